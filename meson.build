@@ -1,0 +1,43 @@
+project('dwell', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DDWELL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wwrite-strings',
+  '-Wno-missing-field-initializers', '-fstack-protector-strong',
+  language: 'c')
+
+includes = include_directories('src')
+libraries = [
+  dependency('threads'),
+  dependency('libbpf', version: '>= 1.1'),
+  dependency('libpcre2-8'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('libxxhash').partial_dependency(compile_args: true),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+# In the order of docs/architecture.md. Each folder adds its files to `sources`; cli sets `cli_sources`.
+sources = []
+cli_sources = []
+foreach folder : ['bpf', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
+                  'format', 'cli']
+  subdir('src' / folder)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('core', sources, include_directories: includes, dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries)
+
+dwell = executable('dwell', cli_sources, dependencies: core, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* The small rule: as much of a row of call frame information as the kernel's walk needs. "abi/step.h" applies it. */
+#pragma once
+
+#include "abi/types.h"
+
+enum rule_kind {
+    RULE_MISS,          /* not known, or it does not fit this form: user space must finish the walk */
+    RULE_CFA,           /* the canonical frame address is `base` + `offset` */
+    RULE_CFA_INDIRECT,  /* it is the word at `base` + `offset`, plus `addend` */
+    RULE_FRAME_POINTER, /* nothing describes the code: follow the frame pointer if it is plausible */
+    RULE_SIGNAL,        /* the trampoline that a signal handler returns to */
+    RULE_END,           /* the first frame of a thread or coroutine */
+    RULE_HOPELESS,      /* user space would get no further, so the stack is not worth copying */
+};
+
+enum rule_flag {
+    RULE_SAVED_FROM_FP = 1 << 0, /* `fp_at` and `extra_at` count from the frame pointer, as in a realigned frame */
+    RULE_TRAMPOLINE = 1 << 1,    /* nothing called from here: a return address is exact (see "abi/frame.h") */
+};
+
+enum {
+    RULE_UNCHANGED = INT16_MAX, /* the caller's value is still in the register */
+    RULE_LOST = INT16_MIN,      /* it is somewhere that this form cannot express */
+};
+
+/* Unused fields are zero, so that rules compare as bytes. */
+struct rule {
+    int32_t offset;
+    int16_t fp_at, extra_at; /* where the caller's REGISTER_FP and REGISTER_EXTRA are, from the frame address */
+    uint8_t kind;
+    uint8_t base; /* any register in the innermost frame; further out only REGISTER_SP, _FP and _EXTRA are known */
+    uint8_t addend;
+    uint8_t flags;
+};
+
+/* Rules are compiled and cached for one aligned block of code at a time. */
+enum {
+    RULE_BLOCK_BYTES = 256
+};

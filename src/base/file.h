@@ -1,0 +1,14 @@
+/* Reading and writing whole runs of bytes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Replaces the buffer's contents with a file's, such as one in /proc. A file above `limit_bytes` is an error. */
+MUST_CHECK struct error *file_read(const char *path, size_t limit_bytes, struct buffer *contents);
+
+/* The integer at the start of a file, such as a sysctl, or `fallback`. */
+long long file_read_integer(const char *path, long long fallback);
+
+/* Writes all the bytes. Returns 0 or an errno value. */
+MUST_CHECK int file_write_all(int fd, const void *bytes, size_t size);

@@ -1,0 +1,33 @@
+/* A run of bytes that someone else owns. It need not end in a NUL, nor be valid UTF-8. */
+#pragma once
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+struct text {
+    const char *bytes;
+    size_t length;
+};
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, strlen(string)};
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+    return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
+}
+
+static inline bool string_starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+/* What follows the last slash. */
+static inline const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

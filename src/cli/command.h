@@ -1,0 +1,61 @@
+/* A command, and the table of options from which both its parsing and its help come. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_FINDING = 1,
+    STATUS_ERROR = 2
+};
+
+struct string_list {
+    VECTOR(const char *) strings;
+};
+
+/* What an option takes, and the type of the field that receives it. */
+enum option_type {
+    OPTION_FLAG,     /* bool */
+    OPTION_STRING,   /* const char * */
+    OPTION_STRINGS,  /* struct string_list: the option may be repeated */
+    OPTION_NUMBER,   /* uint64_t */
+    OPTION_DURATION, /* uint64_t, in nanoseconds, above zero */
+};
+
+struct command_option {
+    const char *name; /* without its dashes; NULL ends a table */
+    char letter;      /* or 0 */
+    enum option_type type;
+    size_t offset;        /* of the field in the group's settings */
+    const char *argument; /* its name in the help, such as "FILE" */
+    const char *help;
+};
+
+/* Options that several commands share are a group, with a struct of their own inside each command's settings. */
+struct option_group {
+    const char *title; /* NULL ends a list */
+    const struct command_option *options;
+    size_t offset; /* of the group's settings in the command's */
+};
+
+struct command {
+    const char *name;
+    const char *summary;  /* one line */
+    const char *usage;    /* what follows "dwell NAME" */
+    const char *examples; /* whole lines */
+    const struct option_group *groups;
+    size_t settings_bytes;
+    bool launches; /* the first operand begins a program's own command line, so options end there */
+
+    /* `settings` is zero but for the options given. `operands` ends in NULL. Returns the exit status. */
+    int (*run)(void *settings, size_t operand_count, char **operands);
+};
+
+/* Prints "dwell: " and the message, with control bytes escaped, on standard error. Frees the error. */
+int command_fail(struct error *error); /* returns STATUS_ERROR */
+
+/* Prints "dwell: " and a line of advice or progress likewise. */
+PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
+
+extern const struct command record_command, report_command, export_command, info_command, doctor_command;

@@ -1,0 +1,14 @@
+/* Finding a binary's separate debug file. */
+#pragma once
+
+#include "object/elf_file.h"
+
+/* Where to look besides /usr/lib/debug. A zeroed one adds nothing. */
+struct debug_search {
+    const char *const *directories; /* each holds .build-id/ab/cdef….debug */
+    size_t directory_count;
+    const char *sysroot; /* the root of a copy of the profiled machine's files, or NULL */
+};
+
+/* The debug file with this build id, for the caller to close, or NULL. A file with another id is never given. */
+struct elf_file *debug_file_find(const struct debug_search *search, const char *build_id);

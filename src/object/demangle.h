@@ -1,0 +1,10 @@
+/* Symbol names as people read them. */
+#pragma once
+
+#include "base/buffer.h"
+
+/*
+ * Appends a symbol's name, demangled if it is C++ or Rust, without its parameter list or a compiler's clone suffix.
+ * Any other name, and one that cannot be demangled within the limits, is appended as it is.
+ */
+void demangle(const char *symbol, struct buffer *name);

@@ -1,0 +1,59 @@
+/*
+ * An untrusted ELF file, mapped read-only. Every range that it gives lies within the file. If the file shrinks while
+ * it is mapped, the missing pages read as zeroes. Any number of threads may use one file at once.
+ */
+#pragma once
+
+#include <elf.h>
+
+#include "base/error.h"
+
+struct elf_file;
+
+struct elf_section {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t elf_vaddr;
+};
+
+/* Takes over `fd`, even on failure. Accepts regular, 64-bit, little-endian files. `path` is for messages. */
+MUST_CHECK struct error *elf_file_adopt(int fd, const char *path, struct elf_file **ret);
+
+/* Never blocks on a FIFO, nor opens a device. */
+MUST_CHECK struct error *elf_file_open(const char *path, struct elf_file **ret);
+
+/* An image in memory, which must outlive the file. */
+MUST_CHECK struct error *elf_file_from_memory(const void *bytes, size_t size, const char *path, struct elf_file **ret);
+
+/* The vDSO of this process, which is that of every 64-bit process on this kernel. */
+MUST_CHECK struct error *elf_file_open_vdso(struct elf_file **ret);
+
+void elf_file_close(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file, elf_file_close)
+
+const char *elf_file_path(const struct elf_file *file);
+const Elf64_Ehdr *elf_file_header(const struct elf_file *file);
+
+/* In hexadecimal; empty if there is none. Found by program header or by section. */
+const char *elf_file_build_id(const struct elf_file *file);
+
+/* Whether the file has been written to or cut since it was opened, so that nothing read from it can be trusted. */
+bool elf_file_changed(const struct elf_file *file);
+
+/* Gives the pages that have been read back to the page cache. Pointers into the file stay valid. */
+void elf_file_release_pages(const struct elf_file *file);
+
+/* The first program header of this type, or NULL. */
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+
+/* A section's bytes, decompressed on first use. False if it is absent, has no bytes in the file, or is damaged. */
+bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
+
+/* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
+bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);
+
+/* Whether `elf_vaddr` lies in an executable segment. */
+bool elf_file_is_code(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* The ELF virtual address of the first byte of an executable mapping of `size` bytes from `file_offset`. */
+bool elf_file_mapping_vaddr(const struct elf_file *file, uint64_t file_offset, uint64_t size, uint64_t *ret);

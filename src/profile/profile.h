@@ -1,0 +1,149 @@
+/*
+ * The model that every source fills and every view reads: samples of (time, thread, stack, metric, weight) over
+ * interned tables. Tables refer to one another by row number and only ever grow. Row 0 of the strings, binaries,
+ * stacks and threads exists from the start and means "none": the empty string, no binary, the empty stack, no thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/index.h"
+#include "base/text.h"
+#include "base/vector.h"
+#include "profile/truncation.h"
+
+/* The numbers of every enum here are stored in profiles: add, never renumber. */
+
+enum binary_flag {
+    BINARY_KERNEL = 1 << 0,     /* the kernel, a module or a BPF program; addresses are the kernel's own */
+    BINARY_UNREADABLE = 1 << 1, /* anonymous memory, or no ELF file was to be had; addresses count from its start */
+    BINARY_STRIPPED = 1 << 2,   /* neither it nor a debug file had a full symbol table */
+};
+
+struct profile_binary {
+    uint32_t path;     /* string; also "[vdso]", "[anon]", "[kernel]", or a module as "[ext4]" */
+    uint32_t build_id; /* string, in hexadecimal */
+    uint32_t flags;
+};
+
+enum location_kind {
+    LOCATION_CODE = 0,      /* an address in a binary; or, from a format without addresses, only a name */
+    LOCATION_TRUNCATED = 1, /* outermost: `address` is an enum truncation, `binary` is where the walk stopped */
+    LOCATION_EXEC = 2,      /* outermost: the thread is inside execve, between two user stacks */
+    LOCATION_EXIT = 3,      /* outermost: the thread is exiting, and its user stack is gone */
+};
+
+/* One function at a location. A location has one of these, and one more for each inlined call. */
+struct profile_symbol {
+    uint32_t name; /* string, as the binary has it: mangled */
+    uint32_t file; /* string */
+    uint32_t line;
+};
+
+struct profile_location {
+    uint64_t address;        /* the ELF virtual address; within the call instruction, for a caller */
+    uint64_t function_start; /* the same for its function, where that is known; otherwise equal to `address` */
+    uint32_t binary;
+    uint32_t kind;
+    uint32_t first_symbol, symbol_count; /* outermost first; none if the location has no name */
+};
+
+/* Stacks form a tree: a stack is its innermost location and the stack of its caller, which is an earlier row. */
+struct profile_stack {
+    uint32_t caller;
+    uint32_t location;
+};
+
+/* A thread under one pair of names. After an exec or a renaming, the same ids have another row. */
+struct profile_thread {
+    uint32_t pid, tid;
+    uint32_t process_name, thread_name; /* strings */
+};
+
+enum metric_unit {
+    UNIT_COUNT = 0,
+    UNIT_NANOSECONDS = 1,
+    UNIT_BYTES = 2
+};
+
+struct profile_metric {
+    uint32_t name; /* string */
+    uint32_t unit;
+};
+
+enum sample_flag {
+    SAMPLE_KERNEL_WALKED = 1 << 0, /* the walk ended in the kernel, and no stack was copied */
+    SAMPLE_FRAME_POINTER = 1 << 1, /* at least one step rests on a frame pointer alone */
+};
+
+struct profile_sample {
+    uint64_t time_ns; /* since the recording began */
+    double weight;    /* whole and positive unless imported */
+    uint32_t stack, thread;
+    uint16_t metric, flags;
+};
+
+enum collector_kind {
+    COLLECTOR_IMPORT = 0,
+    COLLECTOR_BPF = 1,
+    COLLECTOR_PERF = 2
+};
+
+/* What happened while recording that the samples do not show. */
+enum profile_counter {
+    COUNTER_LOST_SAMPLES = 0,   /* a buffer was full */
+    COUNTER_LOST_EVENTS = 1,    /* announcements of mappings and threads that were lost */
+    COUNTER_THROTTLES = 2,      /* times that the kernel paused sampling because the rate was too high */
+    COUNTER_WALKS_COMPARED = 3, /* samples that both the kernel and user space walked */
+    COUNTER_WALKS_DIFFERED = 4, /* those on which they disagreed; user space's walk was kept */
+    COUNTER_COUNT
+};
+
+struct profile_info {
+    enum collector_kind collector;
+    bool complete;  /* false if the recording was cut off or the file is damaged */
+    bool has_times; /* whether samples have a time */
+    bool user_only; /* time in the kernel was not sampled, for lack of privileges */
+    uint32_t frequency_hz;
+    uint64_t start_unix_ns, duration_ns;
+    uint32_t target, kernel_release, architecture; /* strings; `target` reads like "redis-server (pid 12)" */
+    uint64_t counters[COUNTER_COUNT];
+};
+
+struct profile {
+    struct profile_info info;
+    VECTOR(struct text) strings; /* each is followed by a NUL, and never moves */
+    VECTOR(struct profile_binary) binaries;
+    VECTOR(struct profile_symbol) symbols;
+    VECTOR(struct profile_location) locations;
+    VECTOR(struct profile_stack) stacks;
+    VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_metric) metrics; /* the first is the default */
+    VECTOR(struct profile_sample) samples;
+    struct profile_indexes *indexes; /* private to profile.c */
+};
+
+MUST_CHECK struct error *profile_create(struct profile **ret);
+void profile_destroy(struct profile *profile);
+DEFINE_CLEANUP(struct profile, profile_destroy)
+
+/* Each of these gives the row that equals its argument, adding one if there is none. */
+MUST_CHECK struct error *profile_intern_string(struct profile *profile, struct text text, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_binary(struct profile *profile, struct profile_binary binary, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_stack(struct profile *profile, struct profile_stack stack, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret);
+
+/* The location with this kind, binary and address. A new one is the last row, and has no name yet. */
+MUST_CHECK struct error *profile_intern_location(struct profile *profile, enum location_kind kind, uint32_t binary,
+                                                 uint64_t address, uint32_t *ret);
+
+/* Gives a location its function's start and its symbols, outermost first, in place of any that it had. */
+MUST_CHECK struct error *profile_name_location(struct profile *profile, uint32_t location, uint64_t function_start,
+                                               const struct profile_symbol *symbols, size_t count);
+
+MUST_CHECK struct error *profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t string)
+{
+    return profile->strings.items[string].bytes;
+}

@@ -1,0 +1,29 @@
+/* Why a walk did not reach its thread's first frame. The numbers are stored in profiles: add, never renumber. */
+#pragma once
+
+enum truncation {
+    TRUNCATION_NONE = 0,
+    TRUNCATION_TOO_DEEP = 1,       /* more frames than the limit */
+    TRUNCATION_COPY_LIMIT = 2,     /* the walk needs stack beyond what the sample copied */
+    TRUNCATION_PAGE_ABSENT = 3,    /* it needs a page of the stack that was not in memory */
+    TRUNCATION_NO_UNWIND_INFO = 4, /* no CFI, and neither the code nor a frame pointer shows the way */
+    TRUNCATION_BAD_UNWIND_INFO = 5,
+    TRUNCATION_BAD_STACK = 6,     /* a return address that is not code, or a stack pointer that goes the wrong way */
+    TRUNCATION_REGISTER_LOST = 7, /* the rule needs a register that is no longer known */
+    TRUNCATION_NO_FILE = 8,       /* the mapped file could not be opened, or is not ELF */
+    TRUNCATION_NO_MAPPING = 9,    /* the sampled instruction lies in no known mapping */
+    TRUNCATION_REMAPPED = 10,     /* the kernel walked with the rules of code that had just been replaced */
+    TRUNCATION_OVERLOAD = 11,     /* the buffer was too full to take a copy of the stack */
+    TRUNCATION_32_BIT = 12,
+    TRUNCATION_KERNEL_TOO_DEEP = 13, /* more kernel frames than kernel.perf_event_max_stack */
+    TRUNCATION_COUNT
+};
+
+/* A stable identifier for JSON, such as "too_deep". A number from a later release gives "unknown". */
+const char *truncation_name(enum truncation reason);
+
+/* The reason in words. */
+const char *truncation_description(enum truncation reason);
+
+/* What the user can do about it, or NULL. */
+const char *truncation_advice(enum truncation reason);

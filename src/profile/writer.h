@@ -1,0 +1,24 @@
+/* Writes a .dwell file (docs/file-format.md) a piece at a time, so that whatever has been flushed can be read. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct profile_writer;
+
+/* Writes the file's header to `fd`, which stays the caller's. `path` is for messages. */
+MUST_CHECK struct error *profile_writer_create(int fd, const char *path, struct profile_writer **ret);
+void profile_writer_destroy(struct profile_writer *writer);
+DEFINE_CLEANUP(struct profile_writer, profile_writer_destroy)
+
+/*
+ * Appends the profile's info, the rows that its tables have gained since the last flush, and all its samples, which
+ * the caller then drops by setting their count to 0. A location must be named before its first flush.
+ */
+MUST_CHECK struct error *profile_writer_flush(struct profile_writer *writer, const struct profile *profile);
+
+/* The next flush is of another profile, with tables of its own; its info replaces the earlier one. This bounds memory.
+ */
+void profile_writer_restart(struct profile_writer *writer);
+
+/* Marks the file as whole. */
+MUST_CHECK struct error *profile_writer_finish(struct profile_writer *writer);

@@ -1,0 +1,14 @@
+# One program for each FOLDER/test_NAME.c. A folder adds 'NAME': {'sources': …} to `unit_tests`, with 'c_args',
+# 'dependencies' and 'args' where a test needs them.
+cmocka = dependency('cmocka')
+
+foreach folder : ['base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render', 'format']
+  unit_tests = {}
+  subdir(folder)
+  foreach name, unit : unit_tests
+    program = executable('@0@_@1@'.format(folder, name), unit['sources'],
+      c_args: unit.get('c_args', []),
+      dependencies: [core, cmocka] + unit.get('dependencies', []))
+    test(name, program, suite: folder, args: unit.get('args', []), timeout: 120)
+  endforeach
+endforeach
