@@ -1,0 +1,40 @@
+/* The formats that dwell reads and writes. One table drives detection, -f, the choice by file name and the help. */
+#pragma once
+
+#include "base/warnings.h"
+#include "profile/profile.h"
+
+struct input;
+struct view;
+
+/* Where and how a profile is written. */
+struct format_output {
+    int fd;            /* stays the caller's */
+    const char *path;  /* for messages */
+    const char *title; /* for the formats that show one; NULL for the default */
+};
+
+struct format {
+    const char *name;          /* as -f takes it */
+    const char *summary;       /* a few words for the help */
+    const char *extensions[4]; /* with their dots; NULL ends them */
+
+    /* Both NULL if the format is only written. `start` is the beginning of the file, decompressed. */
+    bool (*detect)(struct text start);
+    struct error *(*read)(struct input *input, struct profile *profile);
+
+    /* NULL if the format is only read. */
+    struct error *(*write)(const struct view *view, const struct format_output *output);
+};
+
+/* NULL ends the table. */
+extern const struct format *const formats[];
+
+/* Reads a file in any format, or standard input for "-". Errors and warnings name the file. */
+MUST_CHECK struct error *format_read(const char *path, struct warnings *warnings, struct profile **ret);
+
+/* The format to write that has this name. The error lists those that there are. */
+MUST_CHECK struct error *format_writer_named(const char *name, const struct format **ret);
+
+/* The format to write that the extension of `path` stands for, or NULL. */
+const struct format *format_writer_for_path(const char *path);
