@@ -1,2 +1,4 @@
 sources += files(
+  'profile.c',
+  'truncation.c',
 )

@@ -109,6 +109,11 @@ struct profile_info {
     uint64_t counters[COUNTER_COUNT];
 };
 
+enum {
+    PROFILE_MAX_METRICS = UINT16_MAX,
+    PROFILE_MAX_SYMBOLS_PER_LOCATION = 1024
+};
+
 struct profile {
     struct profile_info info;
     VECTOR(struct text) strings; /* each is followed by a NUL, and never moves */
@@ -141,9 +146,23 @@ MUST_CHECK struct error *profile_intern_location(struct profile *profile, enum l
 MUST_CHECK struct error *profile_name_location(struct profile *profile, uint32_t location, uint64_t function_start,
                                                const struct profile_symbol *symbols, size_t count);
 
+/*
+ * The location that equals `location` and has these `location.symbol_count` symbols. This is for readers and merging,
+ * where an address does not identify code: a format may give only a name (no binary, address 0), and two recordings
+ * may have different code at one address. profile_intern_location() does not find these rows.
+ */
+MUST_CHECK struct error *profile_intern_named_location(struct profile *profile, struct profile_location location,
+                                                       const struct profile_symbol *symbols, uint32_t *ret);
+
 MUST_CHECK struct error *profile_add_sample(struct profile *profile, struct profile_sample sample);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t string)
 {
     return profile->strings.items[string].bytes;
 }
+
+/* A stable identifier: "count", "nanoseconds" or "bytes". A unit from a later release reads as a count. */
+const char *metric_unit_name(enum metric_unit unit);
+
+/* A stable identifier: "import", "bpf" or "perf"; "unknown" for one from a later release. */
+const char *collector_kind_name(enum collector_kind collector);

@@ -1,0 +1,73 @@
+/*
+ * A profile as the user asked to see it: one metric, the selected samples, and frames under the names that are shown.
+ * Every table, flame graph and folded file is made from a view.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* What to keep and how to shape it. A zeroed selection keeps all of the default metric. */
+struct selection {
+    const char *metric;
+    bool user;                                     /* hide kernel frames */
+    bool threads;                                  /* a frame for the thread, under that for the process */
+    bool no_idle;                                  /* leave out threads that have no CPU time */
+    bool no_inline;                                /* physical frames only */
+    bool lines;                                    /* frames read "function (file:line)" where that is known */
+    const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
+    bool by_time;                                  /* keep only samples with from_ns <= time < until_ns */
+    uint64_t from_ns, until_ns;
+};
+
+enum frame_kind {
+    FRAME_PROCESS,
+    FRAME_THREAD,
+    FRAME_USER,
+    FRAME_KERNEL,  /* named or not; the name ends in "_[k]" */
+    FRAME_MARKER,  /* "[truncated]", "[exec]", "[exit]" */
+    FRAME_UNNAMED, /* user code without a symbol: "[libfoo.so+0x1230]" */
+};
+
+/* Functions with one name are one frame, wherever they are. Its strings are untrusted bytes: escape them for output. */
+struct view_frame {
+    struct text name; /* followed by a NUL; it may hold ';' and line ends */
+    enum frame_kind kind;
+    const char *binary; /* its path; "" if there is none, or if there are several */
+    bool several_binaries;
+};
+
+/* Stacks form a tree. Row 0 is the empty stack, which has no frame; any other's caller is an earlier row. */
+struct view_stack {
+    uint32_t caller, frame;
+    uint64_t samples; /* that end exactly here; 0 for a stack that only leads to others */
+    double weight;    /* theirs; imported weights may be fractional, zero or negative */
+};
+
+/* Refers to its profile, which must outlive it. */
+struct view {
+    const struct profile *profile;
+    const char *metric; /* its name */
+    enum metric_unit unit;
+    uint64_t samples, truncated_samples;
+    uint64_t stackless_samples;       /* inside exec or exit, so neither complete nor truncated */
+    double total;                     /* the weight of the selected samples */
+    double unselected_total;          /* the metric's weight before any sample was left out */
+    VECTOR(struct view_frame) frames; /* some may be on no stack */
+    VECTOR(struct view_stack) stacks;
+    struct profile *names; /* owns the frames' names */
+};
+
+enum {
+    VIEW_MAX_STACKS = 1 << 25
+};
+
+/* Fails on an unknown metric, a bad expression, or a selection by something that the profile does not have. */
+MUST_CHECK struct error *view_create(const struct profile *profile, const struct selection *selection,
+                                     struct view **ret);
+void view_destroy(struct view *view);
+DEFINE_CLEANUP(struct view, view_destroy)
+
+static inline bool frame_is_function(const struct view_frame *frame)
+{
+    return frame->kind != FRAME_PROCESS && frame->kind != FRAME_THREAD;
+}

@@ -1,0 +1,232 @@
+#include "profile/profile.h"
+
+#include "base/hash.h"
+
+enum {
+    STRING_BLOCK_BYTES = 64 * KIB
+};
+
+struct profile_indexes {
+    struct index strings, binaries, locations, named_locations, stacks, threads, metrics;
+    VECTOR(char *) string_blocks;
+    char *string_room; /* the unused end of a block */
+    size_t string_room_bytes;
+};
+
+static struct error *add_empty_rows(struct profile *profile)
+{
+    uint32_t row;
+    TRY(profile_intern_string(profile, text_of(""), &row));
+    TRY(profile_intern_binary(profile, (struct profile_binary){0}, &row));
+    TRY(profile_intern_thread(profile, (struct profile_thread){0}, &row));
+    /* The empty stack stays out of the index, where it would pass for a call of location 0. */
+    TRY_ALLOC(VECTOR_PUSH(&profile->stacks, (struct profile_stack){0}));
+    return NULL;
+}
+
+struct error *profile_create(struct profile **ret)
+{
+    CLEANUP(profile_destroy_pointer) struct profile *profile = calloc(1, sizeof(*profile));
+    TRY_ALLOC(profile);
+    TRY_ALLOC(profile->indexes = calloc(1, sizeof(*profile->indexes)));
+    TRY(add_empty_rows(profile));
+    *ret = TAKE(profile);
+    return NULL;
+}
+
+static void destroy_indexes(struct profile_indexes *indexes)
+{
+    index_deinit(&indexes->strings);
+    index_deinit(&indexes->binaries);
+    index_deinit(&indexes->locations);
+    index_deinit(&indexes->named_locations);
+    index_deinit(&indexes->stacks);
+    index_deinit(&indexes->threads);
+    index_deinit(&indexes->metrics);
+    VECTOR_EACH(block, &indexes->string_blocks)
+        free(*block);
+    vector_deinit(&indexes->string_blocks);
+    free(indexes);
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (profile->indexes)
+        destroy_indexes(profile->indexes);
+    vector_deinit(&profile->strings);
+    vector_deinit(&profile->binaries);
+    vector_deinit(&profile->symbols);
+    vector_deinit(&profile->locations);
+    vector_deinit(&profile->stacks);
+    vector_deinit(&profile->threads);
+    vector_deinit(&profile->metrics);
+    vector_deinit(&profile->samples);
+    free(profile);
+}
+
+/* Memory that lasts as long as the profile, or NULL. */
+static char *allocate_string(struct profile_indexes *indexes, size_t size)
+{
+    if (size > indexes->string_room_bytes) {
+        bool alone = size > STRING_BLOCK_BYTES / 8;
+        char *block = malloc(alone ? size : STRING_BLOCK_BYTES);
+        if (!block || !VECTOR_PUSH(&indexes->string_blocks, block)) {
+            free(block);
+            return NULL;
+        }
+        if (alone)
+            return block;
+        indexes->string_room = block;
+        indexes->string_room_bytes = STRING_BLOCK_BYTES;
+    }
+    char *bytes = indexes->string_room;
+    indexes->string_room += size;
+    indexes->string_room_bytes -= size;
+    return bytes;
+}
+
+/* Appends a row to a table and to its index, or to neither. */
+#define ADD_ROW(table, index, hash, ret, ...)                                                          \
+    (VECTOR_RESERVE(table, 1) && index_add(index, hash, (table)->count)                                \
+         ? (*(ret) = (uint32_t)(table)->count, (table)->items[(table)->count++] = (__VA_ARGS__), NULL) \
+         : error_no_memory())
+
+struct error *profile_intern_string(struct profile *profile, struct text text, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->strings;
+    uint64_t hash = hash_bytes(text.bytes, text.length);
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
+        if (text_equal(profile->strings.items[*ret], text))
+            return NULL;
+    }
+    char *copy = allocate_string(profile->indexes, text.length + 1);
+    TRY_ALLOC(copy);
+    if (text.length)
+        memcpy(copy, text.bytes, text.length);
+    copy[text.length] = 0;
+    return ADD_ROW(&profile->strings, index, hash, ret, (struct text){copy, text.length});
+}
+
+/* Looks for a row of a table whose rows have no padding, and so are equal when their bytes are. */
+static inline bool find_row(const struct index *index, uint64_t hash, const void *rows, const void *wanted,
+                            size_t row_bytes, uint32_t *ret)
+{
+    uint32_t row;
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, &row);) {
+        if (memcmp((const char *)rows + row * row_bytes, wanted, row_bytes) == 0) {
+            *ret = row;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct error *profile_intern_binary(struct profile *profile, struct profile_binary binary, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->binaries;
+    uint64_t hash = hash_bytes(&binary, sizeof(binary));
+    if (find_row(index, hash, profile->binaries.items, &binary, sizeof(binary), ret))
+        return NULL;
+    return ADD_ROW(&profile->binaries, index, hash, ret, binary);
+}
+
+struct error *profile_intern_stack(struct profile *profile, struct profile_stack stack, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->stacks;
+    uint64_t hash = hash_pair(stack.caller, stack.location);
+    if (find_row(index, hash, profile->stacks.items, &stack, sizeof(stack), ret))
+        return NULL;
+    return ADD_ROW(&profile->stacks, index, hash, ret, stack);
+}
+
+struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->threads;
+    uint64_t hash = hash_bytes(&thread, sizeof(thread));
+    if (find_row(index, hash, profile->threads.items, &thread, sizeof(thread), ret))
+        return NULL;
+    return ADD_ROW(&profile->threads, index, hash, ret, thread);
+}
+
+struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->metrics;
+    uint64_t hash = hash_pair(metric.name, metric.unit);
+    if (find_row(index, hash, profile->metrics.items, &metric, sizeof(metric), ret))
+        return NULL;
+    if (profile->metrics.count >= PROFILE_MAX_METRICS)
+        return error_new("more than the limit of %d metrics", PROFILE_MAX_METRICS);
+    return ADD_ROW(&profile->metrics, index, hash, ret, metric);
+}
+
+struct error *profile_intern_location(struct profile *profile, enum location_kind kind, uint32_t binary,
+                                      uint64_t address, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->locations;
+    uint64_t hash = hash_pair(address, (uint64_t)kind << 32 | binary);
+    uint32_t row;
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, &row);) {
+        const struct profile_location *known = &profile->locations.items[row];
+        if (known->address == address && known->binary == binary && known->kind == kind) {
+            *ret = row;
+            return NULL;
+        }
+    }
+    struct profile_location location = {.address = address, .function_start = address, .binary = binary, .kind = kind};
+    return ADD_ROW(&profile->locations, index, hash, ret, location);
+}
+
+static struct error *add_symbols(struct profile *profile, const struct profile_symbol *symbols, size_t count,
+                                 struct profile_location *location)
+{
+    if (count > PROFILE_MAX_SYMBOLS_PER_LOCATION)
+        return error_new("more than the limit of %d inlined calls at one address", PROFILE_MAX_SYMBOLS_PER_LOCATION);
+    TRY_ALLOC(profile->symbols.count + count < INT32_MAX && VECTOR_RESERVE(&profile->symbols, count));
+    location->first_symbol = (uint32_t)profile->symbols.count;
+    location->symbol_count = (uint32_t)count;
+    for (size_t i = 0; i < count; i++)
+        profile->symbols.items[profile->symbols.count++] = symbols[i];
+    return NULL;
+}
+
+struct error *profile_name_location(struct profile *profile, uint32_t location, uint64_t function_start,
+                                    const struct profile_symbol *symbols, size_t count)
+{
+    profile->locations.items[location].function_start = function_start;
+    return add_symbols(profile, symbols, count, &profile->locations.items[location]);
+}
+
+struct error *profile_intern_named_location(struct profile *profile, struct profile_location location,
+                                            const struct profile_symbol *symbols, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->named_locations;
+    size_t place_bytes = offsetof(struct profile_location, first_symbol);
+    size_t symbols_bytes = location.symbol_count * sizeof(*symbols);
+    uint64_t hash = hash_pair(hash_bytes(&location, place_bytes), hash_bytes(symbols, symbols_bytes));
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
+        const struct profile_location *known = &profile->locations.items[*ret];
+        if (memcmp(known, &location, place_bytes) == 0 && known->symbol_count == location.symbol_count &&
+            (!symbols_bytes || memcmp(&profile->symbols.items[known->first_symbol], symbols, symbols_bytes) == 0))
+            return NULL;
+    }
+    TRY(add_symbols(profile, symbols, location.symbol_count, &location));
+    return ADD_ROW(&profile->locations, index, hash, ret, location);
+}
+
+struct error *profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
+    TRY_ALLOC(VECTOR_PUSH(&profile->samples, sample));
+    return NULL;
+}
+
+const char *metric_unit_name(enum metric_unit unit)
+{
+    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
+}
+
+const char *collector_kind_name(enum collector_kind collector)
+{
+    static const char *const names[] = {
+        [COLLECTOR_IMPORT] = "import", [COLLECTOR_BPF] = "bpf", [COLLECTOR_PERF] = "perf"};
+    return (size_t)collector < ARRAY_SIZE(names) ? names[collector] : "unknown";
+}

@@ -1,0 +1,57 @@
+#include "profile/truncation.h"
+
+#include "base/compiler.h"
+
+struct explanation {
+    const char *name, *description, *advice;
+};
+
+static const struct explanation explanations[TRUNCATION_COUNT] = {
+    [TRUNCATION_NONE] = {"unstated", "the source gives no reason"},
+    [TRUNCATION_TOO_DEEP] = {"too_deep", "more frames than the limit",
+                             "The innermost frames are kept; look there for a runaway recursion."},
+    [TRUNCATION_COPY_LIMIT] = {"copy_limit", "the stack is larger than a sample's copy of it",
+                               "Record as root, and for longer: the walk in the kernel needs no copy once it has "
+                               "learnt the functions on the stack."},
+    [TRUNCATION_PAGE_ABSENT] = {"page_absent", "a page of the stack was not in memory",
+                                "A sample cannot wait for a page. If there are many, see whether the machine swaps."},
+    [TRUNCATION_NO_UNWIND_INFO] = {"no_unwind_info", "code without unwind tables or frame pointers",
+                                   "Build it with -fasynchronous-unwind-tables, or install its debug file; "
+                                   "'dwell doctor BINARY' says what it has."},
+    [TRUNCATION_BAD_UNWIND_INFO] = {"bad_unwind_info", "unwind tables that cannot be followed",
+                                    "Check the .cfi directives of any assembly in the innermost frames."},
+    [TRUNCATION_BAD_STACK] = {"bad_stack", "the stack does not hold a valid caller",
+                              "Expect this in code that switches stacks, and in assembly with wrong .cfi directives."},
+    [TRUNCATION_REGISTER_LOST] = {"register_lost", "the unwind rule needs a register that is no longer known"},
+    [TRUNCATION_NO_FILE] = {"no_file", "the mapped file could not be opened, or is not ELF",
+                            "Record as root, which can open files that are deleted or inside a container."},
+    [TRUNCATION_NO_MAPPING] = {"no_mapping", "the instruction lies in no known mapping"},
+    [TRUNCATION_REMAPPED] = {"remapped", "the code had just been replaced by another mapping"},
+    [TRUNCATION_OVERLOAD] = {"overload", "the buffer was too full for a copy of the stack",
+                             "Record at a lower rate (-F)."},
+    [TRUNCATION_32_BIT] = {"32_bit", "32-bit code, which dwell does not unwind"},
+    [TRUNCATION_KERNEL_TOO_DEEP] = {"kernel_too_deep", "more kernel frames than the kernel's limit",
+                                    "Raise it with 'sysctl kernel.perf_event_max_stack=256'."},
+};
+
+static struct explanation explain(enum truncation reason)
+{
+    if ((size_t)reason < ARRAY_SIZE(explanations) && explanations[reason].name)
+        return explanations[reason];
+    return (struct explanation){"unknown", "a reason that this release of dwell does not know"};
+}
+
+const char *truncation_name(enum truncation reason)
+{
+    return explain(reason).name;
+}
+
+const char *truncation_description(enum truncation reason)
+{
+    return explain(reason).description;
+}
+
+const char *truncation_advice(enum truncation reason)
+{
+    return explain(reason).advice;
+}
