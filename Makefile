@@ -1,0 +1,56 @@
+# A thin layer over Meson. Each target first installs the Debian packages it lacks (scripts/packages.txt).
+
+PREFIX ?= /usr/local
+# Debian's pytest belongs to Debian's interpreter, which need not be the first on PATH.
+PYTHON ?= /usr/bin/python3
+NEED := scripts/install-packages
+
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: all sanitized demo test bench install lint format clean
+.NOTPARALLEL:
+
+all:
+	@$(NEED) build
+	@test -e build/build.ninja || meson setup build
+	@ninja -C build dwell
+
+sanitized:
+	@$(NEED) build unit
+	@test -e build-sanitized/build.ninja || meson setup build-sanitized -Dtests=true -Db_sanitize=address,undefined
+	@ninja -C build-sanitized
+
+demo: all
+	@$(NEED) demo
+	@scripts/demo build/dwell
+
+# make test SUITES="unit e2e"
+test: all sanitized node_modules
+	@$(NEED) e2e guest browser
+	@$(PYTHON) tests/run.py $(SUITES)
+
+# make bench BENCH="size memory"
+bench: all
+	@$(NEED) bench
+	@PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+
+install: all
+	@meson configure build --prefix '$(PREFIX)'
+	@meson install -C build
+
+# make lint LINTERS="format tidy"
+lint: sanitized node_modules
+	@$(NEED) lint
+	@scripts/lint build-sanitized $(LINTERS)
+
+format:
+	@$(NEED) lint
+	@scripts/lint --fix
+
+clean:
+	rm -rf build build-sanitized node_modules
+
+node_modules: $(wildcard package-lock.json)
+	@$(NEED) node
+	npm ci --no-audit --no-fund
+	@touch $@

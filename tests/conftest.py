@@ -1,0 +1,35 @@
+"""Fixtures for every pytest suite. docs/testing.md describes them."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.dwell import Dwell, built_binary
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session")
+def session_folder():
+    """Unlike pytest's own temporary folders, one that an unprivileged user can enter."""
+    with tempfile.TemporaryDirectory(prefix="dwell-tests-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def binary(session_folder):
+    """A copy of build/dwell, or of $DWELL."""
+    return Path(shutil.copy(built_binary(), session_folder / "dwell"))
+
+
+@pytest.fixture
+def dwell(binary, tmp_path):
+    """dwell, running in `tmp_path`."""
+    return Dwell(binary, tmp_path)
