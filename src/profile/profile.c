@@ -230,3 +230,36 @@ const char *collector_kind_name(enum collector_kind collector)
         [COLLECTOR_IMPORT] = "import", [COLLECTOR_BPF] = "bpf", [COLLECTOR_PERF] = "perf"};
     return (size_t)collector < ARRAY_SIZE(names) ? names[collector] : "unknown";
 }
+
+/* The name of a location that is nothing but a name; otherwise empty. */
+static struct text bare_name(const struct profile *profile, const struct profile_location *location)
+{
+    bool bare = location->binary == 0 && location->symbol_count > 0;
+    return profile->strings.items[bare ? profile->symbols.items[location->first_symbol].name : 0];
+}
+
+bool profile_location_is_kernel(const struct profile *profile, const struct profile_location *location)
+{
+    struct text name = bare_name(profile, location), suffix = text_of(KERNEL_SUFFIX);
+    if (name.length >= suffix.length)
+        return text_equal((struct text){name.bytes + name.length - suffix.length, suffix.length}, suffix);
+    return location->kind == LOCATION_CODE && (profile->binaries.items[location->binary].flags & BINARY_KERNEL);
+}
+
+static const char *const markers[] = {
+    [LOCATION_TRUNCATED] = "[truncated]", [LOCATION_EXEC] = "[exec]", [LOCATION_EXIT] = "[exit]"};
+
+enum location_kind profile_location_kind(const struct profile *profile, const struct profile_location *location)
+{
+    struct text name = bare_name(profile, location);
+    for (size_t kind = LOCATION_TRUNCATED; name.length && kind < ARRAY_SIZE(markers); kind++) {
+        if (text_equal(name, text_of(markers[kind])))
+            return kind;
+    }
+    return location->kind;
+}
+
+const char *location_kind_marker(enum location_kind kind)
+{
+    return (size_t)kind < ARRAY_SIZE(markers) && markers[kind] ? markers[kind] : "[unknown]";
+}

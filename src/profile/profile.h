@@ -166,3 +166,14 @@ const char *metric_unit_name(enum metric_unit unit);
 
 /* A stable identifier: "import", "bpf" or "perf"; "unknown" for one from a later release. */
 const char *collector_kind_name(enum collector_kind collector);
+
+#define KERNEL_SUFFIX "_[k]"
+
+/* Whether a location is in the kernel. A source that gives only names ends those with KERNEL_SUFFIX. */
+bool profile_location_is_kernel(const struct profile *profile, const struct profile_location *location);
+
+/* The kind of a location, also where a source that gives only names spells it out, as in "[truncated]". */
+enum location_kind profile_location_kind(const struct profile *profile, const struct profile_location *location);
+
+/* The name of the frame that stands for a kind other than LOCATION_CODE, such as "[truncated]". */
+const char *location_kind_marker(enum location_kind kind);

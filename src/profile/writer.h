@@ -16,9 +16,11 @@ DEFINE_CLEANUP(struct profile_writer, profile_writer_destroy)
  */
 MUST_CHECK struct error *profile_writer_flush(struct profile_writer *writer, const struct profile *profile);
 
-/* The next flush is of another profile, with tables of its own; its info replaces the earlier one. This bounds memory.
- */
+/* Bounds memory: the next flush is of another profile, with tables of its own. Its info replaces the earlier one. */
 void profile_writer_restart(struct profile_writer *writer);
 
 /* Marks the file as whole. */
 MUST_CHECK struct error *profile_writer_finish(struct profile_writer *writer);
+
+/* Writes a whole file. A profile that is not `info.complete` stays marked so. */
+MUST_CHECK struct error *profile_write(int fd, const char *path, const struct profile *profile);

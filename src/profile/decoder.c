@@ -1,0 +1,241 @@
+#include "profile/decoder.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "profile/section.h"
+
+static struct error *start_tables(struct decoder *decoder)
+{
+    struct row_map *with_row_0[] = {&decoder->strings, &decoder->binaries, &decoder->stacks, &decoder->threads};
+    for (size_t i = 0; i < ARRAY_SIZE(with_row_0); i++) {
+        with_row_0[i]->rows.count = 0;
+        TRY_ALLOC(VECTOR_PUSH(&with_row_0[i]->rows, 0));
+    }
+    decoder->locations.rows.count = decoder->metrics.rows.count = 0;
+    decoder->symbols.count = decoder->next_symbol = 0;
+    return NULL;
+}
+
+struct error *decoder_init(struct decoder *decoder, struct profile *profile)
+{
+    *decoder = (struct decoder){.profile = profile};
+    return start_tables(decoder);
+}
+
+void decoder_deinit(struct decoder *decoder)
+{
+    vector_deinit(&decoder->strings.rows);
+    vector_deinit(&decoder->binaries.rows);
+    vector_deinit(&decoder->locations.rows);
+    vector_deinit(&decoder->stacks.rows);
+    vector_deinit(&decoder->threads.rows);
+    vector_deinit(&decoder->metrics.rows);
+    vector_deinit(&decoder->symbols);
+}
+
+/* Like a cursor, these two give 0 for a bad value and remember it. The whole profile is then refused. */
+static uint64_t at_most(struct decoder *decoder, uint64_t value, uint64_t limit)
+{
+    decoder->bad_value |= value > limit;
+    return value > limit ? 0 : value;
+}
+
+static uint32_t look_up(struct decoder *decoder, const struct row_map *map, uint64_t row)
+{
+    decoder->bad_value |= row >= map->rows.count;
+    return row < map->rows.count ? map->rows.items[row] : 0;
+}
+
+static uint32_t to_u32(struct decoder *decoder, uint64_t value)
+{
+    return (uint32_t)at_most(decoder, value, UINT32_MAX);
+}
+
+static uint32_t to_string(struct decoder *decoder, uint64_t value)
+{
+    return look_up(decoder, &decoder->strings, value);
+}
+
+static struct error *remember(struct row_map *map, uint32_t row)
+{
+    TRY_ALLOC(VECTOR_PUSH(&map->rows, row));
+    return NULL;
+}
+
+static struct error *decode_string(struct decoder *decoder, const uint64_t *values, struct cursor *bytes)
+{
+    struct text text = {.length =
+                            at_most(decoder, values[STRING_LENGTH], MIN(cursor_left(bytes), FILE_MAX_STRING_BYTES))};
+    text.bytes = (const char *)cursor_bytes(bytes, text.length);
+    uint32_t row;
+    TRY(profile_intern_string(decoder->profile, text, &row));
+    return remember(&decoder->strings, row);
+}
+
+static struct error *decode_binary(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_binary binary = {
+        .path = to_string(decoder, values[BINARY_PATH]),
+        .build_id = to_string(decoder, values[BINARY_BUILD_ID]),
+        .flags = to_u32(decoder, values[BINARY_FLAGS]),
+    };
+    uint32_t row;
+    TRY(profile_intern_binary(decoder->profile, binary, &row));
+    return remember(&decoder->binaries, row);
+}
+
+static struct error *decode_symbol(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_symbol symbol = {
+        .name = to_string(decoder, values[SYMBOL_NAME]),
+        .file = to_string(decoder, values[SYMBOL_FILE]),
+        .line = to_u32(decoder, values[SYMBOL_LINE]),
+    };
+    TRY_ALLOC(VECTOR_PUSH(&decoder->symbols, symbol));
+    return NULL;
+}
+
+static struct error *decode_location(struct decoder *decoder, const uint64_t *values)
+{
+    size_t symbols_left = decoder->symbols.count - decoder->next_symbol;
+    struct profile_location location = {
+        .address = values[LOCATION_ADDRESS],
+        .function_start = values[LOCATION_ADDRESS] - values[LOCATION_FUNCTION_OFFSET],
+        .binary = look_up(decoder, &decoder->binaries, values[LOCATION_BINARY]),
+        .kind = to_u32(decoder, values[LOCATION_KIND]),
+        .symbol_count = to_u32(decoder, at_most(decoder, values[LOCATION_SYMBOL_COUNT], symbols_left)),
+    };
+    const struct profile_symbol *symbols = location.symbol_count ? &decoder->symbols.items[decoder->next_symbol] : NULL;
+    decoder->next_symbol += location.symbol_count;
+    uint32_t row;
+    TRY(profile_intern_named_location(decoder->profile, location, symbols, &row));
+    return remember(&decoder->locations, row);
+}
+
+static struct error *decode_stack(struct decoder *decoder, const uint64_t *values)
+{
+    uint64_t caller = (values[STACK_CALLER] ? values[STACK_CALLER] : decoder->stacks.rows.count) - 1;
+    struct profile_stack stack = {
+        .caller = look_up(decoder, &decoder->stacks, caller),
+        .location = look_up(decoder, &decoder->locations, values[STACK_LOCATION]),
+    };
+    uint32_t row;
+    TRY(profile_intern_stack(decoder->profile, stack, &row));
+    return remember(&decoder->stacks, row);
+}
+
+static struct error *decode_thread(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_thread thread = {
+        .pid = to_u32(decoder, values[THREAD_PID]),
+        .tid = to_u32(decoder, values[THREAD_TID]),
+        .process_name = to_string(decoder, values[THREAD_PROCESS_NAME]),
+        .thread_name = to_string(decoder, values[THREAD_NAME]),
+    };
+    uint32_t row;
+    TRY(profile_intern_thread(decoder->profile, thread, &row));
+    return remember(&decoder->threads, row);
+}
+
+static struct error *decode_metric(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_metric metric = {to_string(decoder, values[METRIC_NAME]), to_u32(decoder, values[METRIC_UNIT])};
+    uint32_t row;
+    TRY(profile_intern_metric(decoder->profile, metric, &row));
+    return remember(&decoder->metrics, row);
+}
+
+static struct error *decode_info(struct decoder *decoder, const uint64_t *values)
+{
+    decoder->profile->info = (struct profile_info){
+        .collector = to_u32(decoder, values[INFO_COLLECTOR]),
+        .has_times = values[INFO_FLAGS] & INFO_FLAG_HAS_TIMES,
+        .user_only = values[INFO_FLAGS] & INFO_FLAG_USER_ONLY,
+        .frequency_hz = to_u32(decoder, values[INFO_FREQUENCY]),
+        .start_unix_ns = values[INFO_START],
+        .duration_ns = values[INFO_DURATION],
+        .target = to_string(decoder, values[INFO_TARGET]),
+        .kernel_release = to_string(decoder, values[INFO_KERNEL_RELEASE]),
+        .architecture = to_string(decoder, values[INFO_ARCHITECTURE]),
+    };
+    decoder->has_info = true;
+    return NULL;
+}
+
+static struct error *decode_counter(struct decoder *decoder, const uint64_t *values)
+{
+    if (values[COUNTER_NUMBER] < COUNTER_COUNT)
+        decoder->profile->info.counters[values[COUNTER_NUMBER]] = values[COUNTER_VALUE];
+    return NULL;
+}
+
+static struct error *decode_sample(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_sample sample = {
+        .time_ns = at_most(decoder, values[SAMPLE_TIME], UINT64_MAX / MICROSECOND_NS) * MICROSECOND_NS,
+        .weight = (double)values[SAMPLE_WEIGHT],
+        .stack = look_up(decoder, &decoder->stacks, values[SAMPLE_STACK]),
+        .thread = look_up(decoder, &decoder->threads, values[SAMPLE_THREAD]),
+        .metric = (uint16_t)look_up(decoder, &decoder->metrics, values[SAMPLE_METRIC]),
+        .flags = (uint16_t)values[SAMPLE_FLAGS],
+    };
+    if (values[SAMPLE_WEIGHT_BITS])
+        memcpy(&sample.weight, &values[SAMPLE_WEIGHT_BITS], sizeof(sample.weight));
+    decoder->bad_value |= !isfinite(sample.weight);
+    return profile_add_sample(decoder->profile, sample);
+}
+
+static struct error *decode_end(struct decoder *decoder, const uint64_t *values)
+{
+    decoder->profile->info.complete = !(values[END_FLAGS] & END_FLAG_PARTIAL);
+    decoder->ended = true;
+    return NULL;
+}
+
+static const struct {
+    const char *name;
+    struct error *(*decode)(struct decoder *decoder, const uint64_t *values);
+} sections[SECTION_COUNT] = {
+    [SECTION_END] = {"end", decode_end},
+    [SECTION_STRINGS] = {"strings"}, /* these need their column of bytes as well */
+    [SECTION_BINARIES] = {"binaries", decode_binary},
+    [SECTION_SYMBOLS] = {"symbols", decode_symbol},
+    [SECTION_LOCATIONS] = {"locations", decode_location},
+    [SECTION_STACKS] = {"stacks", decode_stack},
+    [SECTION_THREADS] = {"threads", decode_thread},
+    [SECTION_METRICS] = {"metrics", decode_metric},
+    [SECTION_INFO] = {"info", decode_info},
+    [SECTION_COUNTERS] = {"counters", decode_counter},
+    [SECTION_SAMPLES] = {"samples", decode_sample},
+};
+
+static struct error *decode_section(struct decoder *decoder, struct section_reader *section)
+{
+    if (section->tag == SECTION_RESTART)
+        return start_tables(decoder);
+    for (struct section_row row; section_next_row(section, &row);) {
+        if (section->tag == SECTION_STRINGS)
+            TRY(decode_string(decoder, row.values, &section->columns[STRING_BYTES].bytes));
+        else
+            TRY(sections[section->tag].decode(decoder, row.values));
+        if (decoder->bad_value)
+            return error_new("a value in its %s section is out of range", sections[section->tag].name);
+    }
+    if (section->failed)
+        return error_new("a column of its %s section does not fit the count of rows", sections[section->tag].name);
+    return NULL;
+}
+
+struct error *decoder_add_payload(struct decoder *decoder, struct cursor payload)
+{
+    while (cursor_left(&payload)) {
+        struct section_reader section;
+        if (decoder->ended)
+            return error_new("a section follows the end marker");
+        if (!section_open(&section, &payload))
+            return error_new("a section is malformed");
+        TRY(decode_section(decoder, &section));
+    }
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Turns the payloads of a .dwell file's chunks into a profile, checking every reference. */
+#pragma once
+
+#include "base/cursor.h"
+#include "profile/profile.h"
+
+/* For each row of one of the file's tables, the profile's row. They differ after a restart. */
+struct row_map {
+    VECTOR(uint32_t) rows;
+};
+
+struct decoder {
+    struct profile *profile;
+    struct row_map strings, binaries, locations, stacks, threads, metrics;
+    VECTOR(struct profile_symbol) symbols; /* the file's */
+    size_t next_symbol;                    /* the first that no location has taken */
+    bool bad_value;                        /* a value of the current row is out of range */
+    bool has_info, ended;
+};
+
+MUST_CHECK struct error *decoder_init(struct decoder *decoder, struct profile *profile);
+void decoder_deinit(struct decoder *decoder);
+
+MUST_CHECK struct error *decoder_add_payload(struct decoder *decoder, struct cursor payload);

@@ -1,0 +1,202 @@
+#include "profile/merge.h"
+
+#define NOT_COPIED UINT32_MAX
+
+struct copier {
+    struct profile *into;
+    const struct profile *from;
+    const struct profile_part *part;
+    uint32_t *locations, *stacks, *threads, *metrics; /* for each row of `from`, the row of `into` or NOT_COPIED */
+    VECTOR(uint32_t) path;
+};
+
+static void copier_deinit(struct copier *copier)
+{
+    free(copier->locations);
+    free(copier->stacks);
+    free(copier->threads);
+    free(copier->metrics);
+    vector_deinit(&copier->path);
+}
+
+static uint32_t *create_map(size_t row_count)
+{
+    size_t size = (row_count + 1) * sizeof(uint32_t);
+    uint32_t *map = malloc(size);
+    return map ? memset(map, 0xff, size) : NULL;
+}
+
+/* Replaces a string's row in `from` by its row in `into`. */
+static struct error *copy_string(struct copier *copier, uint32_t *string)
+{
+    return profile_intern_string(copier->into, copier->from->strings.items[*string], string);
+}
+
+static struct error *copy_location(struct copier *copier, uint32_t row)
+{
+    const struct profile *from = copier->from;
+    struct profile_location location = from->locations.items[row];
+    struct profile_binary binary = from->binaries.items[location.binary];
+    TRY(copy_string(copier, &binary.path));
+    TRY(copy_string(copier, &binary.build_id));
+    TRY(profile_intern_binary(copier->into, binary, &location.binary));
+
+    if (copier->part->without_inlined)
+        location.symbol_count = MIN(location.symbol_count, 1);
+    struct profile_symbol symbols[PROFILE_MAX_SYMBOLS_PER_LOCATION];
+    for (size_t i = 0; i < location.symbol_count; i++) {
+        symbols[i] = from->symbols.items[location.first_symbol + i];
+        TRY(copy_string(copier, &symbols[i].name));
+        TRY(copy_string(copier, &symbols[i].file));
+    }
+    return profile_intern_named_location(copier->into, location, symbols, &copier->locations[row]);
+}
+
+/* Copies a stack whose caller has been copied. */
+static struct error *copy_call(struct copier *copier, uint32_t row)
+{
+    const struct profile *from = copier->from;
+    struct profile_stack call = from->stacks.items[row];
+    if (copier->part->without_kernel && profile_location_is_kernel(from, &from->locations.items[call.location])) {
+        copier->stacks[row] = copier->stacks[call.caller];
+        return NULL;
+    }
+    if (copier->locations[call.location] == NOT_COPIED)
+        TRY(copy_location(copier, call.location));
+    struct profile_stack copy = {copier->stacks[call.caller], copier->locations[call.location]};
+    return profile_intern_stack(copier->into, copy, &copier->stacks[row]);
+}
+
+static struct error *copy_stack(struct copier *copier, uint32_t row)
+{
+    for (; copier->stacks[row] == NOT_COPIED; row = copier->from->stacks.items[row].caller)
+        TRY_ALLOC(VECTOR_PUSH(&copier->path, row));
+    while (copier->path.count)
+        TRY(copy_call(copier, copier->path.items[--copier->path.count]));
+    return NULL;
+}
+
+static struct error *copy_thread(struct copier *copier, uint32_t row)
+{
+    struct profile_thread thread = copier->from->threads.items[row];
+    TRY(copy_string(copier, &thread.process_name));
+    TRY(copy_string(copier, &thread.thread_name));
+    return profile_intern_thread(copier->into, thread, &copier->threads[row]);
+}
+
+/* In their own order, which keeps the default first. */
+static struct error *copy_metrics(struct copier *copier)
+{
+    const struct profile *from = copier->from;
+    bool any_used = false;
+    for (size_t i = 0; copier->part->samples && i < from->samples.count; i++) {
+        if (copier->part->samples[i]) {
+            copier->metrics[from->samples.items[i].metric] = 0;
+            any_used = true;
+        }
+    }
+    for (size_t row = 0; row < from->metrics.count; row++) {
+        if (any_used && copier->metrics[row] == NOT_COPIED)
+            continue;
+        struct profile_metric metric = from->metrics.items[row];
+        TRY(copy_string(copier, &metric.name));
+        TRY(profile_intern_metric(copier->into, metric, &copier->metrics[row]));
+    }
+    return NULL;
+}
+
+static struct error *copy_samples(struct copier *copier, uint64_t later_by_ns)
+{
+    const struct profile *from = copier->from;
+    TRY_ALLOC(copier->locations = create_map(from->locations.count));
+    TRY_ALLOC(copier->stacks = create_map(from->stacks.count));
+    TRY_ALLOC(copier->threads = create_map(from->threads.count));
+    TRY_ALLOC(copier->metrics = create_map(from->metrics.count));
+    copier->stacks[0] = 0;
+    TRY(copy_metrics(copier));
+
+    for (size_t i = 0; i < from->samples.count; i++) {
+        if (copier->part->samples && !copier->part->samples[i])
+            continue;
+        struct profile_sample sample = from->samples.items[i];
+        TRY(copy_stack(copier, sample.stack));
+        if (copier->threads[sample.thread] == NOT_COPIED)
+            TRY(copy_thread(copier, sample.thread));
+        sample.time_ns += later_by_ns;
+        sample.stack = copier->stacks[sample.stack];
+        sample.thread = copier->threads[sample.thread];
+        sample.metric = (uint16_t)copier->metrics[sample.metric];
+        TRY(profile_add_sample(copier->into, sample));
+    }
+    return NULL;
+}
+
+/* `from`'s info, with strings of `into`. */
+static struct error *copy_info(struct copier *copier, struct profile_info *info)
+{
+    *info = copier->from->info;
+    TRY(copy_string(copier, &info->target));
+    TRY(copy_string(copier, &info->kernel_release));
+    return copy_string(copier, &info->architecture);
+}
+
+struct error *profile_copy(const struct profile *from, const struct profile_part *part, struct profile **ret)
+{
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    TRY(profile_create(&profile));
+    CLEANUP(copier_deinit) struct copier copier = {.into = profile, .from = from, .part = part};
+    TRY(copy_info(&copier, &profile->info));
+    TRY(copy_samples(&copier, 0));
+    *ret = TAKE(profile);
+    return NULL;
+}
+
+/* Puts both on one clock, and returns how much later `other`'s samples come on it. */
+static uint64_t merge_times(struct profile *profile, const struct profile_info *other)
+{
+    struct profile_info *info = &profile->info;
+    if (!info->start_unix_ns || !other->start_unix_ns) {
+        info->has_times = false;
+        info->start_unix_ns = 0;
+        info->duration_ns += other->duration_ns;
+        return 0;
+    }
+    uint64_t start_ns = MIN(info->start_unix_ns, other->start_unix_ns);
+    uint64_t end_ns = MAX(info->start_unix_ns + info->duration_ns, other->start_unix_ns + other->duration_ns);
+    if (start_ns < info->start_unix_ns) {
+        VECTOR_EACH(sample, &profile->samples)
+            sample->time_ns += info->start_unix_ns - start_ns;
+    }
+    info->has_times &= other->has_times;
+    info->start_unix_ns = start_ns;
+    info->duration_ns = end_ns - start_ns;
+    return other->start_unix_ns - start_ns;
+}
+
+/* What the two do not agree on becomes unknown. */
+static void merge_facts(struct profile_info *info, const struct profile_info *other)
+{
+    info->complete &= other->complete;
+    info->user_only |= other->user_only;
+    if (info->collector != other->collector)
+        info->collector = COLLECTOR_IMPORT;
+    if (info->frequency_hz != other->frequency_hz)
+        info->frequency_hz = 0;
+    if (info->target != other->target)
+        info->target = 0;
+    if (info->kernel_release != other->kernel_release)
+        info->kernel_release = 0;
+    if (info->architecture != other->architecture)
+        info->architecture = 0;
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        info->counters[i] += other->counters[i];
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from)
+{
+    CLEANUP(copier_deinit) struct copier copier = {.into = into, .from = from, .part = &(struct profile_part){0}};
+    struct profile_info other;
+    TRY(copy_info(&copier, &other));
+    merge_facts(&into->info, &other);
+    return copy_samples(&copier, merge_times(into, &other));
+}

@@ -1,0 +1,20 @@
+/* Copies samples from one profile into another, with the rows that they use and no others. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Which part of a profile to copy. A zeroed part is all of it. */
+struct profile_part {
+    const bool *samples; /* for each sample, whether to copy it; or NULL */
+    bool without_kernel, without_inlined;
+};
+
+/* A new profile with `from`'s info. Its metrics are those that the part's samples use, or all if there are none. */
+MUST_CHECK struct error *profile_copy(const struct profile *from, const struct profile_part *part,
+                                      struct profile **ret);
+
+/*
+ * Adds all of `from`. Metrics with the same name and unit become one. If both profiles know when they began, times
+ * count from the earlier start and the duration spans both; otherwise durations add up, and the result has no times.
+ */
+MUST_CHECK struct error *profile_merge(struct profile *into, const struct profile *from);

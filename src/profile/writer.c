@@ -1,0 +1,283 @@
+#include "profile/writer.h"
+
+#include <math.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "profile/section.h"
+
+enum {
+    COMPRESSION_LEVEL = 1,
+    TARGET_BYTES = 128 * KIB, /* a section or a chunk ends once it is this large */
+};
+
+struct profile_writer {
+    int fd;
+    char *path;
+    ZSTD_CCtx *compressor;
+    uint32_t checksum;              /* the last one written */
+    size_t next_row[SECTION_COUNT]; /* of each table, the first that is not yet in the file */
+    bool restarting;
+    struct section_writer section;
+    struct buffer payload, chunk;
+};
+
+static struct error *write_bytes(struct profile_writer *writer, const void *bytes, size_t size)
+{
+    int code = file_write_all(writer->fd, bytes, size);
+    return code ? error_system(code, "%s", writer->path) : NULL;
+}
+
+/* Row 0 of these tables is implied. */
+static void start_tables(struct profile_writer *writer)
+{
+    memset(writer->next_row, 0, sizeof(writer->next_row));
+    writer->next_row[SECTION_STRINGS] = writer->next_row[SECTION_BINARIES] = 1;
+    writer->next_row[SECTION_STACKS] = writer->next_row[SECTION_THREADS] = 1;
+}
+
+struct error *profile_writer_create(int fd, const char *path, struct profile_writer **ret)
+{
+    CLEANUP(profile_writer_destroy_pointer) struct profile_writer *writer = calloc(1, sizeof(*writer));
+    TRY_ALLOC(writer);
+    writer->fd = fd;
+    TRY_ALLOC(writer->path = strdup(path));
+    TRY_ALLOC(writer->compressor = ZSTD_createCCtx());
+    start_tables(writer);
+
+    struct file_header header = {.major_version = FILE_MAJOR_VERSION, .minor_version = FILE_MINOR_VERSION};
+    memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+    writer->checksum = header.checksum = (uint32_t)crc32(0, (void *)&header, offsetof(struct file_header, checksum));
+    TRY(write_bytes(writer, &header, sizeof(header)));
+    *ret = TAKE(writer);
+    return NULL;
+}
+
+void profile_writer_destroy(struct profile_writer *writer)
+{
+    section_writer_deinit(&writer->section);
+    buffer_deinit(&writer->payload);
+    buffer_deinit(&writer->chunk);
+    ZSTD_freeCCtx(writer->compressor);
+    free(writer->path);
+    free(writer);
+}
+
+/* Follows a frame that compressed better than readers accept with one that zstd skips. Returns the size of both. */
+static size_t pad_frame(char *frame, size_t frame_bytes, size_t payload_bytes)
+{
+    if (frame_bytes * FILE_MAX_EXPANSION >= payload_bytes)
+        return frame_bytes;
+    uint32_t padding_bytes = (uint32_t)(payload_bytes / FILE_MAX_EXPANSION - frame_bytes);
+    uint32_t header[] = {ZSTD_MAGIC_SKIPPABLE_START, padding_bytes};
+    memcpy(frame + frame_bytes, header, sizeof(header));
+    memset(frame + frame_bytes + sizeof(header), 0, padding_bytes);
+    return frame_bytes + sizeof(header) + padding_bytes;
+}
+
+static struct error *write_chunk(struct profile_writer *writer)
+{
+    struct buffer *payload = &writer->payload;
+    size_t bound = ZSTD_compressBound(payload->length);
+    buffer_clear(&writer->chunk);
+    char *chunk = buffer_extend(&writer->chunk, sizeof(struct chunk_header) + bound);
+    TRY_ALLOC(chunk && !payload->failed);
+
+    char *stored = chunk + sizeof(struct chunk_header);
+    size_t size =
+        ZSTD_compressCCtx(writer->compressor, stored, bound, payload->bytes, payload->length, COMPRESSION_LEVEL);
+    if (ZSTD_isError(size))
+        return error_new("%s: cannot compress: %s", writer->path, ZSTD_getErrorName(size));
+    size = pad_frame(stored, size, payload->length);
+
+    struct chunk_header header = {.stored_bytes = (uint32_t)size, .payload_bytes = (uint32_t)payload->length};
+    uLong checksum = crc32(writer->checksum, (void *)&header, offsetof(struct chunk_header, checksum));
+    writer->checksum = header.checksum = (uint32_t)crc32(checksum, (void *)stored, header.stored_bytes);
+    memcpy(chunk, &header, sizeof(header));
+    buffer_clear(payload);
+    return write_bytes(writer, chunk, sizeof(header) + size);
+}
+
+/* Adds what stands for one row of the profile's table to the section. */
+typedef void row_encoder(struct section_writer *section, const struct profile *profile, size_t row);
+
+#define ADD_ROW(section, ...) section_add_row(section, &(struct section_row){{__VA_ARGS__}})
+
+static void encode_string(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    ADD_ROW(section, [STRING_LENGTH] = profile->strings.items[row].length);
+    section_add_bytes(section, STRING_BYTES, profile->strings.items[row]);
+}
+
+static void encode_binary(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_binary *binary = &profile->binaries.items[row];
+    ADD_ROW(
+        section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id, [BINARY_FLAGS] = binary->flags);
+}
+
+/* The file holds symbols in the order of their locations, so `row` is a location's. */
+static void encode_symbols(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_location *location = &profile->locations.items[row];
+    for (size_t i = 0; i < location->symbol_count; i++) {
+        const struct profile_symbol *symbol = &profile->symbols.items[location->first_symbol + i];
+        ADD_ROW(section, [SYMBOL_NAME] = symbol->name, [SYMBOL_FILE] = symbol->file, [SYMBOL_LINE] = symbol->line);
+    }
+}
+
+static void encode_location(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_location *location = &profile->locations.items[row];
+    struct section_row values = {{
+        [LOCATION_KIND] = location->kind,
+        [LOCATION_BINARY] = location->binary,
+        [LOCATION_ADDRESS] = location->address,
+        [LOCATION_FUNCTION_OFFSET] = location->address - location->function_start,
+        [LOCATION_SYMBOL_COUNT] = location->symbol_count,
+    }};
+    section_add_row(section, &values);
+}
+
+static void encode_stack(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_stack *stack = &profile->stacks.items[row];
+    ADD_ROW(
+        section, [STACK_CALLER] = stack->caller == row - 1 ? 0 : stack->caller + 1, [STACK_LOCATION] = stack->location);
+}
+
+static void encode_thread(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_thread *thread = &profile->threads.items[row];
+    struct section_row values = {{
+        [THREAD_PID] = thread->pid,
+        [THREAD_TID] = thread->tid,
+        [THREAD_PROCESS_NAME] = thread->process_name,
+        [THREAD_NAME] = thread->thread_name,
+    }};
+    section_add_row(section, &values);
+}
+
+static void encode_metric(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_metric *metric = &profile->metrics.items[row];
+    ADD_ROW(section, [METRIC_NAME] = metric->name, [METRIC_UNIT] = metric->unit);
+}
+
+static void encode_info(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    (void)row;
+    const struct profile_info *info = &profile->info;
+    struct section_row values = {{
+        [INFO_COLLECTOR] = info->collector,
+        [INFO_FLAGS] = (info->has_times ? INFO_FLAG_HAS_TIMES : 0) | (info->user_only ? INFO_FLAG_USER_ONLY : 0),
+        [INFO_FREQUENCY] = info->frequency_hz,
+        [INFO_START] = info->start_unix_ns,
+        [INFO_DURATION] = info->duration_ns,
+        [INFO_TARGET] = info->target,
+        [INFO_KERNEL_RELEASE] = info->kernel_release,
+        [INFO_ARCHITECTURE] = info->architecture,
+    }};
+    section_add_row(section, &values);
+}
+
+static void encode_counter(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    if (profile->info.counters[row])
+        ADD_ROW(section, [COUNTER_NUMBER] = row, [COUNTER_VALUE] = profile->info.counters[row]);
+}
+
+static void encode_sample(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_sample *sample = &profile->samples.items[row];
+    struct section_row values = {{
+        [SAMPLE_STACK] = sample->stack,
+        [SAMPLE_TIME] = sample->time_ns / MICROSECOND_NS,
+        [SAMPLE_THREAD] = sample->thread,
+        [SAMPLE_METRIC] = sample->metric,
+        [SAMPLE_FLAGS] = sample->flags,
+    }};
+    if (sample->weight >= 0 && sample->weight < 0x1p63 && sample->weight == floor(sample->weight))
+        values.values[SAMPLE_WEIGHT] = (uint64_t)sample->weight;
+    else
+        memcpy(&values.values[SAMPLE_WEIGHT_BITS], &sample->weight, sizeof(sample->weight));
+    section_add_row(section, &values);
+}
+
+/* Writes the rows of one table that are not yet in the file, in as many sections and chunks as they need. */
+static struct error *write_rows(struct profile_writer *writer, const struct profile *profile, enum section_tag tag,
+                                size_t row_count, row_encoder *encode)
+{
+    size_t *row = &writer->next_row[tag];
+    while (*row < row_count) {
+        if (writer->payload.length >= TARGET_BYTES)
+            TRY(write_chunk(writer));
+        section_begin(&writer->section, tag);
+        while (*row < row_count && section_bytes(&writer->section) < TARGET_BYTES)
+            encode(&writer->section, profile, (*row)++);
+        if (writer->section.row_count)
+            section_end(&writer->section, &writer->payload);
+    }
+    return NULL;
+}
+
+static struct error *check_strings(const struct profile_writer *writer, const struct profile *profile)
+{
+    for (size_t row = writer->next_row[SECTION_STRINGS]; row < profile->strings.count; row++) {
+        if (profile->strings.items[row].length > FILE_MAX_STRING_BYTES)
+            return error_new("%s: a name is longer than the limit of %d bytes", writer->path, FILE_MAX_STRING_BYTES);
+    }
+    return NULL;
+}
+
+struct error *profile_writer_flush(struct profile_writer *writer, const struct profile *profile)
+{
+    TRY(check_strings(writer, profile));
+    if (writer->restarting) {
+        section_begin(&writer->section, SECTION_RESTART);
+        section_end(&writer->section, &writer->payload);
+        writer->restarting = false;
+    }
+    writer->next_row[SECTION_INFO] = writer->next_row[SECTION_COUNTERS] = writer->next_row[SECTION_SAMPLES] = 0;
+
+    TRY(write_rows(writer, profile, SECTION_STRINGS, profile->strings.count, encode_string));
+    TRY(write_rows(writer, profile, SECTION_BINARIES, profile->binaries.count, encode_binary));
+    TRY(write_rows(writer, profile, SECTION_SYMBOLS, profile->locations.count, encode_symbols));
+    TRY(write_rows(writer, profile, SECTION_LOCATIONS, profile->locations.count, encode_location));
+    TRY(write_rows(writer, profile, SECTION_STACKS, profile->stacks.count, encode_stack));
+    TRY(write_rows(writer, profile, SECTION_THREADS, profile->threads.count, encode_thread));
+    TRY(write_rows(writer, profile, SECTION_METRICS, profile->metrics.count, encode_metric));
+    TRY(write_rows(writer, profile, SECTION_INFO, 1, encode_info));
+    TRY(write_rows(writer, profile, SECTION_COUNTERS, COUNTER_COUNT, encode_counter));
+    TRY(write_rows(writer, profile, SECTION_SAMPLES, profile->samples.count, encode_sample));
+    return write_chunk(writer);
+}
+
+void profile_writer_restart(struct profile_writer *writer)
+{
+    start_tables(writer);
+    writer->restarting = true;
+}
+
+static struct error *write_end(struct profile_writer *writer, uint64_t flags)
+{
+    section_begin(&writer->section, SECTION_END);
+    ADD_ROW(&writer->section, [END_FLAGS] = flags);
+    section_end(&writer->section, &writer->payload);
+    return write_chunk(writer);
+}
+
+struct error *profile_writer_finish(struct profile_writer *writer)
+{
+    return write_end(writer, 0);
+}
+
+struct error *profile_write(int fd, const char *path, const struct profile *profile)
+{
+    CLEANUP(profile_writer_destroy_pointer) struct profile_writer *writer = NULL;
+    TRY(profile_writer_create(fd, path, &writer));
+    TRY(profile_writer_flush(writer, profile));
+    return write_end(writer, profile->info.complete ? 0 : END_FLAG_PARTIAL);
+}
