@@ -20,6 +20,22 @@ static inline bool text_equal(struct text a, struct text b)
     return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
 }
 
+/* What follows the first `size` bytes, which are there. */
+static inline struct text text_after(struct text text, size_t size)
+{
+    return (struct text){text.bytes + size, text.length - size};
+}
+
+static inline bool text_starts_with(struct text text, const char *prefix)
+{
+    return text.length >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends_with(struct text text, const char *suffix)
+{
+    return text.length >= strlen(suffix) && text_starts_with(text_after(text, text.length - strlen(suffix)), suffix);
+}
+
 static inline bool string_starts_with(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) == 0;

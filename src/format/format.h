@@ -1,6 +1,7 @@
 /* The formats that dwell reads and writes. One table drives detection, -f, the choice by file name and the help. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/warnings.h"
 #include "profile/profile.h"
 
@@ -38,3 +39,6 @@ MUST_CHECK struct error *format_writer_named(const char *name, const struct form
 
 /* The format to write that the extension of `path` stands for, or NULL. */
 const struct format *format_writer_for_path(const char *path);
+
+/* For writers: writes the buffer's contents and empties it. A buffer that has failed is an error. */
+MUST_CHECK struct error *format_flush(const struct format_output *output, struct buffer *buffer);

@@ -1,2 +1,8 @@
 sources += files(
+  'dwell.c',
+  'folded_read.c',
+  'folded_stacks.c',
+  'folded_write.c',
+  'foreign.c',
+  'format.c',
 )

@@ -1,0 +1,184 @@
+#include "base/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/decompress.h"
+#include "base/utf16.h"
+
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct input {
+    struct stream *stream;
+    const char *name;
+    struct warnings *warnings;
+    uint64_t line_number; /* 0 before the first line and after the last */
+    struct error *error;
+};
+
+struct file_stream {
+    struct stream stream;
+    int fd;
+};
+
+static struct error *file_produce(struct stream *stream, char *room, size_t room_bytes, size_t *produced_ret)
+{
+    ssize_t size = TEMP_FAILURE_RETRY(read(((struct file_stream *)stream)->fd, room, room_bytes));
+    if (size < 0)
+        return error_system(errno, "cannot read");
+    *produced_ret = (size_t)size;
+    return NULL;
+}
+
+static void file_deinit(struct stream *stream)
+{
+    close_descriptor(&((struct file_stream *)stream)->fd);
+}
+
+static const struct stream_type file_type = {sizeof(struct file_stream), file_produce, file_deinit};
+
+static bool is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const char *input_name(const char *path)
+{
+    return is_standard_input(path) ? "standard input" : path;
+}
+
+static struct error *open_file(const char *path, struct stream **top)
+{
+    struct file_stream *file = (struct file_stream *)stream_push(top, &file_type);
+    TRY_ALLOC(file);
+    file->fd =
+        is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return file->fd < 0 ? error_system(errno, "cannot open") : NULL;
+}
+
+static size_t byte_order_mark_size(struct text text)
+{
+    return text_starts_with(text, UTF8_BYTE_ORDER_MARK) ? strlen(UTF8_BYTE_ORDER_MARK) : 0;
+}
+
+struct error *input_create(const char *path, struct warnings *warnings, struct input **ret)
+{
+    CLEANUP(input_destroy_pointer) struct input *input = calloc(1, sizeof(*input));
+    TRY_ALLOC(input);
+    input->name = input_name(path);
+    input->warnings = warnings;
+
+    TRY(open_file(path, &input->stream));
+    TRY(decompress_if_needed(&input->stream));
+    TRY(utf16_convert_if_needed(&input->stream));
+    TRY(stream_fill(input->stream, INPUT_PEEK_BYTES + strlen(UTF8_BYTE_ORDER_MARK)));
+    stream_consume(input->stream, byte_order_mark_size(stream_pending(input->stream)));
+    *ret = TAKE(input);
+    return NULL;
+}
+
+void input_destroy(struct input *input)
+{
+    stream_destroy(input->stream);
+    error_free(input->error);
+    free(input);
+}
+
+struct text input_peek(const struct input *input)
+{
+    struct text pending = stream_pending(input->stream);
+    return (struct text){pending.bytes, MIN(pending.length, INPUT_PEEK_BYTES)};
+}
+
+struct error *input_contents(struct input *input, struct text *ret)
+{
+    TRY(stream_fill(input->stream, INPUT_MAX_CONTENTS_BYTES + 1));
+    *ret = stream_pending(input->stream);
+    if (ret->length > INPUT_MAX_CONTENTS_BYTES)
+        return error_new("larger than the limit of %zu MiB", INPUT_MAX_CONTENTS_BYTES / MIB);
+    return NULL;
+}
+
+/* The offset of the first CR or LF from `at` on, or the length. Searching by blocks keeps a file with no LF linear. */
+static size_t find_line_end(struct text text, size_t at)
+{
+    while (at < text.length) {
+        size_t size = MIN(text.length - at, 2 * KIB);
+        const char *block = text.bytes + at;
+        const char *feed = memchr(block, '\n', size);
+        const char *carriage_return = memchr(block, '\r', feed ? (size_t)(feed - block) : size);
+        if (feed || carriage_return)
+            return (size_t)((carriage_return ? carriage_return : feed) - text.bytes);
+        at += size;
+    }
+    return text.length;
+}
+
+/* Fills the window until it holds a whole line and the byte after its end, which may be the LF of a CRLF. */
+static struct error *measure_line(struct input *input, size_t *length_ret)
+{
+    for (size_t length = 0;;) {
+        struct text pending = stream_pending(input->stream);
+        length = find_line_end(pending, length);
+        if (length > INPUT_MAX_LINE_BYTES)
+            return error_new("line %" PRIu64 " is longer than the limit of %zu MiB", input->line_number + 1,
+                             INPUT_MAX_LINE_BYTES / MIB);
+        if (length + 1 < pending.length || input->stream->ended) {
+            *length_ret = length;
+            return NULL;
+        }
+        TRY(stream_fill(input->stream, pending.length + 1));
+    }
+}
+
+bool input_next_line(struct input *input, struct text *line_ret)
+{
+    size_t length = 0;
+    if (!input->error)
+        input->error = measure_line(input, &length);
+    struct text pending = stream_pending(input->stream);
+    if (input->error || !pending.length) {
+        input->line_number = 0;
+        return false;
+    }
+    struct text rest = text_after(pending, length);
+    stream_consume(input->stream, length + (text_starts_with(rest, "\r\n") ? 2 : MIN(rest.length, 1)));
+    input->line_number++;
+
+    /* Files joined with cat have a mark wherever one of them began. */
+    struct text line = {pending.bytes, length};
+    *line_ret = text_after(line, byte_order_mark_size(line));
+    return true;
+}
+
+struct error *input_take_error(struct input *input)
+{
+    return TAKE(input->error);
+}
+
+const char *input_file_name(const struct input *input)
+{
+    return input->name;
+}
+
+struct warnings *input_warnings(struct input *input)
+{
+    return input->warnings;
+}
+
+void input_warn(struct input *input, const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+
+    if (input->line_number)
+        warnings_add(input->warnings, "%s:%" PRIu64 ": %s", input->name, input->line_number, message);
+    else
+        warnings_add(input->warnings, "%s: %s", input->name, message);
+}

@@ -1,0 +1,45 @@
+/*
+ * A file that the user names, or standard input. Whatever its name, gzip or zstd around it is taken off, UTF-16 becomes
+ * UTF-8 and a byte order mark is dropped. A reader then takes either its lines or all of its contents.
+ *
+ * Errors leave naming the file to the caller (input_name); warnings name it themselves.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/warnings.h"
+
+#define INPUT_PEEK_BYTES (4 * KIB)
+#define INPUT_MAX_LINE_BYTES (16 * MIB)
+#define INPUT_MAX_CONTENTS_BYTES (2048 * MIB)
+
+struct input;
+
+/* `path` may be "-". It and `warnings` must outlive the input. */
+MUST_CHECK struct error *input_create(const char *path, struct warnings *warnings, struct input **ret);
+void input_destroy(struct input *input);
+DEFINE_CLEANUP(struct input, input_destroy)
+
+/* What messages call the file at `path`. */
+const char *input_name(const char *path);
+
+/* The first INPUT_PEEK_BYTES, or all of a shorter file. Only before anything has been read. */
+struct text input_peek(const struct input *input);
+
+/* Everything, valid until the input is destroyed. */
+MUST_CHECK struct error *input_contents(struct input *input, struct text *ret);
+
+/*
+ * The next line, without its LF, CRLF or CR, valid until the next call. False at the end and after an error, which
+ * input_take_error then gives.
+ */
+bool input_next_line(struct input *input, struct text *line_ret);
+MUST_CHECK struct error *input_take_error(struct input *input);
+
+/* For a parser that words its own warnings: the file's name, and where they go. */
+const char *input_file_name(const struct input *input);
+struct warnings *input_warnings(struct input *input);
+
+/* Adds a warning about the line just read, or about the whole file if none is being read. */
+PRINTF_LIKE(2, 3) void input_warn(struct input *input, const char *format, ...);

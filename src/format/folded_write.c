@@ -1,0 +1,72 @@
+#include "analysis/call_tree.h"
+#include "base/decimal.h"
+#include "base/escape.h"
+#include "format/folded.h"
+
+#define FLUSH_BYTES (256 * KIB)
+
+struct folded_writer {
+    struct call_tree tree;
+    struct buffer frames; /* of the current node, each followed by ';' */
+    size_t *frame_ends;   /* in `frames`, by depth */
+    struct buffer lines;
+};
+
+static void folded_writer_deinit(struct folded_writer *writer)
+{
+    call_tree_deinit(&writer->tree);
+    buffer_deinit(&writer->frames);
+    free(writer->frame_ends);
+    buffer_deinit(&writer->lines);
+}
+
+static void append_frame(struct buffer *frames, struct text name)
+{
+    /* These would begin a comment. */
+    if (!frames->length && (text_starts_with(name, "#") || text_starts_with(name, "//"))) {
+        buffer_printf(frames, "\\x%02x", name.bytes[0]);
+        name = text_after(name, 1);
+    }
+    size_t start = frames->length;
+    escape_terminal(frames, name);
+    for (size_t i = start; i < frames->length; i++) {
+        if (frames->bytes[i] == ';')
+            frames->bytes[i] = ':';
+    }
+    buffer_append(frames, ";", 1);
+}
+
+static void enter_node(struct folded_writer *writer, uint32_t node)
+{
+    uint32_t depth = writer->tree.nodes.items[node].depth;
+    writer->frames.length = writer->frame_ends[depth - 1];
+    append_frame(&writer->frames, call_tree_frame(&writer->tree, node)->name);
+    writer->frame_ends[depth] = writer->frames.length;
+}
+
+static void append_line(struct folded_writer *writer, double count)
+{
+    buffer_append(&writer->lines, writer->frames.bytes, MAX(writer->frames.length, 1) - 1);
+    buffer_append(&writer->lines, " ", 1);
+    decimal_append(&writer->lines, count);
+    buffer_append(&writer->lines, "\n", 1);
+}
+
+struct error *folded_write(const struct view *view, const struct format_output *output)
+{
+    CLEANUP(folded_writer_deinit) struct folded_writer writer = {0};
+    TRY(call_tree_init(&writer.tree, view, ORDER_BY_NAME));
+    writer.frame_ends = calloc(writer.tree.max_depth + 1, sizeof(*writer.frame_ends));
+    TRY_ALLOC(writer.frame_ends);
+
+    for (uint32_t node = 0; node < writer.tree.nodes.count; node++) {
+        if (node)
+            enter_node(&writer, node);
+        TRY_ALLOC(!writer.frames.failed);
+        if (writer.tree.nodes.items[node].samples)
+            append_line(&writer, writer.tree.nodes.items[node].self);
+        if (writer.lines.length >= FLUSH_BYTES)
+            TRY(format_flush(output, &writer.lines));
+    }
+    return format_flush(output, &writer.lines);
+}

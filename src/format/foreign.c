@@ -1,0 +1,70 @@
+#include "format/foreign.h"
+
+#include "base/cursor.h"
+#include "base/pattern.h"
+
+/* Expressions for the first bytes. The first that matches names the file. */
+static const struct {
+    const char *expression, *description;
+} signatures[] = {
+    {"^(PERFILE2|2ELIFREP|PERFFILE)", "a perf.data file"},
+    {"^FLR\\x00", "a JFR recording"},
+    {"^\\x17\\x08\\x44tracing", "a trace-cmd recording"},
+    {"^\\x7f\\x45LF", "an ELF file, such as a program or a core dump"},
+    {"^\\x1f\\x8b|^\\x28\\xb5\\x2f\\xfd", "compressed twice over"},
+    {"^\\xfd7zXZ\\x00", "compressed with xz"},
+    {"^BZh[1-9]1AY&SY", "compressed with bzip2"},
+    {"^\\x04\\x22\\x4d\\x18", "compressed with lz4"},
+    {"^PK\\x03\\x04", "a zip archive"},
+    {"(?s)^.{257}ustar(\\x00|  \\x00)", "a tar archive"},
+    {"^\\s*(\\{\\s*[\"}]|\\[\\s*(\\{\\s*\"|\\[\\s*[\"\\d]|\\]|\"))", "JSON"},
+    {"(?i)^\\s*<(\\?xml|!doctype|svg\\s|html[\\s>])", "an SVG, HTML or XML document"},
+    {"^# callgrind format|(?m)^events: \\w[^;\\n]*$", "a callgrind profile"},
+    /* A sample's heading, then a frame: "app 12 [003] 5.000001: 1 cycles:", "\t4005d0 main (/bin/app)". */
+    {"(?m)^[^;\\n]* \\d+(/\\d+)? +(\\[\\d+\\] +)?\\d+\\.\\d{6,9}: +(\\d+ +)?\\S+:( |\\r?$)|"
+     "^[ \\t]+[0-9a-f]+ .* \\(.*\\)\\r?$|^# =+\\r?\\n# captured on",
+     "the text of perf script or ftrace"},
+};
+
+static bool matches(const char *expression, struct text start)
+{
+    CLEANUP(pattern_destroy_pointer) struct pattern *pattern = NULL;
+    CLEANUP(error_free_pointer) struct error *error = pattern_create(expression, &pattern);
+    return !error && pattern_matches(pattern, start);
+}
+
+/* Protocol buffers have no signature. Take a file for pprof if it begins with several of that message's fields. */
+static bool is_pprof(struct text start)
+{
+    enum {
+        WIRE_VARINT = 0,
+        WIRE_BYTES = 2,
+        LAST_FIELD = 15,
+        ENOUGH_FIELDS = 4
+    };
+    const unsigned message_fields = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4 | 1 << 5 | 1 << 6 | 1 << 11 | 1 << 13;
+
+    struct cursor cursor = cursor_of(start.bytes, start.length);
+    bool saw_binary_tag = false;
+    for (int i = 0; i < ENOUGH_FIELDS; i++) {
+        uint8_t tag = cursor_u8(&cursor), field = tag >> 3, wire = tag & 7;
+        uint64_t value = cursor_uleb(&cursor);
+        if (!field || field > LAST_FIELD || wire != (message_fields >> field & 1 ? WIRE_BYTES : WIRE_VARINT))
+            return false;
+        const uint8_t *content = wire == WIRE_BYTES ? cursor_bytes(&cursor, value) : NULL;
+        /* The inner messages begin with their field 1, a number, whose tag no text has. */
+        saw_binary_tag |= content && value && content[0] == (1 << 3 | WIRE_VARINT);
+    }
+    return saw_binary_tag;
+}
+
+const char *foreign_describe(struct text start)
+{
+    if (is_pprof(start))
+        return "a pprof profile";
+    for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
+        if (matches(signatures[i].expression, start))
+            return signatures[i].description;
+    }
+    return NULL;
+}

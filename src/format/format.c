@@ -1,0 +1,122 @@
+#include "format/format.h"
+
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/input.h"
+#include "format/dwell.h"
+#include "format/folded.h"
+#include "format/foreign.h"
+#include "profile/reader.h"
+
+static const struct format dwell = {
+    .name = "dwell",
+    .summary = "dwell's own file",
+    .extensions = {".dwell"},
+    .detect = profile_detect,
+    .read = dwell_read,
+    .write = dwell_write,
+};
+
+static const struct format folded = {
+    .name = "folded",
+    .summary = "a line of text for each stack",
+    .extensions = {".folded", ".collapsed"},
+    .detect = folded_detect,
+    .read = folded_read,
+    .write = folded_write,
+};
+
+/* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
+const struct format *const formats[] = {&dwell, &folded, NULL};
+
+static void list_formats(struct buffer *list, bool writers)
+{
+    for (const struct format *const *format = formats; *format; format++) {
+        if (writers ? (*format)->write != NULL : (*format)->read != NULL)
+            buffer_printf(list, "%s%s", list->length ? ", " : "", (*format)->name);
+    }
+}
+
+static struct error *detect_format(struct text start, const struct format **ret)
+{
+    if (!start.length)
+        return error_new("the file is empty");
+    const char *foreign = NULL;
+    for (const struct format *const *format = formats; *format; format++) {
+        if (*format == &folded && (foreign = foreign_describe(start)))
+            break;
+        if ((*format)->detect && (*format)->detect(start)) {
+            *ret = *format;
+            return NULL;
+        }
+    }
+    CLEANUP(buffer_deinit) struct buffer readers = {0};
+    list_formats(&readers, false);
+    if (foreign)
+        return error_new("this is %s, which dwell does not read (it reads: %s)", foreign, buffer_string(&readers));
+    return error_new("not a profile in a format that dwell reads (%s)", buffer_string(&readers));
+}
+
+static struct error *read_profile(const char *path, struct warnings *warnings, struct profile **ret)
+{
+    CLEANUP(input_destroy_pointer) struct input *input = NULL;
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    const struct format *format = NULL;
+    TRY(input_create(path, warnings, &input));
+    TRY(detect_format(input_peek(input), &format));
+    TRY(profile_create(&profile));
+    TRY(format->read(input, profile));
+    *ret = TAKE(profile);
+    return NULL;
+}
+
+struct error *format_read(const char *path, struct warnings *warnings, struct profile **ret)
+{
+    /* Once a file is refused, what was wrong with each of its lines is noise. */
+    CLEANUP(warnings_deinit) struct warnings own = {0};
+    TRY(error_wrap(read_profile(path, &own, ret), "%s", input_name(path)));
+    for (size_t i = 0; i < own.count; i++)
+        warnings_add(warnings, "%s", own.messages[i]);
+    warnings->omitted += own.omitted;
+    return NULL;
+}
+
+struct error *format_writer_named(const char *name, const struct format **ret)
+{
+    for (const struct format *const *format = formats; *format; format++) {
+        if ((*format)->write && strcmp((*format)->name, name) == 0) {
+            *ret = *format;
+            return NULL;
+        }
+    }
+    CLEANUP(buffer_deinit) struct buffer writers = {0};
+    list_formats(&writers, true);
+    return error_new("'%s' is not a format that dwell writes (%s)", name, buffer_string(&writers));
+}
+
+static bool has_extension(const struct format *format, const char *path)
+{
+    for (const char *const *extension = format->extensions; *extension; extension++) {
+        if (strlen(path) >= strlen(*extension) && strcasecmp(path + strlen(path) - strlen(*extension), *extension) == 0)
+            return true;
+    }
+    return false;
+}
+
+const struct format *format_writer_for_path(const char *path)
+{
+    for (const struct format *const *format = formats; *format; format++) {
+        if ((*format)->write && has_extension(*format, path))
+            return *format;
+    }
+    return NULL;
+}
+
+struct error *format_flush(const struct format_output *output, struct buffer *buffer)
+{
+    TRY_ALLOC(!buffer->failed);
+    int code = file_write_all(output->fd, buffer->bytes, buffer->length);
+    buffer_clear(buffer);
+    return code ? error_system(code, "cannot write %s", output->path) : NULL;
+}
