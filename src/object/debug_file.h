@@ -12,3 +12,6 @@ struct debug_search {
 
 /* The debug file with this build id, for the caller to close, or NULL. A file with another id is never given. */
 struct elf_file *debug_file_find(const struct debug_search *search, const char *build_id);
+
+/* Likewise the binary itself, at its absolute `path` within the sysroot. */
+struct elf_file *debug_file_find_binary(const struct debug_search *search, const char *path, const char *build_id);

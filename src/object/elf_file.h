@@ -16,7 +16,10 @@ struct elf_section {
     uint64_t elf_vaddr;
 };
 
-/* Takes over `fd`, even on failure. Accepts regular, 64-bit, little-endian files. `path` is for messages. */
+/*
+ * Takes over `fd`, even on failure, and keeps it until the file is closed. Accepts regular, 64-bit, little-endian
+ * files. `path` is for messages.
+ */
 MUST_CHECK struct error *elf_file_adopt(int fd, const char *path, struct elf_file **ret);
 
 /* Never blocks on a FIFO, nor opens a device. */
@@ -40,14 +43,22 @@ const char *elf_file_build_id(const struct elf_file *file);
 /* Whether the file has been written to or cut since it was opened, so that nothing read from it can be trusted. */
 bool elf_file_changed(const struct elf_file *file);
 
+/* Whether its headers describe parts that lie past its end, as in a download that stopped early. */
+bool elf_file_incomplete(const struct elf_file *file);
+
 /* Gives the pages that have been read back to the page cache. Pointers into the file stay valid. */
 void elf_file_release_pages(const struct elf_file *file);
+
+/* Copies of all the program headers, and of all the section headers. The ranges in them are not checked. */
+const Elf64_Phdr *elf_file_segments(const struct elf_file *file, size_t *count_ret);
+const Elf64_Shdr *elf_file_sections(const struct elf_file *file, size_t *count_ret);
 
 /* The first program header of this type, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
 /* A section's bytes, decompressed on first use. False if it is absent, has no bytes in the file, or is damaged. */
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
+bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section *ret);
 
 /* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);

@@ -1,0 +1,30 @@
+/* Giving a profile's locations their function names. */
+#pragma once
+
+#include "object/debug_file.h"
+#include "profile/profile.h"
+#include "unwind/module.h"
+
+/* Names the addresses of one binary. One thread at a time. */
+struct namer;
+
+/* Any of the three may be NULL. They are borrowed, and must outlive the namer. */
+MUST_CHECK struct error *namer_create(struct elf_file *file, struct elf_file *debug_file, struct unwind_module *module,
+                                      struct namer **ret);
+void namer_destroy(struct namer *namer);
+DEFINE_CLEANUP(struct namer, namer_destroy)
+
+/* Whether neither file had a full symbol table. */
+bool namer_stripped(const struct namer *namer);
+
+/*
+ * Names a location by its address. Without a symbol it gets the start of its FDE, so that a function without a name
+ * is still one frame; without that too it is left as it is.
+ */
+MUST_CHECK struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t location);
+
+/*
+ * Names what has no name in a profile that was read, from the files that `search` finds for its build ids. Names that
+ * the profile has are kept. An empty search does nothing, so that a profile reads the same on every machine.
+ */
+MUST_CHECK struct error *naming_complete(struct profile *profile, const struct debug_search *search);
