@@ -21,3 +21,9 @@ bool symbols_stripped(const struct symbols *symbols);
 
 /* The function that covers `elf_vaddr`, by its public name if it has several. Never merely the nearest before it. */
 bool symbols_find(const struct symbols *symbols, uint64_t elf_vaddr, struct symbol *ret);
+
+/*
+ * A symbol without a size at exactly `elf_vaddr`, as assembly leaves them. How far it reaches is for the caller to
+ * know. With `functions_only` it must be typed as a function; otherwise any label in code will do.
+ */
+bool symbols_find_label(const struct symbols *symbols, uint64_t elf_vaddr, bool functions_only, struct symbol *ret);

@@ -1,0 +1,91 @@
+#include "object/demangle.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+enum {
+    MANGLED_LIMIT_BYTES = 8 * KIB,
+    DEMANGLED_LIMIT_BYTES = 64 * KIB, /* back references let a short symbol stand for an endless name */
+    TEMPLATE_COPY_LIMIT = 1 << 15,
+};
+
+struct output {
+    char bytes[DEMANGLED_LIMIT_BYTES];
+    size_t length;
+    sigjmp_buf give_up;
+};
+
+/* The length of one suffix such as ".isra.0" at the start of `text`, or 0. */
+static size_t clone_suffix_length(const char *text)
+{
+    static const char *const suffixes[] = {".cold",     ".isra",       ".part",   ".constprop",  ".llvm",
+                                           ".lto_priv", ".localalias", ".__uniq", ".specialized"};
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        if (!string_starts_with(text, suffixes[i]))
+            continue;
+        size_t bare_length = strlen(suffixes[i]), length = bare_length;
+        while (text[length] == '.' && isdigit((unsigned char)text[length + 1]))
+            length += 1 + strspn(text + length + 1, "0123456789");
+        /* Without its number, "main.part" is a function in Go. */
+        bool needs_number = strcmp(suffixes[i], ".cold") != 0 && strcmp(suffixes[i], ".localalias") != 0;
+        return needs_number && length == bare_length ? 0 : length;
+    }
+    return 0;
+}
+
+/* A C name is an identifier, so whatever follows it is either all suffixes or a sign of another language. */
+static size_t length_without_clone_suffixes(const char *symbol)
+{
+    size_t identifier_length = 0;
+    while (isalnum((unsigned char)symbol[identifier_length]) || symbol[identifier_length] == '_')
+        identifier_length++;
+    const char *rest = symbol + identifier_length;
+    for (size_t length; (length = clone_suffix_length(rest)) > 0;)
+        rest += length;
+    return identifier_length && *rest == '\0' ? identifier_length : strlen(symbol);
+}
+
+/* libiberty reserves stack for each pair of a template and a reference to a template parameter, however many. */
+static bool fits_on_stack(const char *symbol)
+{
+    size_t templates = 0, references = 0;
+    for (const char *at = symbol; *at; at++) {
+        templates += at[0] == 'I';
+        references += (at[0] == 'R' || at[0] == 'O') && (at[1] == 'T' || at[1] == 'S');
+    }
+    return templates * references <= TEMPLATE_COPY_LIMIT;
+}
+
+static void write_output(const char *bytes, size_t length, void *context)
+{
+    struct output *output = context;
+    if (length > sizeof(output->bytes) - output->length)
+        siglongjmp(output->give_up, 1);
+    if (length)
+        memcpy(output->bytes + output->length, bytes, length);
+    output->length += length;
+}
+
+static bool run_demanglers(const char *symbol, struct output *output)
+{
+    if (sigsetjmp(output->give_up, 0))
+        return false;
+    /* Rust comes first, because its older scheme is also valid C++. */
+    output->length = 0;
+    if (rust_demangle_callback(symbol, DMGL_NO_OPTS, write_output, output))
+        return true;
+    /* libiberty's own limit refuses any symbol above 1 KiB, which templates often pass. */
+    output->length = 0;
+    return fits_on_stack(symbol) && cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, write_output, output);
+}
+
+void demangle(const char *symbol, struct buffer *name)
+{
+    bool is_mangled = string_starts_with(symbol, "_Z") || string_starts_with(symbol, "_R");
+    struct output output;
+    if (is_mangled && strlen(symbol) <= MANGLED_LIMIT_BYTES && run_demanglers(symbol, &output) && output.length)
+        buffer_append(name, output.bytes, output.length);
+    else
+        buffer_append(name, symbol, length_without_clone_suffixes(symbol));
+}

@@ -1,0 +1,241 @@
+/*
+ * kallsyms gives no sizes, so a function is taken to reach the next symbol. Symbols that are not functions are kept
+ * without their names, to end the one before them.
+ */
+#include "object/kallsyms.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "base/vector.h"
+
+enum {
+    LINE_LIMIT_BYTES = 1024, /* the kernel allows 512 for a name */
+    LINE_LIMIT = 1 << 22,
+    FUNCTION_LIMIT_BYTES = 128 * KIB, /* how far a function reaches when nothing ends it */
+    PADDING_LIMIT_BYTES = 64,
+};
+
+/* Of the symbols at one address, the first of the lowest rank is used. */
+enum rank {
+    RANK_FUNCTION,
+    RANK_COMPATIBILITY, /* a system call without arguments has one body for its 64-bit and 32-bit entries */
+    RANK_BOUNDARY,
+};
+
+struct entry {
+    uint64_t address; /* of the padding */
+    uint32_t name;    /* offset in `strings` */
+    uint16_t module;  /* row of `modules` */
+    uint8_t padding_bytes, rank;
+};
+
+struct kallsyms {
+    VECTOR(struct entry) entries;
+    VECTOR(uint32_t) modules; /* offsets in `strings` */
+    struct buffer strings;
+};
+
+struct line {
+    uint64_t address;
+    char type;
+    const char *name, *module;
+};
+
+struct parser {
+    struct kallsyms *kallsyms;
+    uint64_t padding_address;
+    bool past_text; /* of the kernel itself, whose symbols come first and in order */
+    bool has_addresses;
+};
+
+/* "ffffffffc0a01000 t name\t[module]" */
+static bool split_line(char *text, struct line *ret)
+{
+    char *rest;
+    ret->address = strtoull(text, &rest, 16);
+    if (rest == text || rest[0] != ' ' || rest[1] == '\0' || rest[2] != ' ')
+        return false;
+    ret->type = rest[1];
+    ret->name = rest + 3;
+    ret->module = "";
+    rest += 3 + strcspn(rest + 3, "\t\n");
+    if (string_starts_with(rest, "\t[")) {
+        ret->module = rest + 2;
+        rest[strcspn(rest, "]\n")] = '\0';
+    }
+    *rest = '\0';
+    return ret->name[0] != '\0';
+}
+
+static bool is_section_marker(const char *name)
+{
+    static const char *const names[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext", "__init_begin"};
+    if (name[0] != '_')
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    const char *suffix = strstr(name, "_text_");
+    return name[1] == '_' && suffix && (strcmp(suffix, "_text_start") == 0 || strcmp(suffix, "_text_end") == 0);
+}
+
+static enum rank rank_line(struct parser *parser, const struct line *line)
+{
+    if (is_section_marker(line->name)) {
+        if (strcmp(line->name, "_etext") == 0 || strcmp(line->name, "_einittext") == 0)
+            parser->past_text = true;
+        else if (strcmp(line->name, "_sinittext") == 0)
+            parser->past_text = false;
+        return RANK_BOUNDARY;
+    }
+    if (!strchr("tTwW", line->type) || (parser->past_text && line->module[0] == '\0'))
+        return RANK_BOUNDARY;
+    return string_starts_with(line->name, "__ia32_") ? RANK_COMPATIBILITY : RANK_FUNCTION;
+}
+
+static uint32_t add_string(struct kallsyms *kallsyms, const char *string)
+{
+    uint32_t offset = (uint32_t)kallsyms->strings.length;
+    buffer_append(&kallsyms->strings, string, strlen(string) + 1);
+    return offset;
+}
+
+/* A module's symbols come together, so only the last module is compared. */
+static struct error *add_module(struct kallsyms *kallsyms, const char *name, uint16_t *ret)
+{
+    size_t count = kallsyms->modules.count;
+    if (count == 0 || strcmp(kallsyms->strings.bytes + kallsyms->modules.items[count - 1], name) != 0) {
+        if (count > UINT16_MAX)
+            return error_new("more than %d modules", UINT16_MAX);
+        TRY_ALLOC(VECTOR_PUSH(&kallsyms->modules, add_string(kallsyms, name)) && !kallsyms->strings.failed);
+    }
+    *ret = (uint16_t)(kallsyms->modules.count - 1);
+    return NULL;
+}
+
+static struct error *add_line(struct parser *parser, const struct line *line)
+{
+    struct kallsyms *kallsyms = parser->kallsyms;
+    parser->has_addresses |= line->address != 0;
+
+    /* Since 6.2 half of all symbols only mark the padding before a function. It is counted as part of that function. */
+    if (string_starts_with(line->name, "__pfx_") || string_starts_with(line->name, "__cfi_")) {
+        parser->padding_address = line->address;
+        return NULL;
+    }
+
+    struct entry entry = {.address = line->address, .rank = rank_line(parser, line)};
+    if (entry.rank != RANK_BOUNDARY) {
+        if (parser->padding_address && line->address - parser->padding_address <= PADDING_LIMIT_BYTES) {
+            entry.padding_bytes = (uint8_t)(line->address - parser->padding_address);
+            entry.address = parser->padding_address;
+        }
+        TRY(add_module(kallsyms, line->module, &entry.module));
+        entry.name = add_string(kallsyms, line->name);
+    }
+    TRY_ALLOC(!kallsyms->strings.failed && VECTOR_PUSH(&kallsyms->entries, entry));
+    return NULL;
+}
+
+static struct error *read_lines(struct parser *parser, FILE *stream)
+{
+    char text[LINE_LIMIT_BYTES];
+    for (size_t number = 1; fgets(text, sizeof(text), stream); number++) {
+        struct line line;
+        if (number > LINE_LIMIT)
+            return error_new("more than %d symbols", LINE_LIMIT);
+        if (split_line(text, &line))
+            TRY(add_line(parser, &line));
+    }
+    if (ferror(stream))
+        return error_system(errno, "cannot be read");
+    if (parser->kallsyms->entries.count == 0)
+        return error_new("no symbols in it");
+    if (!parser->has_addresses)
+        return error_new("the kernel hides its addresses from this user (kernel.kptr_restrict)");
+    return NULL;
+}
+
+static int compare_entries(const void *a_pointer, const void *b_pointer)
+{
+    const struct entry *a = a_pointer, *b = b_pointer;
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    if (a->rank != b->rank)
+        return COMPARE(a->rank, b->rank);
+    /* A marker can share an address with the padding of the first function in its section. */
+    if (a->padding_bytes != b->padding_bytes)
+        return COMPARE(b->padding_bytes, a->padding_bytes);
+    return COMPARE(a->name, b->name);
+}
+
+/* Keeps one entry an address, and one boundary of each run. */
+static void drop_needless_entries(struct kallsyms *kallsyms)
+{
+    struct entry *entries = kallsyms->entries.items;
+    size_t kept = 1;
+    for (size_t i = 1; i < kallsyms->entries.count; i++) {
+        const struct entry *last = &entries[kept - 1];
+        bool is_alias =
+            entries[i].address == last->address || entries[i].address == last->address + last->padding_bytes;
+        if (!is_alias && !(entries[i].rank == RANK_BOUNDARY && last->rank == RANK_BOUNDARY))
+            entries[kept++] = entries[i];
+    }
+    kallsyms->entries.count = kept;
+}
+
+DEFINE_CLEANUP(FILE, fclose)
+
+struct error *kallsyms_create(const char *path, struct kallsyms **ret)
+{
+    /* stdio would read a file in /proc 1 KiB at a time. */
+    char stream_buffer[16 * KIB];
+    CLEANUP(fclose_pointer) FILE *stream = fopen(path, "re");
+    if (!stream)
+        return error_system(errno, "%s", path);
+    setvbuf(stream, stream_buffer, _IOFBF, sizeof(stream_buffer));
+
+    CLEANUP(kallsyms_destroy_pointer) struct kallsyms *kallsyms = calloc(1, sizeof(*kallsyms));
+    TRY_ALLOC(kallsyms);
+    struct parser parser = {.kallsyms = kallsyms};
+    TRY(error_wrap(read_lines(&parser, stream), "%s", path));
+    VECTOR_SORT(&kallsyms->entries, compare_entries);
+    drop_needless_entries(kallsyms);
+    *ret = TAKE(kallsyms);
+    return NULL;
+}
+
+void kallsyms_destroy(struct kallsyms *kallsyms)
+{
+    if (!kallsyms)
+        return;
+    vector_deinit(&kallsyms->entries);
+    vector_deinit(&kallsyms->modules);
+    buffer_deinit(&kallsyms->strings);
+    free(kallsyms);
+}
+
+bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
+{
+    size_t low = 0, high = kallsyms->entries.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (kallsyms->entries.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return false;
+    const struct entry *entry = &kallsyms->entries.items[low - 1];
+    if (entry->rank == RANK_BOUNDARY || address - entry->address >= FUNCTION_LIMIT_BYTES)
+        return false;
+    *ret = (struct kernel_symbol){
+        .name = kallsyms->strings.bytes + entry->name,
+        .module = kallsyms->strings.bytes + kallsyms->modules.items[entry->module],
+        .start_address = entry->address + entry->padding_bytes,
+    };
+    return true;
+}
