@@ -1,4 +1,7 @@
 sources += files(
+  'cfi.c',
+  'cfi_entry.c',
+  'cfi_rows.c',
   'debug_file.c',
   'demangle.c',
   'elf_compressed.c',

@@ -1,0 +1,206 @@
+#include "unwind/module.h"
+
+#include <stdatomic.h>
+
+#include "base/vector.h"
+#include "unwind/machine_code.h"
+
+/* When a module has learned this many rules it forgets them all, and learns again those that are still in use. */
+enum {
+    MAX_LEARNED_RULES = 1 << 15
+};
+
+struct unwind_module {
+    uint64_t id;
+    struct elf_file *file;
+    struct cfi *cfi;
+    VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
+};
+
+static uint64_t new_id(void)
+{
+    static atomic_uint_fast64_t last_id;
+    return atomic_fetch_add(&last_id, 1) + 1;
+}
+
+struct error *unwind_module_create(struct elf_file *file, struct elf_file *debug_file, struct unwind_module **ret)
+{
+    AUTO_FREE struct unwind_module *module = calloc(1, sizeof(*module));
+    TRY_ALLOC(module);
+    TRY(cfi_create(file, debug_file, &module->cfi));
+    module->id = new_id();
+    module->file = file;
+    *ret = TAKE(module);
+    return NULL;
+}
+
+void unwind_module_destroy(struct unwind_module *module)
+{
+    if (!module)
+        return;
+    cfi_destroy(module->cfi);
+    vector_deinit(&module->learned);
+    free(module);
+}
+
+uint64_t unwind_module_id(const struct unwind_module *module)
+{
+    return module->id;
+}
+
+bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret)
+{
+    struct cfi_fde fde;
+    if (cfi_find(module->cfi, elf_vaddr, &fde) != CFI_FOUND)
+        return false;
+    *ret = fde.start;
+    return true;
+}
+
+bool unwind_module_is_return_address(const struct unwind_module *module, uint64_t elf_vaddr)
+{
+    struct plan plan;
+    return code_follows_call(module->file, elf_vaddr) || code_trampoline_at(module->file, elf_vaddr, &plan);
+}
+
+/* The position of the first learned rule at or after `elf_vaddr`. */
+static size_t find_learned(const struct unwind_module *module, uint64_t elf_vaddr)
+{
+    size_t low = 0, high = module->learned.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (module->learned.items[middle].elf_vaddr < elf_vaddr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Without memory the rule stays a miss, which is slower but as right. */
+static void learn(struct unwind_module *module, uint64_t elf_vaddr, struct rule rule)
+{
+    if (module->learned.count == MAX_LEARNED_RULES) {
+        module->learned.count = 0;
+        module->id = new_id();
+    }
+    size_t position = find_learned(module, elf_vaddr), after = module->learned.count - position;
+    if (!after || module->learned.items[position].elf_vaddr != elf_vaddr) {
+        if (!VECTOR_RESERVE(&module->learned, 1))
+            return;
+        struct rule_row *place = &module->learned.items[position];
+        memmove(place + 1, place, after * sizeof(*place));
+        module->learned.count++;
+    }
+    module->learned.items[position] = (struct rule_row){elf_vaddr, rule};
+}
+
+/* The CFI of a coroutine's trampoline claims a caller that is not there. */
+static bool is_bottom_trampoline(const struct unwind_module *module, const struct cfi_fde *fde)
+{
+    struct plan plan;
+    return code_trampoline_at(module->file, fde->start, &plan) && plan.kind == PLAN_END;
+}
+
+/* Returns the address at which the plan stops holding. */
+static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, struct plan *ret)
+{
+    *ret = (struct plan){
+        .kind = rows->row.registers[rows->fde.return_column].kind == CFI_UNDEFINED ? PLAN_END : PLAN_ROW,
+        .return_column = rows->fde.return_column,
+        .is_signal = rows->fde.is_signal_frame,
+        .is_trampoline = rows->fde.is_signal_frame,
+        .row = rows->row,
+    };
+    uint64_t end = code_resolve_linkage_row(&ret->row, elf_vaddr);
+    return MIN(end, rows->end);
+}
+
+void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+{
+    struct cfi_fde fde;
+    struct cfi_rows rows;
+    enum cfi_status status = cfi_find(module->cfi, elf_vaddr, &fde);
+
+    /* The byte before a trampoline may belong to anything. */
+    bool is_at_edge = status != CFI_FOUND || fde.end == elf_vaddr + 1;
+    if (is_exact || !is_at_edge || !code_trampoline_at(module->file, elf_vaddr + 1, ret)) {
+        if (status == CFI_ABSENT)
+            *ret = (struct plan){.kind = PLAN_NONE};
+        else if (status == CFI_FOUND && is_bottom_trampoline(module, &fde))
+            *ret = (struct plan){.kind = PLAN_END};
+        else if (status == CFI_FOUND && cfi_rows_seek(module->cfi, &fde, elf_vaddr, &rows))
+            plan_from_row(&rows, elf_vaddr, ret);
+        else
+            *ret = (struct plan){.kind = PLAN_DAMAGED};
+    }
+    if (status == CFI_ABSENT && ret->kind != PLAN_NONE)
+        learn(module, elf_vaddr, plan_compile(ret));
+}
+
+struct compiler {
+    struct unwind_module *module;
+    struct rule_row *rows;
+    size_t count;
+    uint64_t at; /* the first address without a rule */
+};
+
+/* Gives `rule` to the addresses from `compiler->at` until `end`. */
+static void emit(struct compiler *compiler, struct rule rule, uint64_t end)
+{
+    if (end <= compiler->at)
+        return;
+    if (!compiler->count || memcmp(&compiler->rows[compiler->count - 1].rule, &rule, sizeof(rule)) != 0)
+        compiler->rows[compiler->count++] = (struct rule_row){compiler->at, rule};
+    compiler->at = end;
+}
+
+static void compile_learned(struct compiler *compiler, uint64_t end)
+{
+    const struct unwind_module *module = compiler->module;
+    for (size_t i = find_learned(module, compiler->at); i < module->learned.count; i++) {
+        struct rule_row row = module->learned.items[i];
+        if (row.elf_vaddr >= end)
+            break;
+        emit(compiler, (struct rule){.kind = RULE_MISS}, row.elf_vaddr);
+        emit(compiler, row.rule, row.elf_vaddr + 1);
+    }
+}
+
+static void compile_fde(struct compiler *compiler, const struct cfi_fde *fde, uint64_t end)
+{
+    /* Just before a trampoline, the walker knows a return address from an instruction, and the kernel does not. */
+    struct plan plan;
+    if (end == fde->end && code_trampoline_at(compiler->module->file, end, &plan))
+        end--;
+    if (is_bottom_trampoline(compiler->module, fde)) {
+        emit(compiler, (struct rule){.kind = RULE_END}, end);
+        return;
+    }
+
+    struct cfi_rows rows;
+    bool is_sound = cfi_rows_seek(compiler->module->cfi, fde, compiler->at, &rows);
+    while (is_sound && compiler->at < end) {
+        uint64_t plan_end = plan_from_row(&rows, compiler->at, &plan);
+        emit(compiler, plan_compile(&plan), MIN(plan_end, end));
+        if (compiler->at == rows.end && rows.end < end)
+            is_sound = cfi_rows_next(&rows);
+    }
+}
+
+size_t unwind_module_compile(struct unwind_module *module, uint64_t elf_vaddr, size_t size, struct rule_row *rows)
+{
+    struct compiler compiler = {.module = module, .rows = rows, .at = elf_vaddr};
+    uint64_t limit = elf_vaddr + MIN(size, UINT64_MAX - elf_vaddr);
+    while (compiler.at < limit) {
+        struct cfi_fde fde;
+        enum cfi_status status = cfi_find(module->cfi, compiler.at, &fde);
+        uint64_t end = MIN(fde.end, limit);
+        if (status == CFI_FOUND)
+            compile_fde(&compiler, &fde, end);
+        else if (status == CFI_ABSENT)
+            compile_learned(&compiler, end);
+        emit(&compiler, (struct rule){.kind = RULE_MISS}, end);
+    }
+    return compiler.count;
+}

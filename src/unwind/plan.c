@@ -1,0 +1,71 @@
+#include "unwind/plan.h"
+
+static const struct rule miss = {.kind = RULE_MISS};
+
+static bool is_rule(struct cfi_rule rule, uint8_t kind, uint8_t base, int32_t offset)
+{
+    return rule.kind == kind && rule.base == base && rule.offset == offset && !rule.addend;
+}
+
+/* Whether the row reads the kernel's signal frame, as step_out_of_signal() does. */
+static bool is_kernel_signal_frame(const struct plan *plan)
+{
+    const struct cfi_rule *rules = plan->row.registers;
+    return is_rule(rules[plan->return_column], CFI_AT, REGISTER_SP, SIGNAL_PC_AT) &&
+           is_rule(rules[REGISTER_SP], CFI_AT, REGISTER_SP, SIGNAL_SP_AT) &&
+           is_rule(rules[REGISTER_FP], CFI_AT, REGISTER_SP, SIGNAL_FP_AT) &&
+           is_rule(rules[REGISTER_EXTRA], CFI_AT, REGISTER_SP, SIGNAL_EXTRA_AT) &&
+           is_rule(plan->row.cfa, CFI_AT, REGISTER_SP, SIGNAL_SP_AT);
+}
+
+static int16_t compile_saved(struct cfi_rule rule, uint8_t origin)
+{
+    if (rule.kind == CFI_UNCHANGED)
+        return RULE_UNCHANGED;
+    bool fits = rule.offset > RULE_LOST && rule.offset < RULE_UNCHANGED;
+    return fits && is_rule(rule, CFI_AT, origin, rule.offset) ? (int16_t)rule.offset : RULE_LOST;
+}
+
+static struct rule compile_row(const struct plan *plan)
+{
+    struct cfi_rule cfa = plan->row.cfa, sp = plan->row.registers[REGISTER_SP], fp = plan->row.registers[REGISTER_FP];
+    if ((cfa.kind != CFI_IS && cfa.kind != CFI_AT) || cfa.base >= REGISTER_COUNT || cfa.addend > UINT8_MAX ||
+        !is_rule(plan->row.registers[plan->return_column], CFI_AT, CFI_BASE_CFA, RETURN_ADDRESS_AT) ||
+        (sp.kind != CFI_UNCHANGED && !is_rule(sp, CFI_IS, CFI_BASE_CFA, 0)))
+        return miss;
+
+    /* At either end of a realigned frame, only the walker can tell whether the frame pointer is still the frame's. */
+    bool is_from_fp = fp.kind == CFI_AT && fp.base == REGISTER_FP;
+    if (is_from_fp && cfa.base != REGISTER_FP)
+        return miss;
+
+    uint8_t origin = is_from_fp ? REGISTER_FP : CFI_BASE_CFA;
+    return (struct rule){
+        .kind = cfa.kind == CFI_IS ? RULE_CFA : RULE_CFA_INDIRECT,
+        .base = cfa.base,
+        .offset = cfa.offset,
+        .addend = (uint8_t)cfa.addend,
+        .fp_at = compile_saved(fp, origin),
+        .extra_at = compile_saved(plan->row.registers[REGISTER_EXTRA], origin),
+        .flags = is_from_fp ? RULE_SAVED_FROM_FP : 0,
+    };
+}
+
+struct rule plan_compile(const struct plan *plan)
+{
+    struct rule rule = miss;
+    if (plan->kind == PLAN_END)
+        rule.kind = RULE_END;
+    else if (plan->kind == PLAN_FRAME_POINTER)
+        rule.kind = RULE_FRAME_POINTER;
+    else if (plan->kind == PLAN_NONE)
+        rule.kind = RULE_HOPELESS;
+    else if (plan->kind == PLAN_ROW && plan->is_signal)
+        rule.kind = is_kernel_signal_frame(plan) ? RULE_SIGNAL : RULE_MISS;
+    else if (plan->kind == PLAN_ROW && !plan->is_after_clone)
+        rule = compile_row(plan);
+
+    if (plan->is_trampoline && rule.kind != RULE_MISS)
+        rule.flags |= RULE_TRAMPOLINE;
+    return rule;
+}

@@ -1,0 +1,35 @@
+/* How to get from one frame to its caller: what a module tells the walker, and what small rules are made from. */
+#pragma once
+
+#include "object/cfi.h"
+#include "unwind/module.h"
+
+enum plan_kind {
+    PLAN_NONE,    /* nothing shows the way */
+    PLAN_DAMAGED, /* the CFI cannot be read */
+    PLAN_ROW,
+    PLAN_FRAME_POINTER,
+    PLAN_END, /* the first frame of a thread or coroutine */
+};
+
+struct plan {
+    uint8_t kind;
+    uint8_t return_column;
+    bool is_signal : 1;      /* the next frame was interrupted, and may be on another stack */
+    bool is_trampoline : 1;  /* see RULE_TRAMPOLINE */
+    bool is_derived : 1;     /* from the machine code, so the return address that it gives is to be checked */
+    bool is_after_clone : 1; /* the row is the parent's; the child, in which the call gave 0, has no caller */
+    struct cfi_row row;
+};
+
+/* Never 0 and never reused. A module takes a new one when plans that were cached for it should be asked for again. */
+uint64_t unwind_module_id(const struct unwind_module *module);
+
+/* `elf_vaddr` is a frame_address(): an interrupted instruction if `is_exact`, else the byte before a return address. */
+void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+
+/* Whether a call ends just before `elf_vaddr`, or a trampoline starts there. */
+bool unwind_module_is_return_address(const struct unwind_module *module, uint64_t elf_vaddr);
+
+/* The small rule that steps exactly as the plan does, or RULE_MISS. */
+struct rule plan_compile(const struct plan *plan);

@@ -1,0 +1,257 @@
+#include "unwind/walk.h"
+
+#include "abi/step.h"
+#include "base/hash.h"
+#include "unwind/frame_state.h"
+#include "unwind/machine_code.h"
+
+enum {
+    CACHE_SETS = 2048,
+    CACHE_WAYS = 4,
+};
+
+struct cache_key {
+    uint64_t module_id;
+    uint64_t frame; /* as in "abi/frame.h", but with an ELF virtual address */
+};
+
+struct walker {
+    struct cache_key keys[CACHE_SETS][CACHE_WAYS];
+    struct plan plans[CACHE_SETS * CACHE_WAYS]; /* filled from the start, so that a short run touches few pages */
+    uint16_t places[CACHE_SETS][CACHE_WAYS];    /* in `plans` */
+    size_t plan_count, miss_count;
+};
+
+struct error *walker_create(struct walker **ret)
+{
+    TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+    return NULL;
+}
+
+void walker_destroy(struct walker *walker)
+{
+    free(walker);
+}
+
+static const struct plan *find_plan(struct walker *walker, struct code code, bool is_exact)
+{
+    struct cache_key key = {unwind_module_id(code.module), code.elf_vaddr | (is_exact ? FRAME_EXACT : 0)};
+    size_t set = hash_pair(key.module_id, key.frame) % CACHE_SETS, way;
+    struct cache_key *keys = walker->keys[set];
+    for (way = 0; way < CACHE_WAYS && keys[way].module_id; way++)
+        if (keys[way].frame == key.frame && keys[way].module_id == key.module_id)
+            return &walker->plans[walker->places[set][way]];
+
+    if (way < CACHE_WAYS)
+        walker->places[set][way] = (uint16_t)walker->plan_count++;
+    else /* Interrupted instructions scatter while return addresses recur, so the former keep to one way. */
+        way = is_exact ? CACHE_WAYS - 1 : walker->miss_count++ % CACHE_WAYS;
+    keys[way] = key;
+    struct plan *plan = &walker->plans[walker->places[set][way]];
+    unwind_module_plan(code.module, code.elf_vaddr, is_exact, plan);
+    return plan;
+}
+
+/* The value of a CFI_IS rule or the address of a CFI_AT rule, expression or not. `cfa` is NULL for the CFA's own. */
+static inline enum truncation locate(const struct frame_state *state, const struct cfi_row *row, struct cfi_rule rule,
+                                     const uint64_t *cfa, uint64_t *ret)
+{
+    if (rule.kind == CFI_IS_EXPRESSION || rule.kind == CFI_AT_EXPRESSION)
+        return frame_evaluate(state, cfi_row_expression(row, rule), cfa, ret);
+    if (rule.kind != CFI_IS && rule.kind != CFI_AT)
+        return cfa ? TRUNCATION_REGISTER_LOST : TRUNCATION_BAD_UNWIND_INFO;
+
+    uint64_t base = cfa ? *cfa : 0;
+    enum truncation failure = rule.base == CFI_BASE_CFA ? TRUNCATION_NONE : frame_register(state, rule.base, &base);
+    *ret = base + (uint64_t)rule.offset;
+    return failure;
+}
+
+static inline bool is_in_memory(struct cfi_rule rule)
+{
+    return rule.kind == CFI_AT || rule.kind == CFI_AT_EXPRESSION;
+}
+
+static inline enum truncation evaluate(const struct frame_state *state, const struct cfi_row *row, struct cfi_rule rule,
+                                       const uint64_t *cfa, uint64_t *ret)
+{
+    enum truncation failure = locate(state, row, rule, cfa, ret);
+    if (failure || !is_in_memory(rule))
+        return failure;
+    failure = frame_read(state, *ret, sizeof(*ret), ret);
+    *ret += (uint64_t)rule.addend;
+    return failure;
+}
+
+/* Compilers do not say when an epilogue has put a register back, so its rule outlives the slot at `address`. */
+static bool is_restored(const struct frame_state *state, const struct cfi_row *row, struct cfi_rule rule, uint64_t cfa,
+                        uint64_t address)
+{
+    uint64_t sp = state->words[REGISTER_SP], word;
+    if (rule.kind != CFI_AT)
+        return false;
+    /* In a realigned frame, the rules count from a frame pointer that is the caller's once it has been popped. */
+    if (rule.base == REGISTER_FP && row->cfa.base != REGISTER_FP)
+        return address < sp || address >= cfa;
+    /* A slot that the stack pointer never covered is in use in the red zone. A popped one is as good, if copied. */
+    return address < sp && cfa - address <= (uint64_t)row->deepest_bytes &&
+           frame_read(state, address, sizeof(word), &word);
+}
+
+/* Gives the registers in `which` the values that they have in the caller. */
+static void restore_registers(struct frame_state *state, const struct cfi_row *row, uint32_t which, uint64_t cfa,
+                              bool is_exact)
+{
+    /* A rule may refer to another register, so none changes until all are worked out. */
+    uint64_t words[REGISTER_COUNT];
+    uint32_t in_hand = 0, on_stack = 0;
+    for (uint32_t left = which; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        struct cfi_rule rule = row->registers[number];
+        if (!is_in_memory(rule) || rule.addend)
+            in_hand |= (uint32_t)!evaluate(state, row, rule, &cfa, &words[number]) << number;
+        else if (locate(state, row, rule, &cfa, &words[number]))
+            continue;
+        else if (is_exact && is_restored(state, row, rule, cfa, words[number]))
+            which &= ~(1U << number);
+        else
+            on_stack |= 1U << number;
+    }
+    for (uint32_t left = in_hand | on_stack; left; left &= left - 1)
+        state->words[__builtin_ctz(left)] = words[__builtin_ctz(left)];
+    state->in_hand = (state->in_hand & ~which) | in_hand;
+    state->on_stack = (state->on_stack & ~which) | on_stack;
+}
+
+static enum truncation step_by_row(struct frame_state *state, const struct plan *plan, bool is_exact)
+{
+    const struct cfi_row *row = &plan->row;
+    struct cfi_rule return_rule = row->registers[plan->return_column], sp_rule = row->registers[REGISTER_SP];
+    if (return_rule.kind == CFI_UNCHANGED) {
+        if (plan->return_column == REGISTER_PC)
+            return TRUNCATION_BAD_UNWIND_INFO;
+        return_rule = (struct cfi_rule){.kind = CFI_IS, .base = plan->return_column};
+    }
+
+    uint64_t cfa, sp, pc;
+    enum truncation failure = evaluate(state, row, row->cfa, NULL, &cfa);
+    if (failure)
+        return failure;
+    sp = cfa;
+    bool has_sp_rule = sp_rule.kind != CFI_UNCHANGED && sp_rule.kind != CFI_UNDEFINED;
+    if (has_sp_rule && (failure = evaluate(state, row, sp_rule, &cfa, &sp)))
+        return failure;
+
+    /* A signal, longjmp or setcontext may change stacks, and vfork has popped its return address into a register. */
+    bool may_go_anywhere = plan->is_signal || (is_exact && has_sp_rule);
+    bool may_stay = is_exact && !is_in_memory(return_rule);
+    if (!may_go_anywhere && (sp < state->words[REGISTER_SP] || (sp == state->words[REGISTER_SP] && !may_stay)))
+        return TRUNCATION_BAD_STACK;
+    if ((failure = evaluate(state, row, return_rule, &cfa, &pc)))
+        return failure;
+
+    restore_registers(state, row, row->changed & ~(1U << REGISTER_SP | 1U << REGISTER_PC), cfa,
+                      is_exact && !plan->is_signal);
+    state->words[REGISTER_SP] = sp;
+    state->words[REGISTER_PC] = pc;
+    return TRUNCATION_NONE;
+}
+
+struct step_memory {
+    const struct frame_state *state;
+    enum truncation failure;
+};
+
+ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t *ret)
+{
+    memory->failure = frame_read(memory->state, address, sizeof(*ret), ret);
+    return !memory->failure;
+}
+
+/* This is the kernel's own step, so that both walks trust the same frame pointers. */
+static enum truncation follow_frame_pointer(struct frame_state *state)
+{
+    struct step_state small = {.sp = state->words[REGISTER_SP], .fp.whereabouts = STEP_IN_HAND};
+    struct step_memory memory = {state, frame_register(state, REGISTER_FP, &small.fp.word)};
+    if (memory.failure || !step_by_frame_pointer(&small, &memory))
+        return memory.failure ? memory.failure : TRUNCATION_NO_UNWIND_INFO;
+
+    state->words[REGISTER_FP] = small.fp.word;
+    state->words[REGISTER_SP] = small.sp;
+    state->words[REGISTER_PC] = small.frame;
+    state->in_hand = 1U << REGISTER_SP | 1U << REGISTER_PC;
+    state->on_stack = 1U << REGISTER_FP;
+    return TRUNCATION_NONE;
+}
+
+static enum truncation step_by_plan(struct frame_state *state, const struct plan *plan, bool is_exact)
+{
+    if (!(state->in_hand >> REGISTER_SP & 1))
+        return TRUNCATION_REGISTER_LOST;
+    if (plan->kind == PLAN_ROW)
+        return step_by_row(state, plan, is_exact);
+    if (plan->kind == PLAN_FRAME_POINTER)
+        return follow_frame_pointer(state);
+    return plan->kind == PLAN_DAMAGED ? TRUNCATION_BAD_UNWIND_INFO : TRUNCATION_NO_UNWIND_INFO;
+}
+
+static bool is_first_frame(const struct frame_state *state, const struct plan *plan)
+{
+    uint64_t result;
+    return plan->kind == PLAN_END ||
+           (plan->is_after_clone && !frame_register(state, REGISTER_RESULT, &result) && !result);
+}
+
+/* Whether a step can really have led to `code`. */
+static bool is_plausible(struct code code, bool is_exact, bool needs_call)
+{
+    if (code.kind == CODE_NONE)
+        return false;
+    return is_exact || !needs_call || code.kind != CODE_ELF ||
+           unwind_module_is_return_address(code.module, code.elf_vaddr + 1);
+}
+
+static enum truncation walk(struct walker *walker, const struct walk_input *input, struct frame_state *state,
+                            uint64_t *frames, size_t capacity, struct walk_result *result)
+{
+    static const struct plan anonymous = {.kind = PLAN_FRAME_POINTER};
+    bool is_exact = !input->at_return_address, was_derived = false, was_frame_pointer = false;
+    for (;;) {
+        uint64_t pc = state->words[REGISTER_PC], frame = is_exact ? pc | FRAME_EXACT : pc;
+        struct code code = (int64_t)pc > 0 ? input->find_code(input->context, frame_address(frame)) : (struct code){0};
+        bool was_sampled = is_exact && !result->count;
+        if (!was_sampled && !is_plausible(code, is_exact, was_derived))
+            return was_derived || was_frame_pointer ? TRUNCATION_NO_UNWIND_INFO : TRUNCATION_BAD_STACK;
+        if (result->count == capacity)
+            return TRUNCATION_TOO_DEEP;
+        frames[result->count++] = frame;
+        result->used_frame_pointer |= was_frame_pointer;
+        if (code.kind == CODE_NONE || code.kind == CODE_UNREADABLE)
+            return code.kind == CODE_NONE ? TRUNCATION_NO_MAPPING : TRUNCATION_NO_FILE;
+
+        const struct plan *plan = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : &anonymous;
+        if (plan->is_trampoline)
+            frames[result->count - 1] |= FRAME_EXACT;
+        if (is_first_frame(state, plan))
+            return TRUNCATION_NONE;
+
+        state->load_bias = frame_address(frame) - code.elf_vaddr;
+        enum truncation failure = step_by_plan(state, plan, is_exact);
+        if (failure)
+            return failure;
+        is_exact = plan->is_signal;
+        was_derived = plan->is_derived;
+        was_frame_pointer = plan->kind == PLAN_FRAME_POINTER;
+    }
+}
+
+struct walk_result unwind_walk(struct walker *walker, const struct walk_input *input, uint64_t *frames, size_t capacity)
+{
+    struct walk_result result = {.truncation = TRUNCATION_REGISTER_LOST};
+    struct frame_state state = {
+        .in_hand = input->registers.known, .copies = input->copies, .copy_count = input->copy_count};
+    memcpy(state.words, input->registers.values, sizeof(state.words));
+    if (state.in_hand >> REGISTER_PC & 1)
+        result.truncation = walk(walker, input, &state, frames, capacity, &result);
+    return result;
+}
