@@ -1,0 +1,93 @@
+"""Usage: run.py [SUITE...]
+
+Runs the test suites, each to its end, and adds up their results. `make test` builds what they need first.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from support import ROOT
+
+Outcome = tuple[int, Counter]  # the runner's exit status, and how many tests passed, failed and were skipped
+
+
+def run_unit() -> Outcome:
+    folder = ROOT / "build-sanitized"
+    log = folder / "meson-logs/testlog.json"
+    log.unlink(missing_ok=True)
+    strict = "UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1"
+    status = subprocess.call(["env", strict, "meson", "test", "-C", folder, "--print-errorlogs"])
+    counts = Counter()
+    for line in log.read_text().splitlines() if log.exists() else []:
+        program = json.loads(line)
+        # cmocka repeats failures and skips in its summary, so count what follows each RUN line.
+        cases = program["stdout"].split("[ RUN      ]")[1:]
+        verdicts = Counter(match[1] for case in cases if (match := re.search(r"\[ +(OK|FAILED|SKIPPED) +\]", case)))
+        counts.update(passed=verdicts["OK"], skipped=verdicts["SKIPPED"])
+        counts.update(failed=max(verdicts["FAILED"], program["result"] not in ("OK", "SKIP")))
+    return status, counts
+
+
+def run_pytest(folder: str) -> Outcome:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.xml")
+        status = subprocess.call([sys.executable, "-m", "pytest", f"--junitxml={report}", folder], cwd=ROOT)
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    counts = Counter()
+    for case in cases:
+        tags = {child.tag for child in case}
+        counts["failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"] += 1
+    return status, counts
+
+
+def run_browser() -> Outcome:
+    done = subprocess.run(["npm", "test"], cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="")
+    words = {"pass": "passed", "fail": "failed", "cancelled": "failed", "skipped": "skipped"}
+    counts = Counter()
+    for word, number in re.findall(rf"^\S ({'|'.join(words)}) (\d+)$", done.stdout, re.MULTILINE):
+        counts[words[word]] += int(number)
+    return done.returncode, counts
+
+
+SUITES = {
+    "unit": run_unit,
+    "layout": partial(run_pytest, "tests/layout"),
+    "e2e": partial(run_pytest, "tests/e2e"),
+    "guest": partial(run_pytest, "tests/guest"),
+    "browser": run_browser,
+}
+
+
+def describe(counts: Counter) -> str:
+    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
+
+
+def main(names: list[str]) -> int:
+    if not set(names) <= set(SUITES):
+        sys.exit(f"The suites are: {' '.join(SUITES)}")
+    results = {}
+    for name in names or SUITES:
+        print(f"\n== {name}", flush=True)
+        status, counts = SUITES[name]()
+        # A runner that broke down, or found nothing to run, must not pass for a success.
+        if status != 0 or not counts.total():
+            counts["failed"] = max(counts["failed"], 1)
+        results[name] = counts
+    print()
+    for name, counts in results.items():
+        print(f"  {name:<8} ({describe(counts)})")
+    total = sum(results.values(), Counter())
+    print(describe(total))
+    return 1 if total["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
