@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 # Debian's pytest belongs to Debian's interpreter, which need not be the first on PATH.
 PYTHON ?= /usr/bin/python3
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 NEED := scripts/install-packages
 
 export PATH := $(PATH):/usr/sbin
@@ -32,7 +33,8 @@ test: all sanitized node_modules
 # make bench BENCH="size memory"
 bench: all
 	@$(NEED) bench
-	@PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+	@$(if $(AS_ROOT),echo 'The benchmarks use BPF and so run under sudo.')
+	@$(AS_ROOT) env PYTHONPATH=tests $(PYTHON) -B -m bench $(BENCH)
 
 install: all
 	@meson configure build --prefix '$(PREFIX)'

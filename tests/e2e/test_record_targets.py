@@ -9,10 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.expect import expect_complete, expect_cpu_ms, expect_shares
-from support.processes import NOBODY, wait_for
-
-NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--kill-child")
-WITH_OWN_PROC = (*NEW_PID_NAMESPACE, "--mount-proc")
+from support.processes import NEW_PID_NAMESPACE, NOBODY, WITH_OWN_PROC, only_child, wait_for
 
 
 @pytest.fixture
@@ -114,8 +111,7 @@ def test_a_pid_in_a_container(recorder, build, waiting, tmp_path):
     (tmp_path / "private").mkdir()
     script = f"mount -t tmpfs none private && cp {build('tasks.c')} private && exec private/tasks 200 meet forked meet"
     parent = waiting(*WITH_OWN_PROC, "sh", "-c", script)
-    pid = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
-    stacks = record_until_next_meeting(recorder, ("-p", pid), parent)
+    stacks = record_until_next_meeting(recorder, ("-p", only_child(parent.pid)), parent)
     expect_cpu_ms(stacks, "_start;...;main;forked;crunch", 200)
 
 

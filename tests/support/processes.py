@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 NOBODY = ("setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups")
+NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--kill-child")
+WITH_OWN_PROC = (*NEW_PID_NAMESPACE, "--mount-proc")
 
 
 def wait_for(condition: Callable[[], object], what: str, timeout_seconds: float = 30) -> None:
@@ -30,6 +32,10 @@ def running(*command: object, **options) -> Iterator[subprocess.Popen]:
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def only_child(pid: int) -> int:
+    return int(subprocess.check_output(["pgrep", "--parent", str(pid)]))
 
 
 def cpu_time_ns(pid: int) -> int:

@@ -1,0 +1,1 @@
+"""dwell's benchmarks, each beside perf. docs/benchmarks.md gives the methods."""

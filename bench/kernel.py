@@ -1,0 +1,82 @@
+"""What the kernel says that a recorder costs: the run time of its BPF programs, and its memory."""
+
+import contextlib
+import ctypes
+import json
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+SYS_BPF = {"x86_64": 321, "aarch64": 280}
+BPF_ENABLE_STATS = 32
+BPF_MAP_TYPE_RINGBUF = 27
+
+
+@contextlib.contextmanager
+def run_time_statistics() -> Iterator[None]:
+    """The kernel times BPF programs for as long as this descriptor is open. No setting outlives it."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    kind = ctypes.c_uint32(0)  # BPF_STATS_RUN_TIME
+    descriptor = libc.syscall(SYS_BPF[platform.machine()], BPF_ENABLE_STATS, ctypes.byref(kind), ctypes.sizeof(kind))
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "cannot enable BPF statistics")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def numeric_fields(text: str) -> dict[str, int]:
+    return {name: int(value) for name, value in re.findall(r"^(\w+):\s+(\d+)(?: kB)?$", text, re.MULTILINE)}
+
+
+def bpf_objects(pid: int, kind: str) -> dict[int, dict[str, int]]:
+    """The fdinfo of each "prog" or "map" that the process holds, by id."""
+    objects = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            fields = numeric_fields(path.read_text())
+            if f"{kind}_type" in fields:
+                objects[fields[f"{kind}_id"]] = fields
+    return objects
+
+
+def program_id(pid: int, name: str) -> int:
+    for candidate in bpf_objects(pid, "prog"):
+        shown = subprocess.check_output(["bpftool", "--json", "prog", "show", "id", str(candidate)])
+        if json.loads(shown).get("name") == name:
+            return candidate
+    raise OSError(f"process {pid} holds no BPF program named {name}")
+
+
+def bpf_run_time_ns(pid: int) -> int:
+    """Of all the programs of the process together."""
+    programs = bpf_objects(pid, "prog")
+    if not programs:
+        raise OSError(f"process {pid} holds no BPF program")
+    return sum(program["run_time_ns"] for program in programs.values())
+
+
+def map_bytes(fields: dict[str, int]) -> int:
+    # Before Linux 6.4, memlock leaves out a ring's pages.
+    return max(fields["memlock"], fields["max_entries"] if fields["map_type"] == BPF_MAP_TYPE_RINGBUF else 0)
+
+
+def memory_bytes(pid: int) -> int:
+    """Peak resident memory so far, with BPF objects and perf rings counted once each, at their full size."""
+    status = numeric_fields(Path(f"/proc/{pid}/status").read_text())
+    in_kernel = sum(map(map_bytes, bpf_objects(pid, "map").values()))
+    in_kernel += sum(program["memlock"] for program in bpf_objects(pid, "prog").values())
+    mapped_kib = 0
+    for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
+        header = mapping.partition("\n")[0]
+        if header.endswith(("anon_inode:bpf-map", "anon_inode:[perf_event]")):
+            fields = numeric_fields(mapping)
+            mapped_kib += fields["Rss"]
+            in_kernel += fields["Size"] * 1024 if header.endswith("[perf_event]") else 0
+    # Once the rings are unmapped, the peak still holds pages of theirs that can no longer be told apart.
+    resident_kib = status.get("VmHWM", 0) - mapped_kib if mapped_kib else status.get("VmRSS", 0)
+    return resident_kib * 1024 + in_kernel
