@@ -30,6 +30,7 @@ foreach folder : ['bpf', 'base', 'profile', 'object', 'process', 'unwind', 'coll
                   'format', 'cli']
   subdir('src' / folder)
 endforeach
+subdir('web')
 
 core = declare_dependency(
   link_with: static_library('core', sources, include_directories: includes, dependencies: libraries),

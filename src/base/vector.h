@@ -20,8 +20,8 @@
     (VECTOR_RESERVE(vector, 1) && ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
 /* Loops with `item` pointing at each item. */
-#define VECTOR_EACH(item, vector)                                                                     \
-    for (__typeof__((vector)->items) item = (vector)->items; /* NOLINT(bugprone-macro-parentheses) */ \
+#define VECTOR_EACH(item, vector)                                                     \
+    for (__auto_type item = (vector)->items; /* NOLINT(bugprone-macro-parentheses) */ \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define VECTOR_SORT(vector, compare)                                                                              \

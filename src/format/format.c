@@ -7,6 +7,7 @@
 #include "format/dwell.h"
 #include "format/folded.h"
 #include "format/foreign.h"
+#include "format/svg.h"
 #include "profile/reader.h"
 
 static const struct format dwell = {
@@ -27,8 +28,15 @@ static const struct format folded = {
     .write = folded_write,
 };
 
+static const struct format svg = {
+    .name = "svg",
+    .summary = "a flame graph with zoom and search",
+    .extensions = {".svg"},
+    .write = svg_write,
+};
+
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
-const struct format *const formats[] = {&dwell, &folded, NULL};
+const struct format *const formats[] = {&dwell, &folded, &svg, NULL};
 
 static void list_formats(struct buffer *list, bool writers)
 {

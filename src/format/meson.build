@@ -5,4 +5,5 @@ sources += files(
   'folded_write.c',
   'foreign.c',
   'format.c',
+  'svg.c',
 )

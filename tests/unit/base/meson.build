@@ -1,2 +1,3 @@
-unit_tests += {
-}
+foreach name : ['buffer', 'cursor', 'decimal', 'error', 'escape', 'file', 'index', 'input', 'map', 'pattern', 'vector']
+  unit_tests += {name: {'sources': files('test_@0@.c'.format(name))}}
+endforeach

@@ -1,0 +1,263 @@
+#include "render/flame_tree.h"
+
+#include <math.h>
+
+#include "analysis/call_tree.h"
+#include "base/escape.h"
+#include "base/hash.h"
+
+/* The frames that come from no view. */
+enum {
+    ROOT_FRAME,
+    OMITTED_FRAME
+};
+
+/* A caller ranks before its callees, so the nodes up to any rank form a tree. */
+struct rank {
+    double size;
+    uint32_t depth, node;
+};
+
+struct builder {
+    struct flame_tree *tree;
+    struct call_tree calls;
+    double *sizes;         /* by call node */
+    struct rank last_kept; /* the others of a lower rank are omitted */
+    uint32_t *frames;      /* by the view's frame; 0 until it is used */
+    struct buffer name;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+    call_tree_deinit(&builder->calls);
+    free(builder->sizes);
+    free(builder->frames);
+    buffer_deinit(&builder->name);
+}
+
+const char *flame_kind_name(enum flame_kind kind)
+{
+    static const char *const names[FLAME_KIND_COUNT] = {
+        [FLAME_USER] = "user",       [FLAME_KERNEL] = "kernel",   [FLAME_UNNAMED] = "unnamed",
+        [FLAME_PROCESS] = "process", [FLAME_OMITTED] = "omitted", [FLAME_TRUNCATED] = "truncated",
+        [FLAME_ROOT] = "root",
+    };
+    return names[kind];
+}
+
+static enum flame_kind kind_of(const struct view_frame *frame)
+{
+    switch (frame->kind) {
+    case FRAME_PROCESS:
+    case FRAME_THREAD:
+        return FLAME_PROCESS;
+    case FRAME_MARKER:
+        return strcmp(frame->name.bytes, location_kind_marker(LOCATION_TRUNCATED)) ? FLAME_PROCESS : FLAME_TRUNCATED;
+    case FRAME_KERNEL:
+        return FLAME_KERNEL;
+    case FRAME_UNNAMED:
+        return FLAME_UNNAMED;
+    case FRAME_USER:
+        break;
+    }
+    /* An import has only the spelling to go by. */
+    bool bracketed = text_starts_with(frame->name, "[") && text_ends_with(frame->name, "]");
+    bool unnamed = bracketed && (strstr(frame->name.bytes, "+0x") || text_equal(frame->name, text_of("[unknown]")));
+    return unnamed ? FLAME_UNNAMED : FLAME_USER;
+}
+
+/* Up to the last "::" or "/" outside brackets: "std::vector<a::b>::" or "java/util/". */
+static size_t measure_qualifier(struct text name)
+{
+    size_t length = 0, nesting = 0;
+    for (size_t i = 0; i + 1 < name.length; i++) {
+        char byte = name.bytes[i];
+        if (byte == '<' || byte == '(' || byte == '[' || byte == '{')
+            nesting++;
+        else if (nesting && (byte == '>' || byte == ')' || byte == ']' || byte == '}'))
+            nesting--;
+        else if (!nesting && (byte == '/' || (byte == ':' && i && name.bytes[i - 1] == ':')))
+            length = i + 1;
+    }
+    return length;
+}
+
+static struct error *intern_escaped(struct builder *builder, struct profile *strings, struct text text, uint32_t *ret)
+{
+    buffer_clear(&builder->name);
+    escape_terminal(&builder->name, text);
+    TRY_ALLOC(!builder->name.failed);
+    return profile_intern_string(strings, buffer_text(&builder->name), ret);
+}
+
+static struct error *add_frame(struct builder *builder, struct text name, enum flame_kind kind, const char *binary)
+{
+    struct flame_tree *tree = builder->tree;
+    struct flame_frame frame = {.kind = kind, .shade = hash_bytes(name.bytes, name.length) % FLAME_SHADES};
+    uint32_t string;
+    TRY(intern_escaped(builder, tree->binaries, text_of(binary), &frame.binary));
+    TRY(intern_escaped(builder, tree->names, name, &string));
+    frame.name = tree->names->strings.items[string];
+    frame.qualifier_bytes = kind == FLAME_USER ? measure_qualifier(frame.name) : 0;
+    TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame));
+    return NULL;
+}
+
+static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t *ret)
+{
+    uint32_t *known = &builder->frames[builder->calls.nodes.items[call].frame];
+    if (!*known) {
+        const struct view_frame *frame = call_tree_frame(&builder->calls, call);
+        const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
+        *known = (uint32_t)builder->tree->frames.count;
+        TRY(add_frame(builder, frame->name, kind_of(frame), binary));
+    }
+    *ret = *known;
+    return NULL;
+}
+
+/* Fills in the sizes, and what is said of the whole profile, omitted nodes included. */
+static void measure_calls(struct builder *builder)
+{
+    const struct call_tree *calls = &builder->calls;
+    for (size_t call = calls->nodes.count; call--;) {
+        const struct call_node *node = &calls->nodes.items[call];
+        builder->tree->has_negative_weights |= node->self < 0;
+        builder->sizes[call] += fabs(node->self);
+        if (call)
+            builder->sizes[node->parent] += builder->sizes[call];
+    }
+    for (uint32_t call = 1; call < calls->nodes.count && builder->sizes[0] > 0;) {
+        const struct view_frame *frame = call_tree_frame(calls, call);
+        bool truncated = frame->kind == FRAME_MARKER && kind_of(frame) == FLAME_TRUNCATED;
+        if (truncated)
+            builder->tree->truncated_share += builder->sizes[call] / builder->sizes[0];
+        call = truncated ? calls->nodes.items[call].end : call + 1;
+    }
+}
+
+static struct rank rank_of(const struct builder *builder, uint32_t call)
+{
+    return (struct rank){builder->sizes[call], builder->calls.nodes.items[call].depth, call};
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct rank *a = left, *b = right;
+    if (a->size != b->size)
+        return COMPARE(b->size, a->size);
+    return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->node, b->node);
+}
+
+static struct error *choose_last_kept(struct builder *builder, size_t max_nodes)
+{
+    size_t count = builder->calls.nodes.count;
+    builder->last_kept = (struct rank){.size = -1};
+    if (count <= max_nodes)
+        return NULL;
+    AUTO_FREE struct rank *ranks = calloc(count, sizeof(*ranks));
+    TRY_ALLOC(ranks);
+    for (uint32_t call = 0; call < count; call++)
+        ranks[call] = rank_of(builder, call);
+    qsort(ranks, count, sizeof(*ranks), compare_ranks);
+    builder->last_kept = ranks[max_nodes - 1];
+    return NULL;
+}
+
+static bool is_kept(const struct builder *builder, uint32_t call)
+{
+    struct rank rank = rank_of(builder, call);
+    return rank.depth <= FLAME_MAX_DEPTH && compare_ranks(&rank, &builder->last_kept) <= 0;
+}
+
+static struct error *add_node(struct flame_tree *tree, uint32_t frame, uint32_t depth, double self)
+{
+    uint32_t row = (uint32_t)tree->nodes.count, parent = row ? row - 1 : 0;
+    while (parent && tree->nodes.items[parent].depth >= depth)
+        parent = tree->nodes.items[parent].parent;
+    struct flame_node node = {.frame = frame,
+                              .parent = parent,
+                              .end = row + 1,
+                              .depth = depth,
+                              .deepest = depth,
+                              .self = self,
+                              .total = self,
+                              .size = fabs(self)};
+    TRY_ALLOC(VECTOR_PUSH(&tree->nodes, node));
+    tree->has_kind[tree->frames.items[frame].kind] = true;
+    return NULL;
+}
+
+static struct error *add_omitted_callees(struct builder *builder, uint32_t call)
+{
+    const struct call_node *nodes = builder->calls.nodes.items;
+    double total = 0, size = 0;
+    for (uint32_t callee = call + 1; callee < nodes[call].end; callee = nodes[callee].end) {
+        if (!is_kept(builder, callee)) {
+            total += nodes[callee].total;
+            size += builder->sizes[callee];
+        }
+    }
+    if (size == 0)
+        return NULL;
+    builder->tree->omitted_share += size / builder->sizes[0];
+    return add_node(builder->tree, OMITTED_FRAME, nodes[call].depth + 1, total);
+}
+
+static struct error *add_kept_calls(struct builder *builder)
+{
+    for (uint32_t call = 0; call < builder->calls.nodes.count;) {
+        const struct call_node *node = &builder->calls.nodes.items[call];
+        if (!is_kept(builder, call)) {
+            call = node->end;
+            continue;
+        }
+        uint32_t frame = ROOT_FRAME;
+        if (call)
+            TRY(find_frame(builder, call, &frame));
+        TRY(add_node(builder->tree, frame, node->depth, node->self));
+        TRY(add_omitted_callees(builder, call++));
+    }
+    return NULL;
+}
+
+static void sum_nodes(struct flame_tree *tree)
+{
+    for (size_t row = tree->nodes.count - 1; row > 0; row--) {
+        const struct flame_node *node = &tree->nodes.items[row];
+        struct flame_node *parent = &tree->nodes.items[node->parent];
+        parent->end = MAX(parent->end, node->end);
+        parent->deepest = MAX(parent->deepest, node->deepest);
+        parent->total += node->total;
+        parent->size += node->size;
+    }
+}
+
+struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes)
+{
+    *tree = (struct flame_tree){.view = view};
+    CLEANUP(builder_deinit) struct builder builder = {.tree = tree};
+    TRY(profile_create(&tree->names));
+    TRY(profile_create(&tree->binaries));
+    TRY(add_frame(&builder, text_of("all"), FLAME_ROOT, ""));
+    TRY(add_frame(&builder, text_of("[omitted]"), FLAME_OMITTED, "callees too small or too deep for this file"));
+
+    TRY(call_tree_init(&builder.calls, view, ORDER_BY_NAME));
+    builder.sizes = calloc(builder.calls.nodes.count, sizeof(*builder.sizes));
+    builder.frames = calloc(view->frames.count + 1, sizeof(*builder.frames));
+    TRY_ALLOC(builder.sizes && builder.frames);
+    measure_calls(&builder);
+    TRY(choose_last_kept(&builder, max_nodes));
+    TRY(add_kept_calls(&builder));
+    sum_nodes(tree);
+    return NULL;
+}
+
+void flame_tree_deinit(struct flame_tree *tree)
+{
+    vector_deinit(&tree->nodes);
+    vector_deinit(&tree->frames);
+    profile_destroy_pointer(&tree->names);
+    profile_destroy_pointer(&tree->binaries);
+    *tree = (struct flame_tree){0};
+}

@@ -1,0 +1,60 @@
+/* The part of a view that a flame graph holds: its call tree, cut down to what a browser opens at once. */
+#pragma once
+
+#include "analysis/view.h"
+
+enum {
+    FLAME_MAX_NODES = 200000, /* the widest are kept; the rest of each node's callees become one FLAME_OMITTED node */
+    FLAME_MAX_DEPTH = 100000,
+    FLAME_SHADES = 6,
+};
+
+/* What decides a frame's colour. */
+enum flame_kind {
+    FLAME_USER,
+    FLAME_KERNEL,
+    FLAME_UNNAMED,
+    FLAME_TRUNCATED,
+    FLAME_PROCESS,
+    FLAME_OMITTED,
+    FLAME_ROOT,
+    FLAME_KIND_COUNT
+};
+
+struct flame_frame {
+    struct text name;       /* as it is shown: valid UTF-8 without controls */
+    size_t qualifier_bytes; /* the namespaces or packages at its start, which a label gives up first */
+    enum flame_kind kind;
+    unsigned shade;  /* depends on the name alone */
+    uint32_t binary; /* a string of `binaries` */
+};
+
+/* Laid out as in a call tree: depth first, with the root as node 0. */
+struct flame_node {
+    uint32_t frame, parent, end, depth;
+    uint32_t deepest; /* the greatest depth among it and its descendants */
+    double self, total;
+    double size; /* what its width stands for: the total, but with negative weights counted by their magnitude */
+};
+
+/* A zeroed tree may be given to flame_tree_deinit(). */
+struct flame_tree {
+    const struct view *view;
+    VECTOR(struct flame_node) nodes;
+    VECTOR(struct flame_frame) frames;
+    struct profile *names, *binaries; /* only their strings are used */
+    bool has_kind[FLAME_KIND_COUNT];
+    bool has_negative_weights;
+    double truncated_share, omitted_share; /* of the whole, by size */
+};
+
+MUST_CHECK struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes);
+void flame_tree_deinit(struct flame_tree *tree);
+
+/* The class that web/flame knows a kind by. */
+const char *flame_kind_name(enum flame_kind kind);
+
+static inline const struct flame_frame *flame_tree_frame(const struct flame_tree *tree, uint32_t node)
+{
+    return &tree->frames.items[tree->nodes.items[node].frame];
+}
