@@ -24,7 +24,7 @@ enum frame_kind {
     FRAME_THREAD,
     FRAME_USER,
     FRAME_KERNEL,  /* named or not; the name ends in "_[k]" */
-    FRAME_MARKER,  /* "[truncated]", "[exec]", "[exit]" */
+    FRAME_MARKER,  /* "[truncated]", "[exec]", "[exit]"; "[kernel]" for a stack that --user hides whole */
     FRAME_UNNAMED, /* user code without a symbol: "[libfoo.so+0x1230]" */
 };
 
@@ -66,6 +66,13 @@ MUST_CHECK struct error *view_create(const struct profile *profile, const struct
                                      struct view **ret);
 void view_destroy(struct view *view);
 DEFINE_CLEANUP(struct view, view_destroy)
+
+/*
+ * The selected part as a profile of its own. It has every metric unless the selection names one, and keeps its threads
+ * and lines whether or not the selection shows them.
+ */
+MUST_CHECK struct error *selection_copy(const struct profile *profile, const struct selection *selection,
+                                        struct profile **ret);
 
 static inline bool frame_is_function(const struct view_frame *frame)
 {

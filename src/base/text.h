@@ -36,6 +36,13 @@ static inline bool text_ends_with(struct text text, const char *suffix)
     return text.length >= strlen(suffix) && text_starts_with(text_after(text, text.length - strlen(suffix)), suffix);
 }
 
+/* Bytewise, for sorting. */
+static inline int text_compare(struct text a, struct text b)
+{
+    int order = a.length && b.length ? memcmp(a.bytes, b.bytes, MIN(a.length, b.length)) : 0;
+    return order ? order : COMPARE(a.length, b.length);
+}
+
 static inline bool string_starts_with(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) == 0;

@@ -1,0 +1,132 @@
+#include "analysis/call_tree.h"
+
+#include "analysis/stack_table.h"
+
+/* A stack, with what places it among its siblings. */
+struct branch {
+    uint32_t caller, stack;
+    double rank;
+    const struct view_frame *frame;
+};
+
+static int compare_branches(const void *left, const void *right)
+{
+    const struct branch *a = left, *b = right;
+    if (a->caller != b->caller)
+        return COMPARE(a->caller, b->caller);
+    int order = COMPARE(b->rank, a->rank);
+    if (!order)
+        order = text_compare(a->frame->name, b->frame->name);
+    return order ? order : COMPARE(a->stack, b->stack);
+}
+
+struct subtree {
+    double total;
+    uint32_t size; /* in nodes */
+    uint32_t node, next_child;
+};
+
+/* Callers are earlier rows, so one pass backwards sums up subtrees, and one in order of caller hands out their places.
+ */
+static struct error *lay_out(struct call_tree *tree, const struct view *view, const struct view_stack *stacks,
+                             size_t count, enum call_order order)
+{
+    *tree = (struct call_tree){.view = view};
+    AUTO_FREE struct subtree *subtrees = calloc(count, sizeof(*subtrees));
+    AUTO_FREE struct branch *branches = calloc(count, sizeof(*branches));
+    TRY_ALLOC(subtrees && branches && VECTOR_RESERVE(&tree->nodes, count));
+    for (uint32_t row = (uint32_t)count - 1; row > 0; row--) {
+        struct subtree *subtree = &subtrees[row], *caller = &subtrees[stacks[row].caller];
+        caller->total += subtree->total += stacks[row].weight;
+        caller->size += ++subtree->size;
+        double rank = order == ORDER_BY_TOTAL ? subtree->total : 0;
+        branches[row - 1] = (struct branch){stacks[row].caller, row, rank, &view->frames.items[stacks[row].frame]};
+    }
+    qsort(branches, count - 1, sizeof(*branches), compare_branches);
+
+    struct call_node *nodes = tree->nodes.items;
+    nodes[0] = (struct call_node){.end = (uint32_t)count, .samples = stacks[0].samples, .self = stacks[0].weight};
+    nodes[0].total = subtrees[0].total + stacks[0].weight;
+    subtrees[0].next_child = 1;
+    for (const struct branch *branch = branches; branch < branches + count - 1; branch++) {
+        struct subtree *subtree = &subtrees[branch->stack], *caller = &subtrees[branch->caller];
+        subtree->node = caller->next_child;
+        subtree->next_child = subtree->node + 1;
+        caller->next_child += subtree->size;
+        nodes[subtree->node] = (struct call_node){
+            .frame = stacks[branch->stack].frame,
+            .parent = caller->node,
+            .end = caller->next_child,
+            .depth = nodes[caller->node].depth + 1,
+            .samples = stacks[branch->stack].samples,
+            .self = stacks[branch->stack].weight,
+            .total = subtree->total,
+        };
+        tree->max_depth = MAX(tree->max_depth, nodes[subtree->node].depth);
+    }
+    tree->nodes.count = count;
+    return NULL;
+}
+
+struct error *call_tree_init(struct call_tree *tree, const struct view *view, enum call_order order)
+{
+    return lay_out(tree, view, view->stacks.items, view->stacks.count, order);
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+    vector_deinit(&tree->nodes);
+}
+
+/* For each of the view's frames, whether it is a matching function. NULL if memory runs out. */
+static bool *match_functions(const struct view *view, struct pattern *function)
+{
+    bool *matches = calloc(view->frames.count + 1, sizeof(bool));
+    for (size_t row = 0; matches && row < view->frames.count; row++) {
+        const struct view_frame *frame = &view->frames.items[row];
+        matches[row] = frame_is_function(frame) && pattern_matches(function, frame->name);
+    }
+    return matches;
+}
+
+struct error *call_tree_init_callees(struct call_tree *tree, const struct view *view, struct pattern *function)
+{
+    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    AUTO_FREE bool *matches = match_functions(view, function);
+    AUTO_FREE uint32_t *places = calloc(view->stacks.count, sizeof(*places)); /* in `table`; 0 above any match */
+    TRY_ALLOC(matches && places);
+    TRY(stack_table_init(&table));
+    for (size_t row = 1; row < view->stacks.count; row++) {
+        const struct view_stack *stack = &view->stacks.items[row];
+        places[row] = places[stack->caller];
+        if (places[row] || matches[stack->frame]) {
+            TRY(stack_table_descend(&table, stack->frame, &places[row]));
+            stack_table_charge(&table, places[row], stack->samples, stack->weight);
+        }
+    }
+    return lay_out(tree, view, table.stacks.items, table.stacks.count, ORDER_BY_TOTAL);
+}
+
+struct error *call_tree_init_callers(struct call_tree *tree, const struct view *view, struct pattern *function)
+{
+    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    AUTO_FREE bool *matches = match_functions(view, function);
+    AUTO_FREE struct view_stack *stacks = calloc(view->stacks.count, sizeof(*stacks));
+    TRY_ALLOC(matches && stacks);
+    TRY(stack_table_init(&table));
+    memcpy(stacks, view->stacks.items, view->stacks.count * sizeof(*stacks));
+
+    /* Cost rises from the leaves until it meets a match, and enters the new tree by the way back from there. */
+    for (const struct view_stack *stack = stacks + view->stacks.count - 1; stack > stacks; stack--) {
+        if (!matches[stack->frame]) {
+            stacks[stack->caller].samples += stack->samples;
+            stacks[stack->caller].weight += stack->weight;
+        } else if (stack->samples) {
+            uint32_t place = 0;
+            for (const struct view_stack *call = stack; call > stacks; call = &stacks[call->caller])
+                TRY(stack_table_descend(&table, call->frame, &place));
+            stack_table_charge(&table, place, stack->samples, stack->weight);
+        }
+    }
+    return lay_out(tree, view, table.stacks.items, table.stacks.count, ORDER_BY_TOTAL);
+}

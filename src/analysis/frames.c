@@ -1,0 +1,141 @@
+#include "analysis/frames.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/hash.h"
+#include "object/demangle.h"
+
+/* Many locations can share one huge name, so a small file could otherwise take any time. */
+#define MAX_NAME_BYTES ((uint64_t)4096 * MIB)
+
+static struct error *intern_frame(struct frame_table *table, struct text name, enum frame_kind kind, const char *binary,
+                                  uint32_t *ret)
+{
+    struct view *view = table->view;
+    table->name_bytes += name.length;
+    if (table->name_bytes > MAX_NAME_BYTES)
+        return error_new("the names of its frames add up to more than the limit of %" PRIu64 " bytes", MAX_NAME_BYTES);
+    uint32_t string;
+    TRY(profile_intern_string(view->names, name, &string));
+    struct view_frame wanted = {.name = view->names->strings.items[string], .kind = kind, .binary = binary};
+
+    /* A function is one frame whatever its kind, since a source that gives only names does not tell. */
+    uint64_t hash = hash_pair(string, frame_is_function(&wanted) ? FRAME_USER : kind);
+    for (struct index_probe probe = index_probe(&table->index, hash); index_next(&table->index, &probe, ret);) {
+        struct view_frame *known = &view->frames.items[*ret];
+        bool same_role = known->kind == kind || (frame_is_function(known) && frame_is_function(&wanted));
+        if (known->name.bytes != wanted.name.bytes || !same_role)
+            continue;
+        if (*binary && known->binary != binary) {
+            known->several_binaries |= *known->binary != 0;
+            known->binary = known->several_binaries ? "" : binary;
+        }
+        return NULL;
+    }
+    *ret = (uint32_t)view->frames.count;
+    TRY_ALLOC(VECTOR_PUSH(&view->frames, wanted) && index_add(&table->index, hash, *ret));
+    return NULL;
+}
+
+struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind, uint32_t *ret)
+{
+    return intern_frame(table, name, kind, "", ret);
+}
+
+/* Makes a frame of the name that has been put together, as the next one of `location`. */
+static struct error *add_frame(struct frame_table *table, const struct profile_location *location, enum frame_kind kind)
+{
+    const struct profile *profile = table->view->profile;
+    if (kind == FRAME_KERNEL && location->binary)
+        buffer_append(&table->name, KERNEL_SUFFIX, strlen(KERNEL_SUFFIX));
+    TRY_ALLOC(!table->name.failed);
+    uint32_t path = kind == FRAME_MARKER ? 0 : profile->binaries.items[location->binary].path, frame;
+    TRY(intern_frame(table, buffer_text(&table->name), kind, profile_string(profile, path), &frame));
+    TRY_ALLOC(VECTOR_PUSH(&table->frames, frame));
+    buffer_clear(&table->name);
+    return NULL;
+}
+
+static void append_text(struct buffer *buffer, struct text text)
+{
+    buffer_append(buffer, text.bytes, text.length);
+}
+
+static void append_unnamed(struct buffer *name, const struct profile *profile, const struct profile_location *location)
+{
+    struct text path = profile->strings.items[profile->binaries.items[location->binary].path];
+    struct text file = text_of(path_base_name(path.bytes + path.length - MIN(path.length, NAME_MAX)));
+    if (file.length > 2 && file.bytes[0] == '[' && file.bytes[file.length - 1] == ']')
+        file = (struct text){file.bytes + 1, file.length - 2};
+    if (!file.length)
+        file = text_of("unknown");
+    buffer_printf(name, "[%.*s+0x%" PRIx64 "]", (int)file.length, file.bytes, location->function_start);
+}
+
+static struct error *append_demangled(struct frame_table *table, uint32_t symbol)
+{
+    struct view *view = table->view;
+    if (table->demangled[symbol]) {
+        append_text(&table->name, view->names->strings.items[table->demangled[symbol]]);
+        return NULL;
+    }
+    demangle(profile_string(view->profile, symbol), &table->name);
+    return profile_intern_string(view->names, buffer_text(&table->name), &table->demangled[symbol]);
+}
+
+static struct error *append_symbol(struct frame_table *table, const struct profile_location *location,
+                                   const struct profile_symbol *symbol)
+{
+    const struct profile *profile = table->view->profile;
+    if (location->binary)
+        TRY(append_demangled(table, symbol->name));
+    else
+        append_text(&table->name, profile->strings.items[symbol->name]);
+    if (table->selection->lines && symbol->file && symbol->line)
+        buffer_printf(&table->name, " (%s:%" PRIu32 ")", profile_string(profile, symbol->file), symbol->line);
+    return NULL;
+}
+
+static struct error *add_location(struct frame_table *table, const struct profile_location *location)
+{
+    const struct profile *profile = table->view->profile;
+    enum location_kind kind = profile_location_kind(profile, location);
+    bool kernel = profile_location_is_kernel(profile, location);
+    if (kind != LOCATION_CODE) {
+        append_text(&table->name, text_of(location_kind_marker(kind)));
+        return add_frame(table, location, FRAME_MARKER);
+    }
+    if (!location->symbol_count) {
+        append_unnamed(&table->name, profile, location);
+        return add_frame(table, location, kernel ? FRAME_KERNEL : FRAME_UNNAMED);
+    }
+    size_t count = table->selection->no_inline ? 1 : location->symbol_count;
+    for (size_t i = 0; i < count; i++) {
+        TRY(append_symbol(table, location, &profile->symbols.items[location->first_symbol + i]));
+        TRY(add_frame(table, location, kernel ? FRAME_KERNEL : FRAME_USER));
+    }
+    return NULL;
+}
+
+struct error *frame_table_init(struct frame_table *table, struct view *view, const struct selection *selection)
+{
+    const struct profile *profile = view->profile;
+    *table = (struct frame_table){.view = view, .selection = selection};
+    TRY_ALLOC(table->first_frames = calloc(profile->locations.count + 1, sizeof(*table->first_frames)));
+    TRY_ALLOC(table->demangled = calloc(profile->strings.count, sizeof(*table->demangled)));
+    for (size_t location = 0; location < profile->locations.count; location++) {
+        TRY(add_location(table, &profile->locations.items[location]));
+        table->first_frames[location + 1] = table->frames.count;
+    }
+    return NULL;
+}
+
+void frame_table_deinit(struct frame_table *table)
+{
+    index_deinit(&table->index);
+    vector_deinit(&table->frames);
+    free(table->first_frames);
+    free(table->demangled);
+    buffer_deinit(&table->name);
+}

@@ -1,0 +1,24 @@
+/* The frames that each of a profile's locations is shown as. Private to this folder. */
+#pragma once
+
+#include "analysis/view.h"
+#include "base/buffer.h"
+
+struct frame_table {
+    struct view *view; /* receives the frames and their names */
+    const struct selection *selection;
+    struct index index; /* of the view's frames */
+    VECTOR(uint32_t) frames;
+    size_t *first_frames; /* location L is shown as frames[first_frames[L]] up to frames[first_frames[L + 1]] */
+    uint32_t *demangled;  /* for each string of the profile, a string of the view's names, or 0 */
+    struct buffer name;
+    uint64_t name_bytes; /* put together so far */
+};
+
+MUST_CHECK struct error *frame_table_init(struct frame_table *table, struct view *view,
+                                          const struct selection *selection);
+void frame_table_deinit(struct frame_table *table);
+
+/* The frame with this name and kind, which is in no binary. */
+MUST_CHECK struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind,
+                                            uint32_t *ret);

@@ -1,0 +1,32 @@
+#include "analysis/stack_table.h"
+
+#include "base/hash.h"
+
+struct error *stack_table_init(struct stack_table *table)
+{
+    *table = (struct stack_table){0};
+    TRY_ALLOC(VECTOR_PUSH(&table->stacks, (struct view_stack){0}));
+    return NULL;
+}
+
+void stack_table_deinit(struct stack_table *table)
+{
+    vector_deinit(&table->stacks);
+    index_deinit(&table->index);
+}
+
+struct error *stack_table_descend(struct stack_table *table, uint32_t frame, uint32_t *stack)
+{
+    uint32_t caller = *stack;
+    uint64_t hash = hash_pair(caller, frame);
+    for (struct index_probe probe = index_probe(&table->index, hash); index_next(&table->index, &probe, stack);) {
+        if (table->stacks.items[*stack].caller == caller && table->stacks.items[*stack].frame == frame)
+            return NULL;
+    }
+    if (table->stacks.count >= VIEW_MAX_STACKS)
+        return error_new("the call tree has more than the limit of %d nodes; select a part of it", VIEW_MAX_STACKS);
+    *stack = (uint32_t)table->stacks.count;
+    TRY_ALLOC(VECTOR_PUSH(&table->stacks, (struct view_stack){.caller = caller, .frame = frame}));
+    TRY_ALLOC(index_add(&table->index, hash, *stack));
+    return NULL;
+}

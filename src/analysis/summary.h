@@ -1,0 +1,42 @@
+/* What a profile holds, and how far its stacks and names can be trusted. Samples are counted, not weighed. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct metric_summary {
+    uint64_t samples;
+    double total;
+};
+
+struct truncation_summary {
+    uint64_t reason; /* an enum truncation, perhaps of a later release */
+    uint32_t binary; /* where the walk stopped */
+    uint64_t samples;
+};
+
+struct binary_summary {
+    uint32_t binary;
+    uint64_t samples;         /* with a frame in it */
+    uint64_t self_samples;    /* whose innermost frame is in it */
+    uint64_t unnamed_samples; /* with a frame in it that has no name */
+};
+
+/* Refers to its profile. A zeroed summary may be given to summary_deinit(). */
+struct summary {
+    const struct profile *profile;
+    uint64_t samples, truncated_samples, exec_samples, exit_samples;
+    uint64_t kernel_walked_samples, frame_pointer_samples;
+    size_t processes, threads;                     /* that have samples */
+    struct metric_summary *metrics;                /* one for each of the profile's */
+    VECTOR(struct truncation_summary) truncations; /* most samples first */
+    VECTOR(struct binary_summary) binaries;        /* those with samples, most first */
+};
+
+MUST_CHECK struct error *summary_init(struct summary *summary, const struct profile *profile);
+void summary_deinit(struct summary *summary);
+
+/* The samples that reached their thread's first frame. Those inside exec and exit have none to reach. */
+static inline uint64_t summary_complete_samples(const struct summary *summary)
+{
+    return summary->samples - summary->truncated_samples - summary->exec_samples - summary->exit_samples;
+}

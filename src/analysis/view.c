@@ -1,0 +1,214 @@
+#include "analysis/view.h"
+
+#include <stdio.h>
+
+#include "analysis/filter.h"
+#include "analysis/stack_table.h"
+#include "profile/merge.h"
+
+#define NONE UINT32_MAX
+
+/* What one of the profile's stacks became when it was last put under the frames of a process and thread. */
+struct placement {
+    uint32_t root; /* the stack of those frames, or NONE */
+    uint32_t stack;
+    enum location_kind marker; /* the outermost, or LOCATION_CODE */
+};
+
+struct builder {
+    struct view *view;
+    const struct selection *selection;
+    size_t metric;
+    struct frame_table frames;
+    struct filter filter;
+    struct stack_table stacks;
+    struct placement *placements;
+    VECTOR(uint32_t) path;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+    frame_table_deinit(&builder->frames);
+    filter_deinit(&builder->filter);
+    stack_table_deinit(&builder->stacks);
+    free(builder->placements);
+    vector_deinit(&builder->path);
+    if (builder->view)
+        view_destroy(builder->view);
+}
+
+static struct error *find_metric(const struct profile *profile, const char *name, size_t *ret)
+{
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    for (*ret = 0; *ret < profile->metrics.count; ++*ret) {
+        const char *known = profile_string(profile, profile->metrics.items[*ret].name);
+        if (strcmp(known, name ? name : "wall") == 0)
+            return NULL;
+        if (names.length < KIB)
+            buffer_printf(&names, "%s%.80s", *ret ? ", " : "", known);
+    }
+    *ret = 0;
+    if (!name)
+        return NULL;
+    return error_new("this profile has no metric '%s' (it has: %s)", name, names.length ? names.bytes : "none");
+}
+
+/* Leaves the view with its metric and frames, but no stacks. */
+static struct error *builder_init(struct builder *builder, const struct profile *profile,
+                                  const struct selection *selection)
+{
+    struct view *view = calloc(1, sizeof(*view));
+    TRY_ALLOC(view);
+    *view = (struct view){.profile = profile, .metric = "samples"};
+    *builder = (struct builder){.view = view, .selection = selection};
+    TRY(find_metric(profile, selection->metric, &builder->metric));
+    if (profile->metrics.count) {
+        view->metric = profile_string(profile, profile->metrics.items[builder->metric].name);
+        view->unit = profile->metrics.items[builder->metric].unit;
+    }
+    TRY(profile_create(&view->names));
+    TRY(frame_table_init(&builder->frames, view, selection));
+    return filter_init(&builder->filter, &builder->frames);
+}
+
+static struct error *descend_to_name(struct builder *builder, struct text name, enum frame_kind kind, uint32_t *stack)
+{
+    uint32_t frame;
+    TRY(frame_table_intern(&builder->frames, name, kind, &frame));
+    return stack_table_descend(&builder->stacks, frame, stack);
+}
+
+/* A process or thread that has no name goes by its id, and one without either has no frame. */
+static struct error *descend_to_task(struct builder *builder, uint32_t name, uint32_t id, enum frame_kind kind,
+                                     uint32_t *stack)
+{
+    if (name)
+        return descend_to_name(builder, builder->view->profile->strings.items[name], kind, stack);
+    char text[32];
+    snprintf(text, sizeof(text), "[%s %u]", kind == FRAME_PROCESS ? "pid" : "tid", id);
+    return id ? descend_to_name(builder, text_of(text), kind, stack) : NULL;
+}
+
+/* Places a stack whose caller has its place. */
+static struct error *place_call(struct builder *builder, uint32_t row)
+{
+    const struct profile *profile = builder->view->profile;
+    const struct frame_table *table = &builder->frames;
+    struct profile_stack call = profile->stacks.items[row];
+    struct placement placement = builder->placements[call.caller];
+    for (size_t i = table->first_frames[call.location]; i < table->first_frames[call.location + 1]; i++) {
+        uint32_t frame = table->frames.items[i];
+        enum frame_kind kind = builder->view->frames.items[frame].kind;
+        if (kind == FRAME_MARKER && placement.marker == LOCATION_CODE)
+            placement.marker = profile_location_kind(profile, &profile->locations.items[call.location]);
+        if (kind != FRAME_KERNEL || !builder->selection->user)
+            TRY(stack_table_descend(&builder->stacks, frame, &placement.stack));
+    }
+    builder->placements[row] = placement;
+    return NULL;
+}
+
+static struct error *add_sample(struct builder *builder, uint32_t root, const struct profile_sample *sample)
+{
+    struct view *view = builder->view;
+    uint32_t row = sample->stack;
+    for (; builder->placements[row].root != root; row = view->profile->stacks.items[row].caller)
+        TRY_ALLOC(VECTOR_PUSH(&builder->path, row));
+    while (builder->path.count)
+        TRY(place_call(builder, builder->path.items[--builder->path.count]));
+
+    struct placement placement = builder->placements[sample->stack];
+    if (placement.stack == root && sample->stack)
+        TRY(descend_to_name(builder, text_of("[kernel]"), FRAME_MARKER, &placement.stack));
+    stack_table_charge(&builder->stacks, placement.stack, 1, sample->weight);
+    view->samples++;
+    view->truncated_samples += placement.marker == LOCATION_TRUNCATED;
+    view->stackless_samples += placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT;
+    return NULL;
+}
+
+/* Adds a list of samples of one thread. */
+static struct error *add_thread(struct builder *builder, uint32_t first_sample, const uint32_t *next_samples)
+{
+    const struct profile *profile = builder->view->profile;
+    const struct profile_thread *thread = &profile->threads.items[profile->samples.items[first_sample].thread];
+    uint32_t root = 0;
+    TRY(descend_to_task(builder, thread->process_name, thread->pid, FRAME_PROCESS, &root));
+    if (builder->selection->threads)
+        TRY(descend_to_task(builder, thread->thread_name, thread->tid, FRAME_THREAD, &root));
+    builder->placements[0] = (struct placement){.root = root, .stack = root};
+    for (uint32_t sample = first_sample; sample != NONE; sample = next_samples[sample])
+        TRY(add_sample(builder, root, &profile->samples.items[sample]));
+    return NULL;
+}
+
+static void *create_all_none(size_t count, size_t item_bytes)
+{
+    void *items = reallocarray(NULL, count + 1, item_bytes);
+    return items ? memset(items, 0xff, (count + 1) * item_bytes) : NULL;
+}
+
+/* A thread at a time, so that a stack's placement serves all that thread's samples, however threads interleave. */
+static struct error *add_samples(struct builder *builder)
+{
+    struct view *view = builder->view;
+    const struct profile *profile = view->profile;
+    if (profile->samples.count >= NONE)
+        return error_new("more than the limit of %u samples", NONE - 1);
+    AUTO_FREE uint32_t *first_samples = create_all_none(profile->threads.count, sizeof(uint32_t));
+    AUTO_FREE uint32_t *next_samples = create_all_none(profile->samples.count, sizeof(uint32_t));
+    builder->placements = create_all_none(profile->stacks.count, sizeof(*builder->placements));
+    TRY_ALLOC(first_samples && next_samples && builder->placements);
+
+    for (uint32_t row = (uint32_t)profile->samples.count; row-- > 0;) {
+        const struct profile_sample *sample = &profile->samples.items[row];
+        if (sample->metric != builder->metric)
+            continue;
+        view->unselected_total += sample->weight;
+        if (filter_keeps(&builder->filter, sample)) {
+            view->total += sample->weight;
+            next_samples[row] = first_samples[sample->thread];
+            first_samples[sample->thread] = row;
+        }
+    }
+    for (size_t thread = 0; thread < profile->threads.count; thread++) {
+        if (first_samples[thread] != NONE)
+            TRY(add_thread(builder, first_samples[thread], next_samples));
+    }
+    return NULL;
+}
+
+struct error *view_create(const struct profile *profile, const struct selection *selection, struct view **ret)
+{
+    CLEANUP(builder_deinit) struct builder builder = {0};
+    TRY(builder_init(&builder, profile, selection));
+    TRY(stack_table_init(&builder.stacks));
+    TRY(add_samples(&builder));
+    builder.view->stacks.count = builder.view->stacks.capacity = builder.stacks.stacks.count;
+    builder.view->stacks.items = TAKE(builder.stacks.stacks.items);
+    *ret = TAKE(builder.view);
+    return NULL;
+}
+
+void view_destroy(struct view *view)
+{
+    vector_deinit(&view->frames);
+    vector_deinit(&view->stacks);
+    if (view->names)
+        profile_destroy(view->names);
+    free(view);
+}
+
+struct error *selection_copy(const struct profile *profile, const struct selection *selection, struct profile **ret)
+{
+    CLEANUP(builder_deinit) struct builder builder = {0};
+    TRY(builder_init(&builder, profile, selection));
+    AUTO_FREE bool *kept = calloc(profile->samples.count + 1, sizeof(bool));
+    TRY_ALLOC(kept);
+    for (size_t row = 0; row < profile->samples.count; row++) {
+        const struct profile_sample *sample = &profile->samples.items[row];
+        kept[row] = (!selection->metric || sample->metric == builder.metric) && filter_keeps(&builder.filter, sample);
+    }
+    struct profile_part part = {kept, .without_kernel = selection->user, .without_inlined = selection->no_inline};
+    return profile_copy(profile, &part, ret);
+}
