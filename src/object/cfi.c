@@ -192,7 +192,6 @@ static enum cfi_status find_in_table(const struct table *table, uint64_t elf_vad
     }
 
     enum cfi_status status = table->is_partial ? CFI_DAMAGED : CFI_ABSENT;
-    uint64_t previous_end = 0;
     if (low) {
         struct listing listing = listing_at(table, low - 1);
         if (cfi_entry_parse(&table->frames, listing.offset, ret) != CFI_FOUND || ret->start != listing.start ||
@@ -201,11 +200,9 @@ static enum cfi_status find_in_table(const struct table *table, uint64_t elf_vad
         } else if (elf_vaddr < ret->end) {
             ret->end = MIN(ret->end, next_start);
             return CFI_FOUND;
-        } else {
-            previous_end = ret->end;
         }
     }
-    *ret = (struct cfi_fde){.start = previous_end, .end = next_start};
+    *ret = (struct cfi_fde){.end = next_start};
     return status;
 }
 
@@ -215,13 +212,10 @@ enum cfi_status cfi_find(struct cfi *cfi, uint64_t elf_vaddr, struct cfi_fde *re
     if (first == CFI_FOUND)
         return first;
 
-    uint64_t gap_start = ret->start, gap_end = ret->end;
+    uint64_t gap_end = ret->end;
     enum cfi_status second = find_in_table(loaded_table(cfi, DEBUG_FRAME), elf_vaddr, ret);
     ret->end = MIN(ret->end, gap_end);
-    if (second != CFI_ABSENT)
-        return second;
-    ret->start = MAX(ret->start, gap_start);
-    return first;
+    return second == CFI_ABSENT ? first : second;
 }
 
 static size_t bookmark_bytes(const struct cfi_rows *rows)

@@ -79,8 +79,7 @@ DEFINE_CLEANUP(struct cfi, cfi_destroy)
 
 /*
  * The FDE that covers `elf_vaddr`; .eh_frame comes first. Whatever the status, `ret->end` lies past `elf_vaddr`, and
- * the answer is the same for every address until then. With CFI_ABSENT, `ret->start` is where the last FDE before the
- * address ends, or 0. Any thread may call this at any time.
+ * the answer is the same for every address until then. Any thread may call this at any time.
  */
 enum cfi_status cfi_find(struct cfi *cfi, uint64_t elf_vaddr, struct cfi_fde *ret);
 

@@ -19,3 +19,28 @@ bool code_follows_call(const struct elf_file *file, uint64_t elf_vaddr);
  * makes `row` the plain one that holds at `elf_vaddr`, and returns the address at which that ends. Else UINT64_MAX.
  */
 uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr);
+
+/* Whether the file holds code from the Go compiler. */
+bool code_is_go(struct elf_file *file);
+
+/* Where the instructions at the file's entry point end, if they are a process's first frame. Else 0. */
+uint64_t code_entry_end(const struct elf_file *file);
+
+/* Whether the file is a program, so that nothing but the kernel or the loader enters it at its entry point. */
+bool code_is_program(const struct elf_file *file);
+
+/* The plan for an instruction of a runtime's own assembly: around a signal's return, or a thread's start. */
+bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+
+/* Whether a function may end with an instruction of one byte at `elf_vaddr`. */
+bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr);
+
+/* Works out plans from one file's instructions, with a fixed amount of memory and of time for each. */
+struct code_reader;
+
+/* NULL when memory runs out. */
+struct code_reader *code_reader_create(struct elf_file *file);
+void code_reader_destroy(struct code_reader *reader);
+
+/* As unwind_module_plan(). Gives PLAN_NONE rather than a guess. */
+void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct plan *ret);

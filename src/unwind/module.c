@@ -14,6 +14,7 @@ struct unwind_module {
     uint64_t id;
     struct elf_file *file;
     struct cfi *cfi;
+    struct code_reader *code_reader; /* made when first needed */
     VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
 };
 
@@ -39,6 +40,7 @@ void unwind_module_destroy(struct unwind_module *module)
     if (!module)
         return;
     cfi_destroy(module->cfi);
+    code_reader_destroy(module->code_reader);
     vector_deinit(&module->learned);
     free(module);
 }
@@ -95,10 +97,17 @@ static void learn(struct unwind_module *module, uint64_t elf_vaddr, struct rule 
     module->learned.items[position] = (struct rule_row){elf_vaddr, rule};
 }
 
-/* The CFI of a coroutine's trampoline claims a caller that is not there. */
-static bool is_bottom_trampoline(const struct unwind_module *module, const struct cfi_fde *fde)
+void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr)
+{
+    learn(module, elf_vaddr, (struct rule){.kind = RULE_MISS});
+}
+
+/* The CFI of a coroutine's trampoline, or of an entry point written in C, claims a caller that is not there. */
+static bool is_first_function(const struct unwind_module *module, const struct cfi_fde *fde)
 {
     struct plan plan;
+    if (fde->start == elf_file_header(module->file)->e_entry && code_is_program(module->file))
+        return true;
     return code_trampoline_at(module->file, fde->start, &plan) && plan.kind == PLAN_END;
 }
 
@@ -116,25 +125,62 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
     return MIN(end, rows->end);
 }
 
+static void plan_from_fde(struct unwind_module *module, const struct cfi_fde *fde, uint64_t elf_vaddr, struct plan *ret)
+{
+    struct cfi_rows rows;
+    if (is_first_function(module, fde))
+        *ret = (struct plan){.kind = PLAN_END};
+    else if (cfi_rows_seek(module->cfi, fde, elf_vaddr, &rows))
+        plan_from_row(&rows, elf_vaddr, ret);
+    else
+        *ret = (struct plan){.kind = PLAN_DAMAGED};
+}
+
+static void plan_from_code(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+{
+    if (elf_vaddr >= elf_file_header(module->file)->e_entry && elf_vaddr < code_entry_end(module->file)) {
+        *ret = (struct plan){.kind = PLAN_END};
+        return;
+    }
+    if (code_known_plan(module->file, elf_vaddr, is_exact, ret))
+        return;
+    if (!module->code_reader)
+        module->code_reader = code_reader_create(module->file);
+    if (module->code_reader)
+        code_reader_plan(module->code_reader, elf_vaddr, is_exact, ret);
+    else
+        *ret = (struct plan){.kind = PLAN_NONE};
+}
+
+/*
+ * The kernel has one rule for an address, where the walker has one plan for an instruction there and another for a
+ * return address just after it. Whether only the plan that was asked for can ever be wanted.
+ */
+static bool is_unambiguous(const struct unwind_module *module, uint64_t elf_vaddr, bool is_exact,
+                           const struct plan *plan)
+{
+    struct plan trampoline;
+    if (code_trampoline_at(module->file, elf_vaddr + 1, &trampoline))
+        return !is_exact && !code_is_short_return(module->file, elf_vaddr);
+    return is_exact || plan->kind == PLAN_END || code_follows_call(module->file, elf_vaddr + 1);
+}
+
 void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     struct cfi_fde fde;
-    struct cfi_rows rows;
     enum cfi_status status = cfi_find(module->cfi, elf_vaddr, &fde);
 
     /* The byte before a trampoline may belong to anything. */
     bool is_at_edge = status != CFI_FOUND || fde.end == elf_vaddr + 1;
     if (is_exact || !is_at_edge || !code_trampoline_at(module->file, elf_vaddr + 1, ret)) {
-        if (status == CFI_ABSENT)
-            *ret = (struct plan){.kind = PLAN_NONE};
-        else if (status == CFI_FOUND && is_bottom_trampoline(module, &fde))
-            *ret = (struct plan){.kind = PLAN_END};
-        else if (status == CFI_FOUND && cfi_rows_seek(module->cfi, &fde, elf_vaddr, &rows))
-            plan_from_row(&rows, elf_vaddr, ret);
+        if (status == CFI_FOUND)
+            plan_from_fde(module, &fde, elf_vaddr, ret);
+        else if (status == CFI_ABSENT)
+            plan_from_code(module, elf_vaddr, is_exact, ret);
         else
             *ret = (struct plan){.kind = PLAN_DAMAGED};
     }
-    if (status == CFI_ABSENT && ret->kind != PLAN_NONE)
+    if (status == CFI_ABSENT && is_unambiguous(module, elf_vaddr, is_exact, ret))
         learn(module, elf_vaddr, plan_compile(ret));
 }
 
@@ -173,7 +219,7 @@ static void compile_fde(struct compiler *compiler, const struct cfi_fde *fde, ui
     struct plan plan;
     if (end == fde->end && code_trampoline_at(compiler->module->file, end, &plan))
         end--;
-    if (is_bottom_trampoline(compiler->module, fde)) {
+    if (is_first_function(compiler->module, fde)) {
         emit(compiler, (struct rule){.kind = RULE_END}, end);
         return;
     }

@@ -31,5 +31,9 @@ void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool i
 /* Whether a call ends just before `elf_vaddr`, or a trampoline starts there. */
 bool unwind_module_is_return_address(const struct unwind_module *module, uint64_t elf_vaddr);
 
+/* Says that the derived plan for `elf_vaddr` led to no return address. The kernel, which cannot tell, must not use it.
+ */
+void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr);
+
 /* The small rule that steps exactly as the plan does, or RULE_MISS. */
 struct rule plan_compile(const struct plan *plan);

@@ -215,13 +215,17 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
                             uint64_t *frames, size_t capacity, struct walk_result *result)
 {
     static const struct plan anonymous = {.kind = PLAN_FRAME_POINTER};
-    bool is_exact = !input->at_return_address, was_derived = false, was_frame_pointer = false;
+    bool is_exact = !input->at_return_address, was_frame_pointer = false;
+    struct code derived = {CODE_NONE}; /* the last frame, if its plan came from machine code */
     for (;;) {
         uint64_t pc = state->words[REGISTER_PC], frame = is_exact ? pc | FRAME_EXACT : pc;
         struct code code = (int64_t)pc > 0 ? input->find_code(input->context, frame_address(frame)) : (struct code){0};
         bool was_sampled = is_exact && !result->count;
-        if (!was_sampled && !is_plausible(code, is_exact, was_derived))
-            return was_derived || was_frame_pointer ? TRUNCATION_NO_UNWIND_INFO : TRUNCATION_BAD_STACK;
+        if (!was_sampled && !is_plausible(code, is_exact, derived.module)) {
+            if (derived.module)
+                unwind_module_distrust(derived.module, derived.elf_vaddr);
+            return derived.module || was_frame_pointer ? TRUNCATION_NO_UNWIND_INFO : TRUNCATION_BAD_STACK;
+        }
         if (result->count == capacity)
             return TRUNCATION_TOO_DEEP;
         frames[result->count++] = frame;
@@ -240,7 +244,7 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         if (failure)
             return failure;
         is_exact = plan->is_signal;
-        was_derived = plan->is_derived;
+        derived = plan->is_derived ? code : (struct code){CODE_NONE};
         was_frame_pointer = plan->kind == PLAN_FRAME_POINTER;
     }
 }

@@ -1,14 +1,9 @@
 /* Code that is known by sight. */
 #include "object/cfi_opcodes.h"
 #include "unwind/machine_code.h"
+#include "unwind/x86_64_decode.h"
 
 #define PATTERN(bytes) ((struct text){bytes, sizeof(bytes) - 1})
-
-static struct cursor code_at(const struct elf_file *file, uint64_t elf_vaddr)
-{
-    struct elf_section code;
-    return elf_file_bytes_at(file, elf_vaddr, &code) ? cursor_of(code.bytes, code.size) : (struct cursor){0};
-}
 
 /* Moves past `pattern` if it comes next. */
 static bool skip(struct cursor *code, struct text pattern)
@@ -30,7 +25,7 @@ static void plan_signal_return(struct plan *plan)
 
 size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struct plan *ret)
 {
-    struct cursor code = code_at(file, elf_vaddr);
+    struct cursor code = x86_code_at(file, elf_vaddr);
     size_t size = cursor_left(&code);
     skip(&code, PATTERN("\xf3\x0f\x1e\xfa")); /* endbr64 */
 
@@ -46,7 +41,114 @@ size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struc
 
 bool code_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
 {
-    return elf_file_is_code(file, elf_vaddr - 1);
+    struct x86_instruction call;
+    return x86_call_before(file, elf_vaddr, &call);
+}
+
+bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr)
+{
+    struct cursor code = x86_code_at(file, elf_vaddr);
+    return skip(&code, PATTERN("\xc3"));
+}
+
+bool code_is_go(struct elf_file *file)
+{
+    struct elf_section section;
+    return elf_file_section(file, ".go.buildinfo", &section) || elf_file_section(file, ".gopclntab", &section);
+}
+
+bool code_is_program(const struct elf_file *file)
+{
+    return elf_file_header(file)->e_type == ET_EXEC || elf_file_segment(file, PT_INTERP);
+}
+
+/*
+ * A loader's entry point relocates it, runs the constructors, puts the stack pointer back and jumps to the
+ * program. Any other ends at its first call. That of a mere library may be an ordinary function: a real one takes the
+ * address of the arguments before it has pushed anything.
+ */
+uint64_t code_entry_end(const struct elf_file *file)
+{
+    enum {
+        MAX_INSTRUCTIONS = 48
+    };
+    uint64_t at = elf_file_header(file)->e_entry, first_call_end = 0;
+    bool is_entry = code_is_program(file), has_restored_sp = false;
+    struct x86_instruction instruction;
+    for (int i = 0; i < MAX_INSTRUCTIONS && at && x86_decode(x86_code_at(file, at), at, &instruction); i++) {
+        enum x86_effect effect = instruction.effect;
+        bool sets_sp = effect == X86_ADDRESS && instruction.target == X86_RSP;
+        at += instruction.length;
+        if (!is_entry && (effect == X86_PUSH || effect == X86_CALL || sets_sp))
+            return 0;
+        is_entry |= effect == X86_ADDRESS && instruction.base == X86_RSP && !instruction.offset;
+        has_restored_sp |= sets_sp && instruction.base != X86_RSP;
+
+        if (effect == X86_CALL && !first_call_end)
+            first_call_end = at;
+        if (effect == X86_JUMP && is_entry && (!first_call_end || has_restored_sp))
+            return at;
+        if (effect == X86_JUMP || effect == X86_RETURN || effect == X86_TRAP ||
+            (effect == X86_PADDING && first_call_end))
+            break;
+    }
+    return first_call_end;
+}
+
+/* `back` bytes into a signal's trampoline. A thread inside rt_sigreturn is just past its end. */
+static bool plan_in_signal_return(const struct elf_file *file, uint64_t elf_vaddr, size_t back, struct plan *ret)
+{
+    size_t size = code_trampoline_at(file, elf_vaddr - back, ret);
+    struct x86_instruction next;
+    if (!size || !ret->is_signal || back > size)
+        return false;
+    return back < size || (x86_decode(x86_code_at(file, elf_vaddr), elf_vaddr, &next) &&
+                           (next.effect == X86_PADDING || next.effect == X86_TRAP));
+}
+
+/* `back` bytes after the system call in clone(), where parent and child part ways. */
+static bool plan_after_clone(struct cursor code, size_t back, struct plan *ret)
+{
+    size_t shared_bytes, child_bytes = 0;
+    if (skip(&code, PATTERN("\x0f\x05\x85\xc0\x75"))) { /* musl: syscall; test %eax, %eax; jnz parent */
+        shared_bytes = 4;
+        child_bytes = cursor_u8(&code);
+    } else if (skip(&code, PATTERN("\x0f\x05\x48\x85\xc0\x7c")) && cursor_bytes(&code, 1) &&
+               skip(&code, PATTERN("\x74\x01\xc3"))) { /* glibc: syscall; test %rax, %rax; jl error; jz child; ret */
+        shared_bytes = 8;
+    } else {
+        return false;
+    }
+    if (!skip(&code, PATTERN("\x31\xed")) || back >= shared_bytes + child_bytes) /* xor %ebp, %ebp */
+        return false;
+
+    *ret = (struct plan){
+        .kind = back < shared_bytes ? PLAN_ROW : PLAN_END, .return_column = X86_RIP, .is_after_clone = true};
+    ret->row.cfa = (struct cfi_rule){.kind = CFI_IS, .base = X86_RSP, .offset = 8};
+    cfi_row_set(&ret->row, X86_RIP,
+                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
+    return true;
+}
+
+/* Every goroutine returns to the second instruction of runtime.goexit: nop; call runtime.goexit1; nop. */
+static bool is_goroutine_start(struct elf_file *file, uint64_t elf_vaddr)
+{
+    struct cursor code = x86_code_at(file, elf_vaddr - 1);
+    return skip(&code, PATTERN("\xcc\x90\xe8")) && cursor_bytes(&code, 4) && skip(&code, PATTERN("\x90")) &&
+           code_is_go(file);
+}
+
+bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+{
+    enum {
+        REACH_BYTES = 24
+    };
+    for (size_t back = 0; back < REACH_BYTES; back++)
+        if ((is_exact && plan_in_signal_return(file, elf_vaddr, back, ret)) ||
+            plan_after_clone(x86_code_at(file, elf_vaddr - back - 2), back, ret))
+            return true;
+    *ret = (struct plan){.kind = PLAN_END};
+    return !is_exact && is_goroutine_start(file, elf_vaddr);
 }
 
 uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr)

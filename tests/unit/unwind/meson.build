@@ -1,2 +1,3 @@
 unit_tests += {
+  'derive': {'sources': files('test_derive.c')},
 }
