@@ -3,17 +3,24 @@
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
 
 enum {
     MANGLED_LIMIT_BYTES = 8 * KIB,
     DEMANGLED_LIMIT_BYTES = 64 * KIB, /* back references let a short symbol stand for an endless name */
     TEMPLATE_COPY_LIMIT = 1 << 15,
+    TIME_LIMIT_NS = 20 * MILLISECOND_NS, /* of CPU time; a real name takes microseconds */
 };
 
 struct output {
     char bytes[DEMANGLED_LIMIT_BYTES];
     size_t length;
     sigjmp_buf give_up;
+    bool timed;
+    timer_t timer;
 };
 
 /* The length of one suffix such as ".isra.0" at the start of `text`, or 0. */
@@ -69,8 +76,6 @@ static void write_output(const char *bytes, size_t length, void *context)
 
 static bool run_demanglers(const char *symbol, struct output *output)
 {
-    if (sigsetjmp(output->give_up, 0))
-        return false;
     /* Rust comes first, because its older scheme is also valid C++. */
     output->length = 0;
     if (rust_demangle_callback(symbol, DMGL_NO_OPTS, write_output, output))
@@ -80,11 +85,57 @@ static bool run_demanglers(const char *symbol, struct output *output)
     return fits_on_stack(symbol) && cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, write_output, output);
 }
 
+/*
+ * Two constructs can keep libiberty busy for years before it writes a byte: a C++ pack, whose pattern it searches
+ * without remembering back references, and a Rust binder, whose lifetimes it counts one by one.
+ */
+static bool may_stall(const char *symbol)
+{
+    if (symbol[1] == 'R')
+        return strchr(symbol, 'G') != NULL;
+    return strstr(symbol, "Dp") || strstr(symbol, "sp") || strstr(symbol, "sZ") || strstr(symbol, "sP");
+}
+
+static void handle_timer(int signal_number, siginfo_t *info, void *context)
+{
+    (void)signal_number, (void)context;
+    if (info->si_code == SI_TIMER)
+        siglongjmp(((struct output *)info->si_value.sival_ptr)->give_up, 1);
+}
+
+static bool create_timer(struct output *output)
+{
+    struct sigaction action = {.sa_sigaction = handle_timer, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART};
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM, .sigev_value.sival_ptr = output};
+    event._sigev_un._tid = gettid(); /* glibc has no other name for the field */
+    return sigaction(SIGVTALRM, &action, NULL) == 0 &&
+           timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &output->timer) == 0;
+}
+
+static bool run_within_limits(const char *symbol, struct output *output)
+{
+    output->timed = may_stall(symbol);
+    if (output->timed && !create_timer(output))
+        return false;
+    if (sigsetjmp(output->give_up, 0) != 0) {
+        output->length = 0;
+    } else {
+        if (output->timed)
+            timer_settime(output->timer, 0, &(struct itimerspec){.it_value.tv_nsec = TIME_LIMIT_NS}, NULL);
+        if (!run_demanglers(symbol, output))
+            output->length = 0;
+    }
+    if (output->timed)
+        timer_delete(output->timer);
+    return output->length > 0;
+}
+
 void demangle(const char *symbol, struct buffer *name)
 {
     bool is_mangled = string_starts_with(symbol, "_Z") || string_starts_with(symbol, "_R");
     struct output output;
-    if (is_mangled && strlen(symbol) <= MANGLED_LIMIT_BYTES && run_demanglers(symbol, &output) && output.length)
+    if (is_mangled && strlen(symbol) <= MANGLED_LIMIT_BYTES && run_within_limits(symbol, &output))
         buffer_append(name, output.bytes, output.length);
     else
         buffer_append(name, symbol, length_without_clone_suffixes(symbol));

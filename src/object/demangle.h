@@ -5,6 +5,7 @@
 
 /*
  * Appends a symbol's name, demangled if it is C++ or Rust, without its parameter list or a compiler's clone suffix.
- * Any other name, and one that cannot be demangled within the limits, is appended as it is.
+ * Any other name, and one that cannot be demangled within the limits, is appended as it is. The calling thread needs
+ * 4 MiB of stack, and must not block SIGVTALRM, which enforces the limit on time.
  */
 void demangle(const char *symbol, struct buffer *name);

@@ -21,11 +21,12 @@ enum {
 enum rank {
     RANK_FUNCTION,
     RANK_COMPATIBILITY, /* a system call without arguments has one body for its 64-bit and 32-bit entries */
+    RANK_PADDING,
     RANK_BOUNDARY,
 };
 
 struct entry {
-    uint64_t address; /* of the padding */
+    uint64_t address; /* of its padding, if it has any */
     uint32_t name;    /* offset in `strings` */
     uint16_t module;  /* row of `modules` */
     uint8_t padding_bytes, rank;
@@ -45,10 +46,14 @@ struct line {
 
 struct parser {
     struct kallsyms *kallsyms;
-    uint64_t padding_address;
     bool past_text; /* of the kernel itself, whose symbols come first and in order */
     bool has_addresses;
 };
+
+static bool is_function(const struct entry *entry)
+{
+    return entry->rank < RANK_PADDING;
+}
 
 /* "ffffffffc0a01000 t name\t[module]" */
 static bool split_line(char *text, struct line *ret)
@@ -92,6 +97,9 @@ static enum rank rank_line(struct parser *parser, const struct line *line)
     }
     if (!strchr("tTwW", line->type) || (parser->past_text && line->module[0] == '\0'))
         return RANK_BOUNDARY;
+    /* Since 6.2, half of all symbols only mark the padding before a function. */
+    if (string_starts_with(line->name, "__pfx_") || string_starts_with(line->name, "__cfi_"))
+        return RANK_PADDING;
     return string_starts_with(line->name, "__ia32_") ? RANK_COMPATIBILITY : RANK_FUNCTION;
 }
 
@@ -119,19 +127,8 @@ static struct error *add_line(struct parser *parser, const struct line *line)
 {
     struct kallsyms *kallsyms = parser->kallsyms;
     parser->has_addresses |= line->address != 0;
-
-    /* Since 6.2 half of all symbols only mark the padding before a function. It is counted as part of that function. */
-    if (string_starts_with(line->name, "__pfx_") || string_starts_with(line->name, "__cfi_")) {
-        parser->padding_address = line->address;
-        return NULL;
-    }
-
     struct entry entry = {.address = line->address, .rank = rank_line(parser, line)};
-    if (entry.rank != RANK_BOUNDARY) {
-        if (parser->padding_address && line->address - parser->padding_address <= PADDING_LIMIT_BYTES) {
-            entry.padding_bytes = (uint8_t)(line->address - parser->padding_address);
-            entry.address = parser->padding_address;
-        }
+    if (is_function(&entry)) {
         TRY(add_module(kallsyms, line->module, &entry.module));
         entry.name = add_string(kallsyms, line->name);
     }
@@ -158,32 +155,46 @@ static struct error *read_lines(struct parser *parser, FILE *stream)
     return NULL;
 }
 
+/* Names are stored in the order of the file, so they keep that order among aliases. */
 static int compare_entries(const void *a_pointer, const void *b_pointer)
 {
     const struct entry *a = a_pointer, *b = b_pointer;
-    if (a->address != b->address)
-        return COMPARE(a->address, b->address);
-    if (a->rank != b->rank)
-        return COMPARE(a->rank, b->rank);
-    /* A marker can share an address with the padding of the first function in its section. */
-    if (a->padding_bytes != b->padding_bytes)
-        return COMPARE(b->padding_bytes, a->padding_bytes);
-    return COMPARE(a->name, b->name);
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->name, b->name);
 }
 
-/* Keeps one entry an address, and one boundary of each run. */
-static void drop_needless_entries(struct kallsyms *kallsyms)
+/* The kernel's own symbols are in order already, and usually lie below all the others. */
+static void sort_entries(struct entry *entries, size_t count)
 {
-    struct entry *entries = kallsyms->entries.items;
-    size_t kept = 1;
-    for (size_t i = 1; i < kallsyms->entries.count; i++) {
-        const struct entry *last = &entries[kept - 1];
-        bool is_alias =
-            entries[i].address == last->address || entries[i].address == last->address + last->padding_bytes;
-        if (!is_alias && !(entries[i].rank == RANK_BOUNDARY && last->rank == RANK_BOUNDARY))
-            entries[kept++] = entries[i];
+    size_t first = 1;
+    while (first < count && entries[first - 1].address <= entries[first].address)
+        first++;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = first; i < count; i++)
+        lowest = MIN(lowest, entries[i].address);
+    while (first > 0 && entries[first - 1].address >= lowest)
+        first--;
+    qsort(entries + first, count - first, sizeof(*entries), compare_entries);
+}
+
+/* Keeps one entry an address, and makes padding part of its function. Returns how many are left. */
+static size_t merge_entries(struct entry *entries, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count;) {
+        struct entry best = entries[i++];
+        for (; i < count && entries[i].address == best.address; i++)
+            if (entries[i].rank < best.rank)
+                best = entries[i];
+
+        const struct entry *last = kept ? &entries[kept - 1] : NULL;
+        if (last && last->rank == RANK_PADDING && best.address - last->address <= PADDING_LIMIT_BYTES) {
+            best.padding_bytes = (uint8_t)(best.address - last->address);
+            best.address = last->address;
+            kept--;
+        }
+        entries[kept++] = best;
     }
-    kallsyms->entries.count = kept;
+    return kept;
 }
 
 DEFINE_CLEANUP(FILE, fclose)
@@ -201,8 +212,8 @@ struct error *kallsyms_create(const char *path, struct kallsyms **ret)
     TRY_ALLOC(kallsyms);
     struct parser parser = {.kallsyms = kallsyms};
     TRY(error_wrap(read_lines(&parser, stream), "%s", path));
-    VECTOR_SORT(&kallsyms->entries, compare_entries);
-    drop_needless_entries(kallsyms);
+    sort_entries(kallsyms->entries.items, kallsyms->entries.count);
+    kallsyms->entries.count = merge_entries(kallsyms->entries.items, kallsyms->entries.count);
     *ret = TAKE(kallsyms);
     return NULL;
 }
@@ -230,7 +241,7 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct ker
     if (low == 0)
         return false;
     const struct entry *entry = &kallsyms->entries.items[low - 1];
-    if (entry->rank == RANK_BOUNDARY || address - entry->address >= FUNCTION_LIMIT_BYTES)
+    if (!is_function(entry) || address - entry->address >= FUNCTION_LIMIT_BYTES)
         return false;
     *ret = (struct kernel_symbol){
         .name = kallsyms->strings.bytes + entry->name,
