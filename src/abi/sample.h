@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/*
+ * What the BPF sampler and user space say to each other. A record in a ring is a struct sample_header, the kernel's
+ * frames, the user frames (each innermost first) and, if the stack was copied, a struct handoff and its pages.
+ */
+#pragma once
+
+#include "abi/arch.h"
+#include "abi/frame.h"
+
+enum {
+    MAX_KERNEL_FRAMES = 256,
+    SAMPLE_RINGS = 8,
+    COPY_PAGE_BYTES = 4096,
+    MAX_COPY_PAGES = 64,
+    PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
+    KERNEL_NAME_BYTES = 640,
+};
+
+/* How far the kernel got with the user stack. */
+enum walk_outcome {
+    WALK_COMPLETE,
+    WALK_MISSED,   /* it could not step from the last frame, which may not even be code */
+    WALK_HOPELESS, /* nor could user space */
+    WALK_TOO_DEEP,
+    WALK_32_BIT,
+    WALK_KERNEL_THREAD, /* in this and the following there is no user stack */
+    WALK_IN_EXEC,
+    WALK_EXITING,
+};
+
+struct sample_header {
+    uint64_t time_ns;
+    uint64_t space_id, exec_pages; /* as in struct space_table */
+    uint64_t table_ns;             /* `valid_ns` of the table that the walk used, or 0 */
+    uint32_t pid, tid;             /* in dwell's PID namespace */
+    uint16_t kernel_count, user_count;
+    uint8_t outcome;
+    uint8_t used_frame_pointer;
+    uint8_t copied;
+    uint8_t padding;
+};
+
+struct copied_pages {
+    uint64_t address; /* of the first page */
+    uint64_t count;
+    uint64_t absent; /* a bit for each page that could not be read */
+};
+
+struct handoff {
+    uint64_t registers[REGISTER_COUNT];
+    uint32_t known_registers;
+    uint32_t frame_index;          /* the user frame that they belong to: the first or the last */
+    struct copied_pages copies[2]; /* the second is the thread's own stack, when the first is a signal stack */
+};
+
+enum sampler_scope {
+    SAMPLE_FOLLOWED,
+    SAMPLE_CGROUP,
+    SAMPLE_EVERYTHING
+};
+
+/* Fixed before loading, so that the verifier removes what is not used. */
+struct sampler_settings {
+    uint32_t scope;
+    uint32_t pid_namespace; /* the inode of dwell's, or 0 if that is the initial one */
+    uint32_t ring_count, ring_bytes;
+    uint32_t always_copy;
+};
+
+struct sampler_control {
+    uint64_t wake_on_miss;
+    uint64_t lost_samples;
+    uint32_t followed[PID_LIMIT / 32]; /* a bit for each process */
+};

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Choosing which registers and which pages of the stack user space needs to finish a walk. */
+#pragma once
+
+#include "bpf/walk.h"
+#include "bpf/x86_64.h"
+
+enum {
+    UNKNOWN_STACK_BYTES = 32 << 10,  /* copied from a stack whose top is not known, such as a coroutine's */
+    LARGEST_STACK_BYTES = 128 << 20, /* a top that is further from the stack pointer belongs to another stack */
+    HOME_STACK_PAGES = 8,
+};
+
+ABI_INLINE bool on_signal_stack(struct task_struct *task, uint64_t sp)
+{
+    return sp - task->sas_ss_sp < task->sas_ss_size;
+}
+
+/* Judged from where `sp` is, not from the task's ids: a child that a thread has forked runs on that thread's stack. */
+ABI_INLINE uint64_t stack_top(struct task_struct *task, uint64_t sp)
+{
+    if (on_signal_stack(task, sp))
+        return task->sas_ss_sp + task->sas_ss_size;
+    uint64_t to_main = task->mm->start_stack - sp, to_thread = arch_thread_pointer(task) - sp;
+    uint64_t nearest = to_main < to_thread ? to_main : to_thread;
+    return sp + (nearest < LARGEST_STACK_BYTES ? nearest : UNKNOWN_STACK_BYTES);
+}
+
+ABI_INLINE struct copied_pages pages_between(uint64_t sp, uint64_t top)
+{
+    uint64_t first = (sp - RED_ZONE_BYTES) / COPY_PAGE_BYTES;
+    return (struct copied_pages){.address = first * COPY_PAGE_BYTES, .count = top / COPY_PAGE_BYTES - first + 1};
+}
+
+/* After its first step, the walk knows only four registers. */
+ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
+{
+    struct handoff *handoff = &scratch->handoff;
+    struct step_state *state = &scratch->state;
+    handoff->frame_index = scratch->header.user_count - 1;
+    handoff->known_registers = 1U << REGISTER_PC | 1U << REGISTER_SP;
+    handoff->known_registers |= (uint32_t)step_fetch(&state->fp, &scratch->memory) << REGISTER_FP;
+    handoff->known_registers |= (uint32_t)step_fetch(&state->extra, &scratch->memory) << REGISTER_EXTRA;
+    handoff->registers[REGISTER_PC] = state->frame & ~FRAME_EXACT;
+    handoff->registers[REGISTER_SP] = state->sp;
+    handoff->registers[REGISTER_FP] = state->fp.word;
+    handoff->registers[REGISTER_EXTRA] = state->extra.word;
+}
+
+/* Fills in the hand-off. Global, so that the verifier checks it once. */
+__noinline int plan_handoff(uint64_t page_limit)
+{
+    uint32_t zero = 0;
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    if (!scratch)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct handoff *handoff = &scratch->handoff;
+    uint64_t leaf_sp = handoff->registers[REGISTER_SP], last_sp = scratch->state.sp;
+    uint64_t top = stack_top(task, last_sp);
+
+    /* If the whole stack fits, user space starts again from the leaf with every register, and checks this walk. */
+    handoff->frame_index = 0;
+    handoff->known_registers = (1U << REGISTER_COUNT) - 1;
+    handoff->copies[0] = pages_between(leaf_sp, top);
+    if (scratch->header.user_count > 1 && (leaf_sp > last_sp || handoff->copies[0].count > page_limit)) {
+        resume_at_last_frame(scratch);
+        handoff->copies[0] = pages_between(last_sp, top);
+    }
+    if (handoff->copies[0].count > page_limit)
+        handoff->copies[0].count = page_limit;
+
+    /* The interrupted stack pointer is somewhere in the signal frame, so take the outer end of its stack. */
+    handoff->copies[1] = (struct copied_pages){0};
+    if (on_signal_stack(task, last_sp)) {
+        uint64_t home = task->pid == task->tgid ? task->mm->start_stack : arch_thread_pointer(task);
+        handoff->copies[1].address = (home / COPY_PAGE_BYTES + 1 - HOME_STACK_PAGES) * COPY_PAGE_BYTES;
+        handoff->copies[1].count = HOME_STACK_PAGES;
+    }
+    return 0;
+}

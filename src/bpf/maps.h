@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* The memory that the programs share with user space, and each CPU's scratch space. */
+#pragma once
+
+#include "abi/cache.h"
+#include "abi/sample.h"
+#include "abi/step.h"
+#include "bpf/kernel.h"
+
+const volatile struct sampler_settings settings = {0};
+struct sampler_control control;
+struct cache_directory directory;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, CACHE_SETS);
+    __type(key, uint32_t);
+    __type(value, struct cache_set);
+} cache_sets SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, SPACE_TABLES);
+    __type(key, uint32_t);
+    __type(value, struct space_table);
+} space_tables SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} target_cgroup SEC(".maps");
+
+/* Separate maps rather than an array of maps, each update of which waits for an RCU grace period. */
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, COPY_PAGE_BYTES);
+} ring0 SEC(".maps"), ring1 SEC(".maps"), ring2 SEC(".maps"), ring3 SEC(".maps"), ring4 SEC(".maps"),
+    ring5 SEC(".maps"), ring6 SEC(".maps"), ring7 SEC(".maps");
+
+enum {
+    WINDOW_BYTES = 1024,
+    RECENT_RULE_BITS = 10
+};
+
+/* The part of the stack that was read last. */
+struct step_memory {
+    uint64_t address, size;
+    uint64_t next_size; /* how much the next read should fetch */
+    uint8_t bytes[WINDOW_BYTES + sizeof(uint64_t)];
+};
+
+/* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
+struct scratch {
+    struct step_state state;
+    uint64_t table_version;
+    uint32_t table_index;
+    uint32_t frame_count; /* kernel and user */
+    struct handoff handoff;
+    struct step_memory memory;
+    struct sample_header header;
+    uint64_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct scratch);
+} scratches SEC(".maps");
+
+/* Return addresses repeat, and this finds their rules in one load instead of two searches. */
+struct recent_rule {
+    uint64_t frame;
+    uint32_t table_version;
+    struct rule rule;
+};
+
+struct recent_rules {
+    struct recent_rule entries[1 << RECENT_RULE_BITS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct recent_rules);
+} recent_rules SEC(".maps");

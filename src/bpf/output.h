@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Putting a sample into a ring. As a ring fills up, samples lose depth before they lose weight. */
+#pragma once
+
+#include "bpf/handoff.h"
+
+ABI_INLINE void *ring_by_index(uint32_t index)
+{
+    switch (settings.ring_count > 1 ? index % settings.ring_count : 0) {
+    case 0:
+        return &ring0;
+    case 1:
+        return &ring1;
+    case 2:
+        return &ring2;
+    case 3:
+        return &ring3;
+    case 4:
+        return &ring4;
+    case 5:
+        return &ring5;
+    case 6:
+        return &ring6;
+    default:
+        return &ring7;
+    }
+}
+
+/* The size of the header and the frames, in a form that the verifier can bound. */
+ABI_INLINE uint64_t record_bytes(const struct scratch *scratch)
+{
+    uint64_t count = scratch->frame_count;
+    barrier_var(count);
+    if (count > MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+        count = MAX_KERNEL_FRAMES + MAX_USER_FRAMES;
+    return sizeof(scratch->header) + count * sizeof(uint64_t);
+}
+
+/*
+ * A page at a time, because a read that meets an absent page fails whole, and an untouched local array is such a page
+ * in the middle of a stack. The loop follows the verifier's one path for both copies.
+ */
+ABI_INLINE void copy_pages(struct bpf_dynptr *record, uint32_t offset, struct handoff *handoff)
+{
+    for (uint64_t page = 0; page < MAX_COPY_PAGES + HOME_STACK_PAGES; page++) {
+        void *into = bpf_dynptr_data(record, offset + page * COPY_PAGE_BYTES, COPY_PAGE_BYTES);
+        if (!into)
+            return;
+        uint64_t second = (handoff->copies[0].count - page - 1) >> 63;
+        barrier_var(second);
+        struct copied_pages *copy = &handoff->copies[second];
+        uint64_t within = page - second * handoff->copies[0].count;
+        int64_t result = bpf_probe_read_user(into, COPY_PAGE_BYTES, (void *)(copy->address + within * COPY_PAGE_BYTES));
+        copy->absent |= (uint64_t)result >> 63 << within % 64;
+    }
+}
+
+/* Global, so that the verifier checks it once. Returns whether the sample was sent. */
+__noinline int send_with_stack(uint32_t ring_index, uint64_t wakeup)
+{
+    uint32_t zero = 0;
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    if (!scratch)
+        return false;
+    struct handoff *handoff = &scratch->handoff;
+    uint64_t frames_end = record_bytes(scratch), pages_start = frames_end + sizeof(*handoff);
+    uint64_t size = pages_start + (handoff->copies[0].count + handoff->copies[1].count) * COPY_PAGE_BYTES;
+
+    struct bpf_dynptr record;
+    if (bpf_ringbuf_reserve_dynptr(ring_by_index(ring_index), size, 0, &record)) {
+        bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+        return false;
+    }
+    scratch->header.copied = true;
+    bpf_dynptr_write(&record, 0, &scratch->header, frames_end, 0);
+    copy_pages(&record, pages_start, handoff);
+    bpf_dynptr_write(&record, frames_end, handoff, sizeof(*handoff), 0);
+    bpf_ringbuf_submit_dynptr(&record, wakeup);
+    return true;
+}
+
+ABI_INLINE bool wants_stack(const struct sample_header *header)
+{
+    return header->outcome == WALK_MISSED || (settings.always_copy && header->outcome <= WALK_HOPELESS);
+}
+
+ABI_INLINE void send_sample(struct scratch *scratch)
+{
+    uint32_t ring_index = settings.ring_count > 1 ? bpf_get_smp_processor_id() : 0;
+    void *ring = ring_by_index(ring_index);
+    uint64_t used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    bool filling = used > settings.ring_bytes / 8;
+    bool urgent = filling || (scratch->header.outcome == WALK_MISSED && control.wake_on_miss);
+    uint64_t wakeup = urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+
+    if (wants_stack(&scratch->header) && used < settings.ring_bytes / 4 * 3) {
+        plan_handoff(used < settings.ring_bytes / 4 ? MAX_COPY_PAGES : MAX_COPY_PAGES / 4);
+        if (send_with_stack(ring_index, wakeup))
+            return;
+    }
+    uint64_t size = record_bytes(scratch);
+    if (bpf_ringbuf_output(ring, &scratch->header, size, wakeup) == 0)
+        return;
+    if (settings.ring_count == 1 ||
+        bpf_ringbuf_output(ring_by_index(ring_index + 1), &scratch->header, size, BPF_RB_FORCE_WAKEUP))
+        __sync_fetch_and_add(&control.lost_samples, 1);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Reading a task's registers on x86-64. */
+#pragma once
+
+#include "abi/arch.h"
+#include "bpf/kernel.h"
+
+/* The kernel's struct pt_regs. Its layout is ABI, so it needs no relocation. */
+struct saved_registers {
+    uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip;
+    uint16_t cs;
+    uint64_t flags, sp, ss;
+};
+
+enum {
+    USER_32_BIT_SEGMENT = 0x23
+};
+
+/* `interrupted` is a perf event program's context, which begins with the registers. */
+ABI_INLINE bool arch_in_kernel(const struct saved_registers *interrupted)
+{
+    return (int64_t)interrupted->ip < 0;
+}
+
+/* The registers with which the task last left user mode. False for 32-bit code. */
+ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *registers)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    registers[X86_RAX] = saved->ax;
+    registers[X86_RDX] = saved->dx;
+    registers[X86_RCX] = saved->cx;
+    registers[X86_RBX] = saved->bx;
+    registers[X86_RSI] = saved->si;
+    registers[X86_RDI] = saved->di;
+    registers[X86_RBP] = saved->bp;
+    registers[X86_RSP] = saved->sp;
+    registers[X86_R8] = saved->r8;
+    registers[X86_R9] = saved->r9;
+    registers[X86_R10] = saved->r10;
+    registers[X86_R11] = saved->r11;
+    registers[X86_R12] = saved->r12;
+    registers[X86_R13] = saved->r13;
+    registers[X86_R14] = saved->r14;
+    registers[X86_R15] = saved->r15;
+    registers[X86_RIP] = saved->ip;
+    return saved->cs != USER_32_BIT_SEGMENT;
+}
+
+/* glibc and musl put the thread's control block, which this points at, just above its stack. */
+ABI_INLINE uint64_t arch_thread_pointer(struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+
+ABI_INLINE uint64_t arch_space_id(struct mm_struct *mm)
+{
+    return mm->context.ctx_id;
+}
