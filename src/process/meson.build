@@ -1,2 +1,6 @@
 sources += files(
+  'address_space.c',
+  'mapped_file.c',
+  'proc.c',
+  'process_table.c',
 )
