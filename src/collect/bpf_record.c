@@ -1,0 +1,56 @@
+#include "collect/bpf_record.h"
+
+_Static_assert((int)COPY_PAGE_BYTES == (int)STACK_PAGE_BYTES, "the bits of absent pages are passed on as they are");
+
+uint64_t bpf_record_time_ns(struct cursor record)
+{
+    cursor_bytes(&record, offsetof(struct sample_header, time_ns));
+    return cursor_u64(&record);
+}
+
+static void decode_handoff(struct cursor *record, struct raw_sample *sample)
+{
+    struct handoff handoff;
+    cursor_copy(record, &handoff, sizeof(handoff));
+    memcpy(sample->registers.values, handoff.registers, sizeof(handoff.registers));
+    sample->registers.known = handoff.known_registers;
+    sample->frame_index = handoff.frame_index;
+    if (handoff.frame_index >= sample->user_count)
+        cursor_fail(record);
+
+    for (size_t i = 0; i < ARRAY_SIZE(handoff.copies) && handoff.copies[i].count; i++) {
+        size_t size = MIN(handoff.copies[i].count, (size_t)MAX_COPY_PAGES) * COPY_PAGE_BYTES;
+        sample->copies[sample->copy_count++] = (struct stack_copy){
+            .address = handoff.copies[i].address,
+            .bytes = cursor_bytes(record, size),
+            .size = size,
+            .absent_pages = handoff.copies[i].absent,
+        };
+    }
+}
+
+bool bpf_record_decode(struct cursor record, struct event *ret)
+{
+    struct sample_header header;
+    cursor_copy(&record, &header, sizeof(header));
+    ret->kind = EVENT_SAMPLE;
+    ret->time_ns = header.time_ns;
+    ret->pid = header.pid;
+    ret->tid = header.tid ? header.tid : header.pid; /* late in its exit, a thread has given up its id */
+
+    struct raw_sample *sample = &ret->sample;
+    *sample = (struct raw_sample){
+        .outcome = header.outcome,
+        .used_frame_pointer = header.used_frame_pointer,
+        .kernel_count = header.kernel_count,
+        .user_count = header.user_count,
+        .space_id = header.space_id,
+        .exec_pages = header.exec_pages,
+        .table_ns = header.table_ns,
+    };
+    sample->kernel_frames = (const void *)cursor_bytes(&record, header.kernel_count * sizeof(uint64_t));
+    sample->user_frames = (const void *)cursor_bytes(&record, header.user_count * sizeof(uint64_t));
+    if (header.copied)
+        decode_handoff(&record, sample);
+    return !record.failed && header.kernel_count <= MAX_KERNEL_FRAMES && header.user_count <= MAX_USER_FRAMES;
+}

@@ -1,0 +1,23 @@
+/* Loading the BPF programs, and the memory that they share with user space. */
+#pragma once
+
+#include "abi/sample.h"
+#include "collect/rule_cache.h"
+
+struct bpf_sampler;
+
+/* `cgroup_fd` matters to SAMPLE_CGROUP alone. The sampler does nothing until it is attached and enabled. */
+MUST_CHECK struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd, struct bpf_sampler **ret);
+void bpf_sampler_destroy(struct bpf_sampler *sampler);
+DEFINE_CLEANUP(struct bpf_sampler, bpf_sampler_destroy)
+
+/* Runs the sampler on each tick of a perf event, for as long as that is open. */
+MUST_CHECK struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd);
+
+/* The sampler owns all of these. */
+int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index);
+struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);
+struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler);
+
+/* What the kernel prints for a code address: "name+0x10/0x80 [module]", or a number. Any one thread may call this. */
+bool bpf_sampler_describe_address(struct bpf_sampler *sampler, uint64_t address, char text[KERNEL_NAME_BYTES]);

@@ -1,0 +1,285 @@
+#include "collect/collector.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "collect/perf_event.h"
+#include "collect/ring_set.h"
+
+#define BPF_RING_BYTES (4 * MIB)
+#define CPUS_PER_BPF_RING 4
+#define PERF_STACK_LIMIT_BYTES (62 * KIB) /* a whole record must fit in 64 KiB */
+
+struct descriptors {
+    VECTOR(int) fds;
+};
+
+struct collector {
+    struct collector_settings settings;
+    struct cpu_list online;
+    struct ring_set *rings;
+    struct bpf_sampler *sampler;
+
+    struct descriptors ring_owners[2]; /* by role, then by CPU */
+    struct descriptors events[2];      /* by role */
+    struct perf_event_attr attributes[2];
+
+    int64_t clock_offset_ns;
+    bool enabled;
+};
+
+static struct error *keep(struct descriptors *descriptors, int fd)
+{
+    if (VECTOR_PUSH(&descriptors->fds, fd))
+        return NULL;
+    close(fd);
+    return error_no_memory();
+}
+
+static void descriptors_deinit(struct descriptors *descriptors)
+{
+    VECTOR_EACH(fd, &descriptors->fds)
+        close(*fd);
+    vector_deinit(&descriptors->fds);
+}
+
+/* Each ring belongs to an idle event of dwell's own, so that it outlives any target. It shrinks to fit the limits. */
+static struct error *add_perf_ring(struct collector *collector, enum ring_role role, int cpu, size_t data_bytes)
+{
+    for (;; data_bytes /= 2) {
+        struct perf_event_attr owner = perf_event_dummy();
+        owner.watermark = true;
+        owner.wakeup_watermark = role == RING_OF_SIDE_BAND ? 1 : (uint32_t)data_bytes / 4;
+        AUTO_CLOSE int fd = perf_event_open(&owner, (struct perf_target){.pid = collector->sampler ? -1 : 0}, cpu);
+        if (fd < 0)
+            return error_system(errno, "perf_event_open");
+
+        struct ring ring;
+        struct error *error = ring_init(&ring, RING_PERF, fd, data_bytes);
+        if (!error) {
+            TRY(ring_set_add(collector->rings, ring, role));
+            return keep(&collector->ring_owners[role], take_descriptor(&fd));
+        }
+        if (data_bytes <= 64 * KIB)
+            return error_wrap(error, "too little locked memory (see `dwell doctor`)");
+        error_free(error);
+    }
+}
+
+static struct error *add_perf_rings(struct collector *collector, enum ring_role role, size_t data_bytes)
+{
+    VECTOR_EACH(cpu, &collector->online.cpus)
+        TRY(add_perf_ring(collector, role, *cpu, data_bytes));
+    return NULL;
+}
+
+static struct error *open_event(struct collector *collector, enum ring_role role, struct perf_target target,
+                                size_t slot)
+{
+    struct perf_event_attr *attributes = &collector->attributes[role];
+    int cpu = collector->online.cpus.items[slot];
+    int fd = perf_event_open(attributes, target, cpu);
+    if (fd < 0 && errno == EINVAL && attributes->read_format) {
+        attributes->read_format = 0; /* PERF_FORMAT_LOST came in 6.0 */
+        fd = perf_event_open(attributes, target, cpu);
+    }
+    if (fd < 0)
+        return error_system(errno, "perf_event_open");
+    TRY(keep(&collector->events[role], fd));
+
+    /* BPF's clocks write no samples, only word of throttling. */
+    bool runs_bpf = collector->sampler && role == RING_OF_SAMPLES;
+    if (runs_bpf)
+        TRY(bpf_sampler_attach(collector->sampler, fd));
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
+              collector->ring_owners[runs_bpf ? RING_OF_SIDE_BAND : role].fds.items[slot]))
+        return error_system(errno, "cannot direct a perf event to its buffer");
+    if (role == RING_OF_SIDE_BAND || collector->enabled)
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    return NULL;
+}
+
+static struct error *open_on_every_cpu(struct collector *collector, enum ring_role role, struct perf_target target)
+{
+    for (size_t slot = 0; slot < collector->online.cpus.count; slot++)
+        TRY(open_event(collector, role, target, slot));
+    return NULL;
+}
+
+static struct error *open_on_machine(struct collector *collector, struct perf_target sampled)
+{
+    TRY(open_on_every_cpu(collector, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
+    return open_on_every_cpu(collector, RING_OF_SAMPLES, sampled);
+}
+
+static struct error *set_up_bpf(struct collector *collector)
+{
+    const struct collector_settings *settings = &collector->settings;
+    size_t ring_count = MIN((collector->online.cpus.count - 1) / CPUS_PER_BPF_RING + 1, (size_t)SAMPLE_RINGS);
+    struct sampler_settings sampler = {
+        .scope = settings->scope,
+        .pid_namespace = proc_own_pid_namespace(),
+        .ring_count = (uint32_t)ring_count,
+        .ring_bytes = BPF_RING_BYTES,
+        .always_copy = settings->always_copy,
+    };
+    TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
+
+    for (size_t i = 0; i < ring_count; i++) {
+        struct ring ring;
+        TRY(ring_init(&ring, RING_BPF, bpf_sampler_ring_fd(collector->sampler, i), BPF_RING_BYTES));
+        TRY(ring_set_add(collector->rings, ring, RING_OF_SAMPLES));
+    }
+    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, collector->online.cpus.count <= 16 ? 512 * KIB : 128 * KIB));
+    collector->attributes[RING_OF_SAMPLES] = perf_event_clock(settings->period_ns);
+    return open_on_machine(collector, (struct perf_target){.pid = -1});
+}
+
+/* The largest ring of samples that each CPU can have beside its side band. */
+static size_t perf_ring_bytes(size_t cpu_count, size_t side_band_bytes)
+{
+    struct rlimit locked = {0};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    size_t shared = geteuid() == 0 ? 32 * MIB : MIN(locked.rlim_cur, 32 * MIB);
+    size_t allowed = (size_t)file_read_integer("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB + shared / cpu_count;
+    size_t size = 4 * MIB;
+    while (size > 64 * KIB && size + side_band_bytes + 8 * KIB > allowed)
+        size /= 2;
+    return size;
+}
+
+static struct error *set_up_perf(struct collector *collector)
+{
+    const struct collector_settings *settings = &collector->settings;
+    size_t side_band_bytes = 128 * KIB, ring_bytes = perf_ring_bytes(collector->online.cpus.count, side_band_bytes);
+    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, side_band_bytes));
+    TRY(add_perf_rings(collector, RING_OF_SAMPLES, ring_bytes));
+
+    /* A sample takes its whole size in the ring however little stack there is. Leave room for 30 ms of them. */
+    size_t stack_bytes = ring_bytes / (30 * MILLISECOND_NS / settings->period_ns + 1) / KIB * KIB;
+    stack_bytes = MIN(MAX(stack_bytes, 8 * KIB), PERF_STACK_LIMIT_BYTES);
+    struct perf_event_attr *sampler = &collector->attributes[RING_OF_SAMPLES];
+    *sampler = perf_event_sampler(settings->period_ns, (uint32_t)stack_bytes, settings->user_only);
+    sampler->read_format = PERF_FORMAT_LOST;
+
+    if (settings->scope == SAMPLE_CGROUP)
+        return open_on_machine(collector, (struct perf_target){.pid = settings->cgroup_fd, .is_cgroup = true});
+    if (settings->scope == SAMPLE_EVERYTHING)
+        return open_on_machine(collector, (struct perf_target){.pid = -1});
+    sampler->inherit = collector->attributes[RING_OF_SIDE_BAND].inherit = true;
+    return NULL;
+}
+
+struct error *collector_create(const struct collector_settings *settings, struct collector **ret)
+{
+    CLEANUP(collector_destroy_pointer) struct collector *collector = calloc(1, sizeof(*collector));
+    TRY_ALLOC(collector);
+    collector->settings = *settings;
+    collector->clock_offset_ns = proc_own_clock_offset_ns();
+    collector->attributes[RING_OF_SIDE_BAND] = perf_event_side_band();
+
+    TRY(cpu_list_read_online(&collector->online));
+    TRY(ring_set_create(&collector->rings));
+    TRY(settings->kind == COLLECTOR_BPF ? set_up_bpf(collector) : set_up_perf(collector));
+    *ret = TAKE(collector);
+    return NULL;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    for (size_t role = 0; role < ARRAY_SIZE(collector->events); role++)
+        descriptors_deinit(&collector->events[role]);
+    ring_set_destroy_pointer(&collector->rings);
+    for (size_t role = 0; role < ARRAY_SIZE(collector->ring_owners); role++)
+        descriptors_deinit(&collector->ring_owners[role]);
+    bpf_sampler_destroy_pointer(&collector->sampler);
+    vector_deinit(&collector->online.cpus);
+    free(collector);
+}
+
+static struct error *follow_thread(struct collector *collector, uint32_t tid)
+{
+    struct perf_target target = {.pid = (pid_t)tid};
+    struct error *error = open_on_every_cpu(collector, RING_OF_SIDE_BAND, target);
+    if (!error)
+        error = open_on_every_cpu(collector, RING_OF_SAMPLES, target);
+    if (!error || error->code != ESRCH)
+        return error;
+    error_free(error); /* it has exited since it was listed */
+    return NULL;
+}
+
+struct error *collector_follow(struct collector *collector, uint32_t pid)
+{
+    if (collector->sampler) {
+        uint32_t *word = &bpf_sampler_control(collector->sampler)->followed[pid % PID_LIMIT / 32];
+        __atomic_fetch_or(word, 1U << pid % 32, __ATOMIC_RELAXED);
+        return NULL;
+    }
+    CLEANUP(id_list_deinit) struct id_list threads = {0};
+    TRY(proc_list_threads(pid, &threads));
+    VECTOR_EACH(tid, &threads.ids)
+        TRY(follow_thread(collector, *tid));
+    return NULL;
+}
+
+void collector_enable(struct collector *collector, bool enabled)
+{
+    collector->enabled = enabled;
+    VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds)
+        ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_ns, bool eager)
+{
+    uint64_t unused,
+        *wake_on_miss = collector->sampler ? &bpf_sampler_control(collector->sampler)->wake_on_miss : &unused;
+    __atomic_store_n(wake_on_miss, eager, __ATOMIC_RELAXED);
+    bool readable = ring_set_wait(collector->rings, other_fd, timeout_ns, eager);
+    __atomic_store_n(wake_on_miss, false, __ATOMIC_RELAXED);
+    return readable;
+}
+
+struct error *collector_drain(struct collector *collector, event_handler *handle, void *context)
+{
+    return ring_set_drain(collector->rings, collector_now_ns(collector), handle, context);
+}
+
+uint64_t collector_now_ns(const struct collector *collector)
+{
+    return clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)collector->clock_offset_ns;
+}
+
+/* A ring reports its losses only with its next record, which never comes at the end of a recording. */
+static uint64_t read_lost_samples(const struct collector *collector)
+{
+    uint64_t total = 0;
+    VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds) {
+        struct {
+            uint64_t value, lost;
+        } counts;
+        if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
+            total += counts.lost;
+    }
+    return total;
+}
+
+struct collector_losses collector_losses(struct collector *collector)
+{
+    struct collector_losses losses = ring_set_losses(collector->rings);
+    if (collector->sampler) {
+        losses.samples = __atomic_load_n(&bpf_sampler_control(collector->sampler)->lost_samples, __ATOMIC_RELAXED);
+    } else if (!collector->enabled) {
+        uint64_t counted = read_lost_samples(collector);
+        losses.samples = MAX(losses.samples, counted);
+    }
+    return losses;
+}
+
+struct bpf_sampler *collector_bpf_sampler(struct collector *collector)
+{
+    return collector->sampler;
+}

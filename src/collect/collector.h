@@ -1,0 +1,54 @@
+/*
+ * A source of samples and of the events that give them meaning, in order of time. With BPF, every CPU has a clock and
+ * the kernel filters and walks. Without it, perf events follow the targets and every sample carries its stack.
+ */
+#pragma once
+
+#include "collect/bpf_sampler.h"
+#include "collect/event.h"
+#include "profile/profile.h"
+
+struct collector;
+
+struct collector_settings {
+    enum collector_kind kind; /* COLLECTOR_BPF or COLLECTOR_PERF */
+    enum sampler_scope scope;
+    int cgroup_fd;
+    uint64_t period_ns;
+    bool user_only;   /* for the perf collector */
+    bool always_copy; /* for the BPF collector */
+};
+
+struct collector_losses {
+    uint64_t samples, events, throttles;
+};
+
+/* From here on mappings are announced, so /proc can be read without a gap. */
+MUST_CHECK struct error *collector_create(const struct collector_settings *settings, struct collector **ret);
+void collector_destroy(struct collector *collector);
+DEFINE_CLEANUP(struct collector, collector_destroy)
+
+/* With SAMPLE_FOLLOWED, adds a process, its threads and the children that it has from now on. */
+MUST_CHECK struct error *collector_follow(struct collector *collector, uint32_t pid);
+
+/* Starts or stops the sampling. */
+void collector_enable(struct collector *collector, bool enabled);
+
+/*
+ * Sleeps until a buffer is filling, `other_fd` is readable or the time is up; if `eager`, also until a miss or any
+ * event but a sample. Returns whether `other_fd` is readable.
+ */
+bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_ns, bool eager);
+
+typedef struct error *event_handler(void *context, const struct event *event);
+
+/* Hands over everything that has happened so far. */
+MUST_CHECK struct error *collector_drain(struct collector *collector, event_handler *handle, void *context);
+
+/* The time on the clock of the events. */
+uint64_t collector_now_ns(const struct collector *collector);
+
+struct collector_losses collector_losses(struct collector *collector);
+
+/* NULL for the perf collector. */
+struct bpf_sampler *collector_bpf_sampler(struct collector *collector);

@@ -1,0 +1,21 @@
+/* Starting the program to be profiled, with everything that dwell itself inherited, once the collector is ready. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct launch {
+    pid_t pid;     /* 0 when there is no child, or it has been waited for */
+    int socket_fd; /* to the child, until its exec */
+    const char *program;
+};
+
+/* Forks a child that waits. Call this before changing signals or limits, and before there are threads. */
+MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command);
+
+/* Lets the child exec. If it cannot, the error's code is that of execvp(). */
+MUST_CHECK struct error *launch_release(struct launch *launch);
+
+/* Waits for the child and returns its status as a shell would. One that was not released ends without running. */
+int launch_wait(struct launch *launch);

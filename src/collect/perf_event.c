@@ -1,0 +1,89 @@
+#include "collect/perf_event.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "collect/perf_registers.h"
+
+enum {
+    CPU_LIMIT = 1 << 16
+};
+
+int perf_event_open(const struct perf_event_attr *attributes, struct perf_target target, int cpu)
+{
+    struct perf_event_attr copy = *attributes; /* the kernel writes to one that it refuses */
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    return (int)syscall(SYS_perf_event_open, &copy, target.pid, cpu, -1, flags);
+}
+
+struct perf_event_attr perf_event_dummy(void)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_id_all = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+        .disabled = true,
+        .exclude_kernel = true,
+    };
+}
+
+struct perf_event_attr perf_event_side_band(void)
+{
+    struct perf_event_attr attributes = perf_event_dummy();
+    attributes.mmap = attributes.mmap2 = true;
+    attributes.comm = attributes.comm_exec = true;
+    attributes.task = true;
+    return attributes;
+}
+
+struct perf_event_attr perf_event_clock(uint64_t period_ns)
+{
+    struct perf_event_attr attributes = perf_event_dummy();
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = period_ns;
+    attributes.exclude_kernel = false;
+    attributes.exclude_idle = true;
+    return attributes;
+}
+
+struct perf_event_attr perf_event_sampler(uint64_t period_ns, uint32_t stack_bytes, bool user_only)
+{
+    struct perf_event_attr attributes = perf_event_clock(period_ns);
+    attributes.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = perf_registers_mask();
+    attributes.sample_stack_user = stack_bytes;
+    attributes.exclude_callchain_user = true;
+    attributes.exclude_kernel = user_only;
+    return attributes;
+}
+
+struct error *cpu_list_parse(const char *text, struct cpu_list *list)
+{
+    for (const char *at = text;; at++) {
+        char *end;
+        long first = strtol(at, &end, 10), last = first;
+        if (end != at && *end == '-')
+            last = strtol(end + 1, &end, 10);
+        if (end == at || first < 0 || last < first || last >= CPU_LIMIT)
+            return error_new("'%s' is not a list of CPUs", text);
+        for (long cpu = first; cpu <= last; cpu++)
+            TRY_ALLOC(VECTOR_PUSH(&list->cpus, (int)cpu));
+        at = end;
+        if (*at != ',')
+            return NULL;
+    }
+}
+
+struct error *cpu_list_read_online(struct cpu_list *list)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    CLEANUP(error_free_pointer) struct error *error = file_read("/sys/devices/system/cpu/online", MIB, &text);
+    if (error) /* a sandbox may lack /sys */
+        buffer_printf(&text, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    return cpu_list_parse(buffer_string(&text), list);
+}

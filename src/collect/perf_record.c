@@ -1,0 +1,122 @@
+#include "collect/perf_record.h"
+
+#include <linux/perf_event.h>
+#include <sys/sysmacros.h>
+
+#include "collect/perf_registers.h"
+
+static struct perf_event_header read_header(struct cursor *record)
+{
+    struct perf_event_header header;
+    cursor_copy(record, &header, sizeof(header));
+    return header;
+}
+
+uint64_t perf_record_time_ns(struct cursor record)
+{
+    /* A sample begins with its ids and time, and every other record ends with them. */
+    bool is_sample = read_header(&record).type == PERF_RECORD_SAMPLE;
+    cursor_bytes(&record, is_sample ? 2 * sizeof(uint32_t) : cursor_left(&record) - sizeof(uint64_t));
+    return cursor_u64(&record);
+}
+
+static void decode_kernel_frames(struct cursor *record, struct raw_sample *sample)
+{
+    uint64_t count = cursor_u64(record);
+    const uint64_t *frames = (const void *)cursor_bytes(record, MIN(count, UINT16_MAX) * sizeof(uint64_t));
+    if (frames && count > 1 && frames[0] == PERF_CONTEXT_KERNEL) {
+        sample->kernel_frames = frames + 1;
+        sample->kernel_count = MIN(count - 1, (size_t)MAX_KERNEL_FRAMES);
+    }
+}
+
+static void decode_sample(struct cursor *record, struct raw_sample *sample)
+{
+    *sample = (struct raw_sample){.outcome = WALK_KERNEL_THREAD};
+    cursor_u64(record); /* the time */
+    decode_kernel_frames(record, sample);
+
+    uint64_t abi = cursor_u64(record);
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    if (!perf_registers_read(record, &sample->registers) || abi == PERF_SAMPLE_REGS_ABI_32) {
+        sample->outcome = WALK_32_BIT;
+        return;
+    }
+    uint64_t sp = sample->registers.values[REGISTER_SP];
+    if (!sp && !sample->registers.values[REGISTER_PC])
+        return; /* a worker of io_uring */
+
+    uint64_t room = cursor_u64(record);
+    const uint8_t *bytes = cursor_bytes(record, room);
+    uint64_t filled = room ? cursor_u64(record) : 0;
+    sample->outcome = WALK_MISSED;
+    sample->copies[0] = (struct stack_copy){.address = sp, .bytes = bytes, .size = MIN(filled, room)};
+    sample->copy_count = 1;
+
+    /* The copy stops at the first page that is not in memory. Include that page, so that a walk can name the cause. */
+    if (filled < room) {
+        sample->copies[0].size = room;
+        sample->copies[0].absent_pages = UINT64_MAX << ((sp + filled) / STACK_PAGE_BYTES - sp / STACK_PAGE_BYTES) % 64;
+    }
+}
+
+static void decode_mapping(struct cursor *record, struct mapping_report *mapping)
+{
+    mapping->start = cursor_u64(record);
+    mapping->end = mapping->start + cursor_u64(record);
+    mapping->file_offset = cursor_u64(record);
+    uint32_t major = cursor_u32(record), minor = cursor_u32(record);
+    mapping->identity.device = makedev(major, minor);
+    mapping->identity.inode = cursor_u64(record);
+    mapping->identity.generation = cursor_u64(record);
+    cursor_u64(record); /* protection and flags */
+    mapping->path = cursor_string(record).bytes;
+}
+
+bool perf_record_decode(struct cursor record, struct event *ret)
+{
+    ret->time_ns = perf_record_time_ns(record);
+    struct perf_event_header header = read_header(&record);
+    ret->pid = cursor_u32(&record);
+    ret->tid = cursor_u32(&record);
+
+    switch (header.type) {
+    case PERF_RECORD_SAMPLE:
+        ret->kind = EVENT_SAMPLE;
+        decode_sample(&record, &ret->sample);
+        break;
+    case PERF_RECORD_MMAP2:
+        ret->kind = EVENT_MAPPING;
+        decode_mapping(&record, &ret->mapping);
+        break;
+    case PERF_RECORD_COMM:
+        ret->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
+        ret->name = cursor_string(&record).bytes;
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        ret->kind = header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        ret->parent.pid = ret->tid; /* here the order is pid, ppid, tid, ptid */
+        ret->tid = cursor_u32(&record);
+        ret->parent.tid = cursor_u32(&record);
+        break;
+    default:
+        return false;
+    }
+    /* A task outside dwell's PID namespace reads as 0, and one that has been reaped as -1. */
+    return !record.failed && (int32_t)ret->pid > 0 && (int32_t)ret->tid > 0;
+}
+
+uint64_t perf_record_lost_count(struct cursor record)
+{
+    if (read_header(&record).type != PERF_RECORD_LOST)
+        return 0;
+    cursor_u64(&record); /* the event's id */
+    return cursor_u64(&record);
+}
+
+bool perf_record_is_throttle(struct cursor record)
+{
+    return read_header(&record).type == PERF_RECORD_THROTTLE;
+}

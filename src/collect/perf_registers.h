@@ -1,0 +1,11 @@
+/* The user registers in a perf sample. Each architecture has its own implementation. */
+#pragma once
+
+#include "base/cursor.h"
+#include "unwind/walk.h"
+
+/* For perf_event_attr.sample_regs_user. */
+uint64_t perf_registers_mask(void);
+
+/* Reads the values that the mask asks for. False if they belong to 32-bit code. */
+bool perf_registers_read(struct cursor *cursor, struct registers *ret);

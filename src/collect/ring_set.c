@@ -1,0 +1,140 @@
+#include "collect/ring_set.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "collect/bpf_record.h"
+#include "collect/perf_record.h"
+
+struct member {
+    struct ring ring;
+    enum ring_role role;
+};
+
+struct pending {
+    uint64_t time_ns;
+    size_t arrival; /* keeps records of one time in their ring's order */
+    struct cursor record;
+    const struct member *source;
+};
+
+struct ring_set {
+    VECTOR(struct member) members;
+    VECTOR(struct pending) pending;
+    int epoll_fds[2]; /* by role */
+    struct collector_losses losses;
+};
+
+struct error *ring_set_create(struct ring_set **ret)
+{
+    CLEANUP(ring_set_destroy_pointer) struct ring_set *set = malloc(sizeof(*set));
+    TRY_ALLOC(set);
+    *set = (struct ring_set){.epoll_fds = {epoll_create1(EPOLL_CLOEXEC), epoll_create1(EPOLL_CLOEXEC)}};
+    if (set->epoll_fds[0] < 0 || set->epoll_fds[1] < 0)
+        return error_system(errno, "epoll_create1");
+    *ret = TAKE(set);
+    return NULL;
+}
+
+void ring_set_destroy(struct ring_set *set)
+{
+    VECTOR_EACH(member, &set->members)
+        ring_deinit(&member->ring);
+    vector_deinit(&set->members);
+    vector_deinit(&set->pending);
+    close_descriptor(&set->epoll_fds[0]);
+    close_descriptor(&set->epoll_fds[1]);
+    free(set);
+}
+
+struct error *ring_set_add(struct ring_set *set, struct ring ring, enum ring_role role)
+{
+    if (!VECTOR_PUSH(&set->members, (struct member){ring, role})) {
+        ring_deinit(&ring);
+        return error_no_memory();
+    }
+    /* Edge-triggered, because a BPF ring is readable whenever it is not empty, wake-up or no. */
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+    if (ring.fd >= 0 && epoll_ctl(set->epoll_fds[role], EPOLL_CTL_ADD, ring.fd, &interest))
+        return error_system(errno, "cannot wait for a ring");
+    return NULL;
+}
+
+bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool eager)
+{
+    struct pollfd watched[] = {
+        {.fd = set->epoll_fds[RING_OF_SAMPLES], .events = POLLIN},
+        {.fd = eager ? set->epoll_fds[RING_OF_SIDE_BAND] : -1, .events = POLLIN},
+        {.fd = other_fd, .events = POLLIN},
+    };
+    struct timespec timeout = {(time_t)(timeout_ns / SECOND_NS), (long)(timeout_ns % SECOND_NS)};
+    if (ppoll(watched, ARRAY_SIZE(watched), &timeout, NULL) <= 0)
+        return false;
+    for (size_t role = 0; role < ARRAY_SIZE(set->epoll_fds); role++) {
+        struct epoll_event edges[64];
+        if (watched[role].revents)
+            epoll_wait(watched[role].fd, edges, ARRAY_SIZE(edges), 0);
+    }
+    return watched[2].revents;
+}
+
+static struct error *gather(struct ring_set *set, struct member *member, uint64_t until_ns)
+{
+    struct ring *ring = &member->ring;
+    ring_refresh(ring);
+    for (struct cursor record; ring_peek(ring, &record); ring_advance(ring, &record)) {
+        uint64_t time_ns = ring->kind == RING_BPF ? bpf_record_time_ns(record) : perf_record_time_ns(record);
+        if (time_ns > until_ns)
+            break;
+        TRY_ALLOC(VECTOR_PUSH(&set->pending, (struct pending){time_ns, set->pending.count, record, member}));
+    }
+    return NULL;
+}
+
+static int compare_pending(const void *left, const void *right)
+{
+    const struct pending *a = left, *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->arrival, b->arrival);
+}
+
+static bool decode(struct ring_set *set, const struct pending *pending, struct event *ret)
+{
+    if (pending->source->ring.kind == RING_BPF)
+        return bpf_record_decode(pending->record, ret);
+    if (perf_record_decode(pending->record, ret))
+        return true;
+
+    set->losses.throttles += perf_record_is_throttle(pending->record);
+    uint64_t lost = perf_record_lost_count(pending->record);
+    if (pending->source->role == RING_OF_SAMPLES) {
+        set->losses.samples += lost;
+        return false;
+    }
+    set->losses.events += lost;
+    ret->kind = EVENT_GAP;
+    return lost > 0;
+}
+
+struct error *ring_set_drain(struct ring_set *set, uint64_t until_ns, event_handler *handle, void *context)
+{
+    set->pending.count = 0;
+    VECTOR_EACH(member, &set->members)
+        TRY(gather(set, member, until_ns));
+    VECTOR_SORT(&set->pending, compare_pending);
+
+    VECTOR_EACH(pending, &set->pending) {
+        struct event event;
+        if (decode(set, pending, &event))
+            TRY(handle(context, &event));
+    }
+    VECTOR_EACH(member, &set->members)
+        ring_release(&member->ring);
+    return NULL;
+}
+
+struct collector_losses ring_set_losses(const struct ring_set *set)
+{
+    return set->losses;
+}

@@ -1,0 +1,178 @@
+#include "collect/rule_cache.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/index.h"
+
+struct rule_cache {
+    struct rule_cache_memory memory;
+    struct index rule_index;
+    uint32_t rule_count;
+    uint64_t last_version;
+};
+
+struct error *rule_cache_create(struct rule_cache_memory memory, struct rule_cache **ret)
+{
+    struct rule_cache *cache = malloc(sizeof(*cache));
+    TRY_ALLOC(cache);
+    *cache = (struct rule_cache){.memory = memory, .rule_count = RULE_NUMBER_FIRST_FREE};
+    memory.directory->rules[RULE_NUMBER_FRAME_POINTER].kind = RULE_FRAME_POINTER;
+    *ret = cache;
+    return NULL;
+}
+
+void rule_cache_destroy(struct rule_cache *cache)
+{
+    index_deinit(&cache->rule_index);
+    free(cache);
+}
+
+static struct cache_tag tag_of(uint32_t file_id, uint64_t elf_vaddr)
+{
+    return (struct cache_tag){file_id, (uint32_t)(elf_vaddr / RULE_BLOCK_BYTES)};
+}
+
+enum rule_presence rule_cache_lookup(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr)
+{
+    struct cache_tag tag = tag_of(file_id, elf_vaddr);
+    const struct cache_set *set = &cache->memory.sets[cache_set_index(tag)];
+    uint32_t offset = elf_vaddr % RULE_BLOCK_BYTES;
+    if (cache_find_rule_number(set, tag, offset) != RULE_NUMBER_MISS)
+        return RULE_PRESENT;
+    return cache_find_way(set, tag, offset) < 0 ? RULE_ABSENT : RULE_UNUSABLE;
+}
+
+/* A rule that finds no room is a miss, which costs time and is still right. */
+static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule)
+{
+    if (rule->kind == RULE_MISS)
+        return RULE_NUMBER_MISS;
+    struct rule *rules = cache->memory.directory->rules;
+    uint64_t words[2] = {0};
+    memcpy(words, rule, sizeof(*rule));
+    uint64_t hash = hash_pair(words[0], words[1]);
+    struct index_probe probe = index_probe(&cache->rule_index, hash);
+    for (uint32_t number; index_next(&cache->rule_index, &probe, &number);) {
+        if (memcmp(&rules[number], rule, sizeof(*rule)) == 0)
+            return (uint16_t)number;
+    }
+    if (cache->rule_count == CACHE_RULES || !index_add(&cache->rule_index, hash, cache->rule_count))
+        return RULE_NUMBER_MISS;
+    rules[cache->rule_count] = *rule;
+    return (uint16_t)cache->rule_count++;
+}
+
+static uint32_t choose_way(struct cache_set *set)
+{
+    for (uint32_t way = 0; way < CACHE_WAYS; way++) {
+        if (!set->tags[way].file_id)
+            return way;
+    }
+    return set->next_victim++ % CACHE_WAYS;
+}
+
+/* `rows` are those that hold in the block at `block_vaddr`; the first may start before it. */
+static void install_block(struct rule_cache *cache, uint32_t file_id, uint64_t block_vaddr, const struct rule_row *rows,
+                          size_t count)
+{
+    struct cache_tag tag = tag_of(file_id, block_vaddr);
+    struct cache_set *set = &cache->memory.sets[cache_set_index(tag)];
+    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+
+    for (size_t way = 0; way < CACHE_WAYS; way++) {
+        if (set->tags[way].file_id == tag.file_id && set->tags[way].block == tag.block)
+            set->tags[way].file_id = 0;
+    }
+    /* Real code comes nowhere near filling a whole set with one block. What is left over stays a miss. */
+    for (size_t done = 0; done < MIN(count, (size_t)CACHE_WAYS * CACHE_ROWS); done += CACHE_ROWS) {
+        uint32_t way = choose_way(set);
+        size_t taken = MIN(count - done, (size_t)CACHE_ROWS);
+        struct cache_rows *into = &set->rows[way];
+        for (size_t i = 0; i < CACHE_ROWS; i++) {
+            const struct rule_row *row = &rows[done + MIN(i, taken - 1)];
+            into->starts[i] = (uint8_t)(MAX(row->elf_vaddr, block_vaddr) - block_vaddr);
+            into->rule_numbers[i] = i < taken ? intern_rule(cache, &row->rule) : into->rule_numbers[taken - 1];
+        }
+        set->tags[way] = tag;
+        set->first[way] = into->starts[0];
+        set->last[way] =
+            (uint8_t)((done + taken < count ? rows[done + taken].elf_vaddr - block_vaddr : RULE_BLOCK_BYTES) - 1);
+    }
+    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELEASE);
+}
+
+void rule_cache_install(struct rule_cache *cache, uint32_t file_id, const struct rule_row *rows, size_t count,
+                        uint64_t end_elf_vaddr)
+{
+    size_t first = 0;
+    for (uint64_t block = rows[0].elf_vaddr; block < end_elf_vaddr; block += RULE_BLOCK_BYTES) {
+        while (first + 1 < count && rows[first + 1].elf_vaddr <= block)
+            first++;
+        size_t end = first + 1;
+        while (end < count && rows[end].elf_vaddr < block + RULE_BLOCK_BYTES)
+            end++;
+        install_block(cache, file_id, block, &rows[first], end - first);
+    }
+}
+
+bool rule_cache_knows_mapping(const struct rule_cache *cache, uint64_t space_id, uint64_t exec_pages, uint64_t address)
+{
+    int index = space_find_table(cache->memory.directory, space_id);
+    if (index < 0)
+        return false;
+    const struct space_table *table = &cache->memory.tables[index];
+    return table->exec_pages == exec_pages && space_find_mapping(table, address);
+}
+
+/* The space's own table, or else a free one, or else the oldest in its set. */
+static size_t choose_table(const struct rule_cache *cache, uint64_t space_id)
+{
+    int own = space_find_table(cache->memory.directory, space_id);
+    if (own >= 0)
+        return (size_t)own;
+    size_t first = space_id % SPACE_SETS * SPACE_WAYS, oldest = first;
+    for (size_t index = first + 1; index < first + SPACE_WAYS; index++) {
+        if (cache->memory.tables[index].version < cache->memory.tables[oldest].version)
+            oldest = index;
+    }
+    return oldest;
+}
+
+static void withdraw_table(struct rule_cache *cache, size_t index)
+{
+    __atomic_store_n(&cache->memory.tables[index].version, 0, __ATOMIC_RELAXED);
+    cache->memory.directory->space_ids[index] = 0;
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+void rule_cache_publish(struct rule_cache *cache, const struct space_snapshot *snapshot)
+{
+    size_t index = choose_table(cache, snapshot->space_id);
+    withdraw_table(cache, index);
+
+    struct space_table *table = &cache->memory.tables[index];
+    table->space_id = snapshot->space_id;
+    table->exec_pages = snapshot->exec_pages;
+    table->valid_ns = snapshot->valid_ns;
+    for (size_t i = 0; i < SPACE_MAPPINGS; i++)
+        table->mappings[i] = i < snapshot->count ? snapshot->mappings[i] : (struct space_mapping){.start = INT64_MAX};
+    __atomic_store_n(&table->version, ++cache->last_version, __ATOMIC_RELEASE);
+    cache->memory.directory->space_ids[index] = snapshot->space_id;
+}
+
+void rule_cache_withdraw(struct rule_cache *cache, uint64_t space_id)
+{
+    int index = space_id ? space_find_table(cache->memory.directory, space_id) : -1;
+    if (index >= 0)
+        withdraw_table(cache, (size_t)index);
+}
+
+void rule_cache_withdraw_all(struct rule_cache *cache)
+{
+    for (size_t index = 0; index < SPACE_TABLES; index++) {
+        if (cache->memory.directory->space_ids[index])
+            withdraw_table(cache, index);
+    }
+}

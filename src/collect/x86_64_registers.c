@@ -1,0 +1,38 @@
+#include "collect/perf_registers.h"
+
+#include <asm/perf_regs.h>
+
+enum {
+    CODE_SEGMENT = REGISTER_COUNT,
+    USER_32_BIT_SEGMENT = 0x23
+};
+
+/* In perf's order, which is the order in a sample. */
+static const struct {
+    uint8_t perf, dwarf;
+} sampled[] = {
+    {PERF_REG_X86_AX, X86_RAX},      {PERF_REG_X86_BX, X86_RBX},  {PERF_REG_X86_CX, X86_RCX},
+    {PERF_REG_X86_DX, X86_RDX},      {PERF_REG_X86_SI, X86_RSI},  {PERF_REG_X86_DI, X86_RDI},
+    {PERF_REG_X86_BP, X86_RBP},      {PERF_REG_X86_SP, X86_RSP},  {PERF_REG_X86_IP, X86_RIP},
+    {PERF_REG_X86_CS, CODE_SEGMENT}, {PERF_REG_X86_R8, X86_R8},   {PERF_REG_X86_R9, X86_R9},
+    {PERF_REG_X86_R10, X86_R10},     {PERF_REG_X86_R11, X86_R11}, {PERF_REG_X86_R12, X86_R12},
+    {PERF_REG_X86_R13, X86_R13},     {PERF_REG_X86_R14, X86_R14}, {PERF_REG_X86_R15, X86_R15},
+};
+
+uint64_t perf_registers_mask(void)
+{
+    uint64_t mask = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sampled); i++)
+        mask |= UINT64_C(1) << sampled[i].perf;
+    return mask;
+}
+
+bool perf_registers_read(struct cursor *cursor, struct registers *ret)
+{
+    uint64_t values[REGISTER_COUNT + 1];
+    for (size_t i = 0; i < ARRAY_SIZE(sampled); i++)
+        values[sampled[i].dwarf] = cursor_u64(cursor);
+    memcpy(ret->values, values, sizeof(ret->values));
+    ret->known = (1U << REGISTER_COUNT) - 1;
+    return (uint16_t)values[CODE_SEGMENT] != USER_32_BIT_SEGMENT;
+}
