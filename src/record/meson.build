@@ -1,3 +1,15 @@
 sources += files(
+  'batch.c',
+  'binaries.c',
+  'builder.c',
+  'choice.c',
+  'ending.c',
+  'finish.c',
+  'journal.c',
   'naming.c',
+  'output_file.c',
+  'recorder.c',
+  'refill.c',
+  'resolver.c',
+  'target.c',
 )

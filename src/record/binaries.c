@@ -1,0 +1,159 @@
+#include "record/binaries.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+/* Long enough for a compiler to stay warm between its runs. While a file is held, its file system cannot be unmounted.
+ */
+#define LINGER_NS (5 * SECOND_NS)
+
+void binary_destroy(struct binary *binary)
+{
+    namer_destroy_pointer(&binary->namer);
+    unwind_module_destroy_pointer(&binary->module);
+    elf_file_close_pointer(&binary->debug_file);
+    elf_file_close_pointer(&binary->file);
+    free(binary->path);
+    free(binary);
+}
+DEFINE_CLEANUP(struct binary, binary_destroy)
+
+void binary_set_deinit(struct binary_set *set)
+{
+    VECTOR_EACH(binary, &set->all.binaries)
+        binary_destroy(*binary);
+    vector_deinit(&set->all.binaries);
+    map_deinit(&set->current);
+}
+
+static struct text binary_path(const struct mapping_report *report)
+{
+    if (!report->identity.inode)
+        return text_of(strcmp(report->path, "[vdso]") == 0 ? "[vdso]" : "[anon]");
+    struct text path = text_of(report->path), deleted = text_of(" (deleted)");
+    if (path.length > deleted.length && strcmp(path.bytes + path.length - deleted.length, deleted.bytes) == 0)
+        path.length -= deleted.length;
+    return path;
+}
+
+static uint64_t key_of(const struct file_identity *identity, struct text path)
+{
+    return hash_pair(hash_pair(identity->device, identity->inode), hash_bytes(path.bytes, path.length));
+}
+
+/* An open file pins its inode number, but can still be written over. One that was missing gets another chance. */
+static bool is_current(const struct binary *binary, const struct file_identity *identity, struct text path)
+{
+    const struct file_identity *known = &binary->identity;
+    if (known->device != identity->device || known->inode != identity->inode ||
+        !text_equal(text_of(binary->path), path))
+        return false;
+    if (known->generation && identity->generation && known->generation != identity->generation)
+        return false;
+    return binary->state != BINARY_IS_MISSING && !(binary->file && elf_file_changed(binary->file));
+}
+
+struct error *binary_set_get(struct binary_set *set, const struct mapping_report *report, struct binary **ret)
+{
+    struct text path = binary_path(report);
+    uint64_t key = key_of(&report->identity, path);
+    *ret = map_get(&set->current, key);
+    if (*ret && is_current(*ret, &report->identity, path))
+        return NULL;
+
+    CLEANUP(binary_destroy_pointer) struct binary *binary = calloc(1, sizeof(*binary));
+    TRY_ALLOC(binary);
+    *binary =
+        (struct binary){.id = ++set->last_id, .path = strndup(path.bytes, path.length), .identity = report->identity};
+    TRY_ALLOC(binary->path && VECTOR_PUSH(&set->all.binaries, binary));
+    *ret = TAKE(binary);
+    TRY_ALLOC(map_put(&set->current, key, *ret));
+    return NULL;
+}
+
+static bool begins_as_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* A file that cannot be had is no error: the stacks that need it say so. */
+static enum binary_state open_file(struct binary *binary, const struct mapped_file_clues *clues)
+{
+    if (strcmp(binary->path, "[vdso]") == 0) {
+        error_free(elf_file_open_vdso(&binary->file));
+        return binary->file ? BINARY_IS_ELF : BINARY_IS_MISSING;
+    }
+    if (!binary->identity.inode || strcmp(binary->path, "/dev/zero") == 0) /* the name of shared anonymous memory */
+        return BINARY_IS_GENERATED;
+
+    AUTO_CLOSE int fd = mapped_file_open(clues);
+    if (fd < 0)
+        return BINARY_IS_MISSING;
+    if (!begins_as_elf(fd))
+        return BINARY_IS_GENERATED;
+    error_free(elf_file_adopt(take_descriptor(&fd), binary->path, &binary->file));
+    return binary->file ? BINARY_IS_ELF : BINARY_IS_MISSING;
+}
+
+struct error *binary_set_prepare(struct binary_set *set, const struct process *process, struct mapping *mapping,
+                                 uint64_t mapped_unix_ns)
+{
+    struct binary *binary = mapping->binary;
+    if (binary->state == BINARY_IS_UNOPENED) {
+        struct mapping_report report = {mapping->start, mapping->end, mapping->file_offset, binary->identity,
+                                        binary->path};
+        struct mapped_file_clues clues = {&report, process->pid, process->parent_pid, mapped_unix_ns};
+        binary->state = open_file(binary, &clues);
+        if (binary->file) {
+            binary->debug_file = debug_file_find(set->search, elf_file_build_id(binary->file));
+            TRY(unwind_module_create(binary->file, binary->debug_file, &binary->module));
+        }
+    }
+
+    uint64_t start_vaddr = mapping->file_offset;
+    mapping->usable = binary->state == BINARY_IS_GENERATED ||
+                      (binary->file && elf_file_mapping_vaddr(binary->file, mapping->file_offset,
+                                                              mapping->end - mapping->start, &start_vaddr));
+    mapping->bias = mapping->start - start_vaddr;
+    mapping->prepared = true;
+    return NULL;
+}
+
+struct error *binary_set_sweep(struct binary_set *set, const struct process_table *processes, uint64_t now_ns,
+                               struct binary_list *retired)
+{
+    MAP_EACH(entry, &processes->processes) {
+        const struct process *process = entry->value;
+        VECTOR_EACH(mapping, &process->space.mappings)
+            mapping->binary->wanted_ns = now_ns;
+    }
+
+    TRY_ALLOC(VECTOR_RESERVE(&retired->binaries, set->all.binaries.count));
+    size_t kept = 0;
+    VECTOR_EACH(item, &set->all.binaries) {
+        struct binary *binary = *item;
+        if (!binary->wanted_ns)
+            binary->wanted_ns = now_ns;
+        if (now_ns - binary->wanted_ns < LINGER_NS) {
+            set->all.binaries.items[kept++] = binary;
+            continue;
+        }
+        uint64_t key = key_of(&binary->identity, text_of(binary->path));
+        if (map_get(&set->current, key) == binary)
+            map_remove(&set->current, key);
+        retired->binaries.items[retired->binaries.count++] = binary;
+    }
+    set->all.binaries.count = kept;
+    return NULL;
+}
+
+void binary_set_release_pages(const struct binary_set *set)
+{
+    VECTOR_EACH(item, &set->all.binaries) {
+        if ((*item)->file)
+            elf_file_release_pages((*item)->file);
+        if ((*item)->debug_file)
+            elf_file_release_pages((*item)->debug_file);
+    }
+}

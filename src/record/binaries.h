@@ -1,0 +1,65 @@
+/* The files that the targets have mapped. Each is opened once, however many processes run it. */
+#pragma once
+
+#include "base/map.h"
+#include "object/debug_file.h"
+#include "process/mapped_file.h"
+#include "process/process_table.h"
+#include "record/naming.h"
+#include "unwind/module.h"
+
+enum binary_state {
+    BINARY_IS_UNOPENED,
+    BINARY_IS_ELF,
+    BINARY_IS_GENERATED, /* anonymous memory, or a file that is not ELF: a JIT compiler's */
+    BINARY_IS_MISSING,
+};
+
+struct binary {
+    uint32_t id; /* never reused */
+    char *path;
+    struct file_identity identity;
+    uint64_t wanted_ns; /* when it was last known to be mapped */
+
+    /* These do not change once a sample refers to the binary. */
+    enum binary_state state;
+    struct elf_file *file, *debug_file;
+    struct unwind_module *module;
+
+    /* These belong to the journal's thread. */
+    struct namer *namer;
+    uint32_t profile_row, profile_number;
+    uint64_t checked_batch;
+    bool changed;
+};
+
+struct binary_list {
+    VECTOR(struct binary *) binaries;
+};
+
+void binary_destroy(struct binary *binary);
+
+/* Zeroed but for `search`. */
+struct binary_set {
+    const struct debug_search *search;
+    struct binary_list all;
+    struct map current; /* by a hash of identity and path */
+    uint32_t last_id;
+};
+
+void binary_set_deinit(struct binary_set *set);
+
+/* The binary behind a mapping. A new one is not opened yet. */
+MUST_CHECK struct error *binary_set_get(struct binary_set *set, const struct mapping_report *report,
+                                        struct binary **ret);
+
+/* Opens the mapping's binary if need be, and sets the mapping's `bias` and `usable`. `mapped_unix_ns` may be 0. */
+MUST_CHECK struct error *binary_set_prepare(struct binary_set *set, const struct process *process,
+                                            struct mapping *mapping, uint64_t mapped_unix_ns);
+
+/* Moves the binaries that no process has had mapped for a while to `retired`, whose owner must destroy them. */
+MUST_CHECK struct error *binary_set_sweep(struct binary_set *set, const struct process_table *processes,
+                                          uint64_t now_ns, struct binary_list *retired);
+
+/* Gives back the pages that have been read from every file. */
+void binary_set_release_pages(const struct binary_set *set);

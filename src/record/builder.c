@@ -1,0 +1,254 @@
+#include "record/builder.h"
+
+#include <stdio.h>
+
+enum {
+    TRAIL_COUNT = 64,
+    TABLE_BUDGET_BYTES = 8 << 20
+};
+
+struct trail_step {
+    uint32_t binary_id; /* 0 in the kernel */
+    uint32_t stack;
+    uint64_t address;
+};
+
+/* The last stack of some thread. Its next one mostly begins the same way, and that part needs no look-ups. */
+struct trail {
+    uint32_t root;
+    VECTOR(struct trail_step) steps;
+};
+
+struct builder {
+    struct builder_settings settings;
+    struct profile *profile;
+    uint32_t profile_number;
+    uint64_t batch_number;
+    struct kernel_names kernel_names;
+    struct map kernel_locations; /* row + 1 by address, since finding an address's module costs as much as its name */
+    struct trail trails[TRAIL_COUNT];
+    struct sample_counts counts;
+};
+
+struct error *builder_create(const struct builder_settings *settings, struct builder **ret)
+{
+    CLEANUP(builder_destroy_pointer) struct builder *builder = calloc(1, sizeof(*builder));
+    TRY_ALLOC(builder);
+    builder->settings = *settings;
+    builder->kernel_names.sampler = settings->sampler;
+    TRY(builder_restart(builder));
+    *ret = TAKE(builder);
+    return NULL;
+}
+
+static void forget_profile(struct builder *builder)
+{
+    profile_destroy_pointer(&builder->profile);
+    builder->profile = NULL;
+    map_deinit(&builder->kernel_locations);
+    for (size_t i = 0; i < TRAIL_COUNT; i++)
+        vector_deinit(&builder->trails[i].steps);
+}
+
+void builder_destroy(struct builder *builder)
+{
+    forget_profile(builder);
+    kernel_names_deinit(&builder->kernel_names);
+    free(builder);
+}
+
+struct error *builder_restart(struct builder *builder)
+{
+    forget_profile(builder);
+    builder->profile_number++;
+    TRY(profile_create(&builder->profile));
+    struct profile_metric cpu = {.unit = UNIT_NANOSECONDS};
+    TRY(profile_intern_string(builder->profile, text_of("cpu"), &cpu.name));
+    uint32_t row;
+    return profile_intern_metric(builder->profile, cpu, &row);
+}
+
+static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id, uint32_t flags,
+                                   uint32_t *ret)
+{
+    struct profile_binary row = {.flags = flags};
+    TRY(profile_intern_string(profile, text_of(path), &row.path));
+    TRY(profile_intern_string(profile, text_of(build_id), &row.build_id));
+    return profile_intern_binary(profile, row, ret);
+}
+
+static struct error *locate_in_kernel(struct builder *builder, uint64_t address, uint32_t *ret)
+{
+    uintptr_t known = (uintptr_t)map_get(&builder->kernel_locations, address);
+    *ret = (uint32_t)known - 1;
+    if (known)
+        return NULL;
+
+    struct kernel_symbol found;
+    bool named = kernel_names_find(&builder->kernel_names, address, &found);
+    char path[80];
+    snprintf(path, sizeof(path), "[%s]", named && *found.module ? found.module : "kernel");
+    uint32_t binary;
+    TRY(intern_binary(builder->profile, path, "", BINARY_KERNEL, &binary));
+    TRY(profile_intern_location(builder->profile, LOCATION_CODE, binary, address, ret));
+    TRY_ALLOC(map_put(&builder->kernel_locations, address, (void *)((uintptr_t)*ret + 1)));
+    if (!named)
+        return NULL;
+    struct profile_symbol symbol = {0};
+    TRY(profile_intern_string(builder->profile, text_of(found.name), &symbol.name));
+    return profile_name_location(builder->profile, *ret, MIN(found.start_address, address), &symbol, 1);
+}
+
+/* Makes sure that the binary has a row in this profile, and a namer if it can have one. */
+static struct error *introduce(struct builder *builder, struct binary *binary)
+{
+    if (binary->profile_number == builder->profile_number)
+        return NULL;
+    if (binary->file && !binary->namer)
+        TRY(namer_create(binary->file, binary->debug_file, binary->module, &binary->namer));
+    uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
+    const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
+    TRY(intern_binary(builder->profile, binary->path, build_id, flags, &binary->profile_row));
+    binary->profile_number = builder->profile_number;
+    return NULL;
+}
+
+/* A file that has been written over since it ran would give another program's names. */
+static bool can_name(const struct builder *builder, struct binary *binary)
+{
+    if (binary->namer && !binary->changed && binary->checked_batch != builder->batch_number) {
+        binary->changed = elf_file_changed(binary->file);
+        binary->checked_batch = builder->batch_number;
+    }
+    return binary->namer && !binary->changed;
+}
+
+static struct error *locate(struct builder *builder, struct batch_frame frame, uint32_t *ret)
+{
+    if (!frame.binary)
+        return locate_in_kernel(builder, frame.address, ret);
+    TRY(introduce(builder, frame.binary));
+    size_t known = builder->profile->locations.count;
+    TRY(profile_intern_location(builder->profile, LOCATION_CODE, frame.binary->profile_row, frame.address, ret));
+    return *ret == known && can_name(builder, frame.binary) ? namer_name(frame.binary->namer, builder->profile, *ret)
+                                                            : NULL;
+}
+
+/* A perf sample does not say that its thread was in exec or exit, but its kernel frames do. */
+static struct error *recognise_exec_or_exit(struct builder *builder, struct batch_sample *sample,
+                                            const struct batch_frame **frames)
+{
+    size_t user_count = 0;
+    while (user_count < sample->frame_count && (*frames)[user_count].binary)
+        user_count++;
+    for (size_t i = user_count; i < sample->frame_count; i++) {
+        uint32_t row;
+        TRY(locate_in_kernel(builder, (*frames)[i].address, &row));
+        const struct profile *profile = builder->profile;
+        const struct profile_location *location = &profile->locations.items[row];
+        const char *name =
+            location->symbol_count ? profile_string(profile, profile->symbols.items[location->first_symbol].name) : "";
+        bool exits = strcmp(name, "do_exit") == 0;
+        if (exits || string_starts_with(name, "bprm_execve")) {
+            sample->root = exits ? LOCATION_EXIT : LOCATION_EXEC;
+            sample->frame_count -= (uint32_t)user_count;
+            *frames += user_count;
+            break;
+        }
+    }
+    return NULL;
+}
+
+static struct error *intern_root(struct builder *builder, const struct batch_sample *sample,
+                                 const struct batch_frame *frames, uint32_t *ret)
+{
+    *ret = 0;
+    if (sample->root == LOCATION_CODE)
+        return NULL;
+    bool truncated = sample->root == LOCATION_TRUNCATED;
+    struct binary *last = truncated && sample->frame_count ? frames[0].binary : NULL;
+    if (last)
+        TRY(introduce(builder, last));
+    struct profile_stack root = {0};
+    TRY(profile_intern_location(builder->profile, sample->root, last ? last->profile_row : 0,
+                                truncated ? sample->truncation : 0, &root.location));
+    return profile_intern_stack(builder->profile, root, ret);
+}
+
+static struct error *intern_stack(struct builder *builder, const struct batch_sample *sample,
+                                  const struct batch_frame *frames, uint32_t *ret)
+{
+    TRY(intern_root(builder, sample, frames, ret));
+    struct trail *trail = &builder->trails[sample->tid % TRAIL_COUNT];
+    if (trail->root != *ret)
+        trail->steps.count = 0;
+    trail->root = *ret;
+
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        struct trail_step step = {.binary_id = frames[i].binary ? frames[i].binary->id : 0,
+                                  .address = frames[i].address};
+        const struct trail_step *before = i < trail->steps.count ? &trail->steps.items[i] : NULL;
+        if (!before || before->binary_id != step.binary_id || before->address != step.address) {
+            struct profile_stack stack = {.caller = *ret};
+            TRY(locate(builder, frames[i], &stack.location));
+            TRY(profile_intern_stack(builder->profile, stack, &step.stack));
+            trail->steps.count = i;
+            TRY_ALLOC(VECTOR_PUSH(&trail->steps, step));
+        }
+        *ret = trail->steps.items[i].stack;
+    }
+    return NULL;
+}
+
+static struct error *add_sample(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
+{
+    bool lacks_user_stack = sample.root == LOCATION_CODE && sample.frame_count && !frames[0].binary;
+    if (!builder->settings.sampler && (sample.root == LOCATION_TRUNCATED || lacks_user_stack))
+        TRY(recognise_exec_or_exit(builder, &sample, &frames));
+
+    struct profile_sample added = {
+        .time_ns = sample.time_ns - MIN(sample.time_ns, builder->settings.start_ns),
+        .weight = (double)builder->settings.period_ns,
+        .flags = sample.flags,
+    };
+    struct profile_thread thread = {.pid = sample.pid, .tid = sample.tid};
+    TRY(profile_intern_string(builder->profile, text_of(sample.process_name), &thread.process_name));
+    TRY(profile_intern_string(builder->profile, text_of(sample.thread_name), &thread.thread_name));
+    TRY(profile_intern_thread(builder->profile, thread, &added.thread));
+    TRY(intern_stack(builder, &sample, frames, &added.stack));
+
+    builder->counts.all++;
+    builder->counts.truncated += sample.root == LOCATION_TRUNCATED;
+    builder->counts.without_user_stack += sample.root == LOCATION_EXEC || sample.root == LOCATION_EXIT;
+    return profile_add_sample(builder->profile, added);
+}
+
+struct error *builder_add(struct builder *builder, const struct batch *batch)
+{
+    builder->batch_number++;
+    size_t first_frame = 0;
+    VECTOR_EACH(sample, &batch->samples) {
+        TRY(add_sample(builder, *sample, sample->frame_count ? &batch->frames.items[first_frame] : NULL));
+        first_frame += sample->frame_count;
+    }
+    return NULL;
+}
+
+struct profile *builder_profile(struct builder *builder)
+{
+    return builder->profile;
+}
+
+bool builder_is_full(const struct builder *builder)
+{
+    /* Roughly what a row costs, with its share of the indexes and of the strings. */
+    const struct profile *profile = builder->profile;
+    return profile->stacks.count * 24 + profile->locations.count * 72 + profile->strings.count * 96 +
+               profile->threads.count * 32 + profile->binaries.count * 32 >
+           TABLE_BUDGET_BYTES;
+}
+
+struct sample_counts builder_counts(const struct builder *builder)
+{
+    return builder->counts;
+}

@@ -1,0 +1,35 @@
+/* Puts batches into a profile: interns their stacks, and names each location when it is first seen. */
+#pragma once
+
+#include "collect/kernel_names.h"
+#include "record/batch.h"
+
+struct builder;
+
+struct builder_settings {
+    uint64_t start_ns;           /* on the clock of the events */
+    uint64_t period_ns;          /* the weight of a sample */
+    struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
+};
+
+struct sample_counts {
+    uint64_t all, truncated;
+    uint64_t without_user_stack; /* in exec or exit */
+};
+
+MUST_CHECK struct error *builder_create(const struct builder_settings *settings, struct builder **ret);
+void builder_destroy(struct builder *builder);
+DEFINE_CLEANUP(struct builder, builder_destroy)
+
+MUST_CHECK struct error *builder_add(struct builder *builder, const struct batch *batch);
+
+/* The builder owns it. The caller may set its info and drop its samples. */
+struct profile *builder_profile(struct builder *builder);
+
+/* Whether the profile's tables have outgrown their share of memory. */
+bool builder_is_full(const struct builder *builder);
+
+/* Replaces the profile with an empty one. */
+MUST_CHECK struct error *builder_restart(struct builder *builder);
+
+struct sample_counts builder_counts(const struct builder *builder);

@@ -1,0 +1,137 @@
+#include "record/finish.h"
+
+struct lookup {
+    struct binary_set *binaries;
+    struct process *process;
+    uint64_t time_ns;
+    struct mapping *last; /* neighbouring frames mostly share a mapping */
+    struct error *error;
+};
+
+static struct mapping *find_mapping(struct lookup *lookup, uint64_t address)
+{
+    if (lookup->last && address >= lookup->last->start && address < lookup->last->end)
+        return lookup->last;
+    struct mapping *mapping = address_space_find(&lookup->process->space, address);
+    if (!mapping || lookup->error)
+        return NULL;
+    if (!mapping->prepared && (lookup->error = binary_set_prepare(lookup->binaries, lookup->process, mapping, 0)))
+        return NULL;
+    mapping->used_ns = lookup->time_ns;
+    return lookup->last = mapping;
+}
+
+static struct code find_code(void *lookup, uint64_t address)
+{
+    const struct mapping *mapping = find_mapping(lookup, address);
+    if (!mapping || !mapping->usable)
+        return (struct code){.kind = mapping ? CODE_UNREADABLE : CODE_NONE};
+    if (!mapping->binary->module)
+        return (struct code){.kind = CODE_ANONYMOUS};
+    return (struct code){CODE_ELF, mapping->binary->module, address - mapping->bias};
+}
+
+static void cut(struct user_stack *stack, size_t count, enum truncation reason)
+{
+    stack->count = count;
+    stack->truncation = count ? reason : TRUNCATION_NO_MAPPING;
+}
+
+/* Finds the mappings of the frames from `first` on, and cuts the stack before one that is not code. */
+static bool locate_frames(struct lookup *lookup, struct user_stack *stack, size_t first)
+{
+    for (size_t i = first; i < stack->count; i++) {
+        stack->mappings[i] = find_mapping(lookup, frame_address(stack->frames[i]));
+        if (!stack->mappings[i]) {
+            cut(stack, i, TRUNCATION_BAD_STACK);
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum truncation truncation_of(enum walk_outcome outcome)
+{
+    if (outcome == WALK_COMPLETE)
+        return TRUNCATION_NONE;
+    if (outcome == WALK_TOO_DEEP)
+        return TRUNCATION_TOO_DEEP;
+    return outcome == WALK_HOPELESS ? TRUNCATION_NO_UNWIND_INFO : TRUNCATION_OVERLOAD;
+}
+
+/* Takes the kernel's frames as far as they can be trusted. Returns whether that is all of them. */
+static bool accept_kernel_walk(struct lookup *lookup, const struct raw_sample *sample, struct user_stack *stack)
+{
+    stack->count = sample->user_count;
+    stack->truncation = truncation_of(sample->outcome);
+    stack->used_frame_pointer = sample->used_frame_pointer;
+    if (sample->user_count)
+        memcpy(stack->frames, sample->user_frames, sample->user_count * sizeof(uint64_t));
+    bool all_code = locate_frames(lookup, stack, 0);
+
+    /* Word of a replaced mapping arrives after the kernel has used the old one. That frame is right, its callers not.
+     */
+    size_t ruled = MIN(stack->count, sample->user_count - (sample->outcome == WALK_MISSED));
+    for (size_t i = 0; i < ruled; i++) {
+        if (stack->mappings[i]->replaced_another && stack->mappings[i]->mapped_ns > sample->table_ns) {
+            cut(stack, i + 1, TRUNCATION_REMAPPED);
+            return false;
+        }
+    }
+    return all_code;
+}
+
+/* The kernel's frames must be the inner part of ours. Ours may stop sooner only for lack of stack. */
+static enum comparison compare_walks(const struct raw_sample *sample, const struct user_stack *stack)
+{
+    bool ran_out = stack->truncation == TRUNCATION_COPY_LIMIT || stack->truncation == TRUNCATION_PAGE_ABSENT;
+    if (stack->count < sample->user_count && !ran_out)
+        return WALKS_DIFFERED;
+    for (size_t i = 0; i < MIN(stack->count, sample->user_count); i++) {
+        /* Without a rule for its last frame, the kernel cannot have known a trampoline. */
+        uint64_t unknown = sample->outcome == WALK_MISSED && i + 1 == sample->user_count ? FRAME_EXACT : 0;
+        if ((stack->frames[i] | unknown) != (sample->user_frames[i] | unknown))
+            return WALKS_DIFFERED;
+    }
+    if (sample->outcome == WALK_MISSED || ran_out)
+        return WALKS_AGREED;
+    bool same_end = stack->count == sample->user_count && !stack->truncation == (sample->outcome == WALK_COMPLETE);
+    return same_end ? WALKS_AGREED : WALKS_DIFFERED;
+}
+
+static void walk_on(struct walker *walker, struct lookup *lookup, const struct raw_sample *sample,
+                    struct user_stack *stack)
+{
+    size_t first = sample->frame_index;
+    struct walk_input input = {
+        .registers = sample->registers,
+        .at_return_address = first > 0 && !(sample->user_frames[first] & FRAME_EXACT),
+        .copies = sample->copies,
+        .copy_count = sample->copy_count,
+        .find_code = find_code,
+        .context = lookup,
+    };
+    struct walk_result result = unwind_walk(walker, &input, stack->frames + first, MAX_USER_FRAMES - first);
+    stack->count = first + result.count;
+    stack->truncation = result.truncation;
+    stack->used_frame_pointer = result.used_frame_pointer || (first > 0 && sample->used_frame_pointer);
+    locate_frames(lookup, stack, first);
+}
+
+struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
+                                const struct event *event, struct user_stack *ret)
+{
+    const struct raw_sample *sample = &event->sample;
+    struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = event->time_ns};
+    bool trusted = accept_kernel_walk(&lookup, sample, ret);
+    ret->kernel_walked = trusted && sample->outcome != WALK_MISSED;
+    ret->comparison = WALKS_NOT_COMPARED;
+
+    bool from_leaf = sample->frame_index == 0;
+    if (sample->copy_count && (from_leaf || (trusted && sample->outcome == WALK_MISSED))) {
+        walk_on(walker, &lookup, sample, ret);
+        if (from_leaf && trusted && sample->user_count > 1)
+            ret->comparison = compare_walks(sample, ret);
+    }
+    return lookup.error;
+}

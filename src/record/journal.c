@@ -1,0 +1,157 @@
+#include "record/journal.h"
+
+#include <pthread.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "profile/writer.h"
+
+/* With a batch each quarter of a second, this keeps the file less than a second behind. */
+#define FLUSH_INTERVAL_NS (700 * MILLISECOND_NS)
+
+struct journal {
+    const char *target;
+    struct builder *builder;
+    struct profile_writer *writer;
+    uint64_t next_flush_ns; /* into the recording */
+
+    pthread_t thread;
+    bool has_thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+
+    /* Under the lock. While `busy`, the batch and the info are the thread's. */
+    bool busy, closing;
+    struct batch batch;
+    struct profile_info info;
+    struct sample_counts counts;
+    struct error *error;
+};
+
+static struct error *flush(struct journal *journal)
+{
+    struct profile *profile = builder_profile(journal->builder);
+    struct utsname system = {0};
+    uname(&system);
+    profile->info = journal->info;
+    TRY(profile_intern_string(profile, text_of(journal->target), &profile->info.target));
+    TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
+    TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
+    TRY(profile_writer_flush(journal->writer, profile));
+    profile->samples.count = 0;
+    journal->next_flush_ns = journal->info.duration_ns + FLUSH_INTERVAL_NS;
+
+    if (!builder_is_full(journal->builder))
+        return NULL;
+    profile_writer_restart(journal->writer);
+    return builder_restart(journal->builder);
+}
+
+static struct error *write_batch(struct journal *journal)
+{
+    TRY(builder_add(journal->builder, &journal->batch));
+    batch_clear(&journal->batch);
+    bool due = journal->info.complete || journal->info.duration_ns >= journal->next_flush_ns;
+    return due || builder_is_full(journal->builder) ? flush(journal) : NULL;
+}
+
+static void *run(void *context)
+{
+    struct journal *journal = context;
+    pthread_setname_np(pthread_self(), "dwell journal");
+    pthread_mutex_lock(&journal->lock);
+    while (!journal->error && (journal->busy || !journal->closing)) {
+        if (!journal->busy) {
+            pthread_cond_wait(&journal->changed, &journal->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&journal->lock);
+        struct error *error = write_batch(journal);
+        pthread_mutex_lock(&journal->lock);
+        journal->error = error;
+        journal->counts = builder_counts(journal->builder);
+        journal->busy = false;
+    }
+    pthread_mutex_unlock(&journal->lock);
+    return NULL;
+}
+
+struct error *journal_create(const struct journal_settings *settings, struct journal **ret)
+{
+    CLEANUP(journal_destroy_pointer) struct journal *journal = malloc(sizeof(*journal));
+    TRY_ALLOC(journal);
+    *journal = (struct journal){
+        .target = settings->target, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    TRY(builder_create(&settings->builder, &journal->builder));
+    TRY(profile_writer_create(settings->fd, settings->path, &journal->writer));
+    int code = pthread_create(&journal->thread, NULL, run, journal);
+    if (code)
+        return error_system(code, "cannot start a thread");
+    journal->has_thread = true;
+    *ret = TAKE(journal);
+    return NULL;
+}
+
+static void stop_thread(struct journal *journal)
+{
+    if (!journal->has_thread)
+        return;
+    pthread_mutex_lock(&journal->lock);
+    journal->closing = true;
+    pthread_cond_signal(&journal->changed);
+    pthread_mutex_unlock(&journal->lock);
+    pthread_join(journal->thread, NULL);
+    journal->has_thread = false;
+}
+
+void journal_destroy(struct journal *journal)
+{
+    stop_thread(journal);
+    error_free(journal->error);
+    batch_deinit(&journal->batch);
+    profile_writer_destroy_pointer(&journal->writer);
+    builder_destroy_pointer(&journal->builder);
+    free(journal);
+}
+
+static void take_batch(struct journal *journal, struct batch *batch, const struct profile_info *info)
+{
+    struct batch empty = journal->batch;
+    journal->batch = *batch;
+    *batch = empty;
+    journal->info = *info;
+}
+
+struct error *journal_offer(struct journal *journal, struct batch *batch, const struct profile_info *info)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct error *error = TAKE(journal->error);
+    bool accepted = !error && !journal->busy;
+    if (accepted) {
+        take_batch(journal, batch, info);
+        journal->busy = true;
+    }
+    pthread_mutex_unlock(&journal->lock);
+    if (accepted)
+        pthread_cond_signal(&journal->changed);
+    return error;
+}
+
+struct error *journal_finish(struct journal *journal, struct batch *batch, const struct profile_info *info)
+{
+    stop_thread(journal);
+    TRY(TAKE(journal->error));
+    take_batch(journal, batch, info);
+    journal->info.complete = true;
+    TRY(write_batch(journal));
+    journal->counts = builder_counts(journal->builder);
+    return profile_writer_finish(journal->writer);
+}
+
+struct sample_counts journal_counts(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct sample_counts counts = journal->counts;
+    pthread_mutex_unlock(&journal->lock);
+    return counts;
+}

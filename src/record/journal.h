@@ -1,0 +1,32 @@
+/* The thread that names samples and writes the file, so that neither can hold up the reading of the rings. */
+#pragma once
+
+#include "record/builder.h"
+
+struct journal;
+
+struct journal_settings {
+    struct builder_settings builder;
+    int fd;             /* stays the caller's */
+    const char *path;   /* for messages */
+    const char *target; /* in words */
+};
+
+/* The strings must outlive the journal. */
+MUST_CHECK struct error *journal_create(const struct journal_settings *settings, struct journal **ret);
+
+/* Without journal_finish(), the file is left readable but marked as cut off. */
+void journal_destroy(struct journal *journal);
+DEFINE_CLEANUP(struct journal, journal_destroy)
+
+/*
+ * Swaps `batch` for an empty one, unless the thread is still busy with the last. `info` holds the state of the
+ * recording, less its strings. Returns the error of any earlier write.
+ */
+MUST_CHECK struct error *journal_offer(struct journal *journal, struct batch *batch, const struct profile_info *info);
+
+/* Writes the last batch, waiting if need be, and marks the file as whole. */
+MUST_CHECK struct error *journal_finish(struct journal *journal, struct batch *batch, const struct profile_info *info);
+
+/* Of the batches that have been dealt with. */
+struct sample_counts journal_counts(struct journal *journal);

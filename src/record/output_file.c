@@ -1,0 +1,60 @@
+#include "record/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct error *output_file_init(struct output_file *output, const char *path)
+{
+    *output = (struct output_file){.path = path, .fd = -1};
+    struct stat status;
+    if (strcmp(path, "-") == 0) {
+        if (isatty(STDOUT_FILENO))
+            return error_new("will not write a binary profile to a terminal");
+        output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    } else {
+        char *name;
+        TRY_ALLOC(asprintf(&name, "%s.XXXXXX", path) >= 0);
+        AUTO_FREE char *temporary_path = name;
+        output->fd = mkostemp(temporary_path, O_CLOEXEC);
+        if (output->fd < 0)
+            return error_system(errno, "cannot write %s", path);
+        output->temporary_path = TAKE(temporary_path);
+    }
+    return output->fd < 0 ? error_system(errno, "cannot write %s", path) : NULL;
+}
+
+void output_file_deinit(struct output_file *output)
+{
+    close_descriptor(&output->fd);
+    if (output->temporary_path)
+        unlink(output->temporary_path);
+    free(output->temporary_path);
+    *output = (struct output_file){.fd = -1};
+}
+
+struct error *output_file_keep_old(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    char *name;
+    TRY_ALLOC(asprintf(&name, "%s.old", path) >= 0);
+    AUTO_FREE char *old_path = name;
+    return rename(path, old_path) ? error_system(errno, "cannot rename %s to %s", path, old_path) : NULL;
+}
+
+struct error *output_file_put_in_place(struct output_file *output)
+{
+    if (!output->temporary_path)
+        return NULL;
+    TRY(output_file_keep_old(output->path));
+    if (rename(output->temporary_path, output->path))
+        return error_system(errno, "cannot write %s", output->path);
+    free(TAKE(output->temporary_path));
+    return NULL;
+}

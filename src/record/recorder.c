@@ -1,0 +1,242 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "record/choice.h"
+#include "record/resolver.h"
+
+#define BATCH_INTERVAL_NS (250 * MILLISECOND_NS)
+#define BATCH_FRAMES (256 * KIB) /* a batch this large goes early */
+
+/* News wakes the recorder at once, but while it keeps coming, dealing with it in rounds costs much less. */
+#define BUSY_ROUND_NS (10 * MILLISECOND_NS)
+
+/* Pages read from binaries are only cached, but count as dwell's own until it gives them back. */
+#define FILE_PAGES_BUDGET_BYTES (16 * MIB)
+enum {
+    MISSES_BETWEEN_PAGE_CHECKS = 128
+};
+
+struct recorder {
+    struct recorder_settings settings;
+    struct collector_choice choice;
+    struct collector *collector;
+    struct resolver *resolver;
+    struct journal *journal;
+    struct ending ending;
+
+    uint64_t start_ns, stop_ns, next_sweep_ns;
+    int64_t unix_offset_ns;
+    bool sampling, busy;
+    uint64_t misses_at_page_check, file_bytes_at_release;
+};
+
+static struct error *follow(struct recorder *recorder, uint32_t pid)
+{
+    TRY(ending_watch_target(&recorder->ending, pid));
+    struct error *error = collector_follow(recorder->collector, pid);
+    if (error && (error->code == EACCES || error->code == EPERM))
+        return error_wrap(error, "cannot attach to pid %u without sudo, as it is not yours or forbids it", pid);
+    TRY(error_wrap(error, "cannot attach to pid %u", pid));
+    return resolver_follow(recorder->resolver, pid, pid == (uint32_t)recorder->settings.command_pid);
+}
+
+/* A process that a name picked out may end before it is followed, and that is no error. */
+static struct error *follow_if_alive(struct recorder *recorder, uint32_t pid)
+{
+    struct error *error = follow(recorder, pid);
+    if (!error || (error->code != ESRCH && error->code != ENOENT))
+        return error;
+    error_free(error);
+    return NULL;
+}
+
+static struct error *follow_targets(struct recorder *recorder)
+{
+    const struct target *target = recorder->settings.target;
+    if (target->is_command)
+        return follow(recorder, (uint32_t)recorder->settings.command_pid);
+    VECTOR_EACH(pid, &target->pids.ids)
+        TRY(target->name && target->pids.ids.count > 1 ? follow_if_alive(recorder, *pid) : follow(recorder, *pid));
+    return NULL;
+}
+
+static struct error *create_resolver(struct recorder *recorder)
+{
+    struct bpf_sampler *sampler = collector_bpf_sampler(recorder->collector);
+    long long frame_limit = file_read_integer("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    recorder->unix_offset_ns = (int64_t)(clock_now_ns(CLOCK_REALTIME) - collector_now_ns(recorder->collector));
+    struct resolver_settings settings = {
+        .scope = recorder->settings.target->scope,
+        .cache = sampler ? bpf_sampler_rule_cache(sampler) : NULL,
+        .search = recorder->settings.search,
+        .kernel_frame_limit = (size_t)MIN(frame_limit, MAX_KERNEL_FRAMES),
+        .unix_offset_ns = recorder->unix_offset_ns,
+    };
+    return resolver_create(&settings, &recorder->resolver);
+}
+
+struct error *recorder_create(const struct recorder_settings *settings, struct recorder **ret)
+{
+    CLEANUP(recorder_destroy_pointer) struct recorder *recorder = calloc(1, sizeof(*recorder));
+    TRY_ALLOC(recorder);
+    recorder->settings = *settings;
+    TRY(ending_init(&recorder->ending, settings->signal_fd, settings->command_pid));
+
+    recorder->choice.settings = (struct collector_settings){
+        .kind = settings->collector,
+        .scope = settings->target->scope,
+        .cgroup_fd = settings->target->cgroup_fd,
+        .period_ns = SECOND_NS / settings->frequency_hz,
+        .always_copy = settings->check_walks,
+    };
+    TRY(choose_collector(&recorder->choice, &recorder->collector));
+    TRY(create_resolver(recorder));
+    TRY(follow_targets(recorder));
+    *ret = TAKE(recorder);
+    return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    journal_destroy_pointer(&recorder->journal);
+    resolver_destroy_pointer(&recorder->resolver);
+    collector_destroy_pointer(&recorder->collector);
+    ending_deinit(&recorder->ending);
+    free(recorder);
+}
+
+const char *recorder_advice(const struct recorder *recorder)
+{
+    return recorder->choice.advice;
+}
+
+static void start_sampling_if_due(struct recorder *recorder, uint64_t now_ns)
+{
+    if (!recorder->sampling && now_ns >= recorder->start_ns) {
+        collector_enable(recorder->collector, true);
+        recorder->sampling = true;
+    }
+}
+
+struct error *recorder_start(struct recorder *recorder)
+{
+    const struct recorder_settings *settings = &recorder->settings;
+    uint64_t now_ns = collector_now_ns(recorder->collector);
+    recorder->start_ns = now_ns + settings->delay_ns;
+    recorder->stop_ns = settings->duration_ns ? recorder->start_ns + settings->duration_ns : UINT64_MAX;
+    recorder->next_sweep_ns = now_ns + SECOND_NS;
+    recorder->file_bytes_at_release = proc_own_file_bytes();
+    struct journal_settings journal = {
+        .builder = {recorder->start_ns, recorder->choice.settings.period_ns,
+                    collector_bpf_sampler(recorder->collector)},
+        .fd = settings->output_fd,
+        .path = settings->output_path,
+        .target = buffer_string(&settings->target->description),
+    };
+    TRY(journal_create(&journal, &recorder->journal));
+    start_sampling_if_due(recorder, now_ns);
+    return NULL;
+}
+
+static struct error *handle_event(void *context, const struct event *event)
+{
+    struct recorder *recorder = context;
+    recorder->busy |= event->kind != EVENT_SAMPLE;
+    bool takes_name = (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME) && event->tid == event->pid;
+    if (takes_name && !resolver_follows(recorder->resolver, event->pid) &&
+        target_matches(recorder->settings.target, event->pid, event->name))
+        TRY(follow_if_alive(recorder, event->pid));
+    return resolver_handle(recorder->resolver, event);
+}
+
+static void limit_file_pages(struct recorder *recorder)
+{
+    recorder->misses_at_page_check = resolver_counts(recorder->resolver).misses;
+    if (proc_own_file_bytes() > recorder->file_bytes_at_release + FILE_PAGES_BUDGET_BYTES) {
+        resolver_release_pages(recorder->resolver);
+        recorder->file_bytes_at_release = proc_own_file_bytes();
+    }
+}
+
+static struct error *run_round(struct recorder *recorder)
+{
+    uint64_t misses = resolver_counts(recorder->resolver).misses;
+    recorder->busy = false;
+    TRY(collector_drain(recorder->collector, handle_event, recorder));
+    uint64_t misses_now = resolver_counts(recorder->resolver).misses;
+    recorder->busy |= misses_now != misses;
+    if (misses_now - recorder->misses_at_page_check >= MISSES_BETWEEN_PAGE_CHECKS)
+        limit_file_pages(recorder);
+    return NULL;
+}
+
+static struct profile_info current_info(struct recorder *recorder, uint64_t now_ns)
+{
+    struct collector_losses losses = collector_losses(recorder->collector);
+    struct resolver_counts counts = resolver_counts(recorder->resolver);
+    return (struct profile_info){
+        .collector = recorder->choice.settings.kind,
+        .has_times = true,
+        .user_only = recorder->choice.settings.user_only,
+        .frequency_hz = recorder->settings.frequency_hz,
+        .start_unix_ns = recorder->start_ns + (uint64_t)recorder->unix_offset_ns,
+        .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
+        .counters =
+            {
+                [COUNTER_LOST_SAMPLES] = losses.samples + counts.dropped_samples,
+                [COUNTER_LOST_EVENTS] = losses.events,
+                [COUNTER_THROTTLES] = losses.throttles,
+                [COUNTER_WALKS_COMPARED] = counts.walks_compared,
+                [COUNTER_WALKS_DIFFERED] = counts.walks_differed,
+            },
+    };
+}
+
+/* Runs rounds until a batch is due or the recording ends. */
+static struct error *fill_batch(struct recorder *recorder, enum ending_cause *ending_ret)
+{
+    uint64_t now_ns = collector_now_ns(recorder->collector), due_ns = now_ns + BATCH_INTERVAL_NS;
+    do {
+        uint64_t wake_ns = MIN(due_ns, recorder->sampling ? recorder->stop_ns : recorder->start_ns);
+        if (recorder->busy)
+            wake_ns = MIN(wake_ns, now_ns + BUSY_ROUND_NS);
+        bool may_end = collector_wait(recorder->collector, recorder->ending.epoll_fd, wake_ns - MIN(wake_ns, now_ns),
+                                      !recorder->busy);
+
+        *ending_ret = may_end ? ending_check(&recorder->ending) : ENDING_NOT_YET;
+        if (!*ending_ret && collector_now_ns(recorder->collector) >= recorder->stop_ns)
+            *ending_ret = ENDING_TIME_IS_UP;
+        if (*ending_ret)
+            return NULL;
+        TRY(run_round(recorder));
+        now_ns = collector_now_ns(recorder->collector);
+        start_sampling_if_due(recorder, now_ns);
+    } while (now_ns < due_ns && resolver_batch(recorder->resolver)->frames.count < BATCH_FRAMES);
+    return NULL;
+}
+
+struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret)
+{
+    TRY(fill_batch(recorder, &ret->ending));
+    if (ret->ending)
+        collector_enable(recorder->collector, false);
+    uint64_t now_ns = collector_now_ns(recorder->collector);
+
+    if (ret->ending) {
+        TRY(run_round(recorder));
+    } else if (now_ns >= recorder->next_sweep_ns) {
+        recorder->next_sweep_ns = now_ns + SECOND_NS;
+        TRY(resolver_sweep(recorder->resolver, now_ns));
+        limit_file_pages(recorder);
+    }
+    ret->info = current_info(recorder, now_ns);
+    struct batch *batch = resolver_batch(recorder->resolver);
+    TRY(ret->ending ? journal_finish(recorder->journal, batch, &ret->info)
+                    : journal_offer(recorder->journal, batch, &ret->info));
+    ret->samples = journal_counts(recorder->journal);
+    return NULL;
+}

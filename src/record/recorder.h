@@ -1,0 +1,42 @@
+/* One recording, from a target to a file. */
+#pragma once
+
+#include "record/ending.h"
+#include "record/journal.h"
+#include "record/target.h"
+
+struct recorder;
+
+struct recorder_settings {
+    struct target *target;
+    pid_t command_pid; /* a child that has not yet run its program, or 0 */
+    int signal_fd;     /* readable when the user wants to stop */
+    int output_fd;
+    const char *output_path; /* for messages */
+    const struct debug_search *search;
+
+    uint32_t frequency_hz;
+    uint64_t delay_ns, duration_ns; /* 0 for none */
+    enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */
+    bool check_walks;
+};
+
+struct recorder_progress {
+    enum ending_cause ending;
+    struct profile_info info;
+    struct sample_counts samples;
+};
+
+/* Gets ready to sample. Whatever the settings point to must outlive the recorder. */
+MUST_CHECK struct error *recorder_create(const struct recorder_settings *settings, struct recorder **ret);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_CLEANUP(struct recorder, recorder_destroy)
+
+/* One line on what this recording will lack, or an empty string. */
+const char *recorder_advice(const struct recorder *recorder);
+
+/* Starts the clock and, unless there is a delay, the sampling. */
+MUST_CHECK struct error *recorder_start(struct recorder *recorder);
+
+/* Records for a quarter of a second, or until the recording ends; then the file is whole. */
+MUST_CHECK struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret);

@@ -1,0 +1,118 @@
+#include "record/refill.h"
+
+#include "base/clock.h"
+
+/* Return addresses repeat, but interrupted addresses scatter, so compile a miss's neighbours too. */
+enum {
+    REGION_BYTES = 4096
+};
+
+/* Code that took another's place may soon be replaced in turn, and each time the kernel would use stale rules. */
+#define PROBATION_NS SECOND_NS
+
+struct refiller {
+    struct rule_cache *cache;
+    struct rule_row rows[REGION_BYTES];
+    VECTOR(const struct mapping *) chosen;
+    struct space_snapshot snapshot;
+};
+
+struct error *refiller_create(struct rule_cache *cache, struct refiller **ret)
+{
+    TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+    (*ret)->cache = cache;
+    return NULL;
+}
+
+void refiller_destroy(struct refiller *refiller)
+{
+    vector_deinit(&refiller->chosen);
+    free(refiller);
+}
+
+static void refill_rules(struct refiller *refiller, const struct binary *binary, uint64_t elf_vaddr)
+{
+    enum rule_presence presence = rule_cache_lookup(refiller->cache, binary->id, elf_vaddr);
+    if (presence == RULE_PRESENT)
+        return;
+    if (presence == RULE_UNUSABLE) {
+        /* It stays so, unless the walk has just worked out a rule for code without CFI. */
+        unwind_module_compile(binary->module, elf_vaddr, 1, refiller->rows);
+        if (refiller->rows[0].rule.kind == RULE_MISS)
+            return;
+    }
+    size_t size = presence == RULE_ABSENT ? REGION_BYTES : RULE_BLOCK_BYTES;
+    uint64_t start = elf_vaddr / size * size;
+    size_t count = unwind_module_compile(binary->module, start, size, refiller->rows);
+    rule_cache_install(refiller->cache, binary->id, refiller->rows, count, start + size);
+}
+
+static bool may_publish(const struct mapping *mapping, uint64_t now_ns)
+{
+    return mapping->usable && !(mapping->replaced_another && now_ns < mapping->mapped_ns + PROBATION_NS);
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    return COMPARE((*(const struct mapping *const *)right)->used_ns, (*(const struct mapping *const *)left)->used_ns);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE((*(const struct mapping *const *)left)->start, (*(const struct mapping *const *)right)->start);
+}
+
+static struct error *publish(struct refiller *refiller, const struct address_space *space, const struct event *event)
+{
+    refiller->chosen.count = 0;
+    VECTOR_EACH(mapping, &space->mappings) {
+        if (may_publish(mapping, event->time_ns))
+            TRY_ALLOC(VECTOR_PUSH(&refiller->chosen, mapping));
+    }
+    if (refiller->chosen.count > SPACE_MAPPINGS) {
+        VECTOR_SORT(&refiller->chosen, compare_latest_first);
+        refiller->chosen.count = SPACE_MAPPINGS;
+        VECTOR_SORT(&refiller->chosen, compare_starts);
+    }
+
+    struct space_snapshot *snapshot = &refiller->snapshot;
+    snapshot->space_id = event->sample.space_id;
+    snapshot->exec_pages = event->sample.exec_pages;
+    snapshot->valid_ns = event->time_ns;
+    snapshot->count = 0;
+    VECTOR_EACH(item, &refiller->chosen) {
+        const struct mapping *mapping = *item;
+        snapshot->mappings[snapshot->count++] = (struct space_mapping){
+            .start = mapping->start,
+            .bias = mapping->bias,
+            .size = (uint32_t)MIN(mapping->end - mapping->start, UINT32_MAX),
+            .file_id = mapping->binary->module ? mapping->binary->id : FILE_ID_GENERATED,
+        };
+    }
+    rule_cache_publish(refiller->cache, snapshot);
+    return NULL;
+}
+
+struct error *refill(struct refiller *refiller, const struct address_space *space, const struct event *event,
+                     const uint64_t *frames, size_t count)
+{
+    const struct mapping *previous = NULL;
+    bool table_lacks = false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = frame_address(frames[i]);
+        const struct mapping *mapping = address_space_find(space, address);
+        if (!mapping || !may_publish(mapping, event->time_ns))
+            continue;
+        if (mapping->binary->module) {
+            refill_rules(refiller, mapping->binary, address - mapping->bias);
+            /* The kernel meets a trampoline as a return address, and learns only from its rule that it is exact. */
+            if (i > 0 && frames[i] & FRAME_EXACT)
+                refill_rules(refiller, mapping->binary, address - 1 - mapping->bias);
+        }
+        if (mapping != previous && !table_lacks)
+            table_lacks =
+                !rule_cache_knows_mapping(refiller->cache, event->sample.space_id, event->sample.exec_pages, address);
+        previous = mapping;
+    }
+    return table_lacks ? publish(refiller, space, event) : NULL;
+}

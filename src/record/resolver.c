@@ -1,0 +1,275 @@
+#include "record/resolver.h"
+
+#include "base/clock.h"
+#include "record/finish.h"
+#include "record/refill.h"
+
+/* If the journal cannot keep up, samples past this many frames are counted as lost. */
+#define BATCH_FRAME_LIMIT (64 * MIB / sizeof(struct batch_frame))
+
+struct resolver {
+    struct resolver_settings settings;
+    struct process_table processes;
+    struct binary_set binaries;
+    struct walker *walker;
+    struct refiller *refiller; /* NULL without BPF */
+    struct batch batch;
+    struct resolver_counts counts;
+    struct user_stack stack;
+};
+
+struct error *resolver_create(const struct resolver_settings *settings, struct resolver **ret)
+{
+    CLEANUP(resolver_destroy_pointer) struct resolver *resolver = calloc(1, sizeof(*resolver));
+    TRY_ALLOC(resolver);
+    resolver->settings = *settings;
+    resolver->binaries.search = settings->search;
+    TRY(walker_create(&resolver->walker));
+    if (settings->cache)
+        TRY(refiller_create(settings->cache, &resolver->refiller));
+    *ret = TAKE(resolver);
+    return NULL;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+    batch_deinit(&resolver->batch);
+    refiller_destroy_pointer(&resolver->refiller);
+    walker_destroy_pointer(&resolver->walker);
+    process_table_deinit(&resolver->processes);
+    binary_set_deinit(&resolver->binaries);
+    free(resolver);
+}
+
+static void withdraw_table(const struct resolver *resolver, const struct process *process)
+{
+    if (resolver->settings.cache)
+        rule_cache_withdraw(resolver->settings.cache, process->space_id);
+}
+
+static struct error *add_mapping(struct resolver *resolver, struct process *process,
+                                 const struct mapping_report *report, uint64_t time_ns)
+{
+    struct mapping mapping = {report->start, report->end, report->file_offset, time_ns};
+    TRY(binary_set_get(&resolver->binaries, report, &mapping.binary));
+    if (strcmp(mapping.binary->path, "[anon]") == 0)
+        mapping.file_offset = mapping.start;
+
+    /* Open the file while it can still be found, if the process is likely to be sampled. */
+    if (process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING)) {
+        uint64_t unix_ns = time_ns ? time_ns + (uint64_t)resolver->settings.unix_offset_ns : 0;
+        TRY(binary_set_prepare(&resolver->binaries, process, &mapping, unix_ns));
+    }
+    bool replaced;
+    TRY(address_space_map(&process->space, mapping, &replaced));
+    if (replaced)
+        withdraw_table(resolver, process);
+    return NULL;
+}
+
+struct scan {
+    struct resolver *resolver;
+    struct process *process;
+};
+
+static struct error *add_scanned_mapping(void *context, const struct mapping_report *report)
+{
+    struct scan *scan = context;
+    return add_mapping(scan->resolver, scan->process, report, 0);
+}
+
+static struct error *learn_space(struct resolver *resolver, struct process *process)
+{
+    if (process->space_known)
+        return NULL;
+    process->space_known = true;
+    return proc_read_maps(process->pid, add_scanned_mapping, &(struct scan){resolver, process});
+}
+
+struct error *resolver_follow(struct resolver *resolver, uint32_t pid, bool launching)
+{
+    struct process *process;
+    TRY(process_table_get(&resolver->processes, pid, &process));
+    process->sampled = true;
+    process->launching = launching;
+    return launching ? NULL : learn_space(resolver, process);
+}
+
+bool resolver_follows(const struct resolver *resolver, uint32_t pid)
+{
+    return process_table_find(&resolver->processes, pid);
+}
+
+static struct error *finish_stack(struct resolver *resolver, struct process *process, const struct event *event)
+{
+    const struct raw_sample *raw = &event->sample;
+    struct user_stack *stack = &resolver->stack;
+    TRY(learn_space(resolver, process));
+    process->space_id = raw->space_id;
+    TRY(finish_user_stack(resolver->walker, &resolver->binaries, process, event, stack));
+
+    resolver->counts.walks_compared += stack->comparison != WALKS_NOT_COMPARED;
+    resolver->counts.walks_differed += stack->comparison == WALKS_DIFFERED;
+    if (stack->truncation == TRUNCATION_REMAPPED)
+        withdraw_table(resolver, process);
+    if (!resolver->refiller || raw->outcome != WALK_MISSED || !raw->user_count || raw->user_count > stack->count)
+        return NULL;
+
+    resolver->counts.misses++;
+    size_t miss = raw->user_count - 1;
+    return refill(resolver->refiller, &process->space, event, stack->frames + miss, stack->count - miss);
+}
+
+static struct error *append_frames(struct batch *batch, const struct user_stack *stack, const struct raw_sample *raw)
+{
+    TRY_ALLOC(VECTOR_RESERVE(&batch->frames, stack->count + raw->kernel_count));
+    for (size_t i = stack->count; i-- > 0;) {
+        const struct mapping *mapping = stack->mappings[i];
+        batch->frames.items[batch->frames.count++] =
+            (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
+    }
+    for (size_t i = raw->kernel_count; i-- > 0;)
+        batch->frames.items[batch->frames.count++] = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
+    return NULL;
+}
+
+static enum location_kind root_of(enum walk_outcome outcome, enum truncation truncation)
+{
+    if (outcome == WALK_IN_EXEC || outcome == WALK_EXITING)
+        return outcome == WALK_IN_EXEC ? LOCATION_EXEC : LOCATION_EXIT;
+    return truncation ? LOCATION_TRUNCATED : LOCATION_CODE;
+}
+
+static struct error *handle_sample(struct resolver *resolver, struct process *process, const struct event *event)
+{
+    const struct raw_sample *raw = &event->sample;
+    struct user_stack *stack = &resolver->stack;
+    if (process->launching)
+        return NULL;
+    if (resolver->batch.frames.count > BATCH_FRAME_LIMIT) {
+        resolver->counts.dropped_samples++;
+        return NULL;
+    }
+
+    if (raw->outcome <= WALK_TOO_DEEP) {
+        TRY(finish_stack(resolver, process, event));
+    } else {
+        stack->count = 0;
+        stack->truncation = raw->outcome == WALK_32_BIT ? TRUNCATION_32_BIT : TRUNCATION_NONE;
+        stack->used_frame_pointer = false;
+        stack->kernel_walked = resolver->refiller;
+    }
+    if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
+        stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
+    process->sampled = true;
+
+    struct thread *thread;
+    TRY(process_table_get_thread(&resolver->processes, process, event->tid, &thread));
+    struct batch_sample sample = {
+        .time_ns = event->time_ns,
+        .pid = event->pid,
+        .tid = event->tid,
+        .frame_count = (uint32_t)(stack->count + raw->kernel_count),
+        .flags =
+            (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0),
+        .root = root_of(raw->outcome, stack->truncation),
+        .truncation = stack->truncation,
+    };
+    memcpy(sample.process_name, process->name, TASK_NAME_BYTES);
+    memcpy(sample.thread_name, thread->name, TASK_NAME_BYTES);
+    TRY(append_frames(&resolver->batch, stack, raw));
+    TRY_ALLOC(VECTOR_PUSH(&resolver->batch.samples, sample));
+    return NULL;
+}
+
+/* The process, or NULL if it is of no interest. */
+static struct error *find_process(struct resolver *resolver, uint32_t pid, bool is_target, struct process **ret)
+{
+    if (is_target || resolver->settings.scope != SAMPLE_FOLLOWED)
+        return process_table_get(&resolver->processes, pid, ret);
+    *ret = process_table_find(&resolver->processes, pid);
+    return NULL;
+}
+
+static struct error *handle_fork(struct resolver *resolver, const struct event *event)
+{
+    struct process *parent = NULL;
+    if ((int32_t)event->parent.pid > 0)
+        TRY(find_process(resolver, event->parent.pid, false, &parent));
+    if (!parent) {
+        if (event->pid == event->tid)
+            process_table_remove(&resolver->processes, event->pid); /* an earlier owner of the id */
+        return NULL;
+    }
+    /* A child announces none of the mappings that it inherits, and may be gone before its first sample is read. */
+    if (event->pid != parent->pid)
+        TRY(learn_space(resolver, parent));
+    return process_table_fork(&resolver->processes, parent, event->parent.tid, event->pid, event->tid);
+}
+
+/* Any space may have changed unseen, and any exit been missed, so each is read again when it is next needed. */
+static void handle_gap(struct resolver *resolver, uint64_t time_ns)
+{
+    if (resolver->settings.cache)
+        rule_cache_withdraw_all(resolver->settings.cache);
+    MAP_EACH(entry, &resolver->processes.processes) {
+        struct process *process = entry->value;
+        process->space.mappings.count = 0;
+        process->space_known = process->launching = false;
+        process->exited_ns = time_ns;
+        proc_read_name(process->pid, process->pid, process->name);
+    }
+}
+
+struct error *resolver_handle(struct resolver *resolver, const struct event *event)
+{
+    if (event->kind == EVENT_FORK)
+        return handle_fork(resolver, event);
+    if (event->kind == EVENT_GAP) {
+        handle_gap(resolver, event->time_ns);
+        return NULL;
+    }
+    struct process *process;
+    TRY(find_process(resolver, event->pid, event->kind == EVENT_SAMPLE, &process));
+    if (!process)
+        return NULL;
+
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        return handle_sample(resolver, process, event);
+    case EVENT_MAPPING:
+        return process->space_known ? add_mapping(resolver, process, &event->mapping, event->time_ns) : NULL;
+    case EVENT_EXEC:
+        process->space.mappings.count = 0;
+        process->space_known = true;
+        process->space_id = 0;
+        process->launching = false;
+        return process_table_rename(&resolver->processes, process, event->tid, event->name);
+    case EVENT_RENAME:
+        return process_table_rename(&resolver->processes, process, event->tid, event->name);
+    default:
+        process_table_exit(&resolver->processes, process, event->tid, event->time_ns);
+        return NULL;
+    }
+}
+
+struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
+{
+    process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
+    return binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, &resolver->batch.retired);
+}
+
+void resolver_release_pages(struct resolver *resolver)
+{
+    binary_set_release_pages(&resolver->binaries);
+}
+
+struct batch *resolver_batch(struct resolver *resolver)
+{
+    return &resolver->batch;
+}
+
+struct resolver_counts resolver_counts(const struct resolver *resolver)
+{
+    return resolver->counts;
+}

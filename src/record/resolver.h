@@ -1,0 +1,45 @@
+/* Turns events, in order of time, into samples whose frames are addresses in binaries. It needs no privileges. */
+#pragma once
+
+#include "collect/event.h"
+#include "collect/rule_cache.h"
+#include "record/batch.h"
+
+struct resolver;
+
+struct resolver_settings {
+    enum sampler_scope scope;
+    struct rule_cache *cache; /* NULL without BPF */
+    const struct debug_search *search;
+    size_t kernel_frame_limit;
+    int64_t unix_offset_ns; /* added to an event's time, it gives the time of day */
+};
+
+struct resolver_counts {
+    uint64_t misses;
+    uint64_t dropped_samples;
+    uint64_t walks_compared, walks_differed;
+};
+
+MUST_CHECK struct error *resolver_create(const struct resolver_settings *settings, struct resolver **ret);
+
+/* Destroys the binaries too, so no batch may still be in use. */
+void resolver_destroy(struct resolver *resolver);
+DEFINE_CLEANUP(struct resolver, resolver_destroy)
+
+/* Follows a running process and its future children. If `launching`, its samples count only from its next exec. */
+MUST_CHECK struct error *resolver_follow(struct resolver *resolver, uint32_t pid, bool launching);
+bool resolver_follows(const struct resolver *resolver, uint32_t pid);
+
+MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct event *event);
+
+/* Forgets what has ended. To be called about once a second. */
+MUST_CHECK struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns);
+
+/* Gives back the pages of binaries that have been read. */
+void resolver_release_pages(struct resolver *resolver);
+
+/* Where the samples collect. The caller empties it, or swaps it for an empty one. */
+struct batch *resolver_batch(struct resolver *resolver);
+
+struct resolver_counts resolver_counts(const struct resolver *resolver);
