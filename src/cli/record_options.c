@@ -1,0 +1,89 @@
+#include "cli/record_options.h"
+
+#include "base/file.h"
+
+enum {
+    DEFAULT_HZ = 999,
+    CLOCK_LIMIT_HZ = 100000 /* the kernel's timers fire at most each 10 µs */
+};
+
+#define FIELD(name) offsetof(struct record_options, name)
+
+static const struct command_option target_options[] = {
+    {"pid", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "these processes, and their new threads and children"},
+    {"name", 0, OPTION_STRING, FIELD(target.name), "RE", "likewise, the processes whose name matches"},
+    {"cgroup", 0, OPTION_STRING, FIELD(target.cgroup), "PATH", "everything in or below this cgroup"},
+    {"all-cpus", 'a', OPTION_FLAG, FIELD(target.everything), NULL, "every process"},
+    {0},
+};
+
+static const struct command_option recording_options[] = {
+    {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
+    {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
+    {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS", "what to sample: cpu"},
+    {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
+    {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
+    {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
+    {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
+    {0},
+};
+
+static const struct command_option rare_options[] = {
+    {"call-stacks", 'g', OPTION_FLAG, FIELD(ignored_flag), NULL, "as in perf; stacks are always recorded"},
+    {"call-graph", 0, OPTION_STRING, FIELD(ignored_text), "MODE", "likewise"},
+    {"collector", 0, OPTION_STRING, FIELD(collector), "bpf|perf", "for diagnosis: use this collector or fail"},
+    {"check-walks", 0, OPTION_FLAG, FIELD(check_walks), NULL, "for diagnosis: repeat each of the kernel's walks"},
+    {0},
+};
+
+const struct option_group record_option_groups[] = {
+    {"Targets (with one of these, COMMAND only sets how long to record)", target_options},
+    {"Recording", recording_options},
+    {"Seldom needed", rare_options},
+    {0},
+};
+
+static struct error *check_events(const char *events)
+{
+    if (!events || strcmp(events, "cpu") == 0 || strcmp(events, "cpu-clock") == 0)
+        return NULL;
+    return error_new("cannot record '%s': the only event is cpu", events);
+}
+
+static struct error *parse_frequency(const char *text, uint32_t *ret)
+{
+    long long limit = file_read_integer("/proc/sys/kernel/perf_event_max_sample_rate", CLOCK_LIMIT_HZ);
+    limit = MAX(MIN(limit, CLOCK_LIMIT_HZ), 1);
+    if (!text || strcmp(text, "max") == 0) {
+        *ret = (uint32_t)(text ? limit : MIN(limit, DEFAULT_HZ));
+        return NULL;
+    }
+    char *end;
+    long long hz = strtoll(text, &end, 10);
+    if (*end || hz < 1 || hz > CLOCK_LIMIT_HZ)
+        return error_new("-F takes a number from 1 to %d, not '%s'", CLOCK_LIMIT_HZ, text);
+    if (hz > limit)
+        return error_new("-F %lld is above this kernel's limit of %lld; raise that with `sudo sysctl "
+                         "kernel.perf_event_max_sample_rate=%lld`",
+                         hz, limit, hz);
+    *ret = (uint32_t)hz;
+    return NULL;
+}
+
+static struct error *parse_collector(const char *text, enum collector_kind *ret)
+{
+    *ret = !text ? COLLECTOR_IMPORT : strcmp(text, "bpf") == 0 ? COLLECTOR_BPF : COLLECTOR_PERF;
+    if (*ret == COLLECTOR_PERF && strcmp(text, "perf") != 0)
+        return error_new("--collector takes bpf or perf, not '%s'", text);
+    return NULL;
+}
+
+struct error *record_options_apply(const struct record_options *options, struct recorder_settings *settings)
+{
+    settings->delay_ns = options->delay_ns;
+    settings->duration_ns = options->duration_ns;
+    settings->check_walks = options->check_walks;
+    TRY(check_events(options->events));
+    TRY(parse_frequency(options->frequency, &settings->frequency_hz));
+    return parse_collector(options->collector, &settings->collector);
+}

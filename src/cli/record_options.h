@@ -1,0 +1,21 @@
+/* The options of `record`. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recorder.h"
+
+struct record_options {
+    const char *output, *events, *frequency, *collector;
+    uint64_t duration_ns, delay_ns;
+    struct string_list pids, debug_directories;
+    struct target_request target;
+    const char *sysroot;
+    bool check_walks;
+    bool ignored_flag;
+    const char *ignored_text;
+};
+
+extern const struct option_group record_option_groups[];
+
+/* Checks the options that say how to sample, and puts them in `settings`. */
+MUST_CHECK struct error *record_options_apply(const struct record_options *options, struct recorder_settings *settings);

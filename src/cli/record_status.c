@@ -1,0 +1,97 @@
+#include "cli/record_status.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "cli/command.h"
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define CLEAR_TO_END "\033[K"
+#define WITHOUT_WRAPPING(text) "\033[?7l" text "\033[?7h"
+#define OPEN_LINE_BELOW "\033D\033M"
+
+static void describe(struct buffer *text, const struct recorder_progress *progress)
+{
+    const struct sample_counts *samples = &progress->samples;
+    buffer_printf(text, "%" PRIu64 " sample%s in %.1f s", samples->all, samples->all == 1 ? "" : "s",
+                  (double)progress->info.duration_ns / SECOND_NS);
+    uint64_t with_stack = samples->all - samples->without_user_stack;
+    if (with_stack) { /* rounded down, so that 100% means all */
+        double share = floor(10000.0 * (double)(with_stack - samples->truncated) / (double)with_stack) / 100;
+        buffer_printf(text, ", %g%% of stacks complete", share);
+    }
+    buffer_printf(text, ", %" PRIu64 " lost", progress->info.counters[COUNTER_LOST_SAMPLES]);
+}
+
+/* Not from the background, and not over a program that has taken the whole screen. */
+static bool may_draw(const struct status_line *line)
+{
+    const char *kind = getenv("TERM");
+    struct termios modes;
+    if (tcgetattr(STDERR_FILENO, &modes) || (kind && strcmp(kind, "dumb") == 0))
+        return false;
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return (foreground < 0 || foreground == getpgrp()) && (!line->shares_terminal || modes.c_lflag & ICANON);
+}
+
+static unsigned terminal_rows(void)
+{
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 2 ? size.ws_row : 0;
+}
+
+void status_line_update(struct status_line *line, const struct recorder_progress *progress)
+{
+    if (!may_draw(line)) {
+        status_line_remove(line);
+        return;
+    }
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_printf(&text, "%s ", progress->info.duration_ns ? "recording" : "waiting to record");
+    escape_terminal(&text, text_of(line->target));
+    buffer_printf(&text, ": ");
+    describe(&text, progress);
+
+    /* Beside a command, take the bottom row and let the rest of the screen scroll above it. */
+    unsigned rows = line->shares_terminal ? terminal_rows() : 0;
+    if (rows)
+        fprintf(stderr, "%s" SAVE_CURSOR "\033[1;%ur\033[%u;1H" CLEAR_TO_END WITHOUT_WRAPPING("%s") RESTORE_CURSOR,
+                line->shown ? "" : OPEN_LINE_BELOW, rows - 1, rows, buffer_string(&text));
+    else
+        fprintf(stderr, "\r" CLEAR_TO_END WITHOUT_WRAPPING("%s"), buffer_string(&text));
+    line->shown = true;
+}
+
+void status_line_remove(struct status_line *line)
+{
+    if (!line->shown)
+        return;
+    unsigned rows = line->shares_terminal ? terminal_rows() : 0;
+    if (rows)
+        fprintf(stderr, SAVE_CURSOR "\033[r\033[%u;1H" CLEAR_TO_END RESTORE_CURSOR, rows);
+    else
+        fputs("\r" CLEAR_TO_END, stderr);
+    line->shown = false;
+}
+
+void status_print_summary(const char *target, const struct recorder_progress *progress)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    describe(&text, progress);
+    command_note("%s%s: %s", target, progress->ending == ENDING_TARGETS_EXITED ? " exited" : "", buffer_string(&text));
+
+    const uint64_t *counters = progress->info.counters;
+    if (counters[COUNTER_THROTTLES])
+        command_note("the kernel throttled sampling, so the totals are too low; lower -F");
+    else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])
+        command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
+                     counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");
+    else if (!progress->samples.all)
+        command_note("nothing ran for long enough to be sampled; time spent waiting is not CPU time");
+}
