@@ -188,7 +188,8 @@ static struct error *refuse_other_text(const struct folded_reader *reader)
 {
     if (!reader->stack_lines && !reader->junk_lines)
         return error_new("holds no stacks, only comments or blank lines");
-    if (reader->junk_lines >= reader->stack_lines + (reader->saw_nesting ? SPARE_JUNK_LINES : 0))
+    /* Without a single ';' there is little to say that these are stacks. */
+    if (reader->junk_lines > (reader->saw_nesting ? reader->stack_lines + SPARE_JUNK_LINES : reader->stack_lines / 4))
         return error_new("not a profile: the lines of folded stacks end in a blank and a count, as in 'main;work 12'");
     return NULL;
 }

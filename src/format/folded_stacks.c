@@ -1,83 +1,66 @@
 #include "format/folded_stacks.h"
 
+#include "analysis/view.h"
 #include "format/folded.h"
 
 void folded_stacks_deinit(struct folded_stacks *stacks)
 {
     vector_deinit(&stacks->locations);
-    vector_deinit(&stacks->sums);
-    buffer_deinit(&stacks->last_frames);
-    vector_deinit(&stacks->last_steps);
+    vector_deinit(&stacks->rows);
 }
 
-static struct error *find_location(struct folded_stacks *stacks, struct text frame, uint32_t *ret)
+static struct error *find_location(struct folded_stacks *stacks, uint32_t name, uint32_t *ret)
 {
-    uint32_t string;
-    TRY(profile_intern_string(stacks->profile, frame, &string));
-    while (stacks->locations.count <= string)
+    while (stacks->locations.count <= name)
         TRY_ALLOC(VECTOR_PUSH(&stacks->locations, 0));
-    if (!stacks->locations.items[string]) {
+    if (!stacks->locations.items[name]) {
         struct profile_location name_only = {.kind = LOCATION_CODE, .symbol_count = 1};
-        TRY(profile_intern_named_location(stacks->profile, name_only, &(struct profile_symbol){.name = string}, ret));
-        stacks->locations.items[string] = *ret + 1;
+        TRY(profile_intern_named_location(stacks->profile, name_only, &(struct profile_symbol){.name = name}, ret));
+        stacks->locations.items[name] = *ret + 1;
     }
-    *ret = stacks->locations.items[string] - 1;
+    *ret = stacks->locations.items[name] - 1;
     return NULL;
 }
 
-static size_t common_prefix_length(struct text a, struct text b)
+static struct error *intern_callee(struct folded_stacks *stacks, uint32_t caller, struct text frame, uint32_t *ret)
 {
-    size_t limit = MIN(a.length, b.length), length = 0;
-    while (limit - length >= sizeof(uint64_t) && memcmp(a.bytes + length, b.bytes + length, sizeof(uint64_t)) == 0)
-        length += sizeof(uint64_t);
-    while (length < limit && a.bytes[length] == b.bytes[length])
-        length++;
-    return length;
-}
-
-/* Makes `frames` the last stack, keeping the steps that it shares with the one before. Returns the last of those. */
-static const struct folded_step *keep_shared_steps(struct folded_stacks *stacks, struct text frames)
-{
-    size_t shared_bytes = common_prefix_length(frames, buffer_text(&stacks->last_frames));
-    buffer_clear(&stacks->last_frames);
-    buffer_append(&stacks->last_frames, frames.bytes, frames.length);
-    for (; stacks->last_steps.count; stacks->last_steps.count--) {
-        const struct folded_step *step = &stacks->last_steps.items[stacks->last_steps.count - 1];
-        if (step->end < shared_bytes)
-            return step;
-    }
+    struct folded_stack added = {0};
+    struct profile_stack call = {.caller = caller};
+    TRY(profile_intern_string(stacks->profile, frame, &added.name));
+    TRY(find_location(stacks, added.name, &call.location));
+    TRY(profile_intern_stack(stacks->profile, call, ret));
+    if (*ret == stacks->rows.count)
+        TRY_ALLOC(VECTOR_PUSH(&stacks->rows, added));
+    stacks->rows.items[caller].last_callee = *ret;
     return NULL;
 }
 
-static struct error *find_stack(struct folded_stacks *stacks, struct text frames, uint32_t *ret)
+/* Most frames call what they called the last time, and checking that is several times faster than two hash tables. */
+static struct error *descend(struct folded_stacks *stacks, struct text frame, uint32_t *stack)
 {
-    const struct folded_step *shared = keep_shared_steps(stacks, frames);
-    TRY_ALLOC(!stacks->last_frames.failed);
-    struct folded_step step = shared ? *shared : (struct folded_step){0};
-
-    for (size_t start = shared ? step.end + 1 : 0; step.end < frames.length; start = step.end + 1) {
-        if (stacks->last_steps.count == FOLDED_MAX_FRAMES)
-            return error_new("a stack has more than the limit of %d frames", FOLDED_MAX_FRAMES);
-        const char *separator = memchr(frames.bytes + start, ';', frames.length - start);
-        step.end = separator ? (size_t)(separator - frames.bytes) : frames.length;
-
-        struct profile_stack stack = {.caller = step.stack};
-        TRY(find_location(stacks, (struct text){frames.bytes + start, step.end - start}, &stack.location));
-        TRY(profile_intern_stack(stacks->profile, stack, &step.stack));
-        TRY_ALLOC(VECTOR_PUSH(&stacks->last_steps, step));
-    }
-    *ret = step.stack;
+    uint32_t guess = stacks->rows.items[*stack].last_callee;
+    if (!guess || !text_equal(frame, stacks->profile->strings.items[stacks->rows.items[guess].name]))
+        return intern_callee(stacks, *stack, frame, stack);
+    *stack = guess;
     return NULL;
 }
 
 struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames, long double count)
 {
+    if (!stacks->rows.count)
+        TRY_ALLOC(VECTOR_PUSH(&stacks->rows, (struct folded_stack){0}));
     uint32_t stack = 0;
-    TRY(find_stack(stacks, frames, &stack));
-    while (stacks->sums.count <= stack)
-        TRY_ALLOC(VECTOR_PUSH(&stacks->sums, (struct folded_sum){0}));
-    stacks->sums.items[stack].count += count;
-    stacks->sums.items[stack].seen = true;
+    for (size_t start = 0, end = 0, depth = 0; end < frames.length; start = end + 1) {
+        if (++depth > FOLDED_MAX_FRAMES)
+            return error_new("a stack has more than the limit of %d frames", FOLDED_MAX_FRAMES);
+        const char *separator = memchr(frames.bytes + start, ';', frames.length - start);
+        end = separator ? (size_t)(separator - frames.bytes) : frames.length;
+        TRY(descend(stacks, (struct text){frames.bytes + start, end - start}, &stack));
+    }
+    if (stacks->rows.count > VIEW_MAX_STACKS)
+        return error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);
+    stacks->rows.items[stack].count += count;
+    stacks->rows.items[stack].counted = true;
     return NULL;
 }
 
@@ -88,10 +71,10 @@ struct error *folded_stacks_finish(struct folded_stacks *stacks)
     TRY(profile_intern_string(stacks->profile, text_of("samples"), &metric.name));
     TRY(profile_intern_metric(stacks->profile, metric, &metric_row));
 
-    for (uint32_t stack = 0; stack < stacks->sums.count; stack++) {
-        const struct folded_sum *sum = &stacks->sums.items[stack];
-        struct profile_sample sample = {.weight = (double)sum->count, .stack = stack, .metric = (uint16_t)metric_row};
-        if (sum->seen)
+    for (uint32_t stack = 0; stack < stacks->rows.count; stack++) {
+        const struct folded_stack *row = &stacks->rows.items[stack];
+        struct profile_sample sample = {.weight = (double)row->count, .stack = stack, .metric = (uint16_t)metric_row};
+        if (row->counted)
             TRY(profile_add_sample(stacks->profile, sample));
     }
     return NULL;

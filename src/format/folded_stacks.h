@@ -1,28 +1,21 @@
 /* Turns "main;work;write" into a profile's stacks, and sums the counts of each. */
 #pragma once
 
-#include "base/buffer.h"
 #include "profile/profile.h"
 
-struct folded_step {
-    size_t end; /* where the frame ends in the text */
-    uint32_t stack;
+/* What is known of one of the profile's stacks. */
+struct folded_stack {
+    long double count;    /* wider than a weight, so that 0.1 and 0.2 make 0.3 */
+    bool counted;         /* whether a line ended here */
+    uint32_t name;        /* string: its innermost frame */
+    uint32_t last_callee; /* the stack that most recently followed it on a line, or 0 */
 };
 
-struct folded_sum {
-    long double count; /* wider than a weight, so that 0.1 and 0.2 make 0.3 */
-    bool seen;
-};
-
-/* Zeroed but for the profile, this is empty. */
+/* Starts zeroed, with a profile that is empty. */
 struct folded_stacks {
     struct profile *profile;
-    VECTOR(uint32_t) locations;     /* by the string of the frame's text; one more than the row, or 0 */
-    VECTOR(struct folded_sum) sums; /* by stack */
-
-    /* Files are mostly sorted, so a stack begins much as the last did, and those frames need no looking up. */
-    struct buffer last_frames;
-    VECTOR(struct folded_step) last_steps;
+    VECTOR(uint32_t) locations; /* by the string of the frame's name; one more than the row, or 0 */
+    VECTOR(struct folded_stack) rows;
 };
 
 void folded_stacks_deinit(struct folded_stacks *stacks);

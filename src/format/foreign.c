@@ -19,6 +19,7 @@ static const struct {
     {"(?s)^.{257}ustar(\\x00|  \\x00)", "a tar archive"},
     {"^\\s*(\\{\\s*[\"}]|\\[\\s*(\\{\\s*\"|\\[\\s*[\"\\d]|\\]|\"))", "JSON"},
     {"(?i)^\\s*<(\\?xml|!doctype|svg\\s|html[\\s>])", "an SVG, HTML or XML document"},
+    {"(?m)^\\w+ \\{\\r?\\n +\\w+(: | \\{)", "a protocol buffer in text form"},
     {"^# callgrind format|(?m)^events: \\w[^;\\n]*$", "a callgrind profile"},
     /* A sample's heading, then a frame: "app 12 [003] 5.000001: 1 cycles:", "\t4005d0 main (/bin/app)". */
     {"(?m)^[^;\\n]* \\d+(/\\d+)? +(\\[\\d+\\] +)?\\d+\\.\\d{6,9}: +(\\d+ +)?\\S+:( |\\r?$)|"

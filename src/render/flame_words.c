@@ -117,7 +117,8 @@ void flame_append_caveats(struct buffer *svg, const struct flame_tree *tree)
     if (tree->has_negative_weights)
         buffer_printf(svg, "Widths and shares count negative values as positive. ");
     if (tree->omitted_share > 0) {
+        buffer_printf(svg, "To bound this file's size, the tips of ");
         flame_append_share(svg, tree->omitted_share);
-        buffer_printf(svg, " ends in [omitted], for want of room. ");
+        buffer_printf(svg, " of the graph are [omitted]. ");
     }
 }

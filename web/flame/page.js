@@ -194,13 +194,12 @@ class Page {
     /** @param {Matches} matches */
     describeMatches(matches) {
         const { tree } = this, { zoom } = this.graph, names = matches.frames.filter(Boolean).length;
-        const partial = tree.frames.some((frame) => frame.kind === "omitted");
         const share = (/** @type {Span} */ span) => formatShare(tree.matchedShare(matches, span));
         const parts = [names ? `${formatCount(names)} ${names === 1 ? "name" : "names"}` : "No match"];
-        if (names) parts.push(`${partial ? "at least " : ""}${share(tree.spanOf(0))} of all`);
+        if (names) parts.push(`${share(tree.spanOf(0))} of all`);
         if (names && zoom.first) parts.push(`${share(zoom)} of the zoom`);
         if (this.literal) parts.push("taken as plain text");
-        if (partial) parts.push("omitted frames are not searched");
+        if (tree.partial) parts.push("not counting what is [omitted]");
         return parts.join(" · ");
     }
 

@@ -39,6 +39,9 @@ class Tree {
             this.parent[node] = node && path[this.depth[node] - 1];
         }
 
+        /** Whether the profile had more nodes than the file holds. */
+        this.partial = this.frame.some((frame) => this.frames[frame].kind === "omitted");
+
         this.end = this.frame.map((_, node) => node + 1);
         this.total = this.self.slice();
         /** What a node's width stands for: its total, but with negative weights counted by their magnitude. */

@@ -1,2 +1,4 @@
 unit_tests += {
+  'folded': {'sources': files('test_folded.c')},
+  'format': {'sources': files('test_format.c')},
 }

@@ -1,2 +1,3 @@
 unit_tests += {
+  'flame': {'sources': files('test_flame.c')},
 }

@@ -1,0 +1,63 @@
+#include "../memory_file.h"
+#include "format/format.h"
+
+static struct error *read_text(struct text contents)
+{
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(contents);
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    struct error *error = format_read(file.path, &warnings, &profile);
+    assert_true(error ? string_starts_with(error->message, file.path) : profile != NULL);
+    return error;
+}
+
+TEST(chooses_a_writer_by_name_or_extension)
+{
+    const struct format *format = NULL;
+    assert_ok(format_writer_named("svg", &format));
+    assert_ptr_equal(format_writer_for_path("out/flame.SVG"), format);
+    assert_string_equal(format_writer_for_path("a.svg.collapsed")->name, "folded");
+    assert_string_equal(format_writer_for_path(".dwell")->name, "dwell");
+    assert_null(format_writer_for_path("svg"));
+    assert_error(format_writer_named("png", &format), "'png' is not a format that dwell writes (dwell, folded, svg)");
+}
+
+TEST(names_the_formats_that_it_does_not_read)
+{
+    assert_error(read_text(LITERAL("PERFILE2h\0\0\0\0\0\0\0")), "a perf.data file");
+    assert_error(read_text(LITERAL("FLR\0\0\2\0\1")), "a JFR recording");
+    assert_error(read_text(LITERAL("\177ELF\2\1\1")), "an ELF file");
+    assert_error(read_text(LITERAL("\n\4\b\1\20\2\n\4\b\3\20\4\22\4\b\1\20\5\62\0")), "a pprof profile");
+    assert_error(read_text(LITERAL("{\n  \"a;b\": 1\n}\n")), "JSON");
+    assert_error(read_text(LITERAL("[{\"ph\": \"X\", \"dur\": 1\n}]")), "JSON");
+    assert_error(read_text(LITERAL("<?xml version=\"1.0\"?>\n<svg/>")), "an SVG");
+    assert_error(read_text(LITERAL("version: 1\nevents: Ir\nfn=main\n16 20\n17 4\n18 1\n19 2\n")), "callgrind");
+    assert_error(read_text(LITERAL("packet {\n  pid: 1\n  tid: 2\n}\n")), "a protocol buffer in text form");
+    assert_error(read_text(LITERAL("\3757zXZ\0\0")), "compressed with xz");
+    assert_error(read_text(LITERAL("my app 12/13 [003] 5.000001:  7 cycles:u: \n\t4005d0 f+0x1 (/a)\n")),
+                 "perf script");
+    assert_error(read_text(LITERAL("sh 12 [003] 5.000001: raw_syscalls:sys_exit: NR 0 = 1\n")), "perf script");
+}
+
+TEST(any_damage_gives_a_profile_or_an_error_that_names_the_file)
+{
+    static const char original[] = "# note\na;b_[k];c 1.5\na;b 2 3\r\n[truncated];d\t-4\n";
+    uint64_t seed = 1;
+    int read = 0;
+    for (int round = 0; round < 2000; round++) {
+        char damaged[sizeof(original)];
+        memcpy(damaged, original, sizeof(original));
+        for (int i = 0; i < round % 12; i++) {
+            char familiar = original[random_below(&seed, sizeof(original))];
+            damaged[random_below(&seed, sizeof(damaged))] = i % 2 ? (char)random_next(&seed) : familiar;
+        }
+        struct error *error = read_text((struct text){damaged, random_below(&seed, sizeof(damaged))});
+        read += !error;
+        error_free(error);
+    }
+    assert_in_range(read, 100, 1900);
+}
+
+RUN_TESTS(cmocka_unit_test(chooses_a_writer_by_name_or_extension),
+          cmocka_unit_test(names_the_formats_that_it_does_not_read),
+          cmocka_unit_test(any_damage_gives_a_profile_or_an_error_that_names_the_file))

@@ -1,0 +1,74 @@
+// Chromium, and flame graphs made by the dwell under test. $DWELL and $CHROMIUM choose other programs.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { after, afterEach, before } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+import { chromium } from "playwright-core";
+
+const DWELL = resolve(process.env.DWELL ?? fileURLToPath(new URL("../../build/dwell", import.meta.url)));
+const CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"];
+
+const folder = mkdtempSync(join(tmpdir(), "dwell-web-"));
+let fileCount = 0;
+/** @type {import("playwright-core").Browser} */
+let browser;
+/** What no test may cause: errors, dialogs and requests. @type {string[]} */
+const incidents = [];
+
+function findChromium() {
+    const paths = (process.env.PATH ?? "").split(delimiter).flatMap(
+        (directory) => ["chromium", "chromium-browser"].map((name) => join(directory, name)));
+    return process.env.CHROMIUM ?? paths.find(existsSync) ?? assert.fail("chromium is not on PATH");
+}
+
+before(async () => {
+    browser = await chromium.launch({ executablePath: findChromium(), args: CHROMIUM_FLAGS });
+});
+
+afterEach(async () => {
+    await Promise.all(browser.contexts().map((context) => context.close()));
+    assert.deepEqual(incidents.splice(0), []);
+});
+
+after(async () => {
+    await browser?.close();
+    rmSync(folder, { recursive: true });
+});
+
+/**
+ * Returns the address of a new file.
+ * @param {string} extension
+ * @param {string | Buffer} contents
+ */
+export function publish(extension, contents) {
+    const path = join(folder, `${fileCount++}.${extension}`);
+    writeFileSync(path, contents);
+    return pathToFileURL(path).href;
+}
+
+/** @param {string | Buffer} folded */
+export function flameGraph(folded) {
+    return publish("svg", execFileSync(DWELL, ["export", "-", "-f", "svg"], { input: folded, maxBuffer: Infinity }));
+}
+
+/**
+ * @param {string} address
+ * @param {import("playwright-core").BrowserContextOptions} options
+ */
+export async function open(address, options = {}) {
+    const page = await browser.newPage({ viewport: { width: 1200, height: 700 }, ...options });
+    page.on("pageerror", (error) => incidents.push(String(error)));
+    page.on("dialog", (dialog) => {
+        incidents.push(`dialog: ${dialog.message()}`);
+        return dialog.dismiss();
+    });
+    page.on("request", (request) => {
+        if (!request.url().startsWith(pathToFileURL(folder).href)) incidents.push(`request: ${request.url()}`);
+    });
+    await page.goto(address);
+    return page;
+}
