@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+struct page;
+
 enum exit_status {
     STATUS_DONE = 0,
     STATUS_FINDING = 1,
@@ -24,12 +26,12 @@ enum option_type {
 };
 
 struct command_option {
-    const char *name; /* without its dashes; NULL ends a table */
+    const char *name; /* without its dashes; "" if it has only a letter; NULL ends a table */
     char letter;      /* or 0 */
     enum option_type type;
     size_t offset;        /* of the field in the group's settings */
     const char *argument; /* its name in the help, such as "FILE" */
-    const char *help;
+    const char *help;     /* NULL keeps the option out of the help */
 };
 
 /* Options that several commands share are a group, with a struct of their own inside each command's settings. */
@@ -47,6 +49,9 @@ struct command {
     const struct option_group *groups;
     size_t settings_bytes;
     bool launches; /* the first operand begins a program's own command line, so options end there */
+
+    /* Adds to the help what only another table knows, such as a list of formats. May be NULL. */
+    void (*explain)(struct page *page);
 
     /* `settings` is zero but for the options given. `operands` ends in NULL. Returns the exit status. */
     int (*run)(void *settings, size_t operand_count, char **operands);

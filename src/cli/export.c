@@ -1,0 +1,108 @@
+#include "cli/export.h"
+
+#include "cli/output.h"
+#include "cli/reading.h"
+#include "format/format.h"
+#include "render/page.h"
+
+struct export_settings {
+    const char *format, *output, *title;
+    struct reading_settings reading;
+};
+
+static bool is_native(const struct format *format)
+{
+    return strcmp(format->name, "dwell") == 0;
+}
+
+static struct error *choose_format(const struct export_settings *settings, const struct format **ret)
+{
+    if (settings->format)
+        return format_writer_named(settings->format, ret);
+    if (!settings->output || strcmp(settings->output, "-") == 0)
+        return error_new("say what to write: -o flame.svg, or -f folded; 'dwell export --help' lists the formats");
+    *ret = format_writer_for_path(settings->output);
+    return *ret ? NULL : error_new("the name %s does not tell the format; add -f FORMAT", settings->output);
+}
+
+static struct error *export(struct export_settings *settings, size_t path_count, const char *const *paths)
+{
+    const struct format *format = NULL;
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    CLEANUP(profile_destroy_pointer) struct profile *part = NULL;
+    CLEANUP(view_destroy_pointer) struct view *view = NULL;
+    const struct selection *selection = &settings->reading.selection;
+    const char *source = reading_source(path_count, paths);
+    TRY(choose_format(settings, &format));
+    TRY(reading_load(&settings->reading, path_count, paths, &profile));
+
+    /* dwell's own format stores a view's whole profile, so that must hold nothing that was left out. */
+    if (is_native(format))
+        TRY(error_wrap(selection_copy(profile, selection, &part), "%s", source));
+    TRY(error_wrap(part ? view_create(part, &(struct selection){0}, &view) : view_create(profile, selection, &view),
+                   "%s", source));
+    if (!view->samples)
+        command_note("%s: %s", source,
+                     profile->samples.count ? "the selection leaves no samples" : "there are no samples");
+
+    CLEANUP(output_deinit) struct output output = {0};
+    TRY(output_open(&output, settings->output, is_native(format)));
+    if (is_native(format) && isatty(output.fd))
+        return error_new("the %s format is not for a terminal; add -o FILE", format->name);
+    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title}));
+    return output_commit(&output);
+}
+
+static int run_export(void *settings, size_t operand_count, char **operands)
+{
+    return output_status(export(settings, operand_count, (const char *const *)operands));
+}
+
+bool export_recognises(const char *name)
+{
+    const struct format *format = format_writer_for_path(name);
+    return format && !is_native(format);
+}
+
+int export_file(const char *from, const char *to)
+{
+    return output_status(export(&(struct export_settings){.output = to}, 1, &from));
+}
+
+static void list_formats(struct page *page)
+{
+    page_end_line(page);
+    page_printf(page, STYLE_STRONG, "Formats:");
+    page_end_line(page);
+    for (const struct format *const *format = formats; *format; format++) {
+        if (!(*format)->write)
+            continue;
+        page_printf(page, STYLE_PLAIN, "  %-12s", (*format)->name);
+        page_wrap(page, STYLE_PLAIN, page->column, "%s (%s)", (*format)->summary, (*format)->extensions[0]);
+        page_end_line(page);
+    }
+}
+
+#define FIELD(name) offsetof(struct export_settings, name)
+
+static const struct command_option options[] = {
+    {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", "what to write; without it, the name of OUT decides"},
+    {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
+    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph"},
+    {0},
+};
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "Convert a profile to a flame graph or another format, merging several.",
+    .usage = "[FILE...] [-f FORMAT] [-o OUT]",
+    .examples = "dwell export -o flame.svg\n"
+                "dwell export -f folded --threads --user | grep worker\n"
+                "dwell export run1.dwell run2.dwell -o both.dwell\n"
+                "dwell export --time 10s..20s --process redis -o part.dwell\n",
+    .groups =
+        (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},
+    .settings_bytes = sizeof(struct export_settings),
+    .explain = list_formats,
+    .run = run_export,
+};

@@ -1,0 +1,10 @@
+/* Exporting on behalf of another command, as `record -o flame.svg` does. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether a file's name asks for a format other than dwell's own, as flame.svg and x.folded do. */
+bool export_recognises(const char *name);
+
+/* Converts all of a profile to the format that the name `to` asks for. Prints any error, and returns an exit status. */
+int export_file(const char *from, const char *to);

@@ -1,0 +1,33 @@
+/* Parses a command's arguments as GNU programs do, from its tables of options. */
+#pragma once
+
+#include "base/text.h"
+#include "cli/command.h"
+
+struct parsed_arguments {
+    VECTOR(char *) operands; /* followed by NULL */
+    bool wants_help;
+};
+
+/*
+ * Fills the zeroed `settings` from the NULL-terminated `arguments`. A long option may be cut short while it stays
+ * unambiguous. Whatever the outcome, the caller releases the operands, and the settings with options_release().
+ */
+MUST_CHECK struct error *options_parse(const struct command *command, char **arguments, void *settings,
+                                       struct parsed_arguments *parsed);
+void options_release(const struct command *command, void *settings);
+
+/* Digits alone. */
+MUST_CHECK struct error *parse_number(const char *string, uint64_t *ret);
+
+/* "500ms", "1.5s", "1h30m"; a bare number is seconds. Zero is allowed. */
+MUST_CHECK struct error *parse_duration(const char *string, uint64_t *nanoseconds_ret);
+
+/* Finds which of some words a mistyped one was meant to be. */
+struct suggestion {
+    struct text typed;
+    const char *best; /* NULL while none is near enough */
+    size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *word);

@@ -1,0 +1,102 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+
+static struct error *cannot_write(const struct output *output, int code)
+{
+    return error_system(code, "cannot write %s", output->name);
+}
+
+static mode_t default_mode(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* Beside the target, since rename() does not cross file systems. */
+static struct error *open_temporary(struct output *output, mode_t mode)
+{
+    const char *target = output->target_path;
+    char *path;
+    TRY_ALLOC(asprintf(&path, "%.*s.dwell-XXXXXX", (int)(path_base_name(target) - target), target) >= 0);
+    output->fd = mkostemp(path, O_CLOEXEC);
+    if (output->fd < 0) {
+        int code = errno;
+        free(path);
+        return cannot_write(output, code);
+    }
+    output->temporary_path = path;
+    output->owns_fd = true;
+    /* A file system without modes refuses this, and the file is no less usable. */
+    (void)fchmod(output->fd, mode);
+    return NULL;
+}
+
+struct error *output_open(struct output *output, const char *path, bool private)
+{
+    *output = (struct output){.fd = STDOUT_FILENO, .name = "standard output"};
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return NULL;
+    output->name = path;
+
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    bool is_descriptor =
+        string_starts_with(path, "/dev/fd/") || string_starts_with(path, "/proc/") || strcmp(path, "/dev/stderr") == 0;
+    if (is_descriptor || (exists && !S_ISREG(status.st_mode))) {
+        output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+        output->owns_fd = output->fd >= 0;
+        return output->owns_fd ? NULL : cannot_write(output, errno);
+    }
+    /* Renaming would replace a file that is write-protected, and a link in place of what it points to. */
+    if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
+        return cannot_write(output, errno);
+    output->target_path = exists ? realpath(path, NULL) : strdup(path);
+    if (!output->target_path)
+        return cannot_write(output, errno);
+    return open_temporary(output, private ? 0600 : exists ? status.st_mode & 0777 : default_mode());
+}
+
+void output_deinit(struct output *output)
+{
+    if (output->owns_fd)
+        close(output->fd);
+    if (output->temporary_path)
+        unlink(output->temporary_path);
+    free(output->temporary_path);
+    free(output->target_path);
+}
+
+struct error *output_commit(struct output *output)
+{
+    if (!output->owns_fd)
+        return NULL;
+    output->owns_fd = false;
+    if (close(output->fd) != 0 || (output->temporary_path && rename(output->temporary_path, output->target_path) != 0))
+        return cannot_write(output, errno);
+    free(TAKE(output->temporary_path));
+    return NULL;
+}
+
+struct error *output_deliver(struct output *output, const struct buffer *result)
+{
+    TRY_ALLOC(!result->failed);
+    int code = file_write_all(output->fd, result->bytes, result->length);
+    return code ? cannot_write(output, code) : output_commit(output);
+}
+
+int output_status(struct error *error)
+{
+    /* SIGPIPE has usually ended the program by now, unless its parent left that signal ignored. */
+    if (error && error->code != EPIPE)
+        return command_fail(error);
+    error_free(error);
+    return STATUS_DONE;
+}

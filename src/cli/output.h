@@ -1,0 +1,26 @@
+/* Where a command's result goes: standard output, or a file that is replaced only once the result is whole. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct output {
+    int fd;
+    const char *name;                   /* for messages */
+    char *temporary_path, *target_path; /* NULL unless a regular file is being replaced or made */
+    bool owns_fd;
+};
+
+/* `path` is NULL or "-" for standard output, and must outlive the output. A private file is for its owner alone. */
+MUST_CHECK struct error *output_open(struct output *output, const char *path, bool private);
+
+/* Removes what has not been committed. Accepts a zeroed output. */
+void output_deinit(struct output *output);
+
+MUST_CHECK struct error *output_commit(struct output *output);
+
+/* Writes the whole result and commits it. A buffer that has failed is an error. */
+MUST_CHECK struct error *output_deliver(struct output *output, const struct buffer *result);
+
+/* The exit status for a command that only writes a result. Prints and frees the error, but a closed pipe is none. */
+int output_status(struct error *error);

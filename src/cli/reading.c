@@ -1,0 +1,134 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/input.h"
+#include "cli/options.h"
+#include "format/format.h"
+#include "profile/merge.h"
+#include "record/naming.h"
+
+#define FIELD(name) offsetof(struct reading_settings, name)
+
+const struct command_option reading_options[] = {
+    {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME",
+     "what to measure; 'dwell info' lists what a file has"},
+    {"user", 0, OPTION_FLAG, FIELD(selection.user), NULL, "hide kernel frames; their cost stays with their caller"},
+    {"threads", 0, OPTION_FLAG, FIELD(selection.threads), NULL, "split by the name of the thread"},
+    {"no-idle", 0, OPTION_FLAG, FIELD(selection.no_idle), NULL, "leave out threads that never ran"},
+    {"no-inline", 0, OPTION_FLAG, FIELD(selection.no_inline), NULL, "show physical frames only"},
+    {"lines", 0, OPTION_FLAG, FIELD(selection.lines), NULL, "show 'function (file:line)' where the file has lines"},
+    {"focus", 0, OPTION_STRING, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},
+    {"ignore", 0, OPTION_STRING, FIELD(selection.ignore), "RE", "drop the samples with a matching frame"},
+    {"process", 0, OPTION_STRING, FIELD(selection.process), "RE",
+     "keep the processes with a matching name, or this pid"},
+    {"thread", 0, OPTION_STRING, FIELD(selection.thread), "RE", "keep the threads with a matching name, or this id"},
+    {"time", 0, OPTION_STRING, FIELD(time), "A..B", "keep a part of the recording: 2s..5s, ..500ms, 1m.."},
+    {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR",
+     "find missing names in DIR/.build-id; repeatable"},
+    {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "find missing names in a copy of the machine's files"},
+    {0},
+};
+
+static struct error *parse_time_range(const char *range, struct selection *selection)
+{
+    const char *dots = strstr(range, "..");
+    if (!dots)
+        return error_new("'%s' is not a range, such as 2s..5s", range);
+    AUTO_FREE char *from = strndup(range, (size_t)(dots - range));
+    TRY_ALLOC(from);
+    selection->by_time = true;
+    selection->until_ns = UINT64_MAX;
+    if (*from)
+        TRY(parse_duration(from, &selection->from_ns));
+    if (dots[2])
+        TRY(parse_duration(dots + 2, &selection->until_ns));
+    return selection->from_ns < selection->until_ns ? NULL : error_new("'%s' does not end after it begins", range);
+}
+
+static struct error *check_directory(const char *option, const char *path)
+{
+    struct stat status;
+    int code = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return code ? error_system(code, "%s %s", option, path) : NULL;
+}
+
+static struct error *check_settings(struct reading_settings *settings)
+{
+    VECTOR_EACH(directory, &settings->debug_directories.strings)
+        TRY(check_directory("--debug-dir", *directory));
+    if (settings->sysroot)
+        TRY(check_directory("--sysroot", settings->sysroot));
+    return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;
+}
+
+static struct error *load_file(const char *path, struct profile **ret)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    TRY(format_read(path, &warnings, ret));
+    for (size_t i = 0; i < warnings.count; i++)
+        command_note("%s", warnings.messages[i]);
+    if (warnings.omitted)
+        command_note("%s: and %" PRIu64 " more warnings", input_name(path), warnings.omitted);
+    return NULL;
+}
+
+static struct error *load_default_file(struct profile **ret)
+{
+    if (access(DEFAULT_PROFILE, F_OK) != 0 && errno == ENOENT)
+        return error_new("there is no " DEFAULT_PROFILE " here: name a file, or make one with 'dwell record'");
+    return load_file(DEFAULT_PROFILE, ret);
+}
+
+/* A view has one metric, so a file without that one would drop out of the result unseen. */
+static void note_other_metric(const struct profile *merged, const struct profile *added, const char *path)
+{
+    if (!merged->metrics.count || !added->samples.count)
+        return;
+    const struct profile_metric *first = merged->metrics.items;
+    VECTOR_EACH(metric, &added->metrics) {
+        if (metric->unit == first->unit &&
+            text_equal(added->strings.items[metric->name], merged->strings.items[first->name]))
+            return;
+    }
+    command_note("%s measures '%s', not '%s' like the first file; --metric chooses which is shown", input_name(path),
+                 profile_string(added, added->metrics.items[0].name), profile_string(merged, first->name));
+}
+
+static void note_missing_lines(const struct profile *profile)
+{
+    VECTOR_EACH(symbol, &profile->symbols) {
+        if (symbol->line)
+            return;
+    }
+    command_note("--lines: this profile has no line numbers");
+}
+
+struct error *reading_load(struct reading_settings *settings, size_t path_count, const char *const *paths,
+                           struct profile **ret)
+{
+    TRY(check_settings(settings));
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    TRY(path_count ? load_file(paths[0], &profile) : load_default_file(&profile));
+    for (size_t i = 1; i < path_count; i++) {
+        CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
+        TRY(load_file(paths[i], &added));
+        if (!settings->selection.metric)
+            note_other_metric(profile, added, paths[i]);
+        TRY(error_wrap(profile_merge(profile, added), "%s", input_name(paths[i])));
+    }
+    const struct string_list *directories = &settings->debug_directories;
+    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
+    TRY(naming_complete(profile, &search));
+    if (settings->selection.lines)
+        note_missing_lines(profile);
+    *ret = TAKE(profile);
+    return NULL;
+}
+
+const char *reading_source(size_t path_count, const char *const *paths)
+{
+    return path_count > 1 ? "the merged files" : path_count ? input_name(paths[0]) : DEFAULT_PROFILE;
+}

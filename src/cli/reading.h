@@ -1,0 +1,25 @@
+/* What the commands that read profiles share: the options that select and shape, and the loading of files. */
+#pragma once
+
+#include "analysis/view.h"
+#include "cli/command.h"
+
+#define DEFAULT_PROFILE "profile.dwell"
+#define READING_TITLE "Selecting and shaping"
+
+struct reading_settings {
+    struct selection selection;
+    const char *time; /* "A..B", which loading puts into the selection */
+    struct string_list debug_directories;
+    const char *sysroot;
+};
+
+/* A group of options over a struct reading_settings. */
+extern const struct command_option reading_options[];
+
+/* Reads and merges the files, or DEFAULT_PROFILE if there are none, and prints their warnings. */
+MUST_CHECK struct error *reading_load(struct reading_settings *settings, size_t path_count, const char *const *paths,
+                                      struct profile **ret);
+
+/* What to call those files in a message or a heading. */
+const char *reading_source(size_t path_count, const char *const *paths);

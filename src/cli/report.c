@@ -1,0 +1,93 @@
+#include "render/report.h"
+
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+
+struct report_settings {
+    const char *table, *sort, *limit, *callers, *callees, *output;
+    bool json;
+    struct reading_settings reading;
+};
+
+static struct error *choose_table(const struct report_settings *settings, enum report_table *ret)
+{
+    bool neighbours = settings->callers || settings->callees;
+    if (!settings->table)
+        *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
+    else if (neighbours)
+        return error_new("--callers and --callees are tables of their own; for another table of a part, use --focus");
+    else if (strcmp(settings->table, "functions") == 0)
+        *ret = REPORT_FUNCTIONS;
+    else if (strcmp(settings->table, "tree") == 0)
+        *ret = REPORT_TREE;
+    else
+        return error_new("--table: '%s' is neither 'functions' nor 'tree'", settings->table);
+    return NULL;
+}
+
+static struct error *choose_options(const struct report_settings *settings, struct report_options *options)
+{
+    TRY(choose_table(settings, &options->table));
+    if (settings->sort && strcmp(settings->sort, "total") == 0)
+        options->order = SORT_BY_TOTAL;
+    else if (settings->sort && strcmp(settings->sort, "self") != 0)
+        return error_new("--sort: '%s' is neither 'self' nor 'total'", settings->sort);
+    if (settings->limit) {
+        uint64_t limit;
+        TRY(error_wrap(parse_number(settings->limit, &limit), "--limit"));
+        options->limit = limit ? limit : SIZE_MAX;
+    }
+    options->callers = settings->callers;
+    options->callees = settings->callees;
+    return NULL;
+}
+
+static struct error *report(struct report_settings *settings, size_t path_count, const char *const *paths)
+{
+    struct report_options options = {.source = reading_source(path_count, paths)};
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    CLEANUP(view_destroy_pointer) struct view *view = NULL;
+    TRY(choose_options(settings, &options));
+    TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(error_wrap(view_create(profile, &settings->reading.selection, &view), "%s", options.source));
+
+    CLEANUP(output_deinit) struct output output = {0};
+    TRY(output_open(&output, settings->output, false));
+    CLEANUP(page_deinit) struct page page;
+    page_init(&page, output.fd);
+    TRY(settings->json ? report_write_json(&page.text, view, &options) : report_draw(&page, view, &options));
+    return output_deliver(&output, &page.text);
+}
+
+static int run_report(void *settings, size_t operand_count, char **operands)
+{
+    return output_status(report(settings, operand_count, (const char *const *)operands));
+}
+
+#define FIELD(name) offsetof(struct report_settings, name)
+
+static const struct command_option options[] = {
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: functions or tree"},
+    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order functions by self (the default) or total"},
+    {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
+    {"callers", 0, OPTION_STRING, FIELD(callers), "RE", "what calls the matching functions"},
+    {"callees", 0, OPTION_STRING, FIELD(callees), "RE", "what the matching functions call"},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON"},
+    {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Show the hottest functions and the call tree.",
+    .usage = "[FILE...] [OPTIONS]",
+    .examples = "dwell report\n"
+                "dwell report --callers '^malloc$'\n"
+                "dwell report --table tree --user --focus processCommand\n"
+                "dwell report old.dwell --sort total --limit 40\n",
+    .groups =
+        (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},
+    .settings_bytes = sizeof(struct report_settings),
+    .run = run_report,
+};

@@ -1,0 +1,104 @@
+#include "render/info.h"
+#include "render/json.h"
+
+/* A string of the profile, or null if it is empty. */
+static void write_string(struct json *json, const char *key, const struct profile *profile, uint32_t string)
+{
+    json_string(json, key, string ? profile_string(profile, string) : NULL);
+}
+
+static void write_recording(struct json *json, const struct profile *profile)
+{
+    const struct profile_info *info = &profile->info;
+    json_string(json, "collector", collector_kind_name(info->collector));
+    json_boolean(json, "complete", info->complete);
+    write_string(json, "target", profile, info->target);
+    write_string(json, "kernel_release", profile, info->kernel_release);
+    write_string(json, "architecture", profile, info->architecture);
+    json_integer(json, "start_unix_ns", info->start_unix_ns);
+    json_integer(json, "duration_ns", info->duration_ns);
+    json_integer(json, "frequency_hz", info->frequency_hz);
+    json_boolean(json, "user_only", info->user_only);
+}
+
+static void write_counts(struct json *json, const struct summary *summary)
+{
+    static const char *const counter_names[COUNTER_COUNT] = {
+        [COUNTER_LOST_SAMPLES] = "lost_samples",     [COUNTER_LOST_EVENTS] = "lost_events",
+        [COUNTER_THROTTLES] = "throttles",           [COUNTER_WALKS_COMPARED] = "walks_compared",
+        [COUNTER_WALKS_DIFFERED] = "walks_differed",
+    };
+    json_integer(json, "processes", summary->processes);
+    json_integer(json, "threads", summary->threads);
+    json_integer(json, "samples", summary->samples);
+    json_integer(json, "complete_samples", summary_complete_samples(summary));
+    json_integer(json, "truncated_samples", summary->truncated_samples);
+    json_integer(json, "exec_samples", summary->exec_samples);
+    json_integer(json, "exit_samples", summary->exit_samples);
+    json_integer(json, "kernel_walked_samples", summary->kernel_walked_samples);
+    json_integer(json, "frame_pointer_samples", summary->frame_pointer_samples);
+    for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
+        json_integer(json, counter_names[counter], summary->profile->info.counters[counter]);
+}
+
+static void write_metrics(struct json *json, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    json_open_object(json, "metrics");
+    for (size_t row = 0; row < profile->metrics.count; row++) {
+        json_open_object(json, profile_string(profile, profile->metrics.items[row].name));
+        json_string(json, "unit", metric_unit_name(profile->metrics.items[row].unit));
+        json_number(json, "total", summary->metrics[row].total);
+        json_integer(json, "samples", summary->metrics[row].samples);
+        json_close_object(json);
+    }
+    json_close_object(json);
+}
+
+static void write_truncations(struct json *json, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    json_open_array(json, "truncations");
+    VECTOR_EACH(truncation, &summary->truncations) {
+        json_open_object(json, NULL);
+        json_string(json, "reason", truncation_name(truncation->reason));
+        write_string(json, "binary", profile, profile->binaries.items[truncation->binary].path);
+        json_integer(json, "samples", truncation->samples);
+        json_string(json, "description", truncation_description(truncation->reason));
+        json_string(json, "advice", truncation_advice(truncation->reason));
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void write_binaries(struct json *json, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    json_open_array(json, "binaries");
+    VECTOR_EACH(counts, &summary->binaries) {
+        const struct profile_binary *binary = &profile->binaries.items[counts->binary];
+        json_open_object(json, NULL);
+        write_string(json, "path", profile, binary->path);
+        write_string(json, "build_id", profile, binary->build_id);
+        json_integer(json, "samples", counts->samples);
+        json_integer(json, "self_samples", counts->self_samples);
+        json_integer(json, "unnamed_samples", counts->unnamed_samples);
+        json_boolean(json, "kernel", binary->flags & BINARY_KERNEL);
+        json_boolean(json, "stripped", binary->flags & BINARY_STRIPPED);
+        json_boolean(json, "unreadable", binary->flags & BINARY_UNREADABLE);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void info_write_json(struct buffer *buffer, const struct summary *summary)
+{
+    struct json json = {buffer};
+    json_open_object(&json, NULL);
+    write_recording(&json, summary->profile);
+    write_counts(&json, summary);
+    write_metrics(&json, summary);
+    write_truncations(&json, summary);
+    write_binaries(&json, summary);
+    json_close_object(&json);
+}

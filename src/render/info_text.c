@@ -1,0 +1,199 @@
+#include <time.h>
+
+#include "base/clock.h"
+#include "render/info.h"
+#include "render/quantity.h"
+
+enum {
+    LABEL_COLUMNS = 12,
+    MAX_ROWS = 20, /* of a list; JSON has them all */
+    BUILD_ID_DIGITS = 40,
+    SHORT_BUILD_ID_DIGITS = 8,
+};
+
+#define COUNT(count) (quantity_count((double)(count)).text)
+#define SHARE(part, whole) (quantity_share((double)(part), (double)(whole)).text)
+
+/* A label, and words that wrap beside it. */
+#define FACT(page, label, style, ...)                                                                                  \
+    (page_printf(page, STYLE_FAINT, "%-*s", LABEL_COLUMNS, label), page_wrap(page, style, LABEL_COLUMNS, __VA_ARGS__), \
+     page_end_line(page))
+
+static void draw_time(struct page *page, const struct profile_info *info)
+{
+    time_t start = (time_t)(info->start_unix_ns / SECOND_NS);
+    struct tm fields;
+    char date[64];
+    if (start && localtime_r(&start, &fields) && strftime(date, sizeof(date), "%F %T %Z", &fields))
+        FACT(page, "started", STYLE_PLAIN, "%s", date);
+    if (info->duration_ns)
+        FACT(page, "duration", STYLE_PLAIN, "%s", quantity_duration((double)info->duration_ns).text);
+    if (!info->complete)
+        FACT(page, "", STYLE_WARNING, "The end of the recording is missing.");
+}
+
+static void draw_recording(struct page *page, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    const struct profile_info *info = &profile->info;
+    if (info->target)
+        FACT(page, "target", STYLE_STRONG, "%s", profile_string(profile, info->target));
+    draw_time(page, info);
+    if (info->kernel_release)
+        FACT(page, "machine", STYLE_PLAIN, "Linux %s %s", profile_string(profile, info->kernel_release),
+             profile_string(profile, info->architecture));
+    if (info->frequency_hz)
+        FACT(page, "collector", STYLE_PLAIN, "%s, at %s Hz", collector_kind_name(info->collector),
+             COUNT(info->frequency_hz));
+    else
+        FACT(page, "collector", STYLE_PLAIN, "%s", collector_kind_name(info->collector));
+    if (info->user_only)
+        FACT(page, "", STYLE_WARNING, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
+
+    if (summary->threads)
+        FACT(page, "samples", STYLE_PLAIN, "%s, from %s thread%s in %s process%s", COUNT(summary->samples),
+             COUNT(summary->threads), plural(summary->threads), COUNT(summary->processes),
+             summary->processes == 1 ? "" : "es");
+    else
+        FACT(page, "samples", STYLE_PLAIN, "%s", COUNT(summary->samples));
+    for (size_t row = 0; row < profile->metrics.count; row++) {
+        const struct profile_metric *metric = &profile->metrics.items[row];
+        FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s", profile_string(profile, metric->name),
+             quantity_of(summary->metrics[row].total, metric->unit).text);
+    }
+}
+
+static void draw_stacks(struct page *page, const struct summary *summary)
+{
+    const struct profile_info *info = &summary->profile->info;
+    uint64_t complete = summary_complete_samples(summary), walked = complete + summary->truncated_samples;
+    if (info->collector == COLLECTOR_IMPORT)
+        FACT(page, "stacks", STYLE_PLAIN,
+             "%s marked as truncated; the source does not say whether the rest are complete",
+             COUNT(summary->truncated_samples));
+    else if (walked)
+        FACT(page, "stacks", STYLE_PLAIN, "%s complete, %s truncated", SHARE(complete, walked),
+             COUNT(summary->truncated_samples));
+    if (summary->exec_samples || summary->exit_samples)
+        FACT(page, walked ? "" : "stacks", STYLE_PLAIN,
+             "%s more inside exec and %s inside exit, where there is no user stack", COUNT(summary->exec_samples),
+             COUNT(summary->exit_samples));
+    if (info->collector == COLLECTOR_BPF && summary->samples)
+        FACT(page, "", STYLE_PLAIN, "%s walked in the kernel", SHARE(summary->kernel_walked_samples, summary->samples));
+    if (summary->frame_pointer_samples)
+        FACT(page, "", STYLE_PLAIN,
+             "%s rest on a frame pointer where there are no unwind tables, and may lack a caller there",
+             SHARE(summary->frame_pointer_samples, summary->samples));
+    if (info->counters[COUNTER_WALKS_COMPARED])
+        FACT(page, "", info->counters[COUNTER_WALKS_DIFFERED] ? STYLE_WARNING : STYLE_PLAIN,
+             "%s walked both in the kernel and in user space, of which %s differed",
+             COUNT(info->counters[COUNTER_WALKS_COMPARED]), COUNT(info->counters[COUNTER_WALKS_DIFFERED]));
+}
+
+static void draw_losses(struct page *page, const struct summary *summary)
+{
+    const uint64_t *counters = summary->profile->info.counters;
+    uint64_t samples = counters[COUNTER_LOST_SAMPLES], events = counters[COUNTER_LOST_EVENTS];
+    uint64_t throttles = counters[COUNTER_THROTTLES];
+    if (samples)
+        FACT(page, "lost", STYLE_WARNING, "%s sample%s (%s), to a full buffer: totals are too low. Lower -F.",
+             COUNT(samples), plural(samples), SHARE(samples, samples + summary->samples));
+    if (events)
+        FACT(page, "lost", STYLE_WARNING,
+             "%s announcement%s of mappings and threads: some names may be missing or out of date.", COUNT(events),
+             plural(events));
+    if (throttles)
+        FACT(page, "throttled", STYLE_WARNING,
+             "%s time%s: totals are too low. Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
+             COUNT(throttles), plural(throttles));
+    if (!samples && !events && !throttles && summary->profile->info.collector != COLLECTOR_IMPORT)
+        FACT(page, "lost", STYLE_PLAIN, "nothing");
+}
+
+static void draw_left_out(struct page *page, size_t count)
+{
+    if (count > MAX_ROWS)
+        FACT(page, "", STYLE_FAINT, "and %s more, which --json lists", COUNT(count - MAX_ROWS));
+}
+
+static void draw_truncations(struct page *page, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    bool advised[TRUNCATION_COUNT + 1] = {0};
+    page_end_line(page);
+    FACT(page, " truncated", STYLE_FAINT, "why, and where the walk stopped");
+    for (size_t row = 0; row < MIN(summary->truncations.count, MAX_ROWS); row++) {
+        const struct truncation_summary *truncation = &summary->truncations.items[row];
+        uint32_t path = profile->binaries.items[truncation->binary].path;
+        page_printf(page, STYLE_PLAIN, "%*s  ", LABEL_COLUMNS - 2, COUNT(truncation->samples));
+        page_wrap(page, STYLE_PLAIN, LABEL_COLUMNS, "%s%s%s", truncation_description(truncation->reason),
+                  path ? ": " : "", profile_string(profile, path));
+        page_end_line(page);
+        const char *advice = truncation_advice(truncation->reason);
+        if (advice && !advised[truncation->reason])
+            FACT(page, "", STYLE_WARNING, "%s", advice);
+        advised[truncation->reason] = true;
+    }
+    draw_left_out(page, summary->truncations.count);
+}
+
+static void draw_naming_advice(struct page *page, const struct summary *summary)
+{
+    bool in_user_code = false, in_kernel = false;
+    VECTOR_EACH(counts, &summary->binaries) {
+        uint32_t flags = summary->profile->binaries.items[counts->binary].flags;
+        in_kernel |= counts->unnamed_samples == counts->samples && (flags & BINARY_KERNEL);
+        in_user_code |= counts->unnamed_samples && (flags & BINARY_STRIPPED);
+    }
+    if (in_user_code) {
+        page_end_line(page);
+        page_wrap(page, STYLE_PLAIN, 0,
+                  "A stripped binary's names are in its debug file, and 'dwell doctor BINARY' says how to get that. "
+                  "Once it is installed, --debug-dir /usr/lib/debug names this profile too.");
+        page_end_line(page);
+    }
+    if (in_kernel) {
+        page_end_line(page);
+        page_wrap(page, STYLE_PLAIN, 0, "Kernel names come from /proc/kallsyms while recording; see 'dwell doctor'.");
+        page_end_line(page);
+    }
+}
+
+static void draw_binaries(struct page *page, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    int id_digits = page_width(page) >= 120 ? BUILD_ID_DIGITS : SHORT_BUILD_ID_DIGITS;
+    page_end_line(page);
+    page_printf(page, STYLE_FAINT, "%6s  %6s  %7s  %-*s  binary", "self", "total", "unnamed", id_digits, "build id");
+    page_end_line(page);
+    for (size_t row = 0; row < MIN(summary->binaries.count, MAX_ROWS); row++) {
+        const struct binary_summary *counts = &summary->binaries.items[row];
+        const struct profile_binary *binary = &profile->binaries.items[counts->binary];
+        page_printf(page, STYLE_PLAIN, "%6s  %6s  ",
+                    counts->self_samples ? SHARE(counts->self_samples, summary->samples) : "",
+                    SHARE(counts->samples, summary->samples));
+        page_printf(page, STYLE_WARNING, "%7s  ",
+                    counts->unnamed_samples ? SHARE(counts->unnamed_samples, summary->samples) : "");
+        page_printf(page, STYLE_FAINT, "%-*.*s  ", id_digits, id_digits, profile_string(profile, binary->build_id));
+        const char *note = binary->flags & BINARY_UNREADABLE ? " (no file)"
+                           : binary->flags & BINARY_STRIPPED ? " (stripped)"
+                                                             : "";
+        size_t room = page->columns - MIN(page->columns, page->column + strlen(note));
+        page_fit(page, STYLE_PLAIN, profile->strings.items[binary->path], page->columns ? room : SIZE_MAX);
+        page_printf(page, STYLE_FAINT, "%s", note);
+        page_end_line(page);
+    }
+    draw_left_out(page, summary->binaries.count);
+    draw_naming_advice(page, summary);
+}
+
+void info_draw(struct page *page, const struct summary *summary)
+{
+    draw_recording(page, summary);
+    draw_stacks(page, summary);
+    draw_losses(page, summary);
+    if (summary->truncations.count)
+        draw_truncations(page, summary);
+    if (summary->binaries.count)
+        draw_binaries(page, summary);
+}

@@ -1,0 +1,24 @@
+/* What `dwell report` prints. */
+#pragma once
+
+#include "analysis/functions.h"
+#include "render/page.h"
+
+enum report_table {
+    REPORT_OVERVIEW, /* the top of the functions, and a tree with its chains joined */
+    REPORT_FUNCTIONS,
+    REPORT_TREE,
+    REPORT_NEIGHBOURS, /* callers, callees or both */
+};
+
+struct report_options {
+    const char *source; /* the file's name, for a profile that does not say what was recorded */
+    enum report_table table;
+    enum function_order order;
+    size_t limit;                  /* rows of each table; 0 for the table's own default, SIZE_MAX for everything */
+    const char *callers, *callees; /* regular expressions, for REPORT_NEIGHBOURS */
+};
+
+MUST_CHECK struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options);
+MUST_CHECK struct error *report_write_json(struct buffer *buffer, const struct view *view,
+                                           const struct report_options *options);
