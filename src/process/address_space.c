@@ -75,7 +75,7 @@ struct error *address_space_map(struct address_space *space, struct mapping mapp
         pieces[piece_count++] = part_of(items[first], items[first].start, mapping.start);
     if (count < MAPPING_LIMIT)
         pieces[piece_count++] = mapping;
-    if (overlaps && items[end - 1].end > mapping.end && piece_count + count - (end - first) <= MAPPING_LIMIT)
+    if (overlaps && items[end - 1].end > mapping.end && piece_count + count - (end - first) < MAPPING_LIMIT)
         pieces[piece_count++] = part_of(items[end - 1], mapping.end, items[end - 1].end);
 
     memmove(&items[first + piece_count], &items[end], (count - end) * sizeof(*items));

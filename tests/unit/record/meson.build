@@ -1,2 +1,3 @@
 unit_tests += {
+  'resolver': {'sources': files('test_resolver.c')},
 }

@@ -1,0 +1,264 @@
+/* Made-up events about this very process, so that real code is unwound without any privileges. */
+#include "../cache_memory.h"
+
+#include <execinfo.h>
+#include <ucontext.h>
+
+#include "base/clock.h"
+#include "record/builder.h"
+#include "record/resolver.h"
+
+#define CHILD_PID 0x3ffffff0U
+#define SPACE_ID 42
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's */
+
+struct fixture {
+    struct test_cache *cache;
+    struct resolver *resolver;
+    struct debug_search search;
+    struct event miss; /* as the kernel would send it, from inside capture() */
+    uint8_t *stack;
+    void *callers[64]; /* the same stack according to glibc */
+    size_t depth;
+};
+
+__attribute__((noinline, no_sanitize("address"))) static void capture(struct fixture *fixture, uint64_t *pc_ret)
+{
+    ucontext_t context;
+    getcontext(&context);
+    const greg_t *saved = context.uc_mcontext.gregs;
+    const volatile uint8_t *sp = (const uint8_t *)saved[REG_RSP];
+    size_t size = (size_t)((const uint8_t *)__libc_stack_end - sp);
+    fixture->stack = malloc(size);
+    for (size_t i = 0; fixture->stack && i < size; i++)
+        fixture->stack[i] = sp[i];
+
+    *pc_ret = (uint64_t)saved[REG_RIP] | FRAME_EXACT;
+    fixture->miss.sample = (struct raw_sample){
+        .outcome = WALK_MISSED,
+        .user_frames = pc_ret,
+        .user_count = 1,
+        .space_id = SPACE_ID,
+        .registers = {{[X86_RIP] = saved[REG_RIP], [X86_RSP] = saved[REG_RSP], [X86_RBP] = saved[REG_RBP]},
+                      1U << X86_RIP | 1U << X86_RSP | 1U << X86_RBP},
+        .copies = {{(uint64_t)saved[REG_RSP], fixture->stack, size}},
+        .copy_count = 1,
+    };
+    fixture->depth = (size_t)backtrace(fixture->callers, ARRAY_SIZE(fixture->callers));
+}
+
+static int set_up(void **state)
+{
+    static uint64_t pc;
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+    if (!fixture)
+        return -1;
+    fixture->cache = test_cache_create();
+    struct resolver_settings settings = {SAMPLE_FOLLOWED, fixture->cache->writer, &fixture->search, 127};
+    assert_ok(resolver_create(&settings, &fixture->resolver));
+    uint32_t pid = (uint32_t)getpid();
+    assert_ok(resolver_follow(fixture->resolver, pid, false));
+    fixture->miss = (struct event){.kind = EVENT_SAMPLE, .time_ns = 100, .pid = pid, .tid = pid};
+    capture(fixture, &pc);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    resolver_destroy(fixture->resolver);
+    test_cache_destroy(fixture->cache);
+    free(fixture->stack);
+    free(fixture);
+    return 0;
+}
+
+static struct batch_sample resolve(struct fixture *fixture, struct event event)
+{
+    struct batch *batch = resolver_batch(fixture->resolver);
+    batch_clear(batch);
+    assert_ok(resolver_handle(fixture->resolver, &event));
+    assert_int_equal(batch->samples.count, 1);
+    return batch->samples.items[0];
+}
+
+static void announce(struct fixture *fixture, struct event event)
+{
+    event.tid = event.pid;
+    assert_ok(resolver_handle(fixture->resolver, &event));
+}
+
+static struct event in_child(struct event event)
+{
+    event.pid = event.tid = CHILD_PID;
+    return event;
+}
+
+/* A sample that the kernel finished, with the table of time 100. */
+static struct event kernel_walk(const struct fixture *fixture, const uint64_t *frames, size_t count, uint64_t time_ns)
+{
+    struct event event = fixture->miss;
+    event.time_ns = time_ns;
+    event.sample = (struct raw_sample){
+        .outcome = WALK_COMPLETE, .user_frames = frames, .user_count = count, .space_id = SPACE_ID, .table_ns = 100};
+    return event;
+}
+
+static uint64_t leaf_address(const struct fixture *fixture)
+{
+    return frame_address(fixture->miss.sample.user_frames[0]);
+}
+
+TEST(a_miss_is_finished_and_leaves_rules_for_every_frame)
+{
+    struct fixture *fixture = *state;
+    struct batch_sample sample = resolve(fixture, fixture->miss);
+    assert_int_equal(sample.root, LOCATION_CODE);
+    assert_int_equal(sample.flags, 0);
+    assert_in_range(sample.frame_count, fixture->depth - 1, fixture->depth); /* a sanitizer adds one to glibc's */
+
+    const struct batch_frame *frames = resolver_batch(fixture->resolver)->frames.items;
+    for (size_t i = 0; i + 1 < sample.frame_count; i++) {
+        uint64_t address = (uint64_t)fixture->callers[fixture->depth - 1 - i] - 1;
+        const struct space_mapping *mapping = test_cache_mapping(fixture->cache, SPACE_ID, address);
+        assert_non_null(mapping);
+        assert_int_equal(frames[i].address, address - mapping->bias);
+        assert_int_equal(test_cache_rule(fixture->cache, mapping->file_id, frames[i].address).kind,
+                         i ? RULE_CFA : RULE_END);
+    }
+}
+
+TEST(a_miss_without_its_stack_is_marked_and_still_teaches)
+{
+    struct fixture *fixture = *state;
+    fixture->miss.sample.copy_count = 0;
+    assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_OVERLOAD);
+    assert_non_null(test_cache_mapping(fixture->cache, SPACE_ID, leaf_address(fixture)));
+}
+
+TEST(a_wrong_walk_by_the_kernel_is_noticed_and_replaced)
+{
+    struct fixture *fixture = *state;
+    size_t depth = resolve(fixture, fixture->miss).frame_count;
+    uint64_t frames[] = {fixture->miss.sample.user_frames[0], (uint64_t)fixture->callers[fixture->depth - 1]};
+    fixture->miss.sample.user_frames = frames;
+    fixture->miss.sample.user_count = 2;
+    assert_int_equal(resolve(fixture, fixture->miss).frame_count, depth);
+    assert_int_equal(resolver_counts(fixture->resolver).walks_differed, 1);
+}
+
+TEST(a_frame_that_is_not_code_is_left_out)
+{
+    struct fixture *fixture = *state;
+    uint64_t frames[] = {fixture->miss.sample.user_frames[0], 0x1234};
+    struct event event = kernel_walk(fixture, frames, 2, 200);
+    event.sample.outcome = WALK_MISSED;
+    struct batch_sample sample = resolve(fixture, event);
+    assert_int_equal(sample.frame_count, 1);
+    assert_int_equal(sample.truncation, TRUNCATION_BAD_STACK);
+}
+
+TEST(a_walk_through_replaced_code_is_cut_there)
+{
+    struct fixture *fixture = *state;
+    resolve(fixture, fixture->miss);
+    uint64_t outer = (uint64_t)fixture->callers[fixture->depth - 2];
+    uint64_t frames[] = {fixture->miss.sample.user_frames[0], outer, (uint64_t)fixture->callers[fixture->depth - 1]};
+    assert_int_equal(resolve(fixture, kernel_walk(fixture, frames, 3, 150)).flags, SAMPLE_KERNEL_WALKED);
+
+    announce(fixture, (struct event){EVENT_MAPPING, 200, fixture->miss.pid,
+                                     .mapping = {outer - 8, outer + 8, .path = "//anon"}});
+    assert_null(test_cache_mapping(fixture->cache, SPACE_ID, leaf_address(fixture)));
+    struct batch_sample sample = resolve(fixture, kernel_walk(fixture, frames, 3, 250));
+    assert_int_equal(sample.truncation, TRUNCATION_REMAPPED);
+    assert_int_equal(sample.frame_count, 2);
+    assert_string_equal(resolver_batch(fixture->resolver)->frames.items[0].binary->path, "[anon]");
+
+    /* The newcomer stays out of the kernel's table until it has lasted a while. */
+    fixture->miss.time_ns = 300;
+    resolve(fixture, fixture->miss);
+    assert_non_null(test_cache_mapping(fixture->cache, SPACE_ID, leaf_address(fixture)));
+    assert_null(test_cache_mapping(fixture->cache, SPACE_ID, outer));
+    fixture->miss.time_ns = 2 * SECOND_NS;
+    resolve(fixture, fixture->miss);
+    assert_non_null(test_cache_mapping(fixture->cache, SPACE_ID, outer));
+}
+
+TEST(a_child_has_its_parents_code_until_it_execs)
+{
+    struct fixture *fixture = *state;
+    announce(fixture, (struct event){EVENT_FORK, 10, CHILD_PID, .parent = {fixture->miss.pid, fixture->miss.pid}});
+    assert_int_equal(resolve(fixture, in_child(fixture->miss)).truncation, TRUNCATION_NONE);
+
+    announce(fixture, (struct event){EVENT_EXEC, 110, CHILD_PID, .name = "another"});
+    struct batch_sample sample = resolve(fixture, in_child(fixture->miss));
+    assert_string_equal(sample.process_name, "another");
+    assert_int_equal(sample.truncation, TRUNCATION_NO_MAPPING);
+    assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_NONE);
+}
+
+TEST(a_reused_pid_is_not_followed)
+{
+    struct fixture *fixture = *state;
+    announce(fixture, (struct event){EVENT_FORK, 10, CHILD_PID, .parent = {fixture->miss.pid, fixture->miss.pid}});
+    assert_true(resolver_follows(fixture->resolver, CHILD_PID));
+    announce(fixture, (struct event){EVENT_FORK, 20, CHILD_PID, .parent = {CHILD_PID + 1, CHILD_PID + 1}});
+    assert_false(resolver_follows(fixture->resolver, CHILD_PID));
+}
+
+TEST(after_a_gap_nothing_known_before_is_used)
+{
+    struct fixture *fixture = *state;
+    announce(fixture, (struct event){EVENT_FORK, 10, CHILD_PID, .parent = {fixture->miss.pid, fixture->miss.pid}});
+    resolve(fixture, fixture->miss);
+    announce(fixture, (struct event){EVENT_GAP, 110});
+    assert_null(test_cache_mapping(fixture->cache, SPACE_ID, leaf_address(fixture)));
+    assert_int_equal(resolve(fixture, in_child(fixture->miss)).truncation, TRUNCATION_NO_MAPPING);
+    assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_NONE);
+}
+
+TEST(files_are_let_go_once_nothing_maps_them)
+{
+    struct fixture *fixture = *state;
+    const struct batch *batch = resolver_batch(fixture->resolver);
+    assert_ok(resolver_sweep(fixture->resolver, 100 * SECOND_NS));
+    assert_ok(resolver_sweep(fixture->resolver, 200 * SECOND_NS));
+    announce(fixture, (struct event){EVENT_EXEC, 200 * SECOND_NS, fixture->miss.pid, .name = "another"});
+    assert_ok(resolver_sweep(fixture->resolver, 201 * SECOND_NS));
+    assert_int_equal(batch->retired.binaries.count, 0);
+    assert_ok(resolver_sweep(fixture->resolver, 300 * SECOND_NS));
+    assert_true(batch->retired.binaries.count >= 3);
+}
+
+TEST(the_builder_names_the_same_stack_before_and_after_a_restart)
+{
+    struct fixture *fixture = *state;
+    CLEANUP(builder_destroy_pointer) struct builder *builder = NULL;
+    assert_ok(builder_create(&(struct builder_settings){.start_ns = 40, .period_ns = 1000}, &builder));
+    resolve(fixture, fixture->miss);
+    for (int part = 0; part < 2; part++) {
+        assert_ok(builder_add(builder, resolver_batch(fixture->resolver)));
+        assert_ok(builder_add(builder, resolver_batch(fixture->resolver)));
+        const struct profile *profile = builder_profile(builder);
+        assert_int_equal(profile->samples.count, 2);
+        assert_int_equal(profile->samples.items[0].time_ns, 60);
+        assert_int_equal(profile->samples.items[0].stack, profile->samples.items[1].stack);
+        const struct profile_location *leaf =
+            &profile->locations.items[profile->stacks.items[profile->samples.items[0].stack].location];
+        assert_true(
+            string_starts_with(profile_string(profile, profile->symbols.items[leaf->first_symbol].name), "capture"));
+        assert_ok(builder_restart(builder));
+    }
+    assert_int_equal(builder_counts(builder).all, 4);
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
+          CASE(a_miss_without_its_stack_is_marked_and_still_teaches),
+          CASE(a_wrong_walk_by_the_kernel_is_noticed_and_replaced), CASE(a_frame_that_is_not_code_is_left_out),
+          CASE(a_walk_through_replaced_code_is_cut_there), CASE(a_child_has_its_parents_code_until_it_execs),
+          CASE(a_reused_pid_is_not_followed), CASE(after_a_gap_nothing_known_before_is_used),
+          CASE(files_are_let_go_once_nothing_maps_them),
+          CASE(the_builder_names_the_same_stack_before_and_after_a_restart))
