@@ -7,5 +7,8 @@ cli_sources += files(
   'options.c',
   'output.c',
   'reading.c',
+  'record.c',
+  'record_options.c',
+  'record_status.c',
   'report.c',
 )
