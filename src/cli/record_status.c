@@ -1,14 +1,12 @@
 #include "cli/record_status.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
 #include "cli/command.h"
+#include "render/quantity.h"
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -19,14 +17,13 @@
 static void describe(struct buffer *text, const struct recorder_progress *progress)
 {
     const struct sample_counts *samples = &progress->samples;
-    buffer_printf(text, "%" PRIu64 " sample%s in %.1f s", samples->all, samples->all == 1 ? "" : "s",
-                  (double)progress->info.duration_ns / SECOND_NS);
-    uint64_t with_stack = samples->all - samples->without_user_stack;
-    if (with_stack) { /* rounded down, so that 100% means all */
-        double share = floor(10000.0 * (double)(with_stack - samples->truncated) / (double)with_stack) / 100;
-        buffer_printf(text, ", %g%% of stacks complete", share);
-    }
-    buffer_printf(text, ", %" PRIu64 " lost", progress->info.counters[COUNTER_LOST_SAMPLES]);
+    buffer_printf(text, "%s sample%s in %s", quantity_count((double)samples->all).text, plural(samples->all),
+                  quantity_duration((double)progress->info.duration_ns).text);
+    double with_stack = (double)(samples->all - samples->without_user_stack);
+    if (with_stack > 0)
+        buffer_printf(text, ", %s of stacks complete",
+                      quantity_share(with_stack - (double)samples->truncated, with_stack).text);
+    buffer_printf(text, ", %s lost", quantity_count((double)progress->info.counters[COUNTER_LOST_SAMPLES]).text);
 }
 
 /* Not from the background, and not over a program that has taken the whole screen. */

@@ -58,7 +58,7 @@ struct perf_event_attr perf_event_sampler(uint64_t period_ns, uint32_t stack_byt
     attributes.sample_regs_user = perf_registers_mask();
     attributes.sample_stack_user = stack_bytes;
     attributes.exclude_callchain_user = true;
-    attributes.exclude_kernel = user_only;
+    attributes.exclude_kernel = attributes.exclude_callchain_kernel = user_only;
     return attributes;
 }
 
