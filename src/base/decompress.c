@@ -70,7 +70,8 @@ static struct error *produce(struct stream *stream, char *room, size_t room_byte
     struct decompressor *decompressor = (struct decompressor *)stream;
     TRY(check_expansion(stream));
 
-    struct step step = {.room = room, .room_bytes = MIN(room_bytes, MAX_STEP_BYTES)};
+    struct step step = {.room_bytes = MIN(room_bytes, MAX_STEP_BYTES)};
+    step.room = room;
     while (!step.produced_bytes) {
         TRY(stream_fill(stream->upstream, 1));
         step.compressed = stream_pending(stream->upstream);

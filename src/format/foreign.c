@@ -49,9 +49,9 @@ static bool is_pprof(struct text start)
     bool saw_binary_tag = false;
     for (int i = 0; i < ENOUGH_FIELDS; i++) {
         uint8_t tag = cursor_u8(&cursor), field = tag >> 3, wire = tag & 7;
-        uint64_t value = cursor_uleb(&cursor);
         if (!field || field > LAST_FIELD || wire != (message_fields >> field & 1 ? WIRE_BYTES : WIRE_VARINT))
             return false;
+        uint64_t value = cursor_uleb(&cursor);
         const uint8_t *content = wire == WIRE_BYTES ? cursor_bytes(&cursor, value) : NULL;
         /* The inner messages begin with their field 1, a number, whose tag no text has. */
         saw_binary_tag |= content && value && content[0] == (1 << 3 | WIRE_VARINT);

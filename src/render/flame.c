@@ -1,11 +1,13 @@
 #include "render/flame.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/decimal.h"
 #include "base/escape.h"
 #include "render/flame_layout.h"
 #include "render/flame_words.h"
+#include "render/quantity.h"
 
 /* The files of web/flame, embedded by web/meson.build. */
 extern const char flame_script[], flame_style[];
@@ -67,17 +69,17 @@ static void append_box_name(struct buffer *svg, const struct flame_tree *tree, c
         flame_append_label(svg, frame->name, frame->qualifier_bytes, columns);
         return;
     }
-    CLEANUP(buffer_deinit) struct buffer name = {0};
-    flame_append_value(&name, box->type == BOX_NARROW ? box->node_count : node->deepest - node->depth + 1, UNIT_COUNT);
-    append(&name, box->type == BOX_NARROW ? " narrow frames" : " more rows");
-    flame_append_label(svg, buffer_text(&name), 0, columns);
-    svg->failed |= name.failed;
+    char name[64];
+    if (box->type == BOX_NARROW)
+        snprintf(name, sizeof(name), "%s narrow frames", quantity_count(box->node_count).text);
+    else
+        snprintf(name, sizeof(name), "%s more rows", quantity_count(node->deepest - node->depth + 1).text);
+    flame_append_label(svg, text_of(name), 0, columns);
 }
 
 static void append_amount(struct buffer *svg, const struct flame_tree *tree, double value, double size)
 {
-    flame_append_value(svg, value, tree->view->unit);
-    append(svg, " (");
+    buffer_printf(svg, "%s (", quantity_of(value, tree->view->unit).text);
     flame_append_share(svg, size / tree->nodes.items[0].size);
     append(svg, ")");
 }

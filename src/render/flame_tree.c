@@ -66,7 +66,14 @@ static enum flame_kind kind_of(const struct view_frame *frame)
     return unnamed ? FLAME_UNNAMED : FLAME_USER;
 }
 
-/* Up to the last "::" or "/" outside brackets: "std::vector<a::b>::" or "java/util/". */
+/* Whether `i`, which is not the last byte, ends a qualifier: "std::", "java/util/", or "java.util." before a class. */
+static bool ends_qualifier(const char *name, size_t i)
+{
+    return name[i] == '/' || (name[i] == ':' && i && name[i - 1] == ':') ||
+           (name[i] == '.' && name[i + 1] >= 'A' && name[i + 1] <= 'Z');
+}
+
+/* Up to the end of the last qualifier outside brackets. */
 static size_t measure_qualifier(struct text name)
 {
     size_t length = 0, nesting = 0;
@@ -76,7 +83,7 @@ static size_t measure_qualifier(struct text name)
             nesting++;
         else if (nesting && (byte == '>' || byte == ')' || byte == ']' || byte == '}'))
             nesting--;
-        else if (!nesting && (byte == '/' || (byte == ':' && i && name.bytes[i - 1] == ':')))
+        else if (!nesting && ends_qualifier(name.bytes, i))
             length = i + 1;
     }
     return length;

@@ -1,47 +1,12 @@
 #include "render/flame_words.h"
 
-#include <float.h>
-#include <math.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "render/quantity.h"
 
 #define SEPARATOR " · "
-#define COUNT_DECIMALS 6
-
-static void append_count(struct buffer *svg, double count)
-{
-    char digits[DBL_MAX_10_EXP + COUNT_DECIMALS + 8];
-    size_t length = (size_t)snprintf(digits, sizeof(digits), "%.*f", COUNT_DECIMALS, fabs(count));
-    size_t whole_digits = strcspn(digits, ".");
-    while (length > whole_digits && (digits[length - 1] == '0' || digits[length - 1] == '.'))
-        length--;
-
-    buffer_append(svg, "-", count < 0);
-    for (size_t i = 0; i < length; i++) {
-        if (i && i < whole_digits && (whole_digits - i) % 3 == 0)
-            buffer_append(svg, ",", 1);
-        buffer_append(svg, &digits[i], 1);
-    }
-}
-
-void flame_append_value(struct buffer *svg, double value, enum metric_unit unit)
-{
-    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
-    static const char *const times[] = {"ns", "µs", "ms", "s", NULL};
-    if ((unit != UNIT_BYTES && unit != UNIT_NANOSECONDS) || value == 0) {
-        append_count(svg, value);
-        return;
-    }
-    const char *const *names = unit == UNIT_BYTES ? sizes : times;
-    double step = unit == UNIT_BYTES ? 1024 : 1000;
-    size_t power = 0;
-    for (; names[power + 1] && fabs(value) >= step; power++)
-        value /= step;
-    buffer_printf(svg, power ? "%.2f %s" : "%g %s", value, names[power]);
-}
 
 void flame_append_share(struct buffer *svg, double share)
 {
@@ -57,18 +22,12 @@ void flame_append_share(struct buffer *svg, double share)
 static void append_recording(struct buffer *svg, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
-    buffer_printf(svg, SEPARATOR);
-    append_count(svg, (double)view->samples);
-    buffer_printf(svg, view->samples == 1 ? " sample" : " samples");
-    if (info->frequency_hz) {
-        buffer_printf(svg, " at ");
-        append_count(svg, info->frequency_hz);
-        buffer_printf(svg, " Hz");
-    }
-    if (info->duration_ns) {
-        buffer_printf(svg, SEPARATOR "recorded for ");
-        flame_append_value(svg, (double)info->duration_ns, UNIT_NANOSECONDS);
-    }
+    buffer_printf(svg, SEPARATOR "%s sample%s", quantity_count((double)view->samples).text, plural(view->samples));
+    if (info->frequency_hz)
+        buffer_printf(svg, " at %s Hz", quantity_count(info->frequency_hz).text);
+    if (info->duration_ns)
+        buffer_printf(svg, SEPARATOR "recorded for %s", quantity_duration((double)info->duration_ns).text);
+
     char date[64];
     struct tm start;
     time_t seconds = (time_t)(info->start_unix_ns / SECOND_NS);
@@ -80,12 +39,9 @@ void flame_append_facts(struct buffer *svg, const struct flame_tree *tree)
 {
     const struct view *view = tree->view;
     escape_xml(svg, text_of(view->metric));
-    buffer_printf(svg, ": ");
-    flame_append_value(svg, view->total, view->unit);
-    if (view->total != view->unselected_total) {
-        buffer_printf(svg, " selected of ");
-        flame_append_value(svg, view->unselected_total, view->unit);
-    }
+    buffer_printf(svg, ": %s", quantity_of(view->total, view->unit).text);
+    if (view->total != view->unselected_total)
+        buffer_printf(svg, " selected of %s", quantity_of(view->unselected_total, view->unit).text);
 
     /* An import's samples are its lines, and one without a mark may have been cut off all the same. */
     bool recorded = view->profile->info.collector != COLLECTOR_IMPORT;
@@ -105,11 +61,8 @@ void flame_append_caveats(struct buffer *svg, const struct flame_tree *tree)
     const struct profile_info *info = &tree->view->profile->info;
     if (!info->complete)
         buffer_printf(svg, "The recording is incomplete. ");
-    if (info->counters[COUNTER_LOST_SAMPLES]) {
-        buffer_printf(svg, "Lost samples: ");
-        append_count(svg, (double)info->counters[COUNTER_LOST_SAMPLES]);
-        buffer_printf(svg, ". ");
-    }
+    if (info->counters[COUNTER_LOST_SAMPLES])
+        buffer_printf(svg, "Lost samples: %s. ", quantity_count((double)info->counters[COUNTER_LOST_SAMPLES]).text);
     if (info->counters[COUNTER_THROTTLES])
         buffer_printf(svg, "The kernel throttled sampling. ");
     if (info->user_only)

@@ -1,7 +1,7 @@
 // Chromium, and flame graphs made by the dwell under test. $DWELL and $CHROMIUM choose other programs.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { after, afterEach, before } from "node:test";
@@ -48,6 +48,16 @@ export function publish(extension, contents) {
     const path = join(folder, `${fileCount++}.${extension}`);
     writeFileSync(path, contents);
     return pathToFileURL(path).href;
+}
+
+/**
+ * Records a shell command, and returns the address of its flame graph; null where this user may not record.
+ * @param {string} script
+ */
+export function recordedFlameGraph(script) {
+    if (process.getuid?.() !== 0 && Number(readFileSync("/proc/sys/kernel/perf_event_paranoid")) > 2) return null;
+    execFileSync(DWELL, ["record", "-o", "recorded.svg", "--", "sh", "-c", script], { cwd: folder, stdio: "pipe" });
+    return pathToFileURL(join(folder, "recorded.svg")).href;
 }
 
 /** @param {string | Buffer} folded */

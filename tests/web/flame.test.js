@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { flameGraph, open, publish } from "./browser.js";
+import { flameGraph, open, publish, recordedFlameGraph } from "./browser.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -99,6 +99,20 @@ test("the tooltip gives totals and shares, and stays in the window", async () =>
     assert.ok(x + width <= 1200);
     await page.mouse.move(600, 690);
     assert.ok(await page.isHidden("#tooltip"));
+});
+
+test("a recording's tooltip has the binary, and the same times as the still picture", async (context) => {
+    const address = recordedFlameGraph("i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done");
+    if (!address) return context.skip("kernel.perf_event_paranoid forbids recording");
+    const page = await open(address), still = await open(address, { javaScriptEnabled: false });
+    await page.locator(".box.user, .box.unnamed").filter({ has: page.locator("text") }).first().hover();
+    const [name, binary, , total, share, , self] = await page.locator("#tooltip :is(b, p, td)").allTextContents();
+
+    assert.match(binary, /^\/.+/);
+    assert.match(total, /^[\d.]+ m?s$/);
+    const titles = await still.locator(".box > title").allTextContents();
+    assert.ok(titles.some((title) => title.startsWith(`${name}\n${binary}\ntotal ${total} (${share}), self ${self} `)));
+    assert.match(await page.textContent("#facts") ?? "", /^cpu: .* samples at 999 Hz .*truncated stacks$/);
 });
 
 test("the address restores the zoom and the search, and a bad one is ignored", async () => {

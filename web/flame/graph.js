@@ -76,10 +76,16 @@ class Graph {
         }
     }
 
-    /** Scrolls as little as will show the zoomed frames. */
-    reveal() {
+    /**
+     * Scrolls as little as will show the zoomed frames and some callees. Firefox's scrollIntoView misses SVG shapes.
+     * @param {Element} scroller
+     */
+    reveal(scroller) {
         const [element] = [...this.boxes].find(([, box]) => box.type !== "caller" && box.type !== "skipped") ?? [];
-        element?.scrollIntoView({ block: "nearest" });
+        if (!element) return;
+        const row = element.getBoundingClientRect(), pane = scroller.getBoundingClientRect();
+        const tooHigh = Math.max(0, pane.top + pane.height / 4 - row.top);
+        scroller.scrollTop += Math.max(0, row.bottom + ROW_HEIGHT - pane.bottom) - tooHigh;
     }
 
     /** @param {Event} event */

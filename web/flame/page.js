@@ -105,7 +105,7 @@ class Page {
         const [first, end] = (state.get("zoom") ?? "").split("-").map(Number);
         this.draw(this.tree.isDrawable({ first, end }) ? { first, end } : this.tree.spanOf(0));
         this.search(this.input.value = state.get("search") ?? "");
-        this.graph.reveal();
+        this.graph.reveal(select("main"));
     }
 
     /** @param {"pushState" | "replaceState"} method a zoom is a step for the Back button, and a keystroke is not */
@@ -131,7 +131,7 @@ class Page {
     /** @param {Span} span */
     zoom(span) {
         this.draw(span);
-        this.graph.reveal();
+        this.graph.reveal(select("main"));
         this.save("pushState");
     }
 

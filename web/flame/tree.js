@@ -1,5 +1,5 @@
-// The call tree that src/render/flame_data.c puts in the file, and the questions that the page asks of it.
-/* exported Tree, formatCount, formatShare, formatValue */
+// The call tree that src/render/flame.c puts in the file, and the questions that the page asks of it.
+/* exported Tree */
 "use strict";
 
 /**
@@ -152,32 +152,4 @@ class Tree {
         const matched = this.outermostMatches(matches, span).reduce((sum, node) => sum + this.size[node], 0);
         return matched / this.sum(this.size, span);
     }
-}
-
-/** @param {number} count */
-function formatCount(count) {
-    return count.toLocaleString("en-US", { maximumFractionDigits: 6 });
-}
-
-/**
- * Never rounds a part to nothing or to the whole.
- * @param {number} share
- */
-function formatShare(share) {
-    if (share > 0 && share < 0.0001) return "<0.01%";
-    if (share > 0.9999 && share < 1 - 1e-12) return ">99.99%";
-    return `${(100 * share).toFixed(2)}%`;
-}
-
-/**
- * @param {number} value
- * @param {FlameData["unit"]} unit
- */
-function formatValue(value, unit) {
-    if (unit === "count" || value === 0) return formatCount(value);
-    const step = unit === "bytes" ? 1024 : 1000;
-    const names = unit === "bytes" ? ["B", "KiB", "MiB", "GiB", "TiB"] : ["ns", "µs", "ms", "s"];
-    let power = 0;
-    while (power < names.length - 1 && Math.abs(value) >= step ** (power + 1)) power++;
-    return `${power ? (value / step ** power).toFixed(2) : value} ${names[power]}`;
 }

@@ -99,13 +99,13 @@ TEST(a_very_deep_stack_ends_in_a_row_that_says_so)
 TEST(frames_have_kinds_and_qualifiers)
 {
     CLEANUP(graph_deinit) struct graph graph = {0};
-    graph_init(&graph, "[truncated];[a.so+0x10];a::b<c::d>::e(f::g);java/lang/Thread.run;read_[k] 1\n", 100);
+    graph_init(&graph, "[truncated];[a.so+0x10];a::b<c::d>::e(f::g);java.lang.Thread.run;read_[k] 1\n", 100);
     static const enum flame_kind kinds[] = {FLAME_ROOT, FLAME_TRUNCATED, FLAME_UNNAMED,
                                             FLAME_USER, FLAME_USER,      FLAME_KERNEL};
     for (uint32_t node = 0; node < ARRAY_SIZE(kinds); node++)
         assert_int_equal(flame_tree_frame(&graph.tree, node)->kind, kinds[node]);
     assert_int_equal(flame_tree_frame(&graph.tree, 3)->qualifier_bytes, strlen("a::b<c::d>::"));
-    assert_int_equal(flame_tree_frame(&graph.tree, 4)->qualifier_bytes, strlen("java/lang/"));
+    assert_int_equal(flame_tree_frame(&graph.tree, 4)->qualifier_bytes, strlen("java.lang."));
 }
 
 TEST(labels_lose_their_qualifier_first_and_whole_characters_only)
@@ -117,14 +117,8 @@ TEST(labels_lose_their_qualifier_first_and_whole_characters_only)
     assert_appends("…語/é", flame_append_label, text_of("日本語/é"), 10, 6);
 }
 
-TEST(numbers_are_for_people)
+TEST(a_part_is_never_rounded_to_nothing_or_the_whole)
 {
-    assert_appends("-1,234,567.25", flame_append_value, -1234567.25, UNIT_COUNT);
-    assert_appends("100", flame_append_value, 100, UNIT_COUNT);
-    assert_appends("999 ns", flame_append_value, 999, UNIT_NANOSECONDS);
-    assert_appends("12.01 ms", flame_append_value, 12012012, UNIT_NANOSECONDS);
-    assert_appends("7200.00 s", flame_append_value, 7.2e12, UNIT_NANOSECONDS);
-    assert_appends("1.50 MiB", flame_append_value, 1.5 * MIB, UNIT_BYTES);
     assert_appends("&lt;0.01%", flame_append_share, 1e-6);
     assert_appends("&gt;99.99%", flame_append_share, 1 - 1e-6);
     assert_appends("100.00%", flame_append_share, 1);
@@ -152,4 +146,5 @@ RUN_TESTS(cmocka_unit_test(widths_follow_totals_in_order_of_name),
           cmocka_unit_test(a_very_deep_stack_ends_in_a_row_that_says_so),
           cmocka_unit_test(frames_have_kinds_and_qualifiers),
           cmocka_unit_test(labels_lose_their_qualifier_first_and_whole_characters_only),
-          cmocka_unit_test(numbers_are_for_people), cmocka_unit_test(the_heading_says_how_far_to_trust_the_picture))
+          cmocka_unit_test(a_part_is_never_rounded_to_nothing_or_the_whole),
+          cmocka_unit_test(the_heading_says_how_far_to_trust_the_picture))
