@@ -94,7 +94,7 @@ static const struct command_option options[] = {
 
 const struct command export_command = {
     .name = "export",
-    .summary = "Convert a profile to a flame graph or another format, merging several.",
+    .summary = "Convert a profile to a flame graph or another format, merging several",
     .usage = "[FILE...] [-f FORMAT] [-o OUT]",
     .examples = "dwell export -o flame.svg\n"
                 "dwell export -f folded --threads --user | grep worker\n"

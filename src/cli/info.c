@@ -52,7 +52,7 @@ static const struct command_option options[] = {
 
 const struct command info_command = {
     .name = "info",
-    .summary = "Say what a profile holds and how far to trust it.",
+    .summary = "Say what a profile holds and how far to trust it",
     .usage = "[FILE...] [OPTIONS]",
     .examples = "dwell info\n"
                 "dwell info build.dwell --process cc1plus\n"

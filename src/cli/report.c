@@ -80,7 +80,7 @@ static const struct command_option options[] = {
 
 const struct command report_command = {
     .name = "report",
-    .summary = "Show the hottest functions and the call tree.",
+    .summary = "Show the hottest functions and the call tree",
     .usage = "[FILE...] [OPTIONS]",
     .examples = "dwell report\n"
                 "dwell report --callers '^malloc$'\n"

@@ -1,2 +1,3 @@
 unit_tests += {
+  'costs': {'sources': files('test_costs.c')},
 }

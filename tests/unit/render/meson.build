@@ -1,3 +1,4 @@
 unit_tests += {
   'flame': {'sources': files('test_flame.c')},
+  'text': {'sources': files('test_text.c')},
 }

@@ -1,0 +1,139 @@
+"""Writes .dwell files as docs/file-format.md describes them, sharing nothing with dwell's own writer."""
+
+import struct
+import zlib
+from dataclasses import dataclass, field
+
+END, RESTART, STRINGS, BINARIES, SYMBOLS, LOCATIONS, STACKS, THREADS, METRICS, INFO, COUNTERS, SAMPLES = range(1, 13)
+KERNEL, UNREADABLE, STRIPPED = 1, 2, 4
+CODE, TRUNCATED, EXEC, EXIT = range(4)
+WORD = 1 << 64
+
+# For each column: plain, delta or rising.
+CODINGS = {
+    END: "p",
+    BINARIES: "rrp",
+    SYMBOLS: "rrp",
+    LOCATIONS: "ppdpp",
+    STACKS: "pr",
+    THREADS: "ddrr",
+    METRICS: "pp",
+    INFO: "pppppppp",
+    COUNTERS: "pp",
+    SAMPLES: "rdrppd",
+}
+
+
+def uleb(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + uleb(value >> 7)
+
+
+def tagged(tag: int, content: bytes) -> bytes:
+    return uleb(tag) + uleb(len(content)) + content
+
+
+def column(coding: str, values) -> bytes:
+    codes, state = [], 0
+    for value in values:
+        if coding == "d":
+            step = (value - state + WORD // 2) % WORD - WORD // 2
+            codes.append(2 * step if step >= 0 else -2 * step - 1)
+            state = value
+        elif coding == "r":
+            codes.append(2 * (value - state) - 1 if value > state else 2 * value)
+            state = max(state, value)
+        else:
+            codes.append(value)
+    return b"".join(map(uleb, codes))
+
+
+def section(tag: int, rows, more_columns: bytes = b"") -> bytes:
+    columns = [tagged(n, column(coding, [row[n] for row in rows])) for n, coding in enumerate(CODINGS[tag])]
+    return tagged(tag, uleb(len(rows)) + b"".join(columns) + more_columns)
+
+
+def zstd_frame(payload: bytes) -> bytes:
+    """A single segment of raw blocks (RFC 8878)."""
+    frame = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(payload))
+    for start in range(0, len(payload), 0x10000):
+        block = payload[start : start + 0x10000]
+        frame += (len(block) << 3 | (start + len(block) == len(payload))).to_bytes(3, "little") + block
+    return frame
+
+
+def file_of(*payloads: bytes, version: tuple[int, int] = (1, 0)) -> bytes:
+    data = b"\x89DWELL\r\n" + struct.pack("<HH", *version)
+    checksum = zlib.crc32(data)
+    data += struct.pack("<I", checksum)
+    for payload in payloads:
+        stored = zstd_frame(payload)
+        sizes = struct.pack("<II", len(stored), len(payload))
+        checksum = zlib.crc32(sizes + stored, checksum)
+        data += sizes + struct.pack("<I", checksum) + stored
+    return data
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: str
+    build_id: str = ""
+    flags: int = 0
+
+
+@dataclass(frozen=True)
+class Location:
+    binary: Binary | None = None
+    symbols: tuple[tuple[str | bytes, str, int], ...] = ()  # name, file and line, outermost first
+    address: int = 0
+    offset: int = 0
+    kind: int = CODE
+
+
+def function(binary: Binary, name: str | bytes) -> Location:
+    return Location(binary, ((name, "", 0),))
+
+
+@dataclass
+class Recording:
+    """A profile as the BPF collector would make it."""
+
+    target: str = "app (pid 10)"
+    start_unix_ns: int = 1_700_000_000 * 10**9
+    duration_ns: int = 10 * 10**9
+    counters: dict[int, int] = field(default_factory=dict)
+    samples: list = field(default_factory=list)
+    tables: dict = field(default_factory=lambda: {STRINGS: {b"": 0}, BINARIES: {(): 0}, STACKS: {(): 0}, THREADS: {(): 0}})
+
+    def _row(self, table: int, row) -> int:
+        rows = self.tables.setdefault(table, {})
+        return rows.setdefault(row, len(rows))
+
+    def _string(self, text: str | bytes) -> int:
+        return self._row(STRINGS, text.encode() if isinstance(text, str) else text)
+
+    def _location(self, location: Location) -> int:
+        binary = location.binary
+        row = self._row(BINARIES, (self._string(binary.path), self._string(binary.build_id), binary.flags) if binary else ())
+        symbols = tuple((self._string(name), self._string(file), line) for name, file, line in location.symbols)
+        return self._row(LOCATIONS, (location.kind, row, location.address, location.offset, len(symbols), symbols))
+
+    def add(self, *frames: Location, weight=1, count=1, time_us=0, thread=(10, 10, "app", "app"), metric="cpu", flags=0):
+        stack = 0
+        for location in frames:
+            stack = self._row(STACKS, (stack + 1, self._location(location)))
+        thread_row = self._row(THREADS, (*thread[:2], *map(self._string, thread[2:])))
+        metric_row = self._row(METRICS, (self._string(metric), 1))
+        self.samples += [(stack, time_us, thread_row, metric_row, flags, weight)] * count
+        return self
+
+    def payload(self) -> bytes:
+        info = (1, 1, 999, self.start_unix_ns, self.duration_ns, *map(self._string, (self.target, "6.1.0", "x86_64")))
+        rows = {tag: [row for row in self.tables.get(tag, ()) if row] for tag in range(STRINGS, INFO)}
+        rows[SYMBOLS] = [symbol for location in rows[LOCATIONS] for symbol in location[-1]]
+        rows |= {INFO: [info], COUNTERS: list(self.counters.items()), SAMPLES: self.samples}
+        strings = rows.pop(STRINGS)
+        columns = tagged(0, column("p", map(len, strings))) + tagged(1, b"".join(strings))
+        return tagged(STRINGS, uleb(len(strings)) + columns) + b"".join(section(*table) for table in rows.items())
+
+    def __bytes__(self) -> bytes:
+        return file_of(self.payload(), section(END, [(0,)]))
