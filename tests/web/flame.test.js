@@ -151,6 +151,14 @@ test("narrow frames appear on a click on the box that stands for them", async ()
     assert.deepEqual(await labels(page), ["all", "main", "1005"]);
 });
 
+test("a graph that omits frames says so, in a search too", async () => {
+    const fan = Array.from({ length: 250000 }, (_, i) => `main;${i % 500};${Math.floor(i / 500)} 1\n`);
+    const page = await open(flameGraph(`${fan.join("")}main;wide 250000\n`));
+    assert.match(await page.textContent("#caveats") ?? "", /the tips of 10.10% of the graph are \[omitted\]/);
+    assert.equal(await widthOf(page, "wide"), 50);
+    assert.equal(await search(page, "wide|omitted"), "1 name · 50.00% of all · not counting what is [omitted]");
+});
+
 test("a very deep stack opens at its root, and its leaf is a click away", async () => {
     const page = await open(flameGraph(`main;${"again;".repeat(29998)}leaf 1\n`));
     const root = await box(page, "all").boundingBox();
