@@ -1,5 +1,12 @@
 sources += files(
   'call_tree.c',
+  'diagnosis.c',
+  'diagnosis_binary.c',
+  'diagnosis_code.c',
+  'diagnosis_machine.c',
+  'diagnosis_package.c',
+  'diagnosis_process.c',
+  'diagnosis_program.c',
   'filter.c',
   'frames.c',
   'functions.c',

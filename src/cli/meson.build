@@ -1,5 +1,6 @@
 cli_sources += files(
   'command.c',
+  'doctor.c',
   'export.c',
   'help.c',
   'info.c',

@@ -48,7 +48,7 @@ static struct error *parse_time_range(const char *range, struct selection *selec
     return selection->from_ns < selection->until_ns ? NULL : error_new("'%s' does not end after it begins", range);
 }
 
-static struct error *check_directory(const char *option, const char *path)
+struct error *reading_check_directory(const char *option, const char *path)
 {
     struct stat status;
     int code = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
@@ -58,9 +58,9 @@ static struct error *check_directory(const char *option, const char *path)
 static struct error *check_settings(struct reading_settings *settings)
 {
     VECTOR_EACH(directory, &settings->debug_directories.strings)
-        TRY(check_directory("--debug-dir", *directory));
+        TRY(reading_check_directory("--debug-dir", *directory));
     if (settings->sysroot)
-        TRY(check_directory("--sysroot", settings->sysroot));
+        TRY(reading_check_directory("--sysroot", settings->sysroot));
     return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;
 }
 

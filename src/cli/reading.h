@@ -23,3 +23,6 @@ MUST_CHECK struct error *reading_load(struct reading_settings *settings, size_t 
 
 /* What to call those files in a message or a heading. */
 const char *reading_source(size_t path_count, const char *const *paths);
+
+/* Fails unless `path`, the argument of `option`, is a directory. */
+MUST_CHECK struct error *reading_check_directory(const char *option, const char *path);

@@ -1,4 +1,5 @@
 sources += files(
+  'doctor.c',
   'flame.c',
   'flame_layout.c',
   'flame_tree.c',

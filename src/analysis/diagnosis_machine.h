@@ -1,0 +1,17 @@
+/* The judging of a machine, apart from the system calls that find out about it. */
+#pragma once
+
+#include "analysis/diagnosis.h"
+#include "collect/support.h"
+
+struct machine_facts {
+    const char *root;              /* goes before /proc and /sys; empty for this machine */
+    const char *release, *version; /* from uname */
+    enum perf_access perf_access;
+    const char *bpf_refusal; /* why the BPF sampler did not load although nothing known was in its way, or NULL */
+    bool is_root;
+    uint64_t lockable_bytes; /* RLIMIT_MEMLOCK */
+    size_t cpu_count;
+};
+
+MUST_CHECK struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct machine_facts *facts);
