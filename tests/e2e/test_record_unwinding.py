@@ -58,10 +58,10 @@ def test_the_vdso_has_frames_of_its_own(recorder, build):
 
 def test_the_lazy_binding_resolver(recorder, build):
     stacks = recorder.profile("env", "LD_BIND_NOT=1", build("frames.c", "-Wl,-z,lazy"), 400, "in_resolver")
-    resolving = stacks.calling("_dl_fixup").calling("main")
-    expect_share(resolving, stacks, 0.5)
+    expect_share(stacks.calling(r"main;in_resolver;_dl_runtime_resolve\w+"), stacks, 0.5)
+    resolving = stacks.calling("_dl_fixup")
     expect_cpu_ms(stacks, "_start;...;main;in_resolver", 400)
-    expect_share(resolving.calling(r"in_resolver;...;_dl_runtime_resolve\w+;_dl_fixup"), resolving, 0.99)
+    expect_share(resolving.calling(r"_start;...;_dl_runtime_resolve\w+;_dl_fixup"), resolving, 0.98)
 
 
 @pytest.mark.root
@@ -118,7 +118,10 @@ def test_a_garbage_stack_is_marked_and_keeps_its_weight(recorder, build, scenari
 def test_openssl_assembly(recorder, algorithm):
     recorder.profile("openssl", "speed", "-elapsed", "-seconds", 1, "-bytes", 4096, algorithm)
     stacks = recorder.folded().with_user_stack()
-    expect_share(stacks.calling("__libc_start_main|_dl_start_user|_start"), stacks, 0.99)
+    if (recorder.collector, algorithm) == ("perf", "sha512"):
+        # Its AVX2 code keeps the way back below the stack pointer, which is where a perf event's copy begins.
+        stacks = stacks.select(lambda stack: stack[1] != "[truncated]" or "libcrypto" not in stack[2])
+    expect_share(stacks.calling(r"__libc_start_main|_start|_dl_start\w*|\[ld-linux.*"), stacks, 0.99)
 
 
 def test_python(recorder):

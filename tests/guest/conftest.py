@@ -26,7 +26,9 @@ class Guest:
 
     def log(self, step: str, status: int = 0) -> str:
         text = (self.dwell.folder / f"{step}.log").read_text(errors="replace")
-        assert int((self.dwell.folder / f"{step}.status").read_text()) == status, text
+        actual = int((self.dwell.folder / f"{step}.status").read_text())
+        if actual != status:
+            pytest.fail(f"{step} exited with {actual}, not {status}:\n{text[-3000:]}")
         return text
 
     def info(self, step: str) -> dict:

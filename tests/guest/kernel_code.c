@@ -18,7 +18,6 @@ FRAME void in_module(long ms)
         REQUIRE(write(hash, bytes, sizeof(bytes)) > 0);
 }
 
-/* The program is loaded after the recording has begun, and gone before it ends. */
 FRAME void in_bpf_program(long ms)
 {
     const struct bpf_insn code[] = {

@@ -21,6 +21,10 @@ def test_the_guest_runs_linux_6_1(guest):
     assert guest.log("release").startswith("6.1.")
 
 
+def test_the_verifier_accepts_the_bpf_programs(guest):
+    guest.log("verifier", status=0)
+
+
 def test_the_bpf_programs_load_and_walk(guest):
     info = guest.info("default")
     assert info["collector"] == "bpf"
@@ -71,8 +75,9 @@ def test_frames_in_a_module_are_named(guest, collector):
 
 
 @each_collector
-def test_frames_in_a_bpf_program_are_named(guest, collector):
-    stacks = guest.stacks(f"kernel-{collector}").calling("main;in_bpf_program")
+@pytest.mark.parametrize("step", ["filter", "kernel"], ids=["loaded-before", "loaded-meanwhile"])
+def test_frames_in_a_bpf_program_are_named(guest, step, collector):
+    stacks = guest.stacks(f"{step}-{collector}").calling("main;in_bpf_program")
     expect_share(stacks.calling(r"__sys_bpf_\[k\];...;bpf_prog_\w+_count_down_\[k\]"), stacks, 0.5)
 
 

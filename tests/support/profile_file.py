@@ -102,7 +102,9 @@ class Recording:
     duration_ns: int = 10 * 10**9
     counters: dict[int, int] = field(default_factory=dict)
     samples: list = field(default_factory=list)
-    tables: dict = field(default_factory=lambda: {STRINGS: {b"": 0}, BINARIES: {(): 0}, STACKS: {(): 0}, THREADS: {(): 0}})
+    tables: dict = field(
+        default_factory=lambda: {STRINGS: {b"": 0}, BINARIES: {(): 0}, STACKS: {(): 0}, THREADS: {(): 0}}
+    )
 
     def _row(self, table: int, row) -> int:
         rows = self.tables.setdefault(table, {})
@@ -113,11 +115,15 @@ class Recording:
 
     def _location(self, location: Location) -> int:
         binary = location.binary
-        row = self._row(BINARIES, (self._string(binary.path), self._string(binary.build_id), binary.flags) if binary else ())
+        row = self._row(
+            BINARIES, (self._string(binary.path), self._string(binary.build_id), binary.flags) if binary else ()
+        )
         symbols = tuple((self._string(name), self._string(file), line) for name, file, line in location.symbols)
         return self._row(LOCATIONS, (location.kind, row, location.address, location.offset, len(symbols), symbols))
 
-    def add(self, *frames: Location, weight=1, count=1, time_us=0, thread=(10, 10, "app", "app"), metric="cpu", flags=0):
+    def add(
+        self, *frames: Location, weight=1, count=1, time_us=0, thread=(10, 10, "app", "app"), metric="cpu", flags=0
+    ):
         stack = 0
         for location in frames:
             stack = self._row(STACKS, (stack + 1, self._location(location)))

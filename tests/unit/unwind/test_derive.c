@@ -105,7 +105,8 @@ static struct survey survey_file(const char *path, size_t stride, bool lists_fau
         if (cfi_find(survey.cfi, fde.end, &fde) == CFI_FOUND && ++count % stride == 0)
             survey_function(&survey, &fde);
     printf("%s: %" PRIu64 " ns a row\n", path,
-           (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (survey.instructions.asked + survey.return_addresses.asked + 1));
+           (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) /
+               (survey.instructions.asked + survey.return_addresses.asked + 1));
     print_tally("instructions", survey.instructions);
     print_tally("return addresses", survey.return_addresses);
 
