@@ -20,6 +20,12 @@ bool code_follows_call(const struct elf_file *file, uint64_t elf_vaddr);
  */
 uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr);
 
+/*
+ * Where the FDE stops being true. Assembly sometimes has one that says nothing, and so claims that there is no frame:
+ * glibc's swapcontext() changes stacks under it, and its multiplication of large numbers pushes a register.
+ */
+uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *fde);
+
 /* Whether the file holds code from the Go compiler. */
 bool code_is_go(struct elf_file *file);
 

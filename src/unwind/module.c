@@ -111,6 +111,19 @@ static bool is_first_function(const struct unwind_module *module, const struct c
     return code_trampoline_at(module->file, fde->start, &plan) && plan.kind == PLAN_END;
 }
 
+/* As cfi_find(), but code that its FDE is known to be wrong about counts as having none. */
+static enum cfi_status find_true_fde(const struct unwind_module *module, uint64_t elf_vaddr, struct cfi_fde *ret)
+{
+    enum cfi_status status = cfi_find(module->cfi, elf_vaddr, ret);
+    if (status != CFI_FOUND || is_first_function(module, ret))
+        return status;
+    uint64_t end = code_described_end(module->file, ret);
+    if (elf_vaddr >= end)
+        return CFI_ABSENT;
+    ret->end = end;
+    return CFI_FOUND;
+}
+
 /* Returns the address at which the plan stops holding. */
 static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, struct plan *ret)
 {
@@ -168,7 +181,7 @@ static bool is_unambiguous(const struct unwind_module *module, uint64_t elf_vadd
 void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     struct cfi_fde fde;
-    enum cfi_status status = cfi_find(module->cfi, elf_vaddr, &fde);
+    enum cfi_status status = find_true_fde(module, elf_vaddr, &fde);
 
     /* The byte before a trampoline may belong to anything. */
     bool is_at_edge = status != CFI_FOUND || fde.end == elf_vaddr + 1;
@@ -240,7 +253,7 @@ size_t unwind_module_compile(struct unwind_module *module, uint64_t elf_vaddr, s
     uint64_t limit = elf_vaddr + MIN(size, UINT64_MAX - elf_vaddr);
     while (compiler.at < limit) {
         struct cfi_fde fde;
-        enum cfi_status status = cfi_find(module->cfi, compiler.at, &fde);
+        enum cfi_status status = find_true_fde(module, compiler.at, &fde);
         uint64_t end = MIN(fde.end, limit);
         if (status == CFI_FOUND)
             compile_fde(&compiler, &fde, end);

@@ -57,7 +57,7 @@ struct fields {
     uint8_t vector_register;
 
     uint8_t reg, rm;
-    bool rm_is_register, is_pc_relative;
+    bool rm_is_register, is_pc_relative, is_table;
     uint8_t base; /* of a memory operand that is just a register and `displacement` */
     int32_t displacement;
     int64_t immediate;
@@ -147,6 +147,7 @@ static void read_modrm(struct cursor *code, struct fields *fields)
     fields->rm = low | (fields->rex & REX_B ? 8 : 0);
 
     bool lacks_base = mode == 0 && low == 5;
+    fields->is_table = lacks_base && has_index;
     fields->displacement = (int32_t)read_signed(code, mode == 1 ? 1 : mode == 2 || lacks_base ? 4 : 0);
     if (mode != 3 && !lacks_base && !has_index && !fields->has_short_address && !fields->has_segment)
         fields->base = dwarf_numbers[fields->rm];
@@ -262,7 +263,14 @@ static enum x86_effect classify_move(const struct fields *fields, struct x86_ins
         instruction->target = instruction->source = reg;
         instruction->base = fields->base;
         instruction->offset = fields->displacement;
+        if (opcode == 0x8d && fields->is_pc_relative)
+            return X86_CONSTANT;
         return opcode == 0x89 ? X86_STORE : opcode == 0x8b ? X86_LOAD : opcode == 0x8d ? X86_ADDRESS : X86_OTHER;
+    }
+    if (opcode == 0x01) {
+        instruction->target = rm;
+        instruction->source = reg;
+        return X86_ADD;
     }
     if (opcode == 0x89 || opcode == 0x8b) {
         instruction->target = opcode == 0x89 ? rm : reg;
@@ -281,7 +289,8 @@ static enum x86_effect classify_group_ff(const struct fields *fields, struct x86
 {
     static const uint8_t effects[] = {X86_OTHER, X86_OTHER, X86_CALL, X86_TRAP, X86_JUMP, X86_TRAP, X86_PUSH, X86_TRAP};
     instruction->route = fields->is_pc_relative ? X86_THROUGH_SLOT : X86_COMPUTED;
-    instruction->destination += (uint64_t)fields->displacement;
+    if (!fields->is_pc_relative && !fields->is_table)
+        instruction->destination = 0;
     return effects[fields->reg % 8];
 }
 
@@ -302,6 +311,7 @@ static enum x86_effect classify_one_byte(const struct fields *fields, struct x86
     case 0x9d:
         instruction->target = fields->rm_is_register ? dwarf_numbers[fields->rm] : X86_NO_REGISTER;
         return X86_POP;
+    case 0x01:
     case 0x81:
     case 0x83:
     case 0x89:
@@ -342,10 +352,9 @@ static enum x86_effect classify(const struct fields *fields, struct x86_instruct
         return classify_one_byte(fields, instruction);
     if (fields->map != MAP_0F || fields->is_vector)
         return X86_OTHER;
-    bool is_endbr = opcode == 0x1e && fields->reg == 7;
     if (opcode == 0x0b || opcode == 0xb9 || opcode == 0xff)
         return X86_TRAP;
-    return (opcode & 0xf0) == 0x80 ? X86_BRANCH : (opcode == 0x1f || is_endbr) ? X86_PADDING : X86_OTHER;
+    return (opcode & 0xf0) == 0x80 ? X86_BRANCH : opcode == 0x1f ? X86_PADDING : X86_OTHER;
 }
 
 bool x86_decode(struct cursor code, uint64_t elf_vaddr, struct x86_instruction *ret)
@@ -360,9 +369,10 @@ bool x86_decode(struct cursor code, uint64_t elf_vaddr, struct x86_instruction *
 
     *ret = (struct x86_instruction){.length = (uint8_t)(available - cursor_left(&code))};
     ret->target = ret->source = ret->base = X86_NO_REGISTER;
-    ret->destination = elf_vaddr + ret->length + (uint64_t)fields.immediate;
+    ret->destination =
+        (fields.is_table ? 0 : elf_vaddr + ret->length) + (uint64_t)(fields.immediate + fields.displacement);
     ret->effect = classify(&fields, ret);
-    if (ret->effect == X86_OTHER)
+    if (ret->effect == X86_OTHER || ret->effect == X86_CONSTANT || ret->effect == X86_ADD)
         ret->clobbered = clobbered_registers(&fields);
     return true;
 }

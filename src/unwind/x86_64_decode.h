@@ -11,9 +11,13 @@ enum x86_effect {
     X86_PUSH, /* of `source` */
     X86_POP,  /* into `target` */
     X86_LEAVE,
-    X86_ADDRESS, /* `target` = `base` + `offset`: a move, lea, or the addition of a constant */
-    X86_LOAD,    /* `target` = the word at `base` + `offset` */
-    X86_STORE,   /* the word at `base` + `offset` = `source` */
+    X86_ADDRESS,  /* `target` = `base` + `offset`: a move, lea, or the addition of a constant */
+    X86_CONSTANT, /* `target` = `destination`, an address in the file */
+    X86_ADD,      /* `target` += `source` */
+    X86_LOAD,     /* `target` = the word at `base` + `offset` */
+    X86_STORE,    /* the word at `base` + `offset` = `source` */
+
+    /* From here on, they change the flow of control. */
     X86_CALL,
     X86_JUMP,
     X86_BRANCH,
@@ -25,7 +29,7 @@ enum x86_effect {
 enum x86_route {
     X86_DIRECT,       /* to `destination` */
     X86_THROUGH_SLOT, /* to the address stored at `destination` */
-    X86_COMPUTED,
+    X86_COMPUTED,     /* perhaps from a table of addresses at `destination`, which is otherwise 0 */
 };
 
 enum {
@@ -40,7 +44,7 @@ enum {
 struct x86_instruction {
     uint64_t destination;
     int32_t offset;
-    uint32_t clobbered; /* a bit for each register that X86_OTHER may write */
+    uint32_t clobbered; /* a bit for each register that X86_OTHER, X86_CONSTANT or X86_ADD may write */
     uint8_t length;
     uint8_t effect, route;
     uint8_t target, source, base;

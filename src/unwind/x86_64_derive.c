@@ -5,27 +5,26 @@
  * program counter to a return gives the row. A function that never returns is followed from its start instead.
  *
  * The danger in both is a call that does not return: what comes after it is unrelated code, often another function.
- * So a path crosses a direct call only if the callee is seen to return. Other calls have to be taken on trust, and the
- * ABI's rule that the stack is aligned to 16 bytes at a call then shows up most paths that have gone astray.
+ * So a path crosses a direct call only if the callee is seen to have a way back. Whether it takes that way is mostly a
+ * matter of trust, and the ABI's rule that the stack is aligned to 16 bytes at a call then shows up a path gone astray.
  */
 #include "base/hash.h"
 #include "unwind/imports.h"
 #include "unwind/machine_code.h"
+#include "unwind/x86_64_landmarks.h"
 #include "unwind/x86_64_trace.h"
 
 enum {
-    CALLEE_LEVELS = 4,     /* how deep to look for whether a callee returns */
+    CALLEE_LEVELS = 6,     /* how deep to look for whether a callee returns */
     CALLEE_SLOTS = 4096,   /* how many answers to keep */
     ROW_STEPS = 1 << 15,   /* instructions for one row, callees included */
     AGREEMENT_STEPS = 192, /* how long to look for a second opinion */
-    START_REACH_BYTES = 4096,
-    MAX_STARTS = 32,
 };
 
 enum callee_fate {
     CALLEE_NOT_SEEN_TO_RETURN,
-    CALLEE_RETURNS,
-    CALLEE_TRUSTED,
+    CALLEE_RETURNS, /* it calls nothing but the like, and a compiler that knows so need not align the stack for it */
+    CALLEE_TRUSTED, /* it can return, or nothing is known of it */
 };
 
 struct code_reader {
@@ -67,26 +66,46 @@ static bool is_slot_jump(const struct x86_instruction *instruction)
     return instruction->effect == X86_JUMP && instruction->route == X86_THROUGH_SLOT;
 }
 
+/* Lets the path past a call with this fate, or ends it. */
+static void cross_call(const struct code_reader *reader, struct trace *trace, enum callee_fate fate)
+{
+    struct cfi_rule sp = trace->path.registers[X86_RSP], *highest = &trace->path.aligned_sp;
+    if (fate == CALLEE_NOT_SEEN_TO_RETURN)
+        trace_end_path(trace);
+    if (fate != CALLEE_TRUSTED || sp.kind != CFI_IS || reader->is_go)
+        return;
+    if (trace_is_from(*highest, sp.base) && ((int64_t)highest->offset - sp.offset) % 16)
+        trace_end_path(trace);
+    if (highest->kind != CFI_IS || (highest->base == sp.base && highest->offset < sp.offset))
+        *highest = sp;
+}
+
 static enum callee_fate fate_of(struct code_reader *reader, const struct x86_instruction *call, size_t level);
 
 /* NOLINTNEXTLINE(misc-no-recursion): CALLEE_LEVELS deep */
 static enum callee_fate study_callee(struct code_reader *reader, uint64_t start, size_t level)
 {
-    enum callee_fate fate = CALLEE_NOT_SEEN_TO_RETURN;
+    bool can_return = false, is_sure = true;
     struct trace *trace = &reader->traces[level];
-    for (trace_begin(trace, reader->file, start); next_instruction(reader, trace);) {
+    trace_begin(trace, reader->file, start);
+    while ((is_sure || !can_return) && next_instruction(reader, trace)) {
         const struct x86_instruction *instruction = &trace->instruction;
         struct cfi_rule sp = trace->path.registers[X86_RSP];
-        if (instruction->effect == X86_RETURN && trace_equal(sp, trace_initial(X86_RSP, 0)))
-            return CALLEE_RETURNS;
-        if (instruction->effect == X86_CALL && !fate_of(reader, instruction, level))
-            trace_end_path(trace);
-        /* A tail call, or a switch. longjmp ends in such a jump too, but with a stack pointer from elsewhere. */
-        if (instruction->effect == X86_JUMP && instruction->route != X86_DIRECT && trace_is_from(sp, X86_RSP) &&
-            fate_of(reader, instruction, level))
-            fate = CALLEE_TRUSTED;
+        if (instruction->effect == X86_RETURN) {
+            can_return |= trace_equal(sp, trace_initial(X86_RSP, 0));
+        } else if (instruction->effect == X86_CALL) {
+            enum callee_fate fate = fate_of(reader, instruction, level);
+            is_sure &= fate == CALLEE_RETURNS;
+            cross_call(reader, trace, fate);
+        } else if (instruction->effect == X86_JUMP && instruction->route != X86_DIRECT) {
+            /* A switch, or a tail call. longjmp ends in such a jump too, but with a stack pointer from elsewhere. */
+            is_sure &= instruction->route == X86_COMPUTED && sp.offset < 0;
+            can_return |= trace_is_from(sp, X86_RSP) && fate_of(reader, instruction, level);
+        }
     }
-    return trace->steps == TRACE_MAX_STEPS ? CALLEE_TRUSTED : fate;
+    if (trace->steps == TRACE_MAX_STEPS)
+        return CALLEE_TRUSTED;
+    return !can_return ? CALLEE_NOT_SEEN_TO_RETURN : is_sure ? CALLEE_RETURNS : CALLEE_TRUSTED;
 }
 
 /* `level` is that of the trace in which the call was met. NOLINTNEXTLINE(misc-no-recursion) */
@@ -112,36 +131,6 @@ static enum callee_fate fate_of(struct code_reader *reader, const struct x86_ins
         slot->fate = fate;
     }
     return fate;
-}
-
-static bool opens_frame(const struct x86_instruction *instruction)
-{
-    return instruction->effect == X86_PUSH ||
-           (instruction->effect == X86_ADDRESS && instruction->target == X86_RSP && instruction->offset < 0);
-}
-
-/*
- * A callee that can return may be told not to, and then its call can be the last of a function. What follows it is
- * padding or a prologue.
- */
-static enum callee_fate fate_of_call(struct code_reader *reader, const struct x86_instruction *call, uint64_t end)
-{
-    enum callee_fate fate = fate_of(reader, call, 0);
-    struct x86_instruction next;
-    if (fate == CALLEE_RETURNS &&
-        (!x86_decode(x86_code_at(reader->file, end), end, &next) || next.effect == X86_PADDING || opens_frame(&next)))
-        return CALLEE_TRUSTED;
-    return fate;
-}
-
-/* Lets the path past the current instruction, a call, or ends it. */
-static void meet_call(struct code_reader *reader, struct trace *trace)
-{
-    enum callee_fate fate = fate_of_call(reader, &trace->instruction, trace->path.at + trace->instruction.length);
-    if (fate == CALLEE_NOT_SEEN_TO_RETURN)
-        trace_end_path(trace);
-    else if (fate == CALLEE_TRUSTED)
-        trace->path.doubtful_sp = trace->path.registers[X86_RSP];
 }
 
 /* Whether a frame with this address could have made a call with the stack pointer at `sp`. */
@@ -189,17 +178,27 @@ static struct cfi_rule saved_at(struct cfi_rule address, struct cfi_rule cfa)
     return (struct cfi_rule){.kind = CFI_AT, .base = address.base, .offset = address.offset};
 }
 
-static bool row_at_exit(const struct code_reader *reader, const struct trace *trace, struct cfi_row *row)
+static bool row_at_exit(const struct trace *trace, struct cfi_row *row)
 {
     struct cfi_rule cfa = frame_address_at_exit(trace);
     if (cfa.kind == CFI_UNDEFINED || (trace_is_from(cfa, X86_RSP) && cfa.offset < 8) ||
-        (!reader->is_go && !is_aligned_for_call(cfa, trace->path.doubtful_sp)))
+        !is_aligned_for_call(cfa, trace->path.aligned_sp))
+        return false;
+
+    /*
+     * Within a prologue, a push through the stack pointer and a load through the frame pointer can mean one slot, which
+     * does not hold its value yet. A realigned frame keeps its own address that way, from r10 or r13.
+     */
+    uint32_t pushed = trace->path.pushed;
+    if (cfa.kind == CFI_AT && pushed & (1U << X86_R10 | 1U << X86_R13))
         return false;
 
     begin_row(row, cfa);
     for (uint32_t left = X86_CALLEE_SAVED; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
         struct cfi_rule value = trace->path.registers[number];
+        if (value.kind == CFI_AT && value.base != X86_RSP && pushed >> number & 1)
+            value = (struct cfi_rule){.kind = CFI_UNDEFINED};
         if (!trace_equal(value, trace_initial(number, 0)))
             cfi_row_set(row, number, value.kind == CFI_AT && !value.addend ? saved_at(value, cfa) : value);
     }
@@ -219,7 +218,7 @@ static bool reconcile(struct cfi_row *row, const struct cfi_row *other)
 static bool follow_to_return(struct code_reader *reader, uint64_t elf_vaddr, const struct x86_instruction *call,
                              struct cfi_row *ret)
 {
-    enum callee_fate fate = call ? fate_of_call(reader, call, elf_vaddr) : CALLEE_RETURNS;
+    enum callee_fate fate = call ? fate_of(reader, call, 0) : CALLEE_RETURNS;
     if (fate == CALLEE_NOT_SEEN_TO_RETURN)
         return false;
 
@@ -228,11 +227,11 @@ static bool follow_to_return(struct code_reader *reader, uint64_t elf_vaddr, con
     trace_begin(trace, reader->file, elf_vaddr);
     while ((!found_at_step || trace->steps < found_at_step + AGREEMENT_STEPS) && next_instruction(reader, trace)) {
         struct cfi_row row;
-        if (trace->steps == 1 && fate == CALLEE_TRUSTED)
-            trace->path.doubtful_sp = trace->path.registers[X86_RSP];
+        if (trace->steps == 1)
+            cross_call(reader, trace, fate);
         if (trace->instruction.effect == X86_CALL)
-            meet_call(reader, trace);
-        if (!row_at_exit(reader, trace, &row))
+            cross_call(reader, trace, fate_of(reader, &trace->instruction, 0));
+        if (!row_at_exit(trace, &row))
             continue;
         if (found_at_step && !reconcile(ret, &row))
             return false;
@@ -270,8 +269,8 @@ static bool row_since_start(const struct trace_path *path, bool sp_varies, struc
 
 enum start_verdict {
     NO_START,
-    START_ELSEWHERE, /* a function starts there, but no path from it was seen to lead here */
-    START_ELSEWHERE_WITH_FRAME_POINTER,
+    START_ELSEWHERE,                    /* a function starts there, but no path from it was seen to lead here */
+    START_ELSEWHERE_WITH_FRAME_POINTER, /* the same, but it keeps one, and it has a switch or code further on */
     START_FOUND,
 };
 
@@ -282,7 +281,7 @@ enum start_verdict {
 static enum start_verdict follow_from_start(struct code_reader *reader, uint64_t start, uint64_t elf_vaddr,
                                             bool is_exact, struct cfi_row *ret)
 {
-    bool has_called = false, has_arrived = false, keeps_frame_pointer = true;
+    bool has_called = false, has_arrived = false, keeps_frame_pointer = true, may_reach = false;
     struct trace_path arrival;
     struct trace *trace = &reader->traces[0];
     for (trace_begin(trace, reader->file, start); next_instruction(reader, trace);) {
@@ -295,6 +294,8 @@ static enum start_verdict follow_from_start(struct code_reader *reader, uint64_t
             has_arrived = true;
             arrival = trace->path;
         }
+        may_reach |= trace->path.at - elf_vaddr < LANDMARK_REACH_BYTES ||
+                     (instruction->effect == X86_JUMP && instruction->route == X86_COMPUTED);
         if (!is_call)
             continue;
 
@@ -303,72 +304,54 @@ static enum start_verdict follow_from_start(struct code_reader *reader, uint64_t
             return NO_START;
         has_called = true;
         keeps_frame_pointer &= has_frame_pointer;
-        meet_call(reader, trace);
+        cross_call(reader, trace, fate_of(reader, &trace->instruction, 0));
     }
     if (!has_called || !reader->steps_left)
         return NO_START;
     if (has_arrived)
         return row_since_start(&arrival, trace->sp_varies, ret) ? START_FOUND : START_ELSEWHERE;
-    return keeps_frame_pointer ? START_ELSEWHERE_WITH_FRAME_POINTER : START_ELSEWHERE;
-}
-
-/*
- * Lists in a ring the places up to `elf_vaddr` that the code before them may not run into, and returns how many there
- * were. Decoding starts blind, but falls into step within a few instructions.
- */
-static size_t list_starts(const struct elf_file *file, uint64_t elf_vaddr, uint64_t starts[MAX_STARTS])
-{
-    uint64_t at = elf_vaddr - MIN(elf_vaddr, START_REACH_BYTES);
-    for (uint64_t step = START_REACH_BYTES / 2; step && !elf_file_is_code(file, at); step /= 2)
-        at += step;
-
-    size_t count = 0;
-    enum x86_effect previous = X86_TRAP;
-    struct cursor code = x86_code_at(file, at);
-    while (at <= elf_vaddr && cursor_left(&code)) {
-        struct x86_instruction instruction;
-        if (!x86_decode(code, at, &instruction))
-            instruction = (struct x86_instruction){.effect = X86_TRAP, .length = 1};
-        bool is_after_end = previous == X86_RETURN || previous == X86_JUMP || previous == X86_TRAP;
-        bool is_filler = instruction.effect == X86_PADDING || instruction.effect == X86_TRAP;
-        if (!is_filler &&
-            (is_after_end || previous == X86_PADDING || (previous == X86_CALL && opens_frame(&instruction))))
-            starts[count++ % MAX_STARTS] = at;
-        previous = instruction.effect;
-        at += instruction.length;
-        cursor_bytes(&code, instruction.length);
-    }
-    return count;
+    return keeps_frame_pointer && may_reach ? START_ELSEWHERE_WITH_FRAME_POINTER : START_ELSEWHERE;
 }
 
 /* The nearest start that holds up decides. */
-static enum start_verdict search_for_start(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
-                                           struct cfi_row *ret)
+static enum start_verdict search_for_start(struct code_reader *reader, const struct x86_landmarks *landmarks,
+                                           uint64_t elf_vaddr, bool is_exact, struct cfi_row *ret)
 {
-    uint64_t starts[MAX_STARTS];
-    size_t count = list_starts(reader->file, elf_vaddr, starts);
     enum start_verdict verdict = NO_START;
-    for (size_t i = 1; i <= MIN(count, MAX_STARTS) && verdict == NO_START; i++)
-        verdict = follow_from_start(reader, starts[(count - i) % MAX_STARTS], elf_vaddr, is_exact, ret);
+    for (size_t i = 0; i < landmarks->start_count && verdict == NO_START; i++)
+        verdict = follow_from_start(reader, landmarks->starts[i], elf_vaddr, is_exact, ret);
     return verdict;
+}
+
+/* For code from which no return could be reached. */
+static enum plan_kind look_back(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct cfi_row *ret)
+{
+    struct x86_landmarks landmarks;
+    x86_find_landmarks(reader->file, elf_vaddr, &landmarks);
+    if (is_exact && landmarks.branch && follow_to_return(reader, landmarks.branch, NULL, ret) &&
+        trace_is_from(ret->cfa, X86_RSP))
+        return PLAN_ROW;
+
+    enum start_verdict verdict = reader->is_go ? START_ELSEWHERE_WITH_FRAME_POINTER
+                                               : search_for_start(reader, &landmarks, elf_vaddr, is_exact, ret);
+    if (verdict == START_FOUND)
+        return PLAN_ROW;
+    /* An interrupted instruction may be in a prologue, or in a function that calls nothing and so has no frame. */
+    return verdict == START_ELSEWHERE_WITH_FRAME_POINTER && !is_exact ? PLAN_FRAME_POINTER : PLAN_NONE;
 }
 
 void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
-    *ret = (struct plan){.kind = PLAN_ROW, .return_column = X86_RIP, .is_derived = true};
     struct x86_instruction call;
     if (!is_exact && !x86_call_before(reader->file, elf_vaddr + 1, &call)) {
         *ret = (struct plan){.kind = PLAN_NONE};
         return;
     }
 
+    *ret = (struct plan){.kind = PLAN_ROW, .return_column = X86_RIP, .is_derived = true};
     reader->steps_left = ROW_STEPS;
     if (follow_to_return(reader, is_exact ? elf_vaddr : elf_vaddr + 1, is_exact ? NULL : &call, &ret->row))
         return;
     reader->steps_left = ROW_STEPS;
-    enum start_verdict verdict =
-        reader->is_go ? START_ELSEWHERE_WITH_FRAME_POINTER : search_for_start(reader, elf_vaddr, is_exact, &ret->row);
-    /* An interrupted instruction may be in a prologue, or in a function that calls nothing and so has no frame. */
-    if (verdict != START_FOUND)
-        ret->kind = verdict == START_ELSEWHERE_WITH_FRAME_POINTER && !is_exact ? PLAN_FRAME_POINTER : PLAN_NONE;
+    ret->kind = look_back(reader, elf_vaddr, is_exact, &ret->row);
 }

@@ -51,6 +51,42 @@ bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr)
     return skip(&code, PATTERN("\xc3"));
 }
 
+static bool is_all_zero(struct cursor bytes)
+{
+    for (size_t i = 0; i < 8 && cursor_left(&bytes); i++)
+        if (cursor_u8(&bytes))
+            return false;
+    return !cursor_left(&bytes);
+}
+
+uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *fde)
+{
+    enum {
+        PROLOGUE_INSTRUCTIONS = 12,
+        SWAPCONTEXT_MAX_BYTES = 1024
+    };
+    struct cursor initial = fde->initial_instructions; /* as at any function's start: rsp + 8, and rip below it */
+    if (!is_all_zero(fde->instructions) || !skip(&initial, PATTERN("\x0c\x07\x08\x90\x01")) || !is_all_zero(initial))
+        return fde->end;
+
+    struct cursor rest = x86_code_at(file, fde->start), code = cursor_split(&rest, fde->end - fde->start);
+    const struct text stack_switch = PATTERN("\x48\x8b\xa2\xa0\0\0\0"); /* mov 0xa0(%rdx), %rsp */
+    const uint8_t *found = code.failed || cursor_left(&code) > SWAPCONTEXT_MAX_BYTES
+                               ? NULL
+                               : memmem(code.at, cursor_left(&code), stack_switch.bytes, stack_switch.length);
+    if (found)
+        return fde->start + (uint64_t)(found - code.at) + stack_switch.length;
+
+    struct x86_instruction instruction;
+    for (int i = 0; i < PROLOGUE_INSTRUCTIONS && x86_decode(code, 0, &instruction) && instruction.effect < X86_CALL;
+         i++) {
+        cursor_bytes(&code, instruction.length);
+        if (instruction.effect == X86_PUSH)
+            return fde->end - cursor_left(&code);
+    }
+    return fde->end;
+}
+
 bool code_is_go(struct elf_file *file)
 {
     struct elf_section section;
@@ -106,16 +142,16 @@ static bool plan_in_signal_return(const struct elf_file *file, uint64_t elf_vadd
                            (next.effect == X86_PADDING || next.effect == X86_TRAP));
 }
 
-/* `back` bytes after the system call in clone(), where parent and child part ways. */
+/* `back` bytes from the system call in clone(), where parent and child part ways. */
 static bool plan_after_clone(struct cursor code, size_t back, struct plan *ret)
 {
     size_t shared_bytes, child_bytes = 0;
     if (skip(&code, PATTERN("\x0f\x05\x85\xc0\x75"))) { /* musl: syscall; test %eax, %eax; jnz parent */
-        shared_bytes = 4;
+        shared_bytes = 6;
         child_bytes = cursor_u8(&code);
     } else if (skip(&code, PATTERN("\x0f\x05\x48\x85\xc0\x7c")) && cursor_bytes(&code, 1) &&
                skip(&code, PATTERN("\x74\x01\xc3"))) { /* glibc: syscall; test %rax, %rax; jl error; jz child; ret */
-        shared_bytes = 8;
+        shared_bytes = 10;
     } else {
         return false;
     }
@@ -123,7 +159,7 @@ static bool plan_after_clone(struct cursor code, size_t back, struct plan *ret)
         return false;
 
     *ret = (struct plan){
-        .kind = back < shared_bytes ? PLAN_ROW : PLAN_END, .return_column = X86_RIP, .is_after_clone = true};
+        .kind = back < shared_bytes ? PLAN_ROW : PLAN_END, .return_column = X86_RIP, .is_after_clone = back > 0};
     ret->row.cfa = (struct cfi_rule){.kind = CFI_IS, .base = X86_RSP, .offset = 8};
     cfi_row_set(&ret->row, X86_RIP,
                 (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
@@ -145,7 +181,7 @@ bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, s
     };
     for (size_t back = 0; back < REACH_BYTES; back++)
         if ((is_exact && plan_in_signal_return(file, elf_vaddr, back, ret)) ||
-            plan_after_clone(x86_code_at(file, elf_vaddr - back - 2), back, ret))
+            plan_after_clone(x86_code_at(file, elf_vaddr - back), back, ret))
             return true;
     *ret = (struct plan){.kind = PLAN_END};
     return !is_exact && is_goroutine_start(file, elf_vaddr);

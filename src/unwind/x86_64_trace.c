@@ -78,6 +78,7 @@ static void apply(struct trace_path *path, const struct x86_instruction *instruc
     struct cfi_rule source = path->registers[instruction->source];
     switch (instruction->effect) {
     case X86_PUSH:
+        path->pushed |= (uint32_t)trace_equal(source, trace_initial(instruction->source, 0)) << instruction->source;
         set_register(path, X86_RSP, trace_add(path->registers[X86_RSP], -8));
         store(path, path->registers[X86_RSP], source, TRACE_MAX_STORES);
         break;
@@ -105,12 +106,18 @@ static void apply(struct trace_path *path, const struct x86_instruction *instruc
         clobber(path, 1U << X86_R8 | 1U << X86_R9 | 1U << X86_R10);
         path->has_released_stack = false;
         break;
+    case X86_CONSTANT:
+        path->table = instruction->destination;
+        path->table_register = instruction->target;
+        clobber(path, instruction->clobbered);
+        break;
     case X86_BRANCH:
         path->has_released_stack = false;
         break;
     default:
         clobber(path, instruction->clobbered);
     }
+    path->has_added_table = instruction->effect == X86_ADD && instruction->source == path->table_register;
     path->at += instruction->length;
 }
 
@@ -166,9 +173,30 @@ static bool fetch(struct trace *trace)
     return x86_decode(code, at, &trace->instruction);
 }
 
+/* A switch jumps through a table of addresses, or of offsets from the table. Its size is unknown, but not tiny. */
+static void enqueue_cases(struct trace *trace)
+{
+    enum {
+        FEWEST_CASES = 4
+    };
+    bool is_relative = trace->path.has_added_table;
+    uint64_t table = is_relative ? trace->path.table : trace->instruction.destination;
+    struct cursor entries = x86_code_at(trace->file, table);
+    for (int i = 0; table && i < FEWEST_CASES && cursor_left(&entries); i++) {
+        uint64_t at = is_relative ? table + (uint64_t)(int32_t)cursor_u32(&entries) : cursor_u64(&entries);
+        /* A case that cannot happen may point just past the function: at padding, or at the next prologue. */
+        struct x86_instruction first;
+        if (x86_decode(x86_code_at(trace->file, at), at, &first) && first.effect != X86_PADDING &&
+            first.effect != X86_PUSH)
+            enqueue(trace, at);
+    }
+}
+
 static void advance(struct trace *trace)
 {
     const struct x86_instruction *instruction = &trace->instruction;
+    if (instruction->effect == X86_JUMP && instruction->route == X86_COMPUTED)
+        enqueue_cases(trace);
     apply(&trace->path, instruction);
     if (instruction->effect == X86_JUMP && instruction->route == X86_DIRECT) {
         trace->path.at = instruction->destination;

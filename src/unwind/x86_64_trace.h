@@ -24,10 +24,14 @@ struct trace_path {
     struct cfi_rule registers[REGISTER_COUNT];   /* X86_NO_REGISTER's is unknown */
     struct trace_store stores[TRACE_MAX_STORES]; /* of the values that a caller or an epilogue will want back */
     uint8_t store_count;
+    uint32_t pushed; /* a bit for each register whose value at the start has been pushed */
+    uint64_t table;  /* the last address taken relative to the program counter */
+    uint8_t table_register;
+    bool has_added_table;    /* by the last instruction */
     bool has_released_stack; /* the last change of the stack pointer was upwards, and no call or branch came since */
 
-    /* For the user of the trace: the stack pointer at the last call that was merely assumed to return. */
-    struct cfi_rule doubtful_sp;
+    /* For the user of the trace: the highest stack pointer at a call that needs it aligned. */
+    struct cfi_rule aligned_sp;
 };
 
 struct trace {
@@ -53,7 +57,7 @@ void trace_begin(struct trace *trace, const struct elf_file *file, uint64_t elf_
 /* Moves to an instruction that has not been seen. False when there are no more, or the steps have run out. */
 bool trace_next(struct trace *trace);
 
-/* Ends the current path at the current instruction. Otherwise it goes on past calls and through direct jumps. */
+/* Ends the current path at the current instruction. Otherwise it goes on past calls, and through jumps and switches. */
 static inline void trace_end_path(struct trace *trace)
 {
     trace->is_on_path = false;

@@ -1,3 +1,12 @@
 unit_tests += {
+  'backtrace': {'sources': files('test_backtrace.c', 'small_walk.c', 'target.c')},
+  'cfi': {'sources': files('test_cfi.c', 'image.c')},
   'derive': {'sources': files('test_derive.c')},
+  'expression': {'sources': files('test_expression.c')},
+  'libdw': {'sources': files('test_libdw.c'), 'dependencies': [dependency('libdw'), dependency('libelf')]},
+  'stepped': {
+    'sources': files('test_stepped.c', 'small_walk.c', 'target.c'),
+    'c_args': ['-DPROGRAM_SOURCE="@0@"'.format(meson.current_source_dir() / 'stepped_program.c')],
+  },
+  'walk': {'sources': files('test_walk.c', 'image.c', 'small_walk.c')},
 }

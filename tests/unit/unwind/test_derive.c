@@ -54,7 +54,8 @@ static void judge(struct survey *survey, uint64_t elf_vaddr, bool is_exact, cons
     if (plan.kind == PLAN_FRAME_POINTER) {
         tally->by_frame_pointer++;
         is_wrong = !has_frame_pointer(truth);
-    } else if (plan.row.cfa.base != truth->cfa.base && (truth->cfa.base != X86_RSP || is_exact)) {
+    } else if (plan.row.cfa.base != truth->cfa.base &&
+               (plan.row.cfa.base != X86_RBP || truth->cfa.base != X86_RSP || is_exact)) {
         /* Where a frame pointer is kept, either register can give the frame address. */
         tally->incomparable++;
         is_wrong = false;
@@ -71,7 +72,8 @@ static void judge(struct survey *survey, uint64_t elf_vaddr, bool is_exact, cons
 static void survey_function(struct survey *survey, const struct cfi_fde *fde)
 {
     struct x86_instruction instruction;
-    for (uint64_t at = fde->start; at < fde->end && x86_decode(x86_code_at(survey->file, at), at, &instruction);
+    uint64_t end = code_described_end(survey->file, fde);
+    for (uint64_t at = fde->start; at < end && x86_decode(x86_code_at(survey->file, at), at, &instruction);
          at += instruction.length) {
         struct cfi_rows rows;
         assert_true(cfi_rows_seek(survey->cfi, fde, at, &rows));
@@ -116,9 +118,77 @@ static struct survey survey_file(const char *path, size_t stride, bool lists_fau
     return survey;
 }
 
+static void check_library(const char *path, size_t stride, double min_answered)
+{
+    if (access(path, R_OK)) {
+        print_message("skipped: needs %s\n", path);
+        skip();
+    }
+    struct survey survey = survey_file(path, stride, true);
+    assert_true(survey.return_addresses.asked > 200);
+    assert_true((double)survey.instructions.answered >= min_answered * (double)survey.instructions.asked);
+    assert_true((double)survey.return_addresses.answered >= min_answered * (double)survey.return_addresses.asked);
+    assert_true(survey.instructions.wrong <= survey.instructions.answered / 2000);
+    assert_true(survey.return_addresses.wrong <= survey.return_addresses.answered / 2000);
+}
+
+TEST(rows_match_the_cfi_of_libc)
+{
+    check_library("/lib/x86_64-linux-gnu/libc.so.6", 16, 0.85);
+}
+
+TEST(rows_match_the_cfi_of_python)
+{
+    check_library("/usr/bin/python3", 64, 0.85);
+}
+
+#define CODE(bytes) bytes, sizeof(bytes) - 1
+
+TEST(instructions_decode)
+{
+    static const struct {
+        const char *bytes;
+        size_t length;
+        enum x86_effect effect;
+        uint32_t clobbered;
+    } cases[] = {
+        {CODE("\x66\x2e\x0f\x1f\x84\x00\0\0\0\0"), X86_PADDING},
+        {CODE("\x48\xbb\1\2\3\4\5\6\7\x08"), X86_OTHER, 1 << X86_RBX},          /* movabs $…, %rbx */
+        {CODE("\x66\x81\xc5\x34\x12"), X86_OTHER, 1 << X86_RBP},                /* add $0x1234, %bp */
+        {CODE("\xb5\x01"), X86_OTHER, 1 << X86_RCX},                            /* mov $1, %ch */
+        {CODE("\x40\xb5\x01"), X86_OTHER, 1 << X86_RBP},                        /* mov $1, %bpl */
+        {CODE("\x48\x83\xfd\x01"), X86_OTHER},                                  /* cmp $1, %rbp */
+        {CODE("\xf7\xc3\1\0\0\0"), X86_OTHER},                                  /* test $1, %ebx */
+        {CODE("\x48\xf7\xdb"), X86_OTHER, 1 << X86_RBX},                        /* neg %rbx */
+        {CODE("\x48\x83\xe4\xe0"), X86_OTHER, 1 << X86_RSP},                    /* and $-32, %rsp */
+        {CODE("\x0f\xa2"), X86_OTHER, 1 << X86_RBX},                            /* cpuid */
+        {CODE("\xf3\x0f\x7e\xe5"), X86_OTHER},                                  /* movq %xmm5, %xmm4 */
+        {CODE("\xc5\xf8\x77"), X86_OTHER},                                      /* vzeroupper */
+        {CODE("\xc5\xfd\xd7\xe9"), X86_OTHER, 1 << X86_RBP},                    /* vpmovmskb %ymm1, %ebp */
+        {CODE("\xc4\xe2\xe3\xf6\xe8"), X86_OTHER, 1 << X86_RBP | 1 << X86_RBX}, /* mulx %rax, %rbx, %rbp */
+        {CODE("\x62\xf3\x7d\x48\x3f\x47\x01\x04"), X86_OTHER},                  /* vpcmpneqb 64(%rdi), %zmm0, %k0 */
+        {CODE("\x48\x8d\x65\xd8"), X86_ADDRESS},                                /* lea -40(%rbp), %rsp */
+        {CODE("\x48\x8b\x5c\x24\x08"), X86_LOAD},                               /* mov 8(%rsp), %rbx */
+        {CODE("\x3e\xff\xe0"), X86_JUMP},                                       /* notrack jmp *%rax */
+        {CODE("\x66\x66\x48\xe8\0\0\0\0"), X86_CALL},                           /* as in a call to __tls_get_addr */
+        {CODE("\xf3\xc3"), X86_RETURN},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct x86_instruction instruction;
+        assert_false(x86_decode(cursor_of(cases[i].bytes, cases[i].length - 1), 0, &instruction));
+        assert_true(x86_decode(cursor_of(cases[i].bytes, cases[i].length), 0, &instruction));
+        assert_int_equal(instruction.length, cases[i].length);
+        assert_int_equal(instruction.effect, cases[i].effect);
+        assert_int_equal(instruction.clobbered, cases[i].clobbered);
+    }
+}
+
 int main(int count, char **arguments)
 {
     for (int i = 2; i < count; i++)
         survey_file(arguments[i], strtoul(arguments[1], NULL, 10), true);
-    return 0;
+    const struct CMUnitTest tests[] = {cmocka_unit_test(instructions_decode),
+                                       cmocka_unit_test(rows_match_the_cfi_of_libc),
+                                       cmocka_unit_test(rows_match_the_cfi_of_python)};
+    return count > 2 ? 0 : cmocka_run_group_tests(tests, NULL, NULL);
 }
