@@ -41,12 +41,15 @@ bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, s
 /* Whether a function may end with an instruction of one byte at `elf_vaddr`. */
 bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr);
 
-/* Works out plans from one file's instructions, with a fixed amount of memory and of time for each. */
+/* Works out plans from instructions, with a fixed amount of memory and of time for each. */
 struct code_reader;
 
 /* NULL when memory runs out. */
-struct code_reader *code_reader_create(struct elf_file *file);
+struct code_reader *code_reader_create(void);
 void code_reader_destroy(struct code_reader *reader);
+
+/* Turns to another file. The reader remembers things by `file_id`, which is never 0 nor used for a second file. */
+void code_reader_open(struct code_reader *reader, struct elf_file *file, uint64_t file_id);
 
 /* As unwind_module_plan(). Gives PLAN_NONE rather than a guess. */
 void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct plan *ret);

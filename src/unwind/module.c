@@ -14,7 +14,6 @@ struct unwind_module {
     uint64_t id;
     struct elf_file *file;
     struct cfi *cfi;
-    struct code_reader *code_reader; /* made when first needed */
     VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
 };
 
@@ -40,7 +39,6 @@ void unwind_module_destroy(struct unwind_module *module)
     if (!module)
         return;
     cfi_destroy(module->cfi);
-    code_reader_destroy(module->code_reader);
     vector_deinit(&module->learned);
     free(module);
 }
@@ -149,7 +147,8 @@ static void plan_from_fde(struct unwind_module *module, const struct cfi_fde *fd
         *ret = (struct plan){.kind = PLAN_DAMAGED};
 }
 
-static void plan_from_code(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+static void plan_from_code(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
+                           struct plan *ret)
 {
     if (elf_vaddr >= elf_file_header(module->file)->e_entry && elf_vaddr < code_entry_end(module->file)) {
         *ret = (struct plan){.kind = PLAN_END};
@@ -157,12 +156,8 @@ static void plan_from_code(struct unwind_module *module, uint64_t elf_vaddr, boo
     }
     if (code_known_plan(module->file, elf_vaddr, is_exact, ret))
         return;
-    if (!module->code_reader)
-        module->code_reader = code_reader_create(module->file);
-    if (module->code_reader)
-        code_reader_plan(module->code_reader, elf_vaddr, is_exact, ret);
-    else
-        *ret = (struct plan){.kind = PLAN_NONE};
+    code_reader_open(reader, module->file, module->id);
+    code_reader_plan(reader, elf_vaddr, is_exact, ret);
 }
 
 /*
@@ -178,7 +173,8 @@ static bool is_unambiguous(const struct unwind_module *module, uint64_t elf_vadd
     return is_exact || plan->kind == PLAN_END || code_follows_call(module->file, elf_vaddr + 1);
 }
 
-void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+void unwind_module_plan(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
+                        struct plan *ret)
 {
     struct cfi_fde fde;
     enum cfi_status status = find_true_fde(module, elf_vaddr, &fde);
@@ -189,7 +185,7 @@ void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool i
         if (status == CFI_FOUND)
             plan_from_fde(module, &fde, elf_vaddr, ret);
         else if (status == CFI_ABSENT)
-            plan_from_code(module, elf_vaddr, is_exact, ret);
+            plan_from_code(module, reader, elf_vaddr, is_exact, ret);
         else
             *ret = (struct plan){.kind = PLAN_DAMAGED};
     }

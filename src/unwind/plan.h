@@ -19,14 +19,19 @@ struct plan {
     bool is_trampoline : 1;  /* see RULE_TRAMPOLINE */
     bool is_derived : 1;     /* from the machine code, so the return address that it gives is to be checked */
     bool is_after_clone : 1; /* the row is the parent's; the child, in which the call gave 0, has no caller */
+    uint32_t plainly_saved,
+        lost; /* for the walker: the registers that are at an offset from the frame address, or undefined */
     struct cfi_row row;
 };
+
+struct code_reader;
 
 /* Never 0 and never reused. A module takes a new one when plans that were cached for it should be asked for again. */
 uint64_t unwind_module_id(const struct unwind_module *module);
 
 /* `elf_vaddr` is a frame_address(): an interrupted instruction if `is_exact`, else the byte before a return address. */
-void unwind_module_plan(struct unwind_module *module, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+void unwind_module_plan(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
+                        struct plan *ret);
 
 /* Whether a call ends just before `elf_vaddr`, or a trampoline starts there. */
 bool unwind_module_is_return_address(const struct unwind_module *module, uint64_t elf_vaddr);

@@ -20,17 +20,32 @@ struct walker {
     struct plan plans[CACHE_SETS * CACHE_WAYS]; /* filled from the start, so that a short run touches few pages */
     uint16_t places[CACHE_SETS][CACHE_WAYS];    /* in `plans` */
     size_t plan_count, miss_count;
+    struct code_reader *code_reader;
 };
 
 struct error *walker_create(struct walker **ret)
 {
-    TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+    AUTO_FREE struct walker *walker = calloc(1, sizeof(*walker));
+    TRY_ALLOC(walker);
+    TRY_ALLOC(walker->code_reader = code_reader_create());
+    *ret = TAKE(walker);
     return NULL;
 }
 
 void walker_destroy(struct walker *walker)
 {
+    if (walker)
+        code_reader_destroy(walker->code_reader);
     free(walker);
+}
+
+static void sort_out_registers(struct plan *plan)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        struct cfi_rule rule = plan->row.registers[number];
+        plan->plainly_saved |= (uint32_t)(rule.kind == CFI_AT && rule.base == CFI_BASE_CFA) << number;
+        plan->lost |= (uint32_t)(rule.kind == CFI_UNDEFINED) << number;
+    }
 }
 
 static const struct plan *find_plan(struct walker *walker, struct code code, bool is_exact)
@@ -48,7 +63,8 @@ static const struct plan *find_plan(struct walker *walker, struct code code, boo
         way = is_exact ? CACHE_WAYS - 1 : walker->miss_count++ % CACHE_WAYS;
     keys[way] = key;
     struct plan *plan = &walker->plans[walker->places[set][way]];
-    unwind_module_plan(code.module, code.elf_vaddr, is_exact, plan);
+    unwind_module_plan(code.module, walker->code_reader, code.elf_vaddr, is_exact, plan);
+    sort_out_registers(plan);
     return plan;
 }
 
@@ -123,6 +139,16 @@ static void restore_registers(struct frame_state *state, const struct cfi_row *r
     state->on_stack = (state->on_stack & ~which) | on_stack;
 }
 
+/* The same, for nearly every frame but the innermost. */
+static void restore_plainly(struct frame_state *state, const struct plan *plan, uint32_t which, uint64_t cfa)
+{
+    uint32_t saved = which & plan->plainly_saved;
+    for (uint32_t left = saved; left; left &= left - 1)
+        state->words[__builtin_ctz(left)] = cfa + (uint64_t)plan->row.registers[__builtin_ctz(left)].offset;
+    state->in_hand &= ~which;
+    state->on_stack = (state->on_stack & ~which) | saved;
+}
+
 static enum truncation step_by_row(struct frame_state *state, const struct plan *plan, bool is_exact)
 {
     const struct cfi_row *row = &plan->row;
@@ -150,8 +176,11 @@ static enum truncation step_by_row(struct frame_state *state, const struct plan 
     if ((failure = evaluate(state, row, return_rule, &cfa, &pc)))
         return failure;
 
-    restore_registers(state, row, row->changed & ~(1U << REGISTER_SP | 1U << REGISTER_PC), cfa,
-                      is_exact && !plan->is_signal);
+    uint32_t which = row->changed & ~(1U << REGISTER_SP | 1U << REGISTER_PC);
+    if (is_exact || which & ~(plan->plainly_saved | plan->lost))
+        restore_registers(state, row, which, cfa, is_exact && !plan->is_signal);
+    else
+        restore_plainly(state, plan, which, cfa);
     state->words[REGISTER_SP] = sp;
     state->words[REGISTER_PC] = pc;
     return TRUNCATION_NONE;

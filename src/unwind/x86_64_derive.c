@@ -17,8 +17,13 @@
 enum {
     CALLEE_LEVELS = 6,     /* how deep to look for whether a callee returns */
     CALLEE_SLOTS = 4096,   /* how many answers to keep */
-    ROW_STEPS = 1 << 15,   /* instructions for one row, callees included */
     AGREEMENT_STEPS = 192, /* how long to look for a second opinion */
+
+    /* Instructions, callees' included. A row mostly takes a few hundred; hostile code cannot make all take the most. */
+    ROW_STEPS = 1 << 16,
+    MEAN_ROW_STEPS = 1 << 12,
+    MAX_STEPS_OWED = 1 << 22,
+    IMPORT_STEPS = 1 << 8, /* what looking up an import counts as */
 };
 
 enum callee_fate {
@@ -29,23 +34,19 @@ enum callee_fate {
 
 struct code_reader {
     struct elf_file *file;
+    uint64_t file_id;
     bool is_go; /* whose compiler keeps frame pointers, but does not align the stack */
-    size_t steps_left;
-    struct {
-        uint64_t elf_vaddr;
+    size_t steps_left, steps_owed;
+    struct callee {
+        uint64_t file_id, elf_vaddr;
         enum callee_fate fate;
     } callees[CALLEE_SLOTS];
     struct trace traces[1 + CALLEE_LEVELS];
 };
 
-struct code_reader *code_reader_create(struct elf_file *file)
+struct code_reader *code_reader_create(void)
 {
-    struct code_reader *reader = calloc(1, sizeof(*reader));
-    if (reader) {
-        reader->file = file;
-        reader->is_go = code_is_go(file);
-    }
-    return reader;
+    return calloc(1, sizeof(struct code_reader));
 }
 
 void code_reader_destroy(struct code_reader *reader)
@@ -113,23 +114,21 @@ static enum callee_fate fate_of(struct code_reader *reader, const struct x86_ins
 {
     if (call->route == X86_COMPUTED)
         return CALLEE_TRUSTED;
-    __auto_type slot = &reader->callees[hash_pair(call->destination, 0) % CALLEE_SLOTS];
-    if (slot->elf_vaddr == call->destination)
+    struct callee *slot = &reader->callees[hash_pair(call->destination, reader->file_id) % CALLEE_SLOTS];
+    if (slot->elf_vaddr == call->destination && slot->file_id == reader->file_id)
         return slot->fate;
 
     enum callee_fate fate;
     if (call->route == X86_THROUGH_SLOT) {
-        reader->steps_left -= MIN(reader->steps_left, ROW_STEPS / 256);
+        reader->steps_left -= MIN(reader->steps_left, IMPORT_STEPS);
         fate = import_never_returns(reader->file, call->destination) ? CALLEE_NOT_SEEN_TO_RETURN : CALLEE_TRUSTED;
     } else if (level == CALLEE_LEVELS) {
         return CALLEE_TRUSTED;
     } else {
         fate = study_callee(reader, call->destination, level + 1);
     }
-    if (reader->steps_left) {
-        slot->elf_vaddr = call->destination;
-        slot->fate = fate;
-    }
+    if (reader->steps_left)
+        *slot = (struct callee){reader->file_id, call->destination, fate};
     return fate;
 }
 
@@ -340,6 +339,14 @@ static enum plan_kind look_back(struct code_reader *reader, uint64_t elf_vaddr, 
     return verdict == START_ELSEWHERE_WITH_FRAME_POINTER && !is_exact ? PLAN_FRAME_POINTER : PLAN_NONE;
 }
 
+void code_reader_open(struct code_reader *reader, struct elf_file *file, uint64_t file_id)
+{
+    if (reader->file_id != file_id)
+        reader->is_go = code_is_go(file);
+    reader->file = file;
+    reader->file_id = file_id;
+}
+
 void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     struct x86_instruction call;
@@ -348,10 +355,10 @@ void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_ex
         return;
     }
 
+    reader->steps_owed -= MIN(reader->steps_owed, MEAN_ROW_STEPS);
+    size_t steps = reader->steps_left = MIN(ROW_STEPS, MAX_STEPS_OWED - reader->steps_owed);
     *ret = (struct plan){.kind = PLAN_ROW, .return_column = X86_RIP, .is_derived = true};
-    reader->steps_left = ROW_STEPS;
-    if (follow_to_return(reader, is_exact ? elf_vaddr : elf_vaddr + 1, is_exact ? NULL : &call, &ret->row))
-        return;
-    reader->steps_left = ROW_STEPS;
-    ret->kind = look_back(reader, elf_vaddr, is_exact, &ret->row);
+    if (!follow_to_return(reader, is_exact ? elf_vaddr : elf_vaddr + 1, is_exact ? NULL : &call, &ret->row))
+        ret->kind = look_back(reader, elf_vaddr, is_exact, &ret->row);
+    reader->steps_owed += steps - reader->steps_left;
 }

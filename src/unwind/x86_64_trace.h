@@ -11,7 +11,7 @@ enum {
     X86_CALLEE_SAVED = 1 << X86_RBX | 1 << X86_RBP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 | 1 << X86_R15,
 
     TRACE_MAX_STORES = 16,
-    TRACE_MAX_WAITING = 128,
+    TRACE_MAX_WAITING = 64,
     TRACE_MAX_STEPS = 2048,
 };
 

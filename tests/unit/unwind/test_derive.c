@@ -99,7 +99,8 @@ static struct survey survey_file(const char *path, size_t stride, bool lists_fau
     struct survey survey = {.lists_faults = lists_faults};
     assert_ok(elf_file_open(path, &survey.file));
     assert_ok(cfi_create(survey.file, NULL, &survey.cfi));
-    assert_non_null(survey.reader = code_reader_create(survey.file));
+    assert_non_null(survey.reader = code_reader_create());
+    code_reader_open(survey.reader, survey.file, 1);
 
     uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
     struct cfi_fde fde = {0};
