@@ -12,7 +12,7 @@
 
 struct step_memory;
 
-/* Reads one word of the stack. */
+/* Reads one word of the stack. On failure `ret` is left alone. */
 ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t *ret);
 
 enum step_whereabouts {
@@ -40,8 +40,8 @@ enum {
 
 ABI_INLINE bool step_fetch(struct step_register *saved, struct step_memory *memory)
 {
-    if (saved->whereabouts == STEP_ON_STACK)
-        saved->whereabouts = step_read(memory, saved->word, &saved->word) ? STEP_IN_HAND : STEP_LOST;
+    if (saved->whereabouts == STEP_ON_STACK && step_read(memory, saved->word, &saved->word))
+        saved->whereabouts = STEP_IN_HAND;
     return saved->whereabouts == STEP_IN_HAND;
 }
 

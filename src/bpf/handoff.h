@@ -37,10 +37,11 @@ ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
 {
     struct handoff *handoff = &scratch->handoff;
     struct step_state *state = &scratch->state;
+    struct step_memory memory = {&scratch->window, .may_move = true};
     handoff->frame_index = scratch->header.user_count - 1;
     handoff->known_registers = 1U << REGISTER_PC | 1U << REGISTER_SP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->fp, &scratch->memory) << REGISTER_FP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->extra, &scratch->memory) << REGISTER_EXTRA;
+    handoff->known_registers |= (uint32_t)step_fetch(&state->fp, &memory) << REGISTER_FP;
+    handoff->known_registers |= (uint32_t)step_fetch(&state->extra, &memory) << REGISTER_EXTRA;
     handoff->registers[REGISTER_PC] = state->frame & ~FRAME_EXACT;
     handoff->registers[REGISTER_SP] = state->sp;
     handoff->registers[REGISTER_FP] = state->fp.word;

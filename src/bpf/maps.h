@@ -41,16 +41,13 @@ struct ring {
 } ring0 SEC(".maps"), ring1 SEC(".maps"), ring2 SEC(".maps"), ring3 SEC(".maps"), ring4 SEC(".maps"),
     ring5 SEC(".maps"), ring6 SEC(".maps"), ring7 SEC(".maps");
 
-enum {
-    WINDOW_BYTES = 1024,
-    RECENT_RULE_BITS = 10
-};
+enum { RECENT_RULE_BITS = 10 };
 
 /* The part of the stack that was read last. */
-struct step_memory {
-    uint64_t address, size;
-    uint64_t next_size; /* how much the next read should fetch */
-    uint8_t bytes[WINDOW_BYTES + sizeof(uint64_t)];
+struct window {
+    uint64_t address;
+    uint64_t reach; /* a word can start at any offset below this */
+    uint64_t words[COPY_PAGE_BYTES / sizeof(uint64_t)];
 };
 
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
@@ -58,9 +55,9 @@ struct scratch {
     struct step_state state;
     uint64_t table_version;
     uint32_t table_index;
-    uint32_t frame_count; /* kernel and user */
+    uint32_t frame_count, frame_limit; /* kernel and user */
     struct handoff handoff;
-    struct step_memory memory;
+    struct window window;
     struct sample_header header;
     uint64_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
 };

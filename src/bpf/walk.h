@@ -4,32 +4,42 @@
 
 #include "bpf/maps.h"
 
-/* One read costs as much as copying several hundred bytes, so fetch many frames at a time, but never across a page. */
-static __noinline bool move_window(struct step_memory *memory, uint64_t address)
+/*
+ * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
+ * read fetches the rest of its page, and each turn of bpf_loop() takes a run of frames.
+ */
+enum { RUN_FRAMES = 24 };
+
+struct step_memory {
+    struct window *window;
+    bool may_move; /* always a constant, so a run contains no call */
+};
+
+static __noinline bool move_window(struct window *window, uint64_t address)
 {
     uint64_t size = COPY_PAGE_BYTES - address % COPY_PAGE_BYTES;
-    if (size > memory->next_size)
-        size = memory->next_size;
     if (size < sizeof(uint64_t))
         size = sizeof(uint64_t);
     barrier_var(size);
-    memory->address = address;
-    memory->size = 0;
-    if (size > WINDOW_BYTES || bpf_probe_read_user(memory->bytes, size, (const void *)address))
+    window->address = address;
+    window->reach = 0;
+    if (size > COPY_PAGE_BYTES || bpf_probe_read_user(window->words, size, (const void *)address))
         return false;
-    memory->size = size - (sizeof(uint64_t) - 1); /* of the range in which a word can start */
+    window->reach = size - (sizeof(uint64_t) - 1);
     return true;
 }
 
 ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t *ret)
 {
-    uint64_t offset = address - memory->address;
-    if (offset >= memory->size) {
-        if (!move_window(memory, address))
+    struct window *window = memory->window;
+    uint64_t offset = address - window->address;
+    if (offset >= window->reach || offset % sizeof(uint64_t)) {
+        if (!memory->may_move || !move_window(window, address))
             return false;
         offset = 0;
     }
-    *ret = *(uint64_t *)&memory->bytes[offset % WINDOW_BYTES];
+    barrier_var(offset);
+    *ret = window->words[offset % COPY_PAGE_BYTES / sizeof(uint64_t)];
     return true;
 }
 
@@ -58,50 +68,52 @@ struct walk {
     struct recent_rules *recent;
 };
 
+ABI_INLINE struct recent_rule *recent_slot(const struct walk *walk, uint64_t frame)
+{
+    return &walk->recent->entries[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
+}
+
+ABI_INLINE bool recent_holds(const struct recent_rule *recent, const struct scratch *scratch, uint64_t frame)
+{
+    return recent->frame == frame && recent->table_version == (uint32_t)scratch->table_version;
+}
+
 /* NULL on a miss. */
 ABI_INLINE const struct rule *find_rule(const struct walk *walk, uint64_t frame)
 {
     const struct scratch *scratch = walk->scratch;
-    uint32_t version = scratch->table_version;
-    struct recent_rule *recent = &walk->recent->entries[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
-    if (recent->frame != frame || recent->table_version != version) {
+    struct recent_rule *recent = recent_slot(walk, frame);
+    if (!recent_holds(recent, scratch, frame)) {
         uint32_t number = find_rule_number(scratch->table_index, scratch->table_version, frame_address(frame));
         if (number == RULE_NUMBER_MISS)
             return NULL;
-        *recent = (struct recent_rule){frame, version, directory.rules[number % CACHE_RULES]};
+        *recent = (struct recent_rule){frame, scratch->table_version, directory.rules[number % CACHE_RULES]};
     }
     return &recent->rule;
 }
 
-enum {
-    LOOP_GO_ON,
-    LOOP_STOP
-};
-
-/* Records one frame and steps to its caller. */
-static long walk_frame(uint32_t index, struct walk *walk)
+/* Takes one step of any kind. False, with the outcome set, if the walk is over. */
+ABI_INLINE bool walk_any_frame(const struct walk *walk, bool innermost)
 {
     struct scratch *scratch = walk->scratch;
     uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
-    if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-        return LOOP_STOP;
+    if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit)
+        return false;
     scratch->frames[slot] = frame;
     scratch->frame_count = slot + 1;
 
     const struct rule *rule = find_rule(walk, frame);
     if (!rule) {
         scratch->header.outcome = WALK_MISSED;
-        return LOOP_STOP;
+        return false;
     }
     if (rule->flags & RULE_TRAMPOLINE)
         scratch->frames[slot] = frame | FRAME_EXACT;
     if (rule->kind == RULE_FRAME_POINTER)
         scratch->header.used_frame_pointer = true;
-
-    /* Where frames are large, a window would hold just one of them. */
-    scratch->memory.next_size = rule->offset < WINDOW_BYTES / 2 ? WINDOW_BYTES : 64;
-    if (step(&scratch->state, rule, &scratch->memory, index ? NULL : scratch->handoff.registers))
-        return LOOP_GO_ON;
+    struct step_memory memory = {&scratch->window, .may_move = true};
+    if (step(&scratch->state, rule, &memory, innermost ? scratch->handoff.registers : NULL))
+        return true;
 
     if (rule->kind == RULE_END)
         scratch->header.outcome = WALK_COMPLETE;
@@ -109,7 +121,36 @@ static long walk_frame(uint32_t index, struct walk *walk)
         scratch->header.outcome = WALK_HOPELESS;
     else
         scratch->header.outcome = WALK_MISSED;
-    return LOOP_STOP;
+    return false;
+}
+
+/* Takes one step, if its rule is of the usual kind and was used lately, and its words are in the window. */
+ABI_INLINE bool walk_easy_frame(const struct walk *walk)
+{
+    struct scratch *scratch = walk->scratch;
+    uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
+    const struct recent_rule *recent = recent_slot(walk, frame);
+    const struct rule *rule = &recent->rule;
+    struct step_memory memory = {&scratch->window, .may_move = false};
+    if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit ||
+        !recent_holds(recent, scratch, frame) || rule->kind != RULE_CFA || rule->flags || rule->base == REGISTER_EXTRA ||
+        !step_by_cfa(&scratch->state, rule, &memory, NULL))
+        return false;
+    scratch->frames[slot] = frame;
+    scratch->frame_count = slot + 1;
+    return true;
+}
+
+enum { LOOP_GO_ON, LOOP_STOP };
+
+static long walk_run(uint32_t index, const struct walk *shared)
+{
+    const struct walk walk = *shared;
+    if (!walk_any_frame(&walk, index == 0))
+        return LOOP_STOP;
+    for (int taken = 1; taken < RUN_FRAMES && walk_easy_frame(&walk); taken++)
+        CACHE_BARRIER(); /* or the compiler carries the state in registers, and the verifier follows every value */
+    return LOOP_GO_ON;
 }
 
 /* Finds the table for the header's address space, if there is one that is up to date. */
@@ -144,13 +185,14 @@ ABI_INLINE void walk_user_stack(struct scratch *scratch)
         .fp = {registers[REGISTER_FP], STEP_IN_HAND},
         .extra = {registers[REGISTER_EXTRA], STEP_IN_HAND},
     };
-    scratch->memory.size = 0;
+    scratch->window.reach = 0;
+    scratch->frame_limit = scratch->frame_count + MAX_USER_FRAMES;
 
     uint32_t zero = 0;
     struct walk walk = {scratch, bpf_map_lookup_elem(&recent_rules, &zero)};
     if (walk.recent && choose_table(scratch)) {
         scratch->header.outcome = WALK_TOO_DEEP;
-        bpf_loop(MAX_USER_FRAMES, walk_frame, &walk, 0);
+        bpf_loop(MAX_USER_FRAMES, walk_run, &walk, 0);
     } else {
         scratch->header.outcome = WALK_MISSED;
         scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->state.frame;
