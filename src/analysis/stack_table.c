@@ -15,8 +15,16 @@ void stack_table_deinit(struct stack_table *table)
     index_deinit(&table->index);
 }
 
+struct error *stack_table_count_step(struct stack_table *table)
+{
+    if (++table->steps > VIEW_MAX_STEPS)
+        return error_new("its stacks add up to more than the limit of %d frames; select a part of it", VIEW_MAX_STEPS);
+    return NULL;
+}
+
 struct error *stack_table_descend(struct stack_table *table, uint32_t frame, uint32_t *stack)
 {
+    TRY(stack_table_count_step(table));
     uint32_t caller = *stack;
     uint64_t hash = hash_pair(caller, frame);
     for (struct index_probe probe = index_probe(&table->index, hash); index_next(&table->index, &probe, stack);) {

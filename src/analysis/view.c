@@ -103,6 +103,8 @@ static struct error *place_call(struct builder *builder, uint32_t row)
             placement.marker = profile_location_kind(profile, &profile->locations.items[call.location]);
         if (kind != FRAME_KERNEL || !builder->selection->user)
             TRY(stack_table_descend(&builder->stacks, frame, &placement.stack));
+        else
+            TRY(stack_table_count_step(&builder->stacks));
     }
     builder->placements[row] = placement;
     return NULL;
@@ -127,19 +129,14 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
     return NULL;
 }
 
-/* Adds a list of samples of one thread. */
-static struct error *add_thread(struct builder *builder, uint32_t first_sample, const uint32_t *next_samples)
+/* The stack of the frames for a thread's process and, if wanted, for the thread itself. */
+static struct error *find_root(struct builder *builder, uint32_t thread_row, uint32_t *ret)
 {
-    const struct profile *profile = builder->view->profile;
-    const struct profile_thread *thread = &profile->threads.items[profile->samples.items[first_sample].thread];
-    uint32_t root = 0;
-    TRY(descend_to_task(builder, thread->process_name, thread->pid, FRAME_PROCESS, &root));
-    if (builder->selection->threads)
-        TRY(descend_to_task(builder, thread->thread_name, thread->tid, FRAME_THREAD, &root));
-    builder->placements[0] = (struct placement){.root = root, .stack = root};
-    for (uint32_t sample = first_sample; sample != NONE; sample = next_samples[sample])
-        TRY(add_sample(builder, root, &profile->samples.items[sample]));
-    return NULL;
+    const struct profile_thread *thread = &builder->view->profile->threads.items[thread_row];
+    *ret = 0;
+    TRY(descend_to_task(builder, thread->process_name, thread->pid, FRAME_PROCESS, ret));
+    return builder->selection->threads ? descend_to_task(builder, thread->thread_name, thread->tid, FRAME_THREAD, ret)
+                                       : NULL;
 }
 
 static void *create_all_none(size_t count, size_t item_bytes)
@@ -148,32 +145,47 @@ static void *create_all_none(size_t count, size_t item_bytes)
     return items ? memset(items, 0xff, (count + 1) * item_bytes) : NULL;
 }
 
-/* A thread at a time, so that a stack's placement serves all that thread's samples, however threads interleave. */
-static struct error *add_samples(struct builder *builder)
+/* Links the selected samples into a list for each root. */
+static struct error *list_samples(struct builder *builder, uint32_t *first_samples, uint32_t *next_samples)
 {
     struct view *view = builder->view;
     const struct profile *profile = view->profile;
-    if (profile->samples.count >= NONE)
-        return error_new("more than the limit of %u samples", NONE - 1);
-    AUTO_FREE uint32_t *first_samples = create_all_none(profile->threads.count, sizeof(uint32_t));
-    AUTO_FREE uint32_t *next_samples = create_all_none(profile->samples.count, sizeof(uint32_t));
-    builder->placements = create_all_none(profile->stacks.count, sizeof(*builder->placements));
-    TRY_ALLOC(first_samples && next_samples && builder->placements);
-
+    AUTO_FREE uint32_t *roots = create_all_none(profile->threads.count, sizeof(*roots));
+    TRY_ALLOC(roots);
     for (uint32_t row = (uint32_t)profile->samples.count; row-- > 0;) {
         const struct profile_sample *sample = &profile->samples.items[row];
         if (sample->metric != builder->metric)
             continue;
         view->unselected_total += sample->weight;
-        if (filter_keeps(&builder->filter, sample)) {
-            view->total += sample->weight;
-            next_samples[row] = first_samples[sample->thread];
-            first_samples[sample->thread] = row;
-        }
+        if (!filter_keeps(&builder->filter, sample))
+            continue;
+        view->total += sample->weight;
+        uint32_t *root = &roots[sample->thread];
+        if (*root == NONE)
+            TRY(find_root(builder, sample->thread, root));
+        next_samples[row] = first_samples[*root];
+        first_samples[*root] = row;
     }
-    for (size_t thread = 0; thread < profile->threads.count; thread++) {
-        if (first_samples[thread] != NONE)
-            TRY(add_thread(builder, first_samples[thread], next_samples));
+    return NULL;
+}
+
+/* A root at a time, so that each stack is placed once under it, however the samples of processes interleave. */
+static struct error *add_samples(struct builder *builder)
+{
+    const struct profile *profile = builder->view->profile;
+    if (profile->samples.count >= NONE)
+        return error_new("more than the limit of %u samples", NONE - 1);
+    size_t max_roots = 1 + 2 * profile->threads.count;
+    AUTO_FREE uint32_t *first_samples = create_all_none(max_roots, sizeof(*first_samples));
+    AUTO_FREE uint32_t *next_samples = create_all_none(profile->samples.count, sizeof(*next_samples));
+    builder->placements = create_all_none(profile->stacks.count, sizeof(*builder->placements));
+    TRY_ALLOC(first_samples && next_samples && builder->placements);
+    TRY(list_samples(builder, first_samples, next_samples));
+
+    for (uint32_t root = 0; root < max_roots; root++) {
+        builder->placements[0] = (struct placement){.root = root, .stack = root};
+        for (uint32_t sample = first_samples[root]; sample != NONE; sample = next_samples[sample])
+            TRY(add_sample(builder, root, &profile->samples.items[sample]));
     }
     return NULL;
 }

@@ -58,7 +58,8 @@ struct view {
 };
 
 enum {
-    VIEW_MAX_STACKS = 1 << 25
+    VIEW_MAX_STACKS = 1 << 24,
+    VIEW_MAX_STEPS = 1 << 27,
 };
 
 /* Fails on an unknown metric, a bad expression, or a selection by something that the profile does not have. */

@@ -164,6 +164,9 @@ static void draw_binaries(struct page *page, const struct summary *summary)
     const struct profile *profile = summary->profile;
     int id_digits = page_width(page) >= 120 ? BUILD_ID_DIGITS : SHORT_BUILD_ID_DIGITS;
     page_end_line(page);
+    page_wrap(page, STYLE_FAINT, 0,
+              "Samples that end in a binary, have a frame in it, or have an unnamed frame in it:");
+    page_end_line(page);
     page_printf(page, STYLE_FAINT, "%6s  %6s  %7s  %-*s  binary", "self", "total", "unnamed", id_digits, "build id");
     page_end_line(page);
     for (size_t row = 0; row < MIN(summary->binaries.count, MAX_ROWS); row++) {

@@ -4,6 +4,7 @@ sources += files(
   'flame_layout.c',
   'flame_tree.c',
   'flame_words.c',
+  'function_text.c',
   'info_json.c',
   'info_text.c',
   'json.c',
@@ -11,5 +12,5 @@ sources += files(
   'page.c',
   'quantity.c',
   'report.c',
-  'tables.c',
+  'tree_text.c',
 )

@@ -4,6 +4,7 @@
 
 #define SMALLEST_SHARE 1e-5
 #define SHARE_STEP 1.1
+#define MAX_LOSS_IN_CHAIN 0.05
 
 struct outliner {
     struct outline *outline;
@@ -29,15 +30,16 @@ static uint32_t next_shown(struct outliner *outliner, uint32_t parent, uint32_t 
     return 0;
 }
 
-/* A chain's line bears the numbers of its last call, so the chain ends before it loses a cost that is worth showing. */
+/* A chain's line bears the numbers of one call, so the chain ends before it loses a cost that is worth showing. */
 static void extend_chain(struct outliner *outliner, struct outline_line *line)
 {
     const struct call_node *nodes = outliner->nodes;
+    double total = nodes[line->first].total;
+    double max_loss = MIN(outliner->outline->min_cost, MAX_LOSS_IN_CHAIN * fabs(total));
     for (uint32_t child; (child = next_shown(outliner, line->last, line->last + 1)); line->last = child) {
         bool joins = outliner->options.joins_chains ||
                      (outliner->options.joins_recursion && nodes[child].frame == nodes[line->first].frame);
-        if (!joins || next_shown(outliner, line->last, nodes[child].end) ||
-            fabs(nodes[line->first].total - nodes[child].total) > outliner->outline->min_cost)
+        if (!joins || next_shown(outliner, line->last, nodes[child].end) || fabs(total - nodes[child].total) > max_loss)
             return;
     }
 }

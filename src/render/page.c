@@ -55,6 +55,11 @@ size_t page_width(const struct page *page)
     return page->columns ? page->columns : DEFAULT_COLUMNS;
 }
 
+size_t page_room(const struct page *page)
+{
+    return page_width(page) - MIN(page->column, page_width(page));
+}
+
 /* The main East Asian and emoji blocks. wcwidth() knows them only in a UTF-8 locale that is installed. */
 static bool is_wide(uint32_t code_point)
 {
@@ -141,7 +146,6 @@ void page_fit(struct page *page, enum style style, struct text text, size_t colu
         append(page, style, whole);
         return;
     }
-    /* A qualified name tells most at its end. */
     size_t room = columns - MIN(columns, columns_of(ellipsis));
     struct text tail = whole;
     take_columns(&tail, room / 2);
@@ -154,7 +158,7 @@ void page_fit(struct page *page, enum style style, struct text text, size_t colu
 
 void page_fit_line(struct page *page, enum style style, struct text text)
 {
-    page_fit(page, style, text, page->columns ? page->columns - MIN(page->column, page->columns) : SIZE_MAX);
+    page_fit(page, style, text, page->columns ? page_room(page) : SIZE_MAX);
 }
 
 void page_wrap(struct page *page, enum style style, size_t indent, const char *format, ...)
@@ -166,7 +170,7 @@ void page_wrap(struct page *page, enum style style, size_t indent, const char *f
 
     while (rest.length) {
         struct text beyond = rest;
-        take_columns(&beyond, page_width(page) - MIN(page->column, page_width(page)));
+        take_columns(&beyond, page_room(page));
         size_t length = rest.length - beyond.length;
         if (beyond.length) {
             /* A word that is longer than a line overruns it, since it may be a path to copy. */

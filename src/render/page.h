@@ -29,6 +29,9 @@ void page_deinit(struct page *page);
 /* The width to lay out for, also where there is no edge. */
 size_t page_width(const struct page *page);
 
+/* What is left of that width on the current line. */
+size_t page_room(const struct page *page);
+
 /* How many columns the text would take. */
 size_t page_measure(struct page *page, struct text text);
 

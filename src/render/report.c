@@ -74,16 +74,16 @@ static struct outline_options choose_outline(const struct reporter *reporter)
 }
 
 /* JSON has a list with depths: nested objects would be too deep for most parsers. */
-static struct error *report_tree(const struct reporter *reporter, const struct call_tree *tree, const char *name,
-                                 bool upside_down)
+static struct error *report_tree(const struct reporter *reporter, const struct call_tree *tree, enum tree_kind kind)
 {
+    static const char *const keys[] = {[TREE_WHOLE] = "tree", [TREE_CALLEES] = "callees", [TREE_CALLERS] = "callers"};
     CLEANUP(outline_deinit) struct outline outline = {0};
     TRY(outline_init(&outline, tree, choose_outline(reporter)));
     if (reporter->page) {
         page_end_line(reporter->page);
-        return draw_tree(reporter->page, tree, &outline, name, upside_down);
+        return draw_tree(reporter->page, tree, &outline, kind);
     }
-    json_open_array(reporter->json, name);
+    json_open_array(reporter->json, keys[kind]);
     VECTOR_EACH(line, &outline.lines) {
         const struct call_node *node = &tree->nodes.items[line->first];
         json_open_object(reporter->json, NULL);
@@ -105,7 +105,7 @@ static struct error *report_neighbours(const struct reporter *reporter, const ch
     TRY(error_wrap(pattern_create(expression, &pattern), "--%s", name));
     TRY((callers ? call_tree_init_callers : call_tree_init_callees)(&tree, reporter->view, pattern));
     if (tree.nodes.count > 1 || reporter->json)
-        return report_tree(reporter, &tree, name, callers);
+        return report_tree(reporter, &tree, callers ? TREE_CALLERS : TREE_CALLEES);
     page_end_line(reporter->page);
     page_wrap(reporter->page, STYLE_WARNING, 0, "No %s: no function matches '%s'.", name, expression);
     page_end_line(reporter->page);
@@ -126,7 +126,7 @@ static struct error *report_tables(const struct reporter *reporter)
     if (options->table != REPORT_TREE)
         TRY(report_functions(reporter, &tree));
     if (options->table == REPORT_TREE || (options->table == REPORT_OVERVIEW && reporter->page))
-        return report_tree(reporter, &tree, reporter->page ? "call tree" : "tree", false);
+        return report_tree(reporter, &tree, TREE_WHOLE);
     return NULL;
 }
 
@@ -148,6 +148,16 @@ static void describe_cost(struct buffer *line, const struct view *view)
     if (walked)
         buffer_printf(line, ", %s of stacks complete",
                       quantity_share((double)(walked - view->truncated_samples), (double)walked).text);
+}
+
+static uint64_t unnamed_samples(const struct view *view)
+{
+    uint64_t samples = 0;
+    for (size_t row = 1; row < view->stacks.count; row++) {
+        const struct view_stack *stack = &view->stacks.items[row];
+        samples += view->frames.items[stack->frame].kind == FRAME_UNNAMED ? stack->samples : 0;
+    }
+    return samples;
 }
 
 #define CAVEAT(page, ...) (page_wrap(page, STYLE_WARNING, 0, __VA_ARGS__), page_end_line(page))
@@ -172,6 +182,10 @@ static void draw_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
     if (view->truncated_samples * 100 > view->samples)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
+    uint64_t unnamed = unnamed_samples(view);
+    if (unnamed * 10 > view->samples)
+        CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",
+               quantity_share((double)unnamed, (double)view->samples).text);
 }
 
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)

@@ -8,6 +8,11 @@
 /* The first `count` rows, under a heading. */
 void draw_functions(struct page *page, const struct view *view, const struct function_table *table, size_t count);
 
-/* `upside_down` is for a tree of callers, in which no node has a cost of its own. */
+enum tree_kind {
+    TREE_WHOLE,
+    TREE_CALLEES,
+    TREE_CALLERS, /* upside down, so that no node has a cost of its own */
+};
+
 MUST_CHECK struct error *draw_tree(struct page *page, const struct call_tree *tree, const struct outline *outline,
-                                   const char *title, bool upside_down);
+                                   enum tree_kind kind);
