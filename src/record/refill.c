@@ -2,17 +2,18 @@
 
 #include "base/clock.h"
 
-/* Return addresses repeat, but interrupted addresses scatter, so compile a miss's neighbours too. */
-enum {
-    REGION_BYTES = 4096
-};
+/*
+ * Return addresses repeat, but interrupted addresses scatter, so a miss brings in its neighbours too. A small file can
+ * afford to come in whole after a few misses; a compiler's would flood the cache with code that never runs.
+ */
+enum { NARROW_REGION_BYTES = 4 << 10, WIDE_REGION_BYTES = 64 << 10, SMALL_MAPPING_BYTES = 4 << 20 };
 
 /* Code that took another's place may soon be replaced in turn, and each time the kernel would use stale rules. */
 #define PROBATION_NS SECOND_NS
 
 struct refiller {
     struct rule_cache *cache;
-    struct rule_row rows[REGION_BYTES];
+    struct rule_row rows[NARROW_REGION_BYTES];
     VECTOR(const struct mapping *) chosen;
     struct space_snapshot snapshot;
 };
@@ -30,21 +31,36 @@ void refiller_destroy(struct refiller *refiller)
     free(refiller);
 }
 
-static void refill_rules(struct refiller *refiller, const struct binary *binary, uint64_t elf_vaddr)
+static void install(struct refiller *refiller, const struct binary *binary, uint64_t elf_vaddr, size_t size)
 {
-    enum rule_presence presence = rule_cache_lookup(refiller->cache, binary->id, elf_vaddr);
-    if (presence == RULE_PRESENT)
-        return;
-    if (presence == RULE_UNUSABLE) {
-        /* It stays so, unless the walk has just worked out a rule for code without CFI. */
-        unwind_module_compile(binary->module, elf_vaddr, 1, refiller->rows);
-        if (refiller->rows[0].rule.kind == RULE_MISS)
-            return;
+    size_t count = unwind_module_compile(binary->module, elf_vaddr, size, refiller->rows);
+    rule_cache_install(refiller->cache, binary->id, refiller->rows, count, elf_vaddr + size);
+}
+
+static void install_region(struct refiller *refiller, const struct mapping *mapping, uint64_t elf_vaddr)
+{
+    size_t size = mapping->end - mapping->start <= SMALL_MAPPING_BYTES ? WIDE_REGION_BYTES : NARROW_REGION_BYTES;
+    uint64_t first = elf_vaddr / size * size;
+    for (uint64_t at = first; at - first < size; at += NARROW_REGION_BYTES) {
+        if (at + NARROW_REGION_BYTES > mapping->start - mapping->bias && at < mapping->end - mapping->bias)
+            install(refiller, mapping->binary, at, NARROW_REGION_BYTES);
     }
-    size_t size = presence == RULE_ABSENT ? REGION_BYTES : RULE_BLOCK_BYTES;
-    uint64_t start = elf_vaddr / size * size;
-    size_t count = unwind_module_compile(binary->module, start, size, refiller->rows);
-    rule_cache_install(refiller->cache, binary->id, refiller->rows, count, start + size);
+}
+
+static void refill_rules(struct refiller *refiller, const struct mapping *mapping, uint64_t address)
+{
+    const struct binary *binary = mapping->binary;
+    uint64_t elf_vaddr = address - mapping->bias;
+    enum rule_presence presence = rule_cache_lookup(refiller->cache, binary->id, elf_vaddr);
+    if (presence == RULE_ABSENT)
+        install_region(refiller, mapping, elf_vaddr);
+    if (presence != RULE_UNUSABLE)
+        return;
+
+    /* It stays so, unless the walk has just worked out a rule for code without CFI. */
+    unwind_module_compile(binary->module, elf_vaddr, 1, refiller->rows);
+    if (refiller->rows[0].rule.kind != RULE_MISS)
+        install(refiller, binary, elf_vaddr / RULE_BLOCK_BYTES * RULE_BLOCK_BYTES, RULE_BLOCK_BYTES);
 }
 
 static bool may_publish(const struct mapping *mapping, uint64_t now_ns)
@@ -104,10 +120,10 @@ struct error *refill(struct refiller *refiller, const struct address_space *spac
         if (!mapping || !may_publish(mapping, event->time_ns))
             continue;
         if (mapping->binary->module) {
-            refill_rules(refiller, mapping->binary, address - mapping->bias);
+            refill_rules(refiller, mapping, address);
             /* The kernel meets a trampoline as a return address, and learns only from its rule that it is exact. */
             if (i > 0 && frames[i] & FRAME_EXACT)
-                refill_rules(refiller, mapping->binary, address - 1 - mapping->bias);
+                refill_rules(refiller, mapping, address - 1);
         }
         if (mapping != previous && !table_lacks)
             table_lacks =
