@@ -74,6 +74,13 @@ struct cache_directory {
 
 #define CACHE_BARRIER() __asm__ volatile("" ::: "memory")
 
+/* A sum that the compiler cannot turn into an OR, through which the verifier of Linux 6.1 keeps no bounds. */
+ABI_INLINE uint64_t cache_add(uint64_t left, uint64_t right)
+{
+    __asm__("" : "+r"(right));
+    return left + right;
+}
+
 ABI_INLINE uint32_t cache_set_index(struct cache_tag tag)
 {
     /* Neighbouring blocks get neighbouring sets, and the golden ratio spreads the files. */
@@ -103,7 +110,7 @@ ABI_INLINE uint32_t cache_find_rule_number(const struct cache_set *set, struct c
     const struct cache_rows *rows = &set->rows[way];
     uint64_t row = 0;
     for (uint64_t stride = CACHE_ROWS / 2; stride; stride /= 2)
-        row += ((uint64_t)rows->starts[row + stride] - offset - 1) >> 32 & stride;
+        row = cache_add(row, ((uint64_t)rows->starts[row + stride] - offset - 1) >> 32 & stride);
     uint32_t number = rows->rule_numbers[row];
     CACHE_BARRIER();
     return version % 2 == 0 && set->version == version ? number : RULE_NUMBER_MISS;
@@ -125,7 +132,7 @@ ABI_INLINE const struct space_mapping *space_find_mapping(const struct space_tab
 {
     uint64_t index = 0;
     for (uint64_t stride = SPACE_MAPPINGS / 2; stride; stride /= 2)
-        index += (uint64_t)((int64_t)(table->mappings[index + stride].start - address - 1) >> 63) & stride;
+        index = cache_add(index, (int64_t)(table->mappings[index + stride].start - address - 1) >> 63 & stride);
     const struct space_mapping *mapping = &table->mappings[index];
     return address - mapping->start < mapping->size ? mapping : (const struct space_mapping *)0;
 }

@@ -112,7 +112,9 @@ ABI_INLINE bool walk_any_frame(const struct walk *walk, bool innermost)
     if (rule->kind == RULE_FRAME_POINTER)
         scratch->header.used_frame_pointer = true;
     struct step_memory memory = {&scratch->window, .may_move = true};
-    if (step(&scratch->state, rule, &memory, innermost ? scratch->handoff.registers : NULL))
+    const uint64_t *registers = innermost ? scratch->handoff.registers : NULL;
+    barrier_var(registers); /* or the compiler tests `innermost` in its place, and the verifier cannot see the link */
+    if (step(&scratch->state, rule, &memory, registers))
         return true;
 
     if (rule->kind == RULE_END)
