@@ -41,7 +41,9 @@ struct ring {
 } ring0 SEC(".maps"), ring1 SEC(".maps"), ring2 SEC(".maps"), ring3 SEC(".maps"), ring4 SEC(".maps"),
     ring5 SEC(".maps"), ring6 SEC(".maps"), ring7 SEC(".maps");
 
-enum { RECENT_RULE_BITS = 10 };
+enum {
+    RECENT_RULE_BITS = 10
+};
 
 /* The part of the stack that was read last. */
 struct window {
@@ -56,6 +58,7 @@ struct scratch {
     uint64_t table_version;
     uint32_t table_index;
     uint32_t frame_count, frame_limit; /* kernel and user */
+    uint32_t bytes_since_query;
     struct handoff handoff;
     struct window window;
     struct sample_header header;

@@ -4,6 +4,10 @@
 
 #include "bpf/handoff.h"
 
+enum {
+    QUERY_INTERVAL_BYTES = 16 << 10
+};
+
 ABI_INLINE void *ring_by_index(uint32_t index)
 {
     switch (settings.ring_count > 1 ? index % settings.ring_count : 0) {
@@ -84,11 +88,21 @@ ABI_INLINE bool wants_stack(const struct sample_header *header)
     return header->outcome == WALK_MISSED || (settings.always_copy && header->outcome <= WALK_HOPELESS);
 }
 
+/* Asking costs a call, so samples without a stack ask only now and then. 0 if this one does not. */
+ABI_INLINE uint64_t ring_bytes_used(struct scratch *scratch, void *ring, uint64_t size)
+{
+    scratch->bytes_since_query += size;
+    if (scratch->bytes_since_query < QUERY_INTERVAL_BYTES && !wants_stack(&scratch->header))
+        return 0;
+    scratch->bytes_since_query = 0;
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+}
+
 ABI_INLINE void send_sample(struct scratch *scratch)
 {
     uint32_t ring_index = settings.ring_count > 1 ? bpf_get_smp_processor_id() : 0;
     void *ring = ring_by_index(ring_index);
-    uint64_t used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    uint64_t size = record_bytes(scratch), used = ring_bytes_used(scratch, ring, size);
     bool filling = used > settings.ring_bytes / 8;
     bool urgent = filling || (scratch->header.outcome == WALK_MISSED && control.wake_on_miss);
     uint64_t wakeup = urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
@@ -98,7 +112,6 @@ ABI_INLINE void send_sample(struct scratch *scratch)
         if (send_with_stack(ring_index, wakeup))
             return;
     }
-    uint64_t size = record_bytes(scratch);
     if (bpf_ringbuf_output(ring, &scratch->header, size, wakeup) == 0)
         return;
     if (settings.ring_count == 1 ||

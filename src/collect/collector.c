@@ -86,6 +86,8 @@ static struct error *open_event(struct collector *collector, enum ring_role role
         attributes->read_format = 0; /* PERF_FORMAT_LOST came in 6.0 */
         fd = perf_event_open(attributes, target, cpu);
     }
+    if (fd < 0 && target.is_cgroup && (errno == ENOENT || errno == EBADF))
+        return error_new("perf events cannot follow this cgroup, as it lacks the perf_event controller; BPF can");
     if (fd < 0)
         return error_system(errno, "perf_event_open");
     TRY(keep(&collector->events[role], fd));

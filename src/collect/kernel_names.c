@@ -1,10 +1,12 @@
 #include "collect/kernel_names.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 void kernel_names_deinit(struct kernel_names *names)
 {
     kallsyms_destroy_pointer(&names->kallsyms);
+    names->kallsyms = NULL;
 }
 
 bool kernel_names_parse(char *text, uint64_t address, struct kernel_symbol *ret)
@@ -29,10 +31,17 @@ static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_
 {
     if (names->sampler && bpf_sampler_describe_address(names->sampler, address, names->text))
         return kernel_names_parse(names->text, address, ret);
-    if (!names->tried_kallsyms) {
-        names->tried_kallsyms = true;
-        error_free(kallsyms_create("/proc/kallsyms", &names->kallsyms)); /* `info` shows the frames as unnamed */
-    }
+    if (names->kallsyms && kallsyms_find(names->kallsyms, address, ret))
+        return true;
+
+    /* A module or BPF program may have been loaded since. Reading takes long, so do it ever more seldom. */
+    uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+    if (now_ns < names->next_read_ns)
+        return false;
+    names->next_read_ns = now_ns + (((UINT64_C(1) << MIN(names->reads, 8U)) - 1) * SECOND_NS);
+    names->reads++;
+    kernel_names_deinit(names);
+    error_free(kallsyms_create("/proc/kallsyms", &names->kallsyms)); /* `info` shows the frames as unnamed */
     return names->kallsyms && kallsyms_find(names->kallsyms, address, ret);
 }
 

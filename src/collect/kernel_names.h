@@ -9,7 +9,8 @@ struct kernel_names {
     struct bpf_sampler *sampler;
     char text[KERNEL_NAME_BYTES];
     struct kallsyms *kallsyms;
-    bool tried_kallsyms;
+    uint64_t next_read_ns;
+    unsigned reads;
 };
 
 void kernel_names_deinit(struct kernel_names *names);

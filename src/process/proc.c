@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
@@ -188,6 +189,12 @@ bool proc_read_long_name(uint32_t pid, char *name, size_t size)
                   string_starts_with(path_base_name(buffer_string(&arguments)), short_name);
     snprintf(name, size, "%s", is_cut ? path_base_name(buffer_string(&arguments)) : short_name);
     return true;
+}
+
+bool proc_has_exited(uint32_t pid)
+{
+    AUTO_CLOSE int pidfd = pidfd_open((pid_t)pid, 0);
+    return pidfd < 0 ? errno == ESRCH : poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) == 1;
 }
 
 uint32_t proc_process_of(uint32_t tid)

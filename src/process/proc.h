@@ -46,6 +46,9 @@ bool proc_read_name(uint32_t pid, uint32_t tid, char name[TASK_NAME_BYTES]);
 /* The process's name, or if the kernel has cut that short, the whole of it from the command line. */
 bool proc_read_long_name(uint32_t pid, char *name, size_t size);
 
+/* Whether all its threads have exited, though its parent may not have waited for it yet. */
+bool proc_has_exited(uint32_t pid);
+
 /* The process of which `tid` is a thread, or 0. */
 uint32_t proc_process_of(uint32_t tid);
 

@@ -128,11 +128,11 @@ static bool drop_thread(void *value, void *before_ns)
     return true;
 }
 
-/* Nothing says which exit is a process's last, so ask the kernel whether the id is still in use. */
+/* Nothing says which exit is a process's last, so ask the kernel. */
 static bool drop_process(void *value, void *before_ns)
 {
     struct process *process = value;
-    if (!process->exited_ns || process->exited_ns >= *(uint64_t *)before_ns || getpgid((pid_t)process->pid) >= 0)
+    if (!process->exited_ns || process->exited_ns >= *(uint64_t *)before_ns || !proc_has_exited(process->pid))
         return false;
     process_destroy(process);
     return true;

@@ -10,7 +10,7 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_NONE] = {"unstated", "the source gives no reason"},
     [TRUNCATION_TOO_DEEP] = {"too_deep", "more frames than the limit",
                              "The innermost frames are kept; look there for a runaway recursion."},
-    [TRUNCATION_COPY_LIMIT] = {"copy_limit", "the stack is larger than a sample's copy of it",
+    [TRUNCATION_COPY_LIMIT] = {"copy_limit", "the walk needs more of the stack than the sample copied",
                                "Record as root, and for longer: the walk in the kernel needs no copy once it has "
                                "learnt the functions on the stack."},
     [TRUNCATION_PAGE_ABSENT] = {"page_absent", "a page of the stack was not in memory",

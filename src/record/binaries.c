@@ -7,12 +7,16 @@
  */
 #define LINGER_NS (5 * SECOND_NS)
 
+#define COPY_LIMIT_BYTES (2 * MIB)
+#define COPY_BUDGET_BYTES (8 * MIB)
+
 void binary_destroy(struct binary *binary)
 {
     namer_destroy_pointer(&binary->namer);
     unwind_module_destroy_pointer(&binary->module);
     elf_file_close_pointer(&binary->debug_file);
     elf_file_close_pointer(&binary->file);
+    file_copy_destroy_pointer(&binary->copy);
     free(binary->path);
     free(binary);
 }
@@ -50,6 +54,8 @@ static bool is_current(const struct binary *binary, const struct file_identity *
         return false;
     if (known->generation && identity->generation && known->generation != identity->generation)
         return false;
+    if (binary->copy && file_copy_is_outdated(binary->copy))
+        return false;
     return binary->state != BINARY_IS_MISSING && !(binary->file && elf_file_changed(binary->file));
 }
 
@@ -78,7 +84,7 @@ static bool begins_as_elf(int fd)
 }
 
 /* A file that cannot be had is no error: the stacks that need it say so. */
-static enum binary_state open_file(struct binary *binary, const struct mapped_file_clues *clues)
+static enum binary_state open_file(struct binary_set *set, struct binary *binary, const struct mapped_file_clues *clues)
 {
     if (strcmp(binary->path, "[vdso]") == 0) {
         error_free(elf_file_open_vdso(&binary->file));
@@ -92,7 +98,10 @@ static enum binary_state open_file(struct binary *binary, const struct mapped_fi
         return BINARY_IS_MISSING;
     if (!begins_as_elf(fd))
         return BINARY_IS_GENERATED;
-    error_free(elf_file_adopt(take_descriptor(&fd), binary->path, &binary->file));
+    binary->copy = file_copy_if_fresh(&fd, MIN(COPY_LIMIT_BYTES, COPY_BUDGET_BYTES - set->copied_bytes));
+    set->copied_bytes += binary->copy ? binary->copy->size : 0;
+    error_free(binary->copy ? elf_file_from_memory(binary->copy->bytes, binary->copy->size, binary->path, &binary->file)
+                            : elf_file_adopt(take_descriptor(&fd), binary->path, &binary->file));
     return binary->file ? BINARY_IS_ELF : BINARY_IS_MISSING;
 }
 
@@ -104,7 +113,7 @@ struct error *binary_set_prepare(struct binary_set *set, const struct process *p
         struct mapping_report report = {mapping->start, mapping->end, mapping->file_offset, binary->identity,
                                         binary->path};
         struct mapped_file_clues clues = {&report, process->pid, process->parent_pid, mapped_unix_ns};
-        binary->state = open_file(binary, &clues);
+        binary->state = open_file(set, binary, &clues);
         if (binary->file) {
             binary->debug_file = debug_file_find(set->search, elf_file_build_id(binary->file));
             TRY(unwind_module_create(binary->file, binary->debug_file, &binary->module));
@@ -142,6 +151,7 @@ struct error *binary_set_sweep(struct binary_set *set, const struct process_tabl
         uint64_t key = key_of(&binary->identity, text_of(binary->path));
         if (map_get(&set->current, key) == binary)
             map_remove(&set->current, key);
+        set->copied_bytes -= binary->copy ? binary->copy->size : 0;
         retired->binaries.items[retired->binaries.count++] = binary;
     }
     set->all.binaries.count = kept;

@@ -5,6 +5,7 @@
 #include "object/debug_file.h"
 #include "process/mapped_file.h"
 #include "process/process_table.h"
+#include "record/file_copy.h"
 #include "record/naming.h"
 #include "unwind/module.h"
 
@@ -25,6 +26,7 @@ struct binary {
     enum binary_state state;
     struct elf_file *file, *debug_file;
     struct unwind_module *module;
+    struct file_copy *copy; /* what `file` reads, if not a mapping */
 
     /* These belong to the journal's thread. */
     struct namer *namer;
@@ -45,6 +47,7 @@ struct binary_set {
     struct binary_list all;
     struct map current; /* by a hash of identity and path */
     uint32_t last_id;
+    size_t copied_bytes;
 };
 
 void binary_set_deinit(struct binary_set *set);

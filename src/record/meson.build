@@ -4,6 +4,7 @@ sources += files(
   'builder.c',
   'choice.c',
   'ending.c',
+  'file_copy.c',
   'finish.c',
   'journal.c',
   'naming.c',

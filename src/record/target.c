@@ -41,6 +41,8 @@ static struct error *add_listed(struct target *target, const char *list)
             return error_new("there is no process with pid %ld", pid);
         if (process != pid)
             return error_new("%ld is a thread of process %u; record that, then choose with --thread", pid, process);
+        if (proc_has_exited(process))
+            return error_new("pid %u has already exited", process);
         TRY(add_pid(target, process));
         at = end;
         if (!*at)
@@ -66,7 +68,7 @@ static struct error *add_named(struct target *target, const char *expression)
     bool found = false;
     VECTOR_EACH(pid, &all.ids) {
         char name[TASK_NAME_BYTES];
-        if (proc_read_name(*pid, *pid, name) && target_matches(target, *pid, name)) {
+        if (proc_read_name(*pid, *pid, name) && target_matches(target, *pid, name) && !proc_has_exited(*pid)) {
             TRY(add_pid(target, *pid));
             found = true;
         }
