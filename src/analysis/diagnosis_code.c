@@ -9,6 +9,7 @@ enum {
     START_UP_BYTES = 256, /* crtbegin.o has no CFI, and is in nearly every binary */
     FUNCTION_ALIGNMENT_BYTES = 16,
     PROLOGUE_BYTES = 32,
+    PROLOGUE_ROWS = 8,
     STEP_LIMIT = 1 << 24, /* the shares are then those of the code seen so far */
 };
 
@@ -32,14 +33,27 @@ static bool has_prologue(const struct elf_file *file, uint64_t start, uint64_t e
     return move && memchr(code.bytes, 0x55, (size_t)(move - code.bytes));
 }
 
-static void count_function(struct surveyor *surveyor, uint64_t start, uint64_t end)
+/* Surer than the instructions, which look the same where the register only points at a local. */
+static bool is_based_on_frame_pointer(struct cfi *cfi, const struct cfi_fde *fde)
+{
+    struct cfi_rows rows;
+    bool has_row = cfi_rows_seek(cfi, fde, fde->start, &rows);
+    for (unsigned i = 0; has_row && i < PROLOGUE_ROWS; i++) {
+        if (rows.row.cfa.base == REGISTER_FP)
+            return true;
+        has_row = rows.end < fde->end && cfi_rows_next(&rows);
+    }
+    return false;
+}
+
+static void count_function(struct surveyor *surveyor, uint64_t start, bool has_frame_pointer)
 {
     struct symbol symbol;
     surveyor->survey->functions++;
     surveyor->survey->named_functions += symbols_find(surveyor->symbols, start, &symbol) ||
                                          symbols_find_label(surveyor->symbols, start, false, &symbol) ||
                                          symbols_find_label(surveyor->symbols, start + 1, true, &symbol);
-    surveyor->survey->frame_pointer_functions += has_prologue(surveyor->file, start, end);
+    surveyor->survey->frame_pointer_functions += has_frame_pointer;
 }
 
 static void survey_gap(struct surveyor *surveyor, uint64_t start, uint64_t end)
@@ -53,7 +67,7 @@ static void survey_gap(struct surveyor *surveyor, uint64_t start, uint64_t end)
         struct symbol symbol;
         if (symbols_find(surveyor->symbols, start + offset, &symbol) && symbol.start_elf_vaddr != last_start) {
             last_start = symbol.start_elf_vaddr;
-            count_function(surveyor, last_start, end);
+            count_function(surveyor, last_start, has_prologue(surveyor->file, last_start, end));
         }
     }
 }
@@ -70,7 +84,7 @@ static void survey_range(struct surveyor *surveyor, uint64_t start, uint64_t siz
         uint64_t next = MIN(fde.end, end);
         if (status == CFI_FOUND) {
             surveyor->survey->covered_bytes += next - at;
-            count_function(surveyor, at, next);
+            count_function(surveyor, at, is_based_on_frame_pointer(surveyor->cfi, &fde));
         } else if (status == CFI_DAMAGED) {
             surveyor->survey->damaged_bytes += next - at;
         } else {

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 
 enum {
@@ -131,7 +132,7 @@ static bool run_within_limits(const char *symbol, struct output *output)
     return output->length > 0;
 }
 
-void demangle(const char *symbol, struct buffer *name)
+static void demangle_function(const char *symbol, struct buffer *name)
 {
     bool is_mangled = string_starts_with(symbol, "_Z") || string_starts_with(symbol, "_R");
     struct output output;
@@ -139,4 +140,18 @@ void demangle(const char *symbol, struct buffer *name)
         buffer_append(name, output.bytes, output.length);
     else
         buffer_append(name, symbol, length_without_clone_suffixes(symbol));
+}
+
+void demangle(const char *symbol, struct buffer *name)
+{
+    const char *suffix = strrchr(symbol, '@');
+    if (!suffix || strcmp(suffix, PLT_SUFFIX) != 0) {
+        demangle_function(symbol, name);
+        return;
+    }
+    AUTO_FREE char *target = strndup(symbol, (size_t)(suffix - symbol));
+    if (target)
+        demangle_function(target, name);
+    name->failed |= !target;
+    buffer_printf(name, PLT_SUFFIX);
 }

@@ -3,6 +3,9 @@
 
 #include "base/buffer.h"
 
+/* Ends the name of a stub that leads to a function, and is kept. */
+#define PLT_SUFFIX "@plt"
+
 /*
  * Appends a symbol's name, demangled if it is C++ or Rust, without its parameter list or a compiler's clone suffix.
  * Any other name, and one that cannot be demangled within the limits, is appended as it is. The calling thread needs

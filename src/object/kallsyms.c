@@ -148,9 +148,7 @@ static struct error *read_lines(struct parser *parser, FILE *stream)
     }
     if (ferror(stream))
         return error_system(errno, "cannot be read");
-    if (parser->kallsyms->entries.count == 0)
-        return error_new("no symbols in it");
-    if (!parser->has_addresses)
+    if (parser->kallsyms->entries.count && !parser->has_addresses)
         return error_new("the kernel hides its addresses from this user (kernel.kptr_restrict)");
     return NULL;
 }
@@ -212,6 +210,8 @@ struct error *kallsyms_create(const char *path, struct kallsyms **ret)
     TRY_ALLOC(kallsyms);
     struct parser parser = {.kallsyms = kallsyms};
     TRY(error_wrap(read_lines(&parser, stream), "%s", path));
+    if (!kallsyms->entries.items)
+        return error_new("%s: no symbols in it", path);
     sort_entries(kallsyms->entries.items, kallsyms->entries.count);
     kallsyms->entries.count = merge_entries(kallsyms->entries.items, kallsyms->entries.count);
     *ret = TAKE(kallsyms);

@@ -11,4 +11,5 @@ sources += files(
   'kallsyms.c',
   'symbol_table.c',
   'symbols.c',
+  'x86_64_plt.c',
 )

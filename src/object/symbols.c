@@ -184,6 +184,9 @@ static struct alias read_alias(const struct symbols *symbols, const struct exten
         .obsolete = name.obsolete,
         .weak = ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
     };
+    /* As `clock_gettime`, the vDSO's function would pass for libc's calling itself. */
+    if (text_starts_with(alias.name, "__vdso_"))
+        return alias;
     while (alias.underscores < alias.name.length && alias.name.bytes[alias.underscores] == '_')
         alias.underscores++;
     return alias;
@@ -254,7 +257,7 @@ static bool is_marker(struct text name)
 {
     static const char *const prefixes[] = {"__start_", "__stop_", "$", ".L"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (name.length >= strlen(prefixes[i]) && memcmp(name.bytes, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_starts_with(name, prefixes[i]))
             return true;
     return false;
 }

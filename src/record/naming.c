@@ -1,10 +1,14 @@
 #include "record/naming.h"
 
-#include "object/symbols.h"
+#include "object/demangle.h"
+#include "object/plt.h"
+#include "unwind/machine_code.h"
 
 struct namer {
-    struct symbols *symbols;
+    struct elf_file *file;
     struct unwind_module *module;
+    struct symbols *symbols;
+    struct plt plt;
 };
 
 struct error *namer_create(struct elf_file *file, struct elf_file *debug_file, struct unwind_module *module,
@@ -12,7 +16,10 @@ struct error *namer_create(struct elf_file *file, struct elf_file *debug_file, s
 {
     CLEANUP(namer_destroy_pointer) struct namer *namer = calloc(1, sizeof(*namer));
     TRY_ALLOC(namer);
+    namer->file = file;
     namer->module = module;
+    if (file)
+        plt_init(&namer->plt, file);
     TRY(symbols_create(file, debug_file, &namer->symbols));
     *ret = TAKE(namer);
     return NULL;
@@ -43,22 +50,67 @@ static bool find_label(const struct namer *namer, uint64_t start, struct symbol 
             (unwind_module_function_start(namer->module, start + 1, &same_start) && same_start == start));
 }
 
-struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t location)
+/* A thread in a signal trampoline's system call is just past its end, and never returns there. */
+static bool find_ended_trampoline(const struct namer *namer, uint64_t address, uint64_t *start_ret)
 {
-    uint64_t address = profile->locations.items[location].address;
-    struct symbol symbol;
-    if (!symbols_find(namer->symbols, address, &symbol)) {
-        /* A profile that was read may know the FDE's start although the binary is gone. */
-        uint64_t start = profile->locations.items[location].function_start;
-        bool has_fde =
-            (namer->module && unwind_module_function_start(namer->module, address, &start)) || start != address;
-        if (!(has_fde ? find_label(namer, start, &symbol) : symbols_find_label(namer->symbols, address, true, &symbol)))
-            return has_fde ? profile_name_location(profile, location, start, NULL, 0) : NULL;
-        symbol.start_elf_vaddr = start;
-    }
+    uint64_t start;
+    struct plan plan;
+    if (!unwind_module_function_start(namer->module, address - 1, &start) || address <= start + 1 ||
+        code_trampoline_at(namer->file, start + 1, &plan) != address - (start + 1))
+        return false;
+    *start_ret = start;
+    return true;
+}
+
+/* The dynamic loader's entry point has neither an FDE nor a size, and is at the root of each process's first stacks. */
+static bool find_entry_point(const struct namer *namer, uint64_t address, uint64_t *start_ret)
+{
+    uint64_t entry = elf_file_header(namer->file)->e_entry;
+    if (address < entry || address >= code_entry_end(namer->file))
+        return false;
+    *start_ret = entry;
+    return true;
+}
+
+/* Where the function starts that holds a location which no symbol covers. */
+static bool find_start(const struct namer *namer, const struct profile_location *location, uint64_t *ret)
+{
+    if (namer->module && namer->file)
+        return unwind_module_function_start(namer->module, location->address, ret) ||
+               find_ended_trampoline(namer, location->address, ret) || find_entry_point(namer, location->address, ret);
+    /* A profile that was read knows it although the binary is gone. */
+    *ret = location->function_start;
+    return location->function_start != location->address;
+}
+
+static struct error *give_name(struct profile *profile, uint32_t location, struct symbol symbol)
+{
     struct profile_symbol named = {0};
     TRY(profile_intern_string(profile, symbol.name, &named.name));
     return profile_name_location(profile, location, symbol.start_elf_vaddr, &named, 1);
+}
+
+static struct error *give_stub_name(struct profile *profile, uint32_t location, struct symbol target)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    buffer_printf(&name, "%.*s" PLT_SUFFIX, (int)target.name.length, target.name.bytes);
+    TRY_ALLOC(!name.failed);
+    return give_name(profile, location, (struct symbol){buffer_text(&name), target.start_elf_vaddr});
+}
+
+struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t location)
+{
+    uint64_t address = profile->locations.items[location].address, start;
+    struct symbol symbol;
+    if (plt_find(&namer->plt, namer->symbols, address, &symbol))
+        return give_stub_name(profile, location, symbol);
+    if (symbols_find(namer->symbols, address, &symbol))
+        return give_name(profile, location, symbol);
+    if (!find_start(namer, &profile->locations.items[location], &start))
+        return symbols_find_label(namer->symbols, address, true, &symbol) ? give_name(profile, location, symbol) : NULL;
+    if (find_label(namer, start, &symbol))
+        return give_name(profile, location, (struct symbol){symbol.name, start});
+    return profile_name_location(profile, location, start, NULL, 0);
 }
 
 /* The rows of one binary's locations that have no name. */

@@ -1,5 +1,6 @@
-"""Names in the profile of a stripped program."""
+"""Names for code that has no symbol, or whose symbol is elsewhere."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -15,7 +16,8 @@ def stripped(build, tmp_path):
 def test_a_function_without_a_name_is_one_frame(dwell, build, stripped):
     listing = subprocess.check_output(["nm", "--defined-only", build("shares.c")], text=True)
     frames = {name: f"[app+{int(start, 16):#x}]" for start, _, name in map(str.split, listing.splitlines())}
-    seen = {frame for stack in dwell.profile(stripped, 300) for frame in stack if frame.startswith("[app+")}
+    stacks = dwell.profile(stripped, 300)
+    seen = {frame for stack in stacks.weights for frame in stack if frame.startswith("[app+")}
     assert {frames["main"], frames["parse"], frames["crunch"]} <= seen <= set(frames.values())
 
 
@@ -25,4 +27,25 @@ def test_a_debug_file_gives_the_names(dwell, stripped, when):
     dwell.profile(stripped, 300, options=option if when == "recording" else ())
     stripped.unlink()
     stacks = dwell.folded(*(option if when == "reading" else ()))
-    assert stacks.calling("main;parse;crunch").total() > 0.3 * stacks.total()
+    assert stacks.calling("main;parse;crunch").total > 0.3 * stacks.total
+
+
+STUB_KINDS = {
+    "bfd": ("-fuse-ld=bfd",),
+    "bfd-ibt": ("-fuse-ld=bfd", "-fcf-protection", "-Wl,-z,ibtplt"),
+    "bfd-static": ("-fuse-ld=bfd", "-static"),
+    "lld": ("-fuse-ld=lld",),
+    "mold": ("-fuse-ld=mold",),
+}
+
+
+@pytest.mark.parametrize("kind", STUB_KINDS)
+def test_a_stub_is_named_after_its_function(dwell, build, kind):
+    linker = "ld." + kind.partition("-")[0]
+    if not shutil.which(linker):
+        pytest.skip(f"needs {linker}")
+    stacks = dwell.profile(build("stubs.c", "-fno-builtin", *STUB_KINDS[kind]), 600, options=("-F", 4999))
+    for caller, function in (("measure", "strlen"), ("search", "strchr")):
+        stubs = stacks.calling(rf"{caller};(.*@plt|\[stubs\+.*)")
+        assert stubs.total > 0
+        assert stubs == stacks.calling(f"{caller};{function}@plt")

@@ -192,9 +192,9 @@ TEST(packages_are_found_under_either_name_of_a_file)
 static void build_program(struct elf_image *image)
 {
     image_init(image);
-    memcpy(image->bytes.bytes + (IMAGE_TEXT - IMAGE_BASE), "\xf3\x0f\x1e\xfa\x55\x48\x89\xe5", 8);
+    memcpy(image->bytes.bytes + (IMAGE_TEXT - IMAGE_BASE) + 256, "\xf3\x0f\x1e\xfa\x55\x48\x89\xe5", 8);
     image_add_fdes(image, (const uint32_t[]){0, 64, 64, 64, 128, 64, 0, 0});
-    image_add_symtab(image, SYMBOLS(FUNCTION("framed", 0, 64), FUNCTION("assembly", 256, 64)));
+    image_add_symtab(image, SYMBOLS(FUNCTION("first", 0, 64), FUNCTION("assembly", 256, 64)));
     image_finish(image);
 }
 

@@ -14,6 +14,7 @@ TEST(demangles_without_parameters_or_hashes)
     assert_reads("_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector<int, std::allocator<int> >::push_back");
     assert_reads("_ZN12_GLOBAL__N_14workEi.constprop.0.cold", "(anonymous namespace)::work");
     assert_reads("_ZZ4mainENKUlvE_clEv", "main::{lambda()#1}::operator()");
+    assert_reads("_Znwm@plt", "operator new@plt");
     assert_reads("_Z5printIJidEEvDpT_", "print<int, double>");
     assert_reads("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
     assert_reads("_ZN3app13Pool$LT$T$GT$3run17h0123456789abcdefE", "app::Pool<T>::run");

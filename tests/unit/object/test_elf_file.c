@@ -114,7 +114,8 @@ TEST(expands_compressed_sections_within_the_limit)
 
         CLEANUP(elf_file_close_pointer) struct elf_file *file = image_open(&image);
         struct elf_section section, again;
-        assert_true(elf_file_section(file, ".good", &section) && elf_file_section(file, ".good", &again));
+        assert_true(elf_file_section(file, ".good", &section));
+        assert_true(elf_file_section(file, ".good", &again));
         assert_int_equal(section.size, 11);
         assert_memory_equal(section.bytes, "some frames", 11);
         assert_ptr_equal(section.bytes, again.bytes);

@@ -2,7 +2,7 @@
 
 #include "../unit.h"
 #include "elf_image.h"
-#include "object/symbols.h"
+#include "object/plt.h"
 
 struct table {
     struct elf_image image;
@@ -92,6 +92,7 @@ TEST(the_public_alias_wins_in_any_order)
         {"lseek", {ALIAS("llseek@GLIBC_2.2.5", GLOBAL), ALIAS("lseek64", WEAK), ALIAS("lseek", WEAK)}},
         {"clone3", {ALIAS("__GI___clone3", LOCAL), ALIAS("__clone3", LOCAL), ALIAS("clone3", LOCAL)}},
         {"strchr", {ALIAS("index", WEAK), ALIAS("strchr_ifunc", LOCAL), ALIAS("strchr", GLOBAL)}},
+        {"__vdso_time", {ALIAS("time", WEAK), ALIAS("__vdso_time", GLOBAL), ALIAS("do_time", LOCAL)}},
         {"strtol", {ALIAS("strtoq", WEAK), ALIAS("strtoll", WEAK), ALIAS("strtol", WEAK)}},
         {"__libc_start_main",
          {ALIAS("__libc_start_main_impl", LOCAL), ALIAS("start", LOCAL),
@@ -170,6 +171,11 @@ static void build_full_image(struct elf_image *image)
     image_add_build_id(image, "1234", true);
     image_add_dynsym(image, SYMBOLS(FUNCTION("one", 0, 8), FUNCTION("two", 8, 8)), DT_GNU_HASH);
     image_add_symtab(image, SYMBOLS(FUNCTION("one", 0, 8), FUNCTION("three", 16, 8), FUNCTION("label", 24, 0)));
+    /* Two short stubs, whose slots are 0x100 past the ends of their jumps. Only the second has a relocation. */
+    static const char stubs[] = "\xff\x25\0\1\0\0\x66\x90\xff\x25\0\1\0\0\x66\x90";
+    uint64_t second_stub = image_add_section(image, ".plt.got", SHT_PROGBITS, stubs, 16)->sh_addr + 8;
+    Elf64_Rela relocation = {second_stub + 6 + 0x100, ELF64_R_INFO(2, R_X86_64_GLOB_DAT)};
+    image_add_section(image, ".rela.dyn", SHT_RELA, &relocation, sizeof(relocation));
     image_add_compressed(image, ".zlib", 1, "some frames", 11);
     image_add_compressed(image, ".zstd", 2, "some frames", 11);
     image_finish(image);
@@ -215,6 +221,17 @@ static unsigned read_everything(const char *original, size_t size, bool names_ar
         assert_true(!names_are_true || (text_equal(symbol.name, text_of(truth[i]))));
         named++;
     }
+
+    struct plt plt;
+    struct symbol target;
+    plt_init(&plt, file);
+    for (uint64_t offset = 0; offset < 16 && elf_file_section(file, ".plt.got", &section); offset += 7) {
+        if (plt_find(&plt, symbols, section.elf_vaddr + offset, &target)) {
+            assert_within(target.name.bytes, target.name.length, bytes, size);
+            assert_true(!names_are_true || text_equal(target.name, text_of("two")));
+            named++;
+        }
+    }
     return named;
 }
 
@@ -225,7 +242,7 @@ TEST(a_cut_file_gives_fewer_names_and_no_wrong_one)
     for (size_t size = 0; size < image.bytes.length - 1; size++)
         assert_in_range(read_everything(image.bytes.bytes, size, true), 0, 2);
     assert_int_equal(read_everything(image.bytes.bytes, image.bytes.length - 1, true), 2);
-    assert_int_equal(read_everything(image.bytes.bytes, image.bytes.length, true), 4);
+    assert_int_equal(read_everything(image.bytes.bytes, image.bytes.length, true), 5);
 }
 
 TEST(a_mutated_file_is_read_within_bounds)
@@ -244,7 +261,7 @@ TEST(a_mutated_file_is_read_within_bounds)
             uint64_t value = i % 2 ? random_next(&seed) : edges[random_below(&seed, ARRAY_SIZE(edges))];
             memcpy(bytes + random_below(&seed, size - 7), &value, (size_t)1 << random_below(&seed, 4));
         }
-        intact += read_everything(bytes, size, false) == 4;
+        intact += read_everything(bytes, size, false) == 5;
     }
     assert_in_range(intact, rounds / 10, rounds - rounds / 10);
 }

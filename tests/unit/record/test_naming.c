@@ -28,6 +28,9 @@ static const struct {
     {0x68, 0x60, ""},
     {0x7f, 0x7f, "__restore_rt", true},
     {0x85, 0x7f, "__restore_rt"},
+    {0x89, 0x7f, "__restore_rt"},
+    {0x8a, 0x8a, ""},
+    {0x50, 0x50, ""},
     {0xa0, 0xa0, "bare"},
     {0xa4, 0xa4, ""},
     {0xc0, 0xc0, ""},
@@ -37,6 +40,7 @@ static const struct {
 static void build_image(struct elf_image *image, const char *build_id, bool stripped)
 {
     image_init(image);
+    memcpy(image->bytes.bytes + (IMAGE_TEXT - IMAGE_BASE) + 0x80, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9); /* sigreturn */
     image_add_build_id(image, build_id, true);
     image_add_fdes(image, fdes);
     if (!stripped)

@@ -1,0 +1,16 @@
+/* The stubs of a procedure linkage table, which have no symbols of their own. Each architecture implements this. */
+#pragma once
+
+#include "object/symbols.h"
+
+/* A zeroed one has no stubs. */
+struct plt {
+    struct elf_file *file;
+    struct elf_section sections[4];
+};
+
+/* The file must outlive it. */
+void plt_init(struct plt *plt, struct elf_file *file);
+
+/* The start of the stub that covers `elf_vaddr`, with the name of the function that it leads to. */
+bool plt_find(const struct plt *plt, const struct symbols *symbols, uint64_t elf_vaddr, struct symbol *ret);
