@@ -96,6 +96,7 @@ struct error *profile_intern_string(struct profile *profile, struct text text, u
     struct index *index = &profile->indexes->strings;
     uint64_t hash = hash_bytes(text.bytes, text.length);
     for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the index holds only rows that exist
         if (text_equal(profile->strings.items[*ret], text))
             return NULL;
     }

@@ -21,23 +21,22 @@ struct tree_drawer {
     enum tree_kind kind;
     const char *arrow;
     int cost_columns;          /* 0 if there is no such column */
-    VECTOR(bool) open_forks;   /* for each level above this line, whether another of its branches is still to come */
+    bool *open_forks;          /* for each level above this line, whether another of its branches is still to come */
     VECTOR(struct link) chain; /* of this line, from its end to its start */
 };
 
 static void tree_drawer_deinit(struct tree_drawer *drawer)
 {
-    vector_deinit(&drawer->open_forks);
+    free(drawer->open_forks);
     vector_deinit(&drawer->chain);
 }
 
 /* Guides take half of the line at most: the outer ones give way to their number. */
-static struct error *draw_guides(struct tree_drawer *drawer, const struct outline_line *line)
+static void draw_guides(struct tree_drawer *drawer, const struct outline_line *line)
 {
     struct page *page = drawer->page;
-    drawer->open_forks.count = line->level - line->forks_off;
     if (line->forks_off)
-        TRY_ALLOC(VECTOR_PUSH(&drawer->open_forks, !line->is_last_fork));
+        drawer->open_forks[line->level - 1] = !line->is_last_fork;
 
     size_t level = 0, max_levels = MAX(page_room(page) / 2 / GUIDE_COLUMNS, LEVELS_FOR_NUMBER + 2);
     if (line->level > max_levels) {
@@ -48,13 +47,12 @@ static struct error *draw_guides(struct tree_drawer *drawer, const struct outlin
         level = hidden;
     }
     for (; level < line->level; level++) {
-        bool open = drawer->open_forks.items[level];
+        bool open = drawer->open_forks[level];
         if (line->forks_off && level == line->level - 1)
             page_printf(page, STYLE_FAINT, "%s ", open ? page_sign(page, "├", "+") : page_sign(page, "└", "`"));
         else
             page_printf(page, STYLE_FAINT, "%s ", open ? page_sign(page, "│", "|") : " ");
     }
-    return NULL;
 }
 
 static size_t repeat_columns(const struct link *link)
@@ -65,11 +63,13 @@ static size_t repeat_columns(const struct link *link)
 static struct error *collect_chain(struct tree_drawer *drawer, const struct outline_line *line)
 {
     drawer->chain.count = 0;
-    for (uint32_t node = line->last; node >= line->first; node = drawer->tree->nodes.items[node].parent) {
+    for (uint32_t node = line->last;; node = drawer->tree->nodes.items[node].parent) {
         const struct view_frame *frame = call_tree_frame(drawer->tree, node);
         if (!drawer->chain.count || drawer->chain.items[drawer->chain.count - 1].frame != frame)
             TRY_ALLOC(VECTOR_PUSH(&drawer->chain, (struct link){frame}));
         drawer->chain.items[drawer->chain.count - 1].calls++;
+        if (node == line->first)
+            break;
     }
     VECTOR_EACH(link, &drawer->chain)
         link->columns = page_measure(drawer->page, link->frame->name) + repeat_columns(link);
@@ -245,11 +245,12 @@ struct error *draw_tree(struct page *page, const struct call_tree *tree, const s
 {
     const char *arrow = kind == TREE_CALLERS ? page_sign(page, " ← ", " < ") : page_sign(page, " → ", " > ");
     CLEANUP(tree_drawer_deinit) struct tree_drawer drawer = {page, tree, kind, arrow};
+    TRY_ALLOC(drawer.open_forks = calloc(tree->max_depth + 1, sizeof(bool)));
     drawer.cost_columns = measure_costs(&drawer, outline);
     draw_tree_heading(&drawer, outline);
     VECTOR_EACH(line, &outline->lines) {
         draw_numbers(&drawer, measured_node(&drawer, line));
-        TRY(draw_guides(&drawer, line));
+        draw_guides(&drawer, line);
         if (!line->forks_off && line != outline->lines.items) /* not indented, so that a deep stack fits */
             page_printf(page, STYLE_FAINT, "%s", arrow + 1);
         TRY(collect_chain(&drawer, line));

@@ -1,5 +1,6 @@
 """report, info and the selection options, on profiles whose contents are known exactly."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -7,6 +8,7 @@ import pty
 import random
 import re
 import struct
+import subprocess
 import termios
 
 import pytest
@@ -222,7 +224,7 @@ def test_terminal(dwell, variables, coloured):
         dwell("report", "-n3", stdout=theirs, env=variables)
         os.close(theirs)
         text = b""
-        with pytest.raises(OSError, match="Input/output"):
+        with contextlib.suppress(OSError):  # how a terminal says that its other end is closed
             while True:
                 text += terminal.read(4096)
     assert (b"\x1b[" in text) == coloured
@@ -236,3 +238,17 @@ def test_a_stack_of_30000_frames(dwell, tmp_path):
     assert dwell.json("report")["functions"][0]["total"] == 5
     assert dwell.json("report", "--callers", "work")["callers"][-1]["depth"] == 30001
     assert dwell.json("info")["binaries"][0]["samples"] == 1
+
+
+@pytest.mark.parametrize("option", ["--debug-dir", "--sysroot"])
+def test_names_are_found_later(dwell, tmp_path, option):
+    (tmp_path / "late.c").write_text("void _start(void) {}")
+    flags = ["-nostdlib", "-no-pie", "-Wl,--build-id=0xabcdef0123456789,-Ttext=0x500000"]
+    for path in ("found/.build-id/ab/cdef0123456789.debug", "found/opt/late"):
+        (tmp_path / path).parent.mkdir(parents=True)
+        subprocess.run(["gcc", *flags, "late.c", "-o", path], cwd=tmp_path, check=True)
+    location = Location(Binary("/opt/late", "abcdef0123456789", STRIPPED), address=0x500001, offset=1)
+    (tmp_path / "profile.dwell").write_bytes(bytes(Recording().add(location)))
+    assert lines(dwell) == ["app;[late+0x500000] 1"]
+    assert lines(dwell, option, "found") == ["app;_start 1"]
+    assert dwell.json("info", option, "found")["binaries"][0]["unnamed_samples"] == 0

@@ -120,7 +120,7 @@ TEST(a_copy_has_only_the_rows_of_its_part)
     describe_samples(&expected, whole);
     assert_samples(part, &expected);
     VECTOR_EACH(string, &part->strings)
-        assert_non_null(strstr(expected.bytes, string->bytes));
+        assert_non_null(strstr(buffer_string(&expected), string->bytes));
 }
 
 RUN_TESTS(cmocka_unit_test(strings_are_interned_and_never_move),
