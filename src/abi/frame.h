@@ -10,7 +10,7 @@
 #define FRAME_EXACT (UINT64_C(1) << 63)
 
 enum {
-    MAX_USER_FRAMES = 2048
+    MAX_USER_FRAMES = 8192
 };
 
 /* The address that names a frame and selects its unwind rule. */

@@ -65,6 +65,8 @@ struct sampler_settings {
     uint32_t scope;
     uint32_t pid_namespace; /* the inode of dwell's, or 0 if that is the initial one */
     uint32_t ring_count, ring_bytes;
+    uint32_t cpu_limit;   /* above the number of every CPU that is sampled */
+    uint32_t frame_limit; /* for the user stack; at most MAX_USER_FRAMES */
     uint32_t always_copy;
 };
 

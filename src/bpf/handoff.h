@@ -51,8 +51,7 @@ ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
 /* Fills in the hand-off. Global, so that the verifier checks it once. */
 __noinline int plan_handoff(uint64_t page_limit)
 {
-    uint32_t zero = 0;
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
     if (!scratch)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();

@@ -52,6 +52,13 @@ struct window {
     uint64_t words[COPY_PAGE_BYTES / sizeof(uint64_t)];
 };
 
+/* Return addresses repeat, and this finds their rules in one load instead of two searches. */
+struct recent_rule {
+    uint64_t frame;
+    uint32_t table_version;
+    struct rule rule;
+};
+
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
 struct scratch {
     struct step_state state;
@@ -61,31 +68,20 @@ struct scratch {
     uint32_t bytes_since_query;
     struct handoff handoff;
     struct window window;
+    struct recent_rule recent[1 << RECENT_RULE_BITS];
     struct sample_header header;
     uint64_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
 };
 
+/* One for each CPU. The value of a per-CPU map cannot be this large. */
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, struct scratch);
 } scratches SEC(".maps");
 
-/* Return addresses repeat, and this finds their rules in one load instead of two searches. */
-struct recent_rule {
-    uint64_t frame;
-    uint32_t table_version;
-    struct rule rule;
-};
-
-struct recent_rules {
-    struct recent_rule entries[1 << RECENT_RULE_BITS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, struct recent_rules);
-} recent_rules SEC(".maps");
+ABI_INLINE struct scratch *scratch_of(uint32_t cpu)
+{
+    return bpf_map_lookup_elem(&scratches, &cpu);
+}

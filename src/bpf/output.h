@@ -62,8 +62,7 @@ ABI_INLINE void copy_pages(struct bpf_dynptr *record, uint32_t offset, struct ha
 /* Global, so that the verifier checks it once. Returns whether the sample was sent. */
 __noinline int send_with_stack(uint32_t ring_index, uint64_t wakeup)
 {
-    uint32_t zero = 0;
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
     if (!scratch)
         return false;
     struct handoff *handoff = &scratch->handoff;

@@ -31,10 +31,10 @@ SEC("perf_event")
 int dwell_sample(struct saved_registers *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    uint32_t pid = task_pid(task), zero = 0;
+    uint32_t pid = task_pid(task);
     if (!pid || !is_target(pid))
         return 0;
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
     if (!scratch)
         return 0;
 

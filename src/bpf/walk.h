@@ -8,7 +8,9 @@
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
  * read fetches the rest of its page, and each turn of bpf_loop() takes a run of frames.
  */
-enum { RUN_FRAMES = 24 };
+enum {
+    RUN_FRAMES = 24
+};
 
 struct step_memory {
     struct window *window;
@@ -63,14 +65,9 @@ __noinline uint32_t find_rule_number(uint32_t table_index, uint64_t table_versio
     return set ? cache_find_rule_number(set, tag, elf_vaddr % RULE_BLOCK_BYTES) : RULE_NUMBER_MISS;
 }
 
-struct walk {
-    struct scratch *scratch;
-    struct recent_rules *recent;
-};
-
-ABI_INLINE struct recent_rule *recent_slot(const struct walk *walk, uint64_t frame)
+ABI_INLINE struct recent_rule *recent_slot(struct scratch *scratch, uint64_t frame)
 {
-    return &walk->recent->entries[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
+    return &scratch->recent[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
 }
 
 ABI_INLINE bool recent_holds(const struct recent_rule *recent, const struct scratch *scratch, uint64_t frame)
@@ -79,10 +76,9 @@ ABI_INLINE bool recent_holds(const struct recent_rule *recent, const struct scra
 }
 
 /* NULL on a miss. */
-ABI_INLINE const struct rule *find_rule(const struct walk *walk, uint64_t frame)
+ABI_INLINE const struct rule *find_rule(struct scratch *scratch, uint64_t frame)
 {
-    const struct scratch *scratch = walk->scratch;
-    struct recent_rule *recent = recent_slot(walk, frame);
+    struct recent_rule *recent = recent_slot(scratch, frame);
     if (!recent_holds(recent, scratch, frame)) {
         uint32_t number = find_rule_number(scratch->table_index, scratch->table_version, frame_address(frame));
         if (number == RULE_NUMBER_MISS)
@@ -93,16 +89,15 @@ ABI_INLINE const struct rule *find_rule(const struct walk *walk, uint64_t frame)
 }
 
 /* Takes one step of any kind. False, with the outcome set, if the walk is over. */
-ABI_INLINE bool walk_any_frame(const struct walk *walk, bool innermost)
+ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
 {
-    struct scratch *scratch = walk->scratch;
     uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
     if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit)
         return false;
     scratch->frames[slot] = frame;
     scratch->frame_count = slot + 1;
 
-    const struct rule *rule = find_rule(walk, frame);
+    const struct rule *rule = find_rule(scratch, frame);
     if (!rule) {
         scratch->header.outcome = WALK_MISSED;
         return false;
@@ -127,30 +122,32 @@ ABI_INLINE bool walk_any_frame(const struct walk *walk, bool innermost)
 }
 
 /* Takes one step, if its rule is of the usual kind and was used lately, and its words are in the window. */
-ABI_INLINE bool walk_easy_frame(const struct walk *walk)
+ABI_INLINE bool walk_easy_frame(struct scratch *scratch)
 {
-    struct scratch *scratch = walk->scratch;
     uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
-    const struct recent_rule *recent = recent_slot(walk, frame);
+    const struct recent_rule *recent = recent_slot(scratch, frame);
     const struct rule *rule = &recent->rule;
     struct step_memory memory = {&scratch->window, .may_move = false};
     if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit ||
-        !recent_holds(recent, scratch, frame) || rule->kind != RULE_CFA || rule->flags || rule->base == REGISTER_EXTRA ||
-        !step_by_cfa(&scratch->state, rule, &memory, NULL))
+        !recent_holds(recent, scratch, frame) || rule->kind != RULE_CFA || rule->flags ||
+        rule->base == REGISTER_EXTRA || !step_by_cfa(&scratch->state, rule, &memory, NULL))
         return false;
     scratch->frames[slot] = frame;
     scratch->frame_count = slot + 1;
     return true;
 }
 
-enum { LOOP_GO_ON, LOOP_STOP };
+enum {
+    LOOP_GO_ON,
+    LOOP_STOP
+};
 
-static long walk_run(uint32_t index, const struct walk *shared)
+static long walk_run(uint32_t index, struct scratch *const *context)
 {
-    const struct walk walk = *shared;
-    if (!walk_any_frame(&walk, index == 0))
+    struct scratch *scratch = *context;
+    if (!walk_any_frame(scratch, index == 0))
         return LOOP_STOP;
-    for (int taken = 1; taken < RUN_FRAMES && walk_easy_frame(&walk); taken++)
+    for (int taken = 1; taken < RUN_FRAMES && walk_easy_frame(scratch); taken++)
         CACHE_BARRIER(); /* or the compiler carries the state in registers, and the verifier follows every value */
     return LOOP_GO_ON;
 }
@@ -188,13 +185,12 @@ ABI_INLINE void walk_user_stack(struct scratch *scratch)
         .extra = {registers[REGISTER_EXTRA], STEP_IN_HAND},
     };
     scratch->window.reach = 0;
-    scratch->frame_limit = scratch->frame_count + MAX_USER_FRAMES;
+    scratch->frame_limit = scratch->frame_count + settings.frame_limit;
 
-    uint32_t zero = 0;
-    struct walk walk = {scratch, bpf_map_lookup_elem(&recent_rules, &zero)};
-    if (walk.recent && choose_table(scratch)) {
+    if (choose_table(scratch)) {
         scratch->header.outcome = WALK_TOO_DEEP;
-        bpf_loop(MAX_USER_FRAMES, walk_run, &walk, 0);
+        struct scratch *context = scratch;
+        bpf_loop(MAX_USER_FRAMES, walk_run, &context, 0);
     } else {
         scratch->header.outcome = WALK_MISSED;
         scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->state.frame;

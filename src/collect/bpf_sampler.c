@@ -45,6 +45,7 @@ static struct error *load(struct bpf_sampler *sampler, struct sampler_settings s
     skeleton->rodata->settings = settings;
     for (size_t i = 0; i < settings.ring_count; i++)
         bpf_map__set_max_entries(ring_map(skeleton, i), settings.ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.scratches, settings.cpu_limit);
     bpf_program__set_autoload(skeleton->progs.dwell_fork, settings.scope == SAMPLE_FOLLOWED);
 
     int result = sampler_bpf__load(skeleton);

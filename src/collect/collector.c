@@ -9,9 +9,13 @@
 #include "collect/perf_event.h"
 #include "collect/ring_set.h"
 
-#define BPF_RING_BYTES (4 * MIB)
-#define CPUS_PER_BPF_RING 4
+#define BPF_RING_BYTES (8 * MIB)
+#define CPUS_PER_BPF_RING 8
 #define PERF_STACK_LIMIT_BYTES (62 * KIB) /* a whole record must fit in 64 KiB */
+
+/* A frame takes about 10 ns, so this keeps the deepest walk to a tenth of the target's time up to 10,000 Hz. */
+#define PERIOD_PER_FRAME_NS 100
+#define LEAST_FRAME_LIMIT 1024
 
 struct descriptors {
     VECTOR(int) fds;
@@ -126,6 +130,9 @@ static struct error *set_up_bpf(struct collector *collector)
         .pid_namespace = proc_own_pid_namespace(),
         .ring_count = (uint32_t)ring_count,
         .ring_bytes = BPF_RING_BYTES,
+        .cpu_limit = (uint32_t)collector->online.cpus.items[collector->online.cpus.count - 1] + 1,
+        .frame_limit =
+            (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
     };
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -19,6 +20,9 @@
 enum {
     MISSES_BETWEEN_PAGE_CHECKS = 128
 };
+
+/* This thread needs little time, but needs it promptly: while it waits for a CPU, the misses go on. */
+#define READER_NICENESS (-10)
 
 struct recorder {
     struct recorder_settings settings;
@@ -138,6 +142,8 @@ struct error *recorder_start(struct recorder *recorder)
         .target = buffer_string(&settings->target->description),
     };
     TRY(journal_create(&journal, &recorder->journal));
+    if (getpriority(PRIO_PROCESS, 0) == 0) /* unless the user has chosen */
+        setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     start_sampling_if_due(recorder, now_ns);
     return NULL;
 }
