@@ -23,7 +23,7 @@ struct cfi_fde {
     int64_t data_alignment;
     uint8_t pointer_encoding;
     uint8_t return_column;
-    bool is_signal_frame;
+    bool is_signal_frame, is_from_debug_frame;
 };
 
 enum cfi_rule_kind {

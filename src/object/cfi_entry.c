@@ -175,7 +175,7 @@ enum cfi_status cfi_entry_parse(const struct cfi_frames *frames, uint64_t offset
         return CFI_ABSENT;
 
     bool has_data;
-    *ret = (struct cfi_fde){.section = &frames->section};
+    *ret = (struct cfi_fde){.section = &frames->section, .is_from_debug_frame = frames->is_debug_frame};
     if (!read_entry(frames, entry.cie_offset, &cie) || !cie.is_cie || !read_cie(cie.body, ret, &has_data))
         return CFI_DAMAGED;
 

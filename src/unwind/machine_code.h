@@ -36,7 +36,7 @@ uint64_t code_entry_end(const struct elf_file *file);
 bool code_is_program(const struct elf_file *file);
 
 /* The plan for an instruction of a runtime's own assembly: around a signal's return, or a thread's start. */
-bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+bool code_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
 
 /* Whether a function may end with an instruction of one byte at `elf_vaddr`. */
 bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr);

@@ -14,6 +14,7 @@ struct unwind_module {
     uint64_t id;
     struct elf_file *file;
     struct cfi *cfi;
+    bool is_go;
     VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
 };
 
@@ -30,6 +31,7 @@ struct error *unwind_module_create(struct elf_file *file, struct elf_file *debug
     TRY(cfi_create(file, debug_file, &module->cfi));
     module->id = new_id();
     module->file = file;
+    module->is_go = code_is_go(file);
     *ret = TAKE(module);
     return NULL;
 }
@@ -115,6 +117,9 @@ static enum cfi_status find_true_fde(const struct unwind_module *module, uint64_
     enum cfi_status status = cfi_find(module->cfi, elf_vaddr, ret);
     if (status != CFI_FOUND || is_first_function(module, ret))
         return status;
+    /* Go's CFI leaves out the frame pointer, and the places where its runtime changes stacks. */
+    if (module->is_go && ret->is_from_debug_frame)
+        return CFI_ABSENT;
     uint64_t end = code_described_end(module->file, ret);
     if (elf_vaddr >= end)
         return CFI_ABSENT;

@@ -23,6 +23,15 @@ static void plan_signal_return(struct plan *plan)
     plan->row.cfa = plan->row.registers[X86_RSP];
 }
 
+/* Every goroutine returns to the second instruction of runtime.goexit: nop; call runtime.goexit1; nop. */
+static bool skip_goroutine_exit(const struct elf_file *file, uint64_t elf_vaddr, struct cursor *code)
+{
+    if (!skip(code, PATTERN("\xe8")) || !cursor_bytes(code, 4) || !skip(code, PATTERN("\x90\xcc")))
+        return false;
+    struct cursor before = x86_code_at(file, elf_vaddr - 2);
+    return skip(&before, PATTERN("\xcc\x90"));
+}
+
 size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struct plan *ret)
 {
     struct cursor code = x86_code_at(file, elf_vaddr);
@@ -34,6 +43,8 @@ size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struc
     else if (skip(&code, PATTERN("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff")))
         /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
         *ret = (struct plan){.kind = PLAN_END, .is_trampoline = true};
+    else if (skip_goroutine_exit(file, elf_vaddr, &code))
+        *ret = (struct plan){.kind = PLAN_END};
     else
         return 0;
     return size - cursor_left(&code);
@@ -166,15 +177,7 @@ static bool plan_after_clone(struct cursor code, size_t back, struct plan *ret)
     return true;
 }
 
-/* Every goroutine returns to the second instruction of runtime.goexit: nop; call runtime.goexit1; nop. */
-static bool is_goroutine_start(struct elf_file *file, uint64_t elf_vaddr)
-{
-    struct cursor code = x86_code_at(file, elf_vaddr - 1);
-    return skip(&code, PATTERN("\xcc\x90\xe8")) && cursor_bytes(&code, 4) && skip(&code, PATTERN("\x90")) &&
-           code_is_go(file);
-}
-
-bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+bool code_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     enum {
         REACH_BYTES = 24
@@ -183,8 +186,7 @@ bool code_known_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, s
         if ((is_exact && plan_in_signal_return(file, elf_vaddr, back, ret)) ||
             plan_after_clone(x86_code_at(file, elf_vaddr - back), back, ret))
             return true;
-    *ret = (struct plan){.kind = PLAN_END};
-    return !is_exact && is_goroutine_start(file, elf_vaddr);
+    return false;
 }
 
 uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr)

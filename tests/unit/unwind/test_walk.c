@@ -232,6 +232,13 @@ TEST(the_entry_point_of_a_library_may_be_any_function)
     ASSERT_WALK(scene, TRUNCATION_NO_UNWIND_INFO, 0x1014, 0x100f);
 }
 
+TEST(a_goroutine_starts_at_goexit)
+{
+    SCENE(image_make((struct image_options){.code = STRING("\xc3\xcc\x90\xe8\0\0\0\0\x90")}, NULL, 0));
+    scene->stack[0] = 0x1003;
+    ASSERT_WALK(scene, TRUNCATION_NONE, 0x1000, 0x1003);
+}
+
 static uint64_t random_word(uint64_t *seed)
 {
     switch (random_below(seed, 16)) {
@@ -315,4 +322,5 @@ RUN_TESTS(cmocka_unit_test(a_return_address_stands_for_the_byte_before_it),
           cmocka_unit_test(generated_code_is_walked_by_frame_pointer),
           cmocka_unit_test(rules_from_machine_code_reach_the_compiler),
           cmocka_unit_test(the_entry_point_of_a_library_may_be_any_function),
-          cmocka_unit_test(garbage_stacks_are_marked), cmocka_unit_test(mutated_files_and_random_code))
+          cmocka_unit_test(a_goroutine_starts_at_goexit), cmocka_unit_test(garbage_stacks_are_marked),
+          cmocka_unit_test(mutated_files_and_random_code))
