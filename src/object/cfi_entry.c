@@ -184,5 +184,7 @@ enum cfi_status cfi_entry_parse(const struct cfi_frames *frames, uint64_t offset
     if (has_data)
         cursor_bytes(&entry.body, cursor_uleb(&entry.body));
     ret->instructions = entry.body;
+    if (ret->start == UINT64_MAX) /* how some linkers mark the FDE of a function that they discarded */
+        return CFI_ABSENT;
     return entry.body.failed || ret->end < ret->start ? CFI_DAMAGED : CFI_FOUND;
 }

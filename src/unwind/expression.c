@@ -88,11 +88,11 @@ static bool read_constant(struct machine *machine, uint8_t opcode, uint64_t *ret
         *ret = opcode - OP_LIT0;
     } else if (opcode >= OP_CONST1U && opcode <= OP_CONST8S) {
         /* Unsigned and signed take turns, at 1, 2, 4 and 8 bytes. */
-        unsigned size = 1U << (opcode - OP_CONST1U) / 2, spare_bits = 64 - 8 * size;
+        unsigned size = 1U << (opcode - OP_CONST1U) / 2;
+        uint64_t sign = (opcode - OP_CONST1U) % 2 ? UINT64_C(0x80) << 8 * (size - 1) : 0;
         *ret = 0;
         cursor_copy(code, ret, size);
-        if ((opcode - OP_CONST1U) % 2)
-            *ret = (uint64_t)((int64_t)(*ret << spare_bits) >> spare_bits);
+        *ret = (*ret ^ sign) - sign;
     } else if (opcode == OP_CONSTU) {
         *ret = cursor_uleb(code);
     } else if (opcode == OP_CONSTS) {

@@ -158,8 +158,10 @@ FRAME void work(void)
 
 int main(int count, char **arguments)
 {
+#ifndef ASSEMBLY
     if (count > 1 && !strcmp(arguments[1], "stop"))
         raise(SIGSTOP);
+#endif
     work();
     finish();
 }

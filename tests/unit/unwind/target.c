@@ -76,7 +76,7 @@ struct code target_find_code(void *target, uint64_t address)
                   : (struct code){CODE_NONE};
 }
 
-struct stack_copy target_copy(const struct target *target, uint64_t address, uint8_t *bytes, size_t capacity)
+struct stack_copy target_copy(const struct target *target, uint64_t address, void *bytes, size_t capacity)
 {
     struct iovec local = {bytes, capacity}, remote = {(void *)address, capacity};
     ssize_t size = process_vm_readv(target->pid, &local, 1, &remote, 1, 0);

@@ -14,7 +14,7 @@ void target_destroy(struct target *target);
 struct code target_find_code(void *target, uint64_t address);
 
 /* Copies memory from `address` into `bytes`, until that is full or the memory ends. */
-struct stack_copy target_copy(const struct target *target, uint64_t address, uint8_t *bytes, size_t capacity);
+struct stack_copy target_copy(const struct target *target, uint64_t address, void *bytes, size_t capacity);
 
 /* Prints each frame's file and ELF virtual address. */
 void target_print_frames(struct target *target, const char *title, const uint64_t *frames, size_t count);

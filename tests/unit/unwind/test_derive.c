@@ -54,9 +54,8 @@ static void judge(struct survey *survey, uint64_t elf_vaddr, bool is_exact, cons
     if (plan.kind == PLAN_FRAME_POINTER) {
         tally->by_frame_pointer++;
         is_wrong = !has_frame_pointer(truth);
-    } else if (plan.row.cfa.base != truth->cfa.base &&
-               (plan.row.cfa.base != X86_RBP || truth->cfa.base != X86_RSP || is_exact)) {
-        /* Where a frame pointer is kept, either register can give the frame address. */
+    } else if (plan.row.cfa.base != truth->cfa.base && (is_exact || !has_frame_pointer(&plan.row))) {
+        /* Where another register holds a copy of the stack pointer, either can give the frame address. */
         tally->incomparable++;
         is_wrong = false;
     } else {

@@ -1,6 +1,7 @@
 /*
  * Walks a real program at every instruction. The oracle uses no unwinding: it watches each call and signal as it
  * happens. Each walk is repeated with the small rules, and with a copy that lacks the red zone as perf's do.
+ * With SHOW_TRUNCATED in the environment, it prints where each truncated walk stopped.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -203,14 +204,14 @@ static void run_scenario(struct scenario scenario)
 {
     char path[] = "/tmp/dwell-stepped-XXXXXX", command[4096];
     close(mkstemp(path));
-    snprintf(command, sizeof(command), "%s -w -O2 '%s' -o %s", scenario.compile, PROGRAM_SOURCE, path);
+    snprintf(command, sizeof(command), "%s -w '%s' -o %s", scenario.compile, PROGRAM_SOURCE, path);
     struct run run = {.scenario = &scenario, .is_stepping = !scenario.starts_at_stop};
     assert_ok(walker_create(&run.walker));
 
     int status = system(command); /* NOLINT(cert-env33-c) */
     bool has_compiler = WEXITSTATUS(status) != 127;
     if (!status)
-        status = step_through(&run, path, scenario.starts_at_stop && !strstr(command, "ASSEMBLY") ? "stop" : NULL);
+        status = step_through(&run, path, scenario.starts_at_stop ? "stop" : NULL);
     unlink(path);
     if (run.target)
         target_destroy(run.target);
@@ -232,55 +233,63 @@ static void run_scenario(struct scenario scenario)
 
 TEST(glibc_from_the_loader_on)
 {
-    run_scenario((struct scenario){"gcc -Wl,-z,lazy", .min_complete = 1, .min_small = 0.99});
+    run_scenario((struct scenario){"gcc -O2 -Wl,-z,lazy", .min_complete = 1, .min_small = 0.99});
 }
 
 TEST(glibc_static)
 {
-    run_scenario((struct scenario){"gcc -static", .min_complete = 1, .min_small = 0.99});
+    run_scenario((struct scenario){"gcc -O2 -static", .min_complete = 1, .min_small = 0.99});
 }
 
 TEST(jumps_coroutines_and_vfork)
 {
-    run_scenario((struct scenario){"gcc -DJUMPS", .starts_at_stop = true, .jumps = true, .min_complete = 0.99,
+    run_scenario((struct scenario){"gcc -O2 -DJUMPS", .starts_at_stop = true, .jumps = true, .min_complete = 0.99,
                                    .min_small = 0.99});
 }
 
 TEST(gmp_and_openssl)
 {
-    run_scenario((struct scenario){"gcc -DASSEMBLY", .starts_at_stop = true, .needs_red_zone = true,
+    run_scenario((struct scenario){"gcc -O2 -DASSEMBLY", .starts_at_stop = true, .needs_red_zone = true,
                                    .min_complete = 0.99, .min_small = 0.9});
 }
 
 TEST(no_cfi_and_lld)
 {
-    run_scenario((struct scenario){"command -v ld.lld >/dev/null || exit 127; clang -fuse-ld=lld" NO_CFI,
+    run_scenario((struct scenario){"command -v ld.lld >/dev/null || exit 127; clang -O2 -fuse-ld=lld" NO_CFI,
                                    .starts_at_stop = true, .min_complete = 0.99, .min_small = 0.99});
 }
 
 TEST(frame_pointers_and_mold)
 {
-    run_scenario(
-        (struct scenario){"command -v mold >/dev/null || exit 127; gcc -fuse-ld=mold -fno-omit-frame-pointer" NO_CFI,
-                          .starts_at_stop = true, .min_complete = 0.99, .min_small = 0.98});
+    run_scenario((struct scenario){
+        "command -v mold >/dev/null || exit 127; gcc -O2 -fuse-ld=mold -fno-omit-frame-pointer" NO_CFI,
+        .starts_at_stop = true, .min_complete = 0.99, .min_small = 0.98});
 }
 
 TEST(compressed_debug_frame)
 {
-    run_scenario((struct scenario){"gcc -g -gz" NO_CFI, .starts_at_stop = true, .min_complete = 1, .min_small = 0.99});
+    run_scenario(
+        (struct scenario){"gcc -O2 -g -gz" NO_CFI, .starts_at_stop = true, .min_complete = 1, .min_small = 0.99});
 }
 
 TEST(musl_static)
 {
-    run_scenario((struct scenario){"musl-gcc -static -s", .min_complete = 0.99, .min_small = 0.98});
+    run_scenario((struct scenario){"musl-gcc -O2 -static -s", .min_complete = 0.99, .min_small = 0.98});
+}
+
+TEST(musl_unpadded)
+{
+    run_scenario((struct scenario){"musl-gcc -Os -static -fstack-protector-all" NO_CFI, .min_complete = 0.99,
+                                   .min_small = 0.98});
 }
 
 TEST(musl_dynamic)
 {
-    run_scenario((struct scenario){"musl-gcc -s" NO_CFI, .min_complete = 0.99, .min_small = 0.98});
+    run_scenario((struct scenario){"musl-gcc -O2 -s" NO_CFI, .min_complete = 0.99, .min_small = 0.98});
 }
 
 RUN_TESTS(cmocka_unit_test(glibc_from_the_loader_on), cmocka_unit_test(glibc_static),
           cmocka_unit_test(jumps_coroutines_and_vfork), cmocka_unit_test(gmp_and_openssl),
           cmocka_unit_test(no_cfi_and_lld), cmocka_unit_test(frame_pointers_and_mold),
-          cmocka_unit_test(compressed_debug_frame), cmocka_unit_test(musl_static), cmocka_unit_test(musl_dynamic))
+          cmocka_unit_test(compressed_debug_frame), cmocka_unit_test(musl_static), cmocka_unit_test(musl_unpadded),
+          cmocka_unit_test(musl_dynamic))
