@@ -48,7 +48,8 @@ enum {
 /* The part of the stack that was read last. */
 struct window {
     uint64_t address;
-    uint64_t reach; /* a word can start at any offset below this */
+    uint64_t reach;    /* a word can start at any offset below this */
+    uint64_t last_top; /* where the last walk ended; beyond it lies cold memory that this one will hardly need */
     uint64_t words[COPY_PAGE_BYTES / sizeof(uint64_t)];
 };
 

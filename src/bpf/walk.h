@@ -6,7 +6,7 @@
 
 /*
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
- * read fetches the rest of its page, and each turn of bpf_loop() takes a run of frames.
+ * read fetches all that is likely to be needed, up to a page, and each turn of bpf_loop() takes a run of frames.
  */
 enum {
     RUN_FRAMES = 24
@@ -17,18 +17,24 @@ struct step_memory {
     bool may_move; /* always a constant, so a run contains no call */
 };
 
-static __noinline bool move_window(struct window *window, uint64_t address)
+ABI_INLINE bool fill_window(struct window *window, uint64_t address, uint64_t size)
 {
-    uint64_t size = COPY_PAGE_BYTES - address % COPY_PAGE_BYTES;
-    if (size < sizeof(uint64_t))
-        size = sizeof(uint64_t);
     barrier_var(size);
-    window->address = address;
-    window->reach = 0;
-    if (size > COPY_PAGE_BYTES || bpf_probe_read_user(window->words, size, (const void *)address))
+    if (size < sizeof(uint64_t) || size > COPY_PAGE_BYTES ||
+        bpf_probe_read_user(window->words, size, (const void *)address))
         return false;
     window->reach = size - (sizeof(uint64_t) - 1);
     return true;
+}
+
+static __noinline bool move_window(struct window *window, uint64_t address)
+{
+    window->address = address;
+    window->reach = 0;
+    if (fill_window(window, address, window->last_top - address))
+        return true;
+    uint64_t rest_of_page = COPY_PAGE_BYTES - address % COPY_PAGE_BYTES;
+    return fill_window(window, address, rest_of_page < sizeof(uint64_t) ? sizeof(uint64_t) : rest_of_page);
 }
 
 ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t *ret)
@@ -191,6 +197,7 @@ ABI_INLINE void walk_user_stack(struct scratch *scratch)
         scratch->header.outcome = WALK_TOO_DEEP;
         struct scratch *context = scratch;
         bpf_loop(MAX_USER_FRAMES, walk_run, &context, 0);
+        scratch->window.last_top = scratch->state.sp;
     } else {
         scratch->header.outcome = WALK_MISSED;
         scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->state.frame;
