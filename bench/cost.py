@@ -118,6 +118,9 @@ def cpu(bench: Bench) -> Iterator[Row]:
 
 def startup(bench: Bench) -> Iterator[Row]:
     """The time to record `true`."""
-    commands = (bench.dwell.command("record", "--", "true"), bench.perf("record", "true"))
-    pairs = [[1000 * bench.run(*command).wall_seconds for command in commands] for _ in bench.repeats(21)]
-    yield Row("wall time to record true", "ms", *map(median, zip(*pairs, strict=True)), ratio_at_most=0.5)
+    commands = [bench.dwell.command("record", "--", "true")]
+    commands += [bench.perf("record", *options, "true") for options in ([], ["--no-bpf-event"])]
+    rounds = [[1000 * bench.run(*command).wall_seconds for command in commands] for _ in bench.repeats(21)]
+    ours, theirs, their_best = map(median, zip(*rounds, strict=True))
+    yield Row("wall time to record true", "ms", ours, theirs, ratio_at_most=0.5)
+    yield Row("  against perf with --no-bpf-event", "ms", ours, their_best, ratio_at_most=0.5)

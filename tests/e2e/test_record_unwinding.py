@@ -121,7 +121,7 @@ def test_openssl_assembly(recorder, algorithm):
     if (recorder.collector, algorithm) == ("perf", "sha512"):
         # Its AVX2 code keeps the way back below the stack pointer, which is where a perf event's copy begins.
         stacks = stacks.select(lambda stack: stack[1] != "[truncated]" or "libcrypto" not in stack[2])
-    expect_share(stacks.calling(r"__libc_start_main|_start|_dl_start\w*|\[ld-linux.*"), stacks, 0.99)
+    expect_share(stacks.calling("__libc_start_main|_start|_dl_start_user"), stacks, 0.99)
 
 
 def test_python(recorder):

@@ -89,7 +89,7 @@ def test_paranoid_level_3_gives_an_ordinary_user_the_cause_and_the_fix(guest):
 
 
 def test_doctor_finds_root_able_and_tells_an_ordinary_user_the_fix(guest):
-    assert "BTF" in guest.log("doctor")
+    assert "record will use BPF" in guest.log("doctor")
     assert re.search(r"sysctl .*perf_event_paranoid", guest.log("user-doctor", status=1))
 
 

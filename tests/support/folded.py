@@ -12,11 +12,6 @@ ENTRY_POINT = re.compile(r"_start|_dl_start_user|_dlstart|_*clone3?|__start_cont
 NO_USER_STACK = re.compile(r"(do_exit|ret_from_fork|\w*execve)[\w.]*_\[k\]")
 
 
-def starts_in_loader(stack: Stack) -> bool:
-    """The dynamic loader's entry point has a symbol without a size, and so may have no name."""
-    return len(stack) > 2 and stack[1].startswith("[ld-linux") and stack[2] in ("_dl_start", "_dl_init")
-
-
 @dataclass(frozen=True)
 class Folded:
     """A weight for each stack. A stack is the process name, then frames from the outermost inwards."""
@@ -67,4 +62,4 @@ class Folded:
 
     def complete(self) -> "Folded":
         """The stacks that begin at a named entry point: judged by their frames, not by dwell's own mark."""
-        return self.select(lambda stack: ENTRY_POINT.fullmatch("".join(stack[1:2])) or starts_in_loader(stack))
+        return self.select(lambda stack: len(stack) > 1 and ENTRY_POINT.fullmatch(stack[1]))
