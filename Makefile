@@ -16,9 +16,11 @@ all:
 	@test -e build/build.ninja || meson setup build
 	@ninja -C build dwell
 
+# UBSan's checks for null pointers make GCC warn of reads through them; the plain build keeps that warning.
 sanitized:
 	@$(NEED) build unit
-	@test -e build-sanitized/build.ninja || meson setup build-sanitized -Dtests=true -Db_sanitize=address,undefined
+	@test -e build-sanitized/build.ninja || meson setup build-sanitized -Dtests=true -Db_sanitize=address,undefined \
+		-Dc_args=-Wno-stringop-overread
 	@ninja -C build-sanitized
 
 demo: all
