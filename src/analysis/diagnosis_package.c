@@ -50,10 +50,9 @@ struct error *package_find_owners(const char *folder, const struct package_query
 /* The "3.11" of python3.11, python3.11-minimal or libpython3.11-stdlib; otherwise empty. */
 static struct text interpreter_version(const char *package)
 {
-    const char *name = package + (string_starts_with(package, "lib") ? strlen("lib") : 0);
-    if (!string_starts_with(name, "python3."))
+    if (!string_starts_with(package, "python3.") && !string_starts_with(package, "libpython3."))
         return text_of("");
-    const char *version = name + strlen("python");
+    const char *version = package + strcspn(package, "3");
     return (struct text){version, strspn(version, "0123456789.")};
 }
 
