@@ -256,7 +256,13 @@ struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct 
 static struct error *try_loading_bpf(void)
 {
     CLEANUP(bpf_sampler_destroy_pointer) struct bpf_sampler *sampler = NULL;
-    struct sampler_settings settings = {.scope = SAMPLE_FOLLOWED, .ring_count = 1, .ring_bytes = 256 * KIB};
+    struct sampler_settings settings = {
+        .scope = SAMPLE_FOLLOWED,
+        .ring_count = 1,
+        .ring_bytes = 256 * KIB,
+        .cpu_limit = 1,
+        .frame_limit = MAX_USER_FRAMES,
+    };
     return support_bpf_obstacle() == BPF_USABLE ? bpf_sampler_create(settings, -1, &sampler) : NULL;
 }
 
