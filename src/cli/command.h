@@ -20,6 +20,7 @@ struct string_list {
 enum option_type {
     OPTION_FLAG,     /* bool */
     OPTION_STRING,   /* const char * */
+    OPTION_PATTERN,  /* const char *: a regular expression; a second is refused, lest the first be dropped unseen */
     OPTION_STRINGS,  /* struct string_list: the option may be repeated */
     OPTION_NUMBER,   /* uint64_t */
     OPTION_DURATION, /* uint64_t, in nanoseconds, above zero */

@@ -116,6 +116,11 @@ static struct error *store(struct match match, const char *value)
     case OPTION_STRING:
         *(const char **)match.field = value;
         return NULL;
+    case OPTION_PATTERN:
+        if (*(const char **)match.field)
+            return error_new("given twice; to match either, write '%s|%s'", *(const char **)match.field, value);
+        *(const char **)match.field = value;
+        return NULL;
     case OPTION_STRINGS:
         TRY_ALLOC(VECTOR_PUSH(&((struct string_list *)match.field)->strings, value));
         return NULL;

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "profile/reader.h"
 
 static struct error *cannot_write(const struct output *output, int code)
 {
@@ -39,7 +40,15 @@ static struct error *open_temporary(struct output *output, mode_t mode)
     return NULL;
 }
 
-struct error *output_open(struct output *output, const char *path, bool private)
+static bool holds_recording(const char *path)
+{
+    char start[64];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, start, sizeof(start));
+    return length > 0 && profile_detect((struct text){start, (size_t)length});
+}
+
+struct error *output_open(struct output *output, const char *path, bool native)
 {
     *output = (struct output){.fd = STDOUT_FILENO, .name = "standard output"};
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
@@ -55,13 +64,16 @@ struct error *output_open(struct output *output, const char *path, bool private)
         output->owns_fd = output->fd >= 0;
         return output->owns_fd ? NULL : cannot_write(output, errno);
     }
+    /* `record -o FILE` is easily followed by `report -o FILE`. */
+    if (exists && !native && holds_recording(path))
+        return error_new("-o %s would overwrite a recording; to read that file, name it without -o", path);
     /* Renaming would replace a file that is write-protected, and a link in place of what it points to. */
     if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
         return cannot_write(output, errno);
     output->target_path = exists ? realpath(path, NULL) : strdup(path);
     if (!output->target_path)
         return cannot_write(output, errno);
-    return open_temporary(output, private ? 0600 : exists ? status.st_mode & 0777 : default_mode());
+    return open_temporary(output, native ? 0600 : exists ? status.st_mode & 0777 : default_mode());
 }
 
 void output_deinit(struct output *output)

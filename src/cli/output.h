@@ -11,8 +11,11 @@ struct output {
     bool owns_fd;
 };
 
-/* `path` is NULL or "-" for standard output, and must outlive the output. A private file is for its owner alone. */
-MUST_CHECK struct error *output_open(struct output *output, const char *path, bool private);
+/*
+ * `path` is NULL or "-" for standard output, and must outlive the output. A file in dwell's own format (`native`) is
+ * for its owner alone, and is the only kind that may replace another such file.
+ */
+MUST_CHECK struct error *output_open(struct output *output, const char *path, bool native);
 
 /* Removes what has not been committed. Accepts a zeroed output. */
 void output_deinit(struct output *output);
