@@ -118,6 +118,26 @@ static struct error *add_location(struct frame_table *table, const struct profil
     return NULL;
 }
 
+/* A clone starts elsewhere but is the same function, and the kernel's addresses change with each boot. */
+static struct error *note_definition(struct frame_table *table, size_t row)
+{
+    const struct profile *profile = table->view->profile;
+    struct profile_location *location = &profile->locations.items[row];
+    if (!location->binary || !location->symbol_count)
+        return NULL;
+    uint32_t frame = table->frames.items[table->first_frames[row]];
+    if (table->view->frames.items[frame].kind != FRAME_USER ||
+        symbol_is_clone(profile_string(profile, profile->symbols.items[location->first_symbol].name)))
+        return NULL;
+    uint64_t key = (uint64_t)frame << 32 | location->binary;
+    const struct profile_location *known = map_get(&table->definitions, key);
+    if (known)
+        table->view->frames.items[frame].several_functions |= known->function_start != location->function_start;
+    else
+        TRY_ALLOC(map_put(&table->definitions, key, location));
+    return NULL;
+}
+
 struct error *frame_table_init(struct frame_table *table, struct view *view, const struct selection *selection)
 {
     const struct profile *profile = view->profile;
@@ -127,6 +147,7 @@ struct error *frame_table_init(struct frame_table *table, struct view *view, con
     for (size_t location = 0; location < profile->locations.count; location++) {
         TRY(add_location(table, &profile->locations.items[location]));
         table->first_frames[location + 1] = table->frames.count;
+        TRY(note_definition(table, location));
     }
     return NULL;
 }
@@ -137,5 +158,6 @@ void frame_table_deinit(struct frame_table *table)
     vector_deinit(&table->frames);
     free(table->first_frames);
     free(table->demangled);
+    map_deinit(&table->definitions);
     buffer_deinit(&table->name);
 }

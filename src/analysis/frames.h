@@ -3,14 +3,16 @@
 
 #include "analysis/view.h"
 #include "base/buffer.h"
+#include "base/map.h"
 
 struct frame_table {
     struct view *view; /* receives the frames and their names */
     const struct selection *selection;
     struct index index; /* of the view's frames */
     VECTOR(uint32_t) frames;
-    size_t *first_frames; /* location L is shown as frames[first_frames[L]] up to frames[first_frames[L + 1]] */
-    uint32_t *demangled;  /* for each string of the profile, a string of the view's names, or 0 */
+    size_t *first_frames;   /* location L is shown as frames[first_frames[L]] up to frames[first_frames[L + 1]] */
+    uint32_t *demangled;    /* for each string of the profile, a string of the view's names, or 0 */
+    struct map definitions; /* from a frame and a binary to a location in that function */
     struct buffer name;
     uint64_t name_bytes; /* put together so far */
 };

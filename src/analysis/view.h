@@ -34,6 +34,7 @@ struct view_frame {
     enum frame_kind kind;
     const char *binary; /* its path; "" if there is none, or if there are several */
     bool several_binaries;
+    bool several_functions; /* one binary has more than one of this name: static ones, or overloads */
 };
 
 /* Stacks form a tree. Row 0 is the empty stack, which has no frame; any other's caller is an earlier row. */

@@ -42,6 +42,14 @@ static size_t clone_suffix_length(const char *text)
     return 0;
 }
 
+bool symbol_is_clone(const char *symbol)
+{
+    const char *dot = strchr(symbol, '.');
+    while (dot && !clone_suffix_length(dot))
+        dot = strchr(dot + 1, '.');
+    return dot != NULL;
+}
+
 /* A C name is an identifier, so whatever follows it is either all suffixes or a sign of another language. */
 static size_t length_without_clone_suffixes(const char *symbol)
 {

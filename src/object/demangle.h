@@ -12,3 +12,6 @@
  * 4 MiB of stack, and must not block SIGVTALRM, which enforces the limit on time.
  */
 void demangle(const char *symbol, struct buffer *name);
+
+/* Whether a symbol names a compiler's copy or part of a function, such as "parse.cold". */
+bool symbol_is_clone(const char *symbol);

@@ -38,6 +38,15 @@ static void draw_binary(struct page *page, struct text name, size_t columns)
     }
 }
 
+static void draw_name(struct page *page, const struct view_frame *frame)
+{
+    const char *remark = frame->several_functions ? " (several)" : "";
+    size_t room = page_room(page) - MIN(page_room(page), strlen(remark));
+    page_fit(page, frame_style(frame), frame->name, page->columns ? room : SIZE_MAX);
+    if (*remark)
+        page_printf(page, STYLE_FAINT, "%s", remark);
+}
+
 void draw_functions(struct page *page, const struct view *view, const struct function_table *table, size_t count)
 {
     const struct function_cost *functions = table->functions.items;
@@ -56,7 +65,7 @@ void draw_functions(struct page *page, const struct view *view, const struct fun
                     function->self == 0 ? "" : quantity_of(function->self, view->unit).text);
         draw_share(page, view, function->total, false);
         draw_binary(page, binary_name(function->frame), columns.binary);
-        page_fit_line(page, frame_style(function->frame), function->frame->name);
+        draw_name(page, function->frame);
         page_end_line(page);
     }
     size_t left_out = table->functions.count - count;

@@ -53,6 +53,7 @@ static struct error *report_functions(const struct reporter *reporter, const str
         json_open_object(reporter->json, NULL);
         write_frame(reporter->json, function->frame, function->self, function->total);
         json_integer(reporter->json, "self_samples", function->self_samples);
+        json_boolean(reporter->json, "several_functions", function->frame->several_functions);
         json_close_object(reporter->json);
     }
     json_close_array(reporter->json);

@@ -105,6 +105,7 @@ def test_folded_input_keeps_its_names(dwell, tmp_path):
         ("--metric alloc", "no metric 'alloc' (it has: cpu)"),
         ("--focus (", "--focus: '(' is not a regular expression"),
         ("--callers [", "--callers: '[' is not a regular expression"),
+        ("--ignore a --ignore b", "--ignore: given twice; to match either, write 'a|b'"),
         ("--time 5s", "not a range"),
         ("--time 5s..1s", "does not end after"),
         ("--time 1x..", "'1x' is not a duration"),
@@ -120,6 +121,25 @@ def test_bad_selection(dwell, options, message):
     done = dwell("report", *options.split(), status=2)
     assert message in done.stderr
     assert not done.stdout
+
+
+@pytest.mark.parametrize("command", ["report", "info", "export -f folded"])
+def test_text_does_not_replace_a_recording(dwell, tmp_path, command):
+    before = (tmp_path / "profile.dwell").read_bytes()
+    assert "would overwrite a recording" in dwell(*command.split(), "-o", "profile.dwell", status=2).stderr
+    assert (tmp_path / "profile.dwell").read_bytes() == before
+
+
+def test_a_row_of_several_functions_is_marked(dwell, tmp_path):
+    recording = Recording()
+    names = ["run", "run", "parse", "parse.cold", "parse.isra.0", "_Z3addi", "_Z3addd", "_Z3subi", "_Z3subi.cold"]
+    for number, name in enumerate(names, 1):
+        for offset in (1, 2):
+            recording.add(Location(APP, ((name, "", 0),), address=0x100 * number + offset, offset=offset))
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+    rows = {row["name"]: (row["self"], row["several_functions"]) for row in dwell.json("report")["functions"]}
+    assert rows == {"run": (4, True), "parse": (6, False), "add": (4, True), "sub": (4, False)}
+    assert re.findall(r"(\w+) \(several\)", dwell("report").stdout) == ["add", "run"]
 
 
 def test_functions(dwell):
