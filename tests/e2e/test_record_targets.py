@@ -1,5 +1,6 @@
 """Attaching: -p, --name and -a, and PID namespaces on either side."""
 
+import dataclasses
 import os
 import secrets
 import shutil
@@ -158,7 +159,7 @@ def ordinary(dwell, session_folder, request):
     folder = session_folder / request.node.name
     folder.mkdir()
     folder.chmod(0o777)
-    return type(dwell)(dwell.binary, folder, wrapper=NOBODY)
+    return dataclasses.replace(dwell, folder=folder, wrapper=NOBODY)
 
 
 def test_an_ordinary_user_gets_the_perf_collector_without_asking(ordinary, build):
