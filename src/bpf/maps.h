@@ -57,8 +57,9 @@ struct window {
 struct recent_rule {
     uint64_t frame;
     uint32_t table_version;
+    uint32_t plain_version; /* the same if the rule is of the usual kind, and otherwise 0 */
     struct rule rule;
-};
+} __attribute__((aligned(32)));
 
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
 struct scratch {

@@ -9,7 +9,7 @@
  * read fetches all that is likely to be needed, up to a page, and each turn of bpf_loop() takes a run of frames.
  */
 enum {
-    RUN_FRAMES = 24
+    RUN_FRAMES = 40
 };
 
 struct step_memory {
@@ -76,20 +76,23 @@ ABI_INLINE struct recent_rule *recent_slot(struct scratch *scratch, uint64_t fra
     return &scratch->recent[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
 }
 
-ABI_INLINE bool recent_holds(const struct recent_rule *recent, const struct scratch *scratch, uint64_t frame)
+ABI_INLINE bool is_plain(const struct rule *rule)
 {
-    return recent->frame == frame && recent->table_version == (uint32_t)scratch->table_version;
+    return rule->kind == RULE_CFA && !rule->flags && (rule->base == REGISTER_SP || rule->base == REGISTER_FP) &&
+           rule->fp_at != RULE_LOST && rule->extra_at != RULE_LOST;
 }
 
 /* NULL on a miss. */
 ABI_INLINE const struct rule *find_rule(struct scratch *scratch, uint64_t frame)
 {
+    uint32_t version = scratch->table_version;
     struct recent_rule *recent = recent_slot(scratch, frame);
-    if (!recent_holds(recent, scratch, frame)) {
+    if (recent->frame != frame || recent->table_version != version) {
         uint32_t number = find_rule_number(scratch->table_index, scratch->table_version, frame_address(frame));
         if (number == RULE_NUMBER_MISS)
             return NULL;
-        *recent = (struct recent_rule){frame, scratch->table_version, directory.rules[number % CACHE_RULES]};
+        const struct rule *rule = &directory.rules[number % CACHE_RULES];
+        *recent = (struct recent_rule){frame, version, is_plain(rule) ? version : 0, *rule};
     }
     return &recent->rule;
 }
@@ -127,20 +130,41 @@ ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
     return false;
 }
 
-/* Takes one step, if its rule is of the usual kind and was used lately, and its words are in the window. */
-ABI_INLINE bool walk_easy_frame(struct scratch *scratch)
+/*
+ * What step() does for plain rules, in half the instructions. It stops before the first frame whose rule is not plain
+ * and recent, or whose words are not in the window.
+ */
+ABI_INLINE void walk_plain_frames(struct scratch *scratch)
 {
-    uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
-    const struct recent_rule *recent = recent_slot(scratch, frame);
-    const struct rule *rule = &recent->rule;
+    struct step_state *state = &scratch->state;
     struct step_memory memory = {&scratch->window, .may_move = false};
-    if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit ||
-        !recent_holds(recent, scratch, frame) || rule->kind != RULE_CFA || rule->flags ||
-        rule->base == REGISTER_EXTRA || !step_by_cfa(&scratch->state, rule, &memory, NULL))
-        return false;
-    scratch->frames[slot] = frame;
-    scratch->frame_count = slot + 1;
-    return true;
+    uint64_t frame = state->frame, slot = scratch->frame_count;
+    if (slot > MAX_KERNEL_FRAMES + MAX_USER_FRAMES - RUN_FRAMES || slot + RUN_FRAMES > scratch->frame_limit)
+        return;
+    uint64_t *into = &scratch->frames[slot], taken = 0;
+    for (; taken < RUN_FRAMES; taken++) {
+        const struct recent_rule *recent = recent_slot(scratch, frame);
+        if (recent->frame != frame || recent->plain_version != (uint32_t)scratch->table_version)
+            break;
+        uint64_t cfa = state->sp, caller;
+        if (recent->rule.base != REGISTER_SP) {
+            if (!step_fetch(&state->fp, &memory))
+                break;
+            cfa = state->fp.word;
+        }
+        cfa += (uint64_t)recent->rule.offset;
+        if (cfa <= state->sp || !step_read(&memory, cfa + RETURN_ADDRESS_AT, &caller) || (int64_t)caller <= 0)
+            break;
+        if (recent->rule.fp_at != RULE_UNCHANGED)
+            state->fp = (struct step_register){cfa + (uint64_t)recent->rule.fp_at, STEP_ON_STACK};
+        if (recent->rule.extra_at != RULE_UNCHANGED)
+            state->extra = (struct step_register){cfa + (uint64_t)recent->rule.extra_at, STEP_ON_STACK};
+        state->sp = cfa;
+        into[taken] = frame;
+        frame = caller;
+    }
+    state->frame = frame;
+    scratch->frame_count += taken;
 }
 
 enum {
@@ -153,8 +177,8 @@ static long walk_run(uint32_t index, struct scratch *const *context)
     struct scratch *scratch = *context;
     if (!walk_any_frame(scratch, index == 0))
         return LOOP_STOP;
-    for (int taken = 1; taken < RUN_FRAMES && walk_easy_frame(scratch); taken++)
-        CACHE_BARRIER(); /* or the compiler carries the state in registers, and the verifier follows every value */
+    CACHE_BARRIER(); /* so that the verifier sees one way into the run, not one for each kind of step */
+    walk_plain_frames(scratch);
     return LOOP_GO_ON;
 }
 
