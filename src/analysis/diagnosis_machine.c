@@ -7,7 +7,6 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "collect/bpf_sampler.h"
 #include "object/kallsyms.h"
 
 enum {
@@ -252,20 +251,6 @@ struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct 
     return NULL;
 }
 
-/* Only loading shows whether the kernel takes the program. It is attached to nothing. */
-static struct error *try_loading_bpf(void)
-{
-    CLEANUP(bpf_sampler_destroy_pointer) struct bpf_sampler *sampler = NULL;
-    struct sampler_settings settings = {
-        .scope = SAMPLE_FOLLOWED,
-        .ring_count = 1,
-        .ring_bytes = 256 * KIB,
-        .cpu_limit = 1,
-        .frame_limit = MAX_USER_FRAMES,
-    };
-    return support_bpf_obstacle() == BPF_USABLE ? bpf_sampler_create(settings, -1, &sampler) : NULL;
-}
-
 struct error *diagnose_machine(struct diagnosis *diagnosis)
 {
     struct utsname kernel = {0};
@@ -273,7 +258,7 @@ struct error *diagnose_machine(struct diagnosis *diagnosis)
     uname(&kernel);
     getrlimit(RLIMIT_MEMLOCK, &locked);
     long cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
-    CLEANUP(error_free_pointer) struct error *refusal = try_loading_bpf();
+    CLEANUP(error_free_pointer) struct error *refusal = support_try_loading_bpf();
     struct machine_facts facts = {
         .root = "",
         .release = kernel.release,

@@ -49,6 +49,14 @@ static struct error *prepare_process(struct session *session)
     return session->settings.signal_fd < 0 ? error_system(errno, "signalfd") : NULL;
 }
 
+/* From here on, a further Ctrl-C ends dwell itself. */
+static void stop_catching_signals(struct session *session)
+{
+    for (struct signalfd_siginfo taken; read(session->settings.signal_fd, &taken, sizeof(taken)) > 0;)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &session->stop_signals, NULL);
+}
+
 static struct error *release_command(struct session *session)
 {
     struct error *error = launch_release(&session->launch);
@@ -75,17 +83,17 @@ static struct error *record(struct session *session)
     for (;;) {
         TRY(recorder_advance(recorder, &session->progress));
         if (session->progress.ending)
-            return NULL;
+            break;
         status_line_update(&line, &session->progress);
     }
+    if (lseek(session->output.fd, 0, SEEK_CUR) < 0) /* a pipe's reader can keep dwell waiting for ever */
+        stop_catching_signals(session);
+    return recorder_finish(recorder, &session->progress);
 }
 
-/* The file is closed by now, so from here a further Ctrl-C may end dwell. */
 static int wait_for_command(struct session *session, bool terminate)
 {
-    for (struct signalfd_siginfo taken; read(session->settings.signal_fd, &taken, sizeof(taken)) > 0;)
-        continue;
-    sigprocmask(SIG_UNBLOCK, &session->stop_signals, NULL);
+    stop_catching_signals(session);
     if (!session->launch.pid)
         return STATUS_DONE;
     if (terminate)

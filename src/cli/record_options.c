@@ -11,7 +11,7 @@ enum {
 
 static const struct command_option target_options[] = {
     {"pid", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "these processes, and their new threads and children"},
-    {"name", 0, OPTION_STRING, FIELD(target.name), "RE", "likewise, the processes whose name matches"},
+    {"name", 0, OPTION_PATTERN, FIELD(target.name), "RE", "likewise, the processes whose name matches"},
     {"cgroup", 0, OPTION_STRING, FIELD(target.cgroup), "PATH", "everything in or below this cgroup"},
     {"all-cpus", 'a', OPTION_FLAG, FIELD(target.everything), NULL, "every process"},
     {0},

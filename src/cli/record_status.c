@@ -89,6 +89,8 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
     else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])
         command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
                      counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");
+    else if (!progress->samples.all && progress->info.collector == COLLECTOR_PERF)
+        command_note("time spent waiting is not sampled, nor without BPF is a setuid program or a very brief one");
     else if (!progress->samples.all)
         command_note("nothing ran for long enough to be sampled; time spent waiting is not CPU time");
 }

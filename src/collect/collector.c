@@ -142,7 +142,7 @@ static struct error *set_up_bpf(struct collector *collector)
         TRY(ring_init(&ring, RING_BPF, bpf_sampler_ring_fd(collector->sampler, i), BPF_RING_BYTES));
         TRY(ring_set_add(collector->rings, ring, RING_OF_SAMPLES));
     }
-    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, collector->online.cpus.count <= 16 ? 512 * KIB : 128 * KIB));
+    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, collector->online.cpus.count <= 16 ? 512 * KIB : 256 * KIB));
     collector->attributes[RING_OF_SAMPLES] = perf_event_clock(settings->period_ns);
     return open_on_machine(collector, (struct perf_target){.pid = -1});
 }
@@ -172,7 +172,6 @@ static struct error *set_up_perf(struct collector *collector)
     stack_bytes = MIN(MAX(stack_bytes, 8 * KIB), PERF_STACK_LIMIT_BYTES);
     struct perf_event_attr *sampler = &collector->attributes[RING_OF_SAMPLES];
     *sampler = perf_event_sampler(settings->period_ns, (uint32_t)stack_bytes, settings->user_only);
-    sampler->read_format = PERF_FORMAT_LOST;
 
     if (settings->scope == SAMPLE_CGROUP)
         return open_on_machine(collector, (struct perf_target){.pid = settings->cgroup_fd, .is_cgroup = true});
@@ -263,10 +262,10 @@ uint64_t collector_now_ns(const struct collector *collector)
 }
 
 /* A ring reports its losses only with its next record, which never comes at the end of a recording. */
-static uint64_t read_lost_samples(const struct collector *collector)
+static uint64_t read_lost(const struct descriptors *events)
 {
     uint64_t total = 0;
-    VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds) {
+    VECTOR_EACH(fd, &events->fds) {
         struct {
             uint64_t value, lost;
         } counts;
@@ -279,12 +278,14 @@ static uint64_t read_lost_samples(const struct collector *collector)
 struct collector_losses collector_losses(struct collector *collector)
 {
     struct collector_losses losses = ring_set_losses(collector->rings);
-    if (collector->sampler) {
-        losses.samples = __atomic_load_n(&bpf_sampler_control(collector->sampler)->lost_samples, __ATOMIC_RELAXED);
-    } else if (!collector->enabled) {
-        uint64_t counted = read_lost_samples(collector);
-        losses.samples = MAX(losses.samples, counted);
+    if (!collector->enabled) {
+        uint64_t samples = read_lost(&collector->events[RING_OF_SAMPLES]);
+        uint64_t events = read_lost(&collector->events[RING_OF_SIDE_BAND]);
+        losses.samples = MAX(losses.samples, samples);
+        losses.events = MAX(losses.events, events);
     }
+    if (collector->sampler)
+        losses.samples = __atomic_load_n(&bpf_sampler_control(collector->sampler)->lost_samples, __ATOMIC_RELAXED);
     return losses;
 }
 

@@ -12,7 +12,8 @@ enum event_kind {
     EVENT_EXEC,
     EVENT_RENAME,
     EVENT_EXIT,
-    EVENT_GAP, /* some of the events above, other than samples, were lost */
+    EVENT_GAP_BEGINS, /* from here, any of the events above but samples may have been lost */
+    EVENT_GAP_ENDS,   /* until here; this can also come alone */
 };
 
 struct raw_sample {

@@ -29,7 +29,9 @@ bool kernel_names_parse(char *text, uint64_t address, struct kernel_symbol *ret)
 
 static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_symbol *ret)
 {
-    if (names->sampler && bpf_sampler_describe_address(names->sampler, address, names->text))
+    /* A system call without arguments has one body for both ABIs, and the kernel gives the 32-bit name for it. */
+    if (names->sampler && bpf_sampler_describe_address(names->sampler, address, names->text) &&
+        !string_starts_with(names->text, "__ia32_"))
         return kernel_names_parse(names->text, address, ret);
     if (names->kallsyms && kallsyms_find(names->kallsyms, address, ret))
         return true;

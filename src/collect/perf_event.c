@@ -1,5 +1,6 @@
 #include "collect/perf_event.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -38,6 +39,7 @@ struct perf_event_attr perf_event_side_band(void)
     attributes.mmap = attributes.mmap2 = true;
     attributes.comm = attributes.comm_exec = true;
     attributes.task = true;
+    attributes.read_format = PERF_FORMAT_LOST;
     return attributes;
 }
 
@@ -57,6 +59,7 @@ struct perf_event_attr perf_event_sampler(uint64_t period_ns, uint32_t stack_byt
     attributes.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = perf_registers_mask();
     attributes.sample_stack_user = stack_bytes;
+    attributes.read_format = PERF_FORMAT_LOST;
     attributes.exclude_callchain_user = true;
     attributes.exclude_kernel = attributes.exclude_callchain_kernel = user_only;
     return attributes;
@@ -79,11 +82,27 @@ struct error *cpu_list_parse(const char *text, struct cpu_list *list)
     }
 }
 
+static int compare_cpus(const void *left, const void *right)
+{
+    return COMPARE(*(const int *)left, *(const int *)right);
+}
+
 struct error *cpu_list_read_online(struct cpu_list *list)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     CLEANUP(error_free_pointer) struct error *error = file_read("/sys/devices/system/cpu/online", MIB, &text);
     if (error) /* a sandbox may lack /sys */
         buffer_printf(&text, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
-    return cpu_list_parse(buffer_string(&text), list);
+    TRY(cpu_list_parse(buffer_string(&text), list));
+
+    /* A container may be shown its CPUs under other numbers. Its affinity has the true ones. */
+    cpu_set_t unlisted;
+    if (sched_getaffinity(0, sizeof(unlisted), &unlisted))
+        return NULL;
+    VECTOR_EACH(cpu, &list->cpus)
+        CPU_CLR((size_t)*cpu, &unlisted);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        TRY_ALLOC(!CPU_ISSET((size_t)cpu, &unlisted) || VECTOR_PUSH(&list->cpus, cpu));
+    VECTOR_SORT(&list->cpus, compare_cpus);
+    return NULL;
 }

@@ -33,4 +33,6 @@ struct cpu_list {
 
 /* Appends the CPUs of a list such as "0-3,8". */
 MUST_CHECK struct error *cpu_list_parse(const char *text, struct cpu_list *list);
+
+/* In ascending order. */
 MUST_CHECK struct error *cpu_list_read_online(struct cpu_list *list);

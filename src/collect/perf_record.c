@@ -67,7 +67,7 @@ static void decode_mapping(struct cursor *record, struct mapping_report *mapping
     mapping->end = mapping->start + cursor_u64(record);
     mapping->file_offset = cursor_u64(record);
     uint32_t major = cursor_u32(record), minor = cursor_u32(record);
-    mapping->identity.device = makedev(major, minor);
+    mapping->identity = (struct file_identity){.device = makedev(major, minor)};
     mapping->identity.inode = cursor_u64(record);
     mapping->identity.generation = cursor_u64(record);
     cursor_u64(record); /* protection and flags */

@@ -1,6 +1,7 @@
 #include "collect/ring_set.h"
 
 #include <errno.h>
+#include <linux/limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
@@ -8,16 +9,21 @@
 #include "collect/bpf_record.h"
 #include "collect/perf_record.h"
 
+/* A mapping with the longest path. */
+#define LARGEST_SIDE_BAND_RECORD_BYTES (PATH_MAX + 128)
+
 struct member {
     struct ring ring;
     enum ring_role role;
+    uint64_t full_at; /* the position after which a side band had no more room, or 0 */
 };
 
 struct pending {
     uint64_t time_ns;
     size_t arrival; /* keeps records of one time in their ring's order */
     struct cursor record;
-    const struct member *source;
+    const struct member *source; /* NULL for an edge of a gap */
+    enum event_kind edge;
 };
 
 struct ring_set {
@@ -25,6 +31,7 @@ struct ring_set {
     VECTOR(struct pending) pending;
     int epoll_fds[2]; /* by role */
     struct collector_losses losses;
+    uint64_t gaps;
 };
 
 struct error *ring_set_create(struct ring_set **ret)
@@ -80,17 +87,37 @@ bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool
     return watched[2].revents;
 }
 
+static struct error *add_pending(struct ring_set *set, struct pending pending)
+{
+    pending.arrival = set->pending.count;
+    TRY_ALLOC(VECTOR_PUSH(&set->pending, pending));
+    return NULL;
+}
+
 static struct error *gather(struct ring_set *set, struct member *member, uint64_t until_ns)
 {
+    /* The kernel reports a loss only with the ring's next record, long after the samples that it affects. */
     struct ring *ring = &member->ring;
     ring_refresh(ring);
+    if (member->role == RING_OF_SIDE_BAND &&
+        ring->end - ring->position + LARGEST_SIDE_BAND_RECORD_BYTES > ring->data_bytes)
+        member->full_at = ring->end;
+
+    uint64_t last_ns = 0;
     for (struct cursor record; ring_peek(ring, &record); ring_advance(ring, &record)) {
         uint64_t time_ns = ring->kind == RING_BPF ? bpf_record_time_ns(record) : perf_record_time_ns(record);
         if (time_ns > until_ns)
             break;
-        TRY_ALLOC(VECTOR_PUSH(&set->pending, (struct pending){time_ns, set->pending.count, record, member}));
+        TRY(add_pending(set, (struct pending){.time_ns = time_ns, .record = record, .source = member}));
+        if (ring->position < member->full_at)
+            last_ns = time_ns;
     }
-    return NULL;
+    if (!member->full_at || ring->position < member->full_at)
+        return NULL;
+    member->full_at = 0;
+    set->gaps++;
+    TRY(add_pending(set, (struct pending){.time_ns = last_ns, .edge = EVENT_GAP_BEGINS}));
+    return add_pending(set, (struct pending){.time_ns = until_ns, .edge = EVENT_GAP_ENDS});
 }
 
 static int compare_pending(const void *left, const void *right)
@@ -101,6 +128,10 @@ static int compare_pending(const void *left, const void *right)
 
 static bool decode(struct ring_set *set, const struct pending *pending, struct event *ret)
 {
+    if (!pending->source) {
+        *ret = (struct event){.kind = pending->edge, .time_ns = pending->time_ns};
+        return true;
+    }
     if (pending->source->ring.kind == RING_BPF)
         return bpf_record_decode(pending->record, ret);
     if (perf_record_decode(pending->record, ret))
@@ -113,7 +144,7 @@ static bool decode(struct ring_set *set, const struct pending *pending, struct e
         return false;
     }
     set->losses.events += lost;
-    ret->kind = EVENT_GAP;
+    ret->kind = EVENT_GAP_ENDS;
     return lost > 0;
 }
 
@@ -136,5 +167,7 @@ struct error *ring_set_drain(struct ring_set *set, uint64_t until_ns, event_hand
 
 struct collector_losses ring_set_losses(const struct ring_set *set)
 {
-    return set->losses;
+    struct collector_losses losses = set->losses;
+    losses.events = MAX(losses.events, set->gaps);
+    return losses;
 }

@@ -6,7 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "base/cleanup.h"
+#include "base/clock.h"
+#include "collect/collector.h"
 #include "collect/perf_event.h"
 
 #define KERNEL(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
@@ -65,6 +66,13 @@ enum bpf_obstacle support_bpf_obstacle(void)
     if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
         return BPF_NO_PRIVILEGES;
     return BPF_USABLE;
+}
+
+struct error *support_try_loading_bpf(void)
+{
+    struct collector_settings settings = {.kind = COLLECTOR_BPF, .scope = SAMPLE_FOLLOWED, .period_ns = MILLISECOND_NS};
+    CLEANUP(collector_destroy_pointer) struct collector *collector = NULL;
+    return support_bpf_obstacle() == BPF_USABLE ? collector_create(&settings, &collector) : NULL;
 }
 
 const char *support_describe(enum bpf_obstacle obstacle)

@@ -1,7 +1,7 @@
 /* What this kernel and these privileges allow. Nothing here changes a setting. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/error.h"
 
 enum bpf_obstacle {
     BPF_USABLE,
@@ -16,6 +16,9 @@ enum bpf_obstacle support_judge_kernel(const char *release, const char *version)
 
 /* The first thing known to stand in the way of the BPF collector here. Loading it may still fail. */
 enum bpf_obstacle support_bpf_obstacle(void);
+
+/* Where there is no such obstacle, whether the kernel takes the programs. Nothing is sampled. */
+MUST_CHECK struct error *support_try_loading_bpf(void);
 
 /* The obstacle in a few words, such as "it needs root, or CAP_BPF and CAP_PERFMON". */
 const char *support_describe(enum bpf_obstacle obstacle);

@@ -224,12 +224,16 @@ static bool parse_executable_mapping(char *line, struct mapping_report *ret)
     return ret->start < ret->end && ret->end <= INT64_MAX; /* which leaves out the vsyscall page */
 }
 
-struct error *proc_parse_maps(char *text, mapping_visitor *visit, void *context)
+struct error *proc_parse_maps(char *text, uint64_t root_device, mapping_visitor *visit, void *context)
 {
     for (char *line; (line = strsep(&text, "\n"));) {
         struct mapping_report mapping;
-        if (parse_executable_mapping(line, &mapping))
-            TRY(visit(context, &mapping));
+        if (!parse_executable_mapping(line, &mapping))
+            continue;
+        /* The subvolumes of btrfs share one such device, and repeat inode numbers. */
+        if (mapping.identity.inode && major(mapping.identity.device) == 0)
+            mapping.identity.root = root_device;
+        TRY(visit(context, &mapping));
     }
     return NULL;
 }
@@ -240,7 +244,10 @@ struct error *proc_read_maps(uint32_t pid, mapping_visitor *visit, void *context
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (!proc_live_folder(pid, folder) || !read_in(folder, "maps", MAPS_LIMIT_BYTES, &maps))
         return NULL;
-    return proc_parse_maps(maps.bytes, visit, context);
+    char path[2 * PROC_PATH_BYTES];
+    snprintf(path, sizeof(path), "%s/root", folder);
+    struct stat root;
+    return proc_parse_maps(maps.bytes, stat(path, &root) ? 0 : root.st_dev, visit, context);
 }
 
 uint32_t proc_own_pid_namespace(void)

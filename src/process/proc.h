@@ -15,6 +15,7 @@ enum {
 struct file_identity {
     uint64_t device, inode;
     uint64_t generation; /* 0 where it is not known */
+    uint64_t root;       /* the device of the process's root, if the rest is not enough; otherwise 0 */
 };
 
 /* An executable mapping, as the kernel describes it. */
@@ -55,7 +56,7 @@ uint32_t proc_process_of(uint32_t tid);
 typedef struct error *mapping_visitor(void *context, const struct mapping_report *mapping);
 
 /* Visits the executable mappings in the text of a maps file, which it overwrites. */
-MUST_CHECK struct error *proc_parse_maps(char *text, mapping_visitor *visit, void *context);
+MUST_CHECK struct error *proc_parse_maps(char *text, uint64_t root_device, mapping_visitor *visit, void *context);
 
 /* The same for a live process. One that has gone, or that dwell may not inspect, has none. */
 MUST_CHECK struct error *proc_read_maps(uint32_t pid, mapping_visitor *visit, void *context);

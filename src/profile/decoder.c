@@ -79,6 +79,7 @@ static struct error *decode_binary(struct decoder *decoder, const uint64_t *valu
         .path = to_string(decoder, values[BINARY_PATH]),
         .build_id = to_string(decoder, values[BINARY_BUILD_ID]),
         .flags = to_u32(decoder, values[BINARY_FLAGS]),
+        .fingerprint = to_u32(decoder, values[BINARY_FINGERPRINT]),
     };
     uint32_t row;
     TRY(profile_intern_binary(decoder->profile, binary, &row));

@@ -14,15 +14,17 @@
 /* The numbers of every enum here are stored in profiles: add, never renumber. */
 
 enum binary_flag {
-    BINARY_KERNEL = 1 << 0,     /* the kernel, a module or a BPF program; addresses are the kernel's own */
-    BINARY_UNREADABLE = 1 << 1, /* anonymous memory, or no ELF file was to be had; addresses count from its start */
-    BINARY_STRIPPED = 1 << 2,   /* neither it nor a debug file had a full symbol table */
+    BINARY_KERNEL = 1 << 0, /* the kernel, a module or a BPF program; addresses are the kernel's own */
+    BINARY_UNREADABLE =
+        1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
+    BINARY_STRIPPED = 1 << 2, /* neither it nor a debug file had a full symbol table */
 };
 
 struct profile_binary {
     uint32_t path;     /* string; also "[vdso]", "[anon]", "[kernel]", or a module as "[ext4]" */
     uint32_t build_id; /* string, in hexadecimal */
     uint32_t flags;
+    uint32_t fingerprint; /* tells apart files that have one path and no build id; otherwise 0 */
 };
 
 enum location_kind {

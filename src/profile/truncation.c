@@ -29,6 +29,9 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_REMAPPED] = {"remapped", "the code had just been replaced by another mapping"},
     [TRUNCATION_OVERLOAD] = {"overload", "the buffer was too full for a copy of the stack",
                              "Record at a lower rate (-F)."},
+    [TRUNCATION_EVENTS_LOST] =
+        {"events_lost", "announcements of mappings were lost at the time",
+         "Code was mapped faster than dwell could follow; record as root, which has larger buffers."},
     [TRUNCATION_32_BIT] = {"32_bit", "32-bit code, which dwell does not unwind"},
     [TRUNCATION_KERNEL_TOO_DEEP] = {"kernel_too_deep", "more kernel frames than the kernel's limit",
                                     "Raise it with 'sysctl kernel.perf_event_max_stack=256'."},

@@ -16,6 +16,7 @@ enum truncation {
     TRUNCATION_OVERLOAD = 11,     /* the buffer was too full to take a copy of the stack */
     TRUNCATION_32_BIT = 12,
     TRUNCATION_KERNEL_TOO_DEEP = 13, /* more kernel frames than kernel.perf_event_max_stack */
+    TRUNCATION_EVENTS_LOST = 14,     /* announcements were lost, so what was mapped at the time is not known */
     TRUNCATION_COUNT
 };
 

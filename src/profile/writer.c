@@ -114,8 +114,8 @@ static void encode_string(struct section_writer *section, const struct profile *
 static void encode_binary(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_binary *binary = &profile->binaries.items[row];
-    ADD_ROW(
-        section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id, [BINARY_FLAGS] = binary->flags);
+    ADD_ROW(section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id, [BINARY_FLAGS] = binary->flags,
+            [BINARY_FINGERPRINT] = binary->fingerprint);
 }
 
 /* The file holds symbols in the order of their locations, so `row` is a location's. */

@@ -42,17 +42,13 @@ static struct text binary_path(const struct mapping_report *report)
 
 static uint64_t key_of(const struct file_identity *identity, struct text path)
 {
-    return hash_pair(hash_pair(identity->device, identity->inode), hash_bytes(path.bytes, path.length));
+    return hash_pair(hash_bytes(identity, sizeof(*identity)), hash_bytes(path.bytes, path.length));
 }
 
 /* An open file pins its inode number, but can still be written over. One that was missing gets another chance. */
 static bool is_current(const struct binary *binary, const struct file_identity *identity, struct text path)
 {
-    const struct file_identity *known = &binary->identity;
-    if (known->device != identity->device || known->inode != identity->inode ||
-        !text_equal(text_of(binary->path), path))
-        return false;
-    if (known->generation && identity->generation && known->generation != identity->generation)
+    if (memcmp(&binary->identity, identity, sizeof(*identity)) != 0 || !text_equal(text_of(binary->path), path))
         return false;
     if (binary->copy && file_copy_is_outdated(binary->copy))
         return false;
@@ -83,6 +79,14 @@ static bool begins_as_elf(int fd)
     return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+static uint32_t fingerprint_of(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size, timespec_ns(status.st_ctim)};
+    return (uint32_t)hash_bytes(facts, sizeof(facts));
+}
+
 /* A file that cannot be had is no error: the stacks that need it say so. */
 static enum binary_state open_file(struct binary_set *set, struct binary *binary, const struct mapped_file_clues *clues)
 {
@@ -98,6 +102,7 @@ static enum binary_state open_file(struct binary_set *set, struct binary *binary
         return BINARY_IS_MISSING;
     if (!begins_as_elf(fd))
         return BINARY_IS_GENERATED;
+    binary->fingerprint = fingerprint_of(fd);
     binary->copy = file_copy_if_fresh(&fd, MIN(COPY_LIMIT_BYTES, COPY_BUDGET_BYTES - set->copied_bytes));
     set->copied_bytes += binary->copy ? binary->copy->size : 0;
     error_free(binary->copy ? elf_file_from_memory(binary->copy->bytes, binary->copy->size, binary->path, &binary->file)
@@ -105,13 +110,13 @@ static enum binary_state open_file(struct binary_set *set, struct binary *binary
     return binary->file ? BINARY_IS_ELF : BINARY_IS_MISSING;
 }
 
-struct error *binary_set_prepare(struct binary_set *set, const struct process *process, struct mapping *mapping,
-                                 uint64_t mapped_unix_ns)
+struct error *binary_set_prepare(struct binary_set *set, const struct process *process, struct mapping *mapping)
 {
     struct binary *binary = mapping->binary;
     if (binary->state == BINARY_IS_UNOPENED) {
         struct mapping_report report = {mapping->start, mapping->end, mapping->file_offset, binary->identity,
                                         binary->path};
+        uint64_t mapped_unix_ns = mapping->mapped_ns ? mapping->mapped_ns + (uint64_t)set->unix_offset_ns : 0;
         struct mapped_file_clues clues = {&report, process->pid, process->parent_pid, mapped_unix_ns};
         binary->state = open_file(set, binary, &clues);
         if (binary->file) {

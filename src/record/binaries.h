@@ -24,6 +24,7 @@ struct binary {
 
     /* These do not change once a sample refers to the binary. */
     enum binary_state state;
+    uint32_t fingerprint; /* as in struct profile_binary */
     struct elf_file *file, *debug_file;
     struct unwind_module *module;
     struct file_copy *copy; /* what `file` reads, if not a mapping */
@@ -41,9 +42,10 @@ struct binary_list {
 
 void binary_destroy(struct binary *binary);
 
-/* Zeroed but for `search`. */
+/* Zeroed but for the first two. */
 struct binary_set {
     const struct debug_search *search;
+    int64_t unix_offset_ns; /* from the clock of the events to the time of day */
     struct binary_list all;
     struct map current; /* by a hash of identity and path */
     uint32_t last_id;
@@ -56,9 +58,9 @@ void binary_set_deinit(struct binary_set *set);
 MUST_CHECK struct error *binary_set_get(struct binary_set *set, const struct mapping_report *report,
                                         struct binary **ret);
 
-/* Opens the mapping's binary if need be, and sets the mapping's `bias` and `usable`. `mapped_unix_ns` may be 0. */
+/* Opens the mapping's binary if need be, and sets the mapping's `bias` and `usable`. */
 MUST_CHECK struct error *binary_set_prepare(struct binary_set *set, const struct process *process,
-                                            struct mapping *mapping, uint64_t mapped_unix_ns);
+                                            struct mapping *mapping);
 
 /* Moves the binaries that no process has had mapped for a while to `retired`, whose owner must destroy them. */
 MUST_CHECK struct error *binary_set_sweep(struct binary_set *set, const struct process_table *processes,

@@ -68,10 +68,9 @@ struct error *builder_restart(struct builder *builder)
     return profile_intern_metric(builder->profile, cpu, &row);
 }
 
-static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id, uint32_t flags,
-                                   uint32_t *ret)
+static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id,
+                                   struct profile_binary row, uint32_t *ret)
 {
-    struct profile_binary row = {.flags = flags};
     TRY(profile_intern_string(profile, text_of(path), &row.path));
     TRY(profile_intern_string(profile, text_of(build_id), &row.build_id));
     return profile_intern_binary(profile, row, ret);
@@ -89,7 +88,7 @@ static struct error *locate_in_kernel(struct builder *builder, uint64_t address,
     char path[80];
     snprintf(path, sizeof(path), "[%s]", named && *found.module ? found.module : "kernel");
     uint32_t binary;
-    TRY(intern_binary(builder->profile, path, "", BINARY_KERNEL, &binary));
+    TRY(intern_binary(builder->profile, path, "", (struct profile_binary){.flags = BINARY_KERNEL}, &binary));
     TRY(profile_intern_location(builder->profile, LOCATION_CODE, binary, address, ret));
     TRY_ALLOC(map_put(&builder->kernel_locations, address, (void *)((uintptr_t)*ret + 1)));
     if (!named)
@@ -108,7 +107,8 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
         TRY(namer_create(binary->file, binary->debug_file, binary->module, &binary->namer));
     uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
     const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
-    TRY(intern_binary(builder->profile, binary->path, build_id, flags, &binary->profile_row));
+    struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};
+    TRY(intern_binary(builder->profile, binary->path, build_id, row, &binary->profile_row));
     binary->profile_number = builder->profile_number;
     return NULL;
 }

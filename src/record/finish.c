@@ -13,9 +13,10 @@ static struct mapping *find_mapping(struct lookup *lookup, uint64_t address)
     if (lookup->last && address >= lookup->last->start && address < lookup->last->end)
         return lookup->last;
     struct mapping *mapping = address_space_find(&lookup->process->space, address);
-    if (!mapping || lookup->error)
+    /* A sample can be a round late, if one that another CPU was still writing lay before it in the ring. */
+    if (!mapping || mapping->mapped_ns > lookup->time_ns || lookup->error)
         return NULL;
-    if (!mapping->prepared && (lookup->error = binary_set_prepare(lookup->binaries, lookup->process, mapping, 0)))
+    if (!mapping->prepared && (lookup->error = binary_set_prepare(lookup->binaries, lookup->process, mapping)))
         return NULL;
     mapping->used_ns = lookup->time_ns;
     return lookup->last = mapping;

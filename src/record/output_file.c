@@ -2,20 +2,32 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* A pipe, a device, or a name such as /dev/stdout for whatever a descriptor is open on: none of them may be renamed. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    return !S_ISREG(status.st_mode) || (fd < 0 && errno == ELOOP);
+}
 
 struct error *output_file_init(struct output_file *output, const char *path)
 {
     *output = (struct output_file){.path = path, .fd = -1};
-    struct stat status;
     if (strcmp(path, "-") == 0) {
         if (isatty(STDOUT_FILENO))
             return error_new("will not write a binary profile to a terminal");
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    } else if (is_stream(path)) {
+        output->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
     } else {
         char *name;
         TRY_ALLOC(asprintf(&name, "%s.XXXXXX", path) >= 0);

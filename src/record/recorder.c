@@ -45,7 +45,7 @@ static struct error *follow(struct recorder *recorder, uint32_t pid)
     if (error && (error->code == EACCES || error->code == EPERM))
         return error_wrap(error, "cannot attach to pid %u without sudo, as it is not yours or forbids it", pid);
     TRY(error_wrap(error, "cannot attach to pid %u", pid));
-    return resolver_follow(recorder->resolver, pid, pid == (uint32_t)recorder->settings.command_pid);
+    return resolver_follow(recorder->resolver, pid, recorder->settings.target->is_command);
 }
 
 /* A process that a name picked out may end before it is followed, and that is no error. */
@@ -156,6 +156,12 @@ static struct error *handle_event(void *context, const struct event *event)
     if (takes_name && !resolver_follows(recorder->resolver, event->pid) &&
         target_matches(recorder->settings.target, event->pid, event->name))
         TRY(follow_if_alive(recorder, event->pid));
+
+    /* A process that joins by name may have had children before the kernel knew of it. */
+    bool is_new_process = event->kind == EVENT_FORK && event->tid == event->pid;
+    if (is_new_process && recorder->settings.target->name && collector_bpf_sampler(recorder->collector) &&
+        resolver_follows(recorder->resolver, event->parent.pid))
+        TRY(collector_follow(recorder->collector, event->pid));
     return resolver_handle(recorder->resolver, event);
 }
 
@@ -229,20 +235,25 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
 {
     TRY(fill_batch(recorder, &ret->ending));
     if (ret->ending)
-        collector_enable(recorder->collector, false);
+        return NULL;
     uint64_t now_ns = collector_now_ns(recorder->collector);
-
-    if (ret->ending) {
-        TRY(run_round(recorder));
-    } else if (now_ns >= recorder->next_sweep_ns) {
+    if (now_ns >= recorder->next_sweep_ns) {
         recorder->next_sweep_ns = now_ns + SECOND_NS;
         TRY(resolver_sweep(recorder->resolver, now_ns));
         limit_file_pages(recorder);
     }
     ret->info = current_info(recorder, now_ns);
-    struct batch *batch = resolver_batch(recorder->resolver);
-    TRY(ret->ending ? journal_finish(recorder->journal, batch, &ret->info)
-                    : journal_offer(recorder->journal, batch, &ret->info));
     ret->samples = journal_counts(recorder->journal);
+    return journal_offer(recorder->journal, resolver_batch(recorder->resolver), &ret->info);
+}
+
+struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress)
+{
+    collector_enable(recorder->collector, false);
+    uint64_t end_ns = collector_now_ns(recorder->collector);
+    TRY(run_round(recorder));
+    progress->info = current_info(recorder, end_ns);
+    TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
+    progress->samples = journal_counts(recorder->journal);
     return NULL;
 }

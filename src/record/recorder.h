@@ -38,5 +38,8 @@ const char *recorder_advice(const struct recorder *recorder);
 /* Starts the clock and, unless there is a delay, the sampling. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
 
-/* Records for a quarter of a second, or until the recording ends; then the file is whole. */
+/* Records for a quarter of a second, or until something ends the recording. */
 MUST_CHECK struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret);
+
+/* Stops the sampling and makes the file whole. */
+MUST_CHECK struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress);

@@ -6,7 +6,11 @@
  * Return addresses repeat, but interrupted addresses scatter, so a miss brings in its neighbours too. A small file can
  * afford to come in whole after a few misses; a compiler's would flood the cache with code that never runs.
  */
-enum { NARROW_REGION_BYTES = 4 << 10, WIDE_REGION_BYTES = 64 << 10, SMALL_MAPPING_BYTES = 4 << 20 };
+enum {
+    NARROW_REGION_BYTES = 4 << 10,
+    WIDE_REGION_BYTES = 64 << 10,
+    SMALL_MAPPING_BYTES = 4 << 20
+};
 
 /* Code that took another's place may soon be replaced in turn, and each time the kernel would use stale rules. */
 #define PROBATION_NS SECOND_NS

@@ -16,6 +16,7 @@ struct resolver {
     struct batch batch;
     struct resolver_counts counts;
     struct user_stack stack;
+    bool in_gap; /* what is mapped is not known, so no user frame can be trusted */
 };
 
 struct error *resolver_create(const struct resolver_settings *settings, struct resolver **ret)
@@ -24,6 +25,7 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     TRY_ALLOC(resolver);
     resolver->settings = *settings;
     resolver->binaries.search = settings->search;
+    resolver->binaries.unix_offset_ns = settings->unix_offset_ns;
     TRY(walker_create(&resolver->walker));
     if (settings->cache)
         TRY(refiller_create(settings->cache, &resolver->refiller));
@@ -56,10 +58,8 @@ static struct error *add_mapping(struct resolver *resolver, struct process *proc
         mapping.file_offset = mapping.start;
 
     /* Open the file while it can still be found, if the process is likely to be sampled. */
-    if (process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING)) {
-        uint64_t unix_ns = time_ns ? time_ns + (uint64_t)resolver->settings.unix_offset_ns : 0;
-        TRY(binary_set_prepare(&resolver->binaries, process, &mapping, unix_ns));
-    }
+    if (process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING))
+        TRY(binary_set_prepare(&resolver->binaries, process, &mapping));
     bool replaced;
     TRY(address_space_map(&process->space, mapping, &replaced));
     if (replaced)
@@ -86,6 +86,13 @@ static struct error *learn_space(struct resolver *resolver, struct process *proc
     return proc_read_maps(process->pid, add_scanned_mapping, &(struct scan){resolver, process});
 }
 
+static void forget_space(struct process *process)
+{
+    process->space.mappings.count = 0;
+    process->space_known = process->launching = false;
+    proc_read_name(process->pid, process->pid, process->name);
+}
+
 struct error *resolver_follow(struct resolver *resolver, uint32_t pid, bool launching)
 {
     struct process *process;
@@ -104,6 +111,8 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
 {
     const struct raw_sample *raw = &event->sample;
     struct user_stack *stack = &resolver->stack;
+    if (process->space_id && process->space_id != raw->space_id)
+        forget_space(process); /* an exec went unseen */
     TRY(learn_space(resolver, process));
     process->space_id = raw->space_id;
     TRY(finish_user_stack(resolver->walker, &resolver->binaries, process, event, stack));
@@ -151,13 +160,16 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
         return NULL;
     }
 
-    if (raw->outcome <= WALK_TOO_DEEP) {
+    bool has_user_stack = raw->outcome <= WALK_TOO_DEEP;
+    if (has_user_stack && !resolver->in_gap) {
         TRY(finish_stack(resolver, process, event));
     } else {
         stack->count = 0;
         stack->truncation = raw->outcome == WALK_32_BIT ? TRUNCATION_32_BIT : TRUNCATION_NONE;
+        if (has_user_stack)
+            stack->truncation = TRUNCATION_EVENTS_LOST;
         stack->used_frame_pointer = false;
-        stack->kernel_walked = resolver->refiller;
+        stack->kernel_walked = resolver->refiller && !has_user_stack;
     }
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
@@ -214,10 +226,8 @@ static void handle_gap(struct resolver *resolver, uint64_t time_ns)
         rule_cache_withdraw_all(resolver->settings.cache);
     MAP_EACH(entry, &resolver->processes.processes) {
         struct process *process = entry->value;
-        process->space.mappings.count = 0;
-        process->space_known = process->launching = false;
+        forget_space(process);
         process->exited_ns = time_ns;
-        proc_read_name(process->pid, process->pid, process->name);
     }
 }
 
@@ -225,8 +235,10 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
 {
     if (event->kind == EVENT_FORK)
         return handle_fork(resolver, event);
-    if (event->kind == EVENT_GAP) {
-        handle_gap(resolver, event->time_ns);
+    if (event->kind == EVENT_GAP_BEGINS || event->kind == EVENT_GAP_ENDS) {
+        resolver->in_gap = event->kind == EVENT_GAP_BEGINS;
+        if (!resolver->in_gap)
+            handle_gap(resolver, event->time_ns);
         return NULL;
     }
     struct process *process;

@@ -105,6 +105,13 @@ def test_the_last_profile_becomes_old_and_the_new_one_is_private(recorder, tmp_p
     assert recorder.json("info")["complete"]
 
 
+def test_a_link_to_standard_output_is_written_through(dwell, tmp_path):
+    (tmp_path / "link").symlink_to("/proc/self/fd/1")
+    dwell.under("sh", "-c", '"$@" >redirected', "sh")("record", "-o", "link", "--", "true")
+    assert (tmp_path / "link").is_symlink()
+    assert dwell.json("info", "redirected")["complete"]
+
+
 def test_the_outputs_name_chooses_its_format(recorder, build, tmp_path):
     recorder("record", "-o", "flame.svg", "--", build("shares.c"), 200)
     words = set(re.findall(r"\w+", " ".join(ElementTree.parse(tmp_path / "flame.svg").getroot().itertext())))

@@ -87,6 +87,21 @@ def test_a_program_overwritten_in_place_between_two_runs(recorder, build):
     expect_cpu_ms(stacks, "_start;...;main;recurse;crunch", 200)
 
 
+def test_two_programs_with_one_path_and_no_build_id_keep_their_names(recorder, build):
+    first, second = (build("recursion.c", "-Wl,--build-id=none", f"-Dcrunch={name}") for name in ("first", "other"))
+    stacks = recorder.profile("sh", "-c", f"cp {first} app; ./app 200 1; rm app; cp {second} app; ./app 200 1")
+    expect_cpu_ms(stacks, "main;recurse;first", 200)
+    expect_cpu_ms(stacks, "main;recurse;other", 200)
+
+
+def test_an_exec_during_a_flood_of_mappings_never_gets_the_old_names(recorder, build):
+    old, new = (build("flood.c", "-static", f"-Dcrunch={name}", name=name) for name in ("old_work", "new_work"))
+    stacks = recorder.profile("taskset", "-c", min(os.sched_getaffinity(0)), old, new)
+    assert recorder.json("info")["lost_events"] > 0
+    assert not stacks.calling("old_work").total
+    expect_share(stacks.calling("_start;...;main;new_work"), stacks, 0.3)
+
+
 @pytest.mark.root
 def test_a_program_that_lives_in_memory_only(recorder, build):
     image = os.memfd_create("image")

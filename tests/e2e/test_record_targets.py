@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support import MILLISECOND
 from support.expect import expect_complete, expect_cpu_ms, expect_shares
 from support.processes import NEW_PID_NAMESPACE, NOBODY, WITH_OWN_PROC, only_child, wait_for
 
@@ -93,6 +94,15 @@ def test_a_pid_that_has_exited_is_an_error(recorder, spawn, tmp_path, state):
     os.waitid(os.P_PID, process.pid, os.WEXITED | (os.WNOWAIT if state == "zombie" else 0))
     assert str(process.pid) in recorder("record", "-p", process.pid, status=2, timeout=20).stderr
     assert not (tmp_path / "profile.dwell").exists()
+
+
+@pytest.mark.root
+def test_a_process_that_takes_the_name_later_joins_with_its_children(dwell, build, waiting, tmp_path):
+    name = "t" + secrets.token_hex(6)
+    program = shutil.copy(build("tasks.c"), tmp_path / name)
+    waiting(program, 0, "meet")
+    dwell("record", "--name", name, "--", "sh", "-c", f"for i in 1 2 3; do {program} 300 forked; done")
+    assert dwell.folded().calling("main;forked;crunch").total > 700 * MILLISECOND
 
 
 def test_a_name_that_matches_nothing_is_mentioned(recorder):

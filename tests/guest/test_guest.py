@@ -23,6 +23,7 @@ def test_the_guest_runs_linux_6_1(guest):
 
 def test_the_verifier_accepts_the_bpf_programs(guest):
     guest.log("verifier", status=0)
+    guest.log("verifier-rings", status=0)
 
 
 def test_the_bpf_programs_load_and_walk(guest):

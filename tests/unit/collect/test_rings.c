@@ -9,7 +9,7 @@
 #include "collect/ring_set.h"
 
 enum {
-    DATA_BYTES = 512
+    DATA_BYTES = 8192
 };
 
 /* The kernel's side of a ring. */
@@ -68,7 +68,8 @@ static void put_sample(struct producer *producer, uint64_t time_ns, uint32_t fla
 
 static struct error *print_event(void *text, const struct event *event)
 {
-    const char *what = event->kind == EVENT_EXEC ? event->name : event->kind == EVENT_GAP ? "gap" : "sample";
+    static const char *const words[] = {[EVENT_SAMPLE] = "sample", [EVENT_GAP_BEGINS] = "(", [EVENT_GAP_ENDS] = ")"};
+    const char *what = event->kind == EVENT_EXEC ? event->name : words[event->kind];
     buffer_printf(text, "%s@%" PRIu64 " ", what, event->time_ns);
     return NULL;
 }
@@ -106,7 +107,7 @@ TEST(records_survive_wrapping_around)
     assert_ok(ring_set_create(&set));
     add_ring(set, &side, RING_PERF, RING_OF_SIDE_BAND);
     add_ring(set, &samples, RING_BPF, RING_OF_SAMPLES);
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 1000; round++) {
         put_exec(&side, 1);
         put_sample(&samples, 2, 0);
         put_exec(&side, 3);
@@ -123,9 +124,27 @@ TEST(lost_samples_are_counted_and_lost_announcements_are_a_gap)
     add_ring(set, &samples, RING_PERF, RING_OF_SAMPLES);
     put_lost(&samples, 1, 40);
     put_lost(&side, 2, 3);
-    assert_drains(set, 9, "gap@2 ");
+    assert_drains(set, 9, ")@2 ");
     assert_int_equal(ring_set_losses(set).samples, 40);
     assert_int_equal(ring_set_losses(set).events, 3);
+}
+
+TEST(a_full_side_band_is_a_gap_before_the_kernel_says_so)
+{
+    struct producer side = {0}, samples = {0};
+    CLEANUP(ring_set_destroy_pointer) struct ring_set *set = NULL;
+    assert_ok(ring_set_create(&set));
+    add_ring(set, &side, RING_PERF, RING_OF_SIDE_BAND);
+    add_ring(set, &samples, RING_BPF, RING_OF_SAMPLES);
+    while (side.head < DATA_BYTES - 100)
+        put_lost(&side, 1, 0);
+    put_exec(&side, 20);
+    put_sample(&samples, 15, 0);
+    put_sample(&samples, 30, 0);
+    assert_drains(set, 10, "");
+    assert_drains(set, 40, "sample@15 program@20 (@20 sample@30 )@40 ");
+    assert_drains(set, 50, "");
+    assert_int_equal(ring_set_losses(set).events, 1);
 }
 
 TEST(a_sample_with_a_stack_decodes_whole_or_not_at_all)
@@ -150,6 +169,7 @@ TEST(a_sample_with_a_stack_decodes_whole_or_not_at_all)
 }
 
 RUN_TESTS(cmocka_unit_test(rings_merge_by_time_and_keep_what_is_newer_or_unfinished),
+          cmocka_unit_test(a_full_side_band_is_a_gap_before_the_kernel_says_so),
           cmocka_unit_test(records_survive_wrapping_around),
           cmocka_unit_test(lost_samples_are_counted_and_lost_announcements_are_a_gap),
           cmocka_unit_test(a_sample_with_a_stack_decodes_whole_or_not_at_all))

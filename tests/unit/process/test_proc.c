@@ -23,7 +23,7 @@ TEST(maps_give_their_executable_lines)
                   "7000-\n7000-8000 r\n7000-8000 r-xp 0\n\n"
                   "ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0   [vsyscall]";
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    assert_ok(proc_parse_maps(maps, print_mapping, &text));
+    assert_ok(proc_parse_maps(maps, 0, print_mapping, &text));
     assert_string_equal(buffer_string(&text), "2000-4000+1000 7 </with space/x (deleted)>\n5000-6000+0 0 <>\n");
 }
 

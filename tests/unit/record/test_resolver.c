@@ -198,6 +198,15 @@ TEST(a_child_has_its_parents_code_until_it_execs)
     assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_NONE);
 }
 
+TEST(another_address_space_shows_up_an_exec_that_went_unseen)
+{
+    struct fixture *fixture = *state;
+    announce(fixture, (struct event){EVENT_FORK, 10, CHILD_PID, .parent = {fixture->miss.pid, fixture->miss.pid}});
+    assert_int_equal(resolve(fixture, in_child(fixture->miss)).truncation, TRUNCATION_NONE);
+    fixture->miss.sample.space_id++;
+    assert_int_equal(resolve(fixture, in_child(fixture->miss)).truncation, TRUNCATION_NO_MAPPING);
+}
+
 TEST(a_reused_pid_is_not_followed)
 {
     struct fixture *fixture = *state;
@@ -212,7 +221,10 @@ TEST(after_a_gap_nothing_known_before_is_used)
     struct fixture *fixture = *state;
     announce(fixture, (struct event){EVENT_FORK, 10, CHILD_PID, .parent = {fixture->miss.pid, fixture->miss.pid}});
     resolve(fixture, fixture->miss);
-    announce(fixture, (struct event){EVENT_GAP, 110});
+    announce(fixture, (struct event){EVENT_GAP_BEGINS, 100});
+    assert_int_equal(resolve(fixture, fixture->miss).frame_count, 0);
+    assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_EVENTS_LOST);
+    announce(fixture, (struct event){EVENT_GAP_ENDS, 100});
     assert_null(test_cache_mapping(fixture->cache, SPACE_ID, leaf_address(fixture)));
     assert_int_equal(resolve(fixture, in_child(fixture->miss)).truncation, TRUNCATION_NO_MAPPING);
     assert_int_equal(resolve(fixture, fixture->miss).truncation, TRUNCATION_NONE);
@@ -259,6 +271,6 @@ RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
           CASE(a_miss_without_its_stack_is_marked_and_still_teaches),
           CASE(a_wrong_walk_by_the_kernel_is_noticed_and_replaced), CASE(a_frame_that_is_not_code_is_left_out),
           CASE(a_walk_through_replaced_code_is_cut_there), CASE(a_child_has_its_parents_code_until_it_execs),
-          CASE(a_reused_pid_is_not_followed), CASE(after_a_gap_nothing_known_before_is_used),
-          CASE(files_are_let_go_once_nothing_maps_them),
+          CASE(another_address_space_shows_up_an_exec_that_went_unseen), CASE(a_reused_pid_is_not_followed),
+          CASE(after_a_gap_nothing_known_before_is_used), CASE(files_are_let_go_once_nothing_maps_them),
           CASE(the_builder_names_the_same_stack_before_and_after_a_restart))
