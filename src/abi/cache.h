@@ -12,7 +12,7 @@
 #include "abi/rule.h"
 
 enum {
-    CACHE_SETS = 1 << 14,
+    CACHE_SETS = 1 << 15,
     CACHE_WAYS = 4,
     CACHE_ROWS = 32,       /* a block with more takes several ways */
     CACHE_RULES = 1 << 15, /* distinct rules; all of libLLVM has under a thousand */
@@ -84,7 +84,7 @@ ABI_INLINE uint64_t cache_add(uint64_t left, uint64_t right)
 ABI_INLINE uint32_t cache_set_index(struct cache_tag tag)
 {
     /* Neighbouring blocks get neighbouring sets, and the golden ratio spreads the files. */
-    return (tag.block + (tag.file_id * 0x9e3779b9U >> 18)) % CACHE_SETS;
+    return (tag.block + (tag.file_id * 0x9e3779b9U >> 17)) % CACHE_SETS;
 }
 
 /* The way that covers `offset` in the block, or -1. */

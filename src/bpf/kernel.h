@@ -47,6 +47,7 @@ struct task_struct {
     unsigned flags;
     unsigned in_execve : 1;
     int pid, tgid;
+    uint64_t start_time;
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;

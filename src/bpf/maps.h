@@ -61,6 +61,11 @@ struct recent_rule {
     struct rule rule;
 } __attribute__((aligned(32)));
 
+struct task_ids {
+    uint64_t key; /* which task these are of */
+    uint32_t pid, tid;
+};
+
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
 struct scratch {
     struct step_state state;
@@ -68,6 +73,8 @@ struct scratch {
     uint32_t table_index;
     uint32_t frame_count, frame_limit; /* kernel and user */
     uint32_t bytes_since_query;
+    uint64_t announced_space_id;
+    struct task_ids last_task;
     struct handoff handoff;
     struct window window;
     struct recent_rule recent[1 << RECENT_RULE_BITS];

@@ -97,13 +97,25 @@ ABI_INLINE uint64_t ring_bytes_used(struct scratch *scratch, void *ring, uint64_
     return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 }
 
+/* A space without a table misses at every sample until user space acts, so its first miss never waits for a round. */
+ABI_INLINE bool is_news(struct scratch *scratch)
+{
+    const struct sample_header *header = &scratch->header;
+    if (header->outcome != WALK_MISSED)
+        return false;
+    if (header->table_ns || header->space_id == scratch->announced_space_id)
+        return control.wake_on_miss;
+    scratch->announced_space_id = header->space_id;
+    return true;
+}
+
 ABI_INLINE void send_sample(struct scratch *scratch)
 {
     uint32_t ring_index = settings.ring_count > 1 ? bpf_get_smp_processor_id() : 0;
     void *ring = ring_by_index(ring_index);
     uint64_t size = record_bytes(scratch), used = ring_bytes_used(scratch, ring, size);
     bool filling = used > settings.ring_bytes / 8;
-    bool urgent = filling || (scratch->header.outcome == WALK_MISSED && control.wake_on_miss);
+    bool urgent = filling || is_news(scratch);
     uint64_t wakeup = urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
     if (wants_stack(&scratch->header) && used < settings.ring_bytes / 4 * 3) {

@@ -31,14 +31,14 @@ SEC("perf_event")
 int dwell_sample(struct saved_registers *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    uint32_t pid = task_pid(task);
-    if (!pid || !is_target(pid))
-        return 0;
     struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
     if (!scratch)
         return 0;
+    struct task_ids ids = current_ids(task, &scratch->last_task);
+    if (!ids.pid || !is_target(ids.pid))
+        return 0;
 
-    scratch->header = (struct sample_header){.time_ns = bpf_ktime_get_ns(), .pid = pid, .tid = task_tid(task)};
+    scratch->header = (struct sample_header){.time_ns = bpf_ktime_get_ns(), .pid = ids.pid, .tid = ids.tid};
     if (arch_in_kernel(context)) {
         long size = bpf_get_stack(context, scratch->frames, MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
         scratch->header.kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;

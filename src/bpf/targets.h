@@ -44,6 +44,17 @@ ABI_INLINE uint32_t task_pid(struct task_struct *task)
     return settings.pid_namespace ? task_tid(task->group_leader) : (uint32_t)task->tgid;
 }
 
+/* Translating takes several calls, and a CPU mostly samples the same task as the last time. */
+ABI_INLINE struct task_ids current_ids(struct task_struct *task, struct task_ids *last)
+{
+    if (!settings.pid_namespace)
+        return (struct task_ids){.pid = task->tgid, .tid = task->pid};
+    uint64_t key = task->start_time ^ (uint64_t)task->pid << 42;
+    if (last->key != key || !last->pid)
+        *last = (struct task_ids){key, task_pid(task), task_tid(task)};
+    return *last;
+}
+
 ABI_INLINE uint32_t *followed_word(uint32_t pid)
 {
     return &control.followed[pid % PID_LIMIT / 32];

@@ -17,6 +17,10 @@ bool kernel_names_parse(char *text, uint64_t address, struct kernel_symbol *ret)
     *plus = 0;
     *ret = (struct kernel_symbol){.name = text, .module = "", .start_address = address - strtoull(plus + 1, NULL, 16)};
 
+    /* A system call without arguments has one body for both ABIs, and the kernel gives its 32-bit name. */
+    if (string_starts_with(text, "__ia32_sys_"))
+        ret->name += strlen("__ia32_");
+
     char *bracket = strchr(plus + 1, '[');
     if (bracket) {
         bracket[strcspn(bracket, " ]")] = 0;
@@ -29,9 +33,7 @@ bool kernel_names_parse(char *text, uint64_t address, struct kernel_symbol *ret)
 
 static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_symbol *ret)
 {
-    /* A system call without arguments has one body for both ABIs, and the kernel gives the 32-bit name for it. */
-    if (names->sampler && bpf_sampler_describe_address(names->sampler, address, names->text) &&
-        !string_starts_with(names->text, "__ia32_"))
+    if (names->sampler && bpf_sampler_describe_address(names->sampler, address, names->text))
         return kernel_names_parse(names->text, address, ret);
     if (names->kallsyms && kallsyms_find(names->kallsyms, address, ret))
         return true;

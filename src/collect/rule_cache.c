@@ -63,6 +63,19 @@ static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule)
     return (uint16_t)cache->rule_count++;
 }
 
+static uint32_t count_free_ways(const struct cache_set *set)
+{
+    uint32_t count = 0;
+    for (uint32_t way = 0; way < CACHE_WAYS; way++)
+        count += !set->tags[way].file_id;
+    return count;
+}
+
+bool rule_cache_has_room(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr)
+{
+    return count_free_ways(&cache->memory.sets[cache_set_index(tag_of(file_id, elf_vaddr))]) > 0;
+}
+
 static uint32_t choose_way(struct cache_set *set)
 {
     for (uint32_t way = 0; way < CACHE_WAYS; way++) {
@@ -74,10 +87,13 @@ static uint32_t choose_way(struct cache_set *set)
 
 /* `rows` are those that hold in the block at `block_vaddr`; the first may start before it. */
 static void install_block(struct rule_cache *cache, uint32_t file_id, uint64_t block_vaddr, const struct rule_row *rows,
-                          size_t count)
+                          size_t count, enum install_mode mode)
 {
     struct cache_tag tag = tag_of(file_id, block_vaddr);
     struct cache_set *set = &cache->memory.sets[cache_set_index(tag)];
+    if (mode == INSTALL_WHERE_FREE &&
+        (count > (size_t)count_free_ways(set) * CACHE_ROWS || cache_find_way(set, tag, 0) >= 0))
+        return;
     __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
 
@@ -104,8 +120,10 @@ static void install_block(struct rule_cache *cache, uint32_t file_id, uint64_t b
 }
 
 void rule_cache_install(struct rule_cache *cache, uint32_t file_id, const struct rule_row *rows, size_t count,
-                        uint64_t end_elf_vaddr)
+                        uint64_t end_elf_vaddr, enum install_mode mode)
 {
+    for (uint64_t block = rows[0].elf_vaddr; block < end_elf_vaddr; block += RULE_BLOCK_BYTES)
+        __builtin_prefetch(&cache->memory.sets[cache_set_index(tag_of(file_id, block))]);
     size_t first = 0;
     for (uint64_t block = rows[0].elf_vaddr; block < end_elf_vaddr; block += RULE_BLOCK_BYTES) {
         while (first + 1 < count && rows[first + 1].elf_vaddr <= block)
@@ -113,7 +131,27 @@ void rule_cache_install(struct rule_cache *cache, uint32_t file_id, const struct
         size_t end = first + 1;
         while (end < count && rows[end].elf_vaddr < block + RULE_BLOCK_BYTES)
             end++;
-        install_block(cache, file_id, block, &rows[first], end - first);
+        install_block(cache, file_id, block, &rows[first], end - first, mode);
+    }
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* No walk can be in these files, so there is no reader to warn. */
+void rule_cache_remove_files(struct rule_cache *cache, uint32_t *file_ids, size_t count)
+{
+    qsort(file_ids, count, sizeof(*file_ids), compare_ids);
+    for (size_t index = 0; count && index < CACHE_SETS; index++) {
+        struct cache_tag *tags = cache->memory.sets[index].tags;
+        for (size_t way = 0; way < CACHE_WAYS; way++) {
+            uint32_t id = tags[way].file_id;
+            if (id >= file_ids[0] && id <= file_ids[count - 1] &&
+                bsearch(&id, file_ids, count, sizeof(id), compare_ids))
+                tags[way].file_id = 0;
+        }
     }
 }
 

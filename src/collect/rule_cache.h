@@ -25,9 +25,20 @@ enum rule_presence {
 
 enum rule_presence rule_cache_lookup(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr);
 
+/* Whether the block that holds `elf_vaddr` can be put in without evicting another. */
+bool rule_cache_has_room(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr);
+
+enum install_mode {
+    INSTALL_ALWAYS,
+    INSTALL_WHERE_FREE, /* for code that has not been seen to run, which must not evict code that has */
+};
+
 /* Puts in the whole blocks from the first row's address, which starts a block, up to `end_elf_vaddr`. */
 void rule_cache_install(struct rule_cache *cache, uint32_t file_id, const struct rule_row *rows, size_t count,
-                        uint64_t end_elf_vaddr);
+                        uint64_t end_elf_vaddr, enum install_mode mode);
+
+/* Frees the blocks of these files, and sorts their ids. It reads through the whole cache. */
+void rule_cache_remove_files(struct rule_cache *cache, uint32_t *file_ids, size_t count);
 
 /* An address space at one moment; the fields are those of struct space_table. */
 struct space_snapshot {

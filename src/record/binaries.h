@@ -20,7 +20,8 @@ struct binary {
     uint32_t id; /* never reused */
     char *path;
     struct file_identity identity;
-    uint64_t wanted_ns; /* when it was last known to be mapped */
+    uint64_t wanted_ns;     /* when it was last known to be mapped */
+    size_t installed_bytes; /* of code whose rules have gone to the kernel */
 
     /* These do not change once a sample refers to the binary. */
     enum binary_state state;

@@ -12,11 +12,12 @@
 #define BATCH_INTERVAL_NS (250 * MILLISECOND_NS)
 #define BATCH_FRAMES (256 * KIB) /* a batch this large goes early */
 
-/* News wakes the recorder at once, but while it keeps coming, dealing with it in rounds costs much less. */
-#define BUSY_ROUND_NS (10 * MILLISECOND_NS)
+/* News wakes the recorder at once, but while it keeps coming, dealing with it in ever longer rounds costs much less. */
+#define SHORTEST_ROUND_NS (4 * MILLISECOND_NS)
+#define LONGEST_ROUND_NS (50 * MILLISECOND_NS)
 
 /* Pages read from binaries are only cached, but count as dwell's own until it gives them back. */
-#define FILE_PAGES_BUDGET_BYTES (16 * MIB)
+#define FILE_PAGES_BUDGET_BYTES (32 * MIB)
 enum {
     MISSES_BETWEEN_PAGE_CHECKS = 128
 };
@@ -35,6 +36,7 @@ struct recorder {
     uint64_t start_ns, stop_ns, next_sweep_ns;
     int64_t unix_offset_ns;
     bool sampling, busy;
+    uint64_t round_ns; /* 0 while there is no news */
     uint64_t misses_at_page_check, file_bytes_at_release;
 };
 
@@ -181,6 +183,7 @@ static struct error *run_round(struct recorder *recorder)
     TRY(collector_drain(recorder->collector, handle_event, recorder));
     uint64_t misses_now = resolver_counts(recorder->resolver).misses;
     recorder->busy |= misses_now != misses;
+    recorder->round_ns = recorder->busy ? MIN(recorder->round_ns * 5 / 4 + SHORTEST_ROUND_NS, LONGEST_ROUND_NS) : 0;
     if (misses_now - recorder->misses_at_page_check >= MISSES_BETWEEN_PAGE_CHECKS)
         limit_file_pages(recorder);
     return NULL;
@@ -215,7 +218,7 @@ static struct error *fill_batch(struct recorder *recorder, enum ending_cause *en
     do {
         uint64_t wake_ns = MIN(due_ns, recorder->sampling ? recorder->stop_ns : recorder->start_ns);
         if (recorder->busy)
-            wake_ns = MIN(wake_ns, now_ns + BUSY_ROUND_NS);
+            wake_ns = MIN(wake_ns, now_ns + recorder->round_ns);
         bool may_end = collector_wait(recorder->collector, recorder->ending.epoll_fd, wake_ns - MIN(wake_ns, now_ns),
                                       !recorder->busy);
 

@@ -15,11 +15,15 @@ enum {
 /* Code that took another's place may soon be replaced in turn, and each time the kernel would use stale rules. */
 #define PROBATION_NS SECOND_NS
 
+#define DEAD_CODE_LIMIT_BYTES (2 * MIB)
+
 struct refiller {
     struct rule_cache *cache;
     struct rule_row rows[NARROW_REGION_BYTES];
     VECTOR(const struct mapping *) chosen;
     struct space_snapshot snapshot;
+    VECTOR(uint32_t) dead_ids; /* of files that have gone, and still take room in the cache */
+    size_t dead_bytes;
 };
 
 struct error *refiller_create(struct rule_cache *cache, struct refiller **ret)
@@ -32,13 +36,16 @@ struct error *refiller_create(struct rule_cache *cache, struct refiller **ret)
 void refiller_destroy(struct refiller *refiller)
 {
     vector_deinit(&refiller->chosen);
+    vector_deinit(&refiller->dead_ids);
     free(refiller);
 }
 
-static void install(struct refiller *refiller, const struct binary *binary, uint64_t elf_vaddr, size_t size)
+static void install(struct refiller *refiller, struct binary *binary, uint64_t elf_vaddr, size_t size,
+                    enum install_mode mode)
 {
     size_t count = unwind_module_compile(binary->module, elf_vaddr, size, refiller->rows);
-    rule_cache_install(refiller->cache, binary->id, refiller->rows, count, elf_vaddr + size);
+    rule_cache_install(refiller->cache, binary->id, refiller->rows, count, elf_vaddr + size, mode);
+    binary->installed_bytes += size;
 }
 
 static void install_region(struct refiller *refiller, const struct mapping *mapping, uint64_t elf_vaddr)
@@ -47,24 +54,28 @@ static void install_region(struct refiller *refiller, const struct mapping *mapp
     uint64_t first = elf_vaddr / size * size;
     for (uint64_t at = first; at - first < size; at += NARROW_REGION_BYTES) {
         if (at + NARROW_REGION_BYTES > mapping->start - mapping->bias && at < mapping->end - mapping->bias)
-            install(refiller, mapping->binary, at, NARROW_REGION_BYTES);
+            install(refiller, mapping->binary, at, NARROW_REGION_BYTES, INSTALL_WHERE_FREE);
     }
 }
 
 static void refill_rules(struct refiller *refiller, const struct mapping *mapping, uint64_t address)
 {
-    const struct binary *binary = mapping->binary;
+    struct binary *binary = mapping->binary;
     uint64_t elf_vaddr = address - mapping->bias;
     enum rule_presence presence = rule_cache_lookup(refiller->cache, binary->id, elf_vaddr);
-    if (presence == RULE_ABSENT)
+    if (presence == RULE_ABSENT && rule_cache_has_room(refiller->cache, binary->id, elf_vaddr)) {
         install_region(refiller, mapping, elf_vaddr);
-    if (presence != RULE_UNUSABLE)
+        presence = rule_cache_lookup(refiller->cache, binary->id, elf_vaddr);
+    }
+    if (presence == RULE_PRESENT)
         return;
-
-    /* It stays so, unless the walk has just worked out a rule for code without CFI. */
-    unwind_module_compile(binary->module, elf_vaddr, 1, refiller->rows);
-    if (refiller->rows[0].rule.kind != RULE_MISS)
-        install(refiller, binary, elf_vaddr / RULE_BLOCK_BYTES * RULE_BLOCK_BYTES, RULE_BLOCK_BYTES);
+    if (presence == RULE_UNUSABLE) {
+        /* It stays so, unless the walk has just worked out a rule for code without CFI. */
+        unwind_module_compile(binary->module, elf_vaddr, 1, refiller->rows);
+        if (refiller->rows[0].rule.kind == RULE_MISS)
+            return;
+    }
+    install(refiller, binary, elf_vaddr / RULE_BLOCK_BYTES * RULE_BLOCK_BYTES, RULE_BLOCK_BYTES, INSTALL_ALWAYS);
 }
 
 static bool may_publish(const struct mapping *mapping, uint64_t now_ns)
@@ -135,4 +146,18 @@ struct error *refill(struct refiller *refiller, const struct address_space *spac
         previous = mapping;
     }
     return table_lacks ? publish(refiller, space, event) : NULL;
+}
+
+struct error *refiller_forget(struct refiller *refiller, struct binary *const *binaries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (binaries[i]->installed_bytes)
+            TRY_ALLOC(VECTOR_PUSH(&refiller->dead_ids, binaries[i]->id));
+        refiller->dead_bytes += binaries[i]->installed_bytes;
+    }
+    if (refiller->dead_bytes >= DEAD_CODE_LIMIT_BYTES) {
+        rule_cache_remove_files(refiller->cache, refiller->dead_ids.items, refiller->dead_ids.count);
+        refiller->dead_ids.count = refiller->dead_bytes = 0;
+    }
+    return NULL;
 }

@@ -14,3 +14,6 @@ DEFINE_CLEANUP(struct refiller, refiller_destroy)
 /* `frames` are those of the event's sample from the miss outwards. Their mappings have been prepared. */
 MUST_CHECK struct error *refill(struct refiller *refiller, const struct address_space *space, const struct event *event,
                                 const uint64_t *frames, size_t count);
+
+/* Lets other code have the room that these binaries take in the cache, sooner or later. */
+MUST_CHECK struct error *refiller_forget(struct refiller *refiller, struct binary *const *binaries, size_t count);

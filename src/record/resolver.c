@@ -268,7 +268,12 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
 struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
-    return binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, &resolver->batch.retired);
+    struct binary_list *retired = &resolver->batch.retired;
+    size_t earlier = retired->binaries.count;
+    TRY(binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, retired));
+    if (!resolver->refiller || retired->binaries.count == earlier)
+        return NULL;
+    return refiller_forget(resolver->refiller, &retired->binaries.items[earlier], retired->binaries.count - earlier);
 }
 
 void resolver_release_pages(struct resolver *resolver)

@@ -55,6 +55,7 @@ TEST(the_kernels_descriptions_of_addresses_are_split)
     assert_symbol((char[]){"ext4_iget.cold+0x0/0x8 [ext4]"}, "ext4_iget.cold", "ext4", 0x1100);
     assert_symbol((char[]){"bpf_prog_0123456789abcdef_f+0x1/0x8"}, "bpf_prog_0123456789abcdef_f", "bpf", 0x10ff);
     assert_symbol((char[]){"bpf_prog_load+0x1/0x8"}, "bpf_prog_load", "", 0x10ff);
+    assert_symbol((char[]){"__ia32_sys_getppid+0x0/0x8"}, "sys_getppid", "", 0x1100);
     struct kernel_symbol symbol;
     assert_false(kernel_names_parse((char[]){"0xffffffffc0001100"}, 0x1100, &symbol));
 }

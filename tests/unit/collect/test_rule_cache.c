@@ -14,7 +14,7 @@ static struct rule rule_with(int32_t offset)
 static void install_one(struct test_cache *cache, uint32_t file_id, uint64_t block, int32_t offset)
 {
     struct rule_row row = {block * RULE_BLOCK_BYTES, rule_with(offset)};
-    rule_cache_install(cache->writer, file_id, &row, 1, row.elf_vaddr + RULE_BLOCK_BYTES);
+    rule_cache_install(cache->writer, file_id, &row, 1, row.elf_vaddr + RULE_BLOCK_BYTES, INSTALL_ALWAYS);
 }
 
 TEST(every_address_gets_the_rule_of_its_row)
@@ -31,7 +31,7 @@ TEST(every_address_gets_the_rule_of_its_row)
                 rows[count++] = (struct rule_row){start + at, rule_with(1 + (int32_t)random_below(&seed, 500))};
             expected[at] = rows[count - 1].rule.offset;
         }
-        rule_cache_install(cache->writer, 7, rows, count, start + REGION_BYTES);
+        rule_cache_install(cache->writer, 7, rows, count, start + REGION_BYTES, INSTALL_ALWAYS);
         for (size_t at = 0; at < REGION_BYTES; at++)
             assert_int_equal(test_cache_rule(cache, 7, start + at).offset, expected[at]);
         assert_int_equal(rule_cache_lookup(cache->writer, 8, start), RULE_ABSENT);
@@ -42,7 +42,7 @@ TEST(a_known_miss_differs_from_an_absent_block)
 {
     CLEANUP(test_cache_destroy_pointer) struct test_cache *cache = test_cache_create();
     struct rule_row rows[] = {{0, rule_with(8)}, {100, {.kind = RULE_MISS}}};
-    rule_cache_install(cache->writer, 1, rows, 2, RULE_BLOCK_BYTES);
+    rule_cache_install(cache->writer, 1, rows, 2, RULE_BLOCK_BYTES, INSTALL_ALWAYS);
     assert_int_equal(rule_cache_lookup(cache->writer, 1, 99), RULE_PRESENT);
     assert_int_equal(rule_cache_lookup(cache->writer, 1, 100), RULE_UNUSABLE);
     assert_int_equal(rule_cache_lookup(cache->writer, 1, RULE_BLOCK_BYTES), RULE_ABSENT);
@@ -60,6 +60,23 @@ TEST(when_blocks_or_rules_run_out_the_answer_is_right_or_a_miss)
         assert_true(rule.kind == RULE_MISS || rule.offset == block % distinct);
     }
     assert_in_range(found, blocks / 3, blocks / 2);
+}
+
+TEST(a_guess_evicts_nothing_and_a_removed_file_makes_room)
+{
+    CLEANUP(test_cache_destroy_pointer) struct test_cache *cache = test_cache_create();
+    for (uint64_t way = 1; way <= CACHE_WAYS; way++)
+        install_one(cache, 1, way * CACHE_SETS, 8);
+    install_one(cache, 2, 77, 8);
+    struct rule_row guess = {0, rule_with(16)};
+    assert_false(rule_cache_has_room(cache->writer, 1, 0));
+    rule_cache_install(cache->writer, 1, &guess, 1, RULE_BLOCK_BYTES, INSTALL_WHERE_FREE);
+    assert_int_equal(rule_cache_lookup(cache->writer, 1, 0), RULE_ABSENT);
+
+    rule_cache_remove_files(cache->writer, (uint32_t[]){3, 1}, 2);
+    assert_int_equal(rule_cache_lookup(cache->writer, 2, UINT64_C(77) * RULE_BLOCK_BYTES), RULE_PRESENT);
+    rule_cache_install(cache->writer, 1, &guess, 1, RULE_BLOCK_BYTES, INSTALL_WHERE_FREE);
+    assert_int_equal(rule_cache_lookup(cache->writer, 1, 0), RULE_PRESENT);
 }
 
 struct race {
@@ -131,6 +148,7 @@ TEST(the_oldest_table_makes_room_and_a_withdrawn_one_is_gone)
 RUN_TESTS(cmocka_unit_test(every_address_gets_the_rule_of_its_row),
           cmocka_unit_test(a_known_miss_differs_from_an_absent_block),
           cmocka_unit_test(when_blocks_or_rules_run_out_the_answer_is_right_or_a_miss),
+          cmocka_unit_test(a_guess_evicts_nothing_and_a_removed_file_makes_room),
           cmocka_unit_test(a_reader_never_sees_half_of_a_change),
           cmocka_unit_test(tables_of_every_size_find_their_mappings_and_no_others),
           cmocka_unit_test(the_oldest_table_makes_room_and_a_withdrawn_one_is_gone))
