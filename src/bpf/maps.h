@@ -73,7 +73,7 @@ struct scratch {
     uint32_t table_index;
     uint32_t frame_count, frame_limit; /* kernel and user */
     uint32_t bytes_since_query;
-    uint64_t announced_space_id;
+    uint64_t announced_space;
     struct task_ids last_task;
     struct handoff handoff;
     struct window window;

@@ -97,15 +97,17 @@ ABI_INLINE uint64_t ring_bytes_used(struct scratch *scratch, void *ring, uint64_
     return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 }
 
-/* A space without a table misses at every sample until user space acts, so its first miss never waits for a round. */
+/* A space without a current table misses at every sample until user space acts, so its first miss never waits for a
+ * round. */
 ABI_INLINE bool is_news(struct scratch *scratch)
 {
     const struct sample_header *header = &scratch->header;
     if (header->outcome != WALK_MISSED)
         return false;
-    if (header->table_ns || header->space_id == scratch->announced_space_id)
+    uint64_t space = header->space_id ^ header->exec_pages << 40;
+    if (header->table_ns || space == scratch->announced_space)
         return control.wake_on_miss;
-    scratch->announced_space_id = header->space_id;
+    scratch->announced_space = space;
     return true;
 }
 

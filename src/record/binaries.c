@@ -3,9 +3,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-/* Long enough for a compiler to stay warm between its runs. While a file is held, its file system cannot be unmounted.
+/*
+ * A compiler should stay warm between its runs, but while a file is held its file system cannot be unmounted. That
+ * matters little for the root.
  */
 #define LINGER_NS (5 * SECOND_NS)
+#define ROOT_LINGER_NS (60 * SECOND_NS)
+#define LINGERING_LIMIT 512
 
 #define COPY_LIMIT_BYTES (2 * MIB)
 #define COPY_BUDGET_BYTES (8 * MIB)
@@ -144,12 +148,15 @@ struct error *binary_set_sweep(struct binary_set *set, const struct process_tabl
     }
 
     TRY_ALLOC(VECTOR_RESERVE(&retired->binaries, set->all.binaries.count));
+    struct stat root;
+    bool may_linger = set->all.binaries.count <= LINGERING_LIMIT && stat("/", &root) == 0;
     size_t kept = 0;
     VECTOR_EACH(item, &set->all.binaries) {
         struct binary *binary = *item;
         if (!binary->wanted_ns)
             binary->wanted_ns = now_ns;
-        if (now_ns - binary->wanted_ns < LINGER_NS) {
+        bool lingers = may_linger && binary->identity.device == root.st_dev && !binary->copy;
+        if (now_ns - binary->wanted_ns < (lingers ? ROOT_LINGER_NS : LINGER_NS)) {
             set->all.binaries.items[kept++] = binary;
             continue;
         }
