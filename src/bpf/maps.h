@@ -59,6 +59,7 @@ struct recent_rule {
     uint32_t table_version;
     uint32_t plain_version; /* the same if the rule is of the usual kind, and otherwise 0 */
     struct rule rule;
+    uint32_t caller_index;
 } __attribute__((aligned(32)));
 
 struct task_ids {

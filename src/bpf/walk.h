@@ -19,6 +19,8 @@ struct step_memory {
 
 ABI_INLINE bool fill_window(struct window *window, uint64_t address, uint64_t size)
 {
+    window->address = address;
+    window->reach = 0;
     barrier_var(size);
     if (size < sizeof(uint64_t) || size > COPY_PAGE_BYTES ||
         bpf_probe_read_user(window->words, size, (const void *)address))
@@ -29,8 +31,6 @@ ABI_INLINE bool fill_window(struct window *window, uint64_t address, uint64_t si
 
 static __noinline bool move_window(struct window *window, uint64_t address)
 {
-    window->address = address;
-    window->reach = 0;
     if (fill_window(window, address, window->last_top - address))
         return true;
     uint64_t rest_of_page = COPY_PAGE_BYTES - address % COPY_PAGE_BYTES;
@@ -71,9 +71,22 @@ __noinline uint32_t find_rule_number(uint32_t table_index, uint64_t table_versio
     return set ? cache_find_rule_number(set, tag, elf_vaddr % RULE_BLOCK_BYTES) : RULE_NUMBER_MISS;
 }
 
-ABI_INLINE struct recent_rule *recent_slot(struct scratch *scratch, uint64_t frame)
+ABI_INLINE uint32_t recent_index(uint64_t frame)
 {
-    return &scratch->recent[(uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS)];
+    return (uint32_t)frame * 0x9e3779b9U >> (32 - RECENT_RULE_BITS);
+}
+
+/*
+ * The caller's entry is mostly the one that it was the last time. Trying that first lets the processor fetch the rule
+ * while the return address is still on its way.
+ */
+ABI_INLINE struct recent_rule *recent_caller(struct scratch *scratch, struct recent_rule *callee, uint64_t frame)
+{
+    struct recent_rule *guess = &scratch->recent[callee->caller_index % (1 << RECENT_RULE_BITS)];
+    if (guess->frame == frame)
+        return guess;
+    callee->caller_index = recent_index(frame);
+    return &scratch->recent[recent_index(frame)];
 }
 
 ABI_INLINE bool is_plain(const struct rule *rule)
@@ -86,13 +99,13 @@ ABI_INLINE bool is_plain(const struct rule *rule)
 ABI_INLINE const struct rule *find_rule(struct scratch *scratch, uint64_t frame)
 {
     uint32_t version = scratch->table_version;
-    struct recent_rule *recent = recent_slot(scratch, frame);
+    struct recent_rule *recent = &scratch->recent[recent_index(frame)];
     if (recent->frame != frame || recent->table_version != version) {
         uint32_t number = find_rule_number(scratch->table_index, scratch->table_version, frame_address(frame));
         if (number == RULE_NUMBER_MISS)
             return NULL;
         const struct rule *rule = &directory.rules[number % CACHE_RULES];
-        *recent = (struct recent_rule){frame, version, is_plain(rule) ? version : 0, *rule};
+        *recent = (struct recent_rule){frame, version, is_plain(rule) ? version : 0, *rule, 0};
     }
     return &recent->rule;
 }
@@ -142,8 +155,8 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
     if (slot > MAX_KERNEL_FRAMES + MAX_USER_FRAMES - RUN_FRAMES || slot + RUN_FRAMES > scratch->frame_limit)
         return;
     uint64_t *into = &scratch->frames[slot], taken = 0;
+    struct recent_rule *recent = &scratch->recent[recent_index(frame)];
     for (; taken < RUN_FRAMES; taken++) {
-        const struct recent_rule *recent = recent_slot(scratch, frame);
         if (recent->frame != frame || recent->plain_version != (uint32_t)scratch->table_version)
             break;
         uint64_t cfa = state->sp, caller;
@@ -162,6 +175,7 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
         state->sp = cfa;
         into[taken] = frame;
         frame = caller;
+        recent = recent_caller(scratch, recent, frame);
     }
     state->frame = frame;
     scratch->frame_count += taken;
@@ -219,6 +233,7 @@ ABI_INLINE void walk_user_stack(struct scratch *scratch)
 
     if (choose_table(scratch)) {
         scratch->header.outcome = WALK_TOO_DEEP;
+        fill_window(&scratch->window, scratch->state.sp, scratch->window.last_top - scratch->state.sp);
         struct scratch *context = scratch;
         bpf_loop(MAX_USER_FRAMES, walk_run, &context, 0);
         scratch->window.last_top = scratch->state.sp;
