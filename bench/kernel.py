@@ -66,17 +66,11 @@ def map_bytes(fields: dict[str, int]) -> int:
 
 
 def memory_bytes(pid: int) -> int:
-    """Peak resident memory so far, with BPF objects and perf rings counted once each, at their full size."""
-    status = numeric_fields(Path(f"/proc/{pid}/status").read_text())
-    in_kernel = sum(map(map_bytes, bpf_objects(pid, "map").values()))
-    in_kernel += sum(program["memlock"] for program in bpf_objects(pid, "prog").values())
-    mapped_kib = 0
+    """Resident memory now, with BPF objects and perf rings counted once each, at their full size."""
+    total = sum(map(map_bytes, bpf_objects(pid, "map").values()))
+    total += sum(program["memlock"] for program in bpf_objects(pid, "prog").values())
     for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
-        header = mapping.partition("\n")[0]
-        if header.endswith(("anon_inode:bpf-map", "anon_inode:[perf_event]")):
-            fields = numeric_fields(mapping)
-            mapped_kib += fields["Rss"]
-            in_kernel += fields["Size"] * 1024 if header.endswith("[perf_event]") else 0
-    # Once the rings are unmapped, the peak still holds pages of theirs that can no longer be told apart.
-    resident_kib = status.get("VmHWM", 0) - mapped_kib if mapped_kib else status.get("VmRSS", 0)
-    return resident_kib * 1024 + in_kernel
+        header, fields = mapping.partition("\n")[0], numeric_fields(mapping)
+        if not header.endswith("anon_inode:bpf-map"):
+            total += 1024 * fields.get("Size" if header.endswith("anon_inode:[perf_event]") else "Rss", 0)
+    return total
