@@ -24,7 +24,8 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
                               "Expect this in code that switches stacks, and in assembly with wrong .cfi directives."},
     [TRUNCATION_REGISTER_LOST] = {"register_lost", "the unwind rule needs a register that is no longer known"},
     [TRUNCATION_NO_FILE] = {"no_file", "the mapped file could not be opened, or is not ELF",
-                            "Record as root, which can open files that are deleted or inside a container."},
+                            "Record as root, which can open files that are deleted or inside a container; or "
+                            "raise ulimit -n."},
     [TRUNCATION_NO_MAPPING] = {"no_mapping", "the instruction lies in no known mapping"},
     [TRUNCATION_REMAPPED] = {"remapped", "the code had just been replaced by another mapping"},
     [TRUNCATION_OVERLOAD] = {"overload", "the buffer was too full for a copy of the stack",

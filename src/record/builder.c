@@ -228,7 +228,7 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
     builder->batch_number++;
     size_t first_frame = 0;
     VECTOR_EACH(sample, &batch->samples) {
-        TRY(add_sample(builder, *sample, sample->frame_count ? &batch->frames.items[first_frame] : NULL));
+        TRY(add_sample(builder, *sample, &batch->frames.items[first_frame]));
         first_frame += sample->frame_count;
     }
     return NULL;

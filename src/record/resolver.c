@@ -131,7 +131,7 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
 
 static struct error *append_frames(struct batch *batch, const struct user_stack *stack, const struct raw_sample *raw)
 {
-    TRY_ALLOC(VECTOR_RESERVE(&batch->frames, stack->count + raw->kernel_count));
+    TRY_ALLOC(VECTOR_RESERVE(&batch->frames, stack->count + raw->kernel_count + 1)); /* never a NULL array */
     for (size_t i = stack->count; i-- > 0;) {
         const struct mapping *mapping = stack->mappings[i];
         batch->frames.items[batch->frames.count++] =
@@ -169,7 +169,7 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
         if (has_user_stack)
             stack->truncation = TRUNCATION_EVENTS_LOST;
         stack->used_frame_pointer = false;
-        stack->kernel_walked = resolver->refiller && !has_user_stack;
+        stack->kernel_walked = resolver->refiller && !stack->truncation;
     }
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;

@@ -76,8 +76,8 @@ static void draw_stacks(struct page *page, const struct summary *summary)
              COUNT(summary->truncated_samples));
     if (summary->exec_samples || summary->exit_samples)
         FACT(page, walked ? "" : "stacks", STYLE_PLAIN,
-             "%s more inside exec and %s inside exit, where there is no user stack", COUNT(summary->exec_samples),
-             COUNT(summary->exit_samples));
+             "not counting %s samples inside exec and %s inside exit, which have no user stack",
+             COUNT(summary->exec_samples), COUNT(summary->exit_samples));
     if (info->collector == COLLECTOR_BPF && summary->samples)
         FACT(page, "", STYLE_PLAIN, "%s walked in the kernel", SHARE(summary->kernel_walked_samples, summary->samples));
     if (summary->frame_pointer_samples)

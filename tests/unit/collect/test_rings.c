@@ -33,8 +33,9 @@ static void add_ring(struct ring_set *set, struct producer *producer, enum ring_
 static void put(struct producer *producer, const void *bytes, size_t size, bool mirrored)
 {
     for (size_t i = 0; i < size; i++, producer->head++) {
-        producer->data[producer->head % DATA_BYTES] = ((const uint8_t *)bytes)[i];
-        producer->data[producer->head % DATA_BYTES + DATA_BYTES] = mirrored ? ((const uint8_t *)bytes)[i] : 0;
+        uint8_t *place = &producer->data[producer->head % DATA_BYTES];
+        memcpy(place, (const uint8_t *)bytes + i, 1);
+        place[DATA_BYTES] = mirrored ? *place : 0;
     }
 }
 
