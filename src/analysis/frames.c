@@ -80,7 +80,7 @@ static struct error *append_demangled(struct frame_table *table, uint32_t symbol
         append_text(&table->name, view->names->strings.items[table->demangled[symbol]]);
         return NULL;
     }
-    demangle(profile_string(view->profile, symbol), &table->name);
+    demangle_as(table->selection->demangle, profile_string(view->profile, symbol), &table->name);
     return profile_intern_string(view->names, buffer_text(&table->name), &table->demangled[symbol]);
 }
 

@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include "object/demangle.h"
 #include "profile/profile.h"
 
 /* What to keep and how to shape it. A zeroed selection keeps all of the default metric. */
 struct selection {
     const char *metric;
-    bool user;                                     /* hide kernel frames */
-    bool threads;                                  /* a frame for the thread, under that for the process */
-    bool no_idle;                                  /* leave out threads that have no CPU time */
-    bool no_inline;                                /* physical frames only */
-    bool lines;                                    /* frames read "function (file:line)" where that is known */
+    bool user;      /* hide kernel frames */
+    bool threads;   /* a frame for the thread, under that for the process */
+    bool no_idle;   /* leave out threads that have no CPU time */
+    bool no_inline; /* physical frames only */
+    bool lines;     /* frames read "function (file:line)" where that is known */
+    enum demangle_style demangle;
     const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
     bool by_time;                                  /* keep only samples with from_ns <= time < until_ns */
     uint64_t from_ns, until_ns;

@@ -20,6 +20,7 @@ const struct command_option reading_options[] = {
     {"no-idle", 0, OPTION_FLAG, FIELD(selection.no_idle), NULL, "leave out threads that never ran"},
     {"no-inline", 0, OPTION_FLAG, FIELD(selection.no_inline), NULL, "show physical frames only"},
     {"lines", 0, OPTION_FLAG, FIELD(selection.lines), NULL, "show 'function (file:line)' where the file has lines"},
+    {"demangle", 0, OPTION_STRING, FIELD(demangle), "STYLE", "none, simple (the default), or full: with parameters"},
     {"focus", 0, OPTION_PATTERN, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},
     {"ignore", 0, OPTION_PATTERN, FIELD(selection.ignore), "RE", "drop the samples with a matching frame"},
     {"process", 0, OPTION_PATTERN, FIELD(selection.process), "RE",
@@ -48,6 +49,16 @@ static struct error *parse_time_range(const char *range, struct selection *selec
     return selection->from_ns < selection->until_ns ? NULL : error_new("'%s' does not end after it begins", range);
 }
 
+static struct error *parse_demangle_style(const char *name, enum demangle_style *ret)
+{
+    static const char *const names[] = {
+        [DEMANGLE_SIMPLE] = "simple", [DEMANGLE_NONE] = "none", [DEMANGLE_FULL] = "full"};
+    for (*ret = 0; *ret < ARRAY_SIZE(names); ++*ret)
+        if (strcmp(name, names[*ret]) == 0)
+            return NULL;
+    return error_new("--demangle: '%s' is not 'none', 'simple' or 'full'", name);
+}
+
 struct error *reading_check_directory(const char *option, const char *path)
 {
     struct stat status;
@@ -61,6 +72,8 @@ static struct error *check_settings(struct reading_settings *settings)
         TRY(reading_check_directory("--debug-dir", *directory));
     if (settings->sysroot)
         TRY(reading_check_directory("--sysroot", settings->sysroot));
+    if (settings->demangle)
+        TRY(parse_demangle_style(settings->demangle, &settings->selection.demangle));
     return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;
 }
 

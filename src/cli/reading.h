@@ -9,7 +9,8 @@
 
 struct reading_settings {
     struct selection selection;
-    const char *time; /* "A..B", which loading puts into the selection */
+    const char *time;     /* "A..B", which loading puts into the selection */
+    const char *demangle; /* likewise */
     struct string_list debug_directories;
     const char *sysroot;
 };

@@ -19,6 +19,7 @@ enum {
 struct output {
     char bytes[DEMANGLED_LIMIT_BYTES];
     size_t length;
+    int options; /* libiberty's */
     sigjmp_buf give_up;
     bool timed;
     timer_t timer;
@@ -87,11 +88,12 @@ static bool run_demanglers(const char *symbol, struct output *output)
 {
     /* Rust comes first, because its older scheme is also valid C++. */
     output->length = 0;
-    if (rust_demangle_callback(symbol, DMGL_NO_OPTS, write_output, output))
+    if (rust_demangle_callback(symbol, output->options, write_output, output))
         return true;
     /* libiberty's own limit refuses any symbol above 1 KiB, which templates often pass. */
     output->length = 0;
-    return fits_on_stack(symbol) && cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, write_output, output);
+    return fits_on_stack(symbol) &&
+           cplus_demangle_v3_callback(symbol, output->options | DMGL_NO_RECURSE_LIMIT, write_output, output);
 }
 
 /*
@@ -140,26 +142,65 @@ static bool run_within_limits(const char *symbol, struct output *output)
     return output->length > 0;
 }
 
-static void demangle_function(const char *symbol, struct buffer *name)
+static bool append_demangled(const char *symbol, int options, struct buffer *name)
 {
     bool is_mangled = string_starts_with(symbol, "_Z") || string_starts_with(symbol, "_R");
     struct output output;
-    if (is_mangled && strlen(symbol) <= MANGLED_LIMIT_BYTES && run_within_limits(symbol, &output))
-        buffer_append(name, output.bytes, output.length);
-    else
+    output.options = options;
+    if (!is_mangled || strlen(symbol) > MANGLED_LIMIT_BYTES || !run_within_limits(symbol, &output))
+        return false;
+    buffer_append(name, output.bytes, output.length);
+    return true;
+}
+
+static void append_simple(const char *symbol, struct buffer *name)
+{
+    if (!append_demangled(symbol, DMGL_NO_OPTS, name))
         buffer_append(name, symbol, length_without_clone_suffixes(symbol));
 }
 
-void demangle(const char *symbol, struct buffer *name)
+static void append_full(const char *symbol, struct buffer *name)
+{
+    if (!append_demangled(symbol, DMGL_PARAMS | DMGL_ANSI, name))
+        buffer_append(name, symbol, strlen(symbol));
+}
+
+static void append_full_original(const char *symbol, struct buffer *name)
+{
+    AUTO_FREE char *original = strndup(symbol, length_without_clone_suffixes(symbol));
+    if (original)
+        append_full(original, name);
+    name->failed |= !original;
+}
+
+static void keep_stub_suffix(void (*append)(const char *, struct buffer *), const char *symbol, struct buffer *name)
 {
     const char *suffix = strrchr(symbol, '@');
     if (!suffix || strcmp(suffix, PLT_SUFFIX) != 0) {
-        demangle_function(symbol, name);
+        append(symbol, name);
         return;
     }
     AUTO_FREE char *target = strndup(symbol, (size_t)(suffix - symbol));
     if (target)
-        demangle_function(target, name);
+        append(target, name);
     name->failed |= !target;
     buffer_printf(name, PLT_SUFFIX);
+}
+
+void demangle(const char *symbol, struct buffer *name)
+{
+    keep_stub_suffix(append_simple, symbol, name);
+}
+
+void demangle_full(const char *symbol, struct buffer *name)
+{
+    keep_stub_suffix(append_full, symbol, name);
+}
+
+void demangle_as(enum demangle_style style, const char *symbol, struct buffer *name)
+{
+    if (style == DEMANGLE_NONE)
+        buffer_append(name, symbol, strlen(symbol));
+    else
+        keep_stub_suffix(style == DEMANGLE_FULL ? append_full_original : append_simple, symbol, name);
 }

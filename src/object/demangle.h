@@ -13,5 +13,17 @@
  */
 void demangle(const char *symbol, struct buffer *name);
 
+/* Likewise, but with all that the symbol says, as addr2line -C has it: "parse(char const*) [clone .cold]". */
+void demangle_full(const char *symbol, struct buffer *name);
+
+/* How a profile's functions are named. */
+enum demangle_style {
+    DEMANGLE_SIMPLE, /* as demangle() */
+    DEMANGLE_NONE,   /* the symbol as it is, so that a clone is a function of its own */
+    DEMANGLE_FULL,   /* as demangle_full(), but without a clone's suffix */
+};
+
+void demangle_as(enum demangle_style style, const char *symbol, struct buffer *name);
+
 /* Whether a symbol names a compiler's copy or part of a function, such as "parse.cold". */
 bool symbol_is_clone(const char *symbol);

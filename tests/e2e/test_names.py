@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support.binaries import split_debug_file
+from support.profile_file import Binary, Recording, function
 
 
 @pytest.fixture
@@ -28,6 +29,22 @@ def test_a_debug_file_gives_the_names(dwell, stripped, when):
     stripped.unlink()
     stacks = dwell.folded(*(option if when == "reading" else ()))
     assert stacks.calling("main;parse;crunch").total > 0.3 * stacks.total
+
+
+def test_demangling_is_chosen_when_reading(dwell, tmp_path):
+    symbols = ["_Z3geti", "_Z3getl", "_Z3getl.cold"]
+    recording = Recording()
+    for symbol in symbols:
+        recording.add(function(Binary("/bin/app"), symbol))
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+
+    def costs(*options):
+        return {row["name"]: row["self"] for row in dwell.json("report", *options)["functions"]}
+
+    assert costs() == costs("--demangle", "simple") == {"get": 3}
+    assert costs("--demangle", "full") == {"get(int)": 1, "get(long)": 2}
+    assert costs("--demangle", "none") == dict.fromkeys(symbols, 1)
+    assert "'short' is not" in dwell("info", "--demangle", "short", status=2).stderr
 
 
 STUB_KINDS = {

@@ -23,6 +23,40 @@ TEST(demangles_without_parameters_or_hashes)
     assert_reads("_RNvNtCs1234_3app4Grid4step.llvm.99", "app::Grid::step");
 }
 
+TEST(each_style_shows_its_part_of_a_symbol)
+{
+    static const struct {
+        const char *symbol, *simple, *full;
+    } cases[] = {
+        {"_ZN1fIL1E0EE1gEi", "f<(E)0>::g", "f<(E)0>::g(int)"},
+        {"_ZNK5CacheIlLi4EEclEl", "Cache<long, 4>::operator()", "Cache<long, 4>::operator()(long) const"},
+        {"_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()", "main::{lambda(int)#1}::operator()(int) const"},
+        {"_Z3maxIiET_S0_S0_", "max<int>", "int max<int>(int, int)"},
+        {"_Z4worki.isra.0.cold", "work", "work(int)"},
+        {"_Znwm@plt", "operator new@plt", "operator new(unsigned long)@plt"},
+        {"_ZN3app13Pool$LT$T$GT$3run17h0123456789abcdefE.llvm.12", "app::Pool<T>::run", "app::Pool<T>::run"},
+        {"_RINvCs1234_3app4stepmE", "app::step::<u32>", "app::step::<u32>"},
+        {"parse.cold", "parse", "parse"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        const char *expected[] = {
+            [DEMANGLE_SIMPLE] = cases[i].simple, [DEMANGLE_NONE] = cases[i].symbol, [DEMANGLE_FULL] = cases[i].full};
+        for (enum demangle_style style = 0; style < ARRAY_SIZE(expected); style++) {
+            CLEANUP(buffer_deinit) struct buffer name = {0};
+            demangle_as(style, cases[i].symbol, &name);
+            assert_string_equal(buffer_string(&name), expected[style]);
+        }
+    }
+}
+
+TEST(a_full_name_tells_a_clone)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    demangle_full("_Z4worki.cold", &name);
+    demangle_full(" parse.cold", &name);
+    assert_string_equal(buffer_string(&name), "work(int) [clone .cold] parse.cold");
+}
+
 TEST(drops_the_suffixes_of_clones)
 {
     static const char *const clones[] = {"parse.cold",        "parse.cold.3",     "parse.isra.0",
@@ -86,6 +120,7 @@ TEST(gives_up_on_endless_names)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(demangles_without_parameters_or_hashes), cmocka_unit_test(drops_the_suffixes_of_clones),
-          cmocka_unit_test(leaves_other_names_alone), cmocka_unit_test(demangles_past_the_default_limit_of_libiberty),
-          cmocka_unit_test(gives_up_on_endless_names))
+RUN_TESTS(cmocka_unit_test(demangles_without_parameters_or_hashes),
+          cmocka_unit_test(each_style_shows_its_part_of_a_symbol), cmocka_unit_test(a_full_name_tells_a_clone),
+          cmocka_unit_test(drops_the_suffixes_of_clones), cmocka_unit_test(leaves_other_names_alone),
+          cmocka_unit_test(demangles_past_the_default_limit_of_libiberty), cmocka_unit_test(gives_up_on_endless_names))
