@@ -15,6 +15,7 @@ includes = include_directories('src')
 libraries = [
   dependency('threads'),
   dependency('libbpf', version: '>= 1.1'),
+  dependency('liblzma'),
   dependency('libpcre2-8'),
   dependency('libzstd'),
   dependency('zlib'),

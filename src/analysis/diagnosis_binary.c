@@ -16,7 +16,7 @@ struct error *diagnosis_add_binary(struct diagnosis *diagnosis, struct text path
     return NULL;
 }
 
-struct error *diagnosis_survey_binary(struct binary_diagnosis *binary, struct elf_file *file,
+struct error *diagnosis_survey_binary(struct binary_diagnosis *binary, struct elf_file *file, int root_fd,
                                       const struct debug_search *search)
 {
     const Elf64_Ehdr *header = elf_file_header(file);
@@ -25,9 +25,11 @@ struct error *diagnosis_survey_binary(struct binary_diagnosis *binary, struct el
     if (header->e_machine != EM_X86_64)
         return error_new("%s: not built for x86-64 (its ELF machine is %u)", binary->path, header->e_machine);
 
-    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_file_find(search, elf_file_build_id(file));
+    CLEANUP(debug_lookup_deinit) struct debug_lookup debug;
+    debug_lookup_begin(&debug, search, file, binary->path, root_fd);
+    const struct elf_file *debug_file = debug_lookup_finish(&debug, file);
     struct code_survey code;
-    TRY(code_survey_take(file, debug_file, &code));
+    TRY(code_survey_take(file, &debug, &code));
     if (elf_file_changed(file))
         return error_new("%s: changed while it was being read", binary->path);
     if (code_survey_bytes(&code) == 0 && !elf_file_incomplete(file))
@@ -62,9 +64,9 @@ static bool lacks_names(const struct code_survey *code)
 /* A process in a container, or one that outlived an upgrade, has another file than the one at the same path here. */
 static bool is_installed_here(const struct binary_diagnosis *binary)
 {
-    CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
-    CLEANUP(error_free_pointer) struct error *error = elf_file_open(binary->path, &file);
-    return !error && strcmp(elf_file_build_id(file), binary->build_id) == 0;
+    CLEANUP(elf_file_close_pointer)
+    struct elf_file *file = debug_file_find_binary(&(struct debug_search){0}, binary->path, binary->build_id);
+    return file != NULL;
 }
 
 static struct error *find_packages(struct diagnosis *diagnosis)
@@ -153,10 +155,10 @@ static void check_debug_file(struct binary_diagnosis *binary)
     } else if (!lacks_names(&binary->code)) {
         checklist_add(list, "debug_file", VERDICT_OK, "none is needed");
     } else if (binary->build_id[0]) {
-        checklist_add(list, "debug_file", VERDICT_NOTE, "none found as .build-id/%.2s/%s.debug", binary->build_id,
-                      binary->build_id + 2);
+        checklist_add(list, "debug_file", VERDICT_NOTE, "none found as .build-id/%.2s/%s.debug, or by a debug link",
+                      binary->build_id, binary->build_id + 2);
     } else {
-        checklist_add(list, "debug_file", VERDICT_NOTE, "it has no build id, by which to find one");
+        checklist_add(list, "debug_file", VERDICT_NOTE, "it has no build id, and no debug link leads to one");
         checklist_fix(list, "link it with -Wl,--build-id");
     }
 }

@@ -118,12 +118,12 @@ static void survey_segments(struct surveyor *surveyor)
             survey_range(surveyor, segments[i].p_vaddr, segments[i].p_filesz);
 }
 
-struct error *code_survey_take(struct elf_file *file, struct elf_file *debug_file, struct code_survey *ret)
+struct error *code_survey_take(struct elf_file *file, const struct debug_lookup *debug, struct code_survey *ret)
 {
     CLEANUP(cfi_destroy_pointer) struct cfi *cfi = NULL;
     CLEANUP(symbols_destroy_pointer) struct symbols *symbols = NULL;
-    TRY(cfi_create(file, debug_file, &cfi));
-    TRY(symbols_create(file, debug_file, &symbols));
+    TRY(cfi_create(file, debug->proven, &cfi));
+    TRY(symbols_create(file, debug->proven ? debug->proven : debug->late, &symbols));
     *ret = (struct code_survey){.stripped = symbols_stripped(symbols), .is_go = code_is_go(file)};
 
     struct surveyor surveyor = {file, cfi, symbols, ret};

@@ -1,7 +1,7 @@
 /* How much of a binary's code has unwind tables, names and frame pointers. */
 #pragma once
 
-#include "object/elf_file.h"
+#include "object/debug_lookup.h"
 
 struct code_survey {
     /* Padding, linkage tables and the C runtime's few lines of start-up code are in none of these. */
@@ -19,5 +19,6 @@ static inline uint64_t code_survey_bytes(const struct code_survey *survey)
     return survey->covered_bytes + survey->uncovered_bytes + survey->damaged_bytes;
 }
 
-/* `debug_file` may be NULL. */
-MUST_CHECK struct error *code_survey_take(struct elf_file *file, struct elf_file *debug_file, struct code_survey *ret);
+/* `debug` is a finished lookup. As in a recording, only a file that its quick half found supplies CFI. */
+MUST_CHECK struct error *code_survey_take(struct elf_file *file, const struct debug_lookup *debug,
+                                          struct code_survey *ret);

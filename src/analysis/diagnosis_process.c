@@ -13,6 +13,7 @@ struct process_survey {
     struct diagnosis *diagnosis;
     const struct debug_search *search;
     uint32_t pid;
+    int root_fd;
     VECTOR(struct file_identity) files;
     uint64_t generated_bytes;
     bool has_mappings, is_jvm;
@@ -71,7 +72,7 @@ static struct error *survey_file(struct process_survey *survey, const struct map
     TRY(add_mapped_binary(survey->diagnosis, mapping->path, &binary));
     survey->is_jvm |= strcmp(path_base_name(binary->path), "libjvm.so") == 0;
     if (file)
-        error = diagnosis_survey_binary(binary, file, survey->search);
+        error = diagnosis_survey_binary(binary, file, survey->root_fd, survey->search);
 
     if (error && error->code == ENOMEM)
         return TAKE(error);
@@ -133,7 +134,8 @@ struct error *diagnose_process(struct diagnosis *diagnosis, uint32_t pid, const 
     diagnosis->subject = SUBJECT_PROCESS;
     TRY_ALLOC(diagnosis->title = strdup(title));
 
-    CLEANUP(process_survey_deinit) struct process_survey survey = {diagnosis, search, pid};
+    AUTO_CLOSE int root_fd = mapped_file_open_root(&(struct mapped_file_clues){.pid = pid});
+    CLEANUP(process_survey_deinit) struct process_survey survey = {diagnosis, search, pid, root_fd};
     TRY(proc_read_maps(pid, visit_mapping, &survey));
     if (!survey.has_mappings)
         return explain_no_mappings(diagnosis, pid);

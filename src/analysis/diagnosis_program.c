@@ -84,6 +84,6 @@ struct error *diagnose_program(struct diagnosis *diagnosis, const char *name, co
     struct binary_diagnosis *binary;
     TRY(elf_file_open(path, &file));
     TRY(diagnosis_add_binary(diagnosis, text_of(path), &binary));
-    TRY(diagnosis_survey_binary(binary, file, search));
+    TRY(diagnosis_survey_binary(binary, file, -1, search));
     return diagnosis_judge_binaries(diagnosis);
 }

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
-
 /* Build ids also come from profiles, and must not lead out of the directory. */
 static bool is_build_id(const char *text)
 {
@@ -35,15 +33,15 @@ struct elf_file *debug_file_find(const struct debug_search *search, const char *
     for (size_t i = 0; !file && i < search->directory_count; i++)
         file = find_in("", search->directories[i], build_id);
     if (!file && search->sysroot)
-        file = find_in(search->sysroot, SYSTEM_DIRECTORY, build_id);
-    return file ? file : find_in("", SYSTEM_DIRECTORY, build_id);
+        file = find_in(search->sysroot, DEBUG_SYSTEM_DIRECTORY, build_id);
+    return file ? file : find_in("", DEBUG_SYSTEM_DIRECTORY, build_id);
 }
 
 struct elf_file *debug_file_find_binary(const struct debug_search *search, const char *path, const char *build_id)
 {
     char full_path[PATH_MAX];
-    if (!search->sysroot || path[0] != '/' || !is_build_id(build_id))
+    if (path[0] != '/' || !is_build_id(build_id))
         return NULL;
-    int length = snprintf(full_path, sizeof(full_path), "%s%s", search->sysroot, path);
+    int length = snprintf(full_path, sizeof(full_path), "%s%s", search->sysroot ? search->sysroot : "", path);
     return (size_t)length < sizeof(full_path) ? open_matching(full_path, build_id) : NULL;
 }

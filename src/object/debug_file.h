@@ -1,7 +1,9 @@
-/* Finding a binary's separate debug file. */
+/* Finding a binary's separate debug file by build id. debug_lookup.h adds the ways that need the binary itself. */
 #pragma once
 
 #include "object/elf_file.h"
+
+#define DEBUG_SYSTEM_DIRECTORY "/usr/lib/debug"
 
 /* Where to look besides /usr/lib/debug. A zeroed one adds nothing. */
 struct debug_search {
@@ -13,5 +15,5 @@ struct debug_search {
 /* The debug file with this build id, for the caller to close, or NULL. A file with another id is never given. */
 struct elf_file *debug_file_find(const struct debug_search *search, const char *build_id);
 
-/* Likewise the binary itself, at its absolute `path` within the sysroot. */
+/* Likewise the binary itself, at its absolute `path` within the sysroot, or on this machine if there is none. */
 struct elf_file *debug_file_find_binary(const struct debug_search *search, const char *path, const char *build_id);

@@ -35,6 +35,7 @@ struct elf_file {
     int fd; /* -1, and no map, for an image in memory */
     struct guarded_map *map;
     uint64_t modified_ns;
+    void *owned_bytes;
 
     /* Copies, because the file's own may be misaligned, and may change after they have been checked. */
     Elf64_Ehdr header;
@@ -212,6 +213,7 @@ void elf_file_close(struct elf_file *file)
         guarded_map_destroy(file->map);
     close_descriptor(&file->fd);
     pthread_mutex_destroy(&file->expanded_lock);
+    free(file->owned_bytes);
     free(file->path);
     free(file);
 }
@@ -245,12 +247,9 @@ struct error *elf_file_adopt(int fd, const char *path, struct elf_file **ret)
     return NULL;
 }
 
-struct error *elf_file_open(const char *path, struct elf_file **ret)
+/* O_PATH runs no driver's open(). Opening the handle again gives the very file that was checked. */
+struct error *elf_file_open_handle(int handle, const char *path, struct elf_file **ret)
 {
-    /* O_PATH runs no driver's open(). Opening the handle again gives the very file that was checked. */
-    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
-    if (handle < 0)
-        return error_system(errno, "%s", path);
     struct stat status;
     TRY(check_regular(handle, path, &status));
 
@@ -263,6 +262,12 @@ struct error *elf_file_open(const char *path, struct elf_file **ret)
     return fd < 0 ? error_system(errno, "%s", path) : elf_file_adopt(fd, path, ret);
 }
 
+struct error *elf_file_open(const char *path, struct elf_file **ret)
+{
+    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    return handle < 0 ? error_system(errno, "%s", path) : elf_file_open_handle(handle, path, ret);
+}
+
 struct error *elf_file_from_memory(const void *bytes, size_t size, const char *path, struct elf_file **ret)
 {
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
@@ -271,6 +276,14 @@ struct error *elf_file_from_memory(const void *bytes, size_t size, const char *p
     file->size = size;
     TRY(error_wrap(read_headers(file), "%s", path));
     *ret = TAKE(file);
+    return NULL;
+}
+
+struct error *elf_file_adopt_memory(void *bytes, size_t size, const char *path, struct elf_file **ret)
+{
+    AUTO_FREE void *owned_bytes = bytes;
+    TRY(elf_file_from_memory(bytes, size, path, ret));
+    (*ret)->owned_bytes = TAKE(owned_bytes);
     return NULL;
 }
 
@@ -291,6 +304,11 @@ const char *elf_file_path(const struct elf_file *file)
 const Elf64_Ehdr *elf_file_header(const struct elf_file *file)
 {
     return &file->header;
+}
+
+struct elf_section elf_file_contents(const struct elf_file *file)
+{
+    return (struct elf_section){file->bytes, file->size};
 }
 
 const char *elf_file_build_id(const struct elf_file *file)
@@ -386,7 +404,8 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
     return section.bytes != NULL;
 }
 
-bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret)
+/* SIZE_MAX if there is none. */
+static size_t find_section(const struct elf_file *file, const char *name)
 {
     size_t name_size = strlen(name) + 1;
     for (size_t index = 0; index < file->sections.count; index++) {
@@ -394,7 +413,19 @@ bool elf_file_section(struct elf_file *file, const char *name, struct elf_sectio
         cursor_bytes(&names, file->sections.items[index].sh_name);
         const uint8_t *candidate = cursor_bytes(&names, name_size);
         if (candidate && memcmp(candidate, name, name_size) == 0)
-            return elf_file_section_at(file, index, ret);
+            return index;
     }
-    return false;
+    return SIZE_MAX;
+}
+
+bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret)
+{
+    return elf_file_section_at(file, find_section(file, name), ret);
+}
+
+bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf_section *ret)
+{
+    size_t index = find_section(file, name);
+    return index < file->sections.count && !(file->sections.items[index].sh_flags & SHF_COMPRESSED) &&
+           elf_file_section_at(file, index, ret);
 }

@@ -25,8 +25,14 @@ MUST_CHECK struct error *elf_file_adopt(int fd, const char *path, struct elf_fil
 /* Never blocks on a FIFO, nor opens a device. */
 MUST_CHECK struct error *elf_file_open(const char *path, struct elf_file **ret);
 
+/* Likewise for the file behind an O_PATH descriptor, which stays the caller's. */
+MUST_CHECK struct error *elf_file_open_handle(int handle, const char *path, struct elf_file **ret);
+
 /* An image in memory, which must outlive the file. */
 MUST_CHECK struct error *elf_file_from_memory(const void *bytes, size_t size, const char *path, struct elf_file **ret);
+
+/* Likewise, but takes over `bytes`, even on failure, and frees them when the file is closed. */
+MUST_CHECK struct error *elf_file_adopt_memory(void *bytes, size_t size, const char *path, struct elf_file **ret);
 
 /* The vDSO of this process, which is that of every 64-bit process on this kernel. */
 MUST_CHECK struct error *elf_file_open_vdso(struct elf_file **ret);
@@ -36,6 +42,9 @@ DEFINE_CLEANUP(struct elf_file, elf_file_close)
 
 const char *elf_file_path(const struct elf_file *file);
 const Elf64_Ehdr *elf_file_header(const struct elf_file *file);
+
+/* The whole file. */
+struct elf_section elf_file_contents(const struct elf_file *file);
 
 /* In hexadecimal; empty if there is none. Found by program header or by section. */
 const char *elf_file_build_id(const struct elf_file *file);
@@ -59,6 +68,9 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 /* A section's bytes, decompressed on first use. False if it is absent, has no bytes in the file, or is damaged. */
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret);
 bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section *ret);
+
+/* Likewise, but never slow: a compressed section counts as absent. */
+bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf_section *ret);
 
 /* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);

@@ -87,3 +87,26 @@ int mapped_file_open(const struct mapped_file_clues *clues)
         fd = open_in_root(folder, clues);
     return fd;
 }
+
+/* In another mount namespace the same directory is another mount, and may have other files beneath it. */
+static bool is_own_root(int fd)
+{
+    struct statx own, other;
+    return statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &own) == 0 &&
+           statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &other) == 0 &&
+           own.stx_mnt_id == other.stx_mnt_id && own.stx_ino == other.stx_ino;
+}
+
+static int open_root_of(uint32_t pid)
+{
+    char folder[PROC_PATH_BYTES];
+    return pid && proc_live_folder(pid, folder) ? look_in(folder, "root") : -1;
+}
+
+int mapped_file_open_root(const struct mapped_file_clues *clues)
+{
+    AUTO_CLOSE int root = open_root_of(clues->pid);
+    if (root < 0)
+        root = open_root_of(clues->parent_pid);
+    return root < 0 || is_own_root(root) ? -1 : take_descriptor(&root);
+}

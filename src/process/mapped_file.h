@@ -11,3 +11,6 @@ struct mapped_file_clues {
 
 /* A read-only descriptor of that very file, which is a regular one, or -1. The target controls every path tried. */
 int mapped_file_open(const struct mapped_file_clues *clues);
+
+/* An O_PATH descriptor of the root of the process, or of its parent if it is gone. -1 if that is dwell's own root. */
+int mapped_file_open_root(const struct mapped_file_clues *clues);

@@ -18,7 +18,7 @@ void binary_destroy(struct binary *binary)
 {
     namer_destroy_pointer(&binary->namer);
     unwind_module_destroy_pointer(&binary->module);
-    elf_file_close_pointer(&binary->debug_file);
+    debug_lookup_deinit(&binary->debug);
     elf_file_close_pointer(&binary->file);
     file_copy_destroy_pointer(&binary->copy);
     free(binary->path);
@@ -124,8 +124,9 @@ struct error *binary_set_prepare(struct binary_set *set, const struct process *p
         struct mapped_file_clues clues = {&report, process->pid, process->parent_pid, mapped_unix_ns};
         binary->state = open_file(set, binary, &clues);
         if (binary->file) {
-            binary->debug_file = debug_file_find(set->search, elf_file_build_id(binary->file));
-            TRY(unwind_module_create(binary->file, binary->debug_file, &binary->module));
+            AUTO_CLOSE int root_fd = mapped_file_open_root(&clues);
+            debug_lookup_begin(&binary->debug, set->search, binary->file, binary->path, root_fd);
+            TRY(unwind_module_create(binary->file, binary->debug.proven, &binary->module));
         }
     }
 
@@ -175,7 +176,7 @@ void binary_set_release_pages(const struct binary_set *set)
     VECTOR_EACH(item, &set->all.binaries) {
         if ((*item)->file)
             elf_file_release_pages((*item)->file);
-        if ((*item)->debug_file)
-            elf_file_release_pages((*item)->debug_file);
+        if ((*item)->debug.proven)
+            elf_file_release_pages((*item)->debug.proven);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "object/debug_file.h"
+#include "object/debug_lookup.h"
 #include "process/mapped_file.h"
 #include "process/process_table.h"
 #include "record/file_copy.h"
@@ -26,7 +26,8 @@ struct binary {
     /* These do not change once a sample refers to the binary. */
     enum binary_state state;
     uint32_t fingerprint; /* as in struct profile_binary */
-    struct elf_file *file, *debug_file;
+    struct elf_file *file;
+    struct debug_lookup debug; /* but for its slow half, which the journal's thread does */
     struct unwind_module *module;
     struct file_copy *copy; /* what `file` reads, if not a mapping */
 

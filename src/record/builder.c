@@ -104,7 +104,8 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
     if (binary->profile_number == builder->profile_number)
         return NULL;
     if (binary->file && !binary->namer)
-        TRY(namer_create(binary->file, binary->debug_file, binary->module, &binary->namer));
+        TRY(namer_create(binary->file, debug_lookup_finish(&binary->debug, binary->file), binary->module,
+                         &binary->namer));
     uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
     const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
     struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};

@@ -1,5 +1,6 @@
 #include "record/naming.h"
 
+#include "object/debug_lookup.h"
 #include "object/demangle.h"
 #include "object/plt.h"
 #include "unwind/machine_code.h"
@@ -123,7 +124,12 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
 {
     const char *path = profile_string(profile, binary->path), *build_id = profile_string(profile, binary->build_id);
     CLEANUP(elf_file_close_pointer) struct elf_file *file = debug_file_find_binary(search, path, build_id);
-    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_file_find(search, build_id);
+    CLEANUP(debug_lookup_deinit) struct debug_lookup lookup = {0};
+    if (file)
+        debug_lookup_begin(&lookup, search, file, path, -1);
+    else
+        lookup.proven = debug_file_find(search, build_id);
+    struct elf_file *debug_file = file ? debug_lookup_finish(&lookup, file) : lookup.proven;
     if (!file && !debug_file)
         return NULL;
 

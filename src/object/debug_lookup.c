@@ -1,0 +1,162 @@
+#include "object/debug_lookup.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <zlib.h>
+
+#include "base/cursor.h"
+#include "object/mini_debug.h"
+#include "object/symbol_table.h"
+
+/* For all of a binary's candidates. A sparse file of any size costs its maker nothing. */
+#define CHECKSUM_LIMIT_BYTES ((size_t)2048 * MIB)
+#define CHECKSUM_STEP_BYTES (4 * MIB)
+
+struct finder {
+    struct debug_lookup *lookup;
+    const char *build_id;
+    const char *path;
+    int folder_length; /* of `path`, without the last slash */
+    char linked_name[NAME_MAX + 1];
+};
+
+/* The section holds a file name, padding to four bytes, and the CRC of that file. */
+static bool read_link(struct elf_file *binary, char name_ret[NAME_MAX + 1], uint32_t *crc_ret)
+{
+    struct elf_section section;
+    if (!elf_file_stored_section(binary, ".gnu_debuglink", &section))
+        return false;
+    struct cursor cursor = cursor_of(section.bytes, MIN(section.size, NAME_MAX + 1 + sizeof(*crc_ret)));
+    struct text name = cursor_string(&cursor);
+    cursor_bytes(&cursor, -(name.length + 1) & 3);
+    *crc_ret = cursor_u32(&cursor);
+    if (cursor.failed || !name.length)
+        return false;
+    memcpy(name_ret, name.bytes, name.length);
+    name_ret[name.length] = '\0';
+    return !strchr(name_ret, '/');
+}
+
+static struct elf_file *open_within(int root_fd, const char *path)
+{
+    struct elf_file *file = NULL;
+    if (root_fd < 0) {
+        error_free(elf_file_open(path, &file));
+        return file;
+    }
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    AUTO_CLOSE int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (handle >= 0)
+        error_free(elf_file_open_handle(handle, path, &file));
+    return file;
+}
+
+PRINTF_LIKE(3, 4) static void try_path(const struct finder *finder, int root_fd, const char *format, ...)
+{
+    struct debug_lookup *lookup = finder->lookup;
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    if (lookup->proven || lookup->candidate_count == DEBUG_CANDIDATE_LIMIT || (size_t)length >= sizeof(path))
+        return;
+
+    CLEANUP(elf_file_close_pointer) struct elf_file *file = open_within(root_fd, path);
+    if (!file || strcmp(elf_file_build_id(file), finder->build_id) != 0)
+        return;
+    if (*finder->build_id)
+        lookup->proven = TAKE(file);
+    else
+        lookup->candidates[lookup->candidate_count++] = TAKE(file);
+}
+
+static void follow_link_under(const struct finder *finder, int root_fd, const char *prefix)
+{
+    const char *name = finder->linked_name, *path = finder->path;
+    /* A debug file may have the name of its binary, which would pass for it by build id. */
+    if (strcmp(name, path_base_name(path)) != 0)
+        try_path(finder, root_fd, "%s%.*s/%s", prefix, finder->folder_length, path, name);
+    try_path(finder, root_fd, "%s%.*s/.debug/%s", prefix, finder->folder_length, path, name);
+    try_path(finder, root_fd, "%s" DEBUG_SYSTEM_DIRECTORY "%.*s/%s", prefix, finder->folder_length, path, name);
+}
+
+static void follow_link(const struct finder *finder, const struct debug_search *search, int root_fd)
+{
+    for (size_t i = 0; i < search->directory_count; i++) {
+        const char *directory = search->directories[i];
+        try_path(finder, -1, "%s%.*s/%s", directory, finder->folder_length, finder->path, finder->linked_name);
+        try_path(finder, -1, "%s/%s", directory, finder->linked_name);
+    }
+    if (search->sysroot)
+        follow_link_under(finder, -1, search->sysroot);
+    if (root_fd >= 0)
+        follow_link_under(finder, root_fd, "");
+    follow_link_under(finder, -1, "");
+}
+
+void debug_lookup_begin(struct debug_lookup *lookup, const struct debug_search *search, struct elf_file *binary,
+                        const char *path, int root_fd)
+{
+    const char *build_id = elf_file_build_id(binary);
+    *lookup = (struct debug_lookup){.proven = debug_file_find(search, build_id)};
+    struct finder finder = {lookup, build_id, path, (int)(path_base_name(path) - path) - 1};
+    if (root_fd >= 0 && *build_id)
+        try_path(&finder, root_fd, DEBUG_SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    if (!lookup->proven && path[0] == '/' && read_link(binary, finder.linked_name, &lookup->linked_crc))
+        follow_link(&finder, search, root_fd);
+}
+
+static bool has_checksum(const struct elf_file *file, uint32_t expected, size_t *budget_bytes)
+{
+    struct elf_section contents = elf_file_contents(file);
+    if (contents.size > *budget_bytes)
+        return false;
+    *budget_bytes -= contents.size;
+    uLong crc = 0;
+    for (size_t offset = 0; offset < contents.size; offset += CHECKSUM_STEP_BYTES) {
+        crc = crc32_z(crc, contents.bytes + offset, MIN(contents.size - offset, CHECKSUM_STEP_BYTES));
+        elf_file_release_pages(file);
+    }
+    return crc == expected;
+}
+
+static void drop_candidates(struct debug_lookup *lookup)
+{
+    while (lookup->candidate_count)
+        elf_file_close(lookup->candidates[--lookup->candidate_count]);
+}
+
+struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct elf_file *binary)
+{
+    if (lookup->proven)
+        return lookup->proven;
+    size_t budget_bytes = CHECKSUM_LIMIT_BYTES;
+    for (size_t i = 0; !lookup->late && i < lookup->candidate_count; i++)
+        if (has_checksum(lookup->candidates[i], lookup->linked_crc, &budget_bytes))
+            lookup->late = TAKE(lookup->candidates[i]);
+    drop_candidates(lookup);
+    if (!lookup->late && symbol_table_full(binary).count == 0)
+        lookup->late = mini_debug_open(binary);
+    return lookup->late;
+}
+
+void debug_lookup_deinit(struct debug_lookup *lookup)
+{
+    drop_candidates(lookup);
+    elf_file_close(lookup->proven);
+    elf_file_close(lookup->late);
+}
+
+struct elf_file *debug_lookup_find(const struct debug_search *search, struct elf_file *binary)
+{
+    char path[PATH_MAX];
+    CLEANUP(debug_lookup_deinit) struct debug_lookup lookup;
+    debug_lookup_begin(&lookup, search, binary, realpath(elf_file_path(binary), path) ? path : "", -1);
+    debug_lookup_finish(&lookup, binary);
+    return lookup.proven ? TAKE(lookup.proven) : TAKE(lookup.late);
+}
