@@ -1,4 +1,5 @@
 sources += files(
+  'breakdown.c',
   'call_tree.c',
   'diagnosis.c',
   'diagnosis_binary.c',

@@ -66,6 +66,7 @@ static struct error *builder_init(struct builder *builder, const struct profile 
         view->metric = profile_string(profile, profile->metrics.items[builder->metric].name);
         view->unit = profile->metrics.items[builder->metric].unit;
     }
+    view->hides_kernel = selection->user;
     TRY(profile_create(&view->names));
     TRY(frame_table_init(&builder->frames, view, selection));
     return filter_init(&builder->filter, &builder->frames);
@@ -151,7 +152,8 @@ static struct error *list_samples(struct builder *builder, uint32_t *first_sampl
     struct view *view = builder->view;
     const struct profile *profile = view->profile;
     AUTO_FREE uint32_t *roots = create_all_none(profile->threads.count, sizeof(*roots));
-    TRY_ALLOC(roots);
+    view->selected = calloc(profile->samples.count + 1, sizeof(*view->selected));
+    TRY_ALLOC(roots && view->selected);
     for (uint32_t row = (uint32_t)profile->samples.count; row-- > 0;) {
         const struct profile_sample *sample = &profile->samples.items[row];
         if (sample->metric != builder->metric)
@@ -159,6 +161,7 @@ static struct error *list_samples(struct builder *builder, uint32_t *first_sampl
         view->unselected_total += sample->weight;
         if (!filter_keeps(&builder->filter, sample))
             continue;
+        view->selected[row] = true;
         view->total += sample->weight;
         uint32_t *root = &roots[sample->thread];
         if (*root == NONE)
@@ -206,6 +209,7 @@ void view_destroy(struct view *view)
 {
     vector_deinit(&view->frames);
     vector_deinit(&view->stacks);
+    free(view->selected);
     if (view->names)
         profile_destroy(view->names);
     free(view);

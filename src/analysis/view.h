@@ -57,6 +57,8 @@ struct view {
     double unselected_total;          /* the metric's weight before any sample was left out */
     VECTOR(struct view_frame) frames; /* some may be on no stack */
     VECTOR(struct view_stack) stacks;
+    bool *selected; /* for each of the profile's samples, whether it is in the view */
+    bool hides_kernel;
     struct profile *names; /* owns the frames' names */
 };
 

@@ -4,6 +4,8 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 
+#define TABLE_NAMES "functions, tree, binaries, processes, threads"
+
 struct report_settings {
     const char *table, *sort, *limit, *callers, *callees, *output;
     bool json;
@@ -12,18 +14,20 @@ struct report_settings {
 
 static struct error *choose_table(const struct report_settings *settings, enum report_table *ret)
 {
+    static const char *const names[] = {
+        [REPORT_FUNCTIONS] = "functions", [REPORT_TREE] = "tree",       [REPORT_BINARIES] = "binaries",
+        [REPORT_PROCESSES] = "processes", [REPORT_THREADS] = "threads",
+    };
     bool neighbours = settings->callers || settings->callees;
+    *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
     if (!settings->table)
-        *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
-    else if (neighbours)
+        return NULL;
+    if (neighbours)
         return error_new("--callers and --callees are tables of their own; for another table of a part, use --focus");
-    else if (strcmp(settings->table, "functions") == 0)
-        *ret = REPORT_FUNCTIONS;
-    else if (strcmp(settings->table, "tree") == 0)
-        *ret = REPORT_TREE;
-    else
-        return error_new("--table: '%s' is neither 'functions' nor 'tree'", settings->table);
-    return NULL;
+    for (*ret = REPORT_FUNCTIONS; *ret < ARRAY_SIZE(names); ++*ret)
+        if (strcmp(settings->table, names[*ret]) == 0)
+            return NULL;
+    return error_new("--table: '%s' is not one of " TABLE_NAMES, settings->table);
 }
 
 static struct error *choose_options(const struct report_settings *settings, struct report_options *options)
@@ -68,8 +72,8 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 #define FIELD(name) offsetof(struct report_settings, name)
 
 static const struct command_option options[] = {
-    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: functions or tree"},
-    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order functions by self (the default) or total"},
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
+    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order functions or binaries by self (the default) or total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},
     {"callees", 0, OPTION_PATTERN, FIELD(callees), "RE", "what the matching functions call"},

@@ -1,4 +1,5 @@
 sources += files(
+  'breakdown.c',
   'doctor.c',
   'flame.c',
   'flame_layout.c',

@@ -1,5 +1,6 @@
 #include "render/report.h"
 
+#include "render/breakdown.h"
 #include "render/json.h"
 #include "render/quantity.h"
 #include "render/tables.h"
@@ -113,6 +114,34 @@ static struct error *report_neighbours(const struct reporter *reporter, const ch
     return NULL;
 }
 
+static struct error *report_binaries(const struct reporter *reporter)
+{
+    CLEANUP(binary_table_deinit) struct binary_table table = {0};
+    TRY(binary_table_init(&table, reporter->view, reporter->options->order));
+    size_t limit = limit_or(reporter->options, SIZE_MAX);
+    if (reporter->page) {
+        page_end_line(reporter->page);
+        breakdown_draw_binaries(reporter->page, reporter->view, &table, limit);
+    } else {
+        breakdown_write_binaries(reporter->json, reporter->view, &table, limit);
+    }
+    return NULL;
+}
+
+static struct error *report_tasks(const struct reporter *reporter)
+{
+    CLEANUP(task_table_deinit) struct task_table table = {0};
+    TRY(task_table_init(&table, reporter->view, reporter->options->table == REPORT_THREADS));
+    size_t limit = limit_or(reporter->options, SIZE_MAX);
+    if (reporter->page) {
+        page_end_line(reporter->page);
+        breakdown_draw_tasks(reporter->page, reporter->view, &table, limit);
+    } else {
+        breakdown_write_tasks(reporter->json, reporter->view, &table, limit);
+    }
+    return NULL;
+}
+
 static struct error *report_tables(const struct reporter *reporter)
 {
     const struct report_options *options = reporter->options;
@@ -122,6 +151,10 @@ static struct error *report_tables(const struct reporter *reporter)
     }
     if (reporter->page && !reporter->view->samples)
         return NULL;
+    if (options->table == REPORT_BINARIES)
+        return report_binaries(reporter);
+    if (options->table == REPORT_PROCESSES || options->table == REPORT_THREADS)
+        return report_tasks(reporter);
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
     TRY(call_tree_init(&tree, reporter->view, ORDER_BY_TOTAL));
     if (options->table != REPORT_TREE)

@@ -8,6 +8,9 @@ enum report_table {
     REPORT_OVERVIEW, /* the top of the functions, and a tree with its chains joined */
     REPORT_FUNCTIONS,
     REPORT_TREE,
+    REPORT_BINARIES,
+    REPORT_PROCESSES,
+    REPORT_THREADS,
     REPORT_NEIGHBOURS, /* callers, callees or both */
 };
 

@@ -112,7 +112,7 @@ def test_folded_input_keeps_its_names(dwell, tmp_path):
         ("--time 1e3..", "'1e3' is not a duration"),
         ("--limit -1", "not a whole number"),
         ("--sort name", "neither 'self' nor 'total'"),
-        ("--table flat", "neither 'functions' nor 'tree'"),
+        ("--table flat", "not one of functions, tree"),
         ("--debug-dir absent", "--debug-dir absent: No such file"),
         ("--sysroot profile.dwell", "Not a directory"),
     ],
@@ -200,6 +200,52 @@ def test_info(dwell):
     text = dwell("info").stdout
     assert all(part in text for part in ("77.8% complete", "-fasynchronous-unwind-tables", "libz.so (stripped)"))
     assert dwell.json("info", "--process", "app")["truncated_samples"] == 0
+
+
+def rows(dwell, table, *options):
+    return [tuple(row.values()) for row in dwell.json("report", "--table", table, *options)["rows"]]
+
+
+def test_table_of_binaries(dwell):
+    app, library = ("/opt/app", "aa11"), ("/lib/libz.so", "bb22", 20, 20, 20, 20)
+    assert rows(dwell, "binaries") == [(*app, 50, 70, 0, 50), ("[kernel]", None, 30, 30, 0, 30), library]
+    assert rows(dwell, "binaries", "--user") == [(*app, 70, 70, 0, 70), library, (None, None, 10, 10, 0, 10)]
+    assert rows(dwell, "binaries", "--focus", "inner") == [(*app, 10, 10, 0, 10)]
+    text = dwell("report", "--table", "binaries", "-n1").stdout
+    assert re.search(r"50.0% +50 ns +70.0% +/opt/app\n +50.0% +in 2 more\n$", text)
+
+
+def test_binaries_match_a_plain_count_on_random_stacks(dwell, tmp_path):
+    chance, recording = random.Random(5), Recording()
+    costs = {f"/lib/{number}": [0, 0] for number in range(6)}
+    for _ in range(300):
+        paths, weight = chance.choices(list(costs), k=chance.randint(1, 7)), chance.randint(1, 99)
+        recording.add(*(function(Binary(path), "f") for path in paths), weight=weight)
+        costs[paths[-1]][0] += weight
+        for path in set(paths):
+            costs[path][1] += weight
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+    found = [(row[0], list(row[2:4])) for row in rows(dwell, "binaries", "--sort", "total")]
+    assert found == sorted(costs.items(), key=lambda item: -item[1][1])
+
+
+def test_tables_of_processes_and_threads(dwell):
+    assert rows(dwell, "processes") == [(10, "app", 70, 70), (20, "tool", 30, 30)]
+    assert rows(dwell, "processes", "--time", "2s..") == [(10, "app", 10, 10)]
+    assert rows(dwell, "threads") == [
+        (10, "app", 10, "app", 60, 60),
+        (20, "tool", 20, "tool", 30, 30),
+        (10, "app", 11, "worker", 10, 10),
+    ]
+    assert re.search(r"10.0% +10 ns +11 +10 +app +worker\n", dwell("report", "--table", "threads").stdout)
+    assert re.search(r"10 ns +11 +worker\n", dwell.under("env", "COLUMNS=50")("report", "--table", "threads").stdout)
+    assert re.search(r"30.0% +30 ns +20 +tool\n", dwell("report", "--table", "processes").stdout)
+
+
+def test_folded_stacks_have_no_binaries_or_processes(dwell, tmp_path):
+    (tmp_path / "stacks").write_text("a;b 3\na 2\n")
+    assert rows(dwell, "binaries", "stacks") == [(None, None, 5, 5, 0, 2)]
+    assert rows(dwell, "processes", "stacks") == [(0, None, 5, 2)]
 
 
 def test_no_samples(dwell, tmp_path):

@@ -1,0 +1,155 @@
+#include "render/breakdown.h"
+
+#include <inttypes.h>
+
+#include "render/cells.h"
+
+enum {
+    ID_COLUMNS = 7, /* Linux counts to 4,194,304 */
+    TASK_NAME_COLUMNS = 15,
+};
+
+static int widen(int columns, const struct view *view, double value)
+{
+    return MAX(columns, (int)strlen(quantity_of(value, view->unit).text));
+}
+
+static int metric_columns(const struct view *view)
+{
+    return (int)MIN(strlen(view->metric), MAX_METRIC_COLUMNS);
+}
+
+static struct text name_or_none(const struct view *view, uint32_t string)
+{
+    return string ? view->profile->strings.items[string] : text_of("(none)");
+}
+
+static void draw_rest(struct page *page, const struct view *view, size_t count, double cost)
+{
+    if (!count)
+        return;
+    page_printf(page, STYLE_FAINT, "%*s  in %s more", SHARE_COLUMNS, quantity_share(cost, view->total).text,
+                quantity_count((double)count).text);
+    page_end_line(page);
+}
+
+void breakdown_draw_binaries(struct page *page, const struct view *view, const struct binary_table *table, size_t limit)
+{
+    const struct binary_cost *costs = table->binaries.items;
+    size_t count = MIN(table->binaries.count, limit);
+    int columns = metric_columns(view);
+    for (size_t row = 0; row < count; row++)
+        columns = widen(columns, view, costs[row].self);
+    page_printf(page, STYLE_FAINT, "%*s  %*.*s  %*s  binary", SHARE_COLUMNS, "self", columns, MAX_METRIC_COLUMNS,
+                view->metric, SHARE_COLUMNS, "total");
+    page_end_line(page);
+
+    for (const struct binary_cost *cost = costs; cost < costs + count; cost++) {
+        const struct profile_binary *binary = &view->profile->binaries.items[cost->binary];
+        draw_share(page, view, cost->self, true);
+        page_printf(page, STYLE_PLAIN, "%*s  ", columns,
+                    cost->self == 0 ? "" : quantity_of(cost->self, view->unit).text);
+        draw_share(page, view, cost->total, false);
+        page_fit_line(page, binary->flags & BINARY_KERNEL ? STYLE_KERNEL : STYLE_PLAIN,
+                      name_or_none(view, binary->path));
+        page_end_line(page);
+    }
+    double rest = 0;
+    for (size_t row = count; row < table->binaries.count; row++)
+        rest += costs[row].self;
+    draw_rest(page, view, table->binaries.count - count, rest);
+}
+
+static void draw_id(struct page *page, uint32_t id)
+{
+    if (id)
+        page_printf(page, STYLE_FAINT, "%*" PRIu32 "  ", ID_COLUMNS, id);
+    else
+        page_pad(page, page->column + ID_COLUMNS + 2);
+}
+
+static bool shows_process_of_thread(const struct page *page, bool by_thread)
+{
+    return by_thread && page_width(page) >= NARROW_PAGE_COLUMNS;
+}
+
+static void draw_task(struct page *page, const struct view *view, const struct profile_thread *task, bool by_thread)
+{
+    draw_id(page, by_thread ? task->tid : task->pid);
+    if (shows_process_of_thread(page, by_thread)) {
+        draw_id(page, task->pid);
+        size_t end = page->column + TASK_NAME_COLUMNS + 2;
+        page_fit(page, STYLE_PLAIN, name_or_none(view, task->process_name), TASK_NAME_COLUMNS);
+        page_pad(page, end);
+    }
+    page_fit_line(page, STYLE_PLAIN, name_or_none(view, by_thread ? task->thread_name : task->process_name));
+    page_end_line(page);
+}
+
+void breakdown_draw_tasks(struct page *page, const struct view *view, const struct task_table *table, size_t limit)
+{
+    const struct task_cost *costs = table->tasks.items;
+    size_t count = MIN(table->tasks.count, limit);
+    int columns = metric_columns(view);
+    for (size_t row = 0; row < count; row++)
+        columns = widen(columns, view, costs[row].total);
+    page_printf(page, STYLE_FAINT, "%*s  %*.*s  %*s  ", SHARE_COLUMNS, "total", columns, MAX_METRIC_COLUMNS,
+                view->metric, ID_COLUMNS, table->by_thread ? "tid" : "pid");
+    if (shows_process_of_thread(page, table->by_thread))
+        page_printf(page, STYLE_FAINT, "%*s  %-*s  ", ID_COLUMNS, "pid", TASK_NAME_COLUMNS, "process");
+    page_printf(page, STYLE_FAINT, "%s", table->by_thread ? "thread" : "process");
+    page_end_line(page);
+
+    for (const struct task_cost *cost = costs; cost < costs + count; cost++) {
+        draw_share(page, view, cost->total, true);
+        page_printf(page, STYLE_PLAIN, "%*s  ", columns, quantity_of(cost->total, view->unit).text);
+        draw_task(page, view, &cost->task, table->by_thread);
+    }
+    double rest = 0;
+    for (size_t row = count; row < table->tasks.count; row++)
+        rest += costs[row].total;
+    draw_rest(page, view, table->tasks.count - count, rest);
+}
+
+static void write_string(struct json *json, const char *key, const struct view *view, uint32_t string)
+{
+    json_string(json, key, string ? profile_string(view->profile, string) : NULL);
+}
+
+void breakdown_write_binaries(struct json *json, const struct view *view, const struct binary_table *table,
+                              size_t limit)
+{
+    json_open_array(json, "rows");
+    for (size_t row = 0; row < MIN(table->binaries.count, limit); row++) {
+        const struct binary_cost *cost = &table->binaries.items[row];
+        const struct profile_binary *binary = &view->profile->binaries.items[cost->binary];
+        json_open_object(json, NULL);
+        write_string(json, "path", view, binary->path);
+        write_string(json, "build_id", view, binary->build_id);
+        json_number(json, "self", cost->self);
+        json_number(json, "total", cost->total);
+        json_number(json, "unnamed", cost->unnamed);
+        json_integer(json, "self_samples", cost->self_samples);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void breakdown_write_tasks(struct json *json, const struct view *view, const struct task_table *table, size_t limit)
+{
+    json_open_array(json, "rows");
+    for (size_t row = 0; row < MIN(table->tasks.count, limit); row++) {
+        const struct task_cost *cost = &table->tasks.items[row];
+        json_open_object(json, NULL);
+        json_integer(json, "pid", cost->task.pid);
+        write_string(json, "process", view, cost->task.process_name);
+        if (table->by_thread) {
+            json_integer(json, "tid", cost->task.tid);
+            write_string(json, "thread", view, cost->task.thread_name);
+        }
+        json_number(json, "total", cost->total);
+        json_integer(json, "samples", cost->samples);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
