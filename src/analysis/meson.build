@@ -11,6 +11,7 @@ sources += files(
   'filter.c',
   'frames.c',
   'functions.c',
+  'name_gaps.c',
   'stack_table.c',
   'summary.c',
   'view.c',

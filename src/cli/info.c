@@ -20,20 +20,22 @@ static struct error *info(struct info_settings *settings, size_t path_count, con
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     CLEANUP(profile_destroy_pointer) struct profile *part = NULL;
     CLEANUP(summary_deinit) struct summary summary = {0};
+    CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
     const struct selection *selection = &settings->reading.selection;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     if (!leaves_out_nothing(selection))
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", reading_source(path_count, paths)));
     TRY(summary_init(&summary, part ? part : profile));
+    TRY(name_gaps_of_summary(&gaps, &summary));
 
     CLEANUP(output_deinit) struct output output = {0};
     TRY(output_open(&output, settings->output, false));
     CLEANUP(page_deinit) struct page page;
     page_init(&page, output.fd);
     if (settings->json)
-        info_write_json(&page.text, &summary);
+        info_write_json(&page.text, &summary, &gaps);
     else
-        info_draw(&page, &summary);
+        info_draw(&page, &summary, &gaps);
     return output_deliver(&output, &page.text);
 }
 

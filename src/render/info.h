@@ -1,8 +1,8 @@
 /* What `dwell info` prints. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/name_gaps.h"
 #include "render/page.h"
 
-void info_draw(struct page *page, const struct summary *summary);
-void info_write_json(struct buffer *buffer, const struct summary *summary);
+void info_draw(struct page *page, const struct summary *summary, const struct name_gaps *gaps);
+void info_write_json(struct buffer *buffer, const struct summary *summary, const struct name_gaps *gaps);

@@ -91,7 +91,20 @@ static void write_binaries(struct json *json, const struct summary *summary)
     json_close_array(json);
 }
 
-void info_write_json(struct buffer *buffer, const struct summary *summary)
+static void write_name_gaps(struct json *json, const struct profile *profile, const struct name_gaps *list)
+{
+    json_open_array(json, "missing_names");
+    for (const struct name_gap *gap = list->gaps; gap < list->gaps + list->count; gap++) {
+        json_open_object(json, NULL);
+        write_string(json, "binary", profile, profile->binaries.items[gap->binary].path);
+        json_string(json, "description", buffer_string(&gap->cause));
+        json_string(json, "advice", gap->advice.length ? buffer_string(&gap->advice) : NULL);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void info_write_json(struct buffer *buffer, const struct summary *summary, const struct name_gaps *gaps)
 {
     struct json json = {buffer};
     json_open_object(&json, NULL);
@@ -100,5 +113,6 @@ void info_write_json(struct buffer *buffer, const struct summary *summary)
     write_metrics(&json, summary);
     write_truncations(&json, summary);
     write_binaries(&json, summary);
+    write_name_gaps(&json, summary->profile, gaps);
     json_close_object(&json);
 }

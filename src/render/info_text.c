@@ -137,25 +137,17 @@ static void draw_truncations(struct page *page, const struct summary *summary)
     draw_left_out(page, summary->truncations.count);
 }
 
-static void draw_naming_advice(struct page *page, const struct summary *summary)
+static void draw_name_gaps(struct page *page, const struct profile *profile, const struct name_gaps *list)
 {
-    bool in_user_code = false, in_kernel = false;
-    VECTOR_EACH(counts, &summary->binaries) {
-        uint32_t flags = summary->profile->binaries.items[counts->binary].flags;
-        in_kernel |= counts->unnamed_samples == counts->samples && (flags & BINARY_KERNEL);
-        in_user_code |= counts->unnamed_samples && (flags & BINARY_STRIPPED);
-    }
-    if (in_user_code) {
+    page_end_line(page);
+    FACT(page, "   unnamed", STYLE_FAINT, "why, and where the names are");
+    for (const struct name_gap *gap = list->gaps; gap < list->gaps + list->count; gap++) {
+        page_printf(page, STYLE_PLAIN, "%*s  ", LABEL_COLUMNS - 2, SHARE(gap->share, 1));
+        page_wrap(page, STYLE_PLAIN, LABEL_COLUMNS, "%s %s",
+                  profile_string(profile, profile->binaries.items[gap->binary].path), buffer_string(&gap->cause));
         page_end_line(page);
-        page_wrap(page, STYLE_PLAIN, 0,
-                  "A stripped binary's names are in its debug file, and 'dwell doctor BINARY' says how to get that. "
-                  "Once it is installed, --debug-dir /usr/lib/debug names this profile too.");
-        page_end_line(page);
-    }
-    if (in_kernel) {
-        page_end_line(page);
-        page_wrap(page, STYLE_PLAIN, 0, "Kernel names come from /proc/kallsyms while recording; see 'dwell doctor'.");
-        page_end_line(page);
+        if (gap->advice.length)
+            FACT(page, "", STYLE_WARNING, "%s", buffer_string(&gap->advice));
     }
 }
 
@@ -187,10 +179,9 @@ static void draw_binaries(struct page *page, const struct summary *summary)
         page_end_line(page);
     }
     draw_left_out(page, summary->binaries.count);
-    draw_naming_advice(page, summary);
 }
 
-void info_draw(struct page *page, const struct summary *summary)
+void info_draw(struct page *page, const struct summary *summary, const struct name_gaps *gaps)
 {
     draw_recording(page, summary);
     draw_stacks(page, summary);
@@ -199,4 +190,6 @@ void info_draw(struct page *page, const struct summary *summary)
         draw_truncations(page, summary);
     if (summary->binaries.count)
         draw_binaries(page, summary);
+    if (gaps->count)
+        draw_name_gaps(page, summary->profile, gaps);
 }

@@ -1,5 +1,8 @@
 #include "render/report.h"
 
+#include <limits.h>
+
+#include "analysis/name_gaps.h"
 #include "render/breakdown.h"
 #include "render/json.h"
 #include "render/quantity.h"
@@ -10,6 +13,7 @@
 enum {
     OVERVIEW_FUNCTIONS = 15,
     OVERVIEW_TREE_LINES = 30,
+    NAME_GAP_LINES = 3,
     FEW_SAMPLES = 100, /* the standard error of a share of a half is then five points */
 };
 
@@ -216,10 +220,22 @@ static void draw_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
     if (view->truncated_samples * 100 > view->samples)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
+}
+
+static struct error *draw_name_gaps(struct page *page, const struct view *view)
+{
+    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
+    TRY(name_gaps_of_view(&list, view));
+    for (const struct name_gap *gap = list.gaps; gap < list.gaps + MIN(list.count, NAME_GAP_LINES); gap++) {
+        const char *path = profile_string(view->profile, view->profile->binaries.items[gap->binary].path);
+        CAVEAT(page, "%s is in functions without a name: %.*s %s. %s", quantity_share(gap->share, 1).text, NAME_MAX,
+               path_base_name(path), buffer_string(&gap->cause), buffer_string(&gap->advice));
+    }
     uint64_t unnamed = unnamed_samples(view);
-    if (unnamed * 10 > view->samples)
+    if (list.count > NAME_GAP_LINES || (!list.count && unnamed * 10 > view->samples))
         CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",
                quantity_share((double)unnamed, (double)view->samples).text);
+    return NULL;
 }
 
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
@@ -234,6 +250,7 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
     page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
     page_end_line(page);
     draw_caveats(page, view);
+    TRY(draw_name_gaps(page, view));
     return report_tables(&(struct reporter){view, options, .page = page});
 }
 

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from support.binaries import split_debug_file
+from support.processes import wait_for
 
 WITH_ID, WITHOUT_ID, OTHER_ID = "-Wl,--build-id", "-Wl,--build-id=none", "-Wl,--build-id=0x0123456789"
 
@@ -121,3 +122,12 @@ def test_the_targets_root_is_searched_and_never_left(dwell, build, tmp_path):
     assert not is_named(dwell.profile("chroot", root, "/app", 300))
     shutil.move(store, root / store.relative_to("/"))
     assert is_named(dwell.profile("chroot", root, "/app", 300))
+
+
+@pytest.mark.root
+def test_doctor_searches_the_root_of_a_process(dwell, build, spawn, tmp_path):
+    root = tmp_path / "root"
+    split_debug_file(build("shares.c", "-static"), root / "app", root / "usr/lib/debug")
+    target = spawn("chroot", root, "/app", 60_000)
+    wait_for(lambda: os.readlink(f"/proc/{target.pid}/exe") == str(root / "app"), "the program to start")
+    assert found_by_doctor(dwell, target.pid).startswith("/usr/lib/debug/.build-id/")

@@ -62,7 +62,7 @@ def test_a_stub_is_named_after_its_function(dwell, build, kind):
     if not shutil.which(linker):
         pytest.skip(f"needs {linker}")
     stacks = dwell.profile(build("stubs.c", "-fno-builtin", *STUB_KINDS[kind]), 600, options=("-F", 4999))
-    for caller, function in (("measure", "strlen"), ("search", "strchr")):
+    for caller, callee in (("measure", "strlen"), ("search", "strchr")):
         stubs = stacks.calling(rf"{caller};(.*@plt|\[stubs\+.*)")
         assert stubs.total > 0
-        assert stubs == stacks.calling(f"{caller};{function}@plt")
+        assert stubs == stacks.calling(f"{caller};{callee}@plt")

@@ -223,8 +223,10 @@ static void show(const struct profile *profile)
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     describe_samples(&text, profile);
     assert_ok(summary_init(&summary, profile));
-    info_draw(&page, &summary);
-    info_write_json(&text, &summary);
+    CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
+    assert_ok(name_gaps_of_summary(&gaps, &summary));
+    info_draw(&page, &summary, &gaps);
+    info_write_json(&text, &summary, &gaps);
     assert_ok(view_create(profile, &(struct selection){.threads = true, .lines = true}, &view));
     assert_ok(report_draw(&page, view, &(struct report_options){.source = "test"}));
 }

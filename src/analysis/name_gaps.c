@@ -1,0 +1,128 @@
+#include "analysis/name_gaps.h"
+
+#include "analysis/breakdown.h"
+#include "analysis/diagnosis_package.h"
+#include "object/debug_file.h"
+
+#define MIN_COST_SHARE 0.05
+#define MIN_SAMPLE_SHARE 0.01
+
+#define USE_INSTALLED "add --debug-dir " DEBUG_SYSTEM_DIRECTORY
+
+static void offer(struct name_gaps *list, uint32_t binary, double share)
+{
+    size_t place = list->count;
+    for (; place > 0 && list->gaps[place - 1].share < share; place--)
+        if (place < NAME_GAP_LIMIT)
+            list->gaps[place] = list->gaps[place - 1];
+    if (place < NAME_GAP_LIMIT)
+        list->gaps[place] = (struct name_gap){binary, share};
+    list->count = MIN(list->count + 1, NAME_GAP_LIMIT);
+}
+
+static bool has_debug_file_here(const char *build_id)
+{
+    CLEANUP(elf_file_close_pointer) struct elf_file *file = debug_file_find(&(struct debug_search){0}, build_id);
+    return file != NULL;
+}
+
+/* The profile may come from another machine, or from before an upgrade. */
+static bool is_installed_here(const char *path, const char *build_id)
+{
+    CLEANUP(elf_file_close_pointer)
+    struct elf_file *file = debug_file_find_binary(&(struct debug_search){0}, path, build_id);
+    return file != NULL;
+}
+
+static struct error *find_owners(struct name_gaps *list, const struct profile *profile)
+{
+    struct package_query queries[NAME_GAP_LIMIT];
+    size_t count = 0;
+    for (struct name_gap *gap = list->gaps; gap < list->gaps + list->count; gap++) {
+        const struct profile_binary *binary = &profile->binaries.items[gap->binary];
+        const char *path = profile_string(profile, binary->path), *build_id = profile_string(profile, binary->build_id);
+        if (is_installed_here(path, build_id) && !has_debug_file_here(build_id))
+            queries[count++] = (struct package_query){path, &gap->owner};
+    }
+    return package_find_owners(DPKG_LISTS, queries, count);
+}
+
+static void explain_file(struct name_gap *gap, bool stripped, const char *build_id)
+{
+    buffer_printf(&gap->cause, "%s", stripped ? "is stripped" : "had no symbols for that code");
+    if (has_debug_file_here(build_id)) {
+        /* Otherwise the names that it has may well have come from that file. */
+        if (stripped)
+            buffer_printf(&gap->advice, "Its debug file is installed here: " USE_INSTALLED ".");
+    } else if (gap->owner) {
+        buffer_printf(&gap->advice, "Install ");
+        package_append_debug_name(&gap->advice, gap->owner);
+        buffer_printf(&gap->advice, ", then " USE_INSTALLED ".");
+    } else if (strlen(build_id) > 2) {
+        buffer_printf(&gap->advice,
+                      "Add --debug-dir DIR, with its debug file as DIR/.build-id/%.2s/%.126s.debug, or build it "
+                      "without -s or strip.",
+                      build_id, build_id + 2);
+    } else {
+        buffer_printf(&gap->advice,
+                      "It has no build id to find names by later: build it without -s or strip, and record again.");
+    }
+}
+
+static void explain(struct name_gap *gap, const struct profile *profile)
+{
+    const struct profile_binary *binary = &profile->binaries.items[gap->binary];
+    const char *path = profile_string(profile, binary->path);
+    if (binary->flags & BINARY_KERNEL) {
+        buffer_printf(&gap->cause, "had no symbols for that code in /proc/kallsyms");
+        buffer_printf(&gap->advice, "'dwell doctor' says whether they are hidden.");
+    } else if (strcmp(path, "[vdso]") == 0) {
+        buffer_printf(&gap->cause, "names only its entry points");
+    } else if (strcmp(path, "[anon]") == 0) {
+        buffer_printf(&gap->cause, "is generated code, as from a JIT compiler, and has no symbols");
+    } else if (binary->flags & BINARY_UNREADABLE) {
+        buffer_printf(&gap->cause, "could not be read as an ELF file while recording");
+        buffer_printf(&gap->advice, "If it was deleted or out of reach, record as root.");
+    } else {
+        explain_file(gap, binary->flags & BINARY_STRIPPED, profile_string(profile, binary->build_id));
+    }
+}
+
+static struct error *explain_all(struct name_gaps *list, const struct profile *profile)
+{
+    TRY(find_owners(list, profile));
+    for (struct name_gap *gap = list->gaps; gap < list->gaps + list->count; gap++) {
+        explain(gap, profile);
+        TRY_ALLOC(!gap->cause.failed && !gap->advice.failed);
+    }
+    return NULL;
+}
+
+struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view)
+{
+    CLEANUP(binary_table_deinit) struct binary_table table = {0};
+    TRY(binary_table_init(&table, view, SORT_BY_SELF));
+    VECTOR_EACH(cost, &table.binaries)
+        if (cost->binary && view->total > 0 && cost->unnamed / view->total >= MIN_COST_SHARE)
+            offer(list, cost->binary, cost->unnamed / view->total);
+    return explain_all(list, view->profile);
+}
+
+struct error *name_gaps_of_summary(struct name_gaps *list, const struct summary *summary)
+{
+    VECTOR_EACH(counts, &summary->binaries) {
+        double share = (double)counts->unnamed_samples / (double)summary->samples;
+        if (share >= MIN_SAMPLE_SHARE)
+            offer(list, counts->binary, share);
+    }
+    return explain_all(list, summary->profile);
+}
+
+void name_gaps_deinit(struct name_gaps *list)
+{
+    for (struct name_gap *gap = list->gaps; gap < list->gaps + list->count; gap++) {
+        buffer_deinit(&gap->cause);
+        buffer_deinit(&gap->advice);
+        free(gap->owner);
+    }
+}

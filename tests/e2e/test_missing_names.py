@@ -1,0 +1,84 @@
+"""What report and info say about frames without a name."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.binaries import split_debug_file
+from support.profile_file import KERNEL, STRIPPED, UNREADABLE, Binary, Location, Recording, function
+
+
+@pytest.fixture
+def says(dwell, tmp_path):
+    """says(binary, percent) gives the words of report and of info, with that much unnamed in the binary."""
+
+    def run(binary, percent=60):
+        recording = Recording().add(function(Binary("/opt/app"), "main"), count=100 - percent)
+        recording.add(Location(binary, address=0x1000), count=percent)
+        (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+        return [" ".join(dwell(command).stdout.split()) for command in ("report", "info")]
+
+    return run
+
+
+def examine(dwell, path):
+    if not Path(path).exists():
+        pytest.skip(f"needs {path}")
+    return json.loads(dwell("doctor", "--json", path, status=None).stdout)["binaries"][0]
+
+
+@pytest.mark.parametrize(
+    ("lacking", "words"),
+    [
+        (Binary("/x/libz.so", "bb22cc", STRIPPED), ["libz.so is stripped", "DIR/.build-id/bb/22cc.debug"]),
+        (Binary("/x/libz.so", "", STRIPPED), ["no build id", "record again"]),
+        (Binary("/x/libz.so", "bb22cc"), ["libz.so had no symbols for that code"]),
+        (Binary("/x/gone", flags=UNREADABLE), ["gone could not be read"]),
+        (Binary("[anon]", flags=UNREADABLE), ["generated code"]),
+        (Binary("[kernel]", flags=KERNEL), ["/proc/kallsyms"]),
+        (Binary("/x/\x1b[2J", "\x1b[2J", STRIPPED), ["is stripped"]),
+    ],
+)
+def test_each_cause_is_told(says, lacking, words):
+    for text in says(lacking):
+        assert all(part in text for part in words)
+        assert "\x1b" not in text
+
+
+def test_report_keeps_quiet_about_a_small_share(says):
+    report, info = says(Binary("/x/libz.so", "bb22cc", STRIPPED), percent=4)
+    assert "is stripped" not in report
+    assert "4.0% /x/libz.so is stripped" in info
+
+
+def test_the_largest_gaps_come_first(dwell, tmp_path):
+    recording = Recording()
+    for number in range(10):
+        library = Binary(f"/x/lib{number}", flags=STRIPPED)
+        recording.add(function(library, "named"), count=40 - 2 * number).add(Location(library), count=20 + number)
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+    assert [gap["binary"] for gap in dwell.json("info")["missing_names"]] == [f"/x/lib{n}" for n in range(9, 1, -1)]
+
+
+def test_a_package_is_named_only_for_the_same_build(dwell, says):
+    sleep = examine(dwell, "/usr/bin/sleep")
+    if sleep["debug_file"] or not Path("/var/lib/dpkg/info/coreutils.list").exists():
+        pytest.skip("needs dpkg's coreutils, without coreutils-dbgsym")
+    assert all("Install coreutils-dbgsym" in text for text in says(Binary(sleep["path"], sleep["build_id"], STRIPPED)))
+    assert not any("coreutils" in text for text in says(Binary(sleep["path"], "bb22cc", STRIPPED)))
+
+
+def test_an_installed_debug_file_is_pointed_out(dwell, says):
+    libc = examine(dwell, "/lib/x86_64-linux-gnu/libc.so.6")
+    if not libc["debug_file"]:
+        pytest.skip("needs libc6-dbg")
+    for text in says(Binary("/elsewhere/libc.so.6", libc["build_id"], STRIPPED)):
+        assert "installed here: add --debug-dir /usr/lib/debug" in text
+
+
+def test_the_advice_works(dwell, build, tmp_path):
+    dwell.profile(split_debug_file(build("shares.c"), tmp_path / "app", tmp_path / "DIR"), 100)
+    (debug_file,) = tmp_path.glob("DIR/.build-id/*/*")
+    assert str(debug_file.relative_to(tmp_path)) in dwell("report").stdout
+    assert "app is stripped" not in dwell("report", "--debug-dir", "DIR").stdout
