@@ -123,7 +123,7 @@ struct error *code_survey_take(struct elf_file *file, const struct debug_lookup 
     CLEANUP(cfi_destroy_pointer) struct cfi *cfi = NULL;
     CLEANUP(symbols_destroy_pointer) struct symbols *symbols = NULL;
     TRY(cfi_create(file, debug->proven, &cfi));
-    TRY(symbols_create(file, debug->proven ? debug->proven : debug->late, &symbols));
+    TRY(symbols_create(file, debug_lookup_file(debug), &symbols));
     *ret = (struct code_survey){.stripped = symbols_stripped(symbols), .is_go = code_is_go(file)};
 
     struct surveyor surveyor = {file, cfi, symbols, ret};

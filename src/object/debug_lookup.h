@@ -30,6 +30,12 @@ void debug_lookup_begin(struct debug_lookup *lookup, const struct debug_search *
 /* Called once. It may read whole files, or decompress. Gives the debug file, which the lookup owns, or NULL. */
 struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct elf_file *binary);
 
+/* What a finished lookup has found, or NULL. */
+static inline struct elf_file *debug_lookup_file(const struct debug_lookup *lookup)
+{
+    return lookup->proven ? lookup->proven : lookup->late;
+}
+
 void debug_lookup_deinit(struct debug_lookup *lookup);
 
 /* Both halves, for a binary that was opened by its path here. The caller closes the result, which may be NULL. */

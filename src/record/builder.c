@@ -118,7 +118,8 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
 static bool can_name(const struct builder *builder, struct binary *binary)
 {
     if (binary->namer && !binary->changed && binary->checked_batch != builder->batch_number) {
-        binary->changed = elf_file_changed(binary->file);
+        const struct elf_file *debug_file = debug_lookup_file(&binary->debug);
+        binary->changed = elf_file_changed(binary->file) || (debug_file && elf_file_changed(debug_file));
         binary->checked_batch = builder->batch_number;
     }
     return binary->namer && !binary->changed;

@@ -131,3 +131,13 @@ def test_doctor_searches_the_root_of_a_process(dwell, build, spawn, tmp_path):
     target = spawn("chroot", root, "/app", 60_000)
     wait_for(lambda: os.readlink(f"/proc/{target.pid}/exe") == str(root / "app"), "the program to start")
     assert found_by_doctor(dwell, target.pid).startswith("/usr/lib/debug/.build-id/")
+
+
+def test_a_debug_file_that_is_written_over_gives_no_names(dwell, build, tmp_path):
+    link(build("shares.c", OTHER_ID), tmp_path / "app", tmp_path / "app.debug")
+    rebuilt = (tmp_path / "app.debug").read_bytes().replace(b"emit", b"oops")
+    (tmp_path / "rebuilt").write_bytes(rebuilt.replace(bytes.fromhex("0123456789"), b"other"))
+    # The first run has dwell open both files, and is too short to spend time in emit().
+    stacks = dwell.profile("sh", "-c", "./app 6; sleep 0.5; cat rebuilt >app.debug; ./app 200")
+    assert stacks.total > 0
+    assert stacks.calling("oops").total == 0
