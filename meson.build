@@ -19,6 +19,7 @@ libraries = [
   dependency('libpcre2-8'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('libxxhash').partial_dependency(compile_args: true),
   cc.find_library('iberty'),
   cc.find_library('m'),

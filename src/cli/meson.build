@@ -12,4 +12,5 @@ cli_sources += files(
   'record_options.c',
   'record_status.c',
   'report.c',
+  'symbolize.c',
 )

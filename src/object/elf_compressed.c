@@ -1,7 +1,7 @@
 #include "object/elf_compressed.h"
 
 #include <elf.h>
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "base/cleanup.h"
@@ -14,9 +14,14 @@ static bool expand(uint32_t type, struct cursor stored, uint8_t *into, size_t si
 {
     if (type == ELFCOMPRESS_ZSTD)
         return ZSTD_decompress(into, size, stored.at, cursor_left(&stored)) == size;
-    uLongf expanded_size = size;
-    return type == ELFCOMPRESS_ZLIB && uncompress(into, &expanded_size, stored.at, cursor_left(&stored)) == Z_OK &&
-           expanded_size == size;
+    /* libdeflate takes under half of zlib's time, and inflating is most of the wait for a first name. */
+    struct libdeflate_decompressor *inflater = type == ELFCOMPRESS_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+    if (!inflater)
+        return false;
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(inflater, stored.at, cursor_left(&stored), into, size, NULL);
+    libdeflate_free_decompressor(inflater);
+    return result == LIBDEFLATE_SUCCESS;
 }
 
 uint8_t *elf_compressed_expand(struct cursor stored, size_t *size_ret)

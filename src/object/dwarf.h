@@ -1,0 +1,42 @@
+/*
+ * From an address to its source line and the chain of inlined calls, by DWARF 2 to 5. A compilation unit is indexed
+ * when an address first falls in it. All of it is untrusted: damage costs the names that it touches, and all the calls
+ * together take time and memory in proportion to the size of the debug information. One thread at a time.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "object/debug_file.h"
+
+/* A longer chain of inlined calls counts as damage. */
+#define DWARF_MAX_FRAMES 1024
+
+struct dwarf;
+
+/* The texts live as long as the reader. Whatever is unknown is empty or 0. */
+struct source_frame {
+    struct text name;    /* the linkage name, which is mangled, or else the plain one */
+    struct text path[3]; /* parts, for source_frame_append_path(); the last is empty if the file is unknown */
+    uint32_t line, column, discriminator;
+};
+
+/*
+ * Reads the DWARF of `file` or, if that has none, of `debug_file`. Either may be NULL. They and `search`, which serves
+ * for dwz's shared file, must outlive the reader. Absent or damaged DWARF gives fewer frames, not an error.
+ */
+MUST_CHECK struct error *dwarf_create(struct elf_file *file, struct elf_file *debug_file,
+                                      const struct debug_search *search, struct dwarf **ret);
+void dwarf_destroy(struct dwarf *dwarf);
+DEFINE_CLEANUP(struct dwarf, dwarf_destroy)
+
+/*
+ * The number of frames at `elf_vaddr`, which are valid until the next call. The first is the innermost, and has the
+ * address's own line; each of the others has the line of its call to the one before. The last is the function that
+ * holds the code. Where only the line is known, there is one frame, without a name.
+ */
+size_t dwarf_find(struct dwarf *dwarf, uint64_t elf_vaddr, const struct source_frame **frames_ret);
+
+/* The first reason for which names have been lost so far, or NULL. It may quote outside bytes. */
+const char *dwarf_problem(const struct dwarf *dwarf);
+
+void source_frame_append_path(const struct source_frame *frame, struct buffer *path);

@@ -1,0 +1,218 @@
+#include "object/dwarf_external.h"
+
+#include "object/dwarf_codes.h"
+
+#define MAX_BUILD_ID_BYTES 64
+#define MAX_PACKAGE_COLUMNS 16
+
+struct split {
+    struct dwarf_file file;
+    struct buffer copy; /* of a .dwo file's sections: a program may have more such files than we have descriptors */
+};
+
+static void split_destroy(struct split *split)
+{
+    dwarf_file_deinit(&split->file);
+    buffer_deinit(&split->copy);
+    free(split);
+}
+DEFINE_CLEANUP(struct split, split_destroy)
+
+void dwarf_external_deinit(struct dwarf_external *external)
+{
+    MAP_EACH(entry, &external->splits)
+        split_destroy(entry->value);
+    map_deinit(&external->splits);
+    dwarf_file_deinit(&external->shared);
+    if (external->shared_elf)
+        elf_file_close(external->shared_elf);
+    if (external->package_elf)
+        elf_file_close(external->package_elf);
+}
+
+/* Opens `name`, within `directory` unless it is absolute. NULL on failure. */
+static struct elf_file *open_in(struct text directory, struct text name)
+{
+    CLEANUP(buffer_deinit) struct buffer path = {0};
+    if (directory.length && !text_starts_with(name, "/"))
+        buffer_printf(&path, "%.*s/", (int)directory.length, directory.bytes);
+    buffer_append(&path, name.bytes, name.length);
+    struct elf_file *elf = NULL;
+    if (!path.failed)
+        error_free(elf_file_open(buffer_string(&path), &elf));
+    return elf;
+}
+
+static struct text directory_of(const char *path)
+{
+    return (struct text){path, (size_t)(path_base_name(path) - path)};
+}
+
+struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct elf_file *elf,
+                                         const struct debug_search *search)
+{
+    struct elf_section section;
+    if (!elf_file_section(elf, ".gnu_debugaltlink", &section))
+        return NULL;
+    struct cursor link = cursor_of(section.bytes, section.size);
+    struct text name = cursor_string(&link);
+    CLEANUP(buffer_deinit) struct buffer id = {0};
+    for (size_t i = 0; i < MAX_BUILD_ID_BYTES && cursor_left(&link); i++)
+        buffer_printf(&id, "%02x", cursor_u8(&link));
+    if (!id.length || id.failed)
+        return NULL;
+
+    /* A relative name counts from the file itself, not from a link to it in .build-id. */
+    AUTO_FREE char *real_path = realpath(elf_file_path(elf), NULL);
+    CLEANUP(elf_file_close_pointer) struct elf_file *named = open_in(directory_of(real_path ? real_path : ""), name);
+    bool matches = named && strcmp(elf_file_build_id(named), id.bytes) == 0;
+    external->shared_elf = matches ? TAKE(named) : debug_file_find(search, id.bytes);
+    if (!external->shared_elf) {
+        dwarf_fail(external->context, "its shared DWARF, %.*s, is missing or from another build",
+                   (int)MIN(name.length, KIB), name.bytes);
+        return NULL;
+    }
+    external->shared.context = external->context;
+    uint64_t size = dwarf_file_find_sections(&external->shared, external->shared_elf, false);
+    external->context->work_left += DWARF_WORK_RATIO * size;
+    dwarf_file_list_units(&external->shared);
+    return &external->shared;
+}
+
+static uint32_t word_at(struct cursor table, uint64_t index)
+{
+    cursor_bytes(&table, index * sizeof(uint32_t));
+    return cursor_u32(&table);
+}
+
+/* The row of `id` in a package's hash table, from 1; or 0. DWARF 5, section 7.3.5.3. */
+static uint32_t package_row(struct dwarf_context *context, struct cursor *index, uint64_t slot_count, uint64_t id)
+{
+    struct cursor ids = cursor_split(index, slot_count * sizeof(uint64_t));
+    struct cursor rows = cursor_split(index, slot_count * sizeof(uint32_t));
+    for (uint64_t i = 0; i < slot_count && dwarf_spend(context, 1); i++) {
+        uint64_t slot = (id + i * (id >> 32 | 1)) & (slot_count - 1);
+        uint32_t row = word_at(rows, slot);
+        if (!row || (word_at(ids, 2 * slot) | (uint64_t)word_at(ids, 2 * slot + 1) << 32) == id)
+            return row;
+    }
+    return 0;
+}
+
+static void open_package(struct dwarf_external *external)
+{
+    external->package_was_sought = true;
+    CLEANUP(buffer_deinit) struct buffer path = {0};
+    buffer_printf(&path, "%s.dwp", external->binary_path);
+    external->package_elf = open_in(text_of(""), buffer_text(&path));
+    if (external->package_elf)
+        external->context->work_left +=
+            DWARF_WORK_RATIO * dwarf_file_find_sections(&external->package, external->package_elf, true);
+}
+
+/* Gives `file` the parts of the package's sections that belong to the unit. */
+static bool take_from_package(struct dwarf_external *external, uint64_t id, struct dwarf_file *file)
+{
+    if (!external->package_was_sought)
+        open_package(external);
+    struct elf_section section;
+    if (!external->package_elf || !elf_file_section(external->package_elf, ".debug_cu_index", &section))
+        return false;
+    struct cursor index = cursor_of(section.bytes, section.size);
+    uint32_t version = cursor_u32(&index);
+    uint64_t column_count = cursor_u32(&index);
+    uint64_t row_count = cursor_u32(&index);
+    uint64_t row = package_row(external->context, &index, cursor_u32(&index), id);
+    if (!row || row > row_count || column_count > MAX_PACKAGE_COLUMNS)
+        return false;
+
+    static const struct {
+        uint32_t column, since_version;
+        enum dwarf_section section;
+    } parts[] = {{PACKAGE_INFO, 2, DEBUG_INFO},
+                 {PACKAGE_ABBREV, 2, DEBUG_ABBREV},
+                 {PACKAGE_STR_OFFSETS, 2, DEBUG_STR_OFFSETS},
+                 {PACKAGE_RNGLISTS, 5, DEBUG_RNGLISTS}};
+    file->sections[DEBUG_STR] = external->package.sections[DEBUG_STR];
+    /* What is left of the index is a row of headings, then the rows of offsets, then those of sizes. */
+    for (uint64_t column = 0; column < column_count; column++) {
+        for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+            if (parts[i].column != word_at(index, column) || version < parts[i].since_version)
+                continue;
+            uint32_t offset = word_at(index, row * column_count + column);
+            struct cursor rest = dwarf_section_at(&external->package, parts[i].section, offset);
+            file->sections[parts[i].section] =
+                cursor_split(&rest, word_at(index, (row_count + row) * column_count + column));
+        }
+    }
+    return true;
+}
+
+static bool copy_from_object(struct split *split, struct text directory, struct text name)
+{
+    CLEANUP(elf_file_close_pointer) struct elf_file *elf = open_in(directory, name);
+    if (!elf)
+        return false;
+    uint64_t size = dwarf_file_find_sections(&split->file, elf, true);
+    uint8_t *copy = size ? buffer_extend(&split->copy, size) : NULL;
+    for (size_t i = 0; copy && i < DEBUG_SPLIT_SECTION_COUNT; i++) {
+        struct cursor *section = &split->file.sections[i];
+        size_t section_bytes = cursor_left(section);
+        if (section_bytes)
+            cursor_copy(section, copy, section_bytes);
+        *section = cursor_of(copy, section_bytes);
+        copy += section_bytes;
+    }
+    return copy != NULL;
+}
+
+/* Looks in the package if `name` is empty. */
+static struct dwarf_unit *load_split(struct dwarf_external *external, const struct dwarf_unit *skeleton,
+                                     struct text directory, struct text name)
+{
+    struct dwarf_context *context = external->context;
+    CLEANUP(split_destroy_pointer) struct split *split = calloc(1, sizeof(*split));
+    if (!split || !dwarf_spend(context, sizeof(*split)))
+        return NULL;
+    struct dwarf_file *file = &split->file;
+    *file = (struct dwarf_file){.context = context, .skeleton = skeleton};
+    if (!name.length ? !take_from_package(external, skeleton->split_id, file)
+                     : !copy_from_object(split, directory, name))
+        return NULL;
+    file->sections[DEBUG_ADDR] = skeleton->file->sections[DEBUG_ADDR];
+    file->sections[DEBUG_RANGES] = skeleton->file->sections[DEBUG_RANGES];
+
+    dwarf_file_list_units(file);
+    VECTOR_EACH(unit, &file->units) {
+        if (!dwarf_unit_open(unit) || unit->split_id != skeleton->split_id)
+            continue;
+        if (!dwarf_allocated(context, map_put(&external->splits, unit->split_id, split)))
+            return NULL;
+        context->work_left += DWARF_WORK_RATIO * split->copy.length;
+        split = NULL;
+        return unit;
+    }
+    /* Otherwise many skeletons could have us read one large file again and again. */
+    context->work_left -= MIN(context->work_left, split->copy.length + cursor_left(&file->sections[DEBUG_INFO]));
+    return NULL;
+}
+
+struct dwarf_unit *dwarf_external_split(struct dwarf_external *external, const struct dwarf_unit *skeleton,
+                                        struct text directory, struct text name)
+{
+    if (map_get(&external->splits, skeleton->split_id)) {
+        dwarf_unit_damaged(skeleton, "fields: another unit has the same id");
+        return NULL;
+    }
+    const char *slash = memrchr(name.bytes, '/', name.length);
+    struct text base_name = slash ? text_after(name, (size_t)(slash + 1 - name.bytes)) : name;
+    struct dwarf_unit *unit = load_split(external, skeleton, directory, text_of(""));
+    if (!unit)
+        unit = load_split(external, skeleton, directory, name);
+    if (!unit)
+        unit = load_split(external, skeleton, directory_of(external->binary_path), base_name);
+    if (!unit)
+        dwarf_fail(external->context, "its split DWARF, %.*s, is missing or from another build", (int)name.length,
+                   name.bytes);
+    return unit;
+}

@@ -1,0 +1,27 @@
+/* One unit's functions and inlined calls, by address. */
+#pragma once
+
+#include "object/dwarf_unit.h"
+
+#define SCOPE_NONE UINT32_MAX
+
+struct dwarf_scope {
+    uint64_t entry_offset;
+    struct text name; /* its bytes are NULL until dwarf_scope_name() has looked */
+    uint32_t caller;  /* an earlier scope, or SCOPE_NONE for a function that is not inlined */
+    uint32_t depth;   /* how many callers there are */
+    uint32_t call_file, call_line, call_column, call_discriminator;
+};
+
+/* A zeroed table is empty. */
+struct dwarf_scopes {
+    struct dwarf_unit *unit;
+    VECTOR(struct dwarf_scope) all;
+    struct spans spans; /* to the innermost scope */
+};
+
+/* The unit is open. Damage leaves the table empty, since a part of it would give chains that are too short. */
+void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit);
+void dwarf_scopes_deinit(struct dwarf_scopes *scopes);
+
+struct text dwarf_scope_name(const struct dwarf_scopes *scopes, struct dwarf_scope *scope);

@@ -1,0 +1,69 @@
+#include "object/dwarf_spans.h"
+
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct span *)a)->start, ((const struct span *)b)->start);
+}
+
+/* The heap has the greatest value first. */
+static void heap_push(struct spans *heap, struct span span)
+{
+    size_t at = heap->count++;
+    for (; at && heap->items[(at - 1) / 2].value < span.value; at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = span;
+}
+
+static void heap_pop(struct spans *heap)
+{
+    struct span last = heap->items[--heap->count];
+    size_t at = 0;
+    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < heap->count && heap->items[child + 1].value > heap->items[child].value;
+        if (heap->items[child].value <= last.value)
+            break;
+        heap->items[at] = heap->items[child];
+    }
+    heap->items[at] = last;
+}
+
+bool spans_flatten(struct spans *spans)
+{
+    VECTOR_SORT(spans, compare_starts);
+
+    /* The heap holds only spans that the sweep has passed, so it fits in their place. */
+    struct spans open = {.items = spans->items};
+    struct spans flat = {0};
+    bool ok = true;
+    uint64_t at = 0;
+    for (size_t next = 0; ok && (next < spans->count || open.count);) {
+        if (!open.count)
+            at = spans->items[next].start;
+        while (next < spans->count && spans->items[next].start == at)
+            heap_push(&open, spans->items[next++]);
+        struct span top = open.items[0];
+        uint64_t end = next < spans->count ? MIN(top.end, spans->items[next].start) : top.end;
+        if (end > at) {
+            ok = VECTOR_PUSH(&flat, (struct span){at, end, top.value});
+            at = end;
+        }
+        while (open.count && open.items[0].end <= at)
+            heap_pop(&open);
+    }
+    vector_deinit(spans);
+    *spans = flat;
+    return ok;
+}
+
+const struct span *spans_find(const struct spans *spans, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = spans->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (spans->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
+}
