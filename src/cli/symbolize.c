@@ -10,6 +10,8 @@
 #include "object/symbols.h"
 
 #define CHUNK_BYTES (64 * KIB)
+#define INPUT_BYTES (256 * KIB)
+#define MAX_PREPARED_BYTES (8 * MIB)
 #define MAX_LINE_BYTES 256 /* the rest of a line is ignored */
 
 struct symbolize_settings {
@@ -19,11 +21,17 @@ struct symbolize_settings {
     const char *sysroot;
 };
 
+struct question {
+    uint64_t elf_vaddr;
+    size_t answer_start, answer_bytes; /* in `prepared`; 0 bytes if the answer is not there */
+};
+
 struct symbolizer {
     const struct symbolize_settings *settings;
     struct symbols *symbols;
     struct dwarf *dwarf;
-    struct buffer answers, scratch, demangled;
+    VECTOR(struct question) questions;
+    struct buffer answers, prepared, scratch, demangled;
     bool has_warned;
 };
 
@@ -31,7 +39,9 @@ static void symbolizer_deinit(struct symbolizer *symbolizer)
 {
     symbols_destroy_pointer(&symbolizer->symbols);
     dwarf_destroy_pointer(&symbolizer->dwarf);
+    vector_deinit(&symbolizer->questions);
     buffer_deinit(&symbolizer->answers);
+    buffer_deinit(&symbolizer->prepared);
     buffer_deinit(&symbolizer->scratch);
     buffer_deinit(&symbolizer->demangled);
 }
@@ -51,7 +61,7 @@ static void put_number(struct buffer *answers, uint64_t number, unsigned base, s
     buffer_append(answers, digits + sizeof(digits) - count, count);
 }
 
-static void put_name(struct symbolizer *symbolizer, struct text name)
+static void put_name(struct symbolizer *symbolizer, struct buffer *answers, struct text name)
 {
     if (name.length && symbolizer->settings->demangle) {
         buffer_clear(&symbolizer->scratch);
@@ -60,13 +70,12 @@ static void put_name(struct symbolizer *symbolizer, struct text name)
         demangle_full(buffer_string(&symbolizer->scratch), &symbolizer->demangled);
         name = buffer_text(&symbolizer->demangled);
     }
-    escape_terminal(&symbolizer->answers, name.length ? name : text_of("??"));
-    put(&symbolizer->answers, symbolizer->settings->pretty ? " at " : "\n");
+    escape_terminal(answers, name.length ? name : text_of("??"));
+    put(answers, symbolizer->settings->pretty ? " at " : "\n");
 }
 
-static void put_place(struct symbolizer *symbolizer, const struct source_frame *frame)
+static void put_place(struct symbolizer *symbolizer, struct buffer *answers, const struct source_frame *frame)
 {
-    struct buffer *answers = &symbolizer->answers;
     buffer_clear(&symbolizer->scratch);
     source_frame_append_path(frame, &symbolizer->scratch);
     const char *path = symbolizer->scratch.length ? buffer_string(&symbolizer->scratch) : "??";
@@ -81,10 +90,9 @@ static void put_place(struct symbolizer *symbolizer, const struct source_frame *
     put(answers, "\n");
 }
 
-static void put_answer(struct symbolizer *symbolizer, uint64_t elf_vaddr)
+static void put_answer(struct symbolizer *symbolizer, struct buffer *answers, uint64_t elf_vaddr)
 {
     const struct symbolize_settings *settings = symbolizer->settings;
-    struct buffer *answers = &symbolizer->answers;
     if (settings->addresses) {
         put(answers, "0x");
         put_number(answers, elf_vaddr, 16, 16);
@@ -110,8 +118,8 @@ static void put_answer(struct symbolizer *symbolizer, uint64_t elf_vaddr)
             put(answers, " (inlined by) ");
         /* The symbol says more than DWARF: GCC gives a static C++ function no linkage name. */
         if (settings->functions)
-            put_name(symbolizer, i + 1 == count && has_symbol ? symbol.name : frames[i].name);
-        put_place(symbolizer, &frames[i]);
+            put_name(symbolizer, answers, i + 1 == count && has_symbol ? symbol.name : frames[i].name);
+        put_place(symbolizer, answers, &frames[i]);
     }
 }
 
@@ -127,19 +135,70 @@ static struct error *flush(struct symbolizer *symbolizer)
     return code ? error_system(code, "cannot write standard output") : NULL;
 }
 
+/*
+ * Answers a batch region by region, since look-ups in random order spend most of their time in cache misses. Each
+ * region of the code has a list of its questions.
+ */
+static struct error *prepare(struct symbolizer *symbolizer)
+{
+    enum {
+        REGION_BYTES = 256
+    };
+    struct question *questions = symbolizer->questions.items;
+    size_t count = symbolizer->questions.count;
+    AUTO_FREE size_t *first = calloc(count, sizeof(*first)); /* both hold an index plus one */
+    AUTO_FREE size_t *next = calloc(count, sizeof(*next));
+    TRY_ALLOC(first && next);
+    for (size_t i = 0; i < count; i++) {
+        size_t region = questions[i].elf_vaddr / REGION_BYTES % count;
+        next[i] = first[region];
+        first[region] = i + 1;
+    }
+    struct buffer *prepared = &symbolizer->prepared;
+    buffer_clear(prepared);
+    for (size_t region = 0; region < count; region++) {
+        for (size_t link = first[region]; link && prepared->length < MAX_PREPARED_BYTES; link = next[link - 1]) {
+            struct question *question = &questions[link - 1];
+            question->answer_start = prepared->length;
+            put_answer(symbolizer, prepared, question->elf_vaddr);
+            question->answer_bytes = prepared->length - question->answer_start;
+        }
+    }
+    return prepared->failed ? error_no_memory() : NULL;
+}
+
+/* Writes the answers to all that has been asked, in order. */
+static struct error *answer_all(struct symbolizer *symbolizer)
+{
+    if (symbolizer->questions.count)
+        TRY(prepare(symbolizer));
+    struct buffer *answers = &symbolizer->answers;
+    VECTOR_EACH(question, &symbolizer->questions) {
+        if (question->answer_bytes)
+            buffer_append(answers, symbolizer->prepared.bytes + question->answer_start, question->answer_bytes);
+        else
+            put_answer(symbolizer, answers, question->elf_vaddr);
+        if (answers->length >= CHUNK_BYTES)
+            TRY(flush(symbolizer));
+    }
+    symbolizer->questions.count = 0;
+    return flush(symbolizer);
+}
+
 /* A line that is no address counts as 0, as in addr2line: perf sends "," to find the end of each answer. */
-static struct error *answer(struct symbolizer *symbolizer, const char *line)
+static struct error *ask(struct symbolizer *symbolizer, const char *line)
 {
     char *end;
     uint64_t elf_vaddr = strtoull(line, &end, 16);
-    put_answer(symbolizer, !*end || isspace((unsigned char)*end) ? elf_vaddr : 0);
-    return symbolizer->answers.length >= CHUNK_BYTES ? flush(symbolizer) : NULL;
+    TRY_ALLOC(
+        VECTOR_PUSH(&symbolizer->questions, (struct question){!*end || isspace((unsigned char)*end) ? elf_vaddr : 0}));
+    return NULL;
 }
 
 /* Every answer is written before the next wait for input, and yet a batch takes few writes. */
 static struct error *answer_input(struct symbolizer *symbolizer)
 {
-    char chunk[CHUNK_BYTES];
+    char chunk[INPUT_BYTES];
     char line[MAX_LINE_BYTES + 1];
     size_t length = 0;
     for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, chunk, sizeof(chunk))));) {
@@ -149,15 +208,15 @@ static struct error *answer_input(struct symbolizer *symbolizer)
             if (chunk[i] == '\n') {
                 line[length] = '\0';
                 length = 0;
-                TRY(answer(symbolizer, line));
+                TRY(ask(symbolizer, line));
             } else if (length < MAX_LINE_BYTES) {
                 line[length++] = chunk[i];
             }
         }
-        TRY(flush(symbolizer));
+        TRY(answer_all(symbolizer));
     }
     line[length] = '\0';
-    return length ? answer(symbolizer, line) : NULL;
+    return length ? ask(symbolizer, line) : NULL;
 }
 
 static struct error *symbolize(const struct symbolize_settings *settings, char **operands)
@@ -182,8 +241,8 @@ static struct error *symbolize(const struct symbolize_settings *settings, char *
     if (!*operands)
         TRY(answer_input(&symbolizer));
     for (; *operands; operands++)
-        TRY(answer(&symbolizer, *operands));
-    return flush(&symbolizer);
+        TRY(ask(&symbolizer, *operands));
+    return answer_all(&symbolizer);
 }
 
 static int run_symbolize(void *settings, size_t operand_count, char **operands)

@@ -176,3 +176,14 @@ def test_refusals(dwell, tmp_path):
     (tmp_path / "notes").write_text("not a binary")
     assert "notes" in dwell("symbolize", "-e", "notes", "0", status=2).stderr
     assert "-e" in dwell("symbolize", "0", status=2).stderr
+
+
+def test_a_batch_too_large_to_hold_keeps_its_order(dwell, build, tmp_path):
+    program = build("containers.cc", "-g", compiler="g++")
+    addresses = code_addresses(program, 500)
+    once = dwell("symbolize", "-afi", "-e", program, input=addresses).stdout
+    (tmp_path / "addresses").write_text(addresses * 70)
+    with (tmp_path / "addresses").open() as stdin:
+        answers = dwell("symbolize", "-afi", "-e", program, stdin=stdin).stdout
+    assert len(answers) > 12 << 20
+    assert answers.count(once) == 70
