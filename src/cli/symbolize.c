@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "object/debug_lookup.h"
 #include "object/demangle.h"
 #include "object/dwarf.h"
 #include "object/symbols.h"
@@ -233,7 +234,7 @@ static struct error *symbolize(const struct symbolize_settings *settings, char *
 
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
     TRY(elf_file_open(settings->path, &file));
-    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_file_find(&search, elf_file_build_id(file));
+    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_lookup_find(&search, file);
     CLEANUP(symbolizer_deinit) struct symbolizer symbolizer = {settings};
     TRY(symbols_create(file, debug_file, &symbolizer.symbols));
     TRY(dwarf_create(file, debug_file, &search, &symbolizer.dwarf));

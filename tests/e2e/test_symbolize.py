@@ -105,6 +105,16 @@ def test_debug_file(dwell, build, tmp_path):
     expect_agreement(dwell, stripped, "--debug-dir", "store", reference=program)
 
 
+def test_debug_link(dwell, build, tmp_path):
+    program = build("inlines.c", "-g")
+    for arguments in (
+        ["--only-keep-debug", program, "app.debug"],
+        ["-S", "--add-gnu-debuglink=app.debug", program, "app"],
+    ):
+        subprocess.run(["objcopy", *arguments], cwd=tmp_path, check=True)
+    expect_agreement(dwell, tmp_path / "app", reference=program)
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
 def test_split(dwell, build, tmp_path, compiler, version):
