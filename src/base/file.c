@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
 
 struct error *file_read(const char *path, size_t limit_bytes, struct buffer *contents)
 {
@@ -46,4 +49,17 @@ int file_write_all(int fd, const void *bytes, size_t size)
         done += (size_t)MAX(written, 0);
     }
     return 0;
+}
+
+int file_look_in_root(int root_fd, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+int file_open_handle(int handle)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }

@@ -1,4 +1,4 @@
-/* Reading and writing whole runs of bytes. */
+/* Reading and writing whole runs of bytes, and opening paths that someone else controls. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,3 +12,9 @@ long long file_read_integer(const char *path, long long fallback);
 
 /* Writes all the bytes. Returns 0 or an errno value. */
 MUST_CHECK int file_write_all(int fd, const void *bytes, size_t size);
+
+/* An O_PATH handle for `path`, which no link or ".." leads out of the folder `root_fd`. -1 and errno on failure. */
+int file_look_in_root(int root_fd, const char *path);
+
+/* Opens the very file behind an O_PATH handle for reading, without waiting for a lease. It needs /proc. */
+int file_open_handle(int handle);

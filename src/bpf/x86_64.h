@@ -12,10 +12,6 @@ struct saved_registers {
     uint64_t flags, sp, ss;
 };
 
-enum {
-    USER_32_BIT_SEGMENT = 0x23
-};
-
 /* `interrupted` is a perf event program's context, which begins with the registers. */
 ABI_INLINE bool arch_in_kernel(const struct saved_registers *interrupted)
 {

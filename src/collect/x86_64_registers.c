@@ -3,8 +3,7 @@
 #include <asm/perf_regs.h>
 
 enum {
-    CODE_SEGMENT = REGISTER_COUNT,
-    USER_32_BIT_SEGMENT = 0x23
+    CODE_SEGMENT = REGISTER_COUNT
 };
 
 /* In perf's order, which is the order in a sample. */

@@ -2,13 +2,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
+#include "base/file.h"
 #include "object/mini_debug.h"
 #include "object/symbol_table.h"
 
@@ -48,8 +47,7 @@ static struct elf_file *open_within(int root_fd, const char *path)
         error_free(elf_file_open(path, &file));
         return file;
     }
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    AUTO_CLOSE int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    AUTO_CLOSE int handle = file_look_in_root(root_fd, path);
     if (handle >= 0)
         error_free(elf_file_open_handle(handle, path, &file));
     return file;

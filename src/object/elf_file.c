@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/file.h"
 #include "base/vector.h"
 #include "object/elf_compressed.h"
 #include "object/guarded_map.h"
@@ -253,12 +254,9 @@ struct error *elf_file_open_handle(int handle, const char *path, struct elf_file
     struct stat status;
     TRY(check_regular(handle, path, &status));
 
-    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    char handle_path[32];
-    snprintf(handle_path, sizeof(handle_path), "/proc/self/fd/%d", handle);
-    int fd = open(handle_path, flags);
+    int fd = file_open_handle(handle);
     if (fd < 0 && errno == ENOENT) /* no /proc */
-        fd = open(path, flags);
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     return fd < 0 ? error_system(errno, "%s", path) : elf_file_adopt(fd, path, ret);
 }
 

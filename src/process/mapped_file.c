@@ -5,14 +5,13 @@
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 static bool has_identity(int fd, const struct stat *status, const struct file_identity *identity)
 {
@@ -43,9 +42,7 @@ static int open_checked(int path_fd, const struct mapped_file_clues *clues, bool
     struct stat status;
     if (looked_at < 0 || fstat(looked_at, &status) || !has_identity(looked_at, &status, &clues->mapping->identity))
         return -1;
-    char path[PROC_PATH_BYTES];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", looked_at);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a lease would make it wait */
+    AUTO_CLOSE int fd = file_open_handle(looked_at);
     return fd < 0 || (!still_mapped && is_newer(fd, &status, clues)) ? -1 : take_descriptor(&fd);
 }
 
@@ -59,8 +56,7 @@ static int look_in(const char *folder, const char *name)
 static int open_in_root(const char *folder, const struct mapped_file_clues *clues)
 {
     AUTO_CLOSE int root = look_in(folder, "root");
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return open_checked((int)syscall(SYS_openat2, root, clues->mapping->path, &how, sizeof(how)), clues, false);
+    return open_checked(file_look_in_root(root, clues->mapping->path), clues, false);
 }
 
 static int open_through_process(const struct mapped_file_clues *clues)

@@ -70,8 +70,7 @@ static bool accept_kernel_walk(struct lookup *lookup, const struct raw_sample *s
         memcpy(stack->frames, sample->user_frames, sample->user_count * sizeof(uint64_t));
     bool all_code = locate_frames(lookup, stack, 0);
 
-    /* Word of a replaced mapping arrives after the kernel has used the old one. That frame is right, its callers not.
-     */
+    /* The kernel may have used a mapping that was since replaced. That frame is right, but not its callers. */
     size_t ruled = MIN(stack->count, sample->user_count - (sample->outcome == WALK_MISSED));
     for (size_t i = 0; i < ruled; i++) {
         if (stack->mappings[i]->replaced_another && stack->mappings[i]->mapped_ns > sample->table_ns) {
