@@ -10,7 +10,8 @@ ABI_INLINE void add_user_frames(struct scratch *scratch, struct task_struct *tas
 {
     struct sample_header *header = &scratch->header;
     struct mm_struct *mm = task->mm;
-    if (task->flags & PF_KTHREAD || !mm) {
+    /* An exiting child of vfork still has its memory for a moment after the parent has taken the stack back. */
+    if (task->flags & (PF_KTHREAD | PF_EXITING) || !mm) {
         header->outcome = (task->flags & (PF_KTHREAD | PF_EXITING)) == PF_EXITING ? WALK_EXITING : WALK_KERNEL_THREAD;
     } else if (BPF_CORE_READ_BITFIELD(task, in_execve)) {
         header->outcome = WALK_IN_EXEC; /* the registers may be the old program's and the memory the new one's */
