@@ -92,6 +92,8 @@ static struct error *decode_symbol(struct decoder *decoder, const uint64_t *valu
         .name = to_string(decoder, values[SYMBOL_NAME]),
         .file = to_string(decoder, values[SYMBOL_FILE]),
         .line = to_u32(decoder, values[SYMBOL_LINE]),
+        .column = to_u32(decoder, values[SYMBOL_COLUMN]),
+        .discriminator = to_u32(decoder, values[SYMBOL_DISCRIMINATOR]),
     };
     TRY_ALLOC(VECTOR_PUSH(&decoder->symbols, symbol));
     return NULL;

@@ -18,6 +18,7 @@ enum binary_flag {
     BINARY_UNREADABLE =
         1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
     BINARY_STRIPPED = 1 << 2, /* neither it nor a debug file had a full symbol table */
+    BINARY_NO_LINES = 1 << 3, /* no DWARF was read for it, so it has neither lines nor inlined calls */
 };
 
 struct profile_binary {
@@ -36,9 +37,10 @@ enum location_kind {
 
 /* One function at a location. A location has one of these, and one more for each inlined call. */
 struct profile_symbol {
-    uint32_t name; /* string, as the binary has it: mangled */
+    uint32_t name; /* string, as the binary has it: mangled; or, where DWARF has only that, as in the source */
     uint32_t file; /* string */
-    uint32_t line;
+    /* Of the address itself in the innermost function; in each of the others, of its call to the next. 0 if unknown. */
+    uint32_t line, column, discriminator;
 };
 
 struct profile_location {

@@ -124,7 +124,8 @@ static void encode_symbols(struct section_writer *section, const struct profile 
     const struct profile_location *location = &profile->locations.items[row];
     for (size_t i = 0; i < location->symbol_count; i++) {
         const struct profile_symbol *symbol = &profile->symbols.items[location->first_symbol + i];
-        ADD_ROW(section, [SYMBOL_NAME] = symbol->name, [SYMBOL_FILE] = symbol->file, [SYMBOL_LINE] = symbol->line);
+        ADD_ROW(section, [SYMBOL_NAME] = symbol->name, [SYMBOL_FILE] = symbol->file, [SYMBOL_LINE] = symbol->line,
+                [SYMBOL_COLUMN] = symbol->column, [SYMBOL_DISCRIMINATOR] = symbol->discriminator);
     }
 }
 

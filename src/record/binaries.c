@@ -17,6 +17,7 @@
 void binary_destroy(struct binary *binary)
 {
     namer_destroy_pointer(&binary->namer);
+    source_namer_destroy_pointer(&binary->source);
     unwind_module_destroy_pointer(&binary->module);
     debug_lookup_deinit(&binary->debug);
     elf_file_close_pointer(&binary->file);
@@ -125,6 +126,7 @@ struct error *binary_set_prepare(struct binary_set *set, const struct process *p
         binary->state = open_file(set, binary, &clues);
         if (binary->file) {
             AUTO_CLOSE int root_fd = mapped_file_open_root(&clues);
+            binary->search = set->search;
             debug_lookup_begin(&binary->debug, set->search, binary->file, binary->path, root_fd);
             TRY(unwind_module_create(binary->file, binary->debug.proven, &binary->module));
         }

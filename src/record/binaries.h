@@ -7,6 +7,7 @@
 #include "process/process_table.h"
 #include "record/file_copy.h"
 #include "record/naming.h"
+#include "record/source_namer.h"
 #include "unwind/module.h"
 
 enum binary_state {
@@ -28,11 +29,13 @@ struct binary {
     uint32_t fingerprint; /* as in struct profile_binary */
     struct elf_file *file;
     struct debug_lookup debug; /* but for its slow half, which the journal's thread does */
+    const struct debug_search *search;
     struct unwind_module *module;
     struct file_copy *copy; /* what `file` reads, if not a mapping */
 
     /* These belong to the journal's thread. */
     struct namer *namer;
+    struct source_namer *source;
     uint32_t profile_row, profile_number;
     uint64_t checked_batch;
     bool changed;

@@ -103,10 +103,13 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
 {
     if (binary->profile_number == builder->profile_number)
         return NULL;
-    if (binary->file && !binary->namer)
+    if (binary->file && !binary->namer) {
         TRY(namer_create(binary->file, debug_lookup_finish(&binary->debug, binary->file), binary->module,
                          &binary->namer));
+        TRY(source_namer_create(binary->file, debug_lookup_file(&binary->debug), binary->search, &binary->source));
+    }
     uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
+    flags |= binary->file && !binary->source ? BINARY_NO_LINES : 0;
     const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
     struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};
     TRY(intern_binary(builder->profile, binary->path, build_id, row, &binary->profile_row));
@@ -132,8 +135,10 @@ static struct error *locate(struct builder *builder, struct batch_frame frame, u
     TRY(introduce(builder, frame.binary));
     size_t known = builder->profile->locations.count;
     TRY(profile_intern_location(builder->profile, LOCATION_CODE, frame.binary->profile_row, frame.address, ret));
-    return *ret == known && can_name(builder, frame.binary) ? namer_name(frame.binary->namer, builder->profile, *ret)
-                                                            : NULL;
+    if (*ret != known || !can_name(builder, frame.binary))
+        return NULL;
+    TRY(namer_name(frame.binary->namer, builder->profile, *ret));
+    return frame.binary->source ? source_namer_name(frame.binary->source, builder->profile, *ret) : NULL;
 }
 
 /* A perf sample does not say that its thread was in exec or exit, but its kernel frames do. */

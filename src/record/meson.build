@@ -8,6 +8,7 @@ sources += files(
   'finish.c',
   'journal.c',
   'naming.c',
+    'source_namer.c',
   'output_file.c',
   'recorder.c',
   'refill.c',

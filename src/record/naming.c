@@ -3,6 +3,7 @@
 #include "object/debug_lookup.h"
 #include "object/demangle.h"
 #include "object/plt.h"
+#include "record/source_namer.h"
 #include "unwind/machine_code.h"
 
 struct namer {
@@ -114,7 +115,7 @@ struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t 
     return profile_name_location(profile, location, start, NULL, 0);
 }
 
-/* The rows of one binary's locations that have no name. */
+/* The rows of one binary's locations that have no name, or no line. */
 struct unnamed {
     VECTOR(uint32_t) locations;
 };
@@ -136,8 +137,16 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
     /* No CFI is needed: the recorder has left each function's start in the profile. */
     CLEANUP(namer_destroy_pointer) struct namer *namer = NULL;
     TRY(namer_create(file, debug_file, NULL, &namer));
-    for (size_t i = 0; i < unnamed->locations.count; i++)
-        TRY(namer_name(namer, profile, unnamed->locations.items[i]));
+    CLEANUP(source_namer_destroy_pointer) struct source_namer *source = NULL;
+    TRY(source_namer_create(file, debug_file, search, &source));
+    VECTOR_EACH(row, &unnamed->locations) {
+        if (!profile->locations.items[*row].symbol_count)
+            TRY(namer_name(namer, profile, *row));
+        if (source)
+            TRY(source_namer_name(source, profile, *row));
+    }
+    if (source)
+        binary->flags &= ~(uint32_t)BINARY_NO_LINES;
     if (file && elf_file_changed(file))
         return error_new("%s: changed while it was being read", elf_file_path(file));
     if (debug_file && elf_file_changed(debug_file))
@@ -154,7 +163,9 @@ static struct error *complete_binaries(struct profile *profile, struct unnamed *
         const struct profile_location *location = &profile->locations.items[row];
         /* The addresses in these two kinds of binary are not those of any ELF file. */
         bool has_elf_vaddr = !(profile->binaries.items[location->binary].flags & (BINARY_KERNEL | BINARY_UNREADABLE));
-        if (location->kind == LOCATION_CODE && location->symbol_count == 0 && has_elf_vaddr)
+        bool has_source = location->symbol_count > 1 ||
+                          (location->symbol_count && profile->symbols.items[location->first_symbol].line);
+        if (location->kind == LOCATION_CODE && !has_source && has_elf_vaddr)
             TRY_ALLOC(VECTOR_PUSH(&by_binary[location->binary].locations, row));
     }
     for (size_t row = 0; row < profile->binaries.count; row++)

@@ -24,7 +24,7 @@ bool namer_stripped(const struct namer *namer);
 MUST_CHECK struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t location);
 
 /*
- * Names what has no name in a profile that was read, from the files that `search` finds for its build ids. Names that
- * the profile has are kept. An empty search does nothing, so that a profile reads the same on every machine.
+ * Adds the names, lines and inlined calls that a profile which was read lacks, from the files that `search` finds for
+ * its build ids. What the profile has is kept. An empty search does nothing, so that a profile reads the same on every machine.
  */
 MUST_CHECK struct error *naming_complete(struct profile *profile, const struct debug_search *search);
