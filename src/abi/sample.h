@@ -27,6 +27,7 @@ enum walk_outcome {
     WALK_KERNEL_THREAD, /* in this and the following there is no user stack */
     WALK_IN_EXEC,
     WALK_EXITING,
+    WALK_NOT_TAKEN, /* there is one, but the collector could not or would not read it */
 };
 
 struct sample_header {

@@ -14,7 +14,8 @@ struct collector_settings {
     enum collector_kind kind; /* COLLECTOR_BPF or COLLECTOR_PERF */
     enum sampler_scope scope;
     int cgroup_fd;
-    uint64_t period_ns;
+    uint64_t period_ns; /* of the CPU's clock, and the length below which waits are sampled */
+    bool waits, syscalls;
     bool user_only;   /* for the perf collector */
     bool always_copy; /* for the BPF collector */
 };
@@ -39,6 +40,15 @@ void collector_enable(struct collector *collector, bool enabled);
  * event but a sample. Returns whether `other_fd` is readable.
  */
 bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_ns, bool eager);
+
+/*
+ * Begins to report every followed thread, unless the last survey is still under way: that it is alive, and any wait of
+ * `least_ns` or more that it is in. It does not block, and the events come with the others.
+ */
+void collector_begin_survey(struct collector *collector, uint64_t least_ns);
+
+/* False once all of the last survey's events are ready to be drained. Until then it may need draining to go on. */
+bool collector_is_surveying(struct collector *collector);
 
 typedef struct error *event_handler(void *context, const struct event *event);
 

@@ -1,18 +1,23 @@
 /* What a collector reports, in one form whichever collector it is. Pointers last only while the event is handled. */
 #pragma once
 
+#include "abi/file.h"
 #include "abi/sample.h"
+#include "abi/wait.h"
 #include "process/proc.h"
 #include "unwind/walk.h"
 
 enum event_kind {
     EVENT_SAMPLE,
+    EVENT_WAIT,    /* a wait has ended, or a survey has found it going on */
+    EVENT_WAKING,  /* this thread ends another's wait, whose EVENT_WAIT will follow */
+    EVENT_ALIVE,   /* a survey has seen the thread, or its life has just ended */
     EVENT_MAPPING, /* executable memory has appeared */
     EVENT_FORK,    /* a process, or a thread if `pid` is the parent's */
     EVENT_EXEC,
     EVENT_RENAME,
     EVENT_EXIT,
-    EVENT_GAP_BEGINS, /* from here, any of the events above but samples may have been lost */
+    EVENT_GAP_BEGINS, /* from here, any of the events from EVENT_MAPPING on may have been lost */
     EVENT_GAP_ENDS,   /* until here; this can also come alone */
 };
 
@@ -32,12 +37,46 @@ struct raw_sample {
     size_t copy_count;
 };
 
+/*
+ * A wait may be reported many times, with the same `since_ns`: while it goes on, with exact weights, and when it has
+ * ended. Only the first report of each of its two parts needs a stack, a file and facts other than the futex's words.
+ */
+struct raw_wait {
+    struct wait_times times;
+    struct wait_facts facts;
+    bool goes_on;
+    bool repeated; /* an earlier report of this part has said all but its length */
+    enum file_kind file_kind;
+    char file_name[FILE_NAME_BYTES]; /* of the descriptor that its system call works on; may be empty */
+};
+
+struct raw_waking {
+    uint32_t woken_tid;
+    uint64_t since_ns;          /* of that thread's wait */
+    bool same_stack;            /* as at this thread's last waking, in the same broadcast */
+    bool foreign;               /* not a target, so only its kernel frames are given; its ids are 0 if not visible */
+    char name[TASK_NAME_BYTES]; /* if foreign */
+};
+
+struct raw_life {
+    uint64_t since_ns;  /* when the collector began to follow its waits */
+    uint32_t inner_tid; /* as the thread itself knows it, in its own PID namespace */
+    bool ended;
+};
+
 struct event {
     enum event_kind kind;
     uint64_t time_ns; /* on the kernel's monotonic clock */
     uint32_t pid, tid;
     union {
-        struct raw_sample sample;
+        struct {
+            struct raw_sample sample; /* also of a wait and a waking */
+            union {
+                struct raw_wait wait;
+                struct raw_waking waking;
+            };
+        };
+        struct raw_life life;
         struct mapping_report mapping;
         struct {
             uint32_t pid, tid;

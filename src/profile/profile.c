@@ -7,7 +7,7 @@ enum {
 };
 
 struct profile_indexes {
-    struct index strings, binaries, locations, named_locations, stacks, threads, metrics;
+    struct index strings, binaries, locations, named_locations, stacks, threads, metrics, subjects, tallies;
     VECTOR(char *) string_blocks;
     char *string_room; /* the unused end of a block */
     size_t string_room_bytes;
@@ -19,6 +19,8 @@ static struct error *add_empty_rows(struct profile *profile)
     TRY(profile_intern_string(profile, text_of(""), &row));
     TRY(profile_intern_binary(profile, (struct profile_binary){0}, &row));
     TRY(profile_intern_thread(profile, (struct profile_thread){0}, &row));
+    TRY(profile_intern_subject(profile, (struct profile_subject){0}, &row));
+    TRY_ALLOC(VECTOR_PUSH(&profile->waits, (struct profile_wait){0}));
     /* The empty stack stays out of the index, where it would pass for a call of location 0. */
     TRY_ALLOC(VECTOR_PUSH(&profile->stacks, (struct profile_stack){0}));
     return NULL;
@@ -43,6 +45,8 @@ static void destroy_indexes(struct profile_indexes *indexes)
     index_deinit(&indexes->stacks);
     index_deinit(&indexes->threads);
     index_deinit(&indexes->metrics);
+    index_deinit(&indexes->subjects);
+    index_deinit(&indexes->tallies);
     VECTOR_EACH(block, &indexes->string_blocks)
         free(*block);
     vector_deinit(&indexes->string_blocks);
@@ -61,6 +65,9 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->threads);
     vector_deinit(&profile->metrics);
     vector_deinit(&profile->samples);
+    vector_deinit(&profile->subjects);
+    vector_deinit(&profile->waits);
+    vector_deinit(&profile->tallies);
     free(profile);
 }
 
@@ -160,6 +167,15 @@ struct error *profile_intern_metric(struct profile *profile, struct profile_metr
     return ADD_ROW(&profile->metrics, index, hash, ret, metric);
 }
 
+struct error *profile_intern_subject(struct profile *profile, struct profile_subject subject, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->subjects;
+    uint64_t hash = hash_bytes(&subject, sizeof(subject));
+    if (find_row(index, hash, profile->subjects.items, &subject, sizeof(subject), ret))
+        return NULL;
+    return ADD_ROW(&profile->subjects, index, hash, ret, subject);
+}
+
 struct error *profile_intern_location(struct profile *profile, enum location_kind kind, uint32_t binary,
                                       uint64_t address, uint32_t *ret)
 {
@@ -218,6 +234,47 @@ struct error *profile_add_sample(struct profile *profile, struct profile_sample 
 {
     TRY_ALLOC(VECTOR_PUSH(&profile->samples, sample));
     return NULL;
+}
+
+struct error *profile_add_wait(struct profile *profile, struct profile_sample sample, struct profile_wait wait)
+{
+    sample.wait = (uint32_t)profile->waits.count;
+    TRY_ALLOC(profile->waits.count < UINT32_MAX && VECTOR_PUSH(&profile->waits, wait));
+    return profile_add_sample(profile, sample);
+}
+
+struct error *profile_add_tally(struct profile *profile, struct profile_tally tally)
+{
+    struct index *index = &profile->indexes->tallies;
+    uint64_t hash = hash_bytes(&tally.key, sizeof(tally.key));
+    uint32_t row;
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, &row);) {
+        struct profile_tally *known = &profile->tallies.items[row];
+        if (memcmp(&known->key, &tally.key, sizeof(tally.key)) == 0) {
+            known->count += tally.count;
+            known->total += tally.total;
+            known->largest = MAX(known->largest, tally.largest);
+            return NULL;
+        }
+    }
+    return ADD_ROW(&profile->tallies, index, hash, &row, tally);
+}
+
+void profile_drop_samples(struct profile *profile)
+{
+    profile->samples.count = profile->tallies.count = 0;
+    profile->waits.count = 1;
+    index_deinit(&profile->indexes->tallies);
+}
+
+const char *wait_cause_name(enum wait_cause cause)
+{
+    static const char *const names[CAUSE_COUNT] = {
+        [CAUSE_OTHER] = "other",         [CAUSE_CPU] = "cpu",     [CAUSE_SLEEP] = "sleep", [CAUSE_LOCK] = "lock",
+        [CAUSE_CONDITION] = "condition", [CAUSE_CHILD] = "child", [CAUSE_DISK] = "disk",   [CAUSE_NETWORK] = "network",
+        [CAUSE_PIPE] = "pipe",           [CAUSE_POLL] = "poll",   [CAUSE_FAULT] = "fault", [CAUSE_STOPPED] = "stopped",
+    };
+    return names[(size_t)cause < ARRAY_SIZE(names) ? cause : CAUSE_OTHER];
 }
 
 const char *metric_unit_name(enum metric_unit unit)

@@ -1,7 +1,7 @@
 /*
  * The model that every source fills and every view reads: samples of (time, thread, stack, metric, weight) over
  * interned tables. Tables refer to one another by row number and only ever grow. Row 0 of the strings, binaries,
- * stacks and threads exists from the start and means "none": the empty string, no binary, the empty stack, no thread.
+ * stacks, threads, subjects and waits exists from the start and means "none".
  */
 #pragma once
 
@@ -9,7 +9,9 @@
 #include "base/index.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "profile/tally.h"
 #include "profile/truncation.h"
+#include "profile/wait.h"
 
 /* The numbers of every enum here are stored in profiles: add, never renumber. */
 
@@ -33,6 +35,7 @@ enum location_kind {
     LOCATION_TRUNCATED = 1, /* outermost: `address` is an enum truncation, `binary` is where the walk stopped */
     LOCATION_EXEC = 2,      /* outermost: the thread is inside execve, between two user stacks */
     LOCATION_EXIT = 3,      /* outermost: the thread is exiting, and its user stack is gone */
+    LOCATION_WAIT = 5,      /* innermost: `address` is an enum wait_cause */
 };
 
 /* One function at a location. A location has one of these, and one more for each inlined call. */
@@ -77,6 +80,12 @@ struct profile_metric {
 enum sample_flag {
     SAMPLE_KERNEL_WALKED = 1 << 0, /* the walk ended in the kernel, and no stack was copied */
     SAMPLE_FRAME_POINTER = 1 << 1, /* at least one step rests on a frame pointer alone */
+    SAMPLE_IN_WALL = 1 << 2,       /* it counts towards METRIC_WALL as well as its own metric */
+    /*
+     * Only on the way to a file: this is more of the last wait of its pid and tid, which was unfinished. Reading adds
+     * its length and weight to that one, with its waker, owner and flags, so that a wait is always one sample.
+     */
+    SAMPLE_EXTENDS_WAIT = 1 << 3,
 };
 
 struct profile_sample {
@@ -84,6 +93,7 @@ struct profile_sample {
     double weight;    /* whole and positive unless imported */
     uint32_t stack, thread;
     uint16_t metric, flags;
+    uint32_t wait; /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
 };
 
 enum collector_kind {
@@ -99,14 +109,18 @@ enum profile_counter {
     COUNTER_THROTTLES = 2,      /* times that the kernel paused sampling because the rate was too high */
     COUNTER_WALKS_COMPARED = 3, /* samples that both the kernel and user space walked */
     COUNTER_WALKS_DIFFERED = 4, /* those on which they disagreed; user space's walk was kept */
+    COUNTER_LOST_WAIT_NS = 5,   /* the weight of the waits among the lost samples */
+    COUNTER_LOST_THREADS = 6,   /* threads whose waits were not recorded, because a table was full */
+    COUNTER_LOST_TALLIES = 7,   /* calls and migrations that were not counted, likewise */
     COUNTER_COUNT
 };
 
 struct profile_info {
     enum collector_kind collector;
-    bool complete;  /* false if the recording was cut off or the file is damaged */
-    bool has_times; /* whether samples have a time */
-    bool user_only; /* time in the kernel was not sampled, for lack of privileges */
+    bool complete;                /* false if the recording was cut off or the file is damaged */
+    bool has_times;               /* whether samples have a time */
+    bool user_only;               /* time in the kernel was not sampled, for lack of privileges */
+    bool has_waits, has_syscalls; /* whether they were recorded, even if there were none */
     uint32_t frequency_hz;
     uint64_t start_unix_ns, duration_ns;
     uint32_t target, kernel_release, architecture; /* strings; `target` reads like "redis-server (pid 12)" */
@@ -128,6 +142,9 @@ struct profile {
     VECTOR(struct profile_thread) threads;
     VECTOR(struct profile_metric) metrics; /* the first is the default */
     VECTOR(struct profile_sample) samples;
+    VECTOR(struct profile_subject) subjects;
+    VECTOR(struct profile_wait) waits;
+    VECTOR(struct profile_tally) tallies;
     struct profile_indexes *indexes; /* private to profile.c */
 };
 
@@ -141,6 +158,7 @@ MUST_CHECK struct error *profile_intern_binary(struct profile *profile, struct p
 MUST_CHECK struct error *profile_intern_stack(struct profile *profile, struct profile_stack stack, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_subject(struct profile *profile, struct profile_subject subject, uint32_t *ret);
 
 /* The location with this kind, binary and address. A new one is the last row, and has no name yet. */
 MUST_CHECK struct error *profile_intern_location(struct profile *profile, enum location_kind kind, uint32_t binary,
@@ -159,6 +177,16 @@ MUST_CHECK struct error *profile_intern_named_location(struct profile *profile, 
                                                        const struct profile_symbol *symbols, uint32_t *ret);
 
 MUST_CHECK struct error *profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/* Adds the sample with a row of its own for `wait`. */
+MUST_CHECK struct error *profile_add_wait(struct profile *profile, struct profile_sample sample,
+                                          struct profile_wait wait);
+
+/* Adds to the tally that has the same key, if there is one. */
+MUST_CHECK struct error *profile_add_tally(struct profile *profile, struct profile_tally tally);
+
+/* Empties the samples, waits and tallies, which a writer has no more need of once they are flushed. */
+void profile_drop_samples(struct profile *profile);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t string)
 {

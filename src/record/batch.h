@@ -1,12 +1,45 @@
 /* Samples on their way from the thread that unwinds to the thread that names and writes. */
 #pragma once
 
+#include "abi/file.h"
+#include "abi/wait.h"
+#include "base/buffer.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
 
 struct batch_frame {
     struct binary *binary; /* NULL in the kernel */
     uint64_t address;      /* as in struct profile_location */
+};
+
+enum sample_role {
+    ROLE_TICK,  /* of the CPU's clock */
+    ROLE_WAKER, /* the stack that ended the wait which comes next */
+    ROLE_WAIT,  /* takes the batch's next wait; its time is when that began */
+    ROLE_LIFE,  /* takes its next life, and has no frames */
+};
+
+/* The blocked or the runnable part of a wait, as far as it lies within the recording and has not yet been passed on. */
+struct batch_wait {
+    struct wait_facts facts;
+    uint64_t length_ns, weight_ns; /* either may be 0 */
+    uint64_t blame_ns;             /* due to the waker, if this proves to be a lock */
+    bool runnable;
+    bool extends;    /* the thread's last one; then it has no frames, no file, and only flags and words for facts */
+    bool unfinished; /* its facts may then have the futex's words */
+    enum file_kind file_kind;
+    size_t file_name; /* where it starts in the batch's names */
+
+    /* If the first argument is a futex in a binary's data. */
+    struct binary *futex_binary;
+    uint64_t futex_elf_vaddr;
+};
+
+/* Every survey gives one for each thread, before any wait of that thread. */
+struct batch_life {
+    uint64_t lived_ns; /* within the recording, since the last one */
+    uint32_t inner_tid;
+    bool ended;
 };
 
 struct batch_sample {
@@ -17,13 +50,17 @@ struct batch_sample {
     uint16_t flags;
     uint8_t root;       /* the enum location_kind of a marker above the frames; LOCATION_CODE for none */
     uint8_t truncation; /* with LOCATION_TRUNCATED */
+    uint8_t role;
 };
 
 /* A zeroed batch is empty. */
 struct batch {
     VECTOR(struct batch_sample) samples;
     VECTOR(struct batch_frame) frames; /* of each sample in turn, outermost first */
-    struct binary_list retired;        /* no later batch refers to these, and this one owns them */
+    VECTOR(struct batch_wait) waits;
+    VECTOR(struct batch_life) lives;
+    struct buffer names;        /* each ends in a NUL */
+    struct binary_list retired; /* no later batch refers to these, and this one owns them */
 };
 
 /* Empties the batch, and keeps its memory. */

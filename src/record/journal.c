@@ -38,7 +38,7 @@ static struct error *flush(struct journal *journal)
     TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
     TRY(profile_writer_flush(journal->writer, profile));
-    profile->samples.count = 0;
+    profile_drop_samples(profile);
     journal->next_flush_ns = journal->info.duration_ns + FLUSH_INTERVAL_NS;
 
     if (!builder_is_full(journal->builder))

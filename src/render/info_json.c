@@ -26,7 +26,8 @@ static void write_counts(struct json *json, const struct summary *summary)
     static const char *const counter_names[COUNTER_COUNT] = {
         [COUNTER_LOST_SAMPLES] = "lost_samples",     [COUNTER_LOST_EVENTS] = "lost_events",
         [COUNTER_THROTTLES] = "throttles",           [COUNTER_WALKS_COMPARED] = "walks_compared",
-        [COUNTER_WALKS_DIFFERED] = "walks_differed",
+        [COUNTER_WALKS_DIFFERED] = "walks_differed", [COUNTER_LOST_WAIT_NS] = "lost_wait_ns",
+        [COUNTER_LOST_THREADS] = "lost_threads",     [COUNTER_LOST_TALLIES] = "lost_tallies",
     };
     json_integer(json, "processes", summary->processes);
     json_integer(json, "threads", summary->threads);
