@@ -7,7 +7,6 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "object/mini_debug.h"
 #include "object/symbol_table.h"
 
@@ -40,19 +39,6 @@ static bool read_link(struct elf_file *binary, char name_ret[NAME_MAX + 1], uint
     return !strchr(name_ret, '/');
 }
 
-static struct elf_file *open_within(int root_fd, const char *path)
-{
-    struct elf_file *file = NULL;
-    if (root_fd < 0) {
-        error_free(elf_file_open(path, &file));
-        return file;
-    }
-    AUTO_CLOSE int handle = file_look_in_root(root_fd, path);
-    if (handle >= 0)
-        error_free(elf_file_open_handle(handle, path, &file));
-    return file;
-}
-
 PRINTF_LIKE(3, 4) static void try_path(const struct finder *finder, int root_fd, const char *format, ...)
 {
     struct debug_lookup *lookup = finder->lookup;
@@ -64,7 +50,7 @@ PRINTF_LIKE(3, 4) static void try_path(const struct finder *finder, int root_fd,
     if (lookup->proven || lookup->candidate_count == DEBUG_CANDIDATE_LIMIT || (size_t)length >= sizeof(path))
         return;
 
-    CLEANUP(elf_file_close_pointer) struct elf_file *file = open_within(root_fd, path);
+    CLEANUP(elf_file_close_pointer) struct elf_file *file = elf_file_open_within(root_fd, path);
     if (!file || strcmp(elf_file_build_id(file), finder->build_id) != 0)
         return;
     if (*finder->build_id)

@@ -144,10 +144,10 @@ static bool run_within_limits(const char *symbol, struct output *output)
 
 static bool append_demangled(const char *symbol, int options, struct buffer *name)
 {
-    bool is_mangled = string_starts_with(symbol, "_Z") || string_starts_with(symbol, "_R");
+    struct text text = text_of(symbol);
     struct output output;
     output.options = options;
-    if (!is_mangled || strlen(symbol) > MANGLED_LIMIT_BYTES || !run_within_limits(symbol, &output))
+    if (!symbol_is_mangled(text) || text.length > MANGLED_LIMIT_BYTES || !run_within_limits(symbol, &output))
         return false;
     buffer_append(name, output.bytes, output.length);
     return true;

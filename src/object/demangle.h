@@ -25,5 +25,11 @@ enum demangle_style {
 
 void demangle_as(enum demangle_style style, const char *symbol, struct buffer *name);
 
+/* Whether a symbol begins as those of C++ and Rust do. */
+static inline bool symbol_is_mangled(struct text symbol)
+{
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
+}
+
 /* Whether a symbol names a compiler's copy or part of a function, such as "parse.cold". */
 bool symbol_is_clone(const char *symbol);

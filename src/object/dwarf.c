@@ -1,8 +1,10 @@
 #include "object/dwarf.h"
 
+#include "object/demangle.h"
 #include "object/dwarf_entry.h"
 #include "object/dwarf_external.h"
 #include "object/dwarf_lines.h"
+#include "object/dwarf_qualified.h"
 #include "object/dwarf_scopes.h"
 
 struct dwarf_index {
@@ -14,6 +16,7 @@ struct dwarf {
     struct dwarf_context context;
     struct dwarf_file file;
     struct dwarf_external external;
+    struct dwarf_qualifier qualifier;
 
     /* Units by address: those in .aranges, and the rest, which are opened only when an address is in none of those. */
     struct spans listed, unlisted;
@@ -110,7 +113,7 @@ static uint64_t find_code_start(const struct elf_file *elf)
     return start == UINT64_MAX ? 1 : MAX(start, 1);
 }
 
-static void read_file(struct dwarf *dwarf, struct elf_file *elf, const struct debug_search *search)
+static void read_file(struct dwarf *dwarf, struct elf_file *elf)
 {
     if (elf_file_header(elf)->e_type == ET_REL) {
         dwarf_fail(&dwarf->context, "it is not linked, so its DWARF has no addresses yet");
@@ -118,7 +121,7 @@ static void read_file(struct dwarf *dwarf, struct elf_file *elf, const struct de
     }
     dwarf->context.code_start = find_code_start(elf);
     dwarf->context.work_left += DWARF_WORK_RATIO * dwarf_file_find_sections(&dwarf->file, elf, false);
-    dwarf->file.shared = dwarf_external_shared(&dwarf->external, elf, search);
+    dwarf->file.shared = dwarf_external_shared(&dwarf->external, elf);
     dwarf_file_list_units(&dwarf->file);
     struct cursor aranges = dwarf->file.sections[DEBUG_ARANGES];
     for (bool ok = true; ok && cursor_left(&aranges);)
@@ -133,22 +136,29 @@ static bool has_dwarf(struct elf_file *elf)
     return elf && elf_file_section(elf, ".debug_info", &section);
 }
 
-struct error *dwarf_create(struct elf_file *file, struct elf_file *debug_file, const struct debug_search *search,
-                           struct dwarf **ret)
+struct error *dwarf_create_at(struct elf_file *file, const struct dwarf_places *places, struct dwarf **ret)
 {
     struct dwarf *dwarf = calloc(1, sizeof(*dwarf));
     TRY_ALLOC(dwarf);
     dwarf->context.work_left = DWARF_WORK_ALLOWANCE;
     dwarf->file.context = dwarf->external.context = &dwarf->context;
-    struct elf_file *elf = has_dwarf(file) ? file : debug_file;
-    if (has_dwarf(elf)) {
-        dwarf->external.binary_path = elf_file_path(file ? file : elf);
-        read_file(dwarf, elf, search);
-    } else {
+    dwarf->external.places = *places;
+    if (has_dwarf(file))
+        read_file(dwarf, file);
+    else if (dwarf_stated_bytes(file))
+        dwarf_fail(&dwarf->context, "its .debug_info is cut off, damaged, or expands past the limit");
+    else
         dwarf_fail(&dwarf->context, "it has no readable DWARF, in itself or in a debug file");
-    }
     *ret = dwarf;
     return NULL;
+}
+
+struct error *dwarf_create(struct elf_file *file, struct elf_file *debug_file, const struct debug_search *search,
+                           struct dwarf **ret)
+{
+    const char *path = file ? elf_file_path(file) : debug_file ? elf_file_path(debug_file) : "";
+    struct dwarf_places places = {search, path, .root_fd = -1, .searches_host = true};
+    return dwarf_create_at(has_dwarf(file) ? file : debug_file, &places, ret);
 }
 
 void dwarf_destroy(struct dwarf *dwarf)
@@ -160,6 +170,7 @@ void dwarf_destroy(struct dwarf *dwarf)
         dwarf_scopes_deinit(&unit->index->scopes);
         free(unit->index);
     }
+    dwarf_qualifier_deinit(&dwarf->qualifier);
     dwarf_external_deinit(&dwarf->external);
     dwarf_file_deinit(&dwarf->file);
     vector_deinit(&dwarf->listed);
@@ -189,12 +200,27 @@ size_t dwarf_find(struct dwarf *dwarf, uint64_t elf_vaddr, const struct source_f
         return has_line;
     for (;; scope = &index->scopes.all.items[scope->caller]) {
         frame->name = dwarf_scope_name(&index->scopes, scope);
+        frame->unit = index->scopes.unit;
+        frame->entry_offset = scope->entry_offset;
         if (scope->caller == SCOPE_NONE)
             return count;
         *++frame = (struct source_frame){
             .line = scope->call_line, .column = scope->call_column, .discriminator = scope->call_discriminator};
         dwarf_lines_path(&index->lines, scope->call_file, frame);
     }
+}
+
+struct text dwarf_readable_name(struct dwarf *dwarf, const struct source_frame *frame)
+{
+    if (!frame->unit || symbol_is_mangled(frame->name))
+        return frame->name;
+    struct text name = dwarf_qualify(&dwarf->qualifier, frame->unit, frame->entry_offset);
+    return name.length ? name : frame->name;
+}
+
+uint64_t dwarf_external_bytes(const struct dwarf *dwarf)
+{
+    return dwarf->external.bytes;
 }
 
 const char *dwarf_problem(const struct dwarf *dwarf)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "object/debug_file.h"
+#include "object/dwarf_places.h"
 
 /* A longer chain of inlined calls counts as damage. */
 #define DWARF_MAX_FRAMES 1024
@@ -18,7 +18,12 @@ struct source_frame {
     struct text name;    /* the linkage name, which is mangled, or else the plain one */
     struct text path[3]; /* parts, for source_frame_append_path(); the last is empty if the file is unknown */
     uint32_t line, column, discriminator;
+    struct dwarf_unit *unit; /* with the offset, for dwarf_readable_name() */
+    uint64_t entry_offset;
 };
+
+/* The size of a file's DWARF once it is expanded, as its headers state it; 0 if it has none, or is NULL. */
+uint64_t dwarf_stated_bytes(const struct elf_file *file);
 
 /*
  * Reads the DWARF of `file` or, if that has none, of `debug_file`. Either may be NULL. They and `search`, which serves
@@ -26,6 +31,9 @@ struct source_frame {
  */
 MUST_CHECK struct error *dwarf_create(struct elf_file *file, struct elf_file *debug_file,
                                       const struct debug_search *search, struct dwarf **ret);
+
+/* Likewise for the DWARF of `file` alone, with more say in where its other files are. `places` is copied. */
+MUST_CHECK struct error *dwarf_create_at(struct elf_file *file, const struct dwarf_places *places, struct dwarf **ret);
 void dwarf_destroy(struct dwarf *dwarf);
 DEFINE_CLEANUP(struct dwarf, dwarf_destroy)
 
@@ -35,6 +43,12 @@ DEFINE_CLEANUP(struct dwarf, dwarf_destroy)
  * holds the code. Where only the line is known, there is one frame, without a name.
  */
 size_t dwarf_find(struct dwarf *dwarf, uint64_t elf_vaddr, const struct source_frame **frames_ret);
+
+/* A frame's mangled name or, failing that, its name as the source would have it: "store::Cache<long>::get". */
+struct text dwarf_readable_name(struct dwarf *dwarf, const struct source_frame *frame);
+
+/* The size of the DWARF that has been taken from other files so far. */
+uint64_t dwarf_external_bytes(const struct dwarf *dwarf);
 
 /* The first reason for which names have been lost so far, or NULL. It may quote outside bytes. */
 const char *dwarf_problem(const struct dwarf *dwarf);

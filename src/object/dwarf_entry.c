@@ -119,6 +119,10 @@ static enum dwarf_field field_of(uint64_t attribute)
         return FIELD_CALL_COLUMN;
     case ATTRIBUTE_GNU_DISCRIMINATOR:
         return FIELD_DISCRIMINATOR;
+    case ATTRIBUTE_DECL_LINE:
+        return FIELD_DECLARED_LINE;
+    case ATTRIBUTE_LANGUAGE:
+        return FIELD_LANGUAGE;
     case ATTRIBUTE_STMT_LIST:
         return FIELD_LINES;
     case ATTRIBUTE_COMP_DIR:

@@ -30,17 +30,21 @@ void dwarf_external_deinit(struct dwarf_external *external)
         elf_file_close(external->package_elf);
 }
 
-/* Opens `name`, within `directory` unless it is absolute. NULL on failure. */
-static struct elf_file *open_in(struct text directory, struct text name)
+/* The next candidate for `name`, which is within `directory` unless it is absolute. `*next` starts at 0. */
+static struct elf_file *open_next(const struct dwarf_external *external, struct text directory, struct text name,
+                                  size_t *next)
 {
     CLEANUP(buffer_deinit) struct buffer path = {0};
     if (directory.length && !text_starts_with(name, "/"))
         buffer_printf(&path, "%.*s/", (int)directory.length, directory.bytes);
     buffer_append(&path, name.bytes, name.length);
-    struct elf_file *elf = NULL;
-    if (!path.failed)
-        error_free(elf_file_open(buffer_string(&path), &elf));
-    return elf;
+    return path.failed ? NULL : dwarf_places_open(&external->places, buffer_string(&path), next);
+}
+
+static void account_for(struct dwarf_external *external, uint64_t size)
+{
+    external->bytes += size;
+    external->context->work_left += DWARF_WORK_RATIO * size;
 }
 
 static struct text directory_of(const char *path)
@@ -48,8 +52,34 @@ static struct text directory_of(const char *path)
     return (struct text){path, (size_t)(path_base_name(path) - path)};
 }
 
-struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct elf_file *elf,
-                                         const struct debug_search *search)
+static struct elf_file *open_matching(const struct dwarf_external *external, struct text directory, struct text name,
+                                      const char *build_id)
+{
+    size_t next = 0;
+    for (struct elf_file *file; (file = open_next(external, directory, name, &next)); elf_file_close(file)) {
+        if (strcmp(elf_file_build_id(file), build_id) == 0)
+            return file;
+    }
+    return NULL;
+}
+
+static struct elf_file *find_shared(const struct dwarf_external *external, const struct elf_file *elf, struct text name,
+                                    const char *build_id)
+{
+    /* A relative name counts from the file itself, not from a link to it in .build-id. */
+    AUTO_FREE char *real_path = elf_file_is_at_its_path(elf) ? realpath(elf_file_path(elf), NULL) : NULL;
+    struct text directory = directory_of(real_path ? real_path : elf_file_path(elf));
+    struct elf_file *file = open_matching(external, directory, name, build_id);
+    if (!file)
+        file = debug_file_find(external->places.search, build_id);
+    if (file || external->places.root_fd < 0)
+        return file;
+    CLEANUP(buffer_deinit) struct buffer by_id = {0};
+    buffer_printf(&by_id, ".build-id/%.2s/%s.debug", build_id, build_id + 2);
+    return open_matching(external, text_of(DEBUG_SYSTEM_DIRECTORY), buffer_text(&by_id), build_id);
+}
+
+struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct elf_file *elf)
 {
     struct elf_section section;
     if (!elf_file_section(elf, ".gnu_debugaltlink", &section))
@@ -62,19 +92,14 @@ struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct
     if (!id.length || id.failed)
         return NULL;
 
-    /* A relative name counts from the file itself, not from a link to it in .build-id. */
-    AUTO_FREE char *real_path = realpath(elf_file_path(elf), NULL);
-    CLEANUP(elf_file_close_pointer) struct elf_file *named = open_in(directory_of(real_path ? real_path : ""), name);
-    bool matches = named && strcmp(elf_file_build_id(named), id.bytes) == 0;
-    external->shared_elf = matches ? TAKE(named) : debug_file_find(search, id.bytes);
+    external->shared_elf = find_shared(external, elf, name, id.bytes);
     if (!external->shared_elf) {
         dwarf_fail(external->context, "its shared DWARF, %.*s, is missing or from another build",
                    (int)MIN(name.length, KIB), name.bytes);
         return NULL;
     }
     external->shared.context = external->context;
-    uint64_t size = dwarf_file_find_sections(&external->shared, external->shared_elf, false);
-    external->context->work_left += DWARF_WORK_RATIO * size;
+    account_for(external, dwarf_file_find_sections(&external->shared, external->shared_elf, false));
     dwarf_file_list_units(&external->shared);
     return &external->shared;
 }
@@ -103,11 +128,10 @@ static void open_package(struct dwarf_external *external)
 {
     external->package_was_sought = true;
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    buffer_printf(&path, "%s.dwp", external->binary_path);
-    external->package_elf = open_in(text_of(""), buffer_text(&path));
+    buffer_printf(&path, "%s.dwp", external->places.binary_path);
+    external->package_elf = open_next(external, text_of(""), buffer_text(&path), &(size_t){0});
     if (external->package_elf)
-        external->context->work_left +=
-            DWARF_WORK_RATIO * dwarf_file_find_sections(&external->package, external->package_elf, true);
+        account_for(external, dwarf_file_find_sections(&external->package, external->package_elf, true));
 }
 
 /* Gives `file` the parts of the package's sections that belong to the unit. */
@@ -148,11 +172,8 @@ static bool take_from_package(struct dwarf_external *external, uint64_t id, stru
     return true;
 }
 
-static bool copy_from_object(struct split *split, struct text directory, struct text name)
+static bool copy_from_object(struct split *split, struct elf_file *elf)
 {
-    CLEANUP(elf_file_close_pointer) struct elf_file *elf = open_in(directory, name);
-    if (!elf)
-        return false;
     uint64_t size = dwarf_file_find_sections(&split->file, elf, true);
     uint8_t *copy = size ? buffer_extend(&split->copy, size) : NULL;
     for (size_t i = 0; copy && i < DEBUG_SPLIT_SECTION_COUNT; i++) {
@@ -166,9 +187,9 @@ static bool copy_from_object(struct split *split, struct text directory, struct 
     return copy != NULL;
 }
 
-/* Looks in the package if `name` is empty. */
+/* Looks in the package if `object` is NULL. */
 static struct dwarf_unit *load_split(struct dwarf_external *external, const struct dwarf_unit *skeleton,
-                                     struct text directory, struct text name)
+                                     struct elf_file *object)
 {
     struct dwarf_context *context = external->context;
     CLEANUP(split_destroy_pointer) struct split *split = calloc(1, sizeof(*split));
@@ -176,8 +197,7 @@ static struct dwarf_unit *load_split(struct dwarf_external *external, const stru
         return NULL;
     struct dwarf_file *file = &split->file;
     *file = (struct dwarf_file){.context = context, .skeleton = skeleton};
-    if (!name.length ? !take_from_package(external, skeleton->split_id, file)
-                     : !copy_from_object(split, directory, name))
+    if (object ? !copy_from_object(split, object) : !take_from_package(external, skeleton->split_id, file))
         return NULL;
     file->sections[DEBUG_ADDR] = skeleton->file->sections[DEBUG_ADDR];
     file->sections[DEBUG_RANGES] = skeleton->file->sections[DEBUG_RANGES];
@@ -188,13 +208,23 @@ static struct dwarf_unit *load_split(struct dwarf_external *external, const stru
             continue;
         if (!dwarf_allocated(context, map_put(&external->splits, unit->split_id, split)))
             return NULL;
-        context->work_left += DWARF_WORK_RATIO * split->copy.length;
+        account_for(external, split->copy.length);
         split = NULL;
         return unit;
     }
     /* Otherwise many skeletons could have us read one large file again and again. */
     context->work_left -= MIN(context->work_left, split->copy.length + cursor_left(&file->sections[DEBUG_INFO]));
     return NULL;
+}
+
+static struct dwarf_unit *load_object(struct dwarf_external *external, const struct dwarf_unit *skeleton,
+                                      struct text directory, struct text name)
+{
+    struct dwarf_unit *unit = NULL;
+    size_t next = 0;
+    for (struct elf_file *file; !unit && (file = open_next(external, directory, name, &next)); elf_file_close(file))
+        unit = load_split(external, skeleton, file);
+    return unit;
 }
 
 struct dwarf_unit *dwarf_external_split(struct dwarf_external *external, const struct dwarf_unit *skeleton,
@@ -206,11 +236,11 @@ struct dwarf_unit *dwarf_external_split(struct dwarf_external *external, const s
     }
     const char *slash = memrchr(name.bytes, '/', name.length);
     struct text base_name = slash ? text_after(name, (size_t)(slash + 1 - name.bytes)) : name;
-    struct dwarf_unit *unit = load_split(external, skeleton, directory, text_of(""));
+    struct dwarf_unit *unit = load_split(external, skeleton, NULL);
     if (!unit)
-        unit = load_split(external, skeleton, directory, name);
+        unit = load_object(external, skeleton, directory, name);
     if (!unit)
-        unit = load_split(external, skeleton, directory_of(external->binary_path), base_name);
+        unit = load_object(external, skeleton, directory_of(external->places.binary_path), base_name);
     if (!unit)
         dwarf_fail(external->context, "its split DWARF, %.*s, is missing or from another build", (int)name.length,
                    name.bytes);

@@ -49,19 +49,33 @@ struct cursor dwarf_read_contribution(struct cursor *section, uint8_t *offset_by
     return cursor_split(section, length == UINT32_MAX ? cursor_u64(section) : length);
 }
 
+static const char *const section_names[] = {
+    [DEBUG_INFO] = "info",         [DEBUG_ABBREV] = "abbrev",
+    [DEBUG_STR] = "str",           [DEBUG_STR_OFFSETS] = "str_offsets",
+    [DEBUG_RNGLISTS] = "rnglists", [DEBUG_RANGES] = "ranges",
+    [DEBUG_ADDR] = "addr",         [DEBUG_LINE] = "line",
+    [DEBUG_LINE_STR] = "line_str", [DEBUG_ARANGES] = "aranges",
+};
+
+uint64_t dwarf_stated_bytes(const struct elf_file *file)
+{
+    if (!file || !elf_file_stated_bytes(file, ".debug_info"))
+        return 0;
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), ".debug_%s", section_names[i]);
+        total_bytes += MIN(elf_file_stated_bytes(file, name), UINT64_MAX / DEBUG_SECTION_COUNT / 2);
+    }
+    return total_bytes;
+}
+
 uint64_t dwarf_file_find_sections(struct dwarf_file *file, struct elf_file *elf, bool is_split)
 {
-    static const char *const names[] = {
-        [DEBUG_INFO] = "info",         [DEBUG_ABBREV] = "abbrev",
-        [DEBUG_STR] = "str",           [DEBUG_STR_OFFSETS] = "str_offsets",
-        [DEBUG_RNGLISTS] = "rnglists", [DEBUG_RANGES] = "ranges",
-        [DEBUG_ADDR] = "addr",         [DEBUG_LINE] = "line",
-        [DEBUG_LINE_STR] = "line_str", [DEBUG_ARANGES] = "aranges",
-    };
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < (is_split ? DEBUG_SPLIT_SECTION_COUNT : DEBUG_SECTION_COUNT); i++) {
         char name[32];
-        snprintf(name, sizeof(name), ".debug_%s%s", names[i], is_split ? ".dwo" : "");
+        snprintf(name, sizeof(name), ".debug_%s%s", section_names[i], is_split ? ".dwo" : "");
         struct elf_section section;
         if (elf_file_section(elf, name, &section))
             file->sections[i] = cursor_of(section.bytes, section.size);

@@ -266,6 +266,34 @@ struct error *elf_file_open(const char *path, struct elf_file **ret)
     return handle < 0 ? error_system(errno, "%s", path) : elf_file_open_handle(handle, path, ret);
 }
 
+struct elf_file *elf_file_open_within(int root_fd, const char *path)
+{
+    struct elf_file *file = NULL;
+    if (root_fd < 0) {
+        error_free(elf_file_open(path, &file));
+        return file;
+    }
+    AUTO_CLOSE int handle = file_look_in_root(root_fd, path);
+    if (handle >= 0)
+        error_free(elf_file_open_handle(handle, path, &file));
+    return file;
+}
+
+struct error *elf_file_duplicate(const struct elf_file *file, struct elf_file **ret)
+{
+    if (file->fd < 0) {
+        void *bytes = malloc(file->size);
+        TRY_ALLOC(bytes);
+        return elf_file_adopt_memory(memcpy(bytes, file->bytes, file->size), file->size, file->path, ret);
+    }
+    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return error_system(errno, "%s", file->path);
+    TRY(elf_file_adopt(fd, file->path, ret));
+    (*ret)->modified_ns = file->modified_ns;
+    return NULL;
+}
+
 struct error *elf_file_from_memory(const void *bytes, size_t size, const char *path, struct elf_file **ret)
 {
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
@@ -327,6 +355,13 @@ bool elf_file_changed(const struct elf_file *file)
     char build_id[sizeof(file->build_id)];
     format_build_id(file->build_id_bytes, build_id);
     return strcmp(build_id, file->build_id) != 0 || guarded_map_faulted(file->map);
+}
+
+bool elf_file_is_at_its_path(const struct elf_file *file)
+{
+    struct stat own, named;
+    return fstat(file->fd, &own) == 0 && stat(file->path, &named) == 0 && own.st_dev == named.st_dev &&
+           own.st_ino == named.st_ino;
 }
 
 bool elf_file_incomplete(const struct elf_file *file)
@@ -426,4 +461,18 @@ bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf
     size_t index = find_section(file, name);
     return index < file->sections.count && !(file->sections.items[index].sh_flags & SHF_COMPRESSED) &&
            elf_file_section_at(file, index, ret);
+}
+
+uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name)
+{
+    size_t index = find_section(file, name);
+    if (index >= file->sections.count || file->sections.items[index].sh_type == SHT_NOBITS)
+        return 0;
+    const Elf64_Shdr *header = &file->sections.items[index];
+    if (!(header->sh_flags & SHF_COMPRESSED))
+        return header->sh_size;
+    Elf64_Chdr compressed;
+    struct cursor stored = file_range(file, header->sh_offset, sizeof(compressed));
+    cursor_copy(&stored, &compressed, sizeof(compressed));
+    return MAX(compressed.ch_size, header->sh_size);
 }

@@ -28,6 +28,12 @@ MUST_CHECK struct error *elf_file_open(const char *path, struct elf_file **ret);
 /* Likewise for the file behind an O_PATH descriptor, which stays the caller's. */
 MUST_CHECK struct error *elf_file_open_handle(int handle, const char *path, struct elf_file **ret);
 
+/* The file at `path` within the folder `root_fd`, which is never left, or on this machine for -1. NULL on failure. */
+struct elf_file *elf_file_open_within(int root_fd, const char *path);
+
+/* The same file with a life of its own, and with no section expanded. */
+MUST_CHECK struct error *elf_file_duplicate(const struct elf_file *file, struct elf_file **ret);
+
 /* An image in memory, which must outlive the file. */
 MUST_CHECK struct error *elf_file_from_memory(const void *bytes, size_t size, const char *path, struct elf_file **ret);
 
@@ -52,6 +58,9 @@ const char *elf_file_build_id(const struct elf_file *file);
 /* Whether the file has been written to or cut since it was opened, so that nothing read from it can be trusted. */
 bool elf_file_changed(const struct elf_file *file);
 
+/* Whether its path leads to this very file on this machine. */
+bool elf_file_is_at_its_path(const struct elf_file *file);
+
 /* Whether its headers describe parts that lie past its end, as in a download that stopped early. */
 bool elf_file_incomplete(const struct elf_file *file);
 
@@ -71,6 +80,9 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
 
 /* Likewise, but never slow: a compressed section counts as absent. */
 bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf_section *ret);
+
+/* The size of a section once it is expanded, as its headers state it; 0 if there is none. */
+uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name);
 
 /* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);

@@ -9,6 +9,8 @@ sources += files(
   'dwarf_entry.c',
   'dwarf_external.c',
   'dwarf_lines.c',
+  'dwarf_places.c',
+  'dwarf_qualified.c',
   'dwarf_ranges.c',
   'dwarf_scopes.c',
   'dwarf_spans.c',
