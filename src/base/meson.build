@@ -11,6 +11,7 @@ sources += files(
   'map.c',
   'pattern.c',
   'stream.c',
+  'temporary_file.c',
   'utf16.c',
   'utf8.c',
   'vector.c',

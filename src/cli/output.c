@@ -21,19 +21,11 @@ static mode_t default_mode(void)
     return 0666 & ~mask;
 }
 
-/* Beside the target, since rename() does not cross file systems. */
 static struct error *open_temporary(struct output *output, mode_t mode)
 {
-    const char *target = output->target_path;
-    char *path;
-    TRY_ALLOC(asprintf(&path, "%.*s.dwell-XXXXXX", (int)(path_base_name(target) - target), target) >= 0);
-    output->fd = mkostemp(path, O_CLOEXEC);
-    if (output->fd < 0) {
-        int code = errno;
-        free(path);
+    int code = temporary_file_create(&output->temporary, output->target_path, &output->fd);
+    if (code)
         return cannot_write(output, code);
-    }
-    output->temporary_path = path;
     output->owns_fd = true;
     /* A file system without modes refuses this, and the file is no less usable. */
     (void)fchmod(output->fd, mode);
@@ -80,9 +72,7 @@ void output_deinit(struct output *output)
 {
     if (output->owns_fd)
         close(output->fd);
-    if (output->temporary_path)
-        unlink(output->temporary_path);
-    free(output->temporary_path);
+    temporary_file_deinit(&output->temporary);
     free(output->target_path);
 }
 
@@ -91,10 +81,10 @@ struct error *output_commit(struct output *output)
     if (!output->owns_fd)
         return NULL;
     output->owns_fd = false;
-    if (close(output->fd) != 0 || (output->temporary_path && rename(output->temporary_path, output->target_path) != 0))
+    if (close(output->fd) != 0)
         return cannot_write(output, errno);
-    free(TAKE(output->temporary_path));
-    return NULL;
+    int code = output->temporary.path ? temporary_file_rename(&output->temporary, output->target_path) : 0;
+    return code ? cannot_write(output, code) : NULL;
 }
 
 struct error *output_deliver(struct output *output, const struct buffer *result)

@@ -3,11 +3,13 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/temporary_file.h"
 
 struct output {
     int fd;
-    const char *name;                   /* for messages */
-    char *temporary_path, *target_path; /* NULL unless a regular file is being replaced or made */
+    const char *name;  /* for messages */
+    char *target_path; /* NULL unless a regular file is being replaced or made */
+    struct temporary_file temporary;
     bool owns_fd;
 };
 

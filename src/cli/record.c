@@ -104,11 +104,11 @@ static int wait_for_command(struct session *session, bool terminate)
 static bool export_recording(struct session *session)
 {
     struct error *error = output_file_keep_old(session->output.path);
-    if ((error ? command_fail(error) : export_file(session->output.temporary_path, session->output.path)) ==
+    if ((error ? command_fail(error) : export_file(session->output.temporary.path, session->output.path)) ==
         STATUS_DONE)
         return true;
-    command_note("the recording is kept as %s", session->output.temporary_path);
-    free(TAKE(session->output.temporary_path));
+    command_note("the recording is kept as %s", session->output.temporary.path);
+    free(TAKE(session->output.temporary.path));
     return false;
 }
 
@@ -148,7 +148,7 @@ static int run_session(struct session *session)
 static struct error *open_session(struct session *session, const char *path, char *const *command)
 {
     TRY(output_file_init(&session->output, path));
-    session->exports = session->output.temporary_path && export_recognises(path);
+    session->exports = session->output.temporary.path && export_recognises(path);
     session->settings.output_fd = session->output.fd;
     session->settings.output_path = path;
     TRY(command ? launch_prepare(&session->launch, command) : NULL);

@@ -29,13 +29,9 @@ struct error *output_file_init(struct output_file *output, const char *path)
     } else if (is_stream(path)) {
         output->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
     } else {
-        char *name;
-        TRY_ALLOC(asprintf(&name, "%s.XXXXXX", path) >= 0);
-        AUTO_FREE char *temporary_path = name;
-        output->fd = mkostemp(temporary_path, O_CLOEXEC);
-        if (output->fd < 0)
-            return error_system(errno, "cannot write %s", path);
-        output->temporary_path = TAKE(temporary_path);
+        int code = temporary_file_create(&output->temporary, path, &output->fd);
+        if (code)
+            return error_system(code, "cannot write %s", path);
     }
     return output->fd < 0 ? error_system(errno, "cannot write %s", path) : NULL;
 }
@@ -43,9 +39,7 @@ struct error *output_file_init(struct output_file *output, const char *path)
 void output_file_deinit(struct output_file *output)
 {
     close_descriptor(&output->fd);
-    if (output->temporary_path)
-        unlink(output->temporary_path);
-    free(output->temporary_path);
+    temporary_file_deinit(&output->temporary);
     *output = (struct output_file){.fd = -1};
 }
 
@@ -62,11 +56,9 @@ struct error *output_file_keep_old(const char *path)
 
 struct error *output_file_put_in_place(struct output_file *output)
 {
-    if (!output->temporary_path)
+    if (!output->temporary.path)
         return NULL;
     TRY(output_file_keep_old(output->path));
-    if (rename(output->temporary_path, output->path))
-        return error_system(errno, "cannot write %s", output->path);
-    free(TAKE(output->temporary_path));
-    return NULL;
+    int code = temporary_file_rename(&output->temporary, output->path);
+    return code ? error_system(code, "cannot write %s", output->path) : NULL;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/temporary_file.h"
 
 struct output_file {
     const char *path;
     int fd;
-    char *temporary_path; /* beside `path`; NULL once it has been renamed, and for a pipe or a device */
+    struct temporary_file temporary; /* none for a pipe or a device */
 };
 
 /* Creates a file that only its owner can read. "-" is standard output. On failure there is nothing to deinitialise. */
