@@ -21,6 +21,7 @@ libraries = [
   dependency('zlib'),
   dependency('libdeflate'),
   dependency('libxxhash').partial_dependency(compile_args: true),
+  dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on first use
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

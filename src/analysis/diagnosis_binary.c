@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/diagnosis_package.h"
+#include "object/download.h"
 
 /* Below this share, missing unwind tables or names are a finding. Most libraries have some assembly without them. */
 #define ENOUGH_PERCENT 90
@@ -157,6 +158,9 @@ static void check_debug_file(struct binary_diagnosis *binary)
     } else if (binary->build_id[0]) {
         checklist_add(list, "debug_file", VERDICT_NOTE, "none found as .build-id/%.2s/%s.debug, or by a debug link",
                       binary->build_id, binary->build_id + 2);
+        checklist_fix(list, "%s",
+                      download_has_servers() ? "'dwell record' will ask the servers in DEBUGINFOD_URLS for it"
+                                             : "set DEBUGINFOD_URLS to a debuginfod server that has it");
     } else {
         checklist_add(list, "debug_file", VERDICT_NOTE, "it has no build id, and no debug link leads to one");
         checklist_fix(list, "link it with -Wl,--build-id");

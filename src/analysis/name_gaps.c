@@ -3,6 +3,7 @@
 #include "analysis/breakdown.h"
 #include "analysis/diagnosis_package.h"
 #include "object/debug_file.h"
+#include "object/download.h"
 
 #define MIN_COST_SHARE 0.05
 #define MIN_SAMPLE_SHARE 0.01
@@ -49,6 +50,7 @@ static struct error *find_owners(struct name_gaps *list, const struct profile *p
 
 static void explain_file(struct name_gap *gap, bool stripped, const char *build_id)
 {
+    const char *or_server = download_has_servers() ? "" : " Or set DEBUGINFOD_URLS to a server that has it.";
     buffer_printf(&gap->cause, "%s", stripped ? "is stripped" : "had no symbols for that code");
     if (has_debug_file_here(build_id)) {
         /* Otherwise the names that it has may well have come from that file. */
@@ -57,12 +59,12 @@ static void explain_file(struct name_gap *gap, bool stripped, const char *build_
     } else if (gap->owner) {
         buffer_printf(&gap->advice, "Install ");
         package_append_debug_name(&gap->advice, gap->owner);
-        buffer_printf(&gap->advice, ", then " USE_INSTALLED ".");
+        buffer_printf(&gap->advice, ", then " USE_INSTALLED ".%s", or_server);
     } else if (strlen(build_id) > 2) {
         buffer_printf(&gap->advice,
                       "Add --debug-dir DIR, with its debug file as DIR/.build-id/%.2s/%.126s.debug, or build it "
-                      "without -s or strip.",
-                      build_id, build_id + 2);
+                      "without -s or strip.%s",
+                      build_id, build_id + 2, or_server);
     } else {
         buffer_printf(&gap->advice,
                       "It has no build id to find names by later: build it without -s or strip, and record again.");

@@ -25,6 +25,17 @@ static struct error *choose_format(const struct export_settings *settings, const
     return *ret ? NULL : error_new("the name %s does not tell the format; add -f FORMAT", settings->output);
 }
 
+static struct error *write_view(const struct export_settings *settings, const struct format *format,
+                                const struct view *view)
+{
+    CLEANUP(output_deinit) struct output output = {0};
+    TRY(output_open(&output, settings->output, is_native(format)));
+    if (is_native(format) && isatty(output.fd))
+        return error_new("the %s format is not for a terminal; add -o FILE", format->name);
+    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title}));
+    return output_commit(&output);
+}
+
 static struct error *export(struct export_settings *settings, size_t path_count, const char *const *paths)
 {
     const struct format *format = NULL;
@@ -44,13 +55,7 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     if (!view->samples)
         command_note("%s: %s", source,
                      profile->samples.count ? "the selection leaves no samples" : "there are no samples");
-
-    CLEANUP(output_deinit) struct output output = {0};
-    TRY(output_open(&output, settings->output, is_native(format)));
-    if (is_native(format) && isatty(output.fd))
-        return error_new("the %s format is not for a terminal; add -o FILE", format->name);
-    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title}));
-    return output_commit(&output);
+    return write_view(settings, format, view);
 }
 
 static int run_export(void *settings, size_t operand_count, char **operands)
@@ -66,7 +71,14 @@ bool export_recognises(const char *name)
 
 int export_file(const char *from, const char *to)
 {
-    return output_status(export(&(struct export_settings){.output = to}, 1, &from));
+    return output_status(export(&(struct export_settings){.output = to, .reading.downloads.off = true}, 1, &from));
+}
+
+struct error *export_profile(const struct profile *profile, const char *to)
+{
+    CLEANUP(view_destroy_pointer) struct view *view = NULL;
+    TRY(view_create(profile, &(struct selection){0}, &view));
+    return write_view(&(struct export_settings){.output = to}, format_writer_for_path(to), view);
 }
 
 static void list_formats(struct page *page)

@@ -1,6 +1,7 @@
 cli_sources += files(
   'command.c',
   'doctor.c',
+  'downloads.c',
   'export.c',
   'help.c',
   'info.c',
@@ -9,6 +10,7 @@ cli_sources += files(
   'output.c',
   'reading.c',
   'record.c',
+  'record_downloads.c',
   'record_options.c',
   'record_status.c',
   'report.c',

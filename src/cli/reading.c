@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "format/format.h"
 #include "profile/merge.h"
+#include "record/fetching.h"
 #include "record/naming.h"
 
 #define FIELD(name) offsetof(struct reading_settings, name)
@@ -30,6 +31,7 @@ const struct command_option reading_options[] = {
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR",
      "find missing names in DIR/.build-id; repeatable"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "find missing names in a copy of the machine's files"},
+    DOWNLOAD_OPTIONS(FIELD(downloads)),
     {0},
 };
 
@@ -119,6 +121,17 @@ static void note_missing_lines(const struct profile *profile)
     command_note("--lines: this profile has no line numbers");
 }
 
+static struct error *complete_names(struct reading_settings *settings, struct profile *profile)
+{
+    const struct string_list *directories = &settings->debug_directories;
+    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
+    CLEANUP(downloads_end) struct downloads downloads;
+    downloads_begin(&downloads, &settings->downloads, &search);
+    TRY(naming_complete(profile, &search));
+    bool changed;
+    return fetching_complete(profile, &search, &changed);
+}
+
 struct error *reading_load(struct reading_settings *settings, size_t path_count, const char *const *paths,
                            struct profile **ret)
 {
@@ -132,9 +145,7 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
             note_other_metric(profile, added, paths[i]);
         TRY(error_wrap(profile_merge(profile, added), "%s", input_name(paths[i])));
     }
-    const struct string_list *directories = &settings->debug_directories;
-    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
-    TRY(naming_complete(profile, &search));
+    TRY(complete_names(settings, profile));
     if (settings->selection.lines)
         note_missing_lines(profile);
     *ret = TAKE(profile);

@@ -3,6 +3,7 @@
 
 #include "analysis/view.h"
 #include "cli/command.h"
+#include "cli/downloads.h"
 
 #define DEFAULT_PROFILE "profile.dwell"
 #define READING_TITLE "Selecting and shaping"
@@ -13,6 +14,7 @@ struct reading_settings {
     const char *demangle; /* likewise */
     struct string_list debug_directories;
     const char *sysroot;
+    struct download_settings downloads;
 };
 
 /* A group of options over a struct reading_settings. */

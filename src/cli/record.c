@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/export.h"
+#include "cli/record_downloads.h"
 #include "cli/record_options.h"
 #include "cli/record_status.h"
 #include "collect/launch.h"
@@ -23,6 +24,8 @@ struct session {
     struct launch launch;
     struct output_file output;
     bool exports; /* the output's name asks for another format, which is made from a temporary profile at the end */
+    struct download_settings *downloads;
+    bool downloads_later; /* the output is a file, to which names can be added at the end */
     sigset_t stop_signals;
     struct recorder_progress progress;
     int failure_status;
@@ -141,6 +144,8 @@ static int run_session(struct session *session)
     if (!written)
         return session->failure_status;
     status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
+    if (session->downloads_later && session->progress.samples.all)
+        record_add_downloads(&session->output, session->exports, session->downloads, *session->settings.search);
     print_next_step(session);
     return ending == ENDING_TIME_IS_UP ? STATUS_DONE : status;
 }
@@ -149,6 +154,7 @@ static struct error *open_session(struct session *session, const char *path, cha
 {
     TRY(output_file_init(&session->output, path));
     session->exports = session->output.temporary.path && export_recognises(path);
+    session->downloads_later = session->output.temporary.path && downloads_wanted(session->downloads);
     session->settings.output_fd = session->output.fd;
     session->settings.output_path = path;
     TRY(command ? launch_prepare(&session->launch, command) : NULL);
@@ -168,6 +174,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     struct session session = {
         .settings = {.target = &target, .search = &search, .signal_fd = -1},
         .output = {.fd = -1},
+        .downloads = &options->downloads,
         .failure_status = operand_count ? STATUS_DWELL_FAILED : STATUS_ERROR,
     };
 
@@ -178,6 +185,10 @@ static int run(void *settings, size_t operand_count, char **operands)
         return command_fail(error);
 
     error = open_session(&session, options->output ? options->output : DEFAULT_OUTPUT, options->target.command);
+    /* A pipe cannot be rewritten, so it gets what has been downloaded before, and its reader can ask for the rest. */
+    AUTO_FREE char *cache =
+        downloads_wanted(session.downloads) && !session.downloads_later ? download_cache_path() : NULL;
+    search.download_cache = cache;
     int status = error ? (command_fail(error), session.failure_status) : run_session(&session);
     output_file_deinit(&session.output);
     close_descriptor(&session.settings.signal_fd);

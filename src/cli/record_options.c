@@ -25,6 +25,7 @@ static const struct command_option recording_options[] = {
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
+    DOWNLOAD_OPTIONS(FIELD(downloads)),
     {0},
 };
 

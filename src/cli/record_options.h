@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/downloads.h"
 #include "record/recorder.h"
 
 struct record_options {
@@ -10,6 +11,7 @@ struct record_options {
     struct string_list pids, debug_directories;
     struct target_request target;
     const char *sysroot;
+    struct download_settings downloads;
     bool check_walks;
     bool ignored_flag;
     const char *ignored_text;

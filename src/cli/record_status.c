@@ -43,26 +43,30 @@ static unsigned terminal_rows(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 2 ? size.ws_row : 0;
 }
 
-void status_line_update(struct status_line *line, const struct recorder_progress *progress)
+void status_line_show(struct status_line *line, const char *text)
 {
     if (!may_draw(line)) {
         status_line_remove(line);
         return;
     }
+    /* Beside a command, take the bottom row and let the rest of the screen scroll above it. */
+    unsigned rows = line->shares_terminal ? terminal_rows() : 0;
+    if (rows)
+        fprintf(stderr, "%s" SAVE_CURSOR "\033[1;%ur\033[%u;1H" CLEAR_TO_END WITHOUT_WRAPPING("%s") RESTORE_CURSOR,
+                line->shown ? "" : OPEN_LINE_BELOW, rows - 1, rows, text);
+    else
+        fprintf(stderr, "\r" CLEAR_TO_END WITHOUT_WRAPPING("%s"), text);
+    line->shown = true;
+}
+
+void status_line_update(struct status_line *line, const struct recorder_progress *progress)
+{
     CLEANUP(buffer_deinit) struct buffer text = {0};
     buffer_printf(&text, "%s ", progress->info.duration_ns ? "recording" : "waiting to record");
     escape_terminal(&text, text_of(line->target));
     buffer_printf(&text, ": ");
     describe(&text, progress);
-
-    /* Beside a command, take the bottom row and let the rest of the screen scroll above it. */
-    unsigned rows = line->shares_terminal ? terminal_rows() : 0;
-    if (rows)
-        fprintf(stderr, "%s" SAVE_CURSOR "\033[1;%ur\033[%u;1H" CLEAR_TO_END WITHOUT_WRAPPING("%s") RESTORE_CURSOR,
-                line->shown ? "" : OPEN_LINE_BELOW, rows - 1, rows, buffer_string(&text));
-    else
-        fprintf(stderr, "\r" CLEAR_TO_END WITHOUT_WRAPPING("%s"), buffer_string(&text));
-    line->shown = true;
+    status_line_show(line, buffer_string(&text));
 }
 
 void status_line_remove(struct status_line *line)

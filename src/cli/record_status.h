@@ -10,6 +10,8 @@ struct status_line {
     bool shown;
 };
 
+/* Draws only on a terminal. `text` has been escaped. */
+void status_line_show(struct status_line *line, const char *text);
 void status_line_update(struct status_line *line, const struct recorder_progress *progress);
 void status_line_remove(struct status_line *line);
 

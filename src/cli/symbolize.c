@@ -20,6 +20,7 @@ struct symbolize_settings {
     bool addresses, functions, inlines, demangle, pretty, base_names;
     struct string_list debug_directories;
     const char *sysroot;
+    struct download_settings downloads;
 };
 
 struct question {
@@ -220,7 +221,17 @@ static struct error *answer_input(struct symbolizer *symbolizer)
     return length ? ask(symbolizer, line) : NULL;
 }
 
-static struct error *symbolize(const struct symbolize_settings *settings, char **operands)
+static struct elf_file *find_debug_file(const struct debug_search *search, struct elf_file *file)
+{
+    CLEANUP(elf_file_close_pointer) struct elf_file *found = debug_lookup_find(search, file);
+    if (dwarf_stated_bytes(file) || dwarf_stated_bytes(found))
+        return TAKE(found);
+    struct elf_file *downloaded = download_elf(search->downloader, DOWNLOAD_DEBUG_FILE, elf_file_build_id(file),
+                                               path_base_name(elf_file_path(file)));
+    return downloaded ? downloaded : TAKE(found);
+}
+
+static struct error *symbolize(struct symbolize_settings *settings, char **operands)
 {
     struct debug_search search = {.directories = settings->debug_directories.strings.items,
                                   .directory_count = settings->debug_directories.strings.count,
@@ -234,10 +245,13 @@ static struct error *symbolize(const struct symbolize_settings *settings, char *
 
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
     TRY(elf_file_open(settings->path, &file));
-    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_lookup_find(&search, file);
+    CLEANUP(downloads_end) struct downloads downloads;
+    downloads_begin(&downloads, &settings->downloads, &search);
+    CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = find_debug_file(&search, file);
     CLEANUP(symbolizer_deinit) struct symbolizer symbolizer = {settings};
     TRY(symbols_create(file, debug_file, &symbolizer.symbols));
     TRY(dwarf_create(file, debug_file, &search, &symbolizer.dwarf));
+    downloads_end(&downloads);
 
     if (!*operands)
         TRY(answer_input(&symbolizer));
@@ -264,6 +278,7 @@ static const struct command_option options[] = {
     {"basenames", 's', OPTION_FLAG, FIELD(base_names), NULL, "leave out the directories of source files"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
+    DOWNLOAD_OPTIONS(FIELD(downloads)),
     {0},
 };
 

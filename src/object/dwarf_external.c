@@ -2,7 +2,6 @@
 
 #include "object/dwarf_codes.h"
 
-#define MAX_BUILD_ID_BYTES 64
 #define MAX_PACKAGE_COLUMNS 16
 
 struct split {
@@ -71,7 +70,7 @@ static struct elf_file *find_shared(const struct dwarf_external *external, const
     struct text directory = directory_of(real_path ? real_path : elf_file_path(elf));
     struct elf_file *file = open_matching(external, directory, name, build_id);
     if (!file)
-        file = debug_file_find(external->places.search, build_id);
+        file = debug_file_obtain(external->places.search, build_id, "shared DWARF");
     if (file || external->places.root_fd < 0)
         return file;
     CLEANUP(buffer_deinit) struct buffer by_id = {0};
@@ -81,18 +80,12 @@ static struct elf_file *find_shared(const struct dwarf_external *external, const
 
 struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct elf_file *elf)
 {
-    struct elf_section section;
-    if (!elf_file_section(elf, ".gnu_debugaltlink", &section))
+    struct shared_link link;
+    if (!debug_file_shared_link(elf, &link))
         return NULL;
-    struct cursor link = cursor_of(section.bytes, section.size);
-    struct text name = cursor_string(&link);
-    CLEANUP(buffer_deinit) struct buffer id = {0};
-    for (size_t i = 0; i < MAX_BUILD_ID_BYTES && cursor_left(&link); i++)
-        buffer_printf(&id, "%02x", cursor_u8(&link));
-    if (!id.length || id.failed)
-        return NULL;
+    struct text name = link.name;
 
-    external->shared_elf = find_shared(external, elf, name, id.bytes);
+    external->shared_elf = find_shared(external, elf, name, link.build_id);
     if (!external->shared_elf) {
         dwarf_fail(external->context, "its shared DWARF, %.*s, is missing or from another build",
                    (int)MIN(name.length, KIB), name.bytes);

@@ -120,12 +120,9 @@ static bool find_parent(struct unit_names *names, const struct declaration *chil
 static void append_respelled(struct buffer *text, struct text name)
 {
     static const char *const spellings[][2] = {
-        {"long long unsigned int", "unsigned long long"},
-        {"long long int", "long long"},
-        {"long unsigned int", "unsigned long"},
-        {"long int", "long"},
-        {"short unsigned int", "unsigned short"},
-        {"short int", "short"},
+        {"long long unsigned int", "unsigned long long"}, {"long long int", "long long"},
+        {"long unsigned int", "unsigned long"},           {"long int", "long"},
+        {"short unsigned int", "unsigned short"},         {"short int", "short"},
     };
     while (name.length) {
         size_t i = 0;

@@ -5,6 +5,8 @@ sources += files(
   'debug_file.c',
   'debug_lookup.c',
   'demangle.c',
+  'download.c',
+  'download_worker.c',
   'dwarf.c',
   'dwarf_entry.c',
   'dwarf_external.c',

@@ -4,6 +4,7 @@ sources += files(
   'builder.c',
   'choice.c',
   'ending.c',
+  'fetching.c',
   'file_copy.c',
   'finish.c',
   'journal.c',

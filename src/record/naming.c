@@ -156,7 +156,7 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
     return NULL;
 }
 
-static struct error *complete_binaries(struct profile *profile, struct unnamed *by_binary,
+static struct error *complete_binaries(struct profile *profile, struct unnamed *by_binary, uint32_t only,
                                        const struct debug_search *search)
 {
     for (uint32_t row = 0; row < profile->locations.count; row++) {
@@ -169,19 +169,22 @@ static struct error *complete_binaries(struct profile *profile, struct unnamed *
             TRY_ALLOC(VECTOR_PUSH(&by_binary[location->binary].locations, row));
     }
     for (size_t row = 0; row < profile->binaries.count; row++)
-        if (by_binary[row].locations.count)
+        if (by_binary[row].locations.count && (!only || row == only))
             TRY(complete_binary(profile, &profile->binaries.items[row], &by_binary[row], search));
     return NULL;
 }
 
-struct error *naming_complete(struct profile *profile, const struct debug_search *search)
+struct error *naming_complete_binary(struct profile *profile, uint32_t binary, const struct debug_search *search)
 {
-    if (search->directory_count == 0 && !search->sysroot)
-        return NULL;
     AUTO_FREE struct unnamed *by_binary = calloc(profile->binaries.count, sizeof(*by_binary));
     TRY_ALLOC(by_binary);
-    struct error *error = complete_binaries(profile, by_binary, search);
+    struct error *error = complete_binaries(profile, by_binary, binary, search);
     for (size_t row = 0; row < profile->binaries.count; row++)
         vector_deinit(&by_binary[row].locations);
     return error;
+}
+
+struct error *naming_complete(struct profile *profile, const struct debug_search *search)
+{
+    return search->directory_count || search->sysroot ? naming_complete_binary(profile, 0, search) : NULL;
 }

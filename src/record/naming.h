@@ -25,6 +25,11 @@ MUST_CHECK struct error *namer_name(struct namer *namer, struct profile *profile
 
 /*
  * Adds the names, lines and inlined calls that a profile which was read lacks, from the files that `search` finds for
- * its build ids. What the profile has is kept. An empty search does nothing, so that a profile reads the same on every machine.
+ * its build ids. What the profile has is kept. An empty search does nothing, so that a profile reads the same on every
+ * machine.
  */
 MUST_CHECK struct error *naming_complete(struct profile *profile, const struct debug_search *search);
+
+/* Likewise for one row of the binaries, or all for 0, and also with an empty search. */
+MUST_CHECK struct error *naming_complete_binary(struct profile *profile, uint32_t binary,
+                                                const struct debug_search *search);

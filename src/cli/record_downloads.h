@@ -1,0 +1,13 @@
+/* What `record` does with debuginfod, once its result is whole and its command has ended. */
+#pragma once
+
+#include "cli/downloads.h"
+#include "record/output_file.h"
+
+/*
+ * Downloads the debug files that the recording in `output` lacks, and replaces the result in one step. If `exported`,
+ * that result is in another format, and the temporary recording is removed. A failure is printed, and leaves the
+ * first result.
+ */
+void record_add_downloads(struct output_file *output, bool exported, struct download_settings *settings,
+                          struct debug_search search);
