@@ -2,6 +2,7 @@ sources += files(
   'bpf_record.c',
   'bpf_sampler.c',
   'collector.c',
+  'file_name.c',
   'kernel_names.c',
   'launch.c',
   'perf_event.c',
