@@ -1,8 +1,8 @@
 #include "object/debug_file.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cursor.h"
 #include "object/download.h"
@@ -20,24 +20,35 @@ struct elf_file *debug_file_open_matching(const char *path, const char *build_id
     return !error && strcmp(elf_file_build_id(file), build_id) == 0 ? TAKE(file) : NULL;
 }
 
-static struct elf_file *find_in(const char *root, const char *directory, const char *build_id)
+static struct elf_file *find_in(const char *root, const char *directory, const char *build_id, char *refused)
 {
     char path[PATH_MAX];
     int length = snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s.debug", root, directory, build_id, build_id + 2);
-    return (size_t)length < sizeof(path) ? debug_file_open_matching(path, build_id) : NULL;
+    if ((size_t)length >= sizeof(path) || access(path, R_OK) != 0)
+        return NULL;
+    struct elf_file *file = debug_file_open_matching(path, build_id);
+    if (!file)
+        memcpy(refused, path, sizeof(path));
+    return file;
 }
 
 struct elf_file *debug_file_find(const struct debug_search *search, const char *build_id)
+{
+    char refused[PATH_MAX];
+    return debug_file_seek(search, build_id, refused);
+}
+
+struct elf_file *debug_file_seek(const struct debug_search *search, const char *build_id, char refused[PATH_MAX])
 {
     if (!debug_is_build_id(build_id))
         return NULL;
     struct elf_file *file = NULL;
     for (size_t i = 0; !file && i < search->directory_count; i++)
-        file = find_in("", search->directories[i], build_id);
+        file = find_in("", search->directories[i], build_id, refused);
     if (!file && search->sysroot)
-        file = find_in(search->sysroot, DEBUG_SYSTEM_DIRECTORY, build_id);
+        file = find_in(search->sysroot, DEBUG_SYSTEM_DIRECTORY, build_id, refused);
     if (!file)
-        file = find_in("", DEBUG_SYSTEM_DIRECTORY, build_id);
+        file = find_in("", DEBUG_SYSTEM_DIRECTORY, build_id, refused);
     if (!file && search->download_cache)
         file = debug_file_find_cached(search->download_cache, build_id, "debuginfo");
     return file;

@@ -1,6 +1,8 @@
 /* Finding a binary's separate debug file by build id. debug_lookup.h adds the ways that need the binary itself. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/text.h"
 #include "object/elf_file.h"
 
@@ -28,6 +30,9 @@ struct elf_file *debug_file_find(const struct debug_search *search, const char *
 
 /* Likewise, but last it asks the search's downloader, and so may wait. `label` is what messages call the file. */
 struct elf_file *debug_file_obtain(const struct debug_search *search, const char *build_id, const char *label);
+
+/* As debug_file_find(), and writes the path of any file that was in the right place but would not do. */
+struct elf_file *debug_file_seek(const struct debug_search *search, const char *build_id, char refused[PATH_MAX]);
 
 /* Likewise the binary itself, at its absolute `path` within the sysroot, or on this machine if there is none. */
 struct elf_file *debug_file_find_binary(const struct debug_search *search, const char *path, const char *build_id);

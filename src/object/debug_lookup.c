@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
@@ -21,6 +22,20 @@ struct finder {
     int folder_length; /* of `path`, without the last slash */
     char linked_name[NAME_MAX + 1];
 };
+
+void debug_lookup_complain(struct debug_lookup *lookup, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!lookup->problem && vasprintf(&lookup->problem, format, arguments) < 0)
+        lookup->problem = NULL;
+    va_end(arguments);
+}
+
+static void complain_of_file(struct debug_lookup *lookup, const char *path)
+{
+    debug_lookup_complain(lookup, "its debug file, %s, is damaged or from another build", path);
+}
 
 /* The section holds a file name, padding to four bytes, and the CRC of that file. */
 static bool read_link(struct elf_file *binary, char name_ret[NAME_MAX + 1], uint32_t *crc_ret)
@@ -51,12 +66,14 @@ PRINTF_LIKE(3, 4) static void try_path(const struct finder *finder, int root_fd,
         return;
 
     CLEANUP(elf_file_close_pointer) struct elf_file *file = elf_file_open_within(root_fd, path);
-    if (!file || strcmp(elf_file_build_id(file), finder->build_id) != 0)
-        return;
-    if (*finder->build_id)
+    if (!file || strcmp(elf_file_build_id(file), finder->build_id) != 0) {
+        if (file || (root_fd < 0 && access(path, R_OK) == 0))
+            complain_of_file(lookup, path);
+    } else if (*finder->build_id) {
         lookup->proven = TAKE(file);
-    else
+    } else {
         lookup->candidates[lookup->candidate_count++] = TAKE(file);
+    }
 }
 
 static void follow_link_under(const struct finder *finder, int root_fd, const char *prefix)
@@ -83,11 +100,21 @@ static void follow_link(const struct finder *finder, const struct debug_search *
     follow_link_under(finder, -1, "");
 }
 
+void debug_lookup_by_build_id(struct debug_lookup *lookup, const struct debug_search *search, const char *build_id)
+{
+    char refused[PATH_MAX] = "";
+    *lookup = (struct debug_lookup){.proven = debug_file_seek(search, build_id, refused)};
+    if (!lookup->proven && *refused)
+        complain_of_file(lookup, refused);
+    if (lookup->proven && elf_file_incomplete(lookup->proven))
+        complain_of_file(lookup, elf_file_path(lookup->proven));
+}
+
 void debug_lookup_begin(struct debug_lookup *lookup, const struct debug_search *search, struct elf_file *binary,
                         const char *path, int root_fd)
 {
     const char *build_id = elf_file_build_id(binary);
-    *lookup = (struct debug_lookup){.proven = debug_file_find(search, build_id)};
+    debug_lookup_by_build_id(lookup, search, build_id);
     struct finder finder = {lookup, build_id, path, (int)(path_base_name(path) - path) - 1};
     if (root_fd >= 0 && *build_id)
         try_path(&finder, root_fd, DEBUG_SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
@@ -117,15 +144,24 @@ static void drop_candidates(struct debug_lookup *lookup)
 
 struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct elf_file *binary)
 {
+    if (lookup->proven && elf_file_incomplete(lookup->proven))
+        complain_of_file(lookup, elf_file_path(lookup->proven));
+    if (elf_file_incomplete(binary))
+        debug_lookup_complain(lookup, "the file is cut off");
     if (lookup->proven)
         return lookup->proven;
     size_t budget_bytes = CHECKSUM_LIMIT_BYTES;
     for (size_t i = 0; !lookup->late && i < lookup->candidate_count; i++)
         if (has_checksum(lookup->candidates[i], lookup->linked_crc, &budget_bytes))
             lookup->late = TAKE(lookup->candidates[i]);
+    if (!lookup->late && lookup->candidate_count)
+        complain_of_file(lookup, elf_file_path(lookup->candidates[0]));
     drop_candidates(lookup);
-    if (!lookup->late && symbol_table_full(binary).count == 0)
+    if (!lookup->late && symbol_table_full(binary).count == 0) {
         lookup->late = mini_debug_open(binary);
+        if (!lookup->late && elf_file_stated_bytes(binary, ".gnu_debugdata"))
+            debug_lookup_complain(lookup, "its MiniDebugInfo is damaged, too large, or from another build");
+    }
     return lookup->late;
 }
 
@@ -134,6 +170,7 @@ void debug_lookup_deinit(struct debug_lookup *lookup)
     drop_candidates(lookup);
     elf_file_close(lookup->proven);
     elf_file_close(lookup->late);
+    free(lookup->problem);
 }
 
 struct elf_file *debug_lookup_find(const struct debug_search *search, struct elf_file *binary)

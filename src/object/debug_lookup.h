@@ -18,6 +18,7 @@ struct debug_lookup {
     size_t candidate_count;
     uint32_t linked_crc;
     struct elf_file *late; /* what the slow half found */
+    char *problem;         /* the first file that should have served and did not, in words; or NULL */
 };
 
 /*
@@ -27,6 +28,9 @@ struct debug_lookup {
 void debug_lookup_begin(struct debug_lookup *lookup, const struct debug_search *search, struct elf_file *binary,
                         const char *path, int root_fd);
 
+/* The whole lookup for a binary that is not to be had. */
+void debug_lookup_by_build_id(struct debug_lookup *lookup, const struct debug_search *search, const char *build_id);
+
 /* Called once. It may read whole files, or decompress. Gives the debug file, which the lookup owns, or NULL. */
 struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct elf_file *binary);
 
@@ -35,6 +39,9 @@ static inline struct elf_file *debug_lookup_file(const struct debug_lookup *look
 {
     return lookup->proven ? lookup->proven : lookup->late;
 }
+
+/* Sets `problem`, unless it is set. */
+PRINTF_LIKE(2, 3) void debug_lookup_complain(struct debug_lookup *lookup, const char *format, ...);
 
 void debug_lookup_deinit(struct debug_lookup *lookup);
 

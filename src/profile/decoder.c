@@ -86,6 +86,14 @@ static struct error *decode_binary(struct decoder *decoder, const uint64_t *valu
     return remember(&decoder->binaries, row);
 }
 
+static struct error *decode_problem(struct decoder *decoder, const uint64_t *values)
+{
+    uint32_t binary = look_up(decoder, &decoder->binaries, values[PROBLEM_BINARY]);
+    decoder->bad_value |= !binary;
+    decoder->profile->binaries.items[binary].problem = to_string(decoder, values[PROBLEM_TEXT]);
+    return NULL;
+}
+
 static struct error *decode_symbol(struct decoder *decoder, const uint64_t *values)
 {
     struct profile_symbol symbol = {
@@ -211,6 +219,7 @@ static const struct {
     [SECTION_INFO] = {"info", decode_info},
     [SECTION_COUNTERS] = {"counters", decode_counter},
     [SECTION_SAMPLES] = {"samples", decode_sample},
+    [SECTION_PROBLEMS] = {"problems", decode_problem},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)

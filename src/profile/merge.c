@@ -39,6 +39,7 @@ static struct error *copy_location(struct copier *copier, uint32_t row)
     struct profile_binary binary = from->binaries.items[location.binary];
     TRY(copy_string(copier, &binary.path));
     TRY(copy_string(copier, &binary.build_id));
+    TRY(copy_string(copier, &binary.problem));
     TRY(profile_intern_binary(copier->into, binary, &location.binary));
 
     if (copier->part->without_inlined)

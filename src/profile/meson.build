@@ -3,6 +3,7 @@ sources += files(
   'merge.c',
   'profile.c',
   'reader.c',
+  'revision.c',
   'section.c',
   'truncation.c',
   'writer.c',

@@ -132,9 +132,15 @@ static inline bool find_row(const struct index *index, uint64_t hash, const void
 struct error *profile_intern_binary(struct profile *profile, struct profile_binary binary, uint32_t *ret)
 {
     struct index *index = &profile->indexes->binaries;
-    uint64_t hash = hash_bytes(&binary, sizeof(binary));
-    if (find_row(index, hash, profile->binaries.items, &binary, sizeof(binary), ret))
-        return NULL;
+    size_t identity_bytes = offsetof(struct profile_binary, problem);
+    uint64_t hash = hash_bytes(&binary, identity_bytes);
+    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
+        struct profile_binary *known = &profile->binaries.items[*ret];
+        if (memcmp(known, &binary, identity_bytes) == 0) {
+            known->problem = known->problem ? known->problem : binary.problem;
+            return NULL;
+        }
+    }
     return ADD_ROW(&profile->binaries, index, hash, ret, binary);
 }
 

@@ -20,7 +20,7 @@ enum binary_flag {
     BINARY_UNREADABLE =
         1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
     BINARY_STRIPPED = 1 << 2, /* neither it nor a debug file had a full symbol table */
-    BINARY_NO_LINES = 1 << 3, /* no DWARF was read for it, so it has neither lines nor inlined calls */
+    BINARY_NO_LINES = 1 << 3, /* no DWARF was found for it, so it has neither lines nor inlined calls */
 };
 
 struct profile_binary {
@@ -28,6 +28,7 @@ struct profile_binary {
     uint32_t build_id; /* string, in hexadecimal */
     uint32_t flags;
     uint32_t fingerprint; /* tells apart files that have one path and no build id; otherwise 0 */
+    uint32_t problem;     /* string: why names were lost, as in "its .debug_info is cut off"; no part of its identity */
 };
 
 enum location_kind {
@@ -35,6 +36,7 @@ enum location_kind {
     LOCATION_TRUNCATED = 1, /* outermost: `address` is an enum truncation, `binary` is where the walk stopped */
     LOCATION_EXEC = 2,      /* outermost: the thread is inside execve, between two user stacks */
     LOCATION_EXIT = 3,      /* outermost: the thread is exiting, and its user stack is gone */
+    LOCATION_REVISION = 4,  /* on no stack: its symbols came late, and are for the code at this address (revision.h) */
     LOCATION_WAIT = 5,      /* innermost: `address` is an enum wait_cause */
 };
 
@@ -191,6 +193,12 @@ void profile_drop_samples(struct profile *profile);
 static inline const char *profile_string(const struct profile *profile, uint32_t string)
 {
     return profile->strings.items[string].bytes;
+}
+
+/* Whether DWARF has given a location a line or an inlined call. */
+static inline bool profile_location_has_source(const struct profile *profile, const struct profile_location *location)
+{
+    return location->symbol_count > 1 || (location->symbol_count && profile->symbols.items[location->first_symbol].line);
 }
 
 /* A stable identifier: "count", "nanoseconds" or "bytes". A unit from a later release reads as a count. */

@@ -21,6 +21,7 @@ static const enum coding codings[SECTION_COUNT][SECTION_MAX_COLUMNS] = {
     [SECTION_COUNTERS] = {CODING_PLAIN, CODING_PLAIN},
     [SECTION_SAMPLES] = {CODING_RISING, CODING_DELTA, CODING_RISING, CODING_PLAIN, CODING_PLAIN, CODING_DELTA,
                          CODING_PLAIN},
+    [SECTION_PROBLEMS] = {CODING_PLAIN, CODING_PLAIN},
 };
 
 static uint64_t encode(enum coding coding, uint64_t *state, uint64_t value)

@@ -118,6 +118,12 @@ static void encode_binary(struct section_writer *section, const struct profile *
             [BINARY_FINGERPRINT] = binary->fingerprint);
 }
 
+static void encode_problem(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    if (profile->binaries.items[row].problem)
+        ADD_ROW(section, [PROBLEM_BINARY] = row, [PROBLEM_TEXT] = profile->binaries.items[row].problem);
+}
+
 /* The file holds symbols in the order of their locations, so `row` is a location's. */
 static void encode_symbols(struct section_writer *section, const struct profile *profile, size_t row)
 {
@@ -242,9 +248,11 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
         writer->restarting = false;
     }
     writer->next_row[SECTION_INFO] = writer->next_row[SECTION_COUNTERS] = writer->next_row[SECTION_SAMPLES] = 0;
+    writer->next_row[SECTION_PROBLEMS] = 0; /* one may come to light after its binary has been written */
 
     TRY(write_rows(writer, profile, SECTION_STRINGS, profile->strings.count, encode_string));
     TRY(write_rows(writer, profile, SECTION_BINARIES, profile->binaries.count, encode_binary));
+    TRY(write_rows(writer, profile, SECTION_PROBLEMS, profile->binaries.count, encode_problem));
     TRY(write_rows(writer, profile, SECTION_SYMBOLS, profile->locations.count, encode_symbols));
     TRY(write_rows(writer, profile, SECTION_LOCATIONS, profile->locations.count, encode_location));
     TRY(write_rows(writer, profile, SECTION_STACKS, profile->stacks.count, encode_stack));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "object/dwarf.h"
 
 /*
  * A compiler should stay warm between its runs, but while a file is held its file system cannot be unmounted. That
@@ -17,7 +18,7 @@
 void binary_destroy(struct binary *binary)
 {
     namer_destroy_pointer(&binary->namer);
-    source_namer_destroy_pointer(&binary->source);
+    close_descriptor(&binary->root_fd);
     unwind_module_destroy_pointer(&binary->module);
     debug_lookup_deinit(&binary->debug);
     elf_file_close_pointer(&binary->file);
@@ -72,6 +73,7 @@ struct error *binary_set_get(struct binary_set *set, const struct mapping_report
     TRY_ALLOC(binary);
     *binary =
         (struct binary){.id = ++set->last_id, .path = strndup(path.bytes, path.length), .identity = report->identity};
+    binary->root_fd = -1;
     TRY_ALLOC(binary->path && VECTOR_PUSH(&set->all.binaries, binary));
     *ret = TAKE(binary);
     TRY_ALLOC(map_put(&set->current, key, *ret));
@@ -128,6 +130,8 @@ struct error *binary_set_prepare(struct binary_set *set, const struct process *p
             AUTO_CLOSE int root_fd = mapped_file_open_root(&clues);
             binary->search = set->search;
             debug_lookup_begin(&binary->debug, set->search, binary->file, binary->path, root_fd);
+            if (binary->debug.proven || binary->debug.candidate_count || dwarf_stated_bytes(binary->file))
+                binary->root_fd = take_descriptor(&root_fd);
             TRY(unwind_module_create(binary->file, binary->debug.proven, &binary->module));
         }
     }

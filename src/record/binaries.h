@@ -7,7 +7,6 @@
 #include "process/process_table.h"
 #include "record/file_copy.h"
 #include "record/naming.h"
-#include "record/source_namer.h"
 #include "unwind/module.h"
 
 enum binary_state {
@@ -35,7 +34,8 @@ struct binary {
 
     /* These belong to the journal's thread. */
     struct namer *namer;
-    struct source_namer *source;
+    struct source *source; /* the source pool's; NULL without DWARF */
+    int root_fd;           /* of its process, from when it is opened until the pool has it; or -1 */
     uint32_t profile_row, profile_number;
     uint64_t checked_batch;
     bool changed;

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "record/source_pool.h"
+
 enum {
     TRAIL_COUNT = 64,
     TABLE_BUDGET_BYTES = 8 << 20
@@ -26,6 +28,7 @@ struct builder {
     uint64_t batch_number;
     struct kernel_names kernel_names;
     struct map kernel_locations; /* row + 1 by address, since finding an address's module costs as much as its name */
+    struct source_pool sources;
     struct trail trails[TRAIL_COUNT];
     struct sample_counts counts;
 };
@@ -35,6 +38,7 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     CLEANUP(builder_destroy_pointer) struct builder *builder = calloc(1, sizeof(*builder));
     TRY_ALLOC(builder);
     builder->settings = *settings;
+    builder->sources.warnings = settings->warnings;
     builder->kernel_names.sampler = settings->sampler;
     TRY(builder_restart(builder));
     *ret = TAKE(builder);
@@ -53,6 +57,7 @@ static void forget_profile(struct builder *builder)
 void builder_destroy(struct builder *builder)
 {
     forget_profile(builder);
+    source_pool_deinit(&builder->sources);
     kernel_names_deinit(&builder->kernel_names);
     free(builder);
 }
@@ -103,15 +108,13 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
 {
     if (binary->profile_number == builder->profile_number)
         return NULL;
-    if (binary->file && !binary->namer) {
+    if (binary->file && !binary->namer)
         TRY(namer_create(binary->file, debug_lookup_finish(&binary->debug, binary->file), binary->module,
                          &binary->namer));
-        TRY(source_namer_create(binary->file, debug_lookup_file(&binary->debug), binary->search, &binary->source));
-    }
     uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
-    flags |= binary->file && !binary->source ? BINARY_NO_LINES : 0;
     const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
     struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};
+    TRY(binary->file ? source_pool_introduce(&builder->sources, binary, builder->profile, &row) : NULL);
     TRY(intern_binary(builder->profile, binary->path, build_id, row, &binary->profile_row));
     binary->profile_number = builder->profile_number;
     return NULL;
@@ -138,7 +141,7 @@ static struct error *locate(struct builder *builder, struct batch_frame frame, u
     if (*ret != known || !can_name(builder, frame.binary))
         return NULL;
     TRY(namer_name(frame.binary->namer, builder->profile, *ret));
-    return frame.binary->source ? source_namer_name(frame.binary->source, builder->profile, *ret) : NULL;
+    return source_pool_name(&builder->sources, frame.binary, builder->profile, *ret);
 }
 
 /* A perf sample does not say that its thread was in exec or exit, but its kernel frames do. */
@@ -238,7 +241,12 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         TRY(add_sample(builder, *sample, &batch->frames.items[first_frame]));
         first_frame += sample->frame_count;
     }
-    return NULL;
+    return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);
+}
+
+struct error *builder_finish_next(struct builder *builder, bool *done_ret)
+{
+    return source_pool_finish_next(&builder->sources, builder->profile, done_ret);
 }
 
 struct profile *builder_profile(struct builder *builder)
@@ -251,7 +259,7 @@ bool builder_is_full(const struct builder *builder)
     /* Roughly what a row costs, with its share of the indexes and of the strings. */
     const struct profile *profile = builder->profile;
     return profile->stacks.count * 24 + profile->locations.count * 72 + profile->strings.count * 96 +
-               profile->threads.count * 32 + profile->binaries.count * 32 >
+               profile->symbols.count * 20 + profile->threads.count * 32 + profile->binaries.count * 32 >
            TABLE_BUDGET_BYTES;
 }
 

@@ -1,6 +1,7 @@
 /* Puts batches into a profile: interns their stacks, and names each location when it is first seen. */
 #pragma once
 
+#include "base/warnings.h"
 #include "collect/kernel_names.h"
 #include "record/batch.h"
 
@@ -11,6 +12,7 @@ struct builder_settings {
     uint64_t period_ns;          /* the weight of a sample */
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
+    struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
 };
 
 struct sample_counts {
@@ -23,6 +25,9 @@ void builder_destroy(struct builder *builder);
 DEFINE_CLEANUP(struct builder, builder_destroy)
 
 MUST_CHECK struct error *builder_add(struct builder *builder, const struct batch *batch);
+
+/* After the last batch, until `*done_ret`: adds some of the lines and inlined calls that had to wait. */
+MUST_CHECK struct error *builder_finish_next(struct builder *builder, bool *done_ret);
 
 /* The builder owns it. The caller may set its info and drop its samples. */
 struct profile *builder_profile(struct builder *builder);

@@ -137,6 +137,16 @@ struct error *journal_offer(struct journal *journal, struct batch *batch, const 
     return error;
 }
 
+static struct error *write_revisions(struct journal *journal)
+{
+    for (bool done;;) {
+        TRY(builder_finish_next(journal->builder, &done));
+        if (done)
+            return NULL;
+        TRY(flush(journal));
+    }
+}
+
 struct error *journal_finish(struct journal *journal, struct batch *batch, const struct profile_info *info)
 {
     stop_thread(journal);
@@ -144,6 +154,7 @@ struct error *journal_finish(struct journal *journal, struct batch *batch, const
     take_batch(journal, batch, info);
     journal->info.complete = true;
     TRY(write_batch(journal));
+    TRY(write_revisions(journal));
     journal->counts = builder_counts(journal->builder);
     return profile_writer_finish(journal->writer);
 }

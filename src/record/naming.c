@@ -120,6 +120,32 @@ struct unnamed {
     VECTOR(uint32_t) locations;
 };
 
+/* With DWARF at hand, its problem or none replaces that of the recording. */
+static struct error *complete_sources(struct profile *profile, struct profile_binary *binary,
+                                      const struct unnamed *unnamed, struct source_namer *namer)
+{
+    VECTOR_EACH(row, &unnamed->locations)
+        TRY(source_namer_name(namer, profile, *row));
+    binary->flags &= ~(uint32_t)BINARY_NO_LINES;
+    const char *problem = source_namer_problem(namer);
+    return profile_intern_string(profile, text_of(problem ? problem : ""), &binary->problem);
+}
+
+static struct error *complete_symbols(struct profile *profile, struct profile_binary *binary,
+                                      const struct unnamed *unnamed, struct elf_file *file, struct elf_file *debug_file)
+{
+    /* No CFI is needed: the recorder has left each function's start in the profile. */
+    CLEANUP(namer_destroy_pointer) struct namer *namer = NULL;
+    TRY(namer_create(file, debug_file, NULL, &namer));
+    VECTOR_EACH(row, &unnamed->locations) {
+        if (!profile->locations.items[*row].symbol_count)
+            TRY(namer_name(namer, profile, *row));
+    }
+    if (!namer_stripped(namer))
+        binary->flags &= ~(uint32_t)BINARY_STRIPPED;
+    return NULL;
+}
+
 static struct error *complete_binary(struct profile *profile, struct profile_binary *binary,
                                      const struct unnamed *unnamed, const struct debug_search *search)
 {
@@ -129,31 +155,32 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
     if (file)
         debug_lookup_begin(&lookup, search, file, path, -1);
     else
-        lookup.proven = debug_file_find(search, build_id);
+        debug_lookup_by_build_id(&lookup, search, build_id);
     struct elf_file *debug_file = file ? debug_lookup_finish(&lookup, file) : lookup.proven;
-    if (!file && !debug_file)
-        return NULL;
 
-    /* No CFI is needed: the recorder has left each function's start in the profile. */
-    CLEANUP(namer_destroy_pointer) struct namer *namer = NULL;
-    TRY(namer_create(file, debug_file, NULL, &namer));
     CLEANUP(source_namer_destroy_pointer) struct source_namer *source = NULL;
-    TRY(source_namer_create(file, debug_file, search, &source));
-    VECTOR_EACH(row, &unnamed->locations) {
-        if (!profile->locations.items[*row].symbol_count)
-            TRY(namer_name(namer, profile, *row));
-        if (source)
-            TRY(source_namer_name(source, profile, *row));
-    }
+    TRY(source_namer_create(file, debug_file, search, path, -1, &source));
+    if (file || debug_file)
+        TRY(complete_symbols(profile, binary, unnamed, file, debug_file));
     if (source)
-        binary->flags &= ~(uint32_t)BINARY_NO_LINES;
+        TRY(complete_sources(profile, binary, unnamed, source));
+    else if (lookup.problem)
+        TRY(profile_intern_string(profile, text_of(lookup.problem), &binary->problem));
     if (file && elf_file_changed(file))
         return error_new("%s: changed while it was being read", elf_file_path(file));
     if (debug_file && elf_file_changed(debug_file))
         return error_new("%s: changed while it was being read", elf_file_path(debug_file));
-    if (!namer_stripped(namer))
-        binary->flags &= ~(uint32_t)BINARY_STRIPPED;
     return NULL;
+}
+
+/* Where a .dwo file was missing, a location has its line but not its inlined calls. */
+static bool may_lack_something(const struct profile *profile, const struct profile_location *location)
+{
+    const struct profile_binary *binary = &profile->binaries.items[location->binary];
+    /* The addresses in these two kinds of binary are not those of any ELF file. */
+    if (location->kind != LOCATION_CODE || binary->flags & (BINARY_KERNEL | BINARY_UNREADABLE))
+        return false;
+    return binary->problem || !profile_location_has_source(profile, location);
 }
 
 static struct error *complete_binaries(struct profile *profile, struct unnamed *by_binary, uint32_t only,
@@ -161,11 +188,7 @@ static struct error *complete_binaries(struct profile *profile, struct unnamed *
 {
     for (uint32_t row = 0; row < profile->locations.count; row++) {
         const struct profile_location *location = &profile->locations.items[row];
-        /* The addresses in these two kinds of binary are not those of any ELF file. */
-        bool has_elf_vaddr = !(profile->binaries.items[location->binary].flags & (BINARY_KERNEL | BINARY_UNREADABLE));
-        bool has_source = location->symbol_count > 1 ||
-                          (location->symbol_count && profile->symbols.items[location->first_symbol].line);
-        if (location->kind == LOCATION_CODE && !has_source && has_elf_vaddr)
+        if (may_lack_something(profile, location))
             TRY_ALLOC(VECTOR_PUSH(&by_binary[location->binary].locations, row));
     }
     for (size_t row = 0; row < profile->binaries.count; row++)

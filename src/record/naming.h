@@ -5,6 +5,9 @@
 #include "profile/profile.h"
 #include "unwind/module.h"
 
+/* Takes a binary's path and its problem. */
+#define NAMING_WARNING_FORMAT "%s: some names or lines are missing: %s"
+
 /* Names the addresses of one binary. One thread at a time. */
 struct namer;
 
@@ -25,8 +28,8 @@ MUST_CHECK struct error *namer_name(struct namer *namer, struct profile *profile
 
 /*
  * Adds the names, lines and inlined calls that a profile which was read lacks, from the files that `search` finds for
- * its build ids. What the profile has is kept. An empty search does nothing, so that a profile reads the same on every
- * machine.
+ * its build ids. What the profile has is kept, and a file that will not do becomes its binary's `problem`.
+ * An empty search does nothing, so that a profile reads the same on every machine.
  */
 MUST_CHECK struct error *naming_complete(struct profile *profile, const struct debug_search *search);
 

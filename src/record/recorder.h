@@ -14,6 +14,7 @@ struct recorder_settings {
     int output_fd;
     const char *output_path; /* for messages */
     const struct debug_search *search;
+    struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
     uint32_t frequency_hz;
     uint64_t delay_ns, duration_ns; /* 0 for none */

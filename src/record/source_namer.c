@@ -1,29 +1,40 @@
 #include "record/source_namer.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
 #include "object/dwarf.h"
+#include "profile/revision.h"
 
 _Static_assert(DWARF_MAX_FRAMES <= PROFILE_MAX_SYMBOLS_PER_LOCATION, "every chain must fit a location");
 
 struct source_namer {
-    struct dwarf *dwarf;
+    struct elf_file *file; /* a duplicate, so that what is expanded goes with it */
+    char *path;
+    struct dwarf_places places;
+    uint64_t stated_bytes;
+    struct dwarf *dwarf; /* NULL until it is needed */
     struct buffer text;
 };
 
-static bool has_dwarf(struct elf_file *file)
-{
-    struct elf_section section;
-    return file && elf_file_section(file, ".debug_info", &section);
-}
-
-struct error *source_namer_create(struct elf_file *file, struct elf_file *debug_file, const struct debug_search *search,
+struct error *source_namer_create(const struct elf_file *file, const struct elf_file *debug_file,
+                                  const struct debug_search *search, const char *path, int root_fd,
                                   struct source_namer **ret)
 {
     *ret = NULL;
-    if (!has_dwarf(file) && !has_dwarf(debug_file))
+    const struct elf_file *chosen = dwarf_stated_bytes(file) ? file : debug_file;
+    uint64_t stated_bytes = dwarf_stated_bytes(chosen);
+    if (!stated_bytes)
         return NULL;
-    CLEANUP(source_namer_destroy_pointer) struct source_namer *namer = calloc(1, sizeof(*namer));
+    CLEANUP(source_namer_destroy_pointer) struct source_namer *namer = malloc(sizeof(*namer));
     TRY_ALLOC(namer);
-    TRY(dwarf_create(file, debug_file, search, &namer->dwarf));
+    *namer = (struct source_namer){.path = strdup(path), .stated_bytes = stated_bytes};
+    namer->places = (struct dwarf_places){search, namer->path, .root_fd = -1,
+                                          .searches_host = root_fd < 0 || elf_file_is_at_its_path(chosen)};
+    TRY_ALLOC(namer->path);
+    if (root_fd >= 0 && (namer->places.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_system(errno, "%s", path);
+    TRY(elf_file_duplicate(chosen, &namer->file));
     *ret = TAKE(namer);
     return NULL;
 }
@@ -31,8 +42,25 @@ struct error *source_namer_create(struct elf_file *file, struct elf_file *debug_
 void source_namer_destroy(struct source_namer *namer)
 {
     dwarf_destroy_pointer(&namer->dwarf);
+    elf_file_close(namer->file);
+    close_descriptor(&namer->places.root_fd);
     buffer_deinit(&namer->text);
+    free(namer->path);
     free(namer);
+}
+
+/* Clang's -gline-tables-only does not say whose operator it is. Its file keeps it apart from most others. */
+static struct error *intern_name(struct source_namer *namer, struct profile *profile, const struct source_frame *frame,
+                                 struct profile_symbol *symbol)
+{
+    struct text name = dwarf_readable_name(namer->dwarf, frame);
+    if (!symbol->file || !text_starts_with(name, "operator()"))
+        return profile_intern_string(profile, name, &symbol->name);
+    buffer_clear(&namer->text);
+    buffer_printf(&namer->text, "{%s}::%.*s", path_base_name(profile_string(profile, symbol->file)), (int)name.length,
+                  name.bytes);
+    TRY_ALLOC(!namer->text.failed);
+    return profile_intern_string(profile, buffer_text(&namer->text), &symbol->name);
 }
 
 static struct error *intern_place(struct source_namer *namer, struct profile *profile, const struct source_frame *frame,
@@ -47,19 +75,45 @@ static struct error *intern_place(struct source_namer *namer, struct profile *pr
 
 struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t row)
 {
+    if (!namer->dwarf)
+        TRY(dwarf_create_at(namer->file, &namer->places, &namer->dwarf));
     const struct profile_location *location = &profile->locations.items[row];
     const struct source_frame *frames;
     size_t count = dwarf_find(namer->dwarf, location->address, &frames);
     struct profile_symbol symbols[DWARF_MAX_FRAMES];
     for (size_t i = 0; i < count; i++) {
         const struct source_frame *frame = &frames[count - 1 - i];
+        if (i > 0 && !frame->name.length) /* its cost goes to the line that calls it */
+            return profile_revise_location(profile, row, symbols, i);
         TRY(intern_place(namer, profile, frame, &symbols[i]));
-        if (i == 0 && location->symbol_count)
-            symbols[i].name = profile->symbols.items[location->first_symbol].name;
-        else if (frame->name.length)
-            TRY(profile_intern_string(profile, frame->name, &symbols[i].name));
-        else
-            count = i;
+        if (i > 0 || !location->symbol_count)
+            TRY(intern_name(namer, profile, frame, &symbols[i]));
     }
-    return count ? profile_name_location(profile, row, location->function_start, symbols, count) : NULL;
+    return profile_revise_location(profile, row, symbols, count);
+}
+
+uint64_t source_namer_bytes(const struct source_namer *namer)
+{
+    return namer->stated_bytes + (namer->dwarf ? dwarf_external_bytes(namer->dwarf) : 0);
+}
+
+const struct elf_file *source_namer_file(const struct source_namer *namer)
+{
+    return namer->file;
+}
+
+const char *source_namer_problem(const struct source_namer *namer)
+{
+    return namer->dwarf ? dwarf_problem(namer->dwarf) : NULL;
+}
+
+struct error *source_namer_unload(struct source_namer *namer)
+{
+    struct elf_file *fresh;
+    TRY(elf_file_duplicate(namer->file, &fresh));
+    dwarf_destroy_pointer(&namer->dwarf);
+    namer->dwarf = NULL;
+    elf_file_close(namer->file);
+    namer->file = fresh;
+    return NULL;
 }

@@ -1,16 +1,32 @@
 /* Giving a profile's locations their files, lines and inlined calls, from one binary's DWARF. One thread at a time. */
 #pragma once
 
-#include "object/debug_file.h"
+#include "object/dwarf_places.h"
 #include "profile/profile.h"
 
 struct source_namer;
 
-/* Gives NULL if neither file has DWARF. Either may be NULL. They and `search` must outlive the namer. */
-MUST_CHECK struct error *source_namer_create(struct elf_file *file, struct elf_file *debug_file,
-                                             const struct debug_search *search, struct source_namer **ret);
+/*
+ * Reads only headers, and gives NULL if neither file has DWARF. Either may be NULL. `path` and `root_fd` are as in
+ * struct dwarf_places. Only `search` must outlive the namer.
+ */
+MUST_CHECK struct error *source_namer_create(const struct elf_file *file, const struct elf_file *debug_file,
+                                             const struct debug_search *search, const char *path, int root_fd,
+                                             struct source_namer **ret);
 void source_namer_destroy(struct source_namer *namer);
 DEFINE_CLEANUP(struct source_namer, source_namer_destroy)
 
-/* The location has one symbol at most. That name stays, since a symbol table has a function's public one. */
+/* As profile_revise_location(). The first call takes time in proportion to source_namer_bytes(). */
 MUST_CHECK struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t location);
+
+/* The size of the DWARF, expanded. It grows as other files turn out to be needed. */
+uint64_t source_namer_bytes(const struct source_namer *namer);
+
+/* The file that has the DWARF. */
+const struct elf_file *source_namer_file(const struct source_namer *namer);
+
+/* As dwarf_problem(). */
+const char *source_namer_problem(const struct source_namer *namer);
+
+/* Forgets all that has been read, to give the memory back. */
+MUST_CHECK struct error *source_namer_unload(struct source_namer *namer);
