@@ -41,6 +41,8 @@ static void add_self_costs(const struct view *view, struct node *nodes, struct b
         cost->self_samples++;
         if (stack && !location_of(profile, stack)->symbol_count)
             cost->unnamed += sample->weight;
+        if (stack && !profile_location_has_source(profile, location_of(profile, stack)))
+            cost->sourceless += sample->weight;
     }
     costs[0].total = nodes[0].weight;
     costs[0].sampled = nodes[0].sampled;

@@ -7,6 +7,7 @@ struct binary_cost {
     uint32_t binary;    /* a row of the profile; 0 for frames, and empty stacks, that are in none */
     double self, total; /* a sample counts once in the total, however many of its frames are in the binary */
     double unnamed;     /* the part of `self` in functions without a name */
+    double sourceless;  /* the part with neither a line nor an inlined call, named or not */
     uint64_t self_samples;
     bool sampled;
 };

@@ -9,27 +9,27 @@
 /* Many locations can share one huge name, so a small file could otherwise take any time. */
 #define MAX_NAME_BYTES ((uint64_t)4096 * MIB)
 
-static struct error *intern_frame(struct frame_table *table, struct text name, enum frame_kind kind, const char *binary,
-                                  uint32_t *ret)
+static struct error *intern_frame(struct frame_table *table, struct view_frame wanted, uint32_t *ret)
 {
     struct view *view = table->view;
-    table->name_bytes += name.length;
+    table->name_bytes += wanted.name.length;
     if (table->name_bytes > MAX_NAME_BYTES)
         return error_new("the names of its frames add up to more than the limit of %" PRIu64 " bytes", MAX_NAME_BYTES);
     uint32_t string;
-    TRY(profile_intern_string(view->names, name, &string));
-    struct view_frame wanted = {.name = view->names->strings.items[string], .kind = kind, .binary = binary};
+    TRY(profile_intern_string(view->names, wanted.name, &string));
+    wanted.name = view->names->strings.items[string];
 
     /* A function is one frame whatever its kind, since a source that gives only names does not tell. */
-    uint64_t hash = hash_pair(string, frame_is_function(&wanted) ? FRAME_USER : kind);
+    uint64_t hash = hash_pair(string, frame_is_function(&wanted) ? FRAME_USER : wanted.kind);
     for (struct index_probe probe = index_probe(&table->index, hash); index_next(&table->index, &probe, ret);) {
         struct view_frame *known = &view->frames.items[*ret];
-        bool same_role = known->kind == kind || (frame_is_function(known) && frame_is_function(&wanted));
+        bool same_role = known->kind == wanted.kind || (frame_is_function(known) && frame_is_function(&wanted));
         if (known->name.bytes != wanted.name.bytes || !same_role)
             continue;
-        if (*binary && known->binary != binary) {
+        known->inlined &= wanted.inlined;
+        if (*wanted.binary && known->binary != wanted.binary) {
             known->several_binaries |= *known->binary != 0;
-            known->binary = known->several_binaries ? "" : binary;
+            known->binary = known->several_binaries ? "" : wanted.binary;
         }
         return NULL;
     }
@@ -40,7 +40,7 @@ static struct error *intern_frame(struct frame_table *table, struct text name, e
 
 struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind, uint32_t *ret)
 {
-    return intern_frame(table, name, kind, "", ret);
+    return intern_frame(table, (struct view_frame){name, kind, .binary = ""}, ret);
 }
 
 /* Makes a frame of the name that has been put together, as the next one of `location`. */
@@ -51,7 +51,9 @@ static struct error *add_frame(struct frame_table *table, const struct profile_l
         buffer_append(&table->name, KERNEL_SUFFIX, strlen(KERNEL_SUFFIX));
     TRY_ALLOC(!table->name.failed);
     uint32_t path = kind == FRAME_MARKER ? 0 : profile->binaries.items[location->binary].path, frame;
-    TRY(intern_frame(table, buffer_text(&table->name), kind, profile_string(profile, path), &frame));
+    bool inlined = table->frames.count > table->first_frames[location - profile->locations.items];
+    struct view_frame wanted = {buffer_text(&table->name), kind, profile_string(profile, path), .inlined = inlined};
+    TRY(intern_frame(table, wanted, &frame));
     TRY_ALLOC(VECTOR_PUSH(&table->frames, frame));
     buffer_clear(&table->name);
     return NULL;

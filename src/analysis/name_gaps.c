@@ -2,22 +2,22 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/diagnosis_package.h"
-#include "object/debug_file.h"
 #include "object/download.h"
+#include "object/dwarf.h"
 
 #define MIN_COST_SHARE 0.05
 #define MIN_SAMPLE_SHARE 0.01
 
 #define USE_INSTALLED "add --debug-dir " DEBUG_SYSTEM_DIRECTORY
 
-static void offer(struct name_gaps *list, uint32_t binary, double share)
+static void offer(struct name_gaps *list, uint32_t binary, double share, bool lacks_only_source)
 {
     size_t place = list->count;
     for (; place > 0 && list->gaps[place - 1].share < share; place--)
         if (place < NAME_GAP_LIMIT)
             list->gaps[place] = list->gaps[place - 1];
     if (place < NAME_GAP_LIMIT)
-        list->gaps[place] = (struct name_gap){binary, share};
+        list->gaps[place] = (struct name_gap){binary, share, lacks_only_source};
     list->count = MIN(list->count + 1, NAME_GAP_LIMIT);
 }
 
@@ -48,26 +48,69 @@ static struct error *find_owners(struct name_gaps *list, const struct profile *p
     return package_find_owners(DPKG_LISTS, queries, count);
 }
 
+static const char *or_server(void)
+{
+    return download_has_servers() ? "" : " Or set DEBUGINFOD_URLS to a server that has it.";
+}
+
+static void advise_package(struct name_gap *gap)
+{
+    buffer_printf(&gap->advice, "Install ");
+    package_append_debug_name(&gap->advice, gap->owner);
+    buffer_printf(&gap->advice, ", then " USE_INSTALLED ".%s", or_server());
+}
+
 static void explain_file(struct name_gap *gap, bool stripped, const char *build_id)
 {
-    const char *or_server = download_has_servers() ? "" : " Or set DEBUGINFOD_URLS to a server that has it.";
     buffer_printf(&gap->cause, "%s", stripped ? "is stripped" : "had no symbols for that code");
     if (has_debug_file_here(build_id)) {
         /* Otherwise the names that it has may well have come from that file. */
         if (stripped)
             buffer_printf(&gap->advice, "Its debug file is installed here: " USE_INSTALLED ".");
     } else if (gap->owner) {
-        buffer_printf(&gap->advice, "Install ");
-        package_append_debug_name(&gap->advice, gap->owner);
-        buffer_printf(&gap->advice, ", then " USE_INSTALLED ".%s", or_server);
+        advise_package(gap);
     } else if (strlen(build_id) > 2) {
         buffer_printf(&gap->advice,
                       "Add --debug-dir DIR, with its debug file as DIR/.build-id/%.2s/%.126s.debug, or build it "
                       "without -s or strip.%s",
-                      build_id, build_id + 2, or_server);
+                      build_id, build_id + 2, or_server());
     } else {
         buffer_printf(&gap->advice,
                       "It has no build id to find names by later: build it without -s or strip, and record again.");
+    }
+}
+
+static bool has_any_source(const struct profile *profile, uint32_t binary)
+{
+    VECTOR_EACH(location, &profile->locations) {
+        if (location->binary == binary && profile_location_has_source(profile, location))
+            return true;
+    }
+    return false;
+}
+
+static bool has_dwarf_here(const char *path, const char *build_id)
+{
+    CLEANUP(elf_file_close_pointer)
+    struct elf_file *file = debug_file_find_binary(&(struct debug_search){0}, path, build_id);
+    return dwarf_stated_bytes(file) || has_debug_file_here(build_id);
+}
+
+static void explain_source(struct name_gap *gap, const struct profile *profile)
+{
+    const struct profile_binary *binary = &profile->binaries.items[gap->binary];
+    const char *path = profile_string(profile, binary->path), *build_id = profile_string(profile, binary->build_id);
+    bool has_some = has_any_source(profile, gap->binary);
+    buffer_printf(&gap->cause, "had no debug information%s", has_some ? " for that code" : " in the recording");
+    if (has_some) {
+        buffer_printf(&gap->advice, "Build all of it with -g.");
+    } else if (has_dwarf_here(path, build_id)) {
+        buffer_printf(&gap->advice, "This machine has it: " USE_INSTALLED ".");
+    } else if (gap->owner) {
+        advise_package(gap);
+    } else if (path[0] == '/') {
+        buffer_printf(&gap->advice, "Build it with -g%s.",
+                      *build_id ? ", or give its debug file with --debug-dir" : "");
     }
 }
 
@@ -75,7 +118,12 @@ static void explain(struct name_gap *gap, const struct profile *profile)
 {
     const struct profile_binary *binary = &profile->binaries.items[gap->binary];
     const char *path = profile_string(profile, binary->path);
-    if (binary->flags & BINARY_KERNEL) {
+    if (binary->problem) {
+        buffer_printf(&gap->cause, "could not be named in full: %.1024s", profile_string(profile, binary->problem));
+        buffer_printf(&gap->advice, "If there is a sound copy, give it with --debug-dir or --sysroot.");
+    } else if (gap->lacks_only_source) {
+        explain_source(gap, profile);
+    } else if (binary->flags & BINARY_KERNEL) {
         buffer_printf(&gap->cause, "had no symbols for that code in /proc/kallsyms");
         buffer_printf(&gap->advice, "'dwell doctor' says whether they are hidden.");
     } else if (strcmp(path, "[vdso]") == 0) {
@@ -104,9 +152,16 @@ struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view)
 {
     CLEANUP(binary_table_deinit) struct binary_table table = {0};
     TRY(binary_table_init(&table, view, SORT_BY_SELF));
-    VECTOR_EACH(cost, &table.binaries)
-        if (cost->binary && view->total > 0 && cost->unnamed / view->total >= MIN_COST_SHARE)
-            offer(list, cost->binary, cost->unnamed / view->total);
+    VECTOR_EACH(cost, &table.binaries) {
+        const struct profile_binary *binary = &view->profile->binaries.items[cost->binary];
+        if (!cost->binary || view->total <= 0)
+            continue;
+        bool wants_source = binary->problem || (view->shows_lines && !(binary->flags & BINARY_KERNEL));
+        if (cost->unnamed / view->total >= MIN_COST_SHARE)
+            offer(list, cost->binary, cost->unnamed / view->total, false);
+        else if (wants_source && cost->sourceless / view->total >= MIN_COST_SHARE)
+            offer(list, cost->binary, cost->sourceless / view->total, true);
+    }
     return explain_all(list, view->profile);
 }
 
@@ -115,7 +170,7 @@ struct error *name_gaps_of_summary(struct name_gaps *list, const struct summary 
     VECTOR_EACH(counts, &summary->binaries) {
         double share = (double)counts->unnamed_samples / (double)summary->samples;
         if (share >= MIN_SAMPLE_SHARE)
-            offer(list, counts->binary, share);
+            offer(list, counts->binary, share, false);
     }
     return explain_all(list, summary->profile);
 }

@@ -13,9 +13,10 @@ enum {
 struct name_gap {
     uint32_t binary; /* a row of the profile */
     double share;
-    struct buffer cause;  /* follows the binary's name, as in "is stripped" */
-    struct buffer advice; /* a sentence; empty if nothing would help */
-    char *owner;          /* the Debian package that installed this very build here, or NULL */
+    bool lacks_only_source; /* its functions have names, but not their lines and inlined calls */
+    struct buffer cause;    /* follows the binary's name, as in "is stripped" */
+    struct buffer advice;   /* a sentence; empty if nothing would help */
+    char *owner;            /* the Debian package that installed this very build here, or NULL */
 };
 
 /* The largest, in order. Each function fills a zeroed list, which is to be released even after an error. */
@@ -24,7 +25,10 @@ struct name_gaps {
     size_t count;
 };
 
-/* By the share of the view's cost that ends in a function without a name, from 5% up. */
+/*
+ * By the share of the view's cost that ends in a function without a name, from 5% up; or, if the view shows
+ * lines or the binary has a problem, in code without a line.
+ */
 MUST_CHECK struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view);
 
 /* By the share of samples that have such a frame anywhere, from 1% up. */

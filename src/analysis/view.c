@@ -67,6 +67,7 @@ static struct error *builder_init(struct builder *builder, const struct profile 
         view->unit = profile->metrics.items[builder->metric].unit;
     }
     view->hides_kernel = selection->user;
+    view->shows_lines = selection->lines;
     TRY(profile_create(&view->names));
     TRY(frame_table_init(&builder->frames, view, selection));
     return filter_init(&builder->filter, &builder->frames);

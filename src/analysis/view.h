@@ -37,6 +37,7 @@ struct view_frame {
     const char *binary; /* its path; "" if there is none, or if there are several */
     bool several_binaries;
     bool several_functions; /* one binary has more than one of this name: static ones, or overloads */
+    bool inlined;           /* wherever the profile has it, it is inlined: it has no code of its own there */
 };
 
 /* Stacks form a tree. Row 0 is the empty stack, which has no frame; any other's caller is an earlier row. */
@@ -58,7 +59,7 @@ struct view {
     VECTOR(struct view_frame) frames; /* some may be on no stack */
     VECTOR(struct view_stack) stacks;
     bool *selected; /* for each of the profile's samples, whether it is in the view */
-    bool hides_kernel;
+    bool hides_kernel, shows_lines;
     struct profile *names; /* owns the frames' names */
 };
 

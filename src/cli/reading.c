@@ -121,6 +121,18 @@ static void note_missing_lines(const struct profile *profile)
     command_note("--lines: this profile has no line numbers");
 }
 
+static void note_naming_problems(const struct profile *profile)
+{
+    size_t count = 0;
+    VECTOR_EACH(binary, &profile->binaries) {
+        if (binary->problem && count++ < WARNINGS_KEPT)
+            command_note(NAMING_WARNING_FORMAT, profile_string(profile, binary->path),
+                         profile_string(profile, binary->problem));
+    }
+    if (count > WARNINGS_KEPT)
+        command_note("and likewise %zu more", count - WARNINGS_KEPT);
+}
+
 static struct error *complete_names(struct reading_settings *settings, struct profile *profile)
 {
     const struct string_list *directories = &settings->debug_directories;
@@ -128,8 +140,11 @@ static struct error *complete_names(struct reading_settings *settings, struct pr
     CLEANUP(downloads_end) struct downloads downloads;
     downloads_begin(&downloads, &settings->downloads, &search);
     TRY(naming_complete(profile, &search));
-    bool changed;
-    return fetching_complete(profile, &search, &changed);
+    bool changed = false;
+    TRY(fetching_complete(profile, &search, &changed));
+    if (search.directory_count || search.sysroot || changed)
+        note_naming_problems(profile);
+    return NULL;
 }
 
 struct error *reading_load(struct reading_settings *settings, size_t path_count, const char *const *paths,

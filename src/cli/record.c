@@ -28,6 +28,7 @@ struct session {
     bool downloads_later; /* the output is a file, to which names can be added at the end */
     sigset_t stop_signals;
     struct recorder_progress progress;
+    struct warnings warnings;
     int failure_status;
 };
 
@@ -143,6 +144,7 @@ static int run_session(struct session *session)
     int status = wait_for_command(session, ending != ENDING_COMMAND_EXITED);
     if (!written)
         return session->failure_status;
+    status_print_warnings(&session->warnings);
     status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
     if (session->downloads_later && session->progress.samples.all)
         record_add_downloads(&session->output, session->exports, session->downloads, *session->settings.search);
@@ -157,6 +159,7 @@ static struct error *open_session(struct session *session, const char *path, cha
     session->downloads_later = session->output.temporary.path && downloads_wanted(session->downloads);
     session->settings.output_fd = session->output.fd;
     session->settings.output_path = path;
+    session->settings.warnings = &session->warnings;
     TRY(command ? launch_prepare(&session->launch, command) : NULL);
     session->settings.command_pid = session->launch.pid;
     return NULL;
@@ -191,6 +194,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     search.download_cache = cache;
     int status = error ? (command_fail(error), session.failure_status) : run_session(&session);
     output_file_deinit(&session.output);
+    warnings_deinit(&session.warnings);
     close_descriptor(&session.settings.signal_fd);
     return status;
 }

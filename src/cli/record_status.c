@@ -81,6 +81,14 @@ void status_line_remove(struct status_line *line)
     line->shown = false;
 }
 
+void status_print_warnings(const struct warnings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        command_note("%s", warnings->messages[i]);
+    if (warnings->omitted)
+        command_note("more binaries have lost names; 'dwell info --json' lists them all");
+}
+
 void status_print_summary(const char *target, const struct recorder_progress *progress)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};

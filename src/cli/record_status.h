@@ -17,3 +17,4 @@ void status_line_remove(struct status_line *line);
 
 /* How many samples there are, and how far to trust them. */
 void status_print_summary(const char *target, const struct recorder_progress *progress);
+void status_print_warnings(const struct warnings *warnings);

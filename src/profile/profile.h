@@ -198,7 +198,8 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 /* Whether DWARF has given a location a line or an inlined call. */
 static inline bool profile_location_has_source(const struct profile *profile, const struct profile_location *location)
 {
-    return location->symbol_count > 1 || (location->symbol_count && profile->symbols.items[location->first_symbol].line);
+    return location->symbol_count > 1 ||
+           (location->symbol_count && profile->symbols.items[location->first_symbol].line);
 }
 
 /* A stable identifier: "count", "nanoseconds" or "bytes". A unit from a later release reads as a count. */

@@ -29,7 +29,8 @@ static const struct profile_location *find_revision(const struct profile *profil
                                                     const struct profile_location *location)
 {
     uint32_t row;
-    for (struct index_probe probe = index_probe(revisions, hash_place(location)); index_next(revisions, &probe, &row);) {
+    for (struct index_probe probe = index_probe(revisions, hash_place(location));
+         index_next(revisions, &probe, &row);) {
         const struct profile_location *revision = &profile->locations.items[row];
         if (revision->address == location->address && revision->binary == location->binary)
             return revision;

@@ -48,7 +48,8 @@ static void warn(struct source_pool *pool, const char *path, const char *problem
         warnings_add(pool->warnings, NAMING_WARNING_FORMAT, path, problem);
 }
 
-static struct error *intern_row(const struct source *source, struct profile *profile, const char *problem, uint32_t *ret)
+static struct error *intern_row(const struct source *source, struct profile *profile, const char *problem,
+                                uint32_t *ret)
 {
     struct profile_binary row = {.flags = source->flags, .fingerprint = source->fingerprint};
     TRY(profile_intern_string(profile, text_of(source->path), &row.path));

@@ -40,7 +40,7 @@ static void draw_binary(struct page *page, struct text name, size_t columns)
 
 static void draw_name(struct page *page, const struct view_frame *frame)
 {
-    const char *remark = frame->several_functions ? " (several)" : "";
+    const char *remark = frame->several_functions ? " (several)" : frame->inlined ? " (inlined)" : "";
     size_t room = page_room(page) - MIN(page_room(page), strlen(remark));
     page_fit(page, frame_style(frame), frame->name, page->columns ? room : SIZE_MAX);
     if (*remark)

@@ -87,6 +87,8 @@ static void write_binaries(struct json *json, const struct summary *summary)
         json_boolean(json, "kernel", binary->flags & BINARY_KERNEL);
         json_boolean(json, "stripped", binary->flags & BINARY_STRIPPED);
         json_boolean(json, "unreadable", binary->flags & BINARY_UNREADABLE);
+        json_boolean(json, "no_lines", binary->flags & BINARY_NO_LINES);
+        write_string(json, "problem", profile, binary->problem);
         json_close_object(json);
     }
     json_close_array(json);

@@ -172,11 +172,14 @@ static void draw_binaries(struct page *page, const struct summary *summary)
         page_printf(page, STYLE_FAINT, "%-*.*s  ", id_digits, id_digits, profile_string(profile, binary->build_id));
         const char *note = binary->flags & BINARY_UNREADABLE ? " (no file)"
                            : binary->flags & BINARY_STRIPPED ? " (stripped)"
+                           : binary->flags & BINARY_NO_LINES ? " (no lines)"
                                                              : "";
         size_t room = page->columns - MIN(page->columns, page->column + strlen(note));
         page_fit(page, STYLE_PLAIN, profile->strings.items[binary->path], page->columns ? room : SIZE_MAX);
         page_printf(page, STYLE_FAINT, "%s", note);
         page_end_line(page);
+        if (binary->problem)
+            FACT(page, "", STYLE_WARNING, "%.1024s", profile_string(profile, binary->problem));
     }
     draw_left_out(page, summary->binaries.count);
 }

@@ -35,6 +35,7 @@ static void write_frame(struct json *json, const struct view_frame *frame, doubl
     json_number(json, "self", self);
     json_number(json, "total", total);
     json_string(json, "binary", *frame->binary ? frame->binary : NULL);
+    json_boolean(json, "inlined", frame->inlined);
 }
 
 static struct error *report_functions(const struct reporter *reporter, const struct call_tree *tree)
@@ -228,11 +229,12 @@ static struct error *draw_name_gaps(struct page *page, const struct view *view)
     TRY(name_gaps_of_view(&list, view));
     for (const struct name_gap *gap = list.gaps; gap < list.gaps + MIN(list.count, NAME_GAP_LINES); gap++) {
         const char *path = profile_string(view->profile, view->profile->binaries.items[gap->binary].path);
-        CAVEAT(page, "%s is in functions without a name: %.*s %s. %s", quantity_share(gap->share, 1).text, NAME_MAX,
+        CAVEAT(page, "%s is in %s: %.*s %s. %s", quantity_share(gap->share, 1).text,
+               gap->lacks_only_source ? "code without lines or inlined calls" : "functions without a name", NAME_MAX,
                path_base_name(path), buffer_string(&gap->cause), buffer_string(&gap->advice));
     }
     uint64_t unnamed = unnamed_samples(view);
-    if (list.count > NAME_GAP_LINES || (!list.count && unnamed * 10 > view->samples))
+    if ((list.count > NAME_GAP_LINES && unnamed) || (!list.count && unnamed * 10 > view->samples))
         CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",
                quantity_share((double)unnamed, (double)view->samples).text);
     return NULL;
