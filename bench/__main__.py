@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, footprint, names, stacks
+from bench import cost, footprint, latency, names, stacks
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -26,6 +26,7 @@ BENCHMARKS = {
         footprint.memory,
         footprint.tables,
         names.symbolize,
+        latency.latency,
     )
 }
 

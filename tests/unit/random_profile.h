@@ -49,6 +49,8 @@ static inline uint32_t random_location(struct profile *profile, uint64_t *seed)
         symbols[i].name = numbered_string(profile, "f", random_below(seed, 8));
         symbols[i].file = numbered_string(profile, "file", i);
         symbols[i].line = (uint32_t)random_next(seed);
+        symbols[i].column = (uint32_t)random_below(seed, 200);
+        symbols[i].discriminator = (uint32_t)random_below(seed, 3);
     }
     assert_ok(profile_name_location(profile, row, address - random_below(seed, 300), symbols, count));
     return row;
@@ -87,8 +89,8 @@ static inline void describe_location(struct buffer *text, const struct profile *
                   profile_string(profile, binary->build_id), binary->flags);
     for (size_t i = 0; i < location->symbol_count; i++) {
         const struct profile_symbol *symbol = &profile->symbols.items[location->first_symbol + i];
-        buffer_printf(text, " %s@%s:%u", profile_string(profile, symbol->name), profile_string(profile, symbol->file),
-                      symbol->line);
+        buffer_printf(text, " %s@%s:%u:%u/%u", profile_string(profile, symbol->name),
+                      profile_string(profile, symbol->file), symbol->line, symbol->column, symbol->discriminator);
     }
     buffer_printf(text, "]");
 }

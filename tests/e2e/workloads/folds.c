@@ -3,8 +3,8 @@
 
 INLINE void kernel(void)
 {
-    for (volatile int i = 0; i < 100000; i++) {
-    } /* hot */
+    for (volatile int i = 0; i < 100000; i++) /* hot */
+        continue;
 }
 
 INLINE void parse(long ms)
