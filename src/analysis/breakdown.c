@@ -35,14 +35,15 @@ static void add_self_costs(const struct view *view, struct node *nodes, struct b
         const struct profile_sample *sample = &profile->samples.items[row];
         uint32_t stack = nodes[sample->stack].shown;
         struct binary_cost *cost = &costs[stack ? location_of(profile, stack)->binary : 0];
-        nodes[stack].weight += sample->weight;
+        double weight = view_weight(view, sample);
+        nodes[stack].weight += weight;
         nodes[stack].sampled = true;
-        cost->self += sample->weight;
+        cost->self += weight;
         cost->self_samples++;
         if (stack && !location_of(profile, stack)->symbol_count)
-            cost->unnamed += sample->weight;
+            cost->unnamed += weight;
         if (stack && !profile_location_has_source(profile, location_of(profile, stack)))
-            cost->sourceless += sample->weight;
+            cost->sourceless += weight;
     }
     costs[0].total = nodes[0].weight;
     costs[0].sampled = nodes[0].sampled;
@@ -150,7 +151,7 @@ struct error *task_table_init(struct task_table *table, const struct view *view,
         cost->task = profile->threads.items[sample->thread];
         if (!by_thread)
             cost->task.tid = cost->task.thread_name = 0;
-        cost->total += sample->weight;
+        cost->total += view_weight(view, sample);
         cost->samples++;
     }
 

@@ -62,10 +62,7 @@ static uint64_t thread_key(const struct profile_thread *thread)
 /* A thread that was renamed has several rows, and ran if it did so under any name. */
 static struct error *filter_idle(struct filter *filter, const struct profile *profile)
 {
-    size_t cpu = 0;
-    while (cpu < profile->metrics.count &&
-           strcmp(profile_string(profile, profile->metrics.items[cpu].name), "cpu") != 0)
-        cpu++;
+    size_t cpu = profile_find_metric(profile, METRIC_CPU);
     if (cpu == profile->metrics.count)
         return NULL;
     CLEANUP(map_deinit) struct map ran = {0};
@@ -88,7 +85,7 @@ struct error *filter_init(struct filter *filter, const struct frame_table *frame
 {
     const struct profile *profile = frames->view->profile;
     const struct selection *selection = frames->selection;
-    *filter = (struct filter){.selection = selection};
+    *filter = (struct filter){.view = frames->view};
     if (selection->by_time && !profile->info.has_times)
         return error_new("this profile's samples have no times to select by");
     TRY_ALLOC(filter->stacks = create_all_true(profile->stacks.count));
@@ -104,4 +101,13 @@ void filter_deinit(struct filter *filter)
 {
     free(filter->stacks);
     free(filter->threads);
+}
+
+bool filter_keeps(const struct filter *filter, const struct profile_sample *sample)
+{
+    if (!filter->stacks[sample->stack] || !filter->threads[sample->thread])
+        return false;
+    struct profile_wait wait = filter->view->profile->waits.items[sample->wait];
+    struct profile_sample part = *sample;
+    return wait_clip(&wait, &part.time_ns, &part.weight, filter->view->range);
 }

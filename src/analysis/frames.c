@@ -50,9 +50,11 @@ static struct error *add_frame(struct frame_table *table, const struct profile_l
     if (kind == FRAME_KERNEL && location->binary)
         buffer_append(&table->name, KERNEL_SUFFIX, strlen(KERNEL_SUFFIX));
     TRY_ALLOC(!table->name.failed);
-    uint32_t path = kind == FRAME_MARKER ? 0 : profile->binaries.items[location->binary].path, frame;
+    bool is_code = kind != FRAME_MARKER && kind != FRAME_WAIT;
+    uint32_t path = is_code ? profile->binaries.items[location->binary].path : 0, frame;
     bool inlined = table->frames.count > table->first_frames[location - profile->locations.items];
-    struct view_frame wanted = {buffer_text(&table->name), kind, profile_string(profile, path), .inlined = inlined};
+    struct view_frame wanted = {buffer_text(&table->name), kind, .binary = profile_string(profile, path),
+                                .inlined = inlined};
     TRY(intern_frame(table, wanted, &frame));
     TRY_ALLOC(VECTOR_PUSH(&table->frames, frame));
     buffer_clear(&table->name);
@@ -99,11 +101,22 @@ static struct error *append_symbol(struct frame_table *table, const struct profi
     return NULL;
 }
 
+static struct error *add_wait(struct frame_table *table, const struct profile_location *location)
+{
+    enum wait_cause cause = profile_location_cause(table->view->profile, location);
+    append_text(&table->name, text_of(wait_cause_frame(cause)));
+    TRY(add_frame(table, location, FRAME_WAIT));
+    table->view->frames.items[table->frames.items[table->frames.count - 1]].cause = cause;
+    return NULL;
+}
+
 static struct error *add_location(struct frame_table *table, const struct profile_location *location)
 {
     const struct profile *profile = table->view->profile;
     enum location_kind kind = profile_location_kind(profile, location);
     bool kernel = profile_location_is_kernel(profile, location);
+    if (kind == LOCATION_WAIT)
+        return add_wait(table, location);
     if (kind != LOCATION_CODE) {
         append_text(&table->name, text_of(location_kind_marker(kind)));
         return add_frame(table, location, FRAME_MARKER);

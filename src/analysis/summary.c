@@ -9,6 +9,12 @@ struct subtree {
     bool marked;               /* it, or a caller, is a marker */
 };
 
+static void add_to_metric(struct metric_summary *metric, const struct profile_sample *sample)
+{
+    metric->samples++;
+    metric->total += sample->weight;
+}
+
 static struct error *count_samples(struct summary *summary, struct subtree *subtrees)
 {
     const struct profile *profile = summary->profile;
@@ -16,12 +22,23 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
     CLEANUP(map_deinit) struct map threads = {0};
     AUTO_FREE bool *seen = calloc(profile->threads.count, sizeof(bool));
     TRY_ALLOC(seen);
+    bool only_blame = true;
+    size_t wall = profile_find_metric(profile, METRIC_WALL), blame = profile_find_metric(profile, METRIC_BLAME);
+    for (size_t row = 0; only_blame && row < profile->samples.count; row++)
+        only_blame = profile->samples.items[row].metric == blame;
+
     VECTOR_EACH(sample, &profile->samples) {
+        add_to_metric(&summary->metrics[sample->metric], sample);
+        if (sample->flags & SAMPLE_IN_WALL && sample->metric != wall)
+            add_to_metric(&summary->metrics[wall], sample);
+        if (sample->metric == blame && !only_blame)
+            continue;
+        summary->samples++;
         summary->kernel_walked_samples += (sample->flags & SAMPLE_KERNEL_WALKED) != 0;
         summary->frame_pointer_samples += (sample->flags & SAMPLE_FRAME_POINTER) != 0;
-        summary->metrics[sample->metric].samples++;
-        summary->metrics[sample->metric].total += sample->weight;
-        subtrees[sample->stack].self_samples++;
+        bool waits = profile_stack_waits(profile, sample->stack, NULL);
+        summary->wait_samples += waits;
+        subtrees[waits ? profile->stacks.items[sample->stack].caller : sample->stack].self_samples++;
         seen[sample->thread] = true;
     }
     for (size_t row = 1; row < profile->threads.count; row++) {
@@ -30,7 +47,6 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
             TRY_ALLOC(map_put(&processes, thread->pid, thread) &&
                       map_put(&threads, (uint64_t)thread->pid << 32 | thread->tid, thread));
     }
-    summary->samples = profile->samples.count;
     summary->processes = processes.count;
     summary->threads = threads.count;
     return NULL;

@@ -1,4 +1,7 @@
-/* What a profile holds, and how far its stacks and names can be trusted. Samples are counted, not weighed. */
+/*
+ * What a profile holds, and how far its stacks and names can be trusted. Samples are counted, not weighed. Those of
+ * blame restate waits, so they count only under their own metric, unless the profile has no others.
+ */
 #pragma once
 
 #include "profile/profile.h"
@@ -25,6 +28,7 @@ struct binary_summary {
 struct summary {
     const struct profile *profile;
     uint64_t samples, truncated_samples, exec_samples, exit_samples;
+    uint64_t wait_samples; /* those of `samples` that are waits */
     uint64_t kernel_walked_samples, frame_pointer_samples;
     size_t processes, threads;                     /* that have samples */
     struct metric_summary *metrics;                /* one for each of the profile's */

@@ -7,6 +7,7 @@
 #include "profile/merge.h"
 
 #define NONE UINT32_MAX
+#define HIDDEN_KERNEL "[kernel]"
 
 /* What one of the profile's stacks became when it was last put under the frames of a process and thread. */
 struct placement {
@@ -19,6 +20,7 @@ struct builder {
     struct view *view;
     const struct selection *selection;
     size_t metric;
+    bool is_wall;
     struct frame_table frames;
     struct filter filter;
     struct stack_table stacks;
@@ -42,7 +44,7 @@ static struct error *find_metric(const struct profile *profile, const char *name
     CLEANUP(buffer_deinit) struct buffer names = {0};
     for (*ret = 0; *ret < profile->metrics.count; ++*ret) {
         const char *known = profile_string(profile, profile->metrics.items[*ret].name);
-        if (strcmp(known, name ? name : "wall") == 0)
+        if (strcmp(known, name ? name : METRIC_WALL) == 0)
             return NULL;
         if (names.length < KIB)
             buffer_printf(&names, "%s%.80s", *ret ? ", " : "", known);
@@ -66,11 +68,18 @@ static struct error *builder_init(struct builder *builder, const struct profile 
         view->metric = profile_string(profile, profile->metrics.items[builder->metric].name);
         view->unit = profile->metrics.items[builder->metric].unit;
     }
+    builder->is_wall = strcmp(view->metric, METRIC_WALL) == 0;
+    view->range = selection->by_time ? (struct time_range){selection->from_ns, selection->until_ns} : ALL_TIME;
     view->hides_kernel = selection->user;
     view->shows_lines = selection->lines;
     TRY(profile_create(&view->names));
     TRY(frame_table_init(&builder->frames, view, selection));
     return filter_init(&builder->filter, &builder->frames);
+}
+
+static bool has_metric(const struct builder *builder, const struct profile_sample *sample)
+{
+    return sample->metric == builder->metric || (builder->is_wall && sample->flags & SAMPLE_IN_WALL);
 }
 
 static struct error *descend_to_name(struct builder *builder, struct text name, enum frame_kind kind, uint32_t *stack)
@@ -103,6 +112,8 @@ static struct error *place_call(struct builder *builder, uint32_t row)
         enum frame_kind kind = builder->view->frames.items[frame].kind;
         if (kind == FRAME_MARKER && placement.marker == LOCATION_CODE)
             placement.marker = profile_location_kind(profile, &profile->locations.items[call.location]);
+        if (kind == FRAME_WAIT && call.caller && placement.stack == placement.root)
+            TRY(descend_to_name(builder, text_of(HIDDEN_KERNEL), FRAME_MARKER, &placement.stack));
         if (kind != FRAME_KERNEL || !builder->selection->user)
             TRY(stack_table_descend(&builder->stacks, frame, &placement.stack));
         else
@@ -123,8 +134,8 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
 
     struct placement placement = builder->placements[sample->stack];
     if (placement.stack == root && sample->stack)
-        TRY(descend_to_name(builder, text_of("[kernel]"), FRAME_MARKER, &placement.stack));
-    stack_table_charge(&builder->stacks, placement.stack, 1, sample->weight);
+        TRY(descend_to_name(builder, text_of(HIDDEN_KERNEL), FRAME_MARKER, &placement.stack));
+    stack_table_charge(&builder->stacks, placement.stack, 1, view_weight(view, sample));
     view->samples++;
     view->truncated_samples += placement.marker == LOCATION_TRUNCATED;
     view->stackless_samples += placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT;
@@ -157,13 +168,13 @@ static struct error *list_samples(struct builder *builder, uint32_t *first_sampl
     TRY_ALLOC(roots && view->selected);
     for (uint32_t row = (uint32_t)profile->samples.count; row-- > 0;) {
         const struct profile_sample *sample = &profile->samples.items[row];
-        if (sample->metric != builder->metric)
+        if (!has_metric(builder, sample))
             continue;
         view->unselected_total += sample->weight;
         if (!filter_keeps(&builder->filter, sample))
             continue;
         view->selected[row] = true;
-        view->total += sample->weight;
+        view->total += view_weight(view, sample);
         uint32_t *root = &roots[sample->thread];
         if (*root == NONE)
             TRY(find_root(builder, sample->thread, root));
@@ -224,8 +235,16 @@ struct error *selection_copy(const struct profile *profile, const struct selecti
     TRY_ALLOC(kept);
     for (size_t row = 0; row < profile->samples.count; row++) {
         const struct profile_sample *sample = &profile->samples.items[row];
-        kept[row] = (!selection->metric || sample->metric == builder.metric) && filter_keeps(&builder.filter, sample);
+        kept[row] = (!selection->metric || has_metric(&builder, sample)) && filter_keeps(&builder.filter, sample);
     }
-    struct profile_part part = {kept, .without_kernel = selection->user, .without_inlined = selection->no_inline};
+    struct profile_part part = {
+        .samples = kept,
+        .tally_threads = builder.filter.threads,
+        .range = selection->by_time ? &builder.view->range : NULL,
+        .without_kernel = selection->user,
+        .without_inlined = selection->no_inline,
+        .without_tallies = selection->by_time || selection->focus || selection->ignore,
+        .without_wall = selection->metric && !builder.is_wall,
+    };
     return profile_copy(profile, &part, ret);
 }

@@ -17,7 +17,7 @@ struct selection {
     bool lines;     /* frames read "function (file:line)" where that is known */
     enum demangle_style demangle;
     const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
-    bool by_time;                                  /* keep only samples with from_ns <= time < until_ns */
+    bool by_time; /* keep what has from_ns <= time < until_ns, and clip waits to that */
     uint64_t from_ns, until_ns;
 };
 
@@ -28,13 +28,15 @@ enum frame_kind {
     FRAME_KERNEL,  /* named or not; the name ends in "_[k]" */
     FRAME_MARKER,  /* "[truncated]", "[exec]", "[exit]"; "[kernel]" for a stack that --user hides whole */
     FRAME_UNNAMED, /* user code without a symbol: "[libfoo.so+0x1230]" */
+    FRAME_WAIT,    /* "[wait:lock]", below the code that waited */
 };
 
 /* Functions with one name are one frame, wherever they are. Its strings are untrusted bytes: escape them for output. */
 struct view_frame {
     struct text name; /* followed by a NUL; it may hold ';' and line ends */
     enum frame_kind kind;
-    const char *binary; /* its path; "" if there is none, or if there are several */
+    enum wait_cause cause; /* of a FRAME_WAIT */
+    const char *binary;    /* its path; "" if there is none, or if there are several */
     bool several_binaries;
     bool several_functions; /* one binary has more than one of this name: static ones, or overloads */
     bool inlined;           /* wherever the profile has it, it is inlined: it has no code of its own there */
@@ -58,7 +60,8 @@ struct view {
     double unselected_total;          /* the metric's weight before any sample was left out */
     VECTOR(struct view_frame) frames; /* some may be on no stack */
     VECTOR(struct view_stack) stacks;
-    bool *selected; /* for each of the profile's samples, whether it is in the view */
+    bool *selected;          /* for each of the profile's samples, whether it is in the view */
+    struct time_range range; /* to which waits are clipped: see view_weight() */
     bool hides_kernel, shows_lines;
     struct profile *names; /* owns the frames' names */
 };
@@ -76,10 +79,21 @@ DEFINE_CLEANUP(struct view, view_destroy)
 
 /*
  * The selected part as a profile of its own. It has every metric unless the selection names one, and keeps its threads
- * and lines whether or not the selection shows them.
+ * and lines whether or not the selection shows them. Tallies follow a selection of threads, and are dropped by one of
+ * times or frames.
  */
 MUST_CHECK struct error *selection_copy(const struct profile *profile, const struct selection *selection,
                                         struct profile **ret);
+
+/* What a sample of the profile weighs in the view, if it is selected. A wait may lie partly outside. */
+static inline double view_weight(const struct view *view, const struct profile_sample *sample)
+{
+    if (!sample->wait)
+        return sample->weight;
+    struct profile_wait wait = view->profile->waits.items[sample->wait];
+    struct profile_sample part = *sample;
+    return wait_clip(&wait, &part.time_ns, &part.weight, view->range) ? part.weight : 0;
+}
 
 static inline bool frame_is_function(const struct view_frame *frame)
 {

@@ -7,7 +7,8 @@
 
 static struct error *start_tables(struct decoder *decoder)
 {
-    struct row_map *with_row_0[] = {&decoder->strings, &decoder->binaries, &decoder->stacks, &decoder->threads};
+    struct row_map *with_row_0[] = {&decoder->strings, &decoder->binaries, &decoder->stacks, &decoder->threads,
+                                    &decoder->subjects};
     for (size_t i = 0; i < ARRAY_SIZE(with_row_0); i++) {
         with_row_0[i]->rows.count = 0;
         TRY_ALLOC(VECTOR_PUSH(&with_row_0[i]->rows, 0));
@@ -31,7 +32,9 @@ void decoder_deinit(struct decoder *decoder)
     vector_deinit(&decoder->stacks.rows);
     vector_deinit(&decoder->threads.rows);
     vector_deinit(&decoder->metrics.rows);
+    vector_deinit(&decoder->subjects.rows);
     vector_deinit(&decoder->symbols);
+    joiner_deinit(&decoder->joiner);
 }
 
 /* Like a cursor, these two give 0 for a bad value and remember it. The whole profile is then refused. */
@@ -163,6 +166,8 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .collector = to_u32(decoder, values[INFO_COLLECTOR]),
         .has_times = values[INFO_FLAGS] & INFO_FLAG_HAS_TIMES,
         .user_only = values[INFO_FLAGS] & INFO_FLAG_USER_ONLY,
+        .has_waits = values[INFO_FLAGS] & INFO_FLAG_HAS_WAITS,
+        .has_syscalls = values[INFO_FLAGS] & INFO_FLAG_HAS_SYSCALLS,
         .frequency_hz = to_u32(decoder, values[INFO_FREQUENCY]),
         .start_unix_ns = values[INFO_START],
         .duration_ns = values[INFO_DURATION],
@@ -181,11 +186,25 @@ static struct error *decode_counter(struct decoder *decoder, const uint64_t *val
     return NULL;
 }
 
-static struct error *decode_sample(struct decoder *decoder, const uint64_t *values)
+static struct error *decode_subject(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_subject subject = {
+        .address = values[SUBJECT_ADDRESS],
+        .pid = to_u32(decoder, values[SUBJECT_PID]),
+        .kind = to_u32(decoder, values[SUBJECT_KIND]),
+        .name = to_string(decoder, values[SUBJECT_NAME]),
+        .offset = to_u32(decoder, values[SUBJECT_OFFSET]),
+    };
+    uint32_t row;
+    TRY(profile_intern_subject(decoder->profile, subject, &row));
+    return remember(&decoder->subjects, row);
+}
+
+static struct profile_sample to_sample(struct decoder *decoder, const uint64_t *values, uint64_t whole_weight)
 {
     struct profile_sample sample = {
         .time_ns = at_most(decoder, values[SAMPLE_TIME], UINT64_MAX / MICROSECOND_NS) * MICROSECOND_NS,
-        .weight = (double)values[SAMPLE_WEIGHT],
+        .weight = (double)whole_weight,
         .stack = look_up(decoder, &decoder->stacks, values[SAMPLE_STACK]),
         .thread = look_up(decoder, &decoder->threads, values[SAMPLE_THREAD]),
         .metric = (uint16_t)look_up(decoder, &decoder->metrics, values[SAMPLE_METRIC]),
@@ -194,7 +213,44 @@ static struct error *decode_sample(struct decoder *decoder, const uint64_t *valu
     if (values[SAMPLE_WEIGHT_BITS])
         memcpy(&sample.weight, &values[SAMPLE_WEIGHT_BITS], sizeof(sample.weight));
     decoder->bad_value |= !isfinite(sample.weight);
-    return profile_add_sample(decoder->profile, sample);
+    return sample;
+}
+
+static struct error *decode_sample(struct decoder *decoder, const uint64_t *values)
+{
+    decoder->bad_value |= (values[SAMPLE_FLAGS] & SAMPLE_EXTENDS_WAIT) != 0;
+    return profile_add_sample(decoder->profile, to_sample(decoder, values, values[SAMPLE_WEIGHT]));
+}
+
+static struct error *decode_wait(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_wait wait = {
+        .length_ns = values[WAIT_LENGTH],
+        .subject = look_up(decoder, &decoder->subjects, values[WAIT_SUBJECT]),
+        .waker_thread = look_up(decoder, &decoder->threads, values[WAIT_WAKER_THREAD]),
+        .waker_stack = look_up(decoder, &decoder->stacks, values[WAIT_WAKER_STACK]),
+        .owner_tid = to_u32(decoder, values[WAIT_OWNER]),
+        .flags = to_u32(decoder, values[WAIT_FLAGS]),
+    };
+    struct profile_sample sample =
+        to_sample(decoder, values, values[SAMPLE_WEIGHT] ? values[SAMPLE_WEIGHT] - 1 : wait.length_ns);
+    /* A weight is a time, so that pieces add up to neither less than nothing nor infinity. */
+    decoder->bad_value |= sample.weight < 0 || sample.weight > 0x1p64;
+    return decoder->bad_value ? NULL : joiner_add(&decoder->joiner, decoder->profile, sample, wait);
+}
+
+static struct error *decode_tally(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_tally tally = {
+        .key.kind = to_u32(decoder, values[TALLY_KIND]),
+        .key.thread = look_up(decoder, &decoder->threads, values[TALLY_THREAD]),
+        .key.name = to_string(decoder, values[TALLY_NAME]),
+        .key.detail = to_u32(decoder, values[TALLY_DETAIL]),
+        .count = values[TALLY_TIMES],
+        .total = values[TALLY_TOTAL],
+        .largest = values[TALLY_LARGEST],
+    };
+    return profile_add_tally(decoder->profile, tally);
 }
 
 static struct error *decode_end(struct decoder *decoder, const uint64_t *values)
@@ -220,6 +276,9 @@ static const struct {
     [SECTION_COUNTERS] = {"counters", decode_counter},
     [SECTION_SAMPLES] = {"samples", decode_sample},
     [SECTION_PROBLEMS] = {"problems", decode_problem},
+    [SECTION_SUBJECTS] = {"subjects", decode_subject},
+    [SECTION_WAITS] = {"waits", decode_wait},
+    [SECTION_TALLIES] = {"tallies", decode_tally},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)

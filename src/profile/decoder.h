@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/profile.h"
+#include "profile/joiner.h"
 
 /* For each row of one of the file's tables, the profile's row. They differ after a restart. */
 struct row_map {
@@ -11,7 +11,8 @@ struct row_map {
 
 struct decoder {
     struct profile *profile;
-    struct row_map strings, binaries, locations, stacks, threads, metrics;
+    struct row_map strings, binaries, locations, stacks, threads, metrics, subjects;
+    struct joiner joiner;                  /* outlasts a restart */
     VECTOR(struct profile_symbol) symbols; /* the file's */
     size_t next_symbol;                    /* the first that no location has taken */
     bool bad_value;                        /* a value of the current row is out of range */

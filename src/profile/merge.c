@@ -6,7 +6,8 @@ struct copier {
     struct profile *into;
     const struct profile *from;
     const struct profile_part *part;
-    uint32_t *locations, *stacks, *threads, *metrics; /* for each row of `from`, the row of `into` or NOT_COPIED */
+    /* For each row of `from`, the row of `into` or NOT_COPIED; and one more, for a row that it does not have. */
+    uint32_t *locations, *stacks, *threads, *metrics, *subjects;
     VECTOR(uint32_t) path;
 };
 
@@ -16,6 +17,7 @@ static void copier_deinit(struct copier *copier)
     free(copier->stacks);
     free(copier->threads);
     free(copier->metrics);
+    free(copier->subjects);
     vector_deinit(&copier->path);
 }
 
@@ -68,31 +70,51 @@ static struct error *copy_call(struct copier *copier, uint32_t row)
     return profile_intern_stack(copier->into, copy, &copier->stacks[row]);
 }
 
-static struct error *copy_stack(struct copier *copier, uint32_t row)
+/* Like copy_string(), these three replace a row. */
+static struct error *copy_stack(struct copier *copier, uint32_t *stack)
 {
-    for (; copier->stacks[row] == NOT_COPIED; row = copier->from->stacks.items[row].caller)
+    for (uint32_t row = *stack; copier->stacks[row] == NOT_COPIED; row = copier->from->stacks.items[row].caller)
         TRY_ALLOC(VECTOR_PUSH(&copier->path, row));
     while (copier->path.count)
         TRY(copy_call(copier, copier->path.items[--copier->path.count]));
+    *stack = copier->stacks[*stack];
     return NULL;
 }
 
-static struct error *copy_thread(struct copier *copier, uint32_t row)
+static struct error *copy_thread(struct copier *copier, uint32_t *row)
 {
-    struct profile_thread thread = copier->from->threads.items[row];
-    TRY(copy_string(copier, &thread.process_name));
-    TRY(copy_string(copier, &thread.thread_name));
-    return profile_intern_thread(copier->into, thread, &copier->threads[row]);
+    if (copier->threads[*row] == NOT_COPIED) {
+        struct profile_thread thread = copier->from->threads.items[*row];
+        TRY(copy_string(copier, &thread.process_name));
+        TRY(copy_string(copier, &thread.thread_name));
+        TRY(profile_intern_thread(copier->into, thread, &copier->threads[*row]));
+    }
+    *row = copier->threads[*row];
+    return NULL;
+}
+
+static struct error *copy_subject(struct copier *copier, uint32_t *row)
+{
+    if (copier->subjects[*row] == NOT_COPIED) {
+        struct profile_subject subject = copier->from->subjects.items[*row];
+        TRY(copy_string(copier, &subject.name));
+        TRY(profile_intern_subject(copier->into, subject, &copier->subjects[*row]));
+    }
+    *row = copier->subjects[*row];
+    return NULL;
 }
 
 /* In their own order, which keeps the default first. */
 static struct error *copy_metrics(struct copier *copier)
 {
     const struct profile *from = copier->from;
+    size_t wall = profile_find_metric(from, METRIC_WALL);
     bool any_used = false;
     for (size_t i = 0; copier->part->samples && i < from->samples.count; i++) {
         if (copier->part->samples[i]) {
             copier->metrics[from->samples.items[i].metric] = 0;
+            if (from->samples.items[i].flags & SAMPLE_IN_WALL && !copier->part->without_wall)
+                copier->metrics[wall] = 0;
             any_used = true;
         }
     }
@@ -106,29 +128,53 @@ static struct error *copy_metrics(struct copier *copier)
     return NULL;
 }
 
-static struct error *copy_samples(struct copier *copier, uint64_t later_by_ns)
+static struct error *copy_sample(struct copier *copier, struct profile_sample sample, uint64_t later_by_ns)
+{
+    struct profile_wait wait = copier->from->waits.items[sample.wait];
+    if (copier->part->range && !wait_clip(&wait, &sample.time_ns, &sample.weight, *copier->part->range))
+        return NULL;
+    TRY(copy_stack(copier, &sample.stack));
+    TRY(copy_thread(copier, &sample.thread));
+    sample.time_ns += later_by_ns;
+    sample.metric = (uint16_t)copier->metrics[sample.metric];
+    if (copier->part->without_wall)
+        sample.flags &= (uint16_t)~SAMPLE_IN_WALL;
+    if (!sample.wait)
+        return profile_add_sample(copier->into, sample);
+    TRY(copy_subject(copier, &wait.subject));
+    TRY(copy_thread(copier, &wait.waker_thread));
+    TRY(copy_stack(copier, &wait.waker_stack));
+    return profile_add_wait(copier->into, sample, wait);
+}
+
+static struct error *copy_tally(struct copier *copier, struct profile_tally tally)
+{
+    const struct profile_part *part = copier->part;
+    if (part->without_tallies || (part->tally_threads && !part->tally_threads[tally.key.thread]) ||
+        (part->without_wall && tally.key.kind == TALLY_LIFETIME))
+        return NULL;
+    TRY(copy_thread(copier, &tally.key.thread));
+    TRY(copy_string(copier, &tally.key.name));
+    return profile_add_tally(copier->into, tally);
+}
+
+static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
 {
     const struct profile *from = copier->from;
     TRY_ALLOC(copier->locations = create_map(from->locations.count));
     TRY_ALLOC(copier->stacks = create_map(from->stacks.count));
     TRY_ALLOC(copier->threads = create_map(from->threads.count));
     TRY_ALLOC(copier->metrics = create_map(from->metrics.count));
+    TRY_ALLOC(copier->subjects = create_map(from->subjects.count));
     copier->stacks[0] = 0;
     TRY(copy_metrics(copier));
 
     for (size_t i = 0; i < from->samples.count; i++) {
-        if (copier->part->samples && !copier->part->samples[i])
-            continue;
-        struct profile_sample sample = from->samples.items[i];
-        TRY(copy_stack(copier, sample.stack));
-        if (copier->threads[sample.thread] == NOT_COPIED)
-            TRY(copy_thread(copier, sample.thread));
-        sample.time_ns += later_by_ns;
-        sample.stack = copier->stacks[sample.stack];
-        sample.thread = copier->threads[sample.thread];
-        sample.metric = (uint16_t)copier->metrics[sample.metric];
-        TRY(profile_add_sample(copier->into, sample));
+        if (!copier->part->samples || copier->part->samples[i])
+            TRY(copy_sample(copier, from->samples.items[i], later_by_ns));
     }
+    VECTOR_EACH(tally, &from->tallies)
+        TRY(copy_tally(copier, *tally));
     return NULL;
 }
 
@@ -147,7 +193,8 @@ struct error *profile_copy(const struct profile *from, const struct profile_part
     TRY(profile_create(&profile));
     CLEANUP(copier_deinit) struct copier copier = {.into = profile, .from = from, .part = part};
     TRY(copy_info(&copier, &profile->info));
-    TRY(copy_samples(&copier, 0));
+    profile->info.has_syscalls &= !part->without_tallies;
+    TRY(copy_part(&copier, 0));
     *ret = TAKE(profile);
     return NULL;
 }
@@ -179,6 +226,8 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
 {
     info->complete &= other->complete;
     info->user_only |= other->user_only;
+    info->has_waits |= other->has_waits;
+    info->has_syscalls |= other->has_syscalls;
     if (info->collector != other->collector)
         info->collector = COLLECTOR_IMPORT;
     if (info->frequency_hz != other->frequency_hz)
@@ -199,5 +248,5 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
     struct profile_info other;
     TRY(copy_info(&copier, &other));
     merge_facts(&into->info, &other);
-    return copy_samples(&copier, merge_times(into, &other));
+    return copy_part(&copier, merge_times(into, &other));
 }

@@ -1,12 +1,15 @@
-/* Copies samples from one profile into another, with the rows that they use and no others. */
+/* Copies samples and tallies from one profile into another, with the rows that they use and no others. */
 #pragma once
 
 #include "profile/profile.h"
 
 /* Which part of a profile to copy. A zeroed part is all of it. */
 struct profile_part {
-    const bool *samples; /* for each sample, whether to copy it; or NULL */
-    bool without_kernel, without_inlined;
+    const bool *samples;            /* for each sample, whether to copy it; or NULL */
+    const bool *tally_threads;      /* for each thread, whether to copy its tallies; or NULL */
+    const struct time_range *range; /* to which waits are clipped; or NULL */
+    bool without_kernel, without_inlined, without_tallies;
+    bool without_wall; /* the samples are too few to add up to METRIC_WALL, or to their threads' lifetimes */
 };
 
 /* A new profile with `from`'s info. Its metrics are those that the part's samples use, or all if there are none. */

@@ -1,10 +1,12 @@
 sources += files(
   'decoder.c',
+  'joiner.c',
   'merge.c',
   'profile.c',
   'reader.c',
   'revision.c',
   'section.c',
   'truncation.c',
+  'wait.c',
   'writer.c',
 )

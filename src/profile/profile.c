@@ -273,16 +273,6 @@ void profile_drop_samples(struct profile *profile)
     index_deinit(&profile->indexes->tallies);
 }
 
-const char *wait_cause_name(enum wait_cause cause)
-{
-    static const char *const names[CAUSE_COUNT] = {
-        [CAUSE_OTHER] = "other",         [CAUSE_CPU] = "cpu",     [CAUSE_SLEEP] = "sleep", [CAUSE_LOCK] = "lock",
-        [CAUSE_CONDITION] = "condition", [CAUSE_CHILD] = "child", [CAUSE_DISK] = "disk",   [CAUSE_NETWORK] = "network",
-        [CAUSE_PIPE] = "pipe",           [CAUSE_POLL] = "poll",   [CAUSE_FAULT] = "fault", [CAUSE_STOPPED] = "stopped",
-    };
-    return names[(size_t)cause < ARRAY_SIZE(names) ? cause : CAUSE_OTHER];
-}
-
 const char *metric_unit_name(enum metric_unit unit)
 {
     return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
@@ -313,6 +303,15 @@ bool profile_location_is_kernel(const struct profile *profile, const struct prof
 static const char *const markers[] = {
     [LOCATION_TRUNCATED] = "[truncated]", [LOCATION_EXEC] = "[exec]", [LOCATION_EXIT] = "[exit]"};
 
+/* The cause that a name spells out, or CAUSE_COUNT. */
+static enum wait_cause cause_of_name(struct text name)
+{
+    enum wait_cause cause = name.bytes[0] == '[' ? 0 : CAUSE_COUNT;
+    while (cause < CAUSE_COUNT && !text_equal(name, text_of(wait_cause_frame(cause))))
+        cause++;
+    return cause;
+}
+
 enum location_kind profile_location_kind(const struct profile *profile, const struct profile_location *location)
 {
     struct text name = bare_name(profile, location);
@@ -320,7 +319,33 @@ enum location_kind profile_location_kind(const struct profile *profile, const st
         if (text_equal(name, text_of(markers[kind])))
             return kind;
     }
-    return location->kind;
+    return cause_of_name(name) < CAUSE_COUNT ? LOCATION_WAIT : location->kind;
+}
+
+enum wait_cause profile_location_cause(const struct profile *profile, const struct profile_location *location)
+{
+    uint64_t cause = location->kind == LOCATION_WAIT ? location->address : cause_of_name(bare_name(profile, location));
+    return cause < CAUSE_COUNT ? (enum wait_cause)cause : CAUSE_OTHER;
+}
+
+bool profile_stack_waits(const struct profile *profile, uint32_t stack, enum wait_cause *cause_ret)
+{
+    if (!stack)
+        return false;
+    const struct profile_location *location = &profile->locations.items[profile->stacks.items[stack].location];
+    if (profile_location_kind(profile, location) != LOCATION_WAIT)
+        return false;
+    if (cause_ret)
+        *cause_ret = profile_location_cause(profile, location);
+    return true;
+}
+
+size_t profile_find_metric(const struct profile *profile, const char *name)
+{
+    size_t row = 0;
+    while (row < profile->metrics.count && strcmp(profile_string(profile, profile->metrics.items[row].name), name) != 0)
+        row++;
+    return row;
 }
 
 const char *location_kind_marker(enum location_kind kind)

@@ -216,5 +216,14 @@ bool profile_location_is_kernel(const struct profile *profile, const struct prof
 /* The kind of a location, also where a source that gives only names spells it out, as in "[truncated]". */
 enum location_kind profile_location_kind(const struct profile *profile, const struct profile_location *location);
 
-/* The name of the frame that stands for a kind other than LOCATION_CODE, such as "[truncated]". */
+/* The cause of a location whose kind is LOCATION_WAIT. */
+enum wait_cause profile_location_cause(const struct profile *profile, const struct profile_location *location);
+
+/* Whether a stack ends in a LOCATION_WAIT, so that its caller is the code that waited. `cause_ret` may be NULL. */
+bool profile_stack_waits(const struct profile *profile, uint32_t stack, enum wait_cause *cause_ret);
+
+/* The first metric of this name, or the count of metrics if there is none. */
+size_t profile_find_metric(const struct profile *profile, const char *name);
+
+/* The name of the frame that stands for an outermost kind, such as "[truncated]". */
 const char *location_kind_marker(enum location_kind kind);

@@ -6,7 +6,7 @@
 #include "profile/layout.h"
 
 enum {
-    SECTION_MAX_COLUMNS = 8
+    SECTION_MAX_COLUMNS = WAIT_FLAGS + 1
 };
 
 /* The tags of columns index a row. Those that a section does not have are 0. */

@@ -75,3 +75,18 @@ static inline double wait_count(const struct profile_wait *wait, double weight)
 
 /* A stable identifier, such as "lock". One from a later release reads as "other". */
 const char *wait_cause_name(enum wait_cause cause);
+
+/* The name of the frame that stands for a cause, such as "[wait:lock]". */
+const char *wait_cause_frame(enum wait_cause cause);
+
+struct time_range {
+    uint64_t from_ns, until_ns; /* the first is inside it, and the second is not */
+};
+
+#define ALL_TIME ((struct time_range){0, UINT64_MAX})
+
+/*
+ * Cuts a wait, and its sample's time and weight, down to what a recording of that range alone would have seen. It
+ * stands for as many waits as before. False if it lies outside. What has no length is inside or outside as a whole.
+ */
+bool wait_clip(struct profile_wait *wait, uint64_t *start_ns, double *weight, struct time_range range);

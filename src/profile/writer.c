@@ -35,7 +35,7 @@ static void start_tables(struct profile_writer *writer)
 {
     memset(writer->next_row, 0, sizeof(writer->next_row));
     writer->next_row[SECTION_STRINGS] = writer->next_row[SECTION_BINARIES] = 1;
-    writer->next_row[SECTION_STACKS] = writer->next_row[SECTION_THREADS] = 1;
+    writer->next_row[SECTION_STACKS] = writer->next_row[SECTION_THREADS] = writer->next_row[SECTION_SUBJECTS] = 1;
 }
 
 struct error *profile_writer_create(int fd, const char *path, struct profile_writer **ret)
@@ -179,7 +179,8 @@ static void encode_info(struct section_writer *section, const struct profile *pr
     const struct profile_info *info = &profile->info;
     struct section_row values = {{
         [INFO_COLLECTOR] = info->collector,
-        [INFO_FLAGS] = (info->has_times ? INFO_FLAG_HAS_TIMES : 0) | (info->user_only ? INFO_FLAG_USER_ONLY : 0),
+        [INFO_FLAGS] = (info->has_times ? INFO_FLAG_HAS_TIMES : 0) | (info->user_only ? INFO_FLAG_USER_ONLY : 0) |
+                       (info->has_waits ? INFO_FLAG_HAS_WAITS : 0) | (info->has_syscalls ? INFO_FLAG_HAS_SYSCALLS : 0),
         [INFO_FREQUENCY] = info->frequency_hz,
         [INFO_START] = info->start_unix_ns,
         [INFO_DURATION] = info->duration_ns,
@@ -196,9 +197,15 @@ static void encode_counter(struct section_writer *section, const struct profile 
         ADD_ROW(section, [COUNTER_NUMBER] = row, [COUNTER_VALUE] = profile->info.counters[row]);
 }
 
-static void encode_sample(struct section_writer *section, const struct profile *profile, size_t row)
+static void encode_subject(struct section_writer *section, const struct profile *profile, size_t row)
 {
-    const struct profile_sample *sample = &profile->samples.items[row];
+    const struct profile_subject *subject = &profile->subjects.items[row];
+    ADD_ROW(section, [SUBJECT_KIND] = subject->kind, [SUBJECT_PID] = subject->pid, [SUBJECT_ADDRESS] = subject->address,
+            [SUBJECT_NAME] = subject->name, [SUBJECT_OFFSET] = subject->offset);
+}
+
+static struct section_row sample_values(const struct profile_sample *sample)
+{
     struct section_row values = {{
         [SAMPLE_STACK] = sample->stack,
         [SAMPLE_TIME] = sample->time_ns / MICROSECOND_NS,
@@ -210,6 +217,50 @@ static void encode_sample(struct section_writer *section, const struct profile *
         values.values[SAMPLE_WEIGHT] = (uint64_t)sample->weight;
     else
         memcpy(&values.values[SAMPLE_WEIGHT_BITS], &sample->weight, sizeof(sample->weight));
+    return values;
+}
+
+static void encode_sample(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    if (profile->samples.items[row].wait)
+        return;
+    struct section_row values = sample_values(&profile->samples.items[row]);
+    section_add_row(section, &values);
+}
+
+/* `row` is a sample's. */
+static void encode_wait(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_sample *sample = &profile->samples.items[row];
+    if (!sample->wait)
+        return;
+    const struct profile_wait *wait = &profile->waits.items[sample->wait];
+    struct section_row encoded = sample_values(sample);
+    uint64_t *values = encoded.values;
+    if (sample->flags & SAMPLE_EXTENDS_WAIT)
+        values[SAMPLE_STACK] = values[SAMPLE_TIME] = 0;
+    values[SAMPLE_WEIGHT] = values[SAMPLE_WEIGHT] == wait->length_ns ? 0 : values[SAMPLE_WEIGHT] + 1;
+    values[WAIT_LENGTH] = wait->length_ns;
+    values[WAIT_SUBJECT] = wait->subject;
+    values[WAIT_WAKER_THREAD] = wait->waker_thread;
+    values[WAIT_WAKER_STACK] = wait->waker_stack;
+    values[WAIT_OWNER] = wait->owner_tid;
+    values[WAIT_FLAGS] = wait->flags;
+    section_add_row(section, &encoded);
+}
+
+static void encode_tally(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_tally *tally = &profile->tallies.items[row];
+    struct section_row values = {{
+        [TALLY_KIND] = tally->key.kind,
+        [TALLY_THREAD] = tally->key.thread,
+        [TALLY_NAME] = tally->key.name,
+        [TALLY_DETAIL] = tally->key.detail,
+        [TALLY_TIMES] = tally->count,
+        [TALLY_TOTAL] = tally->total,
+        [TALLY_LARGEST] = tally->largest,
+    }};
     section_add_row(section, &values);
 }
 
@@ -249,6 +300,7 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     }
     writer->next_row[SECTION_INFO] = writer->next_row[SECTION_COUNTERS] = writer->next_row[SECTION_SAMPLES] = 0;
     writer->next_row[SECTION_PROBLEMS] = 0; /* one may come to light after its binary has been written */
+    writer->next_row[SECTION_WAITS] = writer->next_row[SECTION_TALLIES] = 0;
 
     TRY(write_rows(writer, profile, SECTION_STRINGS, profile->strings.count, encode_string));
     TRY(write_rows(writer, profile, SECTION_BINARIES, profile->binaries.count, encode_binary));
@@ -258,9 +310,12 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     TRY(write_rows(writer, profile, SECTION_STACKS, profile->stacks.count, encode_stack));
     TRY(write_rows(writer, profile, SECTION_THREADS, profile->threads.count, encode_thread));
     TRY(write_rows(writer, profile, SECTION_METRICS, profile->metrics.count, encode_metric));
+    TRY(write_rows(writer, profile, SECTION_SUBJECTS, profile->subjects.count, encode_subject));
     TRY(write_rows(writer, profile, SECTION_INFO, 1, encode_info));
     TRY(write_rows(writer, profile, SECTION_COUNTERS, COUNTER_COUNT, encode_counter));
     TRY(write_rows(writer, profile, SECTION_SAMPLES, profile->samples.count, encode_sample));
+    TRY(write_rows(writer, profile, SECTION_WAITS, profile->samples.count, encode_wait));
+    TRY(write_rows(writer, profile, SECTION_TALLIES, profile->tallies.count, encode_tally));
     return write_chunk(writer);
 }
 

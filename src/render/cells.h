@@ -17,7 +17,8 @@ static inline enum style frame_style(const struct view_frame *frame)
 {
     static const enum style styles[] = {
         [FRAME_PROCESS] = STYLE_STRONG, [FRAME_THREAD] = STYLE_STRONG,  [FRAME_USER] = STYLE_PLAIN,
-        [FRAME_KERNEL] = STYLE_KERNEL,  [FRAME_MARKER] = STYLE_WARNING, [FRAME_UNNAMED] = STYLE_PLAIN};
+        [FRAME_KERNEL] = STYLE_KERNEL,  [FRAME_MARKER] = STYLE_WARNING, [FRAME_UNNAMED] = STYLE_PLAIN,
+        [FRAME_WAIT] = STYLE_PLAIN};
     return styles[frame->kind];
 }
 

@@ -50,6 +50,7 @@ static enum flame_kind kind_of(const struct view_frame *frame)
     switch (frame->kind) {
     case FRAME_PROCESS:
     case FRAME_THREAD:
+    case FRAME_WAIT:
         return FLAME_PROCESS;
     case FRAME_MARKER:
         return strcmp(frame->name.bytes, location_kind_marker(LOCATION_TRUNCATED)) ? FLAME_PROCESS : FLAME_TRUNCATED;
