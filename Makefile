@@ -8,7 +8,7 @@ NEED := scripts/install-packages
 
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: all sanitized demo test bench install lint format clean
+.PHONY: all sanitized demo test fuzz bench install lint format clean
 .NOTPARALLEL:
 
 all:
@@ -32,6 +32,14 @@ test: all sanitized node_modules
 	@$(NEED) e2e guest browser
 	@$(PYTHON) tests/run.py $(SUITES)
 
+# make fuzz FUZZ="--seconds 600 dwarf elf"
+fuzz:
+	@$(NEED) build unit fuzz
+	@test -e build-fuzz/build.ninja || CC=clang-16 meson setup build-fuzz -Dfuzz=true -Db_sanitize=address,undefined \
+		-Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+	@ninja -C build-fuzz
+	@PYTHONPATH=tests $(PYTHON) -B -m fuzz $(FUZZ)
+
 # make bench BENCH="size memory"
 bench: all
 	@$(NEED) bench
@@ -52,7 +60,7 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf build build-sanitized node_modules
+	rm -rf build build-sanitized build-fuzz node_modules
 
 node_modules: $(wildcard package-lock.json)
 	@$(NEED) node

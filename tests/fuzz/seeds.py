@@ -1,0 +1,91 @@
+"""First inputs for each target, built from the test workloads. The comment in each target says what form they take."""
+
+import itertools
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from support import ROOT
+from support import profile_file as dwell_file
+from support.compiler import compile_workload
+
+SEPARATOR = b"\n--part\n"
+SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
+DATA = ROOT / "tests/e2e/data"
+
+
+def run(folder: Path, *command: object) -> bytes:
+    return subprocess.check_output(list(map(str, command)), cwd=folder)
+
+
+def elf(folder: Path) -> Iterator[bytes]:
+    for flags in ((), ("-g1", "-gz", "-Wl,-z,ibtplt,--hash-style=sysv"), ("-fuse-ld=lld", "-shared", "-fPIC")):
+        yield compile_workload("stubs.c", folder / "program", *SMALL, *flags).read_bytes()
+    run(folder, "objcopy", "--only-keep-debug", "program", "mini")
+    run(folder, "xz", "--force", "--check=none", "mini")
+    run(folder, "objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", "program")
+    yield (folder / "program").read_bytes()
+
+
+def cfi(folder: Path) -> Iterator[bytes]:
+    for flags in ((), ("-Wl,--no-eh-frame-hdr",), ("-g1", "-fno-asynchronous-unwind-tables")):
+        yield compile_workload("frames.c", folder / "program", *SMALL, *flags).read_bytes()
+    yield compile_workload("containers.cc", folder / "program", *SMALL, "-s", compiler="g++").read_bytes()
+
+
+def debug_sections(*files: Path) -> bytes:
+    parts = []
+    for file in files:
+        contents, headers = file.read_bytes(), run(file.parent, "readelf", "-SW", file).decode()
+        for name, offset, size in re.findall(r" (\.debug_(?!loc|gnu|frame)\S+) +\w+ +\w+ (\w+) (\w+)", headers):
+            parts.append(name.encode() + b"\0" + contents[int(offset, 16) :][: int(size, 16)])
+        if ".gnu_debugaltlink" in headers:
+            parts.append(b".gnu_debugaltlink\0other.dwo\0abcd")
+        parts.append(b"")
+    return SEPARATOR.join(parts)
+
+
+def dwarf(folder: Path) -> Iterator[bytes]:
+    program = folder / "program"
+    for compiler, version in itertools.product(("gcc", "clang"), ("-gdwarf-2", "-gdwarf-4", "-gdwarf-5")):
+        yield debug_sections(compile_workload("inlines.c", program, version, "-ffunction-sections", compiler=compiler))
+    for compiler, version in (("gcc", "-gdwarf-4"), ("clang", "-gdwarf-5")):
+        flags = ("-c", version, "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=.")
+        unit = compile_workload("inlines.c", folder / "other.o", *flags, compiler=compiler)
+        compile_workload(unit, program, compiler=compiler)
+        run(folder, "llvm-dwp-16", "other.dwo", "-o", "program.dwp")
+        yield from (debug_sections(program, folder / other) for other in ("other.dwo", "program.dwp"))
+    yield debug_sections(compile_workload("inlines.c", program, "-g", "-gdwarf64", "-flto"))
+    shutil.copy(compile_workload("inlines.c", program, "-g"), folder / "twin")
+    run(folder, "dwz", "-m", "shared", "program", "twin")
+    yield debug_sections(program, folder / "shared")
+
+
+def demangle(folder: Path) -> Iterator[bytes]:
+    program = compile_workload("containers.cc", folder / "program", "-O0", compiler="g++")
+    yield from run(folder, "nm", "--just-symbols", program).split()
+    yield from (b"parse.isra.0.cold", b"_Z1fIJidEEvDpT_@plt", b"_ZN4core3fmt5write17h0123456789abcdefE.llvm.12")
+    yield from (b"_RNvNtCs1234_4core3fmt5write", b"_RINvCs1_1a1fFG_RL0_hEuDNtB2_1TEL_Kj3_EB2_", b"_RNvC1au6f_5gaa")
+
+
+def dwell(_folder: Path) -> Iterator[bytes]:
+    yield (DATA / "version1.dwell").read_bytes()
+    app, kernel = dwell_file.Binary("/bin/app", "abcd"), dwell_file.Binary("[kernel]", flags=dwell_file.KERNEL)
+    inlined = dwell_file.Location(app, (("outer", "app.c", 3), ("inner", "app.h", 7)), address=0x1234)
+    recording = dwell_file.Recording(counters={1: 2})
+    recording.add(dwell_file.function(app, "main"), inlined, dwell_file.function(kernel, "read"), count=3)
+    recording.add(dwell_file.Location(kind=dwell_file.TRUNCATED), dwell_file.Location(app, address=9), time_us=5)
+    restart = dwell_file.tagged(dwell_file.RESTART, b"\0")
+    yield recording.payload()
+    yield SEPARATOR.join([recording.payload(), restart, recording.payload(), dwell_file.section(dwell_file.END, [(0,)])])
+
+
+def folded(_folder: Path) -> Iterator[bytes]:
+    text = "# comment\r\nmain;parse_[i];read_[k] 12\r\n\r\n[truncated];f(a; b) 1.5e3\nmain;é 3 4\n"
+    yield from (text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16"))
+    yield (DATA / "version1.folded").read_bytes()[:2000]
+
+
+TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded)}
