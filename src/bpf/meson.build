@@ -3,6 +3,9 @@ bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 
 # <linux/bpf.h> needs <asm/types.h>, which Debian keeps in a folder for each architecture.
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+if multiarch == '' # Clang 16 does not know the option
+  multiarch = host_machine.cpu_family() + '-linux-gnu'
+endif
 
 sampler_object = custom_target(
   input: 'sampler.bpf.c',
