@@ -16,7 +16,7 @@ void buffer_clear(struct buffer *buffer)
     buffer->length = 0;
 }
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+inline void *buffer_extend(struct buffer *buffer, size_t size)
 {
     if (size >= buffer->capacity - buffer->length && !buffer->failed)
         buffer->failed =

@@ -89,6 +89,8 @@ static inline uint64_t cursor_leb(struct cursor *cursor, unsigned *bits_ret)
 
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
+    if (cursor->at != cursor->end && *cursor->at < 0x80)
+        return *cursor->at++;
     unsigned bits;
     return cursor_leb(cursor, &bits);
 }

@@ -59,10 +59,25 @@ static bool is_plain(uint8_t byte, const struct dialect *dialect)
     return byte >= ' ' && byte <= '~' && !dialect->substitutes[byte];
 }
 
+/* The length of a start of `text` that is printable ASCII, found eight bytes at a time. */
+static size_t printable_words(struct text text)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t at = 0;
+    for (uint64_t word; text.length - at >= sizeof(word); at += sizeof(word)) {
+        memcpy(&word, text.bytes + at, sizeof(word));
+        if (((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones)
+            break;
+    }
+    return at;
+}
+
 static void escape(struct buffer *buffer, struct text text, const struct dialect *dialect)
 {
     for (size_t at = 0; at < text.length;) {
         size_t start = at;
+        if (dialect == &terminal) /* which has no substitutes */
+            at += printable_words(text_after(text, at));
         while (at < text.length && is_plain((uint8_t)text.bytes[at], dialect))
             at++;
         buffer_append(buffer, text.bytes + start, at - start);

@@ -2,10 +2,6 @@
 
 #include "object/dwarf_codes.h"
 
-struct dwarf_abbreviations {
-    VECTOR(struct dwarf_abbreviation) by_code;
-};
-
 struct attribute {
     uint64_t name, form;
     int64_t constant;
@@ -25,6 +21,24 @@ static int compare_codes(const void *a, const void *b)
     return COMPARE(((const struct dwarf_abbreviation *)a)->code, ((const struct dwarf_abbreviation *)b)->code);
 }
 
+static void read_attributes(struct cursor *cursor, struct dwarf_format format, struct dwarf_abbreviation *abbreviation)
+{
+    size_t run = 0;
+    bool has_code = false, is_irregular = false;
+    for (struct attribute attribute; next_attribute(cursor, &attribute);) {
+        has_code |= attribute.name == ATTRIBUTE_LOW_PC || attribute.name == ATTRIBUTE_RANGES;
+        uint16_t size = dwarf_form_bytes(attribute.form, format);
+        if (size != DWARF_SIZE_VARIES)
+            is_irregular |= __builtin_add_overflow(abbreviation->runs[run], size, &abbreviation->runs[run]);
+        else if (run < ARRAY_SIZE(abbreviation->forms) && attribute.form && attribute.form <= UINT8_MAX)
+            abbreviation->forms[run++] = (uint8_t)attribute.form;
+        else
+            is_irregular = true;
+    }
+    abbreviation->has_code = has_code;
+    abbreviation->is_irregular = is_irregular;
+}
+
 static bool read_abbreviations(const struct dwarf_unit *unit, struct dwarf_abbreviations *table)
 {
     struct dwarf_context *context = unit->file->context;
@@ -35,11 +49,8 @@ static bool read_abbreviations(const struct dwarf_unit *unit, struct dwarf_abbre
         struct dwarf_abbreviation abbreviation = {.code = (uint32_t)code, .tag = (uint16_t)cursor_uleb(&cursor)};
         abbreviation.has_children = cursor_u8(&cursor);
         size_t offset = (size_t)(cursor.at - unit->file->sections[DEBUG_ABBREV].at);
-        uint64_t size = 0;
-        for (struct attribute attribute; next_attribute(&cursor, &attribute);)
-            size += dwarf_form_bytes(attribute.form, unit->format);
         abbreviation.attributes_offset = (uint32_t)offset;
-        abbreviation.entry_bytes = (uint16_t)MIN(size, DWARF_SIZE_VARIES);
+        read_attributes(&cursor, unit->format, &abbreviation);
         if (code > UINT32_MAX || offset > UINT32_MAX)
             cursor_fail(&cursor);
         if (!dwarf_spend(context, (size_t)(cursor.at - start)) || !DWARF_PUSH(context, &table->by_code, abbreviation))
@@ -77,15 +88,11 @@ const struct dwarf_abbreviations *dwarf_abbreviations_get(const struct dwarf_uni
     return TAKE(table);
 }
 
-const struct dwarf_abbreviation *dwarf_entry_begin(const struct dwarf_unit *unit, struct cursor *cursor)
+const struct dwarf_abbreviation *dwarf_abbreviation_find(const struct dwarf_unit *unit, struct cursor *cursor,
+                                                         uint64_t code)
 {
-    uint64_t code = cursor_uleb(cursor);
-    if (!code)
-        return NULL;
     const struct dwarf_abbreviation *items = unit->abbreviations->by_code.items;
     size_t count = unit->abbreviations->by_code.count;
-    if (code <= count && items[code - 1].code == code)
-        return &items[code - 1];
     struct dwarf_abbreviation key = {.code = (uint32_t)code};
     const struct dwarf_abbreviation *found =
         count && code <= UINT32_MAX ? bsearch(&key, items, count, sizeof(key), compare_codes) : NULL;
@@ -149,10 +156,6 @@ static enum dwarf_field field_of(uint64_t attribute)
 bool dwarf_entry_finish(const struct dwarf_unit *unit, struct cursor *cursor,
                         const struct dwarf_abbreviation *abbreviation, struct dwarf_entry *ret)
 {
-    if (!ret && abbreviation->entry_bytes != DWARF_SIZE_VARIES) {
-        cursor_bytes(cursor, abbreviation->entry_bytes);
-        return !cursor->failed || dwarf_unit_damaged(unit, "entries");
-    }
     if (ret)
         *ret = (struct dwarf_entry){0};
     if (!dwarf_spend(unit->file->context, 1))

@@ -23,13 +23,14 @@ static bool add_file(struct machine *machine, struct text name, uint64_t directo
 {
     struct line_file file = {name.bytes, (uint32_t)MIN(name.length, DWARF_STRING_LIMIT_BYTES),
                              (uint32_t)MIN(directory, UINT32_MAX)};
-    return DWARF_PUSH(machine->context, &machine->lines->files, file);
+    return dwarf_spend(machine->context, name.length) && DWARF_PUSH(machine->context, &machine->lines->files, file);
 }
 
 static bool add_directory(struct machine *machine, struct text name)
 {
     name.length = MIN(name.length, DWARF_STRING_LIMIT_BYTES);
-    return DWARF_PUSH(machine->context, &machine->lines->directories, name);
+    return dwarf_spend(machine->context, name.length) &&
+           DWARF_PUSH(machine->context, &machine->lines->directories, name);
 }
 
 /* Before DWARF 5, both lists count from 1. */
@@ -101,7 +102,7 @@ static void begin_sequence(struct machine *machine)
     machine->is_disordered = false;
 }
 
-static bool add_row(struct machine *machine)
+static inline bool add_row(struct machine *machine)
 {
     struct dwarf_lines *lines = machine->lines;
     bool is_first = lines->rows.count == machine->sequence.first_row;

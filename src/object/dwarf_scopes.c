@@ -11,15 +11,18 @@ static bool read_scope(struct dwarf_scopes *scopes, struct cursor *cursor, uint6
                        const struct dwarf_abbreviation *abbreviation, uint32_t *current)
 {
     const struct dwarf_unit *unit = scopes->unit;
+    uint32_t caller = abbreviation->tag == TAG_SUBPROGRAM ? SCOPE_NONE : *current;
+    /* A call within a function that has no code is abstract, or was discarded with it. */
+    if (caller == SCOPE_NONE && (abbreviation->tag != TAG_SUBPROGRAM || !abbreviation->has_code)) {
+        *current = SCOPE_NONE;
+        dwarf_entry_skip(unit, cursor, abbreviation);
+        return true;
+    }
     struct dwarf_entry entry;
     uint32_t number = (uint32_t)scopes->all.count;
     size_t earlier_spans = scopes->spans.count;
     if (number == SCOPE_NONE || !dwarf_entry_finish(unit, cursor, abbreviation, &entry))
         return false;
-    uint32_t caller = abbreviation->tag == TAG_SUBPROGRAM ? SCOPE_NONE : *current;
-    /* A call within a function that has no code is abstract, or was discarded with it. */
-    if (abbreviation->tag != TAG_SUBPROGRAM && caller == SCOPE_NONE)
-        return true;
     if (!dwarf_entry_add_spans(unit, &entry, number, &scopes->spans))
         return false;
     if (caller == SCOPE_NONE && scopes->spans.count == earlier_spans) {
@@ -43,6 +46,8 @@ static bool read_scopes(struct dwarf_scopes *scopes)
 {
     const struct dwarf_unit *unit = scopes->unit;
     struct cursor cursor = dwarf_unit_at(unit, unit->root_offset);
+    if (!dwarf_spend(unit->file->context, cursor_left(&cursor)))
+        return false;
     CLEANUP(vector_deinit) VECTOR(uint32_t) around = {0}; /* the scope at each level of the tree */
     do {
         uint64_t offset = unit->end_offset - cursor_left(&cursor);
@@ -52,9 +57,9 @@ static bool read_scopes(struct dwarf_scopes *scopes)
             continue;
         }
         uint32_t current = around.count ? around.items[around.count - 1] : SCOPE_NONE;
-        bool is_scope = abbreviation->tag == TAG_SUBPROGRAM || abbreviation->tag == TAG_INLINED_SUBROUTINE;
-        if (is_scope ? !read_scope(scopes, &cursor, offset, abbreviation, &current)
-                     : !dwarf_entry_finish(unit, &cursor, abbreviation, NULL))
+        if (abbreviation->tag != TAG_SUBPROGRAM && abbreviation->tag != TAG_INLINED_SUBROUTINE)
+            dwarf_entry_skip(unit, &cursor, abbreviation);
+        else if (!read_scope(scopes, &cursor, offset, abbreviation, &current))
             return false;
         if (abbreviation->has_children && !DWARF_PUSH(unit->file->context, &around, current))
             return false;

@@ -1,9 +1,6 @@
 #include "object/dwarf_spans.h"
 
-static int compare_starts(const void *a, const void *b)
-{
-    return COMPARE(((const struct span *)a)->start, ((const struct span *)b)->start);
-}
+#include "base/radix.h"
 
 /* The heap has the greatest value first. */
 static void heap_push(struct spans *heap, struct span span)
@@ -29,7 +26,8 @@ static void heap_pop(struct spans *heap)
 
 bool spans_flatten(struct spans *spans)
 {
-    VECTOR_SORT(spans, compare_starts);
+    if (!VECTOR_RADIX_SORT(spans))
+        return false;
 
     /* The heap holds only spans that the sweep has passed, so it fits in their place. */
     struct spans open = {.items = spans->items};

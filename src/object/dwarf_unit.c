@@ -18,19 +18,6 @@ bool dwarf_fail(struct dwarf_context *context, const char *format, ...)
     return false;
 }
 
-bool dwarf_spend(struct dwarf_context *context, uint64_t work)
-{
-    context->work_left -= MIN(work, context->work_left);
-    return context->work_left || dwarf_fail(context, "its DWARF takes far more work than its size accounts for");
-}
-
-bool dwarf_allocated(struct dwarf_context *context, bool allocated)
-{
-    if (!allocated)
-        dwarf_fail(context, "there is not enough memory for its DWARF");
-    return allocated;
-}
-
 void *dwarf_trim(void *items, size_t size)
 {
     void *trimmed = size ? realloc(items, size) : NULL;

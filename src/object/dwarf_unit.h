@@ -21,8 +21,20 @@ struct dwarf_context {
 PRINTF_LIKE(2, 3) bool dwarf_fail(struct dwarf_context *context, const char *format, ...);
 
 /* These return false, with a reason kept, when the limit is reached or an allocation has failed. */
-MUST_CHECK bool dwarf_spend(struct dwarf_context *context, uint64_t work);
-MUST_CHECK bool dwarf_allocated(struct dwarf_context *context, bool allocated);
+MUST_CHECK static inline bool dwarf_spend(struct dwarf_context *context, uint64_t work)
+{
+    context->work_left -= MIN(work, context->work_left);
+    if (!context->work_left)
+        dwarf_fail(context, "its DWARF takes far more work than its size accounts for");
+    return context->work_left > 0;
+}
+
+MUST_CHECK static inline bool dwarf_allocated(struct dwarf_context *context, bool allocated)
+{
+    if (!allocated)
+        dwarf_fail(context, "there is not enough memory for its DWARF");
+    return allocated;
+}
 
 #define DWARF_PUSH(context, vector, ...)                           \
     (dwarf_spend(context, sizeof(__typeof__(*(vector)->items))) && \

@@ -1,73 +1,15 @@
 #include "object/dwarf_codes.h"
 #include "object/dwarf_entry.h"
 
-uint16_t dwarf_form_bytes(uint64_t form, struct dwarf_format format)
+struct dwarf_value dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format)
 {
-    switch (form) {
-    case FORM_FLAG_PRESENT:
-    case FORM_IMPLICIT_CONST:
-        return 0;
-    case FORM_DATA1:
-    case FORM_FLAG:
-    case FORM_REF1:
-    case FORM_STRX1:
-    case FORM_ADDRX1:
-        return 1;
-    case FORM_DATA2:
-    case FORM_REF2:
-    case FORM_STRX2:
-    case FORM_ADDRX2:
-        return 2;
-    case FORM_STRX3:
-    case FORM_ADDRX3:
-        return 3;
-    case FORM_DATA4:
-    case FORM_REF4:
-    case FORM_REF_SUP4:
-    case FORM_STRX4:
-    case FORM_ADDRX4:
-        return 4;
-    case FORM_ADDR:
-    case FORM_DATA8:
-    case FORM_REF8:
-    case FORM_REF_SIG8:
-    case FORM_REF_SUP8:
-        return 8;
-    case FORM_DATA16:
-        return 16;
-    case FORM_REF_ADDR:
-        return format.version == 2 ? 8 : format.offset_bytes;
-    case FORM_STRP:
-    case FORM_LINE_STRP:
-    case FORM_STRP_SUP:
-    case FORM_SEC_OFFSET:
-    case FORM_GNU_REF_ALT:
-    case FORM_GNU_STRP_ALT:
-        return format.offset_bytes;
-    default:
-        return DWARF_SIZE_VARIES;
-    }
-}
-
-static uint64_t read_fixed(struct cursor *cursor, size_t size)
-{
-    const uint8_t *bytes = cursor_bytes(cursor, size);
-    uint64_t number = 0;
-    for (size_t i = bytes ? size : 0; i > 0; i--)
-        number = number << 8 | bytes[i - 1];
-    return number;
-}
-
-struct dwarf_value dwarf_value_read(struct cursor *cursor, uint64_t form, struct dwarf_format format)
-{
-    if (form == FORM_INDIRECT)
+    if (form == FORM_INDIRECT) {
         form = cursor_uleb(cursor);
-    struct dwarf_value value = {.form = (uint16_t)form};
-    uint16_t size = dwarf_form_bytes(form, format);
-    if (size != DWARF_SIZE_VARIES) {
-        value.number = read_fixed(cursor, size);
-        return value;
+        uint16_t size = dwarf_form_bytes(form, format);
+        if (size != DWARF_SIZE_VARIES)
+            return (struct dwarf_value){dwarf_read_fixed(cursor, size), .form = (uint16_t)form};
     }
+    struct dwarf_value value = {.form = (uint16_t)form};
     switch (form) {
     case FORM_UDATA:
     case FORM_REF_UDATA:

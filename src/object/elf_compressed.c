@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/cleanup.h"
@@ -9,6 +10,9 @@
 #ifndef ELFCOMPRESS_ZSTD /* glibc 2.37 */
 #define ELFCOMPRESS_ZSTD 2
 #endif
+
+#define GNU_MAGIC 0x42494c5a /* "ZLIB" */
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 static bool expand(uint32_t type, struct cursor stored, uint8_t *into, size_t size)
 {
@@ -24,16 +28,40 @@ static bool expand(uint32_t type, struct cursor stored, uint8_t *into, size_t si
     return result == LIBDEFLATE_SUCCESS;
 }
 
-uint8_t *elf_compressed_expand(struct cursor stored, size_t *size_ret)
+/* Faulting in small pages one by one takes half as long as inflating into them. */
+static uint8_t *allocate(size_t size)
 {
-    Elf64_Chdr header;
-    cursor_copy(&stored, &header, sizeof(header));
-    if (header.ch_size == 0 || header.ch_size > ELF_EXPANDED_LIMIT_BYTES)
+    void *bytes;
+    if (size < HUGE_PAGE_BYTES)
+        return malloc(size);
+    if (posix_memalign(&bytes, HUGE_PAGE_BYTES, size) != 0)
+        return NULL;
+    madvise(bytes, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return bytes;
+}
+
+static Elf64_Chdr read_header(struct cursor *stored, bool is_gnu)
+{
+    Elf64_Chdr header = {0};
+    if (is_gnu) {
+        header.ch_type = cursor_u32(stored) == GNU_MAGIC ? ELFCOMPRESS_ZLIB : 0;
+        header.ch_size = __builtin_bswap64(cursor_u64(stored));
+    } else {
+        cursor_copy(stored, &header, sizeof(header));
+    }
+    return header;
+}
+
+uint8_t *elf_compressed_expand(struct cursor stored, bool is_gnu, size_t *allowance_bytes, size_t *size_ret)
+{
+    Elf64_Chdr header = read_header(&stored, is_gnu);
+    if (header.ch_size == 0 || header.ch_size > MIN(*allowance_bytes, ELF_EXPANDED_LIMIT_BYTES))
         return NULL;
     if (header.ch_size > MIB && header.ch_size / ELF_EXPANSION_RATIO_LIMIT > cursor_left(&stored))
         return NULL;
 
-    AUTO_FREE uint8_t *bytes = malloc(header.ch_size);
+    *allowance_bytes -= header.ch_size;
+    AUTO_FREE uint8_t *bytes = allocate(header.ch_size);
     if (!bytes || !expand(header.ch_type, stored, bytes, header.ch_size))
         return NULL;
     *size_ret = header.ch_size;

@@ -22,6 +22,8 @@ enum {
     BUILD_ID_LIMIT_BYTES = 64,
 };
 
+#define GNU_COMPRESSED_PREFIX ".zdebug_" /* in place of ".debug_", from before SHF_COMPRESSED */
+
 struct expanded_section {
     size_t index;
     uint8_t *bytes; /* NULL if it could not be expanded */
@@ -50,6 +52,7 @@ struct elf_file {
 
     pthread_mutex_t expanded_lock;
     VECTOR(struct expanded_section) expanded;
+    size_t expansion_left_bytes;
 };
 
 /* A cursor over part of the file; it has failed if the part is not all there. */
@@ -189,6 +192,7 @@ static struct error *read_headers(struct elf_file *file)
     TRY(read_sections(file));
     TRY(read_segments(file));
     read_build_id(file);
+    file->expansion_left_bytes = ELF_FILE_EXPANSION_BYTES + ELF_FILE_EXPANSION_RATIO * file->size;
     return NULL;
 }
 
@@ -402,6 +406,20 @@ bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct e
     return false;
 }
 
+/* The name from its start, if it has `size` bytes or more; else NULL. */
+static const uint8_t *section_name(const struct elf_file *file, size_t index, size_t size)
+{
+    struct cursor names = file->section_names;
+    cursor_bytes(&names, file->sections.items[index].sh_name);
+    return cursor_bytes(&names, size);
+}
+
+static bool is_gnu_compressed(const struct elf_file *file, size_t index)
+{
+    const uint8_t *name = section_name(file, index, strlen(GNU_COMPRESSED_PREFIX));
+    return name && memcmp(name, GNU_COMPRESSED_PREFIX, strlen(GNU_COMPRESSED_PREFIX)) == 0;
+}
+
 /* The caller holds the lock. */
 static const struct expanded_section *expand_once(struct elf_file *file, size_t index, struct cursor stored)
 {
@@ -411,7 +429,8 @@ static const struct expanded_section *expand_once(struct elf_file *file, size_t 
     if (!VECTOR_PUSH(&file->expanded, (struct expanded_section){.index = index}))
         return NULL;
     struct expanded_section *section = &file->expanded.items[file->expanded.count - 1];
-    section->bytes = elf_compressed_expand(stored, &section->size);
+    section->bytes =
+        elf_compressed_expand(stored, is_gnu_compressed(file, index), &file->expansion_left_bytes, &section->size);
     return section;
 }
 
@@ -425,7 +444,7 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
         return false;
 
     struct elf_section section = {stored.at, cursor_left(&stored), header->sh_addr};
-    if (header->sh_flags & SHF_COMPRESSED) {
+    if ((header->sh_flags & SHF_COMPRESSED) || is_gnu_compressed(file, index)) {
         pthread_mutex_lock(&file->expanded_lock);
         const struct expanded_section *expanded = expand_once(file, index, stored);
         section.bytes = expanded ? expanded->bytes : NULL;
@@ -442,9 +461,7 @@ static size_t find_section(const struct elf_file *file, const char *name)
 {
     size_t name_size = strlen(name) + 1;
     for (size_t index = 0; index < file->sections.count; index++) {
-        struct cursor names = file->section_names;
-        cursor_bytes(&names, file->sections.items[index].sh_name);
-        const uint8_t *candidate = cursor_bytes(&names, name_size);
+        const uint8_t *candidate = section_name(file, index, name_size);
         if (candidate && memcmp(candidate, name, name_size) == 0)
             return index;
     }
@@ -453,7 +470,13 @@ static size_t find_section(const struct elf_file *file, const char *name)
 
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret)
 {
-    return elf_file_section_at(file, find_section(file, name), ret);
+    size_t index = find_section(file, name);
+    if (index == SIZE_MAX && string_starts_with(name, ".debug_")) {
+        char old_name[64];
+        snprintf(old_name, sizeof(old_name), GNU_COMPRESSED_PREFIX "%s", name + strlen(".debug_"));
+        index = find_section(file, old_name);
+    }
+    return elf_file_section_at(file, index, ret);
 }
 
 bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf_section *ret)

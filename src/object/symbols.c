@@ -4,13 +4,13 @@
  */
 #include "object/symbols.h"
 
+#include "base/radix.h"
 #include "base/vector.h"
 #include "object/symbol_table.h"
 
 enum {
     ALIAS_LIMIT = 256,    /* symbols compared at one address */
     NESTING_LIMIT = 1024, /* symbols stepped out of in search of one that covers an address */
-    RADIX_BITS = 11,
 };
 
 enum table_kind {
@@ -79,39 +79,6 @@ static struct error *add_table(struct symbols *symbols, enum table_kind kind, co
     return NULL;
 }
 
-static void sort_by_digit(const struct extent *from, struct extent *to, size_t count, unsigned shift)
-{
-    uint32_t next[1 << RADIX_BITS] = {0};
-    for (size_t i = 0; i < count; i++)
-        next[(from[i].start >> shift) % ARRAY_SIZE(next)]++;
-    for (uint32_t digit = 0, total = 0; digit < ARRAY_SIZE(next); digit++) {
-        total += next[digit];
-        next[digit] = total - next[digit];
-    }
-    for (size_t i = 0; i < count; i++)
-        to[next[(from[i].start >> shift) % ARRAY_SIZE(next)]++] = from[i];
-}
-
-/* A radix sort on the bits in which the addresses differ: two passes for 4 MiB of code, three for 8 GiB. */
-static struct error *sort_extents(struct symbols *symbols)
-{
-    size_t count = symbols->extents.count;
-    uint64_t differing = 0;
-    for (size_t i = 0; i < count; i++)
-        differing |= symbols->extents.items[i].start ^ symbols->extents.items[0].start;
-
-    AUTO_FREE struct extent *spare = malloc(count * sizeof(*spare));
-    TRY_ALLOC(spare);
-    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += RADIX_BITS) {
-        struct extent *sorted = spare;
-        sort_by_digit(symbols->extents.items, sorted, count, shift);
-        spare = symbols->extents.items;
-        symbols->extents.items = sorted;
-        symbols->extents.capacity = count;
-    }
-    return NULL;
-}
-
 static struct error *link_extents(struct symbols *symbols)
 {
     const struct extent *extents = symbols->extents.items;
@@ -143,7 +110,7 @@ struct error *symbols_create(struct elf_file *file, struct elf_file *debug_file,
         TRY(add_table(symbols, TABLE_DYNAMIC, file));
     }
     if (symbols->extents.count) {
-        TRY(sort_extents(symbols));
+        TRY_ALLOC(VECTOR_RADIX_SORT(&symbols->extents));
         TRY(link_extents(symbols));
     }
     *ret = TAKE(symbols);

@@ -79,7 +79,9 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     recording.add(dwell_file.Location(kind=dwell_file.TRUNCATED), dwell_file.Location(app, address=9), time_us=5)
     restart = dwell_file.tagged(dwell_file.RESTART, b"\0")
     yield recording.payload()
-    yield SEPARATOR.join([recording.payload(), restart, recording.payload(), dwell_file.section(dwell_file.END, [(0,)])])
+    yield SEPARATOR.join(
+        [recording.payload(), restart, recording.payload(), dwell_file.section(dwell_file.END, [(0,)])]
+    )
 
 
 def folded(_folder: Path) -> Iterator[bytes]:
