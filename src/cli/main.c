@@ -72,7 +72,9 @@ static int dispatch(char **arguments)
 
 int main(int argc, char **argv)
 {
-    int status = dispatch(argv + (argc > 0));
+    /* perf 6.1 runs whatever is called addr2line, so a link of that name stands for `dwell symbolize`. */
+    bool is_addr2line = argc > 0 && strcmp(path_base_name(argv[0]), "addr2line") == 0;
+    int status = is_addr2line ? run_command(&symbolize_command, argv + 1) : dispatch(argv + (argc > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     int failure = output_status(error_system(errno ? errno : EIO, "cannot write standard output"));

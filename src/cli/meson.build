@@ -15,4 +15,5 @@ cli_sources += files(
   'record_status.c',
   'report.c',
   'symbolize.c',
+  'symbolizer.c',
 )

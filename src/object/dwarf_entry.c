@@ -153,21 +153,31 @@ static enum dwarf_field field_of(uint64_t attribute)
     }
 }
 
+/* Unrolled, since `rep stos` takes as long to start as the entry does to read. */
+static void clear_entry(struct dwarf_entry *entry)
+{
+#pragma GCC unroll 32
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        entry->fields[i].number = 0;
+        entry->fields[i].form = 0;
+    }
+}
+
 bool dwarf_entry_finish(const struct dwarf_unit *unit, struct cursor *cursor,
                         const struct dwarf_abbreviation *abbreviation, struct dwarf_entry *ret)
 {
+    struct dwarf_value ignored;
     if (ret)
-        *ret = (struct dwarf_entry){0};
+        clear_entry(ret);
     if (!dwarf_spend(unit->file->context, 1))
         return false;
     struct cursor attributes = dwarf_section_at(unit->file, DEBUG_ABBREV, abbreviation->attributes_offset);
     size_t work = cursor_left(cursor);
     for (struct attribute attribute; next_attribute(&attributes, &attribute); work++) {
-        struct dwarf_value value = dwarf_value_read(cursor, attribute.form, unit->format);
+        struct dwarf_value *value = ret ? &ret->fields[field_of(attribute.name)] : &ignored;
+        dwarf_value_read(cursor, attribute.form, unit->format, value);
         if (attribute.form == FORM_IMPLICIT_CONST)
-            value.number = (uint64_t)attribute.constant;
-        if (ret)
-            ret->fields[field_of(attribute.name)] = value;
+            value->number = (uint64_t)attribute.constant;
     }
     return dwarf_spend(unit->file->context, work - cursor_left(cursor)) &&
            (!cursor->failed || dwarf_unit_damaged(unit, "entries"));

@@ -97,7 +97,8 @@ static inline void dwarf_entry_skip(const struct dwarf_unit *unit, struct cursor
     }
     cursor_bytes(cursor, abbreviation->runs[0]);
     for (size_t i = 0; i < ARRAY_SIZE(abbreviation->forms) && abbreviation->forms[i]; i++) {
-        dwarf_value_read_varying(cursor, abbreviation->forms[i], unit->format);
+        struct dwarf_value ignored;
+        dwarf_value_read_varying(cursor, abbreviation->forms[i], unit->format, &ignored);
         cursor_bytes(cursor, abbreviation->runs[i + 1]);
     }
 }

@@ -8,9 +8,9 @@
 #define DWARF_SIZE_VARIES UINT16_MAX
 
 struct dwarf_value {
-    uint64_t number; /* for a string that is stored in place, its length */
-    const char *string;
-    uint16_t form; /* 0 if the attribute is absent */
+    uint64_t number;    /* for a string that is stored in place, its length */
+    const char *string; /* for that form only */
+    uint16_t form;      /* 0 if the attribute is absent */
 };
 
 static inline uint16_t dwarf_form_bytes(uint64_t form, struct dwarf_format format)
@@ -76,13 +76,18 @@ static inline uint64_t dwarf_read_fixed(struct cursor *cursor, size_t size)
     return number;
 }
 
-struct dwarf_value dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format);
+void dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format,
+                              struct dwarf_value *ret);
 
 /* An unknown form fails the cursor. */
-static inline struct dwarf_value dwarf_value_read(struct cursor *cursor, uint64_t form, struct dwarf_format format)
+static inline void dwarf_value_read(struct cursor *cursor, uint64_t form, struct dwarf_format format,
+                                    struct dwarf_value *ret)
 {
     uint16_t size = dwarf_form_bytes(form, format);
-    if (size == DWARF_SIZE_VARIES)
-        return dwarf_value_read_varying(cursor, form, format);
-    return (struct dwarf_value){dwarf_read_fixed(cursor, size), .form = (uint16_t)form};
+    if (size == DWARF_SIZE_VARIES) {
+        dwarf_value_read_varying(cursor, form, format, ret);
+    } else {
+        ret->number = dwarf_read_fixed(cursor, size);
+        ret->form = (uint16_t)form;
+    }
 }

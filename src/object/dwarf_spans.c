@@ -55,13 +55,10 @@ bool spans_flatten(struct spans *spans)
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = spans->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
+    if (!spans->count)
+        return NULL;
+    const struct span *span = spans->items;
+    for (size_t count = spans->count; count > 1; count -= count / 2)
+        span += span[count / 2].start <= address ? count / 2 : 0;
+    return span->start <= address && address < span->end ? span : NULL;
 }

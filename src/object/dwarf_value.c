@@ -1,15 +1,17 @@
 #include "object/dwarf_codes.h"
 #include "object/dwarf_entry.h"
 
-struct dwarf_value dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format)
+void dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format, struct dwarf_value *ret)
 {
     if (form == FORM_INDIRECT) {
         form = cursor_uleb(cursor);
         uint16_t size = dwarf_form_bytes(form, format);
-        if (size != DWARF_SIZE_VARIES)
-            return (struct dwarf_value){dwarf_read_fixed(cursor, size), .form = (uint16_t)form};
+        if (size != DWARF_SIZE_VARIES) {
+            *ret = (struct dwarf_value){dwarf_read_fixed(cursor, size), .form = (uint16_t)form};
+            return;
+        }
     }
-    struct dwarf_value value = {.form = (uint16_t)form};
+    *ret = (struct dwarf_value){.form = (uint16_t)form};
     switch (form) {
     case FORM_UDATA:
     case FORM_REF_UDATA:
@@ -19,15 +21,15 @@ struct dwarf_value dwarf_value_read_varying(struct cursor *cursor, uint64_t form
     case FORM_RNGLISTX:
     case FORM_GNU_ADDR_INDEX:
     case FORM_GNU_STR_INDEX:
-        value.number = cursor_uleb(cursor);
+        ret->number = cursor_uleb(cursor);
         break;
     case FORM_SDATA:
-        value.number = (uint64_t)cursor_sleb(cursor);
+        ret->number = (uint64_t)cursor_sleb(cursor);
         break;
     case FORM_STRING: {
         struct text text = cursor_string(cursor);
-        value.string = text.bytes;
-        value.number = text.length;
+        ret->string = text.bytes;
+        ret->number = text.length;
         break;
     }
     case FORM_BLOCK1:
@@ -46,7 +48,6 @@ struct dwarf_value dwarf_value_read_varying(struct cursor *cursor, uint64_t form
     default:
         cursor_fail(cursor);
     }
-    return value;
 }
 
 static struct text string_at(const struct dwarf_unit *unit, struct cursor cursor)

@@ -206,16 +206,20 @@ bool symbols_find(const struct symbols *symbols, uint64_t elf_vaddr, struct symb
 {
     const struct extent *extents = symbols->extents.items;
     uint32_t last = last_starting_by(symbols, elf_vaddr);
+    uint64_t until = (size_t)last + 1 < symbols->extents.count ? extents[last + 1].start : UINT64_MAX;
     for (unsigned steps = 0; last != NO_EXTENT && extent_end(&extents[last]) <= elf_vaddr; steps++)
         last = steps < NESTING_LIMIT ? symbols->outer[last] : NO_EXTENT;
     if (last == NO_EXTENT)
         return false;
 
     struct alias best = {0};
-    for (uint32_t i = first_alias(symbols, last); i <= last; i++)
-        if (extent_end(&extents[i]) > elf_vaddr)
+    for (uint32_t i = first_alias(symbols, last); i <= last; i++) {
+        if (extent_end(&extents[i]) > elf_vaddr) {
             keep_better(&best, read_alias(symbols, &extents[i]));
-    *ret = (struct symbol){best.name, extents[last].start};
+            until = MIN(until, extent_end(&extents[i]));
+        }
+    }
+    *ret = (struct symbol){best.name, extents[last].start, until};
     return best.name.length > 0;
 }
 

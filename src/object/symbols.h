@@ -9,6 +9,7 @@ struct symbols;
 struct symbol {
     struct text name; /* mangled, without a version; it lives as long as the files */
     uint64_t start_elf_vaddr;
+    uint64_t until_elf_vaddr; /* from symbols_find(): the answer is the same from the address asked for until here */
 };
 
 /* Either file may be NULL, and both must outlive the table. A damaged table gives fewer names, not an error. */

@@ -1,0 +1,30 @@
+/* The answers of `dwell symbolize`, in addr2line's layout. Addresses are collected, and then answered as a batch. */
+#pragma once
+
+#include "base/vector.h"
+#include "object/dwarf.h"
+#include "object/symbols.h"
+
+struct answer_layout {
+    bool addresses, functions, inlines, demangle, pretty, base_names, columns;
+};
+
+/* Zeroed but for the first four fields. It owns the symbols and the DWARF. */
+struct symbolizer {
+    struct answer_layout layout;
+    const char *path; /* for messages */
+    struct symbols *symbols;
+    struct dwarf *dwarf;
+
+    VECTOR(uint64_t) questions;
+    struct buffer pieces, output, scratch, demangled;
+    VECTOR(struct known_frame) chain; /* the last answer, outermost first */
+    struct symbol symbol;             /* the last one found */
+    uint64_t symbol_elf_vaddr;        /* and where */
+    bool has_warned;
+};
+
+void symbolizer_deinit(struct symbolizer *symbolizer);
+
+/* Writes the answers to `questions` on standard output, in order, and empties it. */
+MUST_CHECK struct error *symbolizer_answer(struct symbolizer *symbolizer);
