@@ -120,7 +120,7 @@ static void read_file(struct dwarf *dwarf, struct elf_file *elf)
         return;
     }
     dwarf->context.code_start = find_code_start(elf);
-    dwarf->context.work_left += DWARF_WORK_RATIO * dwarf_file_find_sections(&dwarf->file, elf, false);
+    dwarf_allow(&dwarf->context, elf, dwarf_file_find_sections(&dwarf->file, elf, false));
     dwarf->file.shared = dwarf_external_shared(&dwarf->external, elf);
     dwarf_file_list_units(&dwarf->file);
     struct cursor aranges = dwarf->file.sections[DEBUG_ARANGES];

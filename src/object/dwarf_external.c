@@ -40,10 +40,10 @@ static struct elf_file *open_next(const struct dwarf_external *external, struct 
     return path.failed ? NULL : dwarf_places_open(&external->places, buffer_string(&path), next);
 }
 
-static void account_for(struct dwarf_external *external, uint64_t size)
+static void account_for(struct dwarf_external *external, const struct elf_file *elf, uint64_t size)
 {
     external->bytes += size;
-    external->context->work_left += DWARF_WORK_RATIO * size;
+    dwarf_allow(external->context, elf, size);
 }
 
 static struct text directory_of(const char *path)
@@ -92,7 +92,8 @@ struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct
         return NULL;
     }
     external->shared.context = external->context;
-    account_for(external, dwarf_file_find_sections(&external->shared, external->shared_elf, false));
+    account_for(external, external->shared_elf,
+                dwarf_file_find_sections(&external->shared, external->shared_elf, false));
     dwarf_file_list_units(&external->shared);
     return &external->shared;
 }
@@ -124,7 +125,8 @@ static void open_package(struct dwarf_external *external)
     buffer_printf(&path, "%s.dwp", external->places.binary_path);
     external->package_elf = open_next(external, text_of(""), buffer_text(&path), &(size_t){0});
     if (external->package_elf)
-        account_for(external, dwarf_file_find_sections(&external->package, external->package_elf, true));
+        account_for(external, external->package_elf,
+                    dwarf_file_find_sections(&external->package, external->package_elf, true));
 }
 
 /* Gives `file` the parts of the package's sections that belong to the unit. */
@@ -180,6 +182,12 @@ static bool copy_from_object(struct split *split, struct elf_file *elf)
     return copy != NULL;
 }
 
+/* For work that is already done: otherwise many skeletons could have us read one large file again and again. */
+static void charge(struct dwarf_context *context, uint64_t work)
+{
+    context->work_left -= MIN(context->work_left, work);
+}
+
 /* Looks in the package if `object` is NULL. */
 static struct dwarf_unit *load_split(struct dwarf_external *external, const struct dwarf_unit *skeleton,
                                      struct elf_file *object)
@@ -190,8 +198,10 @@ static struct dwarf_unit *load_split(struct dwarf_external *external, const stru
         return NULL;
     struct dwarf_file *file = &split->file;
     *file = (struct dwarf_file){.context = context, .skeleton = skeleton};
-    if (object ? !copy_from_object(split, object) : !take_from_package(external, skeleton->split_id, file))
+    if (object ? !copy_from_object(split, object) : !take_from_package(external, skeleton->split_id, file)) {
+        charge(context, object ? elf_file_contents(object).size : 0);
         return NULL;
+    }
     file->sections[DEBUG_ADDR] = skeleton->file->sections[DEBUG_ADDR];
     file->sections[DEBUG_RANGES] = skeleton->file->sections[DEBUG_RANGES];
 
@@ -201,12 +211,15 @@ static struct dwarf_unit *load_split(struct dwarf_external *external, const stru
             continue;
         if (!dwarf_allocated(context, map_put(&external->splits, unit->split_id, split)))
             return NULL;
-        account_for(external, split->copy.length);
+        /* Each unit of a file makes a copy of all of it, so each earns only its share. */
+        external->bytes += split->copy.length;
+        if (object)
+            dwarf_allow(context, object, split->copy.length / file->units.count);
+        charge(context, split->copy.length);
         split = NULL;
         return unit;
     }
-    /* Otherwise many skeletons could have us read one large file again and again. */
-    context->work_left -= MIN(context->work_left, split->copy.length + cursor_left(&file->sections[DEBUG_INFO]));
+    charge(context, split->copy.length + cursor_left(&file->sections[DEBUG_INFO]));
     return NULL;
 }
 
@@ -215,7 +228,9 @@ static struct dwarf_unit *load_object(struct dwarf_external *external, const str
 {
     struct dwarf_unit *unit = NULL;
     size_t next = 0;
-    for (struct elf_file *file; !unit && (file = open_next(external, directory, name, &next)); elf_file_close(file))
+    for (struct elf_file *file;
+         !unit && external->context->work_left && (file = open_next(external, directory, name, &next));
+         elf_file_close(file))
         unit = load_split(external, skeleton, file);
     return unit;
 }

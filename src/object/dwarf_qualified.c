@@ -87,6 +87,8 @@ static bool read_nesting(const struct dwarf_unit *unit, struct spans *nesting)
 {
     struct dwarf_context *context = unit->file->context;
     struct cursor cursor = dwarf_unit_at(unit, unit->root_offset);
+    if (!dwarf_spend(context, cursor_left(&cursor)))
+        return false;
     CLEANUP(vector_deinit) VECTOR(uint64_t) around = {0}; /* an offset at each level, or 0 if it gives no name */
     do {
         uint64_t offset = unit->end_offset - cursor_left(&cursor);
@@ -95,11 +97,11 @@ static bool read_nesting(const struct dwarf_unit *unit, struct spans *nesting)
             uint64_t start = around.count ? around.items[--around.count] : 0;
             if (start && !DWARF_PUSH(context, nesting, (struct span){start + 1, offset + 1, start - unit->offset}))
                 return false;
-        } else if (!dwarf_entry_finish(unit, &cursor, abbreviation, NULL) ||
-                   (abbreviation->has_children &&
-                    !DWARF_PUSH(context, &around, gives_its_name(abbreviation->tag) ? offset : 0))) {
-            return false;
+            continue;
         }
+        dwarf_entry_skip(unit, &cursor, abbreviation);
+        if (abbreviation->has_children && !DWARF_PUSH(context, &around, gives_its_name(abbreviation->tag) ? offset : 0))
+            return false;
     } while (around.count && cursor_left(&cursor));
     return !cursor.failed && dwarf_allocated(context, spans_flatten(nesting));
 }

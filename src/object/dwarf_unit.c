@@ -97,7 +97,7 @@ void dwarf_file_list_units(struct dwarf_file *file)
 {
     struct cursor info = file->sections[DEBUG_INFO];
     size_t size = cursor_left(&info);
-    while (cursor_left(&info)) {
+    while (cursor_left(&info) && dwarf_spend(file->context, 1)) {
         struct dwarf_unit unit = {.file = file, .offset = size - cursor_left(&info)};
         struct cursor header = dwarf_read_contribution(&info, &unit.format.offset_bytes);
         unit.end_offset = size - cursor_left(&info);

@@ -101,6 +101,12 @@ struct dwarf_file {
 /* Finds the sections, or those of a split file. Returns their total size. */
 uint64_t dwarf_file_find_sections(struct dwarf_file *file, struct elf_file *elf, bool is_split);
 
+/* Allows the work that `size` bytes of DWARF from `elf` account for. Compression earns none. */
+static inline void dwarf_allow(struct dwarf_context *context, const struct elf_file *elf, uint64_t size)
+{
+    context->work_left += DWARF_WORK_RATIO * MIN(size, elf_file_contents(elf).size);
+}
+
 /* Reads the headers of the units, as far as they are whole. */
 void dwarf_file_list_units(struct dwarf_file *file);
 void dwarf_file_deinit(struct dwarf_file *file);

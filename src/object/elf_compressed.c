@@ -1,6 +1,5 @@
 #include "object/elf_compressed.h"
 
-#include <elf.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
 #include <zstd.h>
@@ -40,7 +39,7 @@ static uint8_t *allocate(size_t size)
     return bytes;
 }
 
-static Elf64_Chdr read_header(struct cursor *stored, bool is_gnu)
+Elf64_Chdr elf_compressed_header(struct cursor *stored, bool is_gnu)
 {
     Elf64_Chdr header = {0};
     if (is_gnu) {
@@ -54,7 +53,7 @@ static Elf64_Chdr read_header(struct cursor *stored, bool is_gnu)
 
 uint8_t *elf_compressed_expand(struct cursor stored, bool is_gnu, size_t *allowance_bytes, size_t *size_ret)
 {
-    Elf64_Chdr header = read_header(&stored, is_gnu);
+    Elf64_Chdr header = elf_compressed_header(&stored, is_gnu);
     if (header.ch_size == 0 || header.ch_size > MIN(*allowance_bytes, ELF_EXPANDED_LIMIT_BYTES))
         return NULL;
     if (header.ch_size > MIB && header.ch_size / ELF_EXPANSION_RATIO_LIMIT > cursor_left(&stored))

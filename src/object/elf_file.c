@@ -420,6 +420,11 @@ static bool is_gnu_compressed(const struct elf_file *file, size_t index)
     return name && memcmp(name, GNU_COMPRESSED_PREFIX, strlen(GNU_COMPRESSED_PREFIX)) == 0;
 }
 
+static bool is_compressed(const struct elf_file *file, size_t index)
+{
+    return (file->sections.items[index].sh_flags & SHF_COMPRESSED) || is_gnu_compressed(file, index);
+}
+
 /* The caller holds the lock. */
 static const struct expanded_section *expand_once(struct elf_file *file, size_t index, struct cursor stored)
 {
@@ -444,7 +449,7 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
         return false;
 
     struct elf_section section = {stored.at, cursor_left(&stored), header->sh_addr};
-    if ((header->sh_flags & SHF_COMPRESSED) || is_gnu_compressed(file, index)) {
+    if (is_compressed(file, index)) {
         pthread_mutex_lock(&file->expanded_lock);
         const struct expanded_section *expanded = expand_once(file, index, stored);
         section.bytes = expanded ? expanded->bytes : NULL;
@@ -457,7 +462,7 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
 }
 
 /* SIZE_MAX if there is none. */
-static size_t find_section(const struct elf_file *file, const char *name)
+static size_t find_exactly(const struct elf_file *file, const char *name)
 {
     size_t name_size = strlen(name) + 1;
     for (size_t index = 0; index < file->sections.count; index++) {
@@ -468,22 +473,25 @@ static size_t find_section(const struct elf_file *file, const char *name)
     return SIZE_MAX;
 }
 
+static size_t find_section(const struct elf_file *file, const char *name)
+{
+    size_t index = find_exactly(file, name);
+    if (index != SIZE_MAX || !string_starts_with(name, ".debug_"))
+        return index;
+    char old_name[64];
+    snprintf(old_name, sizeof(old_name), GNU_COMPRESSED_PREFIX "%s", name + strlen(".debug_"));
+    return find_exactly(file, old_name);
+}
+
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *ret)
 {
-    size_t index = find_section(file, name);
-    if (index == SIZE_MAX && string_starts_with(name, ".debug_")) {
-        char old_name[64];
-        snprintf(old_name, sizeof(old_name), GNU_COMPRESSED_PREFIX "%s", name + strlen(".debug_"));
-        index = find_section(file, old_name);
-    }
-    return elf_file_section_at(file, index, ret);
+    return elf_file_section_at(file, find_section(file, name), ret);
 }
 
 bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf_section *ret)
 {
     size_t index = find_section(file, name);
-    return index < file->sections.count && !(file->sections.items[index].sh_flags & SHF_COMPRESSED) &&
-           elf_file_section_at(file, index, ret);
+    return index < file->sections.count && !is_compressed(file, index) && elf_file_section_at(file, index, ret);
 }
 
 uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name)
@@ -492,10 +500,9 @@ uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name)
     if (index >= file->sections.count || file->sections.items[index].sh_type == SHT_NOBITS)
         return 0;
     const Elf64_Shdr *header = &file->sections.items[index];
-    if (!(header->sh_flags & SHF_COMPRESSED))
+    if (!is_compressed(file, index))
         return header->sh_size;
-    Elf64_Chdr compressed;
-    struct cursor stored = file_range(file, header->sh_offset, sizeof(compressed));
-    cursor_copy(&stored, &compressed, sizeof(compressed));
+    struct cursor stored = file_range(file, header->sh_offset, sizeof(Elf64_Chdr));
+    Elf64_Chdr compressed = elf_compressed_header(&stored, is_gnu_compressed(file, index));
     return MAX(compressed.ch_size, header->sh_size);
 }

@@ -13,6 +13,7 @@ from support.addresses import code_addresses, system_libc
 from support.binaries import split_debug_file
 from support.compiler import compile_workload
 
+PLACE = ("Line", "Column", "Discriminator")
 COLLECTED = ("-ffunction-sections", "-Wl,--gc-sections")
 
 
@@ -24,16 +25,16 @@ def tool(name, *arguments, **options):
 
 def chain(frames):
     """Leaves out the outermost name, since a function may have several symbols."""
-    frames = [(name, os.path.normpath(path), line, number if line else 0) for name, path, line, number in frames]
+    frames = [(name, os.path.normpath(path), *(place if place[0] else (0, 0, 0))) for name, path, *place in frames]
     return [*frames[:-1], frames[-1][1:]]
 
 
 def our_chains(dwell, binary, addresses, *options):
-    result = dwell("symbolize", "-afi", "-e", binary, *options, input=addresses)
+    result = dwell("symbolize", "-afi", "--columns", "-e", binary, *options, input=addresses)
     assert result.stderr == ""
-    frame = re.compile(r"(.*)\n(.*):(\d+|\?)(?: \(discriminator (\d+)\))?\n")
+    frame = re.compile(r"(.*)\n(.*?):(?:\?|0|(\d+):(\d+)(?: \(discriminator (\d+)\))?)\n")
     return [
-        chain((name, path, int(line.strip("?") or 0), int(number or 0)) for name, path, line, number in frames)
+        chain((name, path, *(int(number or 0) for number in place)) for name, path, *place in frames)
         for frames in map(frame.findall, re.split(r"^0x\w+\n", result.stdout, flags=re.M)[1:])
     ]
 
@@ -42,7 +43,7 @@ def llvm_chains(binary, addresses):
     answers = tool("llvm-symbolizer-16", "--output-style=JSON", "--no-demangle", "-e", binary, input=addresses)
     return [
         chain(
-            (frame["FunctionName"] or "??", frame["FileName"] or "??", frame["Line"], frame["Discriminator"])
+            (frame["FunctionName"] or "??", frame["FileName"] or "??", *(frame[field] for field in PLACE))
             for frame in json.loads(answer)["Symbol"]
         )
         for answer in answers.splitlines()
@@ -56,7 +57,7 @@ def expect_agreement(dwell, binary, *options, reference=None):
     assert any(len(frames) >= 3 for frames in theirs), "the reference found no inlined calls"
     for address, our_chain, their_chain in zip(addresses.split(), ours, theirs, strict=True):
         if len(their_chain) == 1 and their_chain[0][1] == 0:  # without a line, LLVM takes a file from the symbols
-            assert [frame[1:] for frame in our_chain] == [(0, 0)], address
+            assert [frame[1:] for frame in our_chain] == [(0, 0, 0)], address
         else:
             assert our_chain == their_chain, address
 
@@ -68,6 +69,8 @@ def expect_agreement(dwell, binary, *options, reference=None):
         *((f"-gdwarf-{version}",) for version in (2, 3, 4, 5)),
         ("-gdwarf-4", *COLLECTED),
         ("-gdwarf-5", *COLLECTED, "-fuse-ld=gold"),
+        ("-gdwarf-4", *COLLECTED, "-fuse-ld=lld"),
+        ("-gdwarf-5", *COLLECTED, "-fuse-ld=lld"),
         ("-g", "-gdwarf64"),
         ("-g", "-gz"),
         ("-g1",),
@@ -80,16 +83,35 @@ def test_c(dwell, build, compiler, flags):
 
 @pytest.mark.parametrize(
     "command",
-    ["g++ -g -flto", "g++ -gdwarf-4 -fdebug-types-section", "clang++ -g -flto -fuse-ld=lld"],
+    [
+        "g++ -gdwarf-3",
+        "g++ -g -flto",
+        "g++ -gdwarf-4 -fdebug-types-section",
+        "g++ -gdwarf-5 -fdebug-types-section",
+        "clang++ -g -flto -fuse-ld=lld",
+        "clang++ -gdwarf-4 -flto=thin -fuse-ld=lld",
+        "clang++ -g -fdebug-info-for-profiling -fbasic-block-sections=all",
+    ],
 )
 def test_cxx(dwell, build, command):
     compiler, *flags = command.split()
     expect_agreement(dwell, build("containers.cc", *flags, compiler=compiler))
 
 
-def test_rust(dwell, tmp_path):
+@pytest.mark.parametrize("kind", ["zlib-gnu", "zstd"])
+def test_compression(dwell, build, tmp_path, kind):
+    program = build("containers.cc", "-g", compiler="g++")
+    tool("objcopy", f"--compress-debug-sections={kind}", program, tmp_path / "small")
+    assert (".zdebug_info" if kind == "zlib-gnu" else "ZSTD") in tool("readelf", "-tW", tmp_path / "small")
+    expect_agreement(dwell, tmp_path / "small", reference=program)
+
+
+@pytest.mark.parametrize("options", ["dwarf-version=2", "dwarf-version=5 lto", "split-debuginfo=packed"])
+def test_rust(dwell, tmp_path, options):
+    if "dwarf-version" in options and "dwarf-version" not in tool("rustc", "-C", "help"):
+        pytest.skip("needs rustc 1.88")
     (tmp_path / "main.rs").write_text('fn main() { println!("{}", std::env::args().count()); }')
-    tool("rustc", "-g", "-O", "main.rs", cwd=tmp_path)
+    tool("rustc", "-g", "-O", *(f"-C{option}" for option in options.split()), "main.rs", cwd=tmp_path)
     expect_agreement(dwell, tmp_path / "main")
 
 
@@ -182,18 +204,44 @@ def test_answers_each_line_of_a_pipe(dwell, build, spawn):
         assert answer in process.stdout.read(4096)
 
 
+def test_perf_runs_a_link_named_addr2line(dwell, tmp_path):
+    if not shutil.which("perf"):
+        pytest.skip("needs perf")
+    (tmp_path / "spin.c").write_text(
+        "static inline void spin(void) { for (volatile int i = 0; i < 1e8; i++); }\nint main(void) { spin(); }\n"
+    )
+    program = compile_workload(tmp_path / "spin.c", tmp_path / "spin", "-g")
+    perf = (shutil.which("perf"), "--buildid-dir", tmp_path / "ids")
+    record = (*perf, "record", "-o", "perf.data", "--no-bpf-event", "-F", "199", "-g", "-e", "cpu-clock:u", program)
+    if subprocess.run(record, cwd=tmp_path, capture_output=True).returncode != 0:
+        pytest.skip("perf may not record here")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/addr2line").symlink_to(dwell.command()[0])
+    script = tool(*perf, "script", "-F", "ip,sym,srcline", cwd=tmp_path, env={"PATH": str(tmp_path / "bin")})
+    assert re.search(r" spin\n +spin\.c:1 \(inlined\)\n.* main\n +spin\.c:2\n", script)
+
+
 def test_refusals(dwell, tmp_path):
     (tmp_path / "notes").write_text("not a binary")
     assert "notes" in dwell("symbolize", "-e", "notes", "0", status=2).stderr
     assert "-e" in dwell("symbolize", "0", status=2).stderr
 
 
-def test_a_batch_too_large_to_hold_keeps_its_order(dwell, build, tmp_path):
-    program = build("containers.cc", "-g", compiler="g++")
+def test_many_batches_keep_their_order(dwell, build):
+    program = build("inlines.c", "-g")
     addresses = code_addresses(program, 500)
     once = dwell("symbolize", "-afi", "-e", program, input=addresses).stdout
-    (tmp_path / "addresses").write_text(addresses * 70)
-    with (tmp_path / "addresses").open() as stdin:
-        answers = dwell("symbolize", "-afi", "-e", program, stdin=stdin).stdout
-    assert len(answers) > 12 << 20
-    assert answers.count(once) == 70
+    assert dwell("symbolize", "-afi", "-e", program, input=addresses * 600).stdout.count(once) == 600
+
+
+def test_a_batch_too_large_to_hold_keeps_its_order(dwell, tmp_path):
+    name, count = "f" * 15000, 4000
+    lines = (f".loc 1 {line}\nnop\n" for line in range(1, count + 1))
+    function = f".type {name}, @function\n{name}:\n{''.join(lines)}.size {name}, {count}\n"
+    (tmp_path / "long.s").write_text(f'.file 1 "long.c"\n{function}')
+    program = compile_workload(tmp_path / "long.s", tmp_path / "long", "-shared", "-nostdlib")
+    addresses = code_addresses(program, count)
+    numbers = [int(address, 16) for address in addresses.split()]
+    answers = dwell("symbolize", "-fs", "-e", program, input=addresses).stdout.replace(name, "f").splitlines()
+    first = min(numbers)
+    assert answers == [line for number in numbers for line in ("f", f"long.c:{number - first + 1}")]

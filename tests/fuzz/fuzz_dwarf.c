@@ -58,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         REQUIRE(count <= DWARF_MAX_FRAMES);
         for (size_t i = 0; i < count; i++) {
             touch(frames[i].name);
+            touch(dwarf_readable_name(dwarf, &frames[i]));
             for (size_t part = 0; part < ARRAY_SIZE(frames[i].path); part++)
                 touch(frames[i].path[part]);
         }

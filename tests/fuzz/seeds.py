@@ -58,6 +58,7 @@ def dwarf(folder: Path) -> Iterator[bytes]:
         run(folder, "llvm-dwp-16", "other.dwo", "-o", "program.dwp")
         yield from (debug_sections(program, folder / other) for other in ("other.dwo", "program.dwp"))
     yield debug_sections(compile_workload("inlines.c", program, "-g", "-gdwarf64", "-flto"))
+    yield debug_sections(compile_workload("inlines.c", program, "-g", compiler="g++"))
     shutil.copy(compile_workload("inlines.c", program, "-g"), folder / "twin")
     run(folder, "dwz", "-m", "shared", "program", "twin")
     yield debug_sections(program, folder / "shared")
