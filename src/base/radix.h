@@ -19,11 +19,12 @@ static inline uint64_t radix_key(const char *item)
 
 static inline void radix_insert_all(const char *from, char *to, size_t count, size_t item_bytes)
 {
-    for (size_t i = 0; i < count; i++, from += item_bytes) {
-        char *slot = to + i * item_bytes;
-        for (; slot > to && radix_key(slot - item_bytes) > radix_key(from); slot -= item_bytes)
-            memcpy(slot, slot - item_bytes, item_bytes);
-        memcpy(slot, from, item_bytes);
+    for (size_t end = 0; end < count * item_bytes; end += item_bytes) {
+        size_t slot = end;
+        while (slot && radix_key(to + slot - item_bytes) > radix_key(from + end))
+            slot -= item_bytes;
+        memmove(to + slot + item_bytes, to + slot, end - slot);
+        memcpy(to + slot, from + end, item_bytes);
     }
 }
 
