@@ -212,7 +212,20 @@ def test_perf_runs_a_link_named_addr2line(dwell, tmp_path):
     )
     program = compile_workload(tmp_path / "spin.c", tmp_path / "spin", "-g")
     perf = (shutil.which("perf"), "--buildid-dir", tmp_path / "ids")
-    record = (*perf, "record", "-o", "perf.data", "--no-bpf-event", "-F", "199", "--call-graph", "dwarf", "-e", "cpu-clock:u", program)
+    record = (
+        *perf,
+        "record",
+        "-o",
+        "perf.data",
+        "--no-bpf-event",
+        "-F",
+        "199",
+        "--call-graph",
+        "dwarf",
+        "-e",
+        "cpu-clock:u",
+        program,
+    )
     if subprocess.run(record, cwd=tmp_path, capture_output=True).returncode != 0:
         pytest.skip("perf may not record here")
     (tmp_path / "bin").mkdir()

@@ -1,13 +1,12 @@
 """Debian's kernel, downloaded once into the user's cache. Nothing is installed."""
 
-import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "dwell"
+from support.debian import CACHE, unpacked
+
 MODULES = ("af_alg", "algif_hash", "wp512")
 
 
@@ -32,10 +31,7 @@ def fetch() -> Path:
     if all((folder / name).exists() for name in files):
         return folder
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        subprocess.run(["apt-get", "-qq", "download", package], cwd=scratch, check=True)
-        unpack = 'dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards "$@"'
-        subprocess.run(["sh", "-c", unpack, "sh", *(f"*/{glob}" for glob in files.values())], cwd=scratch, check=True)
+    with unpacked(package, *files.values()) as scratch:
         for name, glob in files.items():
-            next(Path(scratch).rglob(glob)).rename(folder / name)
+            next(scratch.rglob(glob)).rename(folder / name)
     return folder
