@@ -188,6 +188,13 @@ static struct text qualified_name(struct dwarf_qualifier *qualifier, struct decl
     return text_of(TAKE(name));
 }
 
+/* Those of an iterator's methods run to kilobytes, and Rust's mangled names leave them out too. */
+static struct text without_arguments(struct text name)
+{
+    const char *bracket = memchr(name.bytes, '<', name.length);
+    return bracket && bracket > name.bytes ? (struct text){name.bytes, (size_t)(bracket - name.bytes)} : name;
+}
+
 struct text dwarf_qualify(struct dwarf_qualifier *qualifier, struct dwarf_unit *unit, uint64_t entry_offset)
 {
     const struct unit_names *names = names_of(qualifier, unit);
@@ -208,7 +215,9 @@ struct text dwarf_qualify(struct dwarf_qualifier *qualifier, struct dwarf_unit *
     case LANGUAGE_CXX14:
     case LANGUAGE_CXX17:
     case LANGUAGE_CXX20:
+        return qualified_name(qualifier, declaration);
     case LANGUAGE_RUST:
+        declaration.name = without_arguments(declaration.name);
         return qualified_name(qualifier, declaration);
     default:
         return text_of("");

@@ -49,12 +49,12 @@ void source_namer_destroy(struct source_namer *namer)
     free(namer);
 }
 
-/* Clang's -gline-tables-only does not say whose operator it is. Its file keeps it apart from most others. */
+/* DWARF that is only for lines does not say whose lambda or closure it is. Its file keeps it apart from most others. */
 static struct error *intern_name(struct source_namer *namer, struct profile *profile, const struct source_frame *frame,
                                  struct profile_symbol *symbol)
 {
     struct text name = dwarf_readable_name(namer->dwarf, frame);
-    if (!symbol->file || !text_starts_with(name, "operator()"))
+    if (!symbol->file || !(text_starts_with(name, "operator()") || text_starts_with(name, "{closure")))
         return profile_intern_string(profile, name, &symbol->name);
     buffer_clear(&namer->text);
     buffer_printf(&namer->text, "{%s}::%.*s", path_base_name(profile_string(profile, symbol->file)), (int)name.length,

@@ -10,6 +10,7 @@ import pytest
 
 from support.profile_file import (
     END,
+    PROBLEMS,
     RESTART,
     Binary,
     Location,
@@ -89,6 +90,24 @@ def test_restart(dwell, profile):
     profile.write_bytes(file_of(RECORDING.payload(), tagged(RESTART, b"\0") + second.payload(), section(END, [(0,)])))
     assert folded(dwell) == FOLDED + "app;secret 9\n"
     assert dwell.json("info")["duration_ns"] == 7
+
+
+def test_revisions_and_problems_reach_across_a_restart(dwell, profile):
+    app, other = Binary("/app"), Binary("/other")
+    first = Recording().add(Location(app, (("write", "", 0),), 16), Location(app, address=32))
+    first.add(Location(other, (("main", "", 0),), 16), Location(app, address=48))
+    second = Recording().revise(app, 16, ("__write", "a.c", 1, 2, 3), ("copy", "a.h", 4))
+    second.revise(app, 32, ("local", "a.c", 5)).revise(app, 48, ("", "a.S", 6))
+    problem = section(PROBLEMS, [(1, 2)])  # any string will do
+    restart = tagged(RESTART, b"\0")
+    profile.write_bytes(file_of(first.payload(), restart + second.payload() + problem, section(END, [(0,)])))
+    dwell("export", "-o", "copy.dwell")
+    for name in ("profile.dwell", "copy.dwell"):
+        assert (
+            folded(dwell, name, "--lines") == "app;main;[app+0x30] 1\napp;write (a.c:1);copy (a.h:4);local (a.c:5) 1\n"
+        )
+        problems = {row["path"]: row["problem"] for row in dwell.json("info", name)["binaries"]}
+        assert problems == {"/app": "__write", "/other": None}
 
 
 def test_later_versions(dwell, profile):

@@ -5,15 +5,16 @@ import zlib
 from dataclasses import dataclass, field
 
 END, RESTART, STRINGS, BINARIES, SYMBOLS, LOCATIONS, STACKS, THREADS, METRICS, INFO, COUNTERS, SAMPLES = range(1, 13)
-KERNEL, UNREADABLE, STRIPPED = 1, 2, 4
-CODE, TRUNCATED, EXEC, EXIT = range(4)
+PROBLEMS = 13
+KERNEL, UNREADABLE, STRIPPED, NO_LINES = 1, 2, 4, 8
+CODE, TRUNCATED, EXEC, EXIT, REVISION = range(5)
 WORD = 1 << 64
 
 # For each column: plain, delta or rising.
 CODINGS = {
     END: "p",
     BINARIES: "rrp",
-    SYMBOLS: "rrp",
+    SYMBOLS: "rrppp",
     LOCATIONS: "ppdpp",
     STACKS: "pr",
     THREADS: "ddrr",
@@ -21,6 +22,7 @@ CODINGS = {
     INFO: "pppppppp",
     COUNTERS: "pp",
     SAMPLES: "rdrppd",
+    PROBLEMS: "pp",
 }
 
 
@@ -83,7 +85,7 @@ class Binary:
 @dataclass(frozen=True)
 class Location:
     binary: Binary | None = None
-    symbols: tuple[tuple[str | bytes, str, int], ...] = ()  # name, file and line, outermost first
+    symbols: tuple[tuple, ...] = ()  # name, file, line and perhaps column and discriminator; outermost first
     address: int = 0
     offset: int = 0
     kind: int = CODE
@@ -118,8 +120,14 @@ class Recording:
         row = self._row(
             BINARIES, (self._string(binary.path), self._string(binary.build_id), binary.flags) if binary else ()
         )
-        symbols = tuple((self._string(name), self._string(file), line) for name, file, line in location.symbols)
+        symbols = tuple(
+            (self._string(name), self._string(file), *(*place, 0, 0)[:3]) for name, file, *place in location.symbols
+        )
         return self._row(LOCATIONS, (location.kind, row, location.address, location.offset, len(symbols), symbols))
+
+    def revise(self, binary: Binary, address: int, *symbols: tuple):
+        self._location(Location(binary, symbols, address, kind=REVISION))
+        return self
 
     def add(
         self, *frames: Location, weight=1, count=1, time_us=0, thread=(10, 10, "app", "app"), metric="cpu", flags=0
