@@ -15,4 +15,5 @@ sources += files(
   'stack_table.c',
   'summary.c',
   'view.c',
+  'wait_sites.c',
 )

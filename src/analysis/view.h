@@ -95,6 +95,11 @@ static inline double view_weight(const struct view *view, const struct profile_s
     return wait_clip(&wait, &part.time_ns, &part.weight, view->range) ? part.weight : 0;
 }
 
+static inline bool view_is_blame(const struct view *view)
+{
+    return strcmp(view->metric, METRIC_BLAME) == 0;
+}
+
 static inline bool frame_is_function(const struct view_frame *frame)
 {
     return frame->kind != FRAME_PROCESS && frame->kind != FRAME_THREAD;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/view.h"
+#include "render/cause_colours.h"
 #include "render/page.h"
 #include "render/quantity.h"
 
@@ -19,7 +20,7 @@ static inline enum style frame_style(const struct view_frame *frame)
         [FRAME_PROCESS] = STYLE_STRONG, [FRAME_THREAD] = STYLE_STRONG,  [FRAME_USER] = STYLE_PLAIN,
         [FRAME_KERNEL] = STYLE_KERNEL,  [FRAME_MARKER] = STYLE_WARNING, [FRAME_UNNAMED] = STYLE_PLAIN,
         [FRAME_WAIT] = STYLE_PLAIN};
-    return styles[frame->kind];
+    return frame->kind == FRAME_WAIT ? cause_style(frame->cause) : styles[frame->kind];
 }
 
 static inline void draw_share(struct page *page, const struct view *view, double cost, bool is_self)

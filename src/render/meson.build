@@ -14,4 +14,5 @@ sources += files(
   'quantity.c',
   'report.c',
   'tree_text.c',
+  'wait_sites.c',
 )

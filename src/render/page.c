@@ -108,7 +108,8 @@ size_t page_measure(struct page *page, struct text text)
 static void append(struct page *page, enum style style, struct text escaped)
 {
     static const char *const codes[] = {
-        [STYLE_STRONG] = "1", [STYLE_FAINT] = "2", [STYLE_HOT] = "31", [STYLE_WARNING] = "33", [STYLE_KERNEL] = "36"};
+        [STYLE_STRONG] = "1",  [STYLE_FAINT] = "2",        [STYLE_HOT] = "31",      [STYLE_WARNING] = "33",
+        [STYLE_KERNEL] = "36", [STYLE_CONTENDED] = "1;35", [STYLE_TRANSFER] = "32", [STYLE_IDLE] = "94"};
     bool styled = page->colour && style != STYLE_PLAIN && escaped.length;
     if (styled)
         buffer_printf(&page->text, "\033[%sm", codes[style]);

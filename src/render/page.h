@@ -11,6 +11,9 @@ enum style {
     STYLE_HOT,
     STYLE_WARNING,
     STYLE_KERNEL,
+    STYLE_CONTENDED, /* these three are for waits: see cause_colours.h */
+    STYLE_TRANSFER,
+    STYLE_IDLE,
 };
 
 /* A zeroed page is plain ASCII, and cuts no names. */
