@@ -137,7 +137,9 @@ struct error *recorder_start(struct recorder *recorder)
     recorder->next_sweep_ns = now_ns + SECOND_NS;
     recorder->file_bytes_at_release = proc_own_file_bytes();
     struct journal_settings journal = {
-        .builder = {recorder->start_ns, recorder->choice.settings.period_ns, collector_bpf_sampler(recorder->collector),
+        .builder = {.start_ns = recorder->start_ns,
+                    .period_ns = recorder->choice.settings.period_ns,
+                    .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings},
         .fd = settings->output_fd,
         .path = settings->output_path,
