@@ -1,83 +1,10 @@
 #include "analysis/breakdown.h"
 
-/* One of the profile's stacks. Row 0 is no one's callee, so it also stands for none. */
-struct node {
-    uint32_t shown; /* the nearest stack, from this one outwards, that ends in code which the view shows */
-    uint32_t first_callee, next_callee;
-    double weight; /* with its callees' */
-    bool sampled;
-};
+#include "analysis/tally.h"
 
-static const struct profile_location *location_of(const struct profile *profile, uint32_t stack)
+static struct tally_keys binary_of_stack(const void *profile, uint32_t stack)
 {
-    return &profile->locations.items[profile->stacks.items[stack].location];
-}
-
-static void link_nodes(const struct view *view, struct node *nodes)
-{
-    const struct profile *profile = view->profile;
-    for (uint32_t row = 1; row < profile->stacks.count; row++) {
-        const struct profile_location *location = location_of(profile, row);
-        struct node *caller = &nodes[profile->stacks.items[row].caller];
-        bool hidden = profile_location_kind(profile, location) != LOCATION_CODE ||
-                      (view->hides_kernel && profile_location_is_kernel(profile, location));
-        nodes[row] = (struct node){.shown = hidden ? caller->shown : row, .next_callee = caller->first_callee};
-        caller->first_callee = row;
-    }
-}
-
-static void add_self_costs(const struct view *view, struct node *nodes, struct binary_cost *costs)
-{
-    const struct profile *profile = view->profile;
-    for (size_t row = 0; row < profile->samples.count; row++) {
-        if (!view->selected[row])
-            continue;
-        const struct profile_sample *sample = &profile->samples.items[row];
-        uint32_t stack = nodes[sample->stack].shown;
-        struct binary_cost *cost = &costs[stack ? location_of(profile, stack)->binary : 0];
-        double weight = view_weight(view, sample);
-        nodes[stack].weight += weight;
-        nodes[stack].sampled = true;
-        cost->self += weight;
-        cost->self_samples++;
-        if (stack && !location_of(profile, stack)->symbol_count)
-            cost->unnamed += weight;
-        if (stack && !profile_location_has_source(profile, location_of(profile, stack)))
-            cost->sourceless += weight;
-    }
-    costs[0].total = nodes[0].weight;
-    costs[0].sampled = nodes[0].sampled;
-}
-
-static void sum_callees(const struct profile *profile, struct node *nodes)
-{
-    for (size_t row = profile->stacks.count - 1; row > 0; row--) {
-        struct node *caller = &nodes[profile->stacks.items[row].caller];
-        caller->weight += nodes[row].weight;
-        caller->sampled |= nodes[row].sampled;
-    }
-}
-
-/* Depth first. `outermost` holds, for each binary, the first stack on the way to the current one that is in it. */
-static void add_totals(const struct profile *profile, const struct node *nodes, uint32_t *outermost,
-                       struct binary_cost *costs)
-{
-    for (uint32_t row = nodes[0].first_callee; row;) {
-        uint32_t binary = location_of(profile, row)->binary;
-        if (nodes[row].shown == row && !outermost[binary]) {
-            outermost[binary] = row;
-            costs[binary].total += nodes[row].weight;
-            costs[binary].sampled |= nodes[row].sampled;
-        }
-        uint32_t next = nodes[row].first_callee;
-        for (; row && !next; row = profile->stacks.items[row].caller) {
-            binary = location_of(profile, row)->binary;
-            if (outermost[binary] == row)
-                outermost[binary] = 0;
-            next = nodes[row].next_callee;
-        }
-        row = next;
-    }
+    return (struct tally_keys){&stack_location(profile, stack)->binary, 1};
 }
 
 static int compare_by_self(const void *left, const void *right)
@@ -97,19 +24,28 @@ struct error *binary_table_init(struct binary_table *table, const struct view *v
 {
     const struct profile *profile = view->profile;
     *table = (struct binary_table){0};
-    AUTO_FREE struct node *nodes = calloc(profile->stacks.count, sizeof(*nodes));
-    AUTO_FREE struct binary_cost *costs = calloc(profile->binaries.count, sizeof(*costs));
-    AUTO_FREE uint32_t *outermost = calloc(profile->binaries.count, sizeof(*outermost));
-    TRY_ALLOC(nodes && costs && outermost);
-    link_nodes(view, nodes);
-    add_self_costs(view, nodes, costs);
-    sum_callees(profile, nodes);
-    add_totals(profile, nodes, outermost, costs);
+    CLEANUP(tally_tree_deinit) struct tally_tree tree = {0};
+    TRY(tally_tree_init(&tree, view));
+    AUTO_FREE struct tally *costs = calloc(profile->binaries.count, sizeof(*costs));
+    AUTO_FREE struct binary_cost *rows = calloc(profile->binaries.count, sizeof(*rows));
+    TRY_ALLOC(costs && rows);
+    const struct tally *frameless = &tree.nodes[0].cost;
+    costs[0] = (struct tally){frameless->self, frameless->self, frameless->self_samples, frameless->self_samples > 0};
+    TRY(tally_by_key(&tree, binary_of_stack, profile, costs, profile->binaries.count));
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        const struct profile_location *location = stack_location(profile, stack);
+        double self = tree.nodes[stack].cost.self;
+        rows[location->binary].unnamed += location->symbol_count ? 0 : self;
+        rows[location->binary].sourceless += profile_location_has_source(profile, location) ? 0 : self;
+    }
 
     for (uint32_t row = 0; row < profile->binaries.count; row++) {
-        costs[row].binary = row;
+        rows[row].binary = row;
+        rows[row].self = costs[row].self;
+        rows[row].total = costs[row].total;
+        rows[row].self_samples = costs[row].self_samples;
         if (costs[row].sampled)
-            TRY_ALLOC(VECTOR_PUSH(&table->binaries, costs[row]));
+            TRY_ALLOC(VECTOR_PUSH(&table->binaries, rows[row]));
     }
     VECTOR_SORT(&table->binaries, order == SORT_BY_SELF ? compare_by_self : compare_by_total);
     return NULL;

@@ -9,7 +9,6 @@ struct binary_cost {
     double unnamed;     /* the part of `self` in functions without a name */
     double sourceless;  /* the part with neither a line nor an inlined call, named or not */
     uint64_t self_samples;
-    bool sampled;
 };
 
 /* A zeroed table may be given to binary_table_deinit(). */

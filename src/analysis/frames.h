@@ -1,4 +1,4 @@
-/* The frames that each of a profile's locations is shown as. Private to this folder. */
+/* The frames that each of a profile's locations is shown as. */
 #pragma once
 
 #include "analysis/view.h"

@@ -11,9 +11,11 @@ sources += files(
   'filter.c',
   'frames.c',
   'functions.c',
+  'lines.c',
   'name_gaps.c',
   'stack_table.c',
   'summary.c',
+  'tally.c',
   'view.c',
   'wait_sites.c',
 )

@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 
-#define TABLE_NAMES "functions, tree, binaries, processes, threads"
+#define TABLE_NAMES "functions, tree, lines, source-files, binaries, processes, threads"
 
 struct report_settings {
     const char *table, *sort, *limit, *callers, *callees, *output;
@@ -16,7 +16,7 @@ static struct error *choose_table(const struct report_settings *settings, enum r
 {
     static const char *const names[] = {
         [REPORT_FUNCTIONS] = "functions", [REPORT_TREE] = "tree",       [REPORT_BINARIES] = "binaries",
-        [REPORT_PROCESSES] = "processes", [REPORT_THREADS] = "threads",
+        [REPORT_PROCESSES] = "processes", [REPORT_THREADS] = "threads", [REPORT_LINES] = "lines", [REPORT_SOURCE_FILES] = "source-files",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
@@ -49,7 +49,7 @@ static struct error *choose_options(const struct report_settings *settings, stru
 
 static struct error *report(struct report_settings *settings, size_t path_count, const char *const *paths)
 {
-    struct report_options options = {.source = reading_source(path_count, paths)};
+    struct report_options options = {.source = reading_source(path_count, paths), .selection = &settings->reading.selection};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(choose_options(settings, &options));
@@ -73,7 +73,7 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
-    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order functions or binaries by self (the default) or total"},
+    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},
     {"callees", 0, OPTION_PATTERN, FIELD(callees), "RE", "what the matching functions call"},

@@ -60,6 +60,66 @@ void breakdown_draw_binaries(struct page *page, const struct view *view, const s
     draw_rest(page, view, table->binaries.count - count, rest);
 }
 
+static const char *place_of(const struct line_cost *line, struct buffer *place)
+{
+    buffer_clear(place);
+    buffer_printf(place, "%s", *line->file ? path_base_name(line->file) : "(no line)");
+    if (line->line)
+        buffer_printf(place, ":%" PRIu32, line->line);
+    return buffer_string(place);
+}
+
+static void draw_line(struct page *page, const struct line_cost *line, const char *place, size_t place_columns)
+{
+    size_t end = page->column + place_columns + 2;
+    if (line->function) {
+        page_fit(page, *line->file ? STYLE_PLAIN : STYLE_FAINT, text_of(place),
+                 page->columns ? place_columns : SIZE_MAX);
+        page_pad(page, MAX(end, page->column + 2));
+        page_fit_line(page, frame_style(line->function), line->function->name);
+    } else if (*line->file) {
+        page_fit_line(page, STYLE_PLAIN, text_of(line->file));
+    } else {
+        page_printf(page, STYLE_FAINT, "(no source) ");
+        page_fit_line(page, STYLE_FAINT, text_of(path_base_name(line->binary)));
+    }
+    page_end_line(page);
+}
+
+void breakdown_draw_lines(struct page *page, const struct view *view, const struct line_table *table, size_t limit)
+{
+    const struct line_cost *lines = table->lines.items;
+    size_t count = MIN(table->lines.count, limit), place_columns = 0;
+    if (!count)
+        return;
+    CLEANUP(buffer_deinit) struct buffer place = {0};
+    int columns = metric_columns(view);
+    for (size_t row = 0; row < count; row++) {
+        size_t needed = page_measure(page, text_of(place_of(&lines[row], &place)));
+        place_columns = MIN(MAX(place_columns, needed), page_width(page) / 3);
+        columns = widen(columns, view, lines[row].cost.self);
+    }
+    page_printf(page, STYLE_FAINT, "%*s  %*.*s  %*s  ", SHARE_COLUMNS, "self", columns, MAX_METRIC_COLUMNS,
+                view->metric, SHARE_COLUMNS, "total");
+    if (lines->function)
+        page_printf(page, STYLE_FAINT, "%-*s  ", (int)place_columns, "line");
+    page_printf(page, STYLE_FAINT, "%s", lines->function ? "function" : "file");
+    page_end_line(page);
+
+    for (const struct line_cost *line = lines; line < lines + count; line++) {
+        draw_share(page, view, line->cost.self, true);
+        page_printf(page, STYLE_PLAIN, "%*s  ", columns,
+                    line->cost.self == 0 ? "" : quantity_of(line->cost.self, view->unit).text);
+        draw_share(page, view, line->cost.total, false);
+        draw_line(page, line, place_of(line, &place), place_columns);
+    }
+    double rest = 0;
+    for (size_t row = count; row < table->lines.count; row++)
+        rest += lines[row].cost.self;
+    draw_rest(page, view, table->lines.count - count, rest);
+    page->text.failed |= place.failed;
+}
+
 static void draw_id(struct page *page, uint32_t id)
 {
     if (id)
@@ -130,6 +190,27 @@ void breakdown_write_binaries(struct json *json, const struct view *view, const 
         json_number(json, "total", cost->total);
         json_number(json, "unnamed", cost->unnamed);
         json_integer(json, "self_samples", cost->self_samples);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void breakdown_write_lines(struct json *json, const struct line_table *table, size_t limit)
+{
+    json_open_array(json, "rows");
+    for (size_t row = 0; row < MIN(table->lines.count, limit); row++) {
+        const struct line_cost *line = &table->lines.items[row];
+        json_open_object(json, NULL);
+        json_string(json, "file", *line->file ? line->file : NULL);
+        if (line->function) {
+            json_integer(json, "line", line->line);
+            json_text(json, "function", line->function->name);
+        } else {
+            json_string(json, "binary", *line->binary ? line->binary : NULL);
+        }
+        json_number(json, "self", line->cost.self);
+        json_number(json, "total", line->cost.total);
+        json_integer(json, "self_samples", line->cost.self_samples);
         json_close_object(json);
     }
     json_close_array(json);

@@ -133,6 +133,23 @@ static struct error *report_binaries(const struct reporter *reporter)
     return NULL;
 }
 
+static struct error *report_lines(const struct reporter *reporter)
+{
+    const struct report_options *options = reporter->options;
+    CLEANUP(ledger_destroy_pointer) struct ledger *ledger = NULL;
+    CLEANUP(line_table_deinit) struct line_table table = {0};
+    TRY(ledger_create(reporter->view, options->selection, &ledger));
+    TRY(line_table_init(&table, ledger, (struct line_query){options->table == REPORT_SOURCE_FILES, options->order}));
+    size_t limit = limit_or(options, SIZE_MAX);
+    if (reporter->page) {
+        page_end_line(reporter->page);
+        breakdown_draw_lines(reporter->page, reporter->view, &table, limit);
+    } else {
+        breakdown_write_lines(reporter->json, &table, limit);
+    }
+    return NULL;
+}
+
 static struct error *report_tasks(const struct reporter *reporter)
 {
     CLEANUP(task_table_deinit) struct task_table table = {0};
@@ -158,6 +175,8 @@ static struct error *report_tables(const struct reporter *reporter)
         return NULL;
     if (options->table == REPORT_BINARIES)
         return report_binaries(reporter);
+    if (options->table == REPORT_LINES || options->table == REPORT_SOURCE_FILES)
+        return report_lines(reporter);
     if (options->table == REPORT_PROCESSES || options->table == REPORT_THREADS)
         return report_tasks(reporter);
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};

@@ -9,6 +9,8 @@ enum report_table {
     REPORT_FUNCTIONS,
     REPORT_TREE,
     REPORT_BINARIES,
+    REPORT_LINES,
+    REPORT_SOURCE_FILES,
     REPORT_PROCESSES,
     REPORT_THREADS,
     REPORT_NEIGHBOURS, /* callers, callees or both */
@@ -16,6 +18,7 @@ enum report_table {
 
 struct report_options {
     const char *source; /* the file's name, for a profile that does not say what was recorded */
+    const struct selection *selection; /* the view's; the tables of lines and source files need it */
     enum report_table table;
     enum function_order order;
     size_t limit;                  /* rows of each table; 0 for the table's own default, SIZE_MAX for everything */

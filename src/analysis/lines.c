@@ -1,0 +1,136 @@
+#include "analysis/lines.h"
+
+#include "base/hash.h"
+
+struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret)
+{
+    CLEANUP(ledger_destroy_pointer) struct ledger *ledger = calloc(1, sizeof(*ledger));
+    TRY_ALLOC(ledger);
+    *ledger = (struct ledger){.view = view, .selection = *selection, .frames.view = calloc(1, sizeof(*view))};
+    ledger->selection.lines = false;
+    struct view *own = ledger->frames.view;
+    TRY_ALLOC(own);
+    own->profile = view->profile;
+    TRY(profile_create(&own->names));
+    TRY(frame_table_init(&ledger->frames, own, &ledger->selection));
+    TRY(tally_tree_init(&ledger->tree, view));
+    *ret = TAKE(ledger);
+    return NULL;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (ledger->frames.view)
+        view_destroy(ledger->frames.view);
+    frame_table_deinit(&ledger->frames);
+    tally_tree_deinit(&ledger->tree);
+    free(ledger);
+}
+
+struct line_keys {
+    const struct ledger *ledger;
+    struct line_query query;
+    struct index index; /* of the table's rows */
+    uint32_t *rows;     /* for each frame of each location, laid out as in the frame table */
+};
+
+static void line_keys_deinit(struct line_keys *keys)
+{
+    index_deinit(&keys->index);
+    free(keys->rows);
+}
+
+static struct depth_range counted_depths(const struct line_keys *keys, uint32_t location)
+{
+    const struct depth_range *depths = keys->query.depths;
+    return depths ? depths[location] : (struct depth_range){0, ledger_depth(keys->ledger, location)};
+}
+
+static struct line_cost describe_frame(const struct line_keys *keys, uint32_t row, uint32_t depth)
+{
+    const struct profile *profile = keys->ledger->view->profile;
+    const struct profile_location *location = &profile->locations.items[row];
+    struct profile_symbol symbol = {0};
+    if (depth < location->symbol_count)
+        symbol = profile->symbols.items[location->first_symbol + depth];
+    bool by_binary = keys->query.by_file && !symbol.file;
+    return (struct line_cost){
+        .function = keys->query.by_file ? NULL : ledger_frame(keys->ledger, row, depth),
+        .file = profile_string(profile, symbol.file),
+        .binary = profile_string(profile, by_binary ? profile->binaries.items[location->binary].path : 0),
+        .line = keys->query.by_file || !symbol.file ? 0 : symbol.line,
+    };
+}
+
+/* The strings are interned, so their addresses stand for them. */
+static struct error *intern_line(struct line_table *table, struct index *index, struct line_cost line, uint32_t *ret)
+{
+    const uintptr_t words[] = {(uintptr_t)line.function, (uintptr_t)line.file, (uintptr_t)line.binary, line.line};
+    uint64_t hash = hash_bytes(words, sizeof(words));
+    for (struct index_probe probe = index_probe(index, hash); table->lines.count && index_next(index, &probe, ret);) {
+        const struct line_cost *known = &table->lines.items[*ret];
+        if (known->function == line.function && known->file == line.file && known->binary == line.binary &&
+            known->line == line.line)
+            return NULL;
+    }
+    *ret = (uint32_t)table->lines.count;
+    TRY_ALLOC(VECTOR_PUSH(&table->lines, line) && index_add(index, hash, *ret));
+    return NULL;
+}
+
+static struct tally_keys lines_of_stack(const void *context, uint32_t stack)
+{
+    const struct line_keys *keys = context;
+    uint32_t location = keys->ledger->view->profile->stacks.items[stack].location;
+    struct depth_range range = counted_depths(keys, location);
+    return (struct tally_keys){keys->rows + keys->ledger->frames.first_frames[location] + range.first,
+                               range.end - range.first};
+}
+
+static int compare_by_self(const void *left, const void *right)
+{
+    const struct line_cost *a = left, *b = right;
+    const int orders[] = {COMPARE(b->cost.self, a->cost.self), COMPARE(b->cost.total, a->cost.total),
+                          strcmp(a->file, b->file), COMPARE(a->line, b->line), strcmp(a->binary, b->binary)};
+    for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return a->function ? text_compare(a->function->name, b->function->name) : 0;
+}
+
+static int compare_by_total(const void *left, const void *right)
+{
+    const struct line_cost *a = left, *b = right;
+    return a->cost.total != b->cost.total ? COMPARE(b->cost.total, a->cost.total) : compare_by_self(left, right);
+}
+
+struct error *line_table_init(struct line_table *table, const struct ledger *ledger, struct line_query query)
+{
+    *table = (struct line_table){0};
+    CLEANUP(line_keys_deinit) struct line_keys keys = {ledger, query};
+    TRY_ALLOC(keys.rows = calloc(ledger->frames.frames.count + 1, sizeof(*keys.rows)));
+    for (uint32_t location = 0; location < ledger->view->profile->locations.count; location++) {
+        struct depth_range range = counted_depths(&keys, location);
+        uint32_t *rows = keys.rows + ledger->frames.first_frames[location];
+        for (uint32_t depth = range.first; depth < range.end; depth++)
+            TRY(intern_line(table, &keys.index, describe_frame(&keys, location, depth), &rows[depth]));
+    }
+
+    AUTO_FREE struct tally *costs = calloc(table->lines.count + 1, sizeof(*costs));
+    TRY_ALLOC(costs);
+    TRY(tally_by_key(&ledger->tree, lines_of_stack, &keys, costs, table->lines.count));
+    size_t kept = 0;
+    for (size_t row = 0; row < table->lines.count; row++) {
+        table->lines.items[row].cost = costs[row];
+        if (costs[row].sampled)
+            table->lines.items[kept++] = table->lines.items[row];
+    }
+    table->lines.count = kept;
+    VECTOR_SORT(&table->lines, query.order == SORT_BY_SELF ? compare_by_self : compare_by_total);
+    return NULL;
+}
+
+void line_table_deinit(struct line_table *table)
+{
+    vector_deinit(&table->lines);
+}

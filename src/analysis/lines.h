@@ -1,0 +1,60 @@
+/* A view's cost by source line and by source file, from the lines that the profile holds. */
+#pragma once
+
+#include "analysis/frames.h"
+#include "analysis/functions.h"
+#include "analysis/tally.h"
+
+/* What costs below the level of functions are worked out from. It refers to its view. */
+struct ledger {
+    const struct view *view;
+    struct tally_tree tree;
+    struct selection selection; /* without `lines`, so that a function has one name */
+    struct frame_table frames;  /* of a view of its own */
+};
+
+/* `selection` is the view's. */
+MUST_CHECK struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret);
+void ledger_destroy(struct ledger *ledger);
+DEFINE_CLEANUP(struct ledger, ledger_destroy)
+
+/* How many frames a location is shown as. */
+static inline uint32_t ledger_depth(const struct ledger *ledger, uint32_t location)
+{
+    return (uint32_t)(ledger->frames.first_frames[location + 1] - ledger->frames.first_frames[location]);
+}
+
+/* One of them. Depth 0 is the function that holds the code, and the others are inlined into it. */
+static inline const struct view_frame *ledger_frame(const struct ledger *ledger, uint32_t location, uint32_t depth)
+{
+    const struct frame_table *table = &ledger->frames;
+    return &table->view->frames.items[table->frames.items[table->first_frames[location] + depth]];
+}
+
+/* Code without a line has a row for its function, or in a table of files for its binary, so that no cost is missing. */
+struct line_cost {
+    const struct view_frame *function; /* NULL in a table of files */
+    const char *file;                  /* "" if it is unknown */
+    const char *binary;                /* only in a table of files, and if `file` is unknown; otherwise "" */
+    uint32_t line;                     /* 0 if it is unknown, and in a table of files */
+    struct tally cost;                 /* an inlined call is in the total of its line, like any other */
+};
+
+/* It refers to its ledger. A zeroed table may be given to line_table_deinit(). */
+struct line_table {
+    VECTOR(struct line_cost) lines;
+};
+
+/* The depths from `first` up to `end`. */
+struct depth_range {
+    uint32_t first, end;
+};
+
+struct line_query {
+    bool by_file;
+    enum function_order order;
+    const struct depth_range *depths; /* for each location, the frames that count; NULL for all */
+};
+
+MUST_CHECK struct error *line_table_init(struct line_table *table, const struct ledger *ledger, struct line_query query);
+void line_table_deinit(struct line_table *table);
