@@ -11,6 +11,8 @@ add_project_arguments(
   '-Wno-missing-field-initializers', '-fstack-protector-strong',
   language: 'c')
 
+cc.has_header('Zydis/Zydis.h', required: true) # loaded on first use
+
 includes = include_directories('src')
 libraries = [
   dependency('threads'),
@@ -22,6 +24,7 @@ libraries = [
   dependency('libdeflate'),
   dependency('libxxhash').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on first use
+  dependency('capstone').partial_dependency(compile_args: true), # loaded on first use
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

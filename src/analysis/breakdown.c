@@ -1,10 +1,10 @@
 #include "analysis/breakdown.h"
 
-#include "analysis/tally.h"
+#include "analysis/cost_tree.h"
 
-static struct tally_keys binary_of_stack(const void *profile, uint32_t stack)
+static struct cost_keys binary_of_stack(const void *profile, uint32_t stack)
 {
-    return (struct tally_keys){&stack_location(profile, stack)->binary, 1};
+    return (struct cost_keys){&stack_location(profile, stack)->binary, 1};
 }
 
 static int compare_by_self(const void *left, const void *right)
@@ -24,14 +24,15 @@ struct error *binary_table_init(struct binary_table *table, const struct view *v
 {
     const struct profile *profile = view->profile;
     *table = (struct binary_table){0};
-    CLEANUP(tally_tree_deinit) struct tally_tree tree = {0};
-    TRY(tally_tree_init(&tree, view));
-    AUTO_FREE struct tally *costs = calloc(profile->binaries.count, sizeof(*costs));
+    CLEANUP(cost_tree_deinit) struct cost_tree tree = {0};
+    TRY(cost_tree_init(&tree, view));
+    AUTO_FREE struct key_cost *costs = calloc(profile->binaries.count, sizeof(*costs));
     AUTO_FREE struct binary_cost *rows = calloc(profile->binaries.count, sizeof(*rows));
     TRY_ALLOC(costs && rows);
-    const struct tally *frameless = &tree.nodes[0].cost;
-    costs[0] = (struct tally){frameless->self, frameless->self, frameless->self_samples, frameless->self_samples > 0};
-    TRY(tally_by_key(&tree, binary_of_stack, profile, costs, profile->binaries.count));
+    const struct key_cost *frameless = &tree.nodes[0].cost;
+    costs[0] =
+        (struct key_cost){frameless->self, frameless->self, frameless->self_samples, frameless->self_samples > 0};
+    TRY(cost_tree_sum(&tree, binary_of_stack, profile, costs, profile->binaries.count));
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         const struct profile_location *location = stack_location(profile, stack);
         double self = tree.nodes[stack].cost.self;

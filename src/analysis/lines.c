@@ -13,7 +13,7 @@ struct error *ledger_create(const struct view *view, const struct selection *sel
     own->profile = view->profile;
     TRY(profile_create(&own->names));
     TRY(frame_table_init(&ledger->frames, own, &ledger->selection));
-    TRY(tally_tree_init(&ledger->tree, view));
+    TRY(cost_tree_init(&ledger->tree, view));
     *ret = TAKE(ledger);
     return NULL;
 }
@@ -23,7 +23,7 @@ void ledger_destroy(struct ledger *ledger)
     if (ledger->frames.view)
         view_destroy(ledger->frames.view);
     frame_table_deinit(&ledger->frames);
-    tally_tree_deinit(&ledger->tree);
+    cost_tree_deinit(&ledger->tree);
     free(ledger);
 }
 
@@ -78,13 +78,13 @@ static struct error *intern_line(struct line_table *table, struct index *index, 
     return NULL;
 }
 
-static struct tally_keys lines_of_stack(const void *context, uint32_t stack)
+static struct cost_keys lines_of_stack(const void *context, uint32_t stack)
 {
     const struct line_keys *keys = context;
     uint32_t location = keys->ledger->view->profile->stacks.items[stack].location;
     struct depth_range range = counted_depths(keys, location);
-    return (struct tally_keys){keys->rows + keys->ledger->frames.first_frames[location] + range.first,
-                               range.end - range.first};
+    return (struct cost_keys){keys->rows + keys->ledger->frames.first_frames[location] + range.first,
+                              range.end - range.first};
 }
 
 static int compare_by_self(const void *left, const void *right)
@@ -116,9 +116,9 @@ struct error *line_table_init(struct line_table *table, const struct ledger *led
             TRY(intern_line(table, &keys.index, describe_frame(&keys, location, depth), &rows[depth]));
     }
 
-    AUTO_FREE struct tally *costs = calloc(table->lines.count + 1, sizeof(*costs));
+    AUTO_FREE struct key_cost *costs = calloc(table->lines.count + 1, sizeof(*costs));
     TRY_ALLOC(costs);
-    TRY(tally_by_key(&ledger->tree, lines_of_stack, &keys, costs, table->lines.count));
+    TRY(cost_tree_sum(&ledger->tree, lines_of_stack, &keys, costs, table->lines.count));
     size_t kept = 0;
     for (size_t row = 0; row < table->lines.count; row++) {
         table->lines.items[row].cost = costs[row];

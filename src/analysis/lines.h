@@ -1,14 +1,14 @@
 /* A view's cost by source line and by source file, from the lines that the profile holds. */
 #pragma once
 
+#include "analysis/cost_tree.h"
 #include "analysis/frames.h"
 #include "analysis/functions.h"
-#include "analysis/tally.h"
 
 /* What costs below the level of functions are worked out from. It refers to its view. */
 struct ledger {
     const struct view *view;
-    struct tally_tree tree;
+    struct cost_tree tree;
     struct selection selection; /* without `lines`, so that a function has one name */
     struct frame_table frames;  /* of a view of its own */
 };
@@ -37,7 +37,7 @@ struct line_cost {
     const char *file;                  /* "" if it is unknown */
     const char *binary;                /* only in a table of files, and if `file` is unknown; otherwise "" */
     uint32_t line;                     /* 0 if it is unknown, and in a table of files */
-    struct tally cost;                 /* an inlined call is in the total of its line, like any other */
+    struct key_cost cost;              /* an inlined call is in the total of its line, like any other */
 };
 
 /* It refers to its ledger. A zeroed table may be given to line_table_deinit(). */
@@ -56,5 +56,6 @@ struct line_query {
     const struct depth_range *depths; /* for each location, the frames that count; NULL for all */
 };
 
-MUST_CHECK struct error *line_table_init(struct line_table *table, const struct ledger *ledger, struct line_query query);
+MUST_CHECK struct error *line_table_init(struct line_table *table, const struct ledger *ledger,
+                                         struct line_query query);
 void line_table_deinit(struct line_table *table);

@@ -4,7 +4,11 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
 
 struct error *file_read(const char *path, size_t limit_bytes, struct buffer *contents)
 {
@@ -62,4 +66,12 @@ int file_open_handle(int handle)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+uint32_t file_fingerprint(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size, timespec_ns(status.st_ctim)};
+    return (uint32_t)hash_bytes(facts, sizeof(facts));
 }

@@ -18,3 +18,6 @@ int file_look_in_root(int root_fd, const char *path);
 
 /* Opens the very file behind an O_PATH handle for reading, without waiting for a lease. It needs /proc. */
 int file_open_handle(int handle);
+
+/* A hash that changes when the file is written to, replaced or moved. `fd` may be an O_PATH handle. */
+uint32_t file_fingerprint(int fd);

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'annotate.c',
   'command.c',
   'doctor.c',
   'downloads.c',

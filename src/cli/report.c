@@ -15,8 +15,9 @@ struct report_settings {
 static struct error *choose_table(const struct report_settings *settings, enum report_table *ret)
 {
     static const char *const names[] = {
-        [REPORT_FUNCTIONS] = "functions", [REPORT_TREE] = "tree",       [REPORT_BINARIES] = "binaries",
-        [REPORT_PROCESSES] = "processes", [REPORT_THREADS] = "threads", [REPORT_LINES] = "lines", [REPORT_SOURCE_FILES] = "source-files",
+        [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",       [REPORT_BINARIES] = "binaries",
+        [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads", [REPORT_LINES] = "lines",
+        [REPORT_SOURCE_FILES] = "source-files",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
@@ -49,7 +50,8 @@ static struct error *choose_options(const struct report_settings *settings, stru
 
 static struct error *report(struct report_settings *settings, size_t path_count, const char *const *paths)
 {
-    struct report_options options = {.source = reading_source(path_count, paths), .selection = &settings->reading.selection};
+    struct report_options options = {.source = reading_source(path_count, paths),
+                                     .selection = &settings->reading.selection};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(choose_options(settings, &options));

@@ -2,6 +2,7 @@ sources += files(
   'cfi.c',
   'cfi_entry.c',
   'cfi_rows.c',
+  'data_symbols.c',
   'debug_file.c',
   'debug_lookup.c',
   'demangle.c',

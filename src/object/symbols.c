@@ -219,7 +219,7 @@ bool symbols_find(const struct symbols *symbols, uint64_t elf_vaddr, struct symb
             until = MIN(until, extent_end(&extents[i]));
         }
     }
-    *ret = (struct symbol){best.name, extents[last].start, until};
+    *ret = (struct symbol){best.name, extents[last].start, extent_end(&extents[last]), until};
     return best.name.length > 0;
 }
 

@@ -7,8 +7,8 @@
 struct symbols;
 
 struct symbol {
-    struct text name; /* mangled, without a version; it lives as long as the files */
-    uint64_t start_elf_vaddr;
+    struct text name;                        /* mangled, without a version; it lives as long as the files */
+    uint64_t start_elf_vaddr, end_elf_vaddr; /* a label has no end: 0 */
     uint64_t until_elf_vaddr; /* from symbols_find(): the answer is the same from the address asked for until here */
 };
 

@@ -65,9 +65,9 @@ static struct text name_slot(struct elf_file *file, const struct symbols *symbol
         !find_relocation(file, ".rela.dyn", slot, &relocation))
         return text_of("");
 
-    /* A call within the file to an ifunc, whose resolver bears its name. */
+    /* A call within the file to an ifunc, whose resolver bears its name, or to a function through a slot. */
     struct symbol resolver;
-    if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+    if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE || ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
         return symbols_find(symbols, (uint64_t)relocation.r_addend, &resolver) ? resolver.name : text_of("");
 
     struct symbol_table table = symbol_table_dynamic(file);
@@ -87,8 +87,22 @@ bool plt_find(const struct plt *plt, const struct symbols *symbols, uint64_t elf
         if (!read_jump(&code, &displacement))
             return false;
         uint64_t slot = section->elf_vaddr + (uint64_t)(code.at - section->bytes) + (uint64_t)displacement;
-        *ret = (struct symbol){name_slot(plt->file, symbols, slot), section->elf_vaddr + offset};
+        *ret = (struct symbol){name_slot(plt->file, symbols, slot), section->elf_vaddr + offset,
+                               section->elf_vaddr + offset + stub_bytes(section)};
         return ret->name.length > 0;
+    }
+    return false;
+}
+
+bool plt_find_slot(const struct plt *plt, const struct symbols *symbols, uint64_t elf_vaddr, struct symbol *ret)
+{
+    static const char *const names[] = {".got", ".got.plt"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        struct elf_section slots;
+        if (elf_file_section(plt->file, names[i], &slots) && elf_vaddr - slots.elf_vaddr < slots.size) {
+            *ret = (struct symbol){name_slot(plt->file, symbols, elf_vaddr), elf_vaddr, elf_vaddr + sizeof(uint64_t)};
+            return ret->name.length > 0;
+        }
     }
     return false;
 }

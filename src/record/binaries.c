@@ -1,6 +1,7 @@
 #include "record/binaries.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "object/dwarf.h"
 
@@ -86,14 +87,6 @@ static bool begins_as_elf(int fd)
     return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-static uint32_t fingerprint_of(int fd)
-{
-    struct stat status = {0};
-    fstat(fd, &status);
-    uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size, timespec_ns(status.st_ctim)};
-    return (uint32_t)hash_bytes(facts, sizeof(facts));
-}
-
 /* A file that cannot be had is no error: the stacks that need it say so. */
 static enum binary_state open_file(struct binary_set *set, struct binary *binary, const struct mapped_file_clues *clues)
 {
@@ -109,7 +102,7 @@ static enum binary_state open_file(struct binary_set *set, struct binary *binary
         return BINARY_IS_MISSING;
     if (!begins_as_elf(fd))
         return BINARY_IS_GENERATED;
-    binary->fingerprint = fingerprint_of(fd);
+    binary->fingerprint = file_fingerprint(fd);
     binary->copy = file_copy_if_fresh(&fd, MIN(COPY_LIMIT_BYTES, COPY_BUDGET_BYTES - set->copied_bytes));
     set->copied_bytes += binary->copy ? binary->copy->size : 0;
     error_free(binary->copy ? elf_file_from_memory(binary->copy->bytes, binary->copy->size, binary->path, &binary->file)

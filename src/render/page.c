@@ -157,6 +157,17 @@ void page_fit(struct page *page, enum style style, struct text text, size_t colu
     append(page, style, tail);
 }
 
+bool page_cut(struct page *page, enum style style, struct text text, size_t columns)
+{
+    struct text whole = escape(page, text), tail = whole, mark = text_of(page_sign(page, "…", ">"));
+    bool fits = columns_of(whole) <= columns;
+    take_columns(&tail, fits ? columns : columns - MIN(columns, 1));
+    append(page, style, (struct text){whole.bytes, whole.length - tail.length});
+    if (!fits && columns)
+        append(page, style, mark);
+    return fits;
+}
+
 void page_fit_line(struct page *page, enum style style, struct text text)
 {
     page_fit(page, style, text, page->columns ? page_room(page) : SIZE_MAX);

@@ -43,6 +43,9 @@ PRINTF_LIKE(3, 4) void page_printf(struct page *page, enum style style, const ch
 /* Adds text in `columns` at most, leaving out its middle if need be. */
 void page_fit(struct page *page, enum style style, struct text text, size_t columns);
 
+/* Likewise, but leaves out its end. Returns whether it is whole. */
+bool page_cut(struct page *page, enum style style, struct text text, size_t columns);
+
 /* Adds text in what is left of the line. */
 void page_fit_line(struct page *page, enum style style, struct text text);
 

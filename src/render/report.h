@@ -17,7 +17,7 @@ enum report_table {
 };
 
 struct report_options {
-    const char *source; /* the file's name, for a profile that does not say what was recorded */
+    const char *source;                /* the file's name, for a profile that does not say what was recorded */
     const struct selection *selection; /* the view's; the tables of lines and source files need it */
     enum report_table table;
     enum function_order order;

@@ -371,6 +371,8 @@ bool x86_decode(struct cursor code, uint64_t elf_vaddr, struct x86_instruction *
     ret->target = ret->source = ret->base = X86_NO_REGISTER;
     ret->destination =
         (fields.is_table ? 0 : elf_vaddr + ret->length) + (uint64_t)(fields.immediate + fields.displacement);
+    if (fields.is_pc_relative)
+        ret->operand_elf_vaddr = elf_vaddr + ret->length + (uint64_t)(int64_t)fields.displacement;
     ret->effect = classify(&fields, ret);
     if (ret->effect == X86_OTHER || ret->effect == X86_CONSTANT || ret->effect == X86_ADD)
         ret->clobbered = clobbered_registers(&fields);

@@ -43,6 +43,7 @@ enum {
 /* Registers go by their DWARF numbers. */
 struct x86_instruction {
     uint64_t destination;
+    uint64_t operand_elf_vaddr; /* of a memory operand that is relative to the instruction; otherwise 0 */
     int32_t offset;
     uint32_t clobbered; /* a bit for each register that X86_OTHER, X86_CONSTANT or X86_ADD may write */
     uint8_t length;
