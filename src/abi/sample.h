@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /*
- * What the BPF sampler and user space say to each other. A record in a ring is a struct sample_header, the kernel's
- * frames, the user frames (each innermost first) and, if the stack was copied, a struct handoff and its pages.
+ * What the BPF sampler and user space say to each other. A record in a ring is a struct sample_header, the details
+ * of its kind, the kernel's frames, the user frames (each innermost first) and, if the stack was copied, a struct
+ * handoff and its pages.
  */
 #pragma once
 
 #include "abi/arch.h"
+#include "abi/file.h"
 #include "abi/frame.h"
+#include "abi/wait.h"
 
 enum {
     MAX_KERNEL_FRAMES = 256,
+    MAX_DETAIL_WORDS = 128,
+    MAX_RECORD_WORDS = MAX_DETAIL_WORDS + MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
+    THREAD_WAYS = 7, /* threads in each set of their table */
     SAMPLE_RINGS = 8,
     COPY_PAGE_BYTES = 4096,
     MAX_COPY_PAGES = 64,
@@ -30,17 +36,45 @@ enum walk_outcome {
     WALK_NOT_TAKEN, /* there is one, but the collector could not or would not read it */
 };
 
+enum record_kind {
+    RECORD_TICK, /* has no details */
+    RECORD_WAIT,
+    RECORD_WAKING,
+    RECORD_LIFE,
+};
+
 struct sample_header {
     uint64_t time_ns;
     uint64_t space_id, exec_pages; /* as in struct space_table */
     uint64_t table_ns;             /* `valid_ns` of the table that the walk used, or 0 */
     uint32_t pid, tid;             /* in dwell's PID namespace */
     uint16_t kernel_count, user_count;
+    uint8_t kind, detail_words;
     uint8_t outcome;
-    uint8_t used_frame_pointer;
-    uint8_t copied;
-    uint8_t padding;
+    uint8_t used_frame_pointer : 1, copied : 1;
 };
+
+/* The details of each kind. "collect/event.h" says what they mean. */
+struct wait_record {
+    struct wait_times times;
+    struct wait_facts facts;
+    uint32_t goes_on, repeated;
+    struct file_description file; /* left out unless the system call has one */
+};
+
+struct waking_record {
+    uint64_t since_ns;
+    uint32_t woken_tid;
+    uint16_t same_stack, foreign;
+    char name[16];
+};
+
+struct life_record {
+    uint64_t since_ns;
+    uint32_t inner_tid, ended;
+};
+
+_Static_assert(sizeof(struct wait_record) < MAX_DETAIL_WORDS * sizeof(uint64_t), "details precede the frames");
 
 struct copied_pages {
     uint64_t address; /* of the first page */
@@ -69,10 +103,19 @@ struct sampler_settings {
     uint32_t cpu_limit;   /* above the number of every CPU that is sampled */
     uint32_t frame_limit; /* for the user stack; at most MAX_USER_FRAMES */
     uint32_t always_copy;
+
+    uint32_t waits;
+    uint32_t thread_sets; /* a power of 2; 0 if no threads are followed */
+    uint32_t period_ns;
+    uint32_t own_pid;
+    uint64_t cgroup_id;
 };
 
 struct sampler_control {
     uint64_t wake_on_miss;
-    uint64_t lost_samples;
+    uint64_t lost_samples, lost_wait_ns;
+    uint64_t follows_threads; /* set once sampling has begun */
+    uint64_t forks_without_room, threads_without_room; /* the second is of one survey */
+    uint64_t survey_least_ns, survey_only_discovers;
     uint32_t followed[PID_LIMIT / 32]; /* a bit for each process */
 };

@@ -35,6 +35,8 @@ enum {
     RED_ZONE_BYTES = 128,   /* below the stack pointer, and safe from signals */
     RETURN_ADDRESS_AT = -8, /* from the canonical frame address */
 
+    SYSCALL_FUTEX = 202,
+
     USER_32_BIT_SEGMENT = 0x23, /* in cs, while 32-bit code runs */
 
     /* Where the kernel's signal frame keeps a register, from the stack pointer in the trampoline. */

@@ -48,13 +48,9 @@ ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
     handoff->registers[REGISTER_EXTRA] = state->extra.word;
 }
 
-/* Fills in the hand-off. Global, so that the verifier checks it once. */
-__noinline int plan_handoff(uint64_t page_limit)
+/* Fills in the hand-off. */
+ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, uint64_t page_limit)
 {
-    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
-    if (!scratch)
-        return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
     struct handoff *handoff = &scratch->handoff;
     uint64_t leaf_sp = handoff->registers[REGISTER_SP], last_sp = scratch->state.sp;
     uint64_t top = stack_top(task, last_sp);
@@ -77,5 +73,13 @@ __noinline int plan_handoff(uint64_t page_limit)
         handoff->copies[1].address = (home / COPY_PAGE_BYTES + 1 - HOME_STACK_PAGES) * COPY_PAGE_BYTES;
         handoff->copies[1].count = HOME_STACK_PAGES;
     }
+}
+
+/* The same for the current task. Global, so that the verifier checks it once. */
+__noinline int plan_handoff(uint32_t context, uint64_t page_limit)
+{
+    struct scratch *scratch = scratch_of(context);
+    if (scratch)
+        plan_copies(scratch, bpf_get_current_task_btf(), page_limit);
     return 0;
 }

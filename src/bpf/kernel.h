@@ -15,6 +15,24 @@ enum {
     MAX_PID_NAMESPACE_LEVEL = 32
 };
 
+/* A task's state, from <linux/sched.h>. */
+enum {
+    TASK_UNINTERRUPTIBLE = 0x2,
+    TASK_STOPPED = 0x4,
+    TASK_TRACED = 0x8,
+    TASK_DEAD = 0x80,
+    TASK_NOLOAD = 0x400,
+    TASK_NEW = 0x800,
+    TASK_FREEZABLE = 0x2000, /* set in every futex wait, and in few others */
+    TASK_FROZEN = 0x8000,
+};
+
+/* The kind of a contended lock, from <trace/events/lock.h>. */
+enum {
+    LCB_F_SPIN = 0x1,
+    LCB_F_RT = 0x8,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -35,7 +53,27 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct rw_semaphore {
+    int unused;
+};
+
+struct kernfs_node {
+    uint64_t id;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state {
+        struct cgroup_subsys_state *parent;
+    } self; /* always the first field */
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct mm_struct {
+    struct rw_semaphore mmap_lock;
     unsigned long exec_vm;
     unsigned long start_stack;
     struct {
@@ -44,8 +82,16 @@ struct mm_struct {
 };
 
 struct task_struct {
-    unsigned flags;
-    unsigned in_execve : 1;
+    unsigned flags, __state;
+    unsigned in_execve : 1, in_iowait : 1, frozen : 1;
+    int on_cpu; /* its width varies, so read it as a bit field */
+    struct rt_mutex_waiter *pi_blocked_on;
+    struct css_set *cgroups;
+    struct {
+        struct {
+            unsigned long sig[1];
+        } signal;
+    } pending;
     int pid, tgid;
     uint64_t start_time;
     struct mm_struct *mm;
@@ -55,6 +101,10 @@ struct task_struct {
     struct {
         unsigned long fsbase;
     } thread;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

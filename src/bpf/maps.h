@@ -67,12 +67,19 @@ struct task_ids {
     uint32_t pid, tid;
 };
 
+/* A call that wakes all of a futex's waiters. */
+struct broadcast {
+    uint64_t waker_key, futex, time_ns;
+};
+
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
 struct scratch {
+    uint64_t resuming; /* the key of the thread whose wait's record lacks only its user frames, or 0 */
+    struct broadcast broadcast;
     struct step_state state;
     uint64_t table_version;
     uint32_t table_index;
-    uint32_t frame_count, frame_limit; /* kernel and user */
+    uint32_t frame_count, frame_limit; /* in words: details, kernel frames and user frames */
     uint32_t bytes_since_query;
     uint64_t announced_space;
     struct task_ids last_task;
@@ -80,10 +87,21 @@ struct scratch {
     struct window window;
     struct recent_rule recent[1 << RECENT_RULE_BITS];
     struct sample_header header;
-    uint64_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
+    union {
+        uint64_t frames[MAX_RECORD_WORDS];
+        struct wait_record wait;
+        struct waking_record waking;
+    };
 };
 
-/* One for each CPU. The value of a per-CPU map cannot be this large. */
+/* A tick can interrupt the scheduler's programs, and a survey can sleep, so each has scratch space of its own. */
+enum scratch_context {
+    CONTEXT_TICK,
+    CONTEXT_SCHEDULER,
+    CONTEXT_SURVEY
+};
+
+/* One for each CPU in the first two contexts, then one for the survey. The value of a per-CPU map cannot be this large. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
@@ -91,7 +109,8 @@ struct {
     __type(value, struct scratch);
 } scratches SEC(".maps");
 
-ABI_INLINE struct scratch *scratch_of(uint32_t cpu)
+ABI_INLINE struct scratch *scratch_of(enum scratch_context context)
 {
-    return bpf_map_lookup_elem(&scratches, &cpu);
+    uint32_t index = context * settings.cpu_limit + (context == CONTEXT_SURVEY ? 0 : bpf_get_smp_processor_id());
+    return bpf_map_lookup_elem(&scratches, &index);
 }

@@ -30,13 +30,28 @@ ABI_INLINE void *ring_by_index(uint32_t index)
     }
 }
 
-/* The size of the header and the frames, in a form that the verifier can bound. */
+ABI_INLINE uint32_t own_ring_index(void)
+{
+    return settings.ring_count > 1 ? bpf_get_smp_processor_id() : 0;
+}
+
+ABI_INLINE void *own_ring(void)
+{
+    return ring_by_index(own_ring_index());
+}
+
+ABI_INLINE uint64_t wakeup_if_filling(uint64_t used_bytes)
+{
+    return used_bytes > settings.ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/* The size of the header, the details and the frames, in a form that the verifier can bound. */
 ABI_INLINE uint64_t record_bytes(const struct scratch *scratch)
 {
     uint64_t count = scratch->frame_count;
     barrier_var(count);
-    if (count > MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-        count = MAX_KERNEL_FRAMES + MAX_USER_FRAMES;
+    if (count > MAX_RECORD_WORDS)
+        count = MAX_RECORD_WORDS;
     return sizeof(scratch->header) + count * sizeof(uint64_t);
 }
 
@@ -60,9 +75,9 @@ ABI_INLINE void copy_pages(struct bpf_dynptr *record, uint32_t offset, struct ha
 }
 
 /* Global, so that the verifier checks it once. Returns whether the sample was sent. */
-__noinline int send_with_stack(uint32_t ring_index, uint64_t wakeup)
+__noinline int send_with_stack(uint32_t context, uint64_t wakeup)
 {
-    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    struct scratch *scratch = scratch_of(context);
     if (!scratch)
         return false;
     struct handoff *handoff = &scratch->handoff;
@@ -70,7 +85,7 @@ __noinline int send_with_stack(uint32_t ring_index, uint64_t wakeup)
     uint64_t size = pages_start + (handoff->copies[0].count + handoff->copies[1].count) * COPY_PAGE_BYTES;
 
     struct bpf_dynptr record;
-    if (bpf_ringbuf_reserve_dynptr(ring_by_index(ring_index), size, 0, &record)) {
+    if (bpf_ringbuf_reserve_dynptr(own_ring(), size, 0, &record)) {
         bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
         return false;
     }
@@ -111,23 +126,50 @@ ABI_INLINE bool is_news(struct scratch *scratch)
     return true;
 }
 
-ABI_INLINE void send_sample(struct scratch *scratch)
+ABI_INLINE void count_loss(const struct scratch *scratch)
 {
-    uint32_t ring_index = settings.ring_count > 1 ? bpf_get_smp_processor_id() : 0;
-    void *ring = ring_by_index(ring_index);
+    const struct wait_times *times = &scratch->wait.times;
+    __sync_fetch_and_add(&control.lost_samples, 1);
+    if (scratch->header.kind == RECORD_WAIT)
+        __sync_fetch_and_add(&control.lost_wait_ns, times->blocked_weight_ns + times->runnable_weight_ns);
+}
+
+/* Sends what is in the scratch space, which is of the current task. */
+ABI_INLINE void send_scratch(struct scratch *scratch, enum scratch_context context)
+{
+    void *ring = own_ring();
     uint64_t size = record_bytes(scratch), used = ring_bytes_used(scratch, ring, size);
-    bool filling = used > settings.ring_bytes / 8;
-    bool urgent = filling || is_news(scratch);
-    uint64_t wakeup = urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    uint64_t wakeup = is_news(scratch) ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling(used);
 
     if (wants_stack(&scratch->header) && used < settings.ring_bytes / 4 * 3) {
-        plan_handoff(used < settings.ring_bytes / 4 ? MAX_COPY_PAGES : MAX_COPY_PAGES / 4);
-        if (send_with_stack(ring_index, wakeup))
+        plan_handoff(context, used < settings.ring_bytes / 4 ? MAX_COPY_PAGES : MAX_COPY_PAGES / 4);
+        if (send_with_stack(context, wakeup))
             return;
     }
     if (bpf_ringbuf_output(ring, &scratch->header, size, wakeup) == 0)
         return;
     if (settings.ring_count == 1 ||
-        bpf_ringbuf_output(ring_by_index(ring_index + 1), &scratch->header, size, BPF_RB_FORCE_WAKEUP))
-        __sync_fetch_and_add(&control.lost_samples, 1);
+        bpf_ringbuf_output(ring_by_index(own_ring_index() + 1), &scratch->header, size, BPF_RB_FORCE_WAKEUP))
+        count_loss(scratch);
+}
+
+ABI_INLINE void add_user_frames(struct scratch *scratch)
+{
+    uint32_t first = scratch->frame_count;
+    if (take_user_registers(scratch, bpf_get_current_task_btf())) {
+        walk_user_stack(scratch);
+        scratch->header.user_count = scratch->frame_count - first;
+    }
+}
+
+/* Adds the current task's user frames if `walks`, and sends the record. Global, so that the verifier checks it once. */
+__noinline int finish_record(uint32_t context, uint32_t walks)
+{
+    struct scratch *scratch = scratch_of(context);
+    if (!scratch)
+        return 0;
+    if (walks)
+        add_user_frames(scratch);
+    send_scratch(scratch, context);
+    return 0;
 }

@@ -1,38 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* The BPF collector's programs. docs/architecture.md describes how they work with user space. */
-#include "bpf/output.h"
-#include "bpf/targets.h"
+#include "bpf/survey.h"
+#include "bpf/waits.h"
 
 /* The helpers that read memory and stacks are open to GPL-compatible programs only. */
 char licence[] SEC("license") = "GPL";
-
-ABI_INLINE void add_user_frames(struct scratch *scratch, struct task_struct *task)
-{
-    struct sample_header *header = &scratch->header;
-    struct mm_struct *mm = task->mm;
-    /* An exiting child of vfork still has its memory for a moment after the parent has taken the stack back. */
-    if (task->flags & (PF_KTHREAD | PF_EXITING) || !mm) {
-        header->outcome = (task->flags & (PF_KTHREAD | PF_EXITING)) == PF_EXITING ? WALK_EXITING : WALK_KERNEL_THREAD;
-    } else if (BPF_CORE_READ_BITFIELD(task, in_execve)) {
-        header->outcome = WALK_IN_EXEC; /* the registers may be the old program's and the memory the new one's */
-    } else if (!arch_user_registers(task, scratch->handoff.registers)) {
-        header->outcome = WALK_32_BIT;
-    } else if (!scratch->handoff.registers[REGISTER_SP] && !scratch->handoff.registers[REGISTER_PC]) {
-        header->outcome = WALK_KERNEL_THREAD; /* io_uring's workers belong to a process, but never leave the kernel */
-    } else {
-        header->space_id = arch_space_id(mm);
-        header->exec_pages = mm->exec_vm;
-        walk_user_stack(scratch);
-        header->user_count = scratch->frame_count - header->kernel_count;
-    }
-}
 
 /* Runs on each CPU's clock tick. Returning 0 keeps the sample out of perf's own buffer. */
 SEC("perf_event")
 int dwell_sample(struct saved_registers *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *scratch = scratch_of(bpf_get_smp_processor_id());
+    struct scratch *scratch = scratch_of(CONTEXT_TICK);
     if (!scratch)
         return 0;
     struct task_ids ids = current_ids(task, &scratch->last_task);
@@ -40,21 +19,91 @@ int dwell_sample(struct saved_registers *context)
         return 0;
 
     scratch->header = (struct sample_header){.time_ns = bpf_ktime_get_ns(), .pid = ids.pid, .tid = ids.tid};
-    if (arch_in_kernel(context)) {
-        long size = bpf_get_stack(context, scratch->frames, MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
-        scratch->header.kernel_count = size > 0 ? (uint64_t)size / sizeof(uint64_t) : 0;
-    }
-    scratch->frame_count = scratch->header.kernel_count;
-    add_user_frames(scratch, task);
-    send_sample(scratch);
+    scratch->frame_count = 0;
+    if (arch_in_kernel(context))
+        count_kernel_frames(scratch, bpf_get_stack(context, scratch->frames, MAX_KERNEL_FRAMES * sizeof(uint64_t), 0));
+    add_user_frames(scratch);
+    send_scratch(scratch, CONTEXT_TICK);
     return 0;
 }
 
 SEC("tp_btf/sched_process_fork")
 int dwell_fork(const uint64_t *arguments)
 {
-    follow_child((struct task_struct *)arguments[0], (struct task_struct *)arguments[1]);
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    if (settings.scope == SAMPLE_FOLLOWED)
+        follow_child((struct task_struct *)arguments[0], child);
+    if (!settings.thread_sets || !control.follows_threads)
+        return 0;
+    release_thread(child); /* should an earlier task at its address have left unseen */
+    if (should_follow(child) && !follow_thread(child, PHASE_RUNNABLE, 0))
+        __sync_fetch_and_add(&control.forks_without_room, 1);
     return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int dwell_switch(const uint64_t *arguments)
+{
+    struct task_struct *previous = (struct task_struct *)arguments[1], *next = (struct task_struct *)arguments[2];
+    uint32_t leaving = thread_slot(thread_key(previous)), arriving = thread_slot(thread_key(next));
+    bool preempted = (uint8_t)arguments[0];
+    uint32_t state = preempted ? 0 : (uint32_t)arguments[3];
+    if (!settings.waits && state == TASK_DEAD)
+        release_thread(previous);
+    if (!settings.waits || (leaving & arriving) == NO_THREAD)
+        return 0;
+    uint64_t now_ns = bpf_ktime_get_ns();
+    leave_cpu(leaving, previous, state, now_ns);
+    arrive_on_cpu(arriving, next, now_ns);
+    return 0;
+}
+
+/* This runs in the waker's context, which sched_wakeup need not. */
+SEC("tp_btf/sched_waking")
+int dwell_waking(uint64_t *arguments)
+{
+    wake(arguments, (struct task_struct *)arguments[0]);
+    return 0;
+}
+
+SEC("raw_tp/sched_exit_tp")
+int dwell_resume(void)
+{
+    resume();
+    return 0;
+}
+
+/* For kernels before 6.15, which lack that tracepoint: on finish_task_switch(), a thread's first call after a switch. */
+SEC("kprobe")
+int dwell_resume_old(void)
+{
+    resume();
+    return 0;
+}
+
+SEC("tp_btf/contention_begin")
+int dwell_contend(const uint64_t *arguments)
+{
+    struct thread_state *thread = may_sleep_on(arguments[1]) ? thread_state_of(bpf_get_current_task_btf()) : NULL;
+    if (thread)
+        thread->kernel_lock = arguments[0];
+    return 0;
+}
+
+SEC("tp_btf/contention_end")
+int dwell_acquire(const uint64_t *arguments)
+{
+    struct thread_state *thread = thread_state_of(bpf_get_current_task_btf());
+    if (thread && thread->kernel_lock == arguments[0])
+        thread->kernel_lock = 0;
+    return 0;
+}
+
+SEC("iter.s/task")
+int dwell_survey(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    return task ? survey_task(task) : SURVEY_NEXT_TASK;
 }
 
 char kernel_name[KERNEL_NAME_BYTES];

@@ -3,15 +3,25 @@
 #pragma once
 
 #include "bpf/maps.h"
+#include "bpf/x86_64.h"
 
 /* How deep dwell's PID namespace is nested. User space cannot find that out; 0 until a task inside it is seen. */
 uint32_t namespace_level;
 
+enum {
+    MAX_CGROUP_DEPTH = 32
+};
+
+ABI_INLINE const struct upid *entry_at_level(struct pid *pid, uint32_t level)
+{
+    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
+    return (const struct upid *)(numbers + (uint64_t)level * bpf_core_type_size(struct upid));
+}
+
 ABI_INLINE uint32_t id_at_level(struct pid *pid, uint32_t level)
 {
     struct upid upid;
-    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
-    const struct upid *entry = (const struct upid *)(numbers + (uint64_t)level * bpf_core_type_size(struct upid));
+    const struct upid *entry = entry_at_level(pid, level);
     upid.ns = BPF_CORE_READ(entry, ns);
     return BPF_CORE_READ(upid.ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(entry, nr) : 0;
 }
@@ -44,6 +54,14 @@ ABI_INLINE uint32_t task_pid(struct task_struct *task)
     return settings.pid_namespace ? task_tid(task->group_leader) : (uint32_t)task->tgid;
 }
 
+/* The id that the task itself knows, and puts into the locks that it holds. */
+ABI_INLINE uint32_t task_inner_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *entry = entry_at_level(pid, BPF_CORE_READ(pid, level));
+    return BPF_CORE_READ(entry, nr);
+}
+
 /* Translating takes several calls, and a CPU mostly samples the same task as the last time. */
 ABI_INLINE struct task_ids current_ids(struct task_struct *task, struct task_ids *last)
 {
@@ -71,6 +89,26 @@ ABI_INLINE bool is_target(uint32_t pid)
     if (settings.scope == SAMPLE_FOLLOWED)
         return is_followed(pid);
     return settings.scope == SAMPLE_EVERYTHING || bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
+}
+
+/* Global, so that the verifier checks it once. */
+__noinline int is_under_target_cgroup(uint64_t cgroup_address)
+{
+    struct cgroup *cgroup = (struct cgroup *)cgroup_address;
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+            return true;
+        cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+    }
+    return false;
+}
+
+/* The same for any task, more slowly. */
+ABI_INLINE bool is_target_task(struct task_struct *task, uint32_t pid)
+{
+    if (settings.scope == SAMPLE_CGROUP)
+        return is_under_target_cgroup((uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+    return settings.scope == SAMPLE_EVERYTHING || is_followed(pid);
 }
 
 /* Every new process sets or clears its bit, so a reused id never inherits one. */

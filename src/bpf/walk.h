@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/maps.h"
+#include "bpf/x86_64.h"
 
 /*
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
@@ -114,7 +115,7 @@ ABI_INLINE const struct rule *find_rule(struct scratch *scratch, uint64_t frame)
 ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
 {
     uint64_t frame = scratch->state.frame, slot = scratch->frame_count;
-    if (slot >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES || slot >= scratch->frame_limit)
+    if (slot >= MAX_RECORD_WORDS || slot >= scratch->frame_limit)
         return false;
     scratch->frames[slot] = frame;
     scratch->frame_count = slot + 1;
@@ -152,7 +153,7 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
     struct step_state *state = &scratch->state;
     struct step_memory memory = {&scratch->window, .may_move = false};
     uint64_t frame = state->frame, slot = scratch->frame_count;
-    if (slot > MAX_KERNEL_FRAMES + MAX_USER_FRAMES - RUN_FRAMES || slot + RUN_FRAMES > scratch->frame_limit)
+    if (slot > MAX_RECORD_WORDS - RUN_FRAMES || slot + RUN_FRAMES > scratch->frame_limit)
         return;
     uint64_t *into = &scratch->frames[slot], taken = 0;
     struct recent_rule *recent = &scratch->recent[recent_index(frame)];
@@ -218,6 +219,34 @@ ABI_INLINE bool choose_table(struct scratch *scratch)
     return true;
 }
 
+/* Puts them into the hand-off. False, with the header's outcome set, if the task has no user stack to walk. */
+ABI_INLINE bool take_user_registers(struct scratch *scratch, struct task_struct *task)
+{
+    struct sample_header *header = &scratch->header;
+    struct mm_struct *mm = task->mm;
+    /* An exiting child of vfork still has its memory for a moment after the parent has taken the stack back. */
+    if (task->flags & (PF_KTHREAD | PF_EXITING) || !mm) {
+        header->outcome = (task->flags & (PF_KTHREAD | PF_EXITING)) == PF_EXITING ? WALK_EXITING : WALK_KERNEL_THREAD;
+    } else if (BPF_CORE_READ_BITFIELD(task, in_execve)) {
+        header->outcome = WALK_IN_EXEC; /* the registers may be the old program's and the memory the new one's */
+    } else if (!arch_user_registers(task, scratch->handoff.registers)) {
+        header->outcome = WALK_32_BIT;
+    } else if (!scratch->handoff.registers[REGISTER_SP] && !scratch->handoff.registers[REGISTER_PC]) {
+        header->outcome = WALK_KERNEL_THREAD; /* io_uring's workers belong to a process, but never leave the kernel */
+    } else {
+        header->space_id = arch_space_id(mm);
+        header->exec_pages = mm->exec_vm;
+        return true;
+    }
+    return false;
+}
+
+ABI_INLINE void add_first_frame_only(struct scratch *scratch)
+{
+    scratch->header.outcome = WALK_MISSED;
+    scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->handoff.registers[REGISTER_PC] | FRAME_EXACT;
+}
+
 /* Appends the frames from the registers in the hand-off outwards, and sets the header's outcome. */
 ABI_INLINE void walk_user_stack(struct scratch *scratch)
 {
@@ -238,7 +267,6 @@ ABI_INLINE void walk_user_stack(struct scratch *scratch)
         bpf_loop(MAX_USER_FRAMES, walk_run, &context, 0);
         scratch->window.last_top = scratch->state.sp;
     } else {
-        scratch->header.outcome = WALK_MISSED;
-        scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->state.frame;
+        add_first_frame_only(scratch);
     }
 }

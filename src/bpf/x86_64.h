@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/arch.h"
+#include "abi/wait.h"
 #include "bpf/kernel.h"
 
 /* The kernel's struct pt_regs. Its layout is ABI, so it needs no relocation. */
@@ -40,6 +41,21 @@ ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *register
     registers[X86_R15] = saved->r15;
     registers[X86_RIP] = saved->ip;
     return saved->cs != USER_32_BIT_SEGMENT;
+}
+
+/* The system call that the task is in, and its six arguments. An interrupt or a fault leaves -1 as the number. */
+ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    arguments[0] = saved->di;
+    arguments[1] = saved->si;
+    arguments[2] = saved->dx;
+    arguments[3] = saved->r10;
+    arguments[4] = saved->r8;
+    arguments[5] = saved->r9;
+    if ((int32_t)saved->orig_ax < 0 || !saved->ip)
+        return SYSCALL_NONE;
+    return saved->cs == USER_32_BIT_SEGMENT ? SYSCALL_UNKNOWN : (int32_t)saved->orig_ax;
 }
 
 /* glibc and musl put the thread's control block, which this points at, just above its stack. */

@@ -20,7 +20,7 @@ static const struct command_option target_options[] = {
 static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
-    {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS", "what to sample: cpu"},
+    {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS", "wall (CPU time and waits), cpu, syscalls; or several: cpu,syscalls"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
@@ -44,11 +44,20 @@ const struct option_group record_option_groups[] = {
     {0},
 };
 
-static struct error *check_events(const char *events)
+static struct error *parse_events(const char *events, struct recorder_settings *settings)
 {
-    if (!events || strcmp(events, "cpu") == 0 || strcmp(events, "cpu-clock") == 0)
-        return NULL;
-    return error_new("cannot record '%s': the only event is cpu", events);
+    for (const char *at = events ? events : "cpu";; at++) {
+        struct text name = {at, strcspn(at, ",")};
+        if (text_equal(name, text_of("wall")))
+            settings->waits = true;
+        else if (text_equal(name, text_of("syscalls")))
+            settings->syscalls = true;
+        else if (!text_equal(name, text_of("cpu")) && !text_equal(name, text_of("cpu-clock")))
+            return error_new("cannot record '%.*s': the events are wall, cpu and syscalls", (int)name.length, at);
+        at += name.length;
+        if (!*at)
+            return NULL;
+    }
 }
 
 static struct error *parse_frequency(const char *text, uint32_t *ret)
@@ -84,7 +93,7 @@ struct error *record_options_apply(const struct record_options *options, struct 
     settings->delay_ns = options->delay_ns;
     settings->duration_ns = options->duration_ns;
     settings->check_walks = options->check_walks;
-    TRY(check_events(options->events));
+    TRY(parse_events(options->events, settings));
     TRY(parse_frequency(options->frequency, &settings->frequency_hz));
     return parse_collector(options->collector, &settings->collector);
 }

@@ -1,5 +1,7 @@
 #include "collect/bpf_record.h"
 
+#include "collect/file_name.h"
+
 _Static_assert((int)COPY_PAGE_BYTES == (int)STACK_PAGE_BYTES, "the bits of absent pages are passed on as they are");
 
 uint64_t bpf_record_time_ns(struct cursor record)
@@ -29,28 +31,80 @@ static void decode_handoff(struct cursor *record, struct raw_sample *sample)
     }
 }
 
+static void decode_wait(struct cursor details, struct raw_wait *ret)
+{
+    struct wait_record record;
+    cursor_copy(&details, &record, offsetof(struct wait_record, file));
+    ret->times = record.times;
+    ret->facts = record.facts;
+    ret->goes_on = record.goes_on;
+    ret->repeated = record.repeated;
+    ret->file_kind = FILE_IS_UNKNOWN;
+    ret->file_name[0] = 0;
+    if (cursor_left(&details) < sizeof(record.file))
+        return;
+    cursor_copy(&details, &record.file, sizeof(record.file));
+    ret->file_kind = record.file.kind;
+    file_name_format(&record.file, ret->file_name);
+}
+
+static void decode_waking(struct cursor details, struct raw_waking *ret)
+{
+    struct waking_record record;
+    cursor_copy(&details, &record, sizeof(record));
+    *ret = (struct raw_waking){record.woken_tid, record.since_ns, record.same_stack, record.foreign};
+    memcpy(ret->name, record.name, sizeof(ret->name) - 1);
+}
+
+static void decode_life(struct cursor details, struct raw_life *ret)
+{
+    struct life_record record;
+    cursor_copy(&details, &record, sizeof(record));
+    *ret = (struct raw_life){record.since_ns, record.inner_tid, record.ended};
+}
+
+static bool decode_stack(struct cursor *record, const struct sample_header *header, struct raw_sample *sample)
+{
+    *sample = (struct raw_sample){
+        .outcome = header->outcome,
+        .used_frame_pointer = header->used_frame_pointer,
+        .kernel_count = header->kernel_count,
+        .user_count = header->user_count,
+        .space_id = header->space_id,
+        .exec_pages = header->exec_pages,
+        .table_ns = header->table_ns,
+    };
+    sample->kernel_frames = (const void *)cursor_bytes(record, header->kernel_count * sizeof(uint64_t));
+    sample->user_frames = (const void *)cursor_bytes(record, header->user_count * sizeof(uint64_t));
+    if (header->copied)
+        decode_handoff(record, sample);
+    return !record->failed && header->kernel_count <= MAX_KERNEL_FRAMES && header->user_count <= MAX_USER_FRAMES;
+}
+
 bool bpf_record_decode(struct cursor record, struct event *ret)
 {
     struct sample_header header;
     cursor_copy(&record, &header, sizeof(header));
-    ret->kind = EVENT_SAMPLE;
+    struct cursor details = cursor_split(&record, header.detail_words * sizeof(uint64_t));
     ret->time_ns = header.time_ns;
     ret->pid = header.pid;
     ret->tid = header.tid ? header.tid : header.pid; /* late in its exit, a thread has given up its id */
 
-    struct raw_sample *sample = &ret->sample;
-    *sample = (struct raw_sample){
-        .outcome = header.outcome,
-        .used_frame_pointer = header.used_frame_pointer,
-        .kernel_count = header.kernel_count,
-        .user_count = header.user_count,
-        .space_id = header.space_id,
-        .exec_pages = header.exec_pages,
-        .table_ns = header.table_ns,
-    };
-    sample->kernel_frames = (const void *)cursor_bytes(&record, header.kernel_count * sizeof(uint64_t));
-    sample->user_frames = (const void *)cursor_bytes(&record, header.user_count * sizeof(uint64_t));
-    if (header.copied)
-        decode_handoff(&record, sample);
-    return !record.failed && header.kernel_count <= MAX_KERNEL_FRAMES && header.user_count <= MAX_USER_FRAMES;
+    switch (header.kind) {
+    case RECORD_LIFE:
+        ret->kind = EVENT_ALIVE;
+        decode_life(details, &ret->life);
+        return !record.failed;
+    case RECORD_WAIT:
+        ret->kind = EVENT_WAIT;
+        decode_wait(details, &ret->wait);
+        break;
+    case RECORD_WAKING:
+        ret->kind = EVENT_WAKING;
+        decode_waking(details, &ret->waking);
+        break;
+    default:
+        ret->kind = EVENT_SAMPLE;
+    }
+    return decode_stack(&record, &header, &ret->sample);
 }

@@ -33,6 +33,48 @@ static void *map_array(const struct bpf_map *map, size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+/*
+ * A program that reads more arguments than the tracepoint has is refused, but for another reason than if there is no
+ * such tracepoint. Attaching for real would make the next attachment wait for an RCU grace period.
+ */
+static bool has_resume_tracepoint(void)
+{
+    static const struct bpf_insn reads_too_far[] = {
+        {.code = BPF_LDX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_1, .off = 11 * 8},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    AUTO_CLOSE int program =
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", reads_too_far, ARRAY_SIZE(reads_too_far), NULL);
+    AUTO_CLOSE int link = bpf_raw_tracepoint_open("sched_exit_tp", program);
+    return link != -ENOENT;
+}
+
+static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_settings *settings)
+{
+    bool has_tracepoint = settings->waits && has_resume_tracepoint();
+    bpf_program__set_autoload(skeleton->progs.dwell_fork, settings->scope == SAMPLE_FOLLOWED || settings->thread_sets);
+    bpf_program__set_autoload(skeleton->progs.dwell_switch, settings->thread_sets);
+    bpf_program__set_autoload(skeleton->progs.dwell_survey, settings->thread_sets);
+    bpf_program__set_autoload(skeleton->progs.dwell_waking, settings->waits);
+    bpf_program__set_autoload(skeleton->progs.dwell_contend, settings->waits);
+    bpf_program__set_autoload(skeleton->progs.dwell_acquire, settings->waits);
+    bpf_program__set_autoload(skeleton->progs.dwell_resume, has_tracepoint);
+    bpf_program__set_autoload(skeleton->progs.dwell_resume_old, settings->waits && !has_tracepoint);
+    bpf_program__set_autoattach(skeleton->progs.dwell_survey, false);
+}
+
+static void size_maps(struct sampler_bpf *skeleton, const struct sampler_settings *settings)
+{
+    for (size_t i = 0; i < settings->ring_count; i++)
+        bpf_map__set_max_entries(ring_map(skeleton, i), settings->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.scratches,
+                             settings->waits ? 2 * settings->cpu_limit + 1 : settings->cpu_limit);
+    bpf_map__set_max_entries(skeleton->maps.thread_sets, MAX(settings->thread_sets, 1));
+    bpf_map__set_max_entries(skeleton->maps.thread_states, MAX(settings->thread_sets * THREAD_WAYS, 1));
+    if (!settings->waits)
+        bpf_map__set_max_entries(skeleton->maps.convoys, 1);
+}
+
 static struct error *load(struct bpf_sampler *sampler, struct sampler_settings settings)
 {
     /* libbpf's own messages, the verifier's log among them, are for whoever works on the programs. */
@@ -43,26 +85,43 @@ static struct error *load(struct bpf_sampler *sampler, struct sampler_settings s
     if (!skeleton)
         return error_system(errno, "cannot open the BPF programs");
     skeleton->rodata->settings = settings;
-    for (size_t i = 0; i < settings.ring_count; i++)
-        bpf_map__set_max_entries(ring_map(skeleton, i), settings.ring_bytes);
-    bpf_map__set_max_entries(skeleton->maps.scratches, settings.cpu_limit);
-    bpf_program__set_autoload(skeleton->progs.dwell_fork, settings.scope == SAMPLE_FOLLOWED);
+    size_maps(skeleton, &settings);
+    choose_programs(skeleton, &settings);
 
     int result = sampler_bpf__load(skeleton);
     return result ? error_system(-result, "the kernel refused the BPF programs") : NULL;
 }
 
-static struct error *select_targets(struct sampler_bpf *skeleton, enum sampler_scope scope, int cgroup_fd)
+static struct error *select_cgroup(struct sampler_bpf *skeleton, int cgroup_fd)
 {
-    uint32_t zero = 0;
-    if (scope == SAMPLE_CGROUP && bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup), &zero, &cgroup_fd, 0))
+    if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup), &(uint32_t){0}, &cgroup_fd, 0))
         return error_system(errno, "BPF cannot filter by this cgroup");
-    if (scope == SAMPLE_FOLLOWED) {
-        skeleton->links.dwell_fork = bpf_program__attach(skeleton->progs.dwell_fork);
-        if (!skeleton->links.dwell_fork)
-            return error_system(errno, "cannot attach to sched_process_fork");
-    }
     return NULL;
+}
+
+/* The function is static, so its name depends on what the compiler did to it. */
+static struct error *attach_resume_probe(struct sampler_bpf *skeleton)
+{
+    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        skeleton->links.dwell_resume_old = bpf_program__attach_kprobe(skeleton->progs.dwell_resume_old, false, names[i]);
+        if (skeleton->links.dwell_resume_old)
+            return NULL;
+    }
+    return error_new("for waits it needs sched_exit_tp or a kprobe on finish_task_switch, and this kernel has neither");
+}
+
+static struct error *attach_programs(struct sampler_bpf *skeleton)
+{
+    int result = sampler_bpf__attach(skeleton);
+    if (result)
+        return error_system(-result, "cannot attach to the scheduler's tracepoints");
+    if (bpf_program__autoload(skeleton->progs.dwell_survey)) {
+        skeleton->links.dwell_survey = bpf_program__attach_iter(skeleton->progs.dwell_survey, NULL);
+        if (!skeleton->links.dwell_survey)
+            return error_system(errno, "cannot iterate over tasks");
+    }
+    return bpf_program__autoload(skeleton->progs.dwell_resume_old) ? attach_resume_probe(skeleton) : NULL;
 }
 
 struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd, struct bpf_sampler **ret)
@@ -70,7 +129,8 @@ struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd
     CLEANUP(bpf_sampler_destroy_pointer) struct bpf_sampler *sampler = calloc(1, sizeof(*sampler));
     TRY_ALLOC(sampler);
     TRY(load(sampler, settings));
-    TRY(select_targets(sampler->skeleton, settings.scope, cgroup_fd));
+    TRY(settings.scope == SAMPLE_CGROUP ? select_cgroup(sampler->skeleton, cgroup_fd) : NULL);
+    TRY(attach_programs(sampler->skeleton));
 
     sampler->memory = (struct rule_cache_memory){
         .directory = &sampler->skeleton->bss->directory,
@@ -100,6 +160,12 @@ struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd)
     if (ioctl(perf_event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(sampler->skeleton->progs.dwell_sample)))
         return error_system(errno, "cannot attach the BPF sampler to a clock");
     return NULL;
+}
+
+int bpf_sampler_survey_link(const struct bpf_sampler *sampler)
+{
+    const struct bpf_link *link = sampler->skeleton->links.dwell_survey;
+    return link ? bpf_link__fd(link) : -1;
 }
 
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index)

@@ -14,6 +14,9 @@ DEFINE_CLEANUP(struct bpf_sampler, bpf_sampler_destroy)
 /* Runs the sampler on each tick of a perf event, for as long as that is open. */
 MUST_CHECK struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd);
 
+/* The descriptor of the link whose iterators make surveys, if threads are followed; otherwise -1. */
+int bpf_sampler_survey_link(const struct bpf_sampler *sampler);
+
 /* The sampler owns all of these. */
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index);
 struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/perf_event.h"
 #include "collect/ring_set.h"
+#include "collect/surveyor.h"
 
 #define BPF_RING_BYTES (8 * MIB)
 #define CPUS_PER_BPF_RING 8
@@ -16,6 +18,8 @@
 /* A frame takes about 10 ns, so this keeps the deepest walk to a tenth of the target's time up to 10,000 Hz. */
 #define PERIOD_PER_FRAME_NS 100
 #define LEAST_FRAME_LIMIT 1024
+
+#define LEAST_THREAD_SETS 4096
 
 struct descriptors {
     VECTOR(int) fds;
@@ -26,6 +30,7 @@ struct collector {
     struct cpu_list online;
     struct ring_set *rings;
     struct bpf_sampler *sampler;
+    struct surveyor *surveyor; /* with BPF, if threads are followed */
 
     struct descriptors ring_owners[2]; /* by role, then by CPU */
     struct descriptors events[2];      /* by role */
@@ -121,6 +126,22 @@ static struct error *open_on_machine(struct collector *collector, struct perf_ta
     return open_on_every_cpu(collector, RING_OF_SAMPLES, sampled);
 }
 
+/* Room for twice the threads that the machine has now, and for some 25,000 at least. */
+static uint32_t thread_sets_needed(void)
+{
+    uint32_t sets = LEAST_THREAD_SETS;
+    for (uint64_t threads = proc_machine_threads(); sets * THREAD_WAYS < 2 * MIN(threads, PID_LIMIT);)
+        sets *= 2;
+    return sets;
+}
+
+/* A cgroup's id is the inode number of its folder. */
+static uint64_t cgroup_id_of(int cgroup_fd)
+{
+    struct stat status;
+    return fstat(cgroup_fd, &status) == 0 ? status.st_ino : 0;
+}
+
 static struct error *set_up_bpf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
@@ -134,8 +155,14 @@ static struct error *set_up_bpf(struct collector *collector)
         .frame_limit =
             (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
+        .waits = settings->waits,
+        .thread_sets = settings->waits || settings->syscalls ? thread_sets_needed() : 0,
+        .period_ns = (uint32_t)settings->period_ns,
+        .own_pid = (uint32_t)getpid(),
+        .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
     };
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
+    TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
     for (size_t i = 0; i < ring_count; i++) {
         struct ring ring;
@@ -198,6 +225,7 @@ struct error *collector_create(const struct collector_settings *settings, struct
 
 void collector_destroy(struct collector *collector)
 {
+    surveyor_destroy_pointer(&collector->surveyor);
     for (size_t role = 0; role < ARRAY_SIZE(collector->events); role++)
         descriptors_deinit(&collector->events[role]);
     ring_set_destroy_pointer(&collector->rings);
@@ -239,6 +267,19 @@ void collector_enable(struct collector *collector, bool enabled)
     collector->enabled = enabled;
     VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds)
         ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    if (enabled && collector->surveyor)
+        surveyor_follow_threads(collector->surveyor);
+}
+
+void collector_begin_survey(struct collector *collector, uint64_t least_ns)
+{
+    if (collector->surveyor)
+        surveyor_begin(collector->surveyor, least_ns);
+}
+
+bool collector_is_surveying(struct collector *collector)
+{
+    return collector->surveyor && surveyor_is_busy(collector->surveyor);
 }
 
 bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_ns, bool eager)
@@ -284,8 +325,12 @@ struct collector_losses collector_losses(struct collector *collector)
         losses.samples = MAX(losses.samples, samples);
         losses.events = MAX(losses.events, events);
     }
-    if (collector->sampler)
-        losses.samples = __atomic_load_n(&bpf_sampler_control(collector->sampler)->lost_samples, __ATOMIC_RELAXED);
+    if (collector->sampler) {
+        struct sampler_control *control = bpf_sampler_control(collector->sampler);
+        losses.samples = __atomic_load_n(&control->lost_samples, __ATOMIC_RELAXED);
+        losses.wait_ns = __atomic_load_n(&control->lost_wait_ns, __ATOMIC_RELAXED);
+    }
+    losses.threads = collector->surveyor ? surveyor_lost_threads(collector->surveyor) : 0;
     return losses;
 }
 

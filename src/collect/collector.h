@@ -22,6 +22,7 @@ struct collector_settings {
 
 struct collector_losses {
     uint64_t samples, events, throttles;
+    uint64_t wait_ns, threads;
 };
 
 /* From here on mappings are announced, so /proc can be read without a gap. */
@@ -32,7 +33,7 @@ DEFINE_CLEANUP(struct collector, collector_destroy)
 /* With SAMPLE_FOLLOWED, adds a process, its threads and the children that it has from now on. */
 MUST_CHECK struct error *collector_follow(struct collector *collector, uint32_t pid);
 
-/* Starts or stops the sampling. */
+/* Starts or stops the sampling. Waits are reported from the first start for as long as the collector lasts. */
 void collector_enable(struct collector *collector, bool enabled);
 
 /*

@@ -84,3 +84,9 @@ struct event {
         const char *name; /* after an exec or a renaming */
     };
 };
+
+/* Whether the event tells what a target's thread did, rather than how processes and mappings changed. */
+static inline bool event_is_sample(const struct event *event)
+{
+    return event->kind < EVENT_MAPPING;
+}

@@ -11,5 +11,6 @@ sources += files(
   'ring_set.c',
   'rule_cache.c',
   'support.c',
+  'surveyor.c',
   'x86_64_registers.c',
 )

@@ -90,5 +90,8 @@ bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct e
 /* Whether `elf_vaddr` lies in an executable segment. */
 bool elf_file_is_code(const struct elf_file *file, uint64_t elf_vaddr);
 
+/* Whether `elf_vaddr` lies in a writable segment, or in the zeroed memory at its end. */
+bool elf_file_is_data(const struct elf_file *file, uint64_t elf_vaddr);
+
 /* The ELF virtual address of the first byte of an executable mapping of `size` bytes from `file_offset`. */
 bool elf_file_mapping_vaddr(const struct elf_file *file, uint64_t file_offset, uint64_t size, uint64_t *ret);

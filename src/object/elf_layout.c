@@ -11,17 +11,27 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
     return NULL;
 }
 
-bool elf_file_is_code(const struct elf_file *file, uint64_t elf_vaddr)
+static bool is_in_segment(const struct elf_file *file, uint64_t elf_vaddr, uint32_t flag)
 {
     size_t count;
     const Elf64_Phdr *segments = elf_file_segments(file, &count);
     for (size_t i = 0; i < count; i++) {
         const Elf64_Phdr *segment = &segments[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && elf_vaddr >= segment->p_vaddr &&
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flag) && elf_vaddr >= segment->p_vaddr &&
             elf_vaddr - segment->p_vaddr < segment->p_memsz)
             return true;
     }
     return false;
+}
+
+bool elf_file_is_code(const struct elf_file *file, uint64_t elf_vaddr)
+{
+    return is_in_segment(file, elf_vaddr, PF_X);
+}
+
+bool elf_file_is_data(const struct elf_file *file, uint64_t elf_vaddr)
+{
+    return is_in_segment(file, elf_vaddr, PF_W);
 }
 
 /*

@@ -38,6 +38,12 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t a
     return &space->mappings.items[index];
 }
 
+struct mapping *address_space_find_before(const struct address_space *space, uint64_t address)
+{
+    size_t index = first_after(space, address);
+    return index ? &space->mappings.items[index - 1] : NULL;
+}
+
 /* Whether the two put the same bytes at any address that they share. */
 static bool same_code(const struct mapping *a, const struct mapping *b)
 {

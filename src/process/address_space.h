@@ -44,3 +44,6 @@ MUST_CHECK struct error *address_space_map(struct address_space *space, struct m
 
 /* The mapping that holds `address`, or NULL. It is valid until the space changes. */
 struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* Likewise, the last mapping that ends at or before `address`. */
+struct mapping *address_space_find_before(const struct address_space *space, uint64_t address);

@@ -261,6 +261,13 @@ uint64_t proc_own_file_bytes(void)
     return (uint64_t)read_field("/proc/self", "status", "\nRssFile:", 0) * KIB;
 }
 
+uint64_t proc_machine_threads(void)
+{
+    CLEANUP(buffer_deinit) struct buffer load = {0};
+    const char *slash = read_in("/proc", "loadavg", KIB, &load) ? strchr(buffer_string(&load), '/') : NULL;
+    return slash ? strtoull(slash + 1, NULL, 10) : 0;
+}
+
 int64_t proc_own_clock_offset_ns(void)
 {
     CLEANUP(buffer_deinit) struct buffer offsets = {0};

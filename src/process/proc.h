@@ -61,6 +61,9 @@ MUST_CHECK struct error *proc_parse_maps(char *text, uint64_t root_device, mappi
 /* The same for a live process. One that has gone, or that dwell may not inspect, has none. */
 MUST_CHECK struct error *proc_read_maps(uint32_t pid, mapping_visitor *visit, void *context);
 
+/* How many threads the machine has, in all namespaces; 0 if that is not known. */
+uint64_t proc_machine_threads(void);
+
 /* The inode of dwell's PID namespace, or 0 if it is the initial one. */
 uint32_t proc_own_pid_namespace(void);
 

@@ -1,5 +1,21 @@
 #include "record/batch.h"
 
+struct error *batch_add_sample(struct batch *batch, struct batch_sample sample, const struct batch_frame *frames)
+{
+    TRY_ALLOC(VECTOR_RESERVE(&batch->frames, sample.frame_count + 1)); /* never a NULL array */
+    TRY_ALLOC(VECTOR_PUSH(&batch->samples, sample));
+    if (sample.frame_count)
+        memcpy(&batch->frames.items[batch->frames.count], frames, sample.frame_count * sizeof(*frames));
+    batch->frames.count += sample.frame_count;
+    return NULL;
+}
+
+size_t batch_bytes(const struct batch *batch)
+{
+    return batch->samples.count * sizeof(struct batch_sample) + batch->frames.count * sizeof(struct batch_frame) +
+           batch->waits.count * sizeof(struct batch_wait) + batch->names.length;
+}
+
 void batch_clear(struct batch *batch)
 {
     VECTOR_EACH(binary, &batch->retired.binaries)

@@ -63,6 +63,11 @@ struct batch {
     struct binary_list retired; /* no later batch refers to these, and this one owns them */
 };
 
+/* Appends a sample and its `frame_count` frames. */
+MUST_CHECK struct error *batch_add_sample(struct batch *batch, struct batch_sample sample, const struct batch_frame *frames);
+
+size_t batch_bytes(const struct batch *batch);
+
 /* Empties the batch, and keeps its memory. */
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);

@@ -8,6 +8,7 @@ sources += files(
   'file_copy.c',
   'finish.c',
   'journal.c',
+  'ledger.c',
   'naming.c',
   'source_namer.c',
   'source_pool.c',

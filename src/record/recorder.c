@@ -10,11 +10,18 @@
 #include "record/resolver.h"
 
 #define BATCH_INTERVAL_NS (250 * MILLISECOND_NS)
-#define BATCH_FRAMES (256 * KIB) /* a batch this large goes early */
+#define BATCH_BYTES (4 * MIB) /* a batch this large goes early */
 
 /* News wakes the recorder at once, but while it keeps coming, dealing with it in ever longer rounds costs much less. */
 #define SHORTEST_ROUND_NS (4 * MILLISECOND_NS)
 #define LONGEST_ROUND_NS (50 * MILLISECOND_NS)
+
+/* Waits that go on are written as they do, so that a killed recorder loses little of them. */
+#define SURVEY_INTERVAL_NS (500 * MILLISECOND_NS)
+#define SURVEYED_WAIT_NS (200 * MILLISECOND_NS)
+#define LAST_SURVEYS 2 /* a lock's owner counts only if it is seen twice */
+#define SURVEY_PATIENCE_NS (2 * SECOND_NS)
+#define SURVEY_POLL_NS (200 * MICROSECOND_NS)
 
 /* Pages read from binaries are only cached, but count as dwell's own until it gives them back. */
 #define FILE_PAGES_BUDGET_BYTES (32 * MIB)
@@ -33,7 +40,8 @@ struct recorder {
     struct journal *journal;
     struct ending ending;
 
-    uint64_t start_ns, stop_ns, next_sweep_ns;
+    uint64_t start_ns, stop_ns, next_sweep_ns, next_survey_ns;
+    uint64_t last_life_ns; /* when a survey last saw a thread */
     int64_t unix_offset_ns;
     bool sampling, busy;
     uint64_t round_ns; /* 0 while there is no news */
@@ -97,6 +105,8 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .scope = settings->target->scope,
         .cgroup_fd = settings->target->cgroup_fd,
         .period_ns = SECOND_NS / settings->frequency_hz,
+        .waits = settings->waits,
+        .syscalls = settings->syscalls,
         .always_copy = settings->check_walks,
     };
     TRY(choose_collector(&recorder->choice, &recorder->collector));
@@ -135,6 +145,8 @@ struct error *recorder_start(struct recorder *recorder)
     recorder->start_ns = now_ns + settings->delay_ns;
     recorder->stop_ns = settings->duration_ns ? recorder->start_ns + settings->duration_ns : UINT64_MAX;
     recorder->next_sweep_ns = now_ns + SECOND_NS;
+    recorder->next_survey_ns = recorder->start_ns + SURVEYED_WAIT_NS;
+    resolver_bound_waits(recorder->resolver, recorder->start_ns, 0);
     recorder->file_bytes_at_release = proc_own_file_bytes();
     struct journal_settings journal = {
         .builder = {.start_ns = recorder->start_ns,
@@ -155,7 +167,9 @@ struct error *recorder_start(struct recorder *recorder)
 static struct error *handle_event(void *context, const struct event *event)
 {
     struct recorder *recorder = context;
-    recorder->busy |= event->kind != EVENT_SAMPLE;
+    recorder->busy |= !event_is_sample(event);
+    if (event->kind == EVENT_ALIVE && !event->life.ended)
+        recorder->last_life_ns = event->time_ns;
     bool takes_name = (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME) && event->tid == event->pid;
     if (takes_name && !resolver_follows(recorder->resolver, event->pid) &&
         target_matches(recorder->settings.target, event->pid, event->name))
@@ -199,6 +213,8 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
         .collector = recorder->choice.settings.kind,
         .has_times = true,
         .user_only = recorder->choice.settings.user_only,
+        .has_waits = recorder->settings.waits,
+        .has_syscalls = recorder->settings.syscalls,
         .frequency_hz = recorder->settings.frequency_hz,
         .start_unix_ns = recorder->start_ns + (uint64_t)recorder->unix_offset_ns,
         .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
@@ -209,6 +225,8 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
                 [COUNTER_THROTTLES] = losses.throttles,
                 [COUNTER_WALKS_COMPARED] = counts.walks_compared,
                 [COUNTER_WALKS_DIFFERED] = counts.walks_differed,
+                [COUNTER_LOST_WAIT_NS] = losses.wait_ns + counts.dropped_wait_ns,
+                [COUNTER_LOST_THREADS] = losses.threads,
             },
     };
 }
@@ -232,7 +250,7 @@ static struct error *fill_batch(struct recorder *recorder, enum ending_cause *en
         TRY(run_round(recorder));
         now_ns = collector_now_ns(recorder->collector);
         start_sampling_if_due(recorder, now_ns);
-    } while (now_ns < due_ns && resolver_batch(recorder->resolver)->frames.count < BATCH_FRAMES);
+    } while (now_ns < due_ns && batch_bytes(resolver_batch(recorder->resolver)) < BATCH_BYTES);
     return NULL;
 }
 
@@ -247,16 +265,46 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
         TRY(resolver_sweep(recorder->resolver, now_ns));
         limit_file_pages(recorder);
     }
+    if (now_ns >= recorder->next_survey_ns) {
+        recorder->next_survey_ns = now_ns + SURVEY_INTERVAL_NS - BATCH_INTERVAL_NS / 2;
+        collector_begin_survey(recorder->collector, SURVEYED_WAIT_NS);
+    }
     ret->info = current_info(recorder, now_ns);
     ret->samples = journal_counts(recorder->journal);
     return journal_offer(recorder->journal, resolver_batch(recorder->resolver), &ret->info);
+}
+
+/* Gives up on a survey that has stopped making progress, as it does on a target that holds its own memory locked. */
+static struct error *await_survey(struct recorder *recorder)
+{
+    recorder->last_life_ns = collector_now_ns(recorder->collector);
+    for (bool surveying = true; surveying;) {
+        surveying = collector_is_surveying(recorder->collector) &&
+                    collector_now_ns(recorder->collector) < recorder->last_life_ns + SURVEY_PATIENCE_NS;
+        if (surveying)
+            collector_wait(recorder->collector, -1, SURVEY_POLL_NS, false);
+        TRY(run_round(recorder));
+    }
+    return NULL;
+}
+
+/* The threads that are still waiting at the end are often the ones that the user is looking for. */
+static struct error *finish_waits(struct recorder *recorder, uint64_t end_ns)
+{
+    resolver_bound_waits(recorder->resolver, recorder->start_ns, end_ns);
+    TRY(await_survey(recorder));
+    for (int i = 0; i < LAST_SURVEYS && !collector_is_surveying(recorder->collector); i++) {
+        collector_begin_survey(recorder->collector, 0);
+        TRY(await_survey(recorder));
+    }
+    return NULL;
 }
 
 struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress)
 {
     collector_enable(recorder->collector, false);
     uint64_t end_ns = collector_now_ns(recorder->collector);
-    TRY(run_round(recorder));
+    TRY(recorder->settings.waits && recorder->sampling ? finish_waits(recorder, end_ns) : run_round(recorder));
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->samples = journal_counts(recorder->journal);

@@ -16,6 +16,7 @@ struct recorder_settings {
     const struct debug_search *search;
     struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
+    bool waits, syscalls; /* beside CPU time, which is always sampled */
     uint32_t frequency_hz;
     uint64_t delay_ns, duration_ns; /* 0 for none */
     enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */

@@ -1,11 +1,14 @@
 #include "record/resolver.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "record/finish.h"
+#include "record/ledger.h"
 #include "record/refill.h"
 
-/* If the journal cannot keep up, samples past this many frames are counted as lost. */
-#define BATCH_FRAME_LIMIT (64 * MIB / sizeof(struct batch_frame))
+/* If the journal cannot keep up, samples past this much are counted as lost. */
+#define BATCH_LIMIT_BYTES (64 * MIB)
 
 struct resolver {
     struct resolver_settings settings;
@@ -15,7 +18,9 @@ struct resolver {
     struct refiller *refiller; /* NULL without BPF */
     struct batch batch;
     struct resolver_counts counts;
+    struct ledger ledger;
     struct user_stack stack;
+    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES]; /* of the event in hand */
     bool in_gap; /* what is mapped is not known, so no user frame can be trusted */
 };
 
@@ -36,6 +41,7 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
 void resolver_destroy(struct resolver *resolver)
 {
     batch_deinit(&resolver->batch);
+    ledger_deinit(&resolver->ledger);
     refiller_destroy_pointer(&resolver->refiller);
     walker_destroy_pointer(&resolver->walker);
     process_table_deinit(&resolver->processes);
@@ -129,17 +135,14 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
     return refill(resolver->refiller, &process->space, event, stack->frames + miss, stack->count - miss);
 }
 
-static struct error *append_frames(struct batch *batch, const struct user_stack *stack, const struct raw_sample *raw)
+static void list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw)
 {
-    TRY_ALLOC(VECTOR_RESERVE(&batch->frames, stack->count + raw->kernel_count + 1)); /* never a NULL array */
     for (size_t i = stack->count; i-- > 0;) {
         const struct mapping *mapping = stack->mappings[i];
-        batch->frames.items[batch->frames.count++] =
-            (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
+        *into++ = (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
     }
     for (size_t i = raw->kernel_count; i-- > 0;)
-        batch->frames.items[batch->frames.count++] = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
-    return NULL;
+        *into++ = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
 }
 
 static enum location_kind root_of(enum walk_outcome outcome, enum truncation truncation)
@@ -149,49 +152,105 @@ static enum location_kind root_of(enum walk_outcome outcome, enum truncation tru
     return truncation ? LOCATION_TRUNCATED : LOCATION_CODE;
 }
 
-static struct error *handle_sample(struct resolver *resolver, struct process *process, const struct event *event)
+static enum truncation reason_for_no_stack(const struct event *event)
+{
+    if (event->sample.outcome == WALK_NOT_TAKEN)
+        return event->kind == EVENT_WAKING ? TRUNCATION_NOT_RECORDED : TRUNCATION_WAIT_UNSEEN;
+    if (event->sample.outcome == WALK_32_BIT)
+        return TRUNCATION_32_BIT;
+    return event->sample.outcome <= WALK_TOO_DEEP ? TRUNCATION_EVENTS_LOST : TRUNCATION_NONE;
+}
+
+/* Fills in all of `ret` but its thread. `process` is NULL for one that is not a target. */
+static struct error *locate_stack(struct resolver *resolver, struct process *process, const struct event *event,
+                                  struct located_sample *ret)
 {
     const struct raw_sample *raw = &event->sample;
     struct user_stack *stack = &resolver->stack;
-    if (process->launching)
-        return NULL;
-    if (resolver->batch.frames.count > BATCH_FRAME_LIMIT) {
-        resolver->counts.dropped_samples++;
-        return NULL;
-    }
-
-    bool has_user_stack = raw->outcome <= WALK_TOO_DEEP;
-    if (has_user_stack && !resolver->in_gap) {
+    if (process && raw->outcome <= WALK_TOO_DEEP && !resolver->in_gap) {
         TRY(finish_stack(resolver, process, event));
     } else {
         stack->count = 0;
-        stack->truncation = raw->outcome == WALK_32_BIT ? TRUNCATION_32_BIT : TRUNCATION_NONE;
-        if (has_user_stack)
-            stack->truncation = TRUNCATION_EVENTS_LOST;
+        stack->truncation = reason_for_no_stack(event);
         stack->used_frame_pointer = false;
         stack->kernel_walked = resolver->refiller && !stack->truncation;
     }
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
-    process->sampled = true;
 
+    list_frames(resolver->frames, stack, raw);
+    ret->frames = resolver->frames;
+    ret->sample.frame_count = (uint32_t)(stack->count + raw->kernel_count);
+    ret->sample.flags =
+        (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0);
+    ret->sample.root = root_of(raw->outcome, stack->truncation);
+    ret->sample.truncation = stack->truncation;
+    return NULL;
+}
+
+static struct error *identify(struct resolver *resolver, struct process *process, const struct event *event,
+                              struct batch_sample *ret)
+{
     struct thread *thread;
     TRY(process_table_get_thread(&resolver->processes, process, event->tid, &thread));
-    struct batch_sample sample = {
-        .time_ns = event->time_ns,
-        .pid = event->pid,
-        .tid = event->tid,
-        .frame_count = (uint32_t)(stack->count + raw->kernel_count),
-        .flags =
-            (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0),
-        .root = root_of(raw->outcome, stack->truncation),
-        .truncation = stack->truncation,
-    };
-    memcpy(sample.process_name, process->name, TASK_NAME_BYTES);
-    memcpy(sample.thread_name, thread->name, TASK_NAME_BYTES);
-    TRY(append_frames(&resolver->batch, stack, raw));
-    TRY_ALLOC(VECTOR_PUSH(&resolver->batch.samples, sample));
+    *ret = (struct batch_sample){.time_ns = event->time_ns, .pid = event->pid, .tid = event->tid};
+    memcpy(ret->process_name, process->name, TASK_NAME_BYTES);
+    memcpy(ret->thread_name, thread->name, TASK_NAME_BYTES);
     return NULL;
+}
+
+static struct error *handle_foreign_waking(struct resolver *resolver, const struct event *event)
+{
+    struct located_sample waker = {{.time_ns = event->time_ns, .pid = event->pid, .tid = event->tid}};
+    const char *name = *event->waking.name ? event->waking.name : "[outside]";
+    snprintf(waker.sample.process_name, TASK_NAME_BYTES, "%s", name);
+    snprintf(waker.sample.thread_name, TASK_NAME_BYTES, "%s", name);
+    TRY(locate_stack(resolver, NULL, event, &waker));
+    return ledger_add_waking(&resolver->ledger, event, &waker);
+}
+
+/* Only code is announced, but a binary's data lies at the same distance from its code as in the file. */
+static struct batch_frame find_futex(const struct process *process, const struct raw_wait *wait)
+{
+    if (wait->repeated || wait->facts.syscall != SYSCALL_FUTEX)
+        return (struct batch_frame){0};
+    uint64_t address = wait->facts.arguments[0];
+    const struct mapping *code = address_space_find_before(&process->space, address);
+    if (!code || !code->usable || !code->binary->file || !elf_file_is_data(code->binary->file, address - code->bias))
+        return (struct batch_frame){0};
+    return (struct batch_frame){code->binary, address - code->bias};
+}
+
+static void drop_sample(struct resolver *resolver, const struct event *event)
+{
+    const struct wait_times *times = &event->wait.times;
+    bool is_wait = event->kind == EVENT_WAIT;
+    if (event->kind == EVENT_ALIVE || (is_wait && event->wait.goes_on))
+        return; /* a later report makes up for it */
+    resolver->counts.dropped_samples++;
+    resolver->counts.dropped_wait_ns += is_wait ? times->blocked_weight_ns + times->runnable_weight_ns : 0;
+}
+
+static struct error *handle_sample(struct resolver *resolver, struct process *process, const struct event *event)
+{
+    if (process->launching)
+        return NULL;
+    if (batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES) {
+        drop_sample(resolver, event);
+        return NULL;
+    }
+    struct located_sample located;
+    TRY(identify(resolver, process, event, &located.sample));
+    if (event->kind == EVENT_ALIVE)
+        return ledger_add_life(&resolver->ledger, event, located.sample, &resolver->batch);
+
+    TRY(locate_stack(resolver, process, event, &located));
+    process->sampled = true;
+    if (event->kind == EVENT_WAKING)
+        return ledger_add_waking(&resolver->ledger, event, &located);
+    if (event->kind == EVENT_WAIT)
+        return ledger_add_wait(&resolver->ledger, event, &located, find_futex(process, &event->wait), &resolver->batch);
+    return batch_add_sample(&resolver->batch, located.sample, located.frames);
 }
 
 /* The process, or NULL if it is of no interest. */
@@ -241,20 +300,23 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
             handle_gap(resolver, event->time_ns);
         return NULL;
     }
+    if (event->kind == EVENT_WAKING && event->waking.foreign)
+        return handle_foreign_waking(resolver, event);
     struct process *process;
-    TRY(find_process(resolver, event->pid, event->kind == EVENT_SAMPLE, &process));
+    TRY(find_process(resolver, event->pid, event_is_sample(event), &process));
     if (!process)
         return NULL;
+    if (event_is_sample(event))
+        return handle_sample(resolver, process, event);
 
     switch (event->kind) {
-    case EVENT_SAMPLE:
-        return handle_sample(resolver, process, event);
     case EVENT_MAPPING:
         return process->space_known ? add_mapping(resolver, process, &event->mapping, event->time_ns) : NULL;
     case EVENT_EXEC:
         process->space.mappings.count = 0;
         process->space_known = true;
         process->space_id = 0;
+        TRY(process->launching ? ledger_skip(&resolver->ledger, event->pid, event->tid, event->time_ns) : NULL);
         process->launching = false;
         return process_table_rename(&resolver->processes, process, event->tid, event->name);
     case EVENT_RENAME:
@@ -268,12 +330,19 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
 struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
+    ledger_sweep(&resolver->ledger, &resolver->processes, now_ns);
     struct binary_list *retired = &resolver->batch.retired;
     size_t earlier = retired->binaries.count;
     TRY(binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, retired));
     if (!resolver->refiller || retired->binaries.count == earlier)
         return NULL;
     return refiller_forget(resolver->refiller, &retired->binaries.items[earlier], retired->binaries.count - earlier);
+}
+
+void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns)
+{
+    resolver->ledger.start_ns = start_ns;
+    resolver->ledger.end_ns = end_ns;
 }
 
 void resolver_release_pages(struct resolver *resolver)

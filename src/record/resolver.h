@@ -17,7 +17,7 @@ struct resolver_settings {
 
 struct resolver_counts {
     uint64_t misses;
-    uint64_t dropped_samples;
+    uint64_t dropped_samples, dropped_wait_ns;
     uint64_t walks_compared, walks_differed;
 };
 
@@ -32,6 +32,9 @@ MUST_CHECK struct error *resolver_follow(struct resolver *resolver, uint32_t pid
 bool resolver_follows(const struct resolver *resolver, uint32_t pid);
 
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct event *event);
+
+/* Waits and lives count only between these times. `end_ns` is 0 until it is known. */
+void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns);
 
 /* Forgets what has ended. To be called about once a second. */
 MUST_CHECK struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns);

@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/*
+ * A thread's way through a wait: it leaves the CPU, is woken, arrives on a CPU, and resumes. Most waits are not kept,
+ * and cost only two readings of the clock. One that is kept is walked when the thread resumes, since only then is its
+ * memory the current one, and its user stack has not moved meanwhile.
+ */
+#pragma once
+
+#include <linux/futex.h>
+
+#include "bpf/convoy.h"
+#include "bpf/reports.h"
+
+/* A thread's short waits are all kept while they are few, so that a quiet program's counts are exact. */
+enum {
+    ALLOWANCE_BURST = 64,
+    PERIODS_PER_ALLOWED_WAIT = 4,
+    WAKE_ALL_COUNT = 1 << 20,
+};
+
+ABI_INLINE bool is_exact(const struct thread_state *thread, uint64_t length_ns, uint64_t now_ns)
+{
+    return length_ns >= settings.period_ns || now_ns >= thread->allowance_ns;
+}
+
+/* The weight of a wait that was not skipped. Global, so that the verifier checks it once. */
+__noinline uint64_t weigh(uint32_t slot, uint64_t length_ns, uint64_t now_ns)
+{
+    struct thread_state *thread = thread_at(slot);
+    if (!thread || length_ns >= settings.period_ns)
+        return length_ns;
+    if (now_ns < thread->allowance_ns) {
+        uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+        return wait_clock_weigh(&thread->clock, length_ns, settings.period_ns, random);
+    }
+    uint64_t cost_ns = (uint64_t)PERIODS_PER_ALLOWED_WAIT * settings.period_ns;
+    bool full = now_ns - thread->allowance_ns > ALLOWANCE_BURST * cost_ns;
+    thread->allowance_ns = (full ? now_ns - ALLOWANCE_BURST * cost_ns : thread->allowance_ns) + cost_ns;
+    return length_ns;
+}
+
+ABI_INLINE uint64_t weight_of(struct thread_state *thread, uint32_t slot, uint64_t length_ns, uint64_t now_ns)
+{
+    bool skipped = !is_exact(thread, length_ns, now_ns) && wait_clock_skips(&thread->clock, length_ns);
+    return skipped ? 0 : weigh(slot, length_ns, now_ns);
+}
+
+ABI_INLINE bool waits_for_priority_lock(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on;
+}
+
+/* Conditions and semaphores mostly wait on a word of 0, and are spared the cost of a convoy. */
+ABI_INLINE void join_any_convoy(struct thread_state *thread, struct task_struct *task, uint32_t state)
+{
+    uint64_t arguments[6];
+    bool priority_lock = waits_for_priority_lock(task);
+    if (thread->kernel_lock) {
+        convoy_join(thread, task);
+    } else if ((state & TASK_FREEZABLE || priority_lock) && arch_syscall(task, arguments) == SYSCALL_FUTEX) {
+        thread->futex = arguments[0];
+        if ((uint32_t)arguments[2] || priority_lock)
+            convoy_join(thread, task);
+    }
+}
+
+ABI_INLINE void leave_cpu(uint32_t slot, struct task_struct *task, uint32_t state, uint64_t now_ns)
+{
+    struct thread_state *thread = thread_at(slot);
+    if (!thread)
+        return;
+    /* An exec by any thread but the first gives it the first one's id. */
+    if (state == TASK_DEAD || thread->host_tid != (uint32_t)task->pid) {
+        send_life(thread, true, now_ns);
+        if (state == TASK_DEAD) {
+            release_thread(task);
+            return;
+        }
+        identify_thread(thread, task, now_ns);
+    }
+    thread->times = (struct wait_times){.since_ns = now_ns, .woken_ns = now_ns};
+    thread->facts = state ? facts_of_state(state) : FACT_PREEMPTED;
+    thread->futex = 0;
+    if (state)
+        join_any_convoy(thread, task, state);
+    CACHE_BARRIER(); /* a waking can come from another CPU at any moment */
+    thread->phase = state ? PHASE_BLOCKED : PHASE_RUNNABLE;
+}
+
+ABI_INLINE void arrive_on_cpu(uint32_t slot, struct task_struct *task, uint64_t now_ns)
+{
+    struct thread_state *thread = thread_at(slot);
+    if (!thread || thread->phase == PHASE_RUNNING)
+        return;
+    /* If it still seems blocked, it was woken while on its way off the CPU, and has been runnable all along. */
+    thread->phase = PHASE_RUNNING;
+    if (thread->convoy_ns)
+        convoy_leave(thread, task, false, now_ns);
+
+    struct wait_times *times = &thread->times;
+    uint64_t length_ns = now_ns > times->woken_ns ? now_ns - times->woken_ns : 0;
+    bool blocked_is_exact = times->blocked_weight_ns && times->blocked_weight_ns == times->woken_ns - times->since_ns;
+    bool surveyed = thread->surveyed_ns >= times->since_ns;
+    times->runnable_weight_ns = blocked_is_exact || surveyed ? length_ns : weight_of(thread, slot, length_ns, now_ns);
+    if (!(times->blocked_weight_ns | times->runnable_weight_ns | times->blame_ns) && !surveyed)
+        return;
+
+    struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
+    if (!scratch)
+        return;
+    if (scratch->resuming)
+        count_loss(scratch);
+    begin_wait_record(scratch, thread, task, now_ns);
+    add_file(scratch, task);
+    add_sleeping_frames(scratch, task);
+    scratch->resuming = thread_key(task);
+}
+
+ABI_INLINE void resume(void)
+{
+    struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
+    if (!scratch || !scratch->resuming)
+        return;
+    if (scratch->resuming == thread_key(bpf_get_current_task_btf()))
+        finish_record(CONTEXT_SCHEDULER, true);
+    else
+        count_loss(scratch);
+    scratch->resuming = 0;
+}
+
+/* The futex call by which the current task wakes others, if it is in one. */
+struct futex_waking {
+    uint64_t address; /* or 0 */
+    bool shared, wakes_all;
+};
+
+ABI_INLINE struct futex_waking futex_waking_of(struct task_struct *task)
+{
+    uint64_t arguments[6];
+    if (arch_syscall(task, arguments) != SYSCALL_FUTEX)
+        return (struct futex_waking){0};
+    uint32_t command = arguments[1] & FUTEX_CMD_MASK;
+    if (command != FUTEX_WAKE && command != FUTEX_WAKE_BITSET && command != FUTEX_UNLOCK_PI)
+        return (struct futex_waking){0};
+    bool wakes_all = command == FUTEX_WAKE && (uint32_t)arguments[2] >= WAKE_ALL_COUNT;
+    return (struct futex_waking){arguments[0], !(arguments[1] & FUTEX_PRIVATE_FLAG), wakes_all};
+}
+
+/* On a timeout or a signal, the current task is a bystander. A shared futex has other addresses in other processes. */
+ABI_INLINE bool is_release(const struct thread_state *thread, struct task_struct *task, struct task_struct *waker,
+                           struct futex_waking waking)
+{
+    if (!thread->futex)
+        return thread->kernel_lock && waker->pid;
+    bool same_space = waker->tgid == task->tgid;
+    return waking.address && (same_space ? waking.address == thread->futex : waking.shared);
+}
+
+/* Whether the current task is still in the call that woke all of a futex's waiters, this one among them. */
+ABI_INLINE bool in_last_broadcast(const struct scratch *scratch, const struct thread_state *thread, uint64_t waker_key)
+{
+    const struct broadcast *last = &scratch->broadcast;
+    return last->waker_key == waker_key && last->futex == thread->futex && thread->times.since_ns < last->time_ns;
+}
+
+/* Who a waker outside the targets is. What it was doing in user space is not dwell's to read. */
+ABI_INLINE void describe_foreign_waker(struct scratch *scratch, struct task_struct *waker)
+{
+    scratch->waking.foreign = true;
+    scratch->header.pid = task_pid(waker);
+    scratch->header.tid = task_tid(waker);
+    if (waker->flags & PF_KTHREAD)
+        scratch->header.outcome = WALK_KERNEL_THREAD;
+    if (scratch->header.pid || waker->flags & PF_KTHREAD)
+        bpf_get_current_comm(scratch->waking.name, sizeof(scratch->waking.name));
+}
+
+ABI_INLINE void report_waker(void *context, const struct thread_state *woken, struct task_struct *waker, bool wakes_all)
+{
+    /* The scratch space is taken only if this is an interrupt, or the scheduler is cleaning up after a switch. */
+    struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
+    if (!scratch || scratch->resuming)
+        return;
+    uint64_t key = thread_key(waker);
+    const struct thread_state *thread = thread_at(thread_slot(key));
+    begin_record(scratch, RECORD_WAKING, sizeof(struct waking_record), woken->times.woken_ns);
+    scratch->waking = (struct waking_record){.since_ns = woken->times.since_ns, .woken_tid = woken->tid};
+    if (thread) {
+        scratch->header.pid = thread->pid;
+        scratch->header.tid = thread->tid;
+        scratch->waking.same_stack = wakes_all && in_last_broadcast(scratch, woken, key);
+    } else {
+        describe_foreign_waker(scratch, waker);
+    }
+    if (!scratch->waking.same_stack) {
+        scratch->broadcast = (struct broadcast){wakes_all ? key : 0, woken->futex, woken->times.woken_ns};
+        count_kernel_frames(scratch,
+                            bpf_get_stack(context, kernel_frames_of(scratch), MAX_KERNEL_FRAMES * sizeof(uint64_t), 0));
+    }
+    finish_record(CONTEXT_SCHEDULER, !scratch->waking.foreign && !scratch->waking.same_stack);
+}
+
+/* Blame can be far more than the wait that carries it, so the two are sampled together, by whichever is longer. */
+ABI_INLINE void weigh_with_blame(struct thread_state *thread, uint32_t slot, uint64_t blame_ns)
+{
+    struct wait_times *times = &thread->times;
+    uint64_t length_ns = times->woken_ns - times->since_ns, longer_ns = blame_ns > length_ns ? blame_ns : length_ns;
+    uint64_t weight_ns = weight_of(thread, slot, longer_ns, times->woken_ns);
+    bool exact = weight_ns == longer_ns;
+    times->blocked_weight_ns = exact ? length_ns : length_ns * weight_ns / longer_ns;
+    times->blame_ns = exact ? blame_ns : blame_ns * weight_ns / longer_ns;
+}
+
+ABI_INLINE void wake(void *context, struct task_struct *task)
+{
+    uint32_t slot = thread_slot(thread_key(task));
+    struct thread_state *thread = thread_at(slot);
+    if (!thread || thread->phase != PHASE_BLOCKED)
+        return;
+    uint64_t now_ns = bpf_ktime_get_ns();
+    if (now_ns < thread->times.since_ns)
+        now_ns = thread->times.since_ns;
+    uint64_t length_ns = now_ns - thread->times.since_ns;
+    thread->times.woken_ns = now_ns;
+
+    if (thread->convoy_ns || is_exact(thread, length_ns, now_ns) || !wait_clock_skips(&thread->clock, length_ns)) {
+        struct task_struct *waker = bpf_get_current_task_btf();
+        struct futex_waking waking = futex_waking_of(waker);
+        bool released = is_release(thread, task, waker, waking);
+        uint64_t blame_ns = released ? length_ns : 0;
+        weigh_with_blame(thread, slot, thread->convoy_ns ? convoy_leave(thread, task, released, now_ns) : blame_ns);
+        if (!waker->pid)
+            thread->facts |= FACT_INTERRUPT_WOKE; /* the CPU was idle */
+        else if (thread->times.blocked_weight_ns | thread->times.blame_ns)
+            report_waker(context, thread, waker, released && waking.wakes_all);
+    }
+    CACHE_BARRIER();
+    thread->phase = PHASE_RUNNABLE;
+}
+
+/* Spinning is CPU time, and a lock of the real-time kind is mostly the kernel's half of a futex. */
+ABI_INLINE bool may_sleep_on(uint32_t lock_flags)
+{
+    return !(lock_flags & (LCB_F_SPIN | LCB_F_RT));
+}
