@@ -114,7 +114,7 @@ struct sampler_settings {
 struct sampler_control {
     uint64_t wake_on_miss;
     uint64_t lost_samples, lost_wait_ns;
-    uint64_t follows_threads; /* set once sampling has begun */
+    uint64_t follows_threads;                          /* set once sampling has begun */
     uint64_t forks_without_room, threads_without_room; /* the second is of one survey */
     uint64_t survey_least_ns, survey_only_discovers;
     uint32_t followed[PID_LIMIT / 32]; /* a bit for each process */

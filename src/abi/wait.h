@@ -20,7 +20,7 @@ enum wait_fact {
     FACT_WAKING_UNSEEN = 1 << 6,   /* so the blocked part includes the runnable one */
     FACT_FUTEX_WORDS = 1 << 7,     /* they could be read, which only a survey tries */
     FACT_MEMORY_MAP_LOCK = 1 << 8, /* `kernel_lock` is the process's mmap_lock */
-    FACT_KILLED = 1 << 9, /* it ended only because its process is dying */
+    FACT_KILLED = 1 << 9,          /* it ended only because its process is dying */
 };
 
 /* The evidence for a wait's cause. */

@@ -101,7 +101,8 @@ enum scratch_context {
     CONTEXT_SURVEY
 };
 
-/* One for each CPU in the first two contexts, then one for the survey. The value of a per-CPU map cannot be this large. */
+/* One for each CPU in the first two contexts, then one for the survey. The value of a per-CPU map cannot be this large.
+ */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);

@@ -73,7 +73,8 @@ int dwell_resume(void)
     return 0;
 }
 
-/* For kernels before 6.15, which lack that tracepoint: on finish_task_switch(), a thread's first call after a switch. */
+/* For kernels before 6.15, which lack that tracepoint: on finish_task_switch(), a thread's first call after a switch.
+ */
 SEC("kprobe")
 int dwell_resume_old(void)
 {

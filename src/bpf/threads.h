@@ -68,7 +68,8 @@ ABI_INLINE uint32_t thread_set_index(uint64_t key, uint32_t probe)
     return ((uint32_t)(key * 0x9e3779b97f4a7c15 >> 32) + probe) & (settings.thread_sets - 1);
 }
 
-/* 1 + the way that holds `key`, or 0. Without branches, each of which the verifier would follow to the program's end. */
+/* 1 + the way that holds `key`, or 0. Without branches, each of which the verifier would follow to the program's end.
+ */
 ABI_INLINE uint32_t find_way(const struct thread_set *set, uint64_t key)
 {
     uint64_t way = 0;
@@ -120,10 +121,12 @@ ABI_INLINE struct thread_state *thread_state_of(const struct task_struct *task)
 ABI_INLINE uint64_t *key_at(uint32_t slot)
 {
     uint32_t index = slot / THREAD_WAYS;
-    uint64_t way = slot % THREAD_WAYS;
     struct thread_set *set = bpf_map_lookup_elem(&thread_sets, &index);
+    if (!set)
+        return NULL;
+    uint64_t way = slot % THREAD_WAYS;
     barrier_var(way);
-    return set && way < THREAD_WAYS ? &set->keys[way] : NULL;
+    return way < THREAD_WAYS ? &set->keys[way] : NULL;
 }
 
 /* Does nothing unless the task is followed. */

@@ -244,7 +244,8 @@ ABI_INLINE bool take_user_registers(struct scratch *scratch, struct task_struct 
 ABI_INLINE void add_first_frame_only(struct scratch *scratch)
 {
     scratch->header.outcome = WALK_MISSED;
-    scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] = scratch->handoff.registers[REGISTER_PC] | FRAME_EXACT;
+    scratch->frames[scratch->frame_count++ % (2 * MAX_KERNEL_FRAMES)] =
+        scratch->handoff.registers[REGISTER_PC] | FRAME_EXACT;
 }
 
 /* Appends the frames from the registers in the hand-off outwards, and sets the header's outcome. */

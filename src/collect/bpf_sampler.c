@@ -104,7 +104,8 @@ static struct error *attach_resume_probe(struct sampler_bpf *skeleton)
 {
     static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        skeleton->links.dwell_resume_old = bpf_program__attach_kprobe(skeleton->progs.dwell_resume_old, false, names[i]);
+        skeleton->links.dwell_resume_old =
+            bpf_program__attach_kprobe(skeleton->progs.dwell_resume_old, false, names[i]);
         if (skeleton->links.dwell_resume_old)
             return NULL;
     }

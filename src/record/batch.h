@@ -64,7 +64,8 @@ struct batch {
 };
 
 /* Appends a sample and its `frame_count` frames. */
-MUST_CHECK struct error *batch_add_sample(struct batch *batch, struct batch_sample sample, const struct batch_frame *frames);
+MUST_CHECK struct error *batch_add_sample(struct batch *batch, struct batch_sample sample,
+                                          const struct batch_frame *frames);
 
 size_t batch_bytes(const struct batch *batch);
 

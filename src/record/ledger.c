@@ -14,7 +14,7 @@ struct waker {
 
 struct account {
     uint32_t pid;
-    uint64_t charged_ns, lived_ns; /* up to when its waits, and its life, have been passed on */
+    uint64_t charged_ns, lived_ns;    /* up to when its waits, and its life, have been passed on */
     uint64_t ended_ns, ended_life_ns; /* when the thread ended, and when that life had begun; or 0 */
 
     /* The part of a wait that was last passed on as unfinished, by its wait's start; 0 if there is none. */

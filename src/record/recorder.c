@@ -151,6 +151,7 @@ struct error *recorder_start(struct recorder *recorder)
     struct journal_settings journal = {
         .builder = {.start_ns = recorder->start_ns,
                     .period_ns = recorder->choice.settings.period_ns,
+                    .waits = settings->waits,
                     .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings},
         .fd = settings->output_fd,
