@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "record/wait_builder.h"
+
 #include "record/source_pool.h"
 
 enum {
@@ -24,12 +26,13 @@ struct trail {
 struct builder {
     struct builder_settings settings;
     struct profile *profile;
-    uint32_t profile_number;
+    uint32_t profile_number, cpu_metric;
     uint64_t batch_number;
     struct kernel_names kernel_names;
     struct map kernel_locations; /* row + 1 by address, since finding an address's module costs as much as its name */
     struct source_pool sources;
     struct trail trails[TRAIL_COUNT];
+    struct wait_builder waits;
     struct sample_counts counts;
 };
 
@@ -40,6 +43,7 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     builder->settings = *settings;
     builder->sources.warnings = settings->warnings;
     builder->kernel_names.sampler = settings->sampler;
+    builder->waits.sampler = settings->sampler;
     TRY(builder_restart(builder));
     *ret = TAKE(builder);
     return NULL;
@@ -58,6 +62,7 @@ void builder_destroy(struct builder *builder)
 {
     forget_profile(builder);
     source_pool_deinit(&builder->sources);
+    wait_builder_deinit(&builder->waits);
     kernel_names_deinit(&builder->kernel_names);
     free(builder);
 }
@@ -67,10 +72,11 @@ struct error *builder_restart(struct builder *builder)
     forget_profile(builder);
     builder->profile_number++;
     TRY(profile_create(&builder->profile));
+    if (builder->settings.waits)
+        TRY(wait_builder_restart(&builder->waits, builder->profile));
     struct profile_metric cpu = {.unit = UNIT_NANOSECONDS};
-    TRY(profile_intern_string(builder->profile, text_of("cpu"), &cpu.name));
-    uint32_t row;
-    return profile_intern_metric(builder->profile, cpu, &row);
+    TRY(profile_intern_string(builder->profile, text_of(METRIC_CPU), &cpu.name));
+    return profile_intern_metric(builder->profile, cpu, &builder->cpu_metric);
 }
 
 static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id,
@@ -210,36 +216,110 @@ static struct error *intern_stack(struct builder *builder, const struct batch_sa
     return NULL;
 }
 
-static struct error *add_sample(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
+/* Gives a sample its time, thread and stack. */
+static struct error *place(struct builder *builder, const struct batch_sample *sample, const struct batch_frame *frames,
+                           struct placed_sample *ret)
+{
+    *ret = (struct placed_sample){
+        .source = sample,
+        .frames = frames,
+        .sample = {.time_ns = sample->time_ns - MIN(sample->time_ns, builder->settings.start_ns),
+                   .flags = sample->flags},
+    };
+    struct profile_thread thread = {.pid = sample->pid, .tid = sample->tid};
+    TRY(profile_intern_string(builder->profile, text_of(sample->process_name), &thread.process_name));
+    TRY(profile_intern_string(builder->profile, text_of(sample->thread_name), &thread.thread_name));
+    TRY(profile_intern_thread(builder->profile, thread, &ret->sample.thread));
+    return intern_stack(builder, sample, frames, &ret->sample.stack);
+}
+
+static struct error *add_tick(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
 {
     bool lacks_user_stack = sample.root == LOCATION_CODE && sample.frame_count && !frames[0].binary;
     if (!builder->settings.sampler && (sample.root == LOCATION_TRUNCATED || lacks_user_stack))
         TRY(recognise_exec_or_exit(builder, &sample, &frames));
 
-    struct profile_sample added = {
-        .time_ns = sample.time_ns - MIN(sample.time_ns, builder->settings.start_ns),
-        .weight = (double)builder->settings.period_ns,
-        .flags = sample.flags,
-    };
-    struct profile_thread thread = {.pid = sample.pid, .tid = sample.tid};
-    TRY(profile_intern_string(builder->profile, text_of(sample.process_name), &thread.process_name));
-    TRY(profile_intern_string(builder->profile, text_of(sample.thread_name), &thread.thread_name));
-    TRY(profile_intern_thread(builder->profile, thread, &added.thread));
-    TRY(intern_stack(builder, &sample, frames, &added.stack));
-
+    struct placed_sample placed;
+    TRY(place(builder, &sample, frames, &placed));
+    placed.sample.weight = (double)builder->settings.period_ns;
+    placed.sample.metric = (uint16_t)builder->cpu_metric;
+    placed.sample.flags |= builder->settings.waits ? SAMPLE_IN_WALL : 0;
     builder->counts.all++;
     builder->counts.truncated += sample.root == LOCATION_TRUNCATED;
     builder->counts.without_user_stack += sample.root == LOCATION_EXEC || sample.root == LOCATION_EXIT;
-    return profile_add_sample(builder->profile, added);
+    return profile_add_sample(builder->profile, placed.sample);
+}
+
+/* Cuts off the frames of the tracing itself, and tells whether the thread only happened to be on the CPU. */
+static struct error *read_kernel_frames(struct builder *builder, struct batch_sample *sample,
+                                        const struct batch_frame *frames, bool *bystander_ret)
+{
+    uint32_t first = sample->frame_count;
+    while (first && !frames[first - 1].binary)
+        first--;
+    struct kernel_context context = {0};
+    for (uint32_t i = first; i < sample->frame_count; i++) {
+        uint32_t location;
+        enum name_clue clue;
+        TRY(locate_in_kernel(builder, frames[i].address, &location));
+        TRY(clue_cache_name(&builder->waits.clues, builder->profile, location, &clue));
+        if (clue == CLUE_TRACING)
+            sample->frame_count = i;
+        kernel_context_enter(&context, clue);
+    }
+    *bystander_ret = context.in_interrupt || context.in_others_softirq;
+    return NULL;
+}
+
+static struct error *add_waker(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
+{
+    bool bystander;
+    TRY(read_kernel_frames(builder, &sample, frames, &bystander));
+    struct placed_sample placed;
+    if (!bystander)
+        TRY(place(builder, &sample, frames, &placed));
+    wait_builder_set_waker(&builder->waits, bystander ? NULL : &placed.sample);
+    return NULL;
+}
+
+static struct error *add_wait(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames,
+                              const struct batch_wait *wait, const struct buffer *names)
+{
+    bool bystander;
+    TRY(read_kernel_frames(builder, &sample, frames, &bystander));
+    struct placed_sample placed;
+    TRY(place(builder, &sample, frames, &placed));
+    if (wait->futex_binary) {
+        TRY(introduce(builder, wait->futex_binary));
+        can_name(builder, wait->futex_binary);
+    }
+    builder->counts.waits += !wait->extends && (wait->weight_ns || wait->unfinished);
+    bool has_file = wait->file_kind != FILE_IS_UNKNOWN && wait->file_name < names->length;
+    return wait_builder_add_wait(&builder->waits, &placed, wait, has_file ? names->bytes + wait->file_name : "");
+}
+
+static struct error *add_life(struct builder *builder, const struct batch_sample *sample, const struct batch_life *life)
+{
+    struct placed_sample placed;
+    TRY(place(builder, sample, NULL, &placed));
+    return wait_builder_add_life(&builder->waits, &placed, life);
 }
 
 struct error *builder_add(struct builder *builder, const struct batch *batch)
 {
     builder->batch_number++;
-    size_t first_frame = 0;
+    size_t first_frame = 0, waits = 0, lives = 0;
     VECTOR_EACH(sample, &batch->samples) {
-        TRY(add_sample(builder, *sample, &batch->frames.items[first_frame]));
+        const struct batch_frame *frames = &batch->frames.items[first_frame];
         first_frame += sample->frame_count;
+        if (sample->role == ROLE_TICK)
+            TRY(add_tick(builder, *sample, frames));
+        else if (sample->role == ROLE_WAKER)
+            TRY(add_waker(builder, *sample, frames));
+        else if (sample->role == ROLE_WAIT)
+            TRY(add_wait(builder, *sample, frames, &batch->waits.items[waits++], &batch->names));
+        else
+            TRY(add_life(builder, sample, &batch->lives.items[lives++]));
     }
     return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);
 }
@@ -259,7 +339,8 @@ bool builder_is_full(const struct builder *builder)
     /* Roughly what a row costs, with its share of the indexes and of the strings. */
     const struct profile *profile = builder->profile;
     return profile->stacks.count * 24 + profile->locations.count * 72 + profile->strings.count * 96 +
-               profile->symbols.count * 20 + profile->threads.count * 32 + profile->binaries.count * 32 >
+               profile->symbols.count * 20 + profile->threads.count * 32 + profile->binaries.count * 32 +
+               profile->subjects.count * 40 >
            TABLE_BUDGET_BYTES;
 }
 

@@ -16,8 +16,9 @@ struct builder_settings {
 };
 
 struct sample_counts {
-    uint64_t all, truncated;
+    uint64_t all, truncated;     /* ticks */
     uint64_t without_user_stack; /* in exec or exit */
+    uint64_t waits;
 };
 
 MUST_CHECK struct error *builder_create(const struct builder_settings *settings, struct builder **ret);

@@ -17,4 +17,12 @@ sources += files(
   'refill.c',
   'resolver.c',
   'target.c',
+  'futex_verdict.c',
+  'name_clue.c',
+  'stack_clues.c',
+  'wait_builder.c',
+  'wait_verdict.c',
+  'waiters.c',
+  'x86_64_code_signs.c',
+  'x86_64_waiting_call.c',
 )

@@ -1,5 +1,6 @@
 #include "record/naming.h"
 
+#include "object/data_symbols.h"
 #include "object/debug_lookup.h"
 #include "object/demangle.h"
 #include "object/plt.h"
@@ -7,9 +8,11 @@
 #include "unwind/machine_code.h"
 
 struct namer {
-    struct elf_file *file;
+    struct elf_file *file, *debug_file;
     struct unwind_module *module;
     struct symbols *symbols;
+    struct data_symbols data_symbols;
+    bool has_data_symbols;
     struct plt plt;
 };
 
@@ -19,6 +22,7 @@ struct error *namer_create(struct elf_file *file, struct elf_file *debug_file, s
     CLEANUP(namer_destroy_pointer) struct namer *namer = calloc(1, sizeof(*namer));
     TRY_ALLOC(namer);
     namer->file = file;
+    namer->debug_file = debug_file;
     namer->module = module;
     if (file)
         plt_init(&namer->plt, file);
@@ -32,12 +36,23 @@ void namer_destroy(struct namer *namer)
     if (!namer)
         return;
     symbols_destroy(namer->symbols);
+    data_symbols_deinit(&namer->data_symbols);
     free(namer);
 }
 
 bool namer_stripped(const struct namer *namer)
 {
     return symbols_stripped(namer->symbols);
+}
+
+struct error *namer_find_data(struct namer *namer, uint64_t elf_vaddr, struct symbol *ret)
+{
+    if (!namer->has_data_symbols && namer->file)
+        TRY(data_symbols_init(&namer->data_symbols, namer->file, namer->debug_file));
+    namer->has_data_symbols = true;
+    if (!data_symbols_find(&namer->data_symbols, elf_vaddr, ret))
+        *ret = (struct symbol){.name = text_of("")};
+    return NULL;
 }
 
 /* The symbol without a size, if any, that names the function whose FDE starts at `start`. */

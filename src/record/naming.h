@@ -2,6 +2,7 @@
 #pragma once
 
 #include "object/debug_file.h"
+#include "object/symbols.h"
 #include "profile/profile.h"
 #include "unwind/module.h"
 
@@ -25,6 +26,9 @@ bool namer_stripped(const struct namer *namer);
  * is still one frame; without that too it is left as it is.
  */
 MUST_CHECK struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t location);
+
+/* The variable that holds `elf_vaddr`; its name is empty if there is none. The first call builds the table. */
+MUST_CHECK struct error *namer_find_data(struct namer *namer, uint64_t elf_vaddr, struct symbol *ret);
 
 /*
  * Adds the names, lines and inlined calls that a profile which was read lacks, from the files that `search` finds for

@@ -1,0 +1,22 @@
+/* What the machine code of a function without a name shows of the way it waits. Each architecture implements this. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum code_sign {
+    SIGN_ATOMIC = 1 << 0, /* it changes memory atomically */
+    SIGN_SWAPS_ZERO = 1 << 1,
+    SIGN_SWAPS_TWO = 1 << 2,
+    SIGN_SWAPS_MINUS_ONE = 1 << 3,
+    SIGN_STORES_TWO = 1 << 4,
+    SIGN_OWN_TID = 1 << 5, /* it reads the thread's id from where glibc keeps it */
+    SIGN_EDEADLK = 1 << 6, /* the rest are constants that it uses */
+    SIGN_INT_MAX = 1 << 7, /* as to wake every waiter */
+    SIGN_LOW_30_BITS = 1 << 8,
+};
+
+/* A set of enum code_sign, for the instructions of one whole function. */
+unsigned code_signs_read(struct cursor code);
+
+/* Whether an address is aligned as the id of a thread is in glibc's description of it. */
+bool code_may_be_tid_field(uint64_t address);
