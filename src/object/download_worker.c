@@ -30,7 +30,7 @@ enum {
     STOP_WAIT_MS = 2000
 };
 
-#define FUNCTION(name) __typeof__(debuginfod_##name) *(name)
+#define FUNCTION(name) __typeof__(&debuginfod_##name) name
 
 /* The library's callback and the thread that ends the process both need this, and the process does nothing else. */
 static struct {

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support import ROOT
 from support.binaries import build_id_of, split_debug_file
 from support.debuginfod import serving
 from support.processes import wait_for
@@ -195,6 +196,19 @@ def test_the_costliest_binary_comes_first(dwell, server, tmp_path):
     (tmp_path / "bare.dwell").write_bytes(bytes(recording))
     assert export(dwell).stderr == ""
     assert server.requests == ["bbbb/debuginfo", "cccc/debuginfo", "aaaa/debuginfo"]
+
+
+def test_annotate_gets_the_binary_and_the_source(dwell, build, server, tmp_path):
+    workloads = ROOT / "tests/e2e/workloads"
+    app = App(build("shares.c", "-g", f"-fdebug-prefix-map={workloads}=/gone"), tmp_path, server)
+    executable, source = f"{app.build_id}/executable", f"{app.build_id}/source/gone/shares.c"
+    server.answers[executable] = app.path.read_bytes()
+    server.answers[source] = (workloads / "shares.c").read_bytes()
+    for _ in range(2):
+        done = dwell("annotate", "bare.dwell", "--function", "main")
+        assert "int main(int argc" in done.stdout
+        assert "call parse" in " ".join(done.stdout.split())
+    assert [server.requests.count(name) for name in (app.key, executable, source)] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("command", ["symbolize", "export"])
