@@ -126,7 +126,7 @@ ABI_INLINE uint64_t *key_at(uint32_t slot)
         return NULL;
     uint64_t way = slot % THREAD_WAYS;
     barrier_var(way);
-    return way < THREAD_WAYS ? &set->keys[way] : NULL;
+    return (uint64_t *)set + way % (THREAD_WAYS + 1); /* a power of 2, which the verifier can see is within the set */
 }
 
 /* Does nothing unless the task is followed. */
