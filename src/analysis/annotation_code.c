@@ -94,9 +94,13 @@ static struct error *add_places(struct listing *listing, struct annotated_instru
         return NULL;
     uint32_t row;
     TRY(profile_intern_location(listing->named, LOCATION_CODE, 0, instruction->elf_vaddr, &row));
-    TRY(profile_name_location(listing->named, row, body->start_elf_vaddr, &(struct profile_symbol){0}, 1));
+    struct profile_symbol holder = {0};
+    TRY(profile_intern_string(listing->named, body->holder->name, &holder.name));
+    TRY(profile_name_location(listing->named, row, body->start_elf_vaddr, &holder, 1));
     TRY(source_namer_name(listing->binary->source, listing->named, row));
     const struct profile_location *location = &listing->named->locations.items[row];
+    if (!profile_location_has_source(listing->named, location))
+        return NULL;
     instruction->first_place = (uint32_t)body->places.count;
     instruction->place_count = MIN(location->symbol_count, annotation->request.selection->no_inline ? 1 : UINT32_MAX);
     for (uint32_t depth = 0; depth < instruction->place_count; depth++) {

@@ -79,7 +79,7 @@ static enum instruction_kind kind_of(enum x86_effect effect)
 static bool misleads_capstone(const uint8_t *bytes, size_t size)
 {
     static const uint8_t plain_prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x67, 0xf0};
-    static const uint8_t groups[] = {0x00, 0x01, 0x09, 0xae, 0xc7};
+    static const uint8_t groups[] = {0x00, 0x01, 0xae, 0xc7};
     bool has_selector = false;
     size_t at = 0;
     for (; at + 1 < size; at++) {

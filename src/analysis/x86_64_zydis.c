@@ -3,7 +3,8 @@
 #include <Zydis/Zydis.h>
 #include <dlfcn.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/text.h"
 
 struct zydis {
     void *library;
@@ -11,6 +12,7 @@ struct zydis {
     ZydisFormatter formatter;
     __typeof__(ZydisDecoderDecodeFull) *decode;
     __typeof__(ZydisFormatterFormatInstruction) *format;
+    __typeof__(ZydisMnemonicGetString) *mnemonic;
 };
 
 /* As near to Capstone's spelling as it goes. */
@@ -21,7 +23,8 @@ static bool set_up(struct zydis *zydis, enum assembly_syntax syntax)
     __typeof__(ZydisFormatterSetProperty) *set = dlsym(zydis->library, "ZydisFormatterSetProperty");
     zydis->decode = dlsym(zydis->library, "ZydisDecoderDecodeFull");
     zydis->format = dlsym(zydis->library, "ZydisFormatterFormatInstruction");
-    if (!init_decoder || !init_formatter || !set || !zydis->decode || !zydis->format)
+    zydis->mnemonic = dlsym(zydis->library, "ZydisMnemonicGetString");
+    if (!zydis->mnemonic || !init_decoder || !init_formatter || !set || !zydis->decode || !zydis->format)
         return false;
     init_decoder(&zydis->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     init_formatter(&zydis->formatter, syntax == SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT : ZYDIS_FORMATTER_STYLE_INTEL);
@@ -63,6 +66,10 @@ bool zydis_put_into_words(const struct zydis *zydis, const uint8_t *bytes, uint6
         return false;
     int length = (int)strcspn(text, " ");
     snprintf(instruction->mnemonic, sizeof(instruction->mnemonic), "%.*s", length, text);
+    /* In AT&T syntax it would add sizes that no assembler knows, as in "vmovupsz". */
+    const char *plain = zydis->mnemonic(decoded.mnemonic);
+    if (plain && string_starts_with(instruction->mnemonic, plain))
+        instruction->mnemonic[strlen(plain)] = '\0';
     snprintf(instruction->operands, sizeof(instruction->operands), "%s", text + length + (text[length] != 0));
     return true;
 }
