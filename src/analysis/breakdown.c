@@ -71,6 +71,8 @@ static int compare_identities(const void *left, const void *right)
 static int compare_tasks(const void *left, const void *right)
 {
     const struct task_cost *a = left, *b = right;
+    if (a->cpu != b->cpu)
+        return COMPARE(b->cpu, a->cpu);
     return a->total != b->total ? COMPARE(b->total, a->total) : compare_identities(left, right);
 }
 
@@ -88,7 +90,13 @@ struct error *task_table_init(struct task_table *table, const struct view *view,
         cost->task = profile->threads.items[sample->thread];
         if (!by_thread)
             cost->task.tid = cost->task.thread_name = 0;
-        cost->total += view_weight(view, sample);
+        double weight = view_weight(view, sample);
+        enum wait_cause cause;
+        if (profile_stack_waits(profile, sample->stack, &cause))
+            *(cause == CAUSE_CPU ? &cost->runnable : &cost->blocked) += weight;
+        else
+            cost->cpu += weight;
+        cost->total += weight;
         cost->samples++;
     }
 
@@ -97,6 +105,9 @@ struct error *task_table_init(struct task_table *table, const struct view *view,
         struct task_cost *last = table->tasks.count ? &table->tasks.items[table->tasks.count - 1] : NULL;
         if (last && compare_identities(last, cost) == 0) {
             last->total += cost->total;
+            last->cpu += cost->cpu;
+            last->runnable += cost->runnable;
+            last->blocked += cost->blocked;
             last->samples += cost->samples;
         } else if (cost->samples) {
             TRY_ALLOC(VECTOR_PUSH(&table->tasks, *cost));

@@ -24,10 +24,12 @@ void binary_table_deinit(struct binary_table *table);
 struct task_cost {
     struct profile_thread task; /* for a process, `tid` and `thread_name` are 0 */
     double total;
+    double cpu, runnable, blocked; /* its parts, in a view that has waits */
     uint64_t samples;
 };
 
-/* Largest first. A zeroed table may be given to task_table_deinit(). */
+/* Largest first; where there are waits, by CPU time before all else. A zeroed table may be given to
+ * task_table_deinit(). */
 struct task_table {
     VECTOR(struct task_cost) tasks;
     bool by_thread;

@@ -94,6 +94,8 @@ struct error *filter_init(struct filter *filter, const struct frame_table *frame
     TRY(error_wrap(filter_stacks(filter, frames, selection->ignore, false), "--ignore"));
     TRY(error_wrap(filter_threads(filter, profile, selection->process, true), "--process"));
     TRY(error_wrap(filter_threads(filter, profile, selection->thread, false), "--thread"));
+    for (uint32_t row = 0; selection->no_waits && row < profile->stacks.count; row++)
+        filter->stacks[row] &= !profile_stack_waits(profile, row, NULL);
     return selection->no_idle ? filter_idle(filter, profile) : NULL;
 }
 

@@ -16,6 +16,7 @@ sources += files(
   'frames.c',
   'functions.c',
   'lines.c',
+  'lifetimes.c',
   'name_gaps.c',
   'recorded_binary.c',
   'source_file.c',

@@ -184,7 +184,8 @@ struct error *summary_init(struct summary *summary, const struct profile *profil
     TRY(count_samples(summary, subtrees));
     sum_subtrees(profile, subtrees);
     TRY(count_markers(summary, subtrees));
-    return count_binaries(summary, subtrees);
+    TRY(count_binaries(summary, subtrees));
+    return lifetime_table_init(&summary->lifetimes, profile);
 }
 
 void summary_deinit(struct summary *summary)
@@ -192,4 +193,5 @@ void summary_deinit(struct summary *summary)
     free(summary->metrics);
     vector_deinit(&summary->truncations);
     vector_deinit(&summary->binaries);
+    lifetime_table_deinit(&summary->lifetimes);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/lifetimes.h"
 
 struct metric_summary {
     uint64_t samples;
@@ -34,6 +34,7 @@ struct summary {
     struct metric_summary *metrics;                /* one for each of the profile's */
     VECTOR(struct truncation_summary) truncations; /* most samples first */
     VECTOR(struct binary_summary) binaries;        /* those with samples, most first */
+    struct lifetime_table lifetimes;
 };
 
 MUST_CHECK struct error *summary_init(struct summary *summary, const struct profile *profile);
@@ -43,4 +44,10 @@ void summary_deinit(struct summary *summary);
 static inline uint64_t summary_complete_samples(const struct summary *summary)
 {
     return summary->samples - summary->truncated_samples - summary->exec_samples - summary->exit_samples;
+}
+
+/* Whether waits were recorded without BPF, which alone sees who ends them. */
+static inline bool summary_lacks_wakers(const struct summary *summary)
+{
+    return summary->profile->info.has_waits && summary->profile->info.collector == COLLECTOR_PERF;
 }

@@ -61,7 +61,7 @@ static struct error *builder_init(struct builder *builder, const struct profile 
 {
     struct view *view = calloc(1, sizeof(*view));
     TRY_ALLOC(view);
-    *view = (struct view){.profile = profile, .metric = "samples"};
+    *view = (struct view){.profile = profile, .selection = *selection, .metric = "samples"};
     *builder = (struct builder){.view = view, .selection = selection};
     TRY(find_metric(profile, selection->metric, &builder->metric));
     if (profile->metrics.count) {
@@ -135,8 +135,13 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
     struct placement placement = builder->placements[sample->stack];
     if (placement.stack == root && sample->stack)
         TRY(descend_to_name(builder, text_of(HIDDEN_KERNEL), FRAME_MARKER, &placement.stack));
-    stack_table_charge(&builder->stacks, placement.stack, 1, view_weight(view, sample));
+    double weight = view_weight(view, sample);
+    stack_table_charge(&builder->stacks, placement.stack, 1, weight);
     view->samples++;
+    if (profile_stack_waits(view->profile, sample->stack, NULL)) {
+        view->wait_samples++;
+        view->waiting += weight;
+    }
     view->truncated_samples += placement.marker == LOCATION_TRUNCATED;
     view->stackless_samples += placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT;
     return NULL;

@@ -13,6 +13,7 @@ struct selection {
     bool user;      /* hide kernel frames */
     bool threads;   /* a frame for the thread, under that for the process */
     bool no_idle;   /* leave out threads that have no CPU time */
+    bool no_waits;  /* leave out time off the CPU */
     bool no_inline; /* physical frames only */
     bool lines;     /* frames read "function (file:line)" where that is known */
     enum demangle_style demangle;
@@ -52,11 +53,14 @@ struct view_stack {
 /* Refers to its profile, which must outlive it. */
 struct view {
     const struct profile *profile;
-    const char *metric; /* its name */
+    struct selection selection; /* whose strings must outlive the view too */
+    const char *metric;         /* its name */
     enum metric_unit unit;
     uint64_t samples, truncated_samples;
     uint64_t stackless_samples;       /* inside exec or exit, so neither complete nor truncated */
     double total;                     /* the weight of the selected samples */
+    uint64_t wait_samples;            /* those that end in a FRAME_WAIT */
+    double waiting;                   /* their weight */
     double unselected_total;          /* the metric's weight before any sample was left out */
     VECTOR(struct view_frame) frames; /* some may be on no stack */
     VECTOR(struct view_stack) stacks;

@@ -1,7 +1,5 @@
 #include "analysis/wait_sites.h"
 
-#include "base/file.h"
-
 static bool starts_with_any(const char *string, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++)

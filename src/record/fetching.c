@@ -27,8 +27,10 @@ static struct error *rank(const struct profile *profile, struct wanted *list)
         list[row].binary = row;
     VECTOR_EACH(sample, &profile->samples) {
         samples[sample->stack]++;
-        if (sample->stack)
-            list[profile->locations.items[profile->stacks.items[sample->stack].location].binary].leaves++;
+        bool waits = profile_stack_waits(profile, sample->stack, NULL);
+        uint32_t leaf = waits ? profile->stacks.items[sample->stack].caller : sample->stack;
+        if (leaf)
+            list[profile->locations.items[profile->stacks.items[leaf].location].binary].leaves++;
     }
     for (size_t row = profile->stacks.count - 1; row > 0; row--) {
         const struct profile_stack *stack = &profile->stacks.items[row];

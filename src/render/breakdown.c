@@ -7,6 +7,8 @@
 enum {
     ID_COLUMNS = 7, /* Linux counts to 4,194,304 */
     TASK_NAME_COLUMNS = 15,
+    PART_COLUMNS = 8,
+    WIDE_PAGE_COLUMNS = 100, /* has room for a task's total beside its parts */
 };
 
 static int widen(int columns, const struct view *view, double value)
@@ -146,6 +148,32 @@ static void draw_task(struct page *page, const struct view *view, const struct p
     page_end_line(page);
 }
 
+static void draw_part(struct page *page, const struct view *view, enum style style, double cost)
+{
+    page_printf(page, style, "%*s  ", PART_COLUMNS, cost == 0 ? "" : quantity_of(cost, view->unit).text);
+}
+
+static bool has_cpu_time(const struct view *view)
+{
+    return strcmp(view->metric, METRIC_WAIT) != 0;
+}
+
+static void draw_parts_heading(struct page *page, const struct view *view)
+{
+    if (has_cpu_time(view))
+        page_printf(page, STYLE_FAINT, "%*s  ", PART_COLUMNS, "cpu");
+    page_printf(page, STYLE_FAINT, "%*s  %*s  ", PART_COLUMNS, "runnable", PART_COLUMNS, "blocked");
+}
+
+static void draw_parts(struct page *page, const struct view *view, const struct task_cost *cost)
+{
+    bool hot = cost->cpu >= HOT_SHARE * (view->total - view->waiting);
+    if (has_cpu_time(view))
+        draw_part(page, view, hot ? STYLE_HOT : STYLE_PLAIN, cost->cpu);
+    draw_part(page, view, cause_style(CAUSE_CPU), cost->runnable);
+    draw_part(page, view, STYLE_PLAIN, cost->blocked);
+}
+
 void breakdown_draw_tasks(struct page *page, const struct view *view, const struct task_table *table, size_t limit)
 {
     const struct task_cost *costs = table->tasks.items;
@@ -153,16 +181,26 @@ void breakdown_draw_tasks(struct page *page, const struct view *view, const stru
     int columns = metric_columns(view);
     for (size_t row = 0; row < count; row++)
         columns = widen(columns, view, costs[row].total);
-    page_printf(page, STYLE_FAINT, "%*s  %*.*s  %*s  ", SHARE_COLUMNS, "total", columns, MAX_METRIC_COLUMNS,
-                view->metric, ID_COLUMNS, table->by_thread ? "tid" : "pid");
+    bool shows_parts = view->wait_samples;
+    bool shows_total = !shows_parts || page_width(page) >= (table->by_thread ? WIDE_PAGE_COLUMNS : NARROW_PAGE_COLUMNS);
+    if (shows_total)
+        page_printf(page, STYLE_FAINT, "%*s  %*.*s  ", SHARE_COLUMNS, "total", columns, MAX_METRIC_COLUMNS,
+                    view->metric);
+    if (shows_parts)
+        draw_parts_heading(page, view);
+    page_printf(page, STYLE_FAINT, "%*s  ", ID_COLUMNS, table->by_thread ? "tid" : "pid");
     if (shows_process_of_thread(page, table->by_thread))
         page_printf(page, STYLE_FAINT, "%*s  %-*s  ", ID_COLUMNS, "pid", TASK_NAME_COLUMNS, "process");
     page_printf(page, STYLE_FAINT, "%s", table->by_thread ? "thread" : "process");
     page_end_line(page);
 
     for (const struct task_cost *cost = costs; cost < costs + count; cost++) {
-        draw_share(page, view, cost->total, true);
-        page_printf(page, STYLE_PLAIN, "%*s  ", columns, quantity_of(cost->total, view->unit).text);
+        if (shows_total) {
+            draw_share(page, view, cost->total, !shows_parts);
+            page_printf(page, STYLE_PLAIN, "%*s  ", columns, quantity_of(cost->total, view->unit).text);
+        }
+        if (shows_parts)
+            draw_parts(page, view, cost);
         draw_task(page, view, &cost->task, table->by_thread);
     }
     double rest = 0;
@@ -229,6 +267,11 @@ void breakdown_write_tasks(struct json *json, const struct view *view, const str
             write_string(json, "thread", view, cost->task.thread_name);
         }
         json_number(json, "total", cost->total);
+        if (view->wait_samples) {
+            json_number(json, "cpu", cost->cpu);
+            json_number(json, "runnable", cost->runnable);
+            json_number(json, "blocked", cost->blocked);
+        }
         json_integer(json, "samples", cost->samples);
         json_close_object(json);
     }

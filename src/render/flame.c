@@ -22,6 +22,7 @@ enum {
     LABEL_Y = 12,
     SWATCH_SIZE = 11,
     KEY_CHARACTER_WIDTH = 7,
+    KEY_INDENT = SWATCH_SIZE + 5,
     KEY_GAP = 14,
 };
 
@@ -32,8 +33,15 @@ enum {
 };
 
 static const char *const key_labels[FLAME_KIND_COUNT] = {
-    [FLAME_USER] = "user code",      [FLAME_KERNEL] = "kernel",   [FLAME_UNNAMED] = "no symbol",
-    [FLAME_TRUNCATED] = "truncated", [FLAME_PROCESS] = "process", [FLAME_OMITTED] = "not drawn",
+    [FLAME_USER] = "user code",
+    [FLAME_KERNEL] = "kernel",
+    [FLAME_UNNAMED] = "no symbol",
+    [FLAME_TRUNCATED] = "truncated",
+    [FLAME_PROCESS] = "process",
+    [FLAME_OMITTED] = "not drawn",
+    [FLAME_WAITING] = "only waits",
+    [FLAME_WAITING_KERNEL] = "only waits, in the kernel",
+    [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
 };
 
 static void append(struct buffer *svg, const char *markup)
@@ -41,8 +49,8 @@ static void append(struct buffer *svg, const char *markup)
     buffer_append(svg, markup, strlen(markup));
 }
 
-/* The kinds that are in the picture. */
-static void append_key(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout, int y)
+/* The kinds that are in the picture. Returns the baseline of its last line. */
+static int append_key(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout, int y)
 {
     bool has_stand_ins = false;
     VECTOR_EACH(box, &layout->boxes)
@@ -50,14 +58,21 @@ static void append_key(struct buffer *svg, const struct flame_tree *tree, const 
 
     int x = MARGIN;
     for (enum flame_kind kind = 0; kind < FLAME_KIND_COUNT; kind++) {
-        if (!key_labels[kind] || !(tree->has_kind[kind] || (kind == FLAME_OMITTED && has_stand_ins)))
+        const char *label = key_labels[kind] || kind < FLAME_WAIT ? key_labels[kind] : flame_kind_name(kind);
+        if (!label || !(tree->has_kind[kind] || (kind == FLAME_OMITTED && has_stand_ins)))
             continue;
-        int label_x = x + SWATCH_SIZE + 5;
+        int label_width = (int)strlen(label) * KEY_CHARACTER_WIDTH;
+        if (x + KEY_INDENT + label_width > PICTURE_WIDTH - MARGIN) {
+            x = MARGIN;
+            y += LINE_HEIGHT;
+        }
+        int label_x = x + KEY_INDENT;
         buffer_printf(svg, "<g class=\"key %s\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"2\"/>",
                       flame_kind_name(kind), x, y - SWATCH_SIZE + 1, SWATCH_SIZE, SWATCH_SIZE);
-        buffer_printf(svg, "<text x=\"%d\" y=\"%d\">%s</text></g>\n", label_x, y, key_labels[kind]);
-        x = label_x + (int)strlen(key_labels[kind]) * KEY_CHARACTER_WIDTH + KEY_GAP;
+        buffer_printf(svg, "<text x=\"%d\" y=\"%d\">%s</text></g>\n", label_x, y, label);
+        x = label_x + label_width + KEY_GAP;
     }
+    return y;
 }
 
 static void append_box_name(struct buffer *svg, const struct flame_tree *tree, const struct flame_box *box,
@@ -183,8 +198,7 @@ static int append_heading(struct buffer *svg, const struct flame_tree *tree, con
     flame_append_caveats(svg, tree);
     y += svg->length > length ? LINE_HEIGHT : 0;
     append(svg, "</text>\n");
-    append_key(svg, tree, layout, y);
-    return y;
+    return append_key(svg, tree, layout, y);
 }
 
 static void append_document(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout,

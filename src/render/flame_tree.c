@@ -22,8 +22,9 @@ struct builder {
     struct flame_tree *tree;
     struct call_tree calls;
     double *sizes;         /* by call node */
+    bool *runs;            /* by call node: whether some sample at or below it is not a wait */
     struct rank last_kept; /* the others of a lower rank are omitted */
-    uint32_t *frames;      /* by the view's frame; 0 until it is used */
+    uint32_t *frames;      /* by the view's frame, twice: where it only waits, and where it runs; 0 until used */
     struct buffer name;
 };
 
@@ -31,18 +32,19 @@ static void builder_deinit(struct builder *builder)
 {
     call_tree_deinit(&builder->calls);
     free(builder->sizes);
+    free(builder->runs);
     free(builder->frames);
     buffer_deinit(&builder->name);
 }
 
 const char *flame_kind_name(enum flame_kind kind)
 {
-    static const char *const names[FLAME_KIND_COUNT] = {
+    static const char *const names[FLAME_WAIT] = {
         [FLAME_USER] = "user",       [FLAME_KERNEL] = "kernel",   [FLAME_UNNAMED] = "unnamed",
         [FLAME_PROCESS] = "process", [FLAME_OMITTED] = "omitted", [FLAME_TRUNCATED] = "truncated",
-        [FLAME_ROOT] = "root",
+        [FLAME_ROOT] = "root",       [FLAME_WAITING] = "waiting", [FLAME_WAITING_KERNEL] = "waiting-kernel",
     };
-    return names[kind];
+    return kind < FLAME_WAIT ? names[kind] : wait_cause_name((enum wait_cause)(kind - FLAME_WAIT));
 }
 
 static enum flame_kind kind_of(const struct view_frame *frame)
@@ -50,8 +52,9 @@ static enum flame_kind kind_of(const struct view_frame *frame)
     switch (frame->kind) {
     case FRAME_PROCESS:
     case FRAME_THREAD:
-    case FRAME_WAIT:
         return FLAME_PROCESS;
+    case FRAME_WAIT:
+        return (enum flame_kind)(FLAME_WAIT + frame->cause);
     case FRAME_MARKER:
         return strcmp(frame->name.bytes, location_kind_marker(LOCATION_TRUNCATED)) ? FLAME_PROCESS : FLAME_TRUNCATED;
     case FRAME_KERNEL:
@@ -65,6 +68,14 @@ static enum flame_kind kind_of(const struct view_frame *frame)
     bool bracketed = text_starts_with(frame->name, "[") && text_ends_with(frame->name, "]");
     bool unnamed = bracketed && (strstr(frame->name.bytes, "+0x") || text_equal(frame->name, text_of("[unknown]")));
     return unnamed ? FLAME_UNNAMED : FLAME_USER;
+}
+
+static enum flame_kind waiting_kind_of(const struct view_frame *frame)
+{
+    enum flame_kind kind = kind_of(frame);
+    return kind == FLAME_KERNEL                          ? FLAME_WAITING_KERNEL
+           : kind == FLAME_USER || kind == FLAME_UNNAMED ? FLAME_WAITING
+                                                         : kind;
 }
 
 /* Whether `i`, which is not the last byte, ends a qualifier: "std::", "java/util/", or "java.util." before a class. */
@@ -106,19 +117,19 @@ static struct error *add_frame(struct builder *builder, struct text name, enum f
     TRY(intern_escaped(builder, tree->binaries, text_of(binary), &frame.binary));
     TRY(intern_escaped(builder, tree->names, name, &string));
     frame.name = tree->names->strings.items[string];
-    frame.qualifier_bytes = kind == FLAME_USER ? measure_qualifier(frame.name) : 0;
+    frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_WAITING ? measure_qualifier(frame.name) : 0;
     TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame));
     return NULL;
 }
 
 static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t *ret)
 {
-    uint32_t *known = &builder->frames[builder->calls.nodes.items[call].frame];
+    uint32_t *known = &builder->frames[2 * (size_t)builder->calls.nodes.items[call].frame + builder->runs[call]];
     if (!*known) {
         const struct view_frame *frame = call_tree_frame(&builder->calls, call);
         const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
         *known = (uint32_t)builder->tree->frames.count;
-        TRY(add_frame(builder, frame->name, kind_of(frame), binary));
+        TRY(add_frame(builder, frame->name, builder->runs[call] ? kind_of(frame) : waiting_kind_of(frame), binary));
     }
     *ret = *known;
     return NULL;
@@ -132,8 +143,11 @@ static void measure_calls(struct builder *builder)
         const struct call_node *node = &calls->nodes.items[call];
         builder->tree->has_negative_weights |= node->self < 0;
         builder->sizes[call] += fabs(node->self);
-        if (call)
-            builder->sizes[node->parent] += builder->sizes[call];
+        if (!call)
+            break;
+        builder->sizes[node->parent] += builder->sizes[call];
+        builder->runs[call] |= node->samples && call_tree_frame(calls, (uint32_t)call)->kind != FRAME_WAIT;
+        builder->runs[node->parent] |= builder->runs[call];
     }
     for (uint32_t call = 1; call < calls->nodes.count && builder->sizes[0] > 0;) {
         const struct view_frame *frame = call_tree_frame(calls, call);
@@ -252,8 +266,9 @@ struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, 
 
     TRY(call_tree_init(&builder.calls, view, ORDER_BY_NAME));
     builder.sizes = calloc(builder.calls.nodes.count, sizeof(*builder.sizes));
-    builder.frames = calloc(view->frames.count + 1, sizeof(*builder.frames));
-    TRY_ALLOC(builder.sizes && builder.frames);
+    builder.frames = calloc(2 * view->frames.count + 1, sizeof(*builder.frames));
+    builder.runs = calloc(builder.calls.nodes.count, sizeof(*builder.runs));
+    TRY_ALLOC(builder.sizes && builder.frames && builder.runs);
     measure_calls(&builder);
     TRY(choose_last_kept(&builder, max_nodes));
     TRY(add_kept_calls(&builder));

@@ -14,11 +14,14 @@ enum flame_kind {
     FLAME_USER,
     FLAME_KERNEL,
     FLAME_UNNAMED,
+    FLAME_WAITING, /* code that leads to nothing but waits */
+    FLAME_WAITING_KERNEL,
     FLAME_TRUNCATED,
     FLAME_PROCESS,
     FLAME_OMITTED,
     FLAME_ROOT,
-    FLAME_KIND_COUNT
+    FLAME_WAIT, /* plus an enum wait_cause */
+    FLAME_KIND_COUNT = FLAME_WAIT + CAUSE_COUNT
 };
 
 struct flame_frame {

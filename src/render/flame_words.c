@@ -22,8 +22,11 @@ void flame_append_share(struct buffer *svg, double share)
 static void append_recording(struct buffer *svg, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
-    buffer_printf(svg, SEPARATOR "%s sample%s", quantity_count((double)view->samples).text, plural(view->samples));
-    if (info->frequency_hz)
+    uint64_t samples = view->samples - view->wait_samples;
+    bool sampled = !view_is_blame(view) && (samples || !view->wait_samples);
+    if (sampled)
+        buffer_printf(svg, SEPARATOR "%s sample%s", quantity_count((double)samples).text, plural(samples));
+    if (sampled && info->frequency_hz)
         buffer_printf(svg, " at %s Hz", quantity_count(info->frequency_hz).text);
     if (info->duration_ns)
         buffer_printf(svg, SEPARATOR "recorded for %s", quantity_duration((double)info->duration_ns).text);
@@ -42,6 +45,8 @@ void flame_append_facts(struct buffer *svg, const struct flame_tree *tree)
     buffer_printf(svg, ": %s", quantity_of(view->total, view->unit).text);
     if (view->total != view->unselected_total)
         buffer_printf(svg, " selected of %s", quantity_of(view->unselected_total, view->unit).text);
+    if (view->wait_samples && view->wait_samples < view->samples)
+        buffer_printf(svg, SEPARATOR "%s on the CPU", quantity_of(view->total - view->waiting, view->unit).text);
 
     /* An import's samples are its lines, and one without a mark may have been cut off all the same. */
     bool recorded = view->profile->info.collector != COLLECTOR_IMPORT;

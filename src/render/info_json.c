@@ -1,5 +1,11 @@
+#include <math.h>
+
 #include "render/info.h"
 #include "render/json.h"
+
+enum {
+    MAX_LIFETIMES = 100
+};
 
 /* A string of the profile, or null if it is empty. */
 static void write_string(struct json *json, const char *key, const struct profile *profile, uint32_t string)
@@ -19,6 +25,8 @@ static void write_recording(struct json *json, const struct profile *profile)
     json_integer(json, "duration_ns", info->duration_ns);
     json_integer(json, "frequency_hz", info->frequency_hz);
     json_boolean(json, "user_only", info->user_only);
+    json_boolean(json, "has_waits", info->has_waits);
+    json_boolean(json, "has_syscalls", info->has_syscalls);
 }
 
 static void write_counts(struct json *json, const struct summary *summary)
@@ -32,6 +40,7 @@ static void write_counts(struct json *json, const struct summary *summary)
     json_integer(json, "processes", summary->processes);
     json_integer(json, "threads", summary->threads);
     json_integer(json, "samples", summary->samples);
+    json_integer(json, "wait_samples", summary->wait_samples);
     json_integer(json, "complete_samples", summary_complete_samples(summary));
     json_integer(json, "truncated_samples", summary->truncated_samples);
     json_integer(json, "exec_samples", summary->exec_samples);
@@ -53,6 +62,36 @@ static void write_metrics(struct json *json, const struct summary *summary)
         json_integer(json, "samples", summary->metrics[row].samples);
         json_close_object(json);
     }
+    json_close_object(json);
+}
+
+static void write_lifetime(struct json *json, const struct lifetime *life)
+{
+    json_number(json, "lifetime_ns", life->lifetime);
+    json_number(json, "cpu_ns", life->cpu);
+    json_number(json, "runnable_ns", life->runnable);
+    json_number(json, "blocked_ns", life->blocked);
+    json_number(json, "remainder_ns", lifetime_remainder(life));
+    json_number(json, "noise_ns", round(lifetime_noise(life)));
+}
+
+static void write_lifetimes(struct json *json, const struct summary *summary)
+{
+    const struct lifetime_table *table = &summary->lifetimes;
+    json_open_object(json, "lifetimes");
+    json_integer(json, "threads", table->threads.count);
+    write_lifetime(json, &table->total);
+    json_open_array(json, "largest_remainders");
+    for (size_t row = 0; row < MIN(table->threads.count, MAX_LIFETIMES); row++) {
+        const struct profile_thread *thread = &summary->profile->threads.items[table->threads.items[row].thread];
+        json_open_object(json, NULL);
+        json_integer(json, "pid", thread->pid);
+        json_integer(json, "tid", thread->tid);
+        write_string(json, "thread", summary->profile, thread->thread_name);
+        write_lifetime(json, &table->threads.items[row]);
+        json_close_object(json);
+    }
+    json_close_array(json);
     json_close_object(json);
 }
 
@@ -114,6 +153,10 @@ void info_write_json(struct buffer *buffer, const struct summary *summary, const
     write_recording(&json, summary->profile);
     write_counts(&json, summary);
     write_metrics(&json, summary);
+    if (summary->profile->info.has_waits)
+        json_boolean(&json, "has_wakers", !summary_lacks_wakers(summary));
+    if (summary->lifetimes.threads.count)
+        write_lifetimes(&json, summary);
     write_truncations(&json, summary);
     write_binaries(&json, summary);
     write_name_gaps(&json, summary->profile, gaps);

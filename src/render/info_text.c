@@ -2,22 +2,13 @@
 
 #include "base/clock.h"
 #include "render/info.h"
-#include "render/quantity.h"
+#include "render/info_cells.h"
 
 enum {
-    LABEL_COLUMNS = 12,
     MAX_ROWS = 20, /* of a list; JSON has them all */
     BUILD_ID_DIGITS = 40,
     SHORT_BUILD_ID_DIGITS = 8,
 };
-
-#define COUNT(count) (quantity_count((double)(count)).text)
-#define SHARE(part, whole) (quantity_share((double)(part), (double)(whole)).text)
-
-/* A label, and words that wrap beside it. */
-#define FACT(page, label, style, ...)                                                                                  \
-    (page_printf(page, STYLE_FAINT, "%-*s", LABEL_COLUMNS, label), page_wrap(page, style, LABEL_COLUMNS, __VA_ARGS__), \
-     page_end_line(page))
 
 static void draw_time(struct page *page, const struct profile_info *info)
 {
@@ -56,6 +47,8 @@ static void draw_recording(struct page *page, const struct summary *summary)
              summary->processes == 1 ? "" : "es");
     else
         FACT(page, "samples", STYLE_PLAIN, "%s", COUNT(summary->samples));
+    if (summary->wait_samples)
+        FACT(page, "", STYLE_PLAIN, "of which %s wait%s", COUNT(summary->wait_samples), plural(summary->wait_samples));
     for (size_t row = 0; row < profile->metrics.count; row++) {
         const struct profile_metric *metric = &profile->metrics.items[row];
         FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s", profile_string(profile, metric->name),
@@ -95,9 +88,18 @@ static void draw_losses(struct page *page, const struct summary *summary)
     const uint64_t *counters = summary->profile->info.counters;
     uint64_t samples = counters[COUNTER_LOST_SAMPLES], events = counters[COUNTER_LOST_EVENTS];
     uint64_t throttles = counters[COUNTER_THROTTLES];
+    uint64_t threads = counters[COUNTER_LOST_THREADS], tallies = counters[COUNTER_LOST_TALLIES];
     if (samples)
         FACT(page, "lost", STYLE_WARNING, "%s sample%s (%s), to a full buffer: totals are too low. Lower -F.",
              COUNT(samples), plural(samples), SHARE(samples, samples + summary->samples));
+    if (counters[COUNTER_LOST_WAIT_NS])
+        FACT(page, samples ? "" : "lost", STYLE_WARNING, "%s of waits.", DURATION(counters[COUNTER_LOST_WAIT_NS]));
+    if (threads)
+        FACT(page, "lost", STYLE_WARNING, "the waits of %s thread%s, to a full table.", COUNT(threads),
+             plural(threads));
+    if (tallies)
+        FACT(page, "lost", STYLE_WARNING, "%s of the system calls and migrations, to a full table: counts are too low.",
+             COUNT(tallies));
     if (events)
         FACT(page, "lost", STYLE_WARNING,
              "%s announcement%s of mappings and threads: some names may be missing or out of date.", COUNT(events),
@@ -106,7 +108,8 @@ static void draw_losses(struct page *page, const struct summary *summary)
         FACT(page, "throttled", STYLE_WARNING,
              "%s time%s: totals are too low. Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
              COUNT(throttles), plural(throttles));
-    if (!samples && !events && !throttles && summary->profile->info.collector != COLLECTOR_IMPORT)
+    bool any = samples || events || throttles || threads || tallies || counters[COUNTER_LOST_WAIT_NS];
+    if (!any && summary->profile->info.collector != COLLECTOR_IMPORT)
         FACT(page, "lost", STYLE_PLAIN, "nothing");
 }
 
@@ -189,6 +192,7 @@ void info_draw(struct page *page, const struct summary *summary, const struct na
     draw_recording(page, summary);
     draw_stacks(page, summary);
     draw_losses(page, summary);
+    info_draw_waits(page, summary);
     if (summary->truncations.count)
         draw_truncations(page, summary);
     if (summary->binaries.count)

@@ -11,6 +11,7 @@ sources += files(
   'gutter.c',
   'info_json.c',
   'info_text.c',
+  'info_waits.c',
   'json.c',
   'listing.c',
   'listing_code.c',
@@ -20,6 +21,7 @@ sources += files(
   'page.c',
   'quantity.c',
   'report.c',
+  'report_heading.c',
   'tree_text.c',
   'wait_sites.c',
 )

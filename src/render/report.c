@@ -1,20 +1,18 @@
 #include "render/report.h"
 
-#include <limits.h>
-
-#include "analysis/name_gaps.h"
 #include "render/breakdown.h"
 #include "render/json.h"
-#include "render/quantity.h"
+#include "render/report_heading.h"
 #include "render/tables.h"
+#include "render/wait_sites.h"
 
 #define DEFAULT_MIN_SHARE 0.005
 
 enum {
     OVERVIEW_FUNCTIONS = 15,
     OVERVIEW_TREE_LINES = 30,
-    NAME_GAP_LINES = 3,
-    FEW_SAMPLES = 100, /* the standard error of a share of a half is then five points */
+    OVERVIEW_SITES = 12, /* shared among the causes */
+    LEAST_SITES_OF_CAUSE = 2,
 };
 
 struct reporter {
@@ -188,91 +186,65 @@ static struct error *report_tables(const struct reporter *reporter)
     return NULL;
 }
 
-static void describe_cost(struct buffer *line, const struct view *view)
+/* The places that waited; or, in a view of blame, those that held a lock. */
+static struct error *report_wait_sites(const struct reporter *reporter)
 {
-    const struct profile_info *info = &view->profile->info;
-    buffer_printf(line, "%s%s %s", quantity_of(view->total, view->unit).text, view->unit == UNIT_COUNT ? "" : " of",
-                  view->metric);
-    if (view->total != view->unselected_total)
-        buffer_printf(line, " selected (%s of %s)", quantity_share(view->total, view->unselected_total).text,
-                      quantity_of(view->unselected_total, view->unit).text);
-    else if (info->duration_ns)
-        buffer_printf(line, " in %s", quantity_duration((double)info->duration_ns).text);
-    if (!info->frequency_hz)
-        return;
-    buffer_printf(line, ", %s sample%s at %s Hz", quantity_count((double)view->samples).text, plural(view->samples),
-                  quantity_count(info->frequency_hz).text);
-    uint64_t walked = view->samples - view->stackless_samples;
-    if (walked)
-        buffer_printf(line, ", %s of stacks complete",
-                      quantity_share((double)(walked - view->truncated_samples), (double)walked).text);
-}
-
-static uint64_t unnamed_samples(const struct view *view)
-{
-    uint64_t samples = 0;
-    for (size_t row = 1; row < view->stacks.count; row++) {
-        const struct view_stack *stack = &view->stacks.items[row];
-        samples += view->frames.items[stack->frame].kind == FRAME_UNNAMED ? stack->samples : 0;
+    CLEANUP(wait_site_table_deinit) struct wait_site_table table = {0};
+    TRY(wait_site_table_init(&table, reporter->view));
+    const struct report_options *options = reporter->options;
+    if (reporter->json) {
+        wait_sites_write(reporter->json, &table, limit_or(options, SIZE_MAX));
+        return NULL;
     }
-    return samples;
-}
-
-#define CAVEAT(page, ...) (page_wrap(page, STYLE_WARNING, 0, __VA_ARGS__), page_end_line(page))
-
-static void draw_caveats(struct page *page, const struct view *view)
-{
-    const struct profile_info *info = &view->profile->info;
-    uint64_t lost = info->counters[COUNTER_LOST_SAMPLES];
-    if (!view->samples)
-        CAVEAT(page, "%s", view->unselected_total != 0 ? "The selection leaves no samples." : "There are no samples.");
-    else if (view->samples < FEW_SAMPLES && info->frequency_hz)
-        CAVEAT(page, "With so few samples the shares are rough: record for longer, or raise -F.");
-    if (!info->complete)
-        CAVEAT(page, "The end of the recording is missing.");
-    if (lost)
-        CAVEAT(page, "%s lost sample%s: totals are too low.", quantity_count((double)lost).text, plural(lost));
-    if (info->counters[COUNTER_THROTTLES])
-        CAVEAT(page, "The kernel throttled sampling: totals are too low. Lower -F.");
-    if (info->counters[COUNTER_LOST_EVENTS])
-        CAVEAT(page, "News of some mappings or threads was lost: some names may be missing or out of date.");
-    if (info->user_only)
-        CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
-    if (view->truncated_samples * 100 > view->samples)
-        CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
-}
-
-static struct error *draw_name_gaps(struct page *page, const struct view *view)
-{
-    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
-    TRY(name_gaps_of_view(&list, view));
-    for (const struct name_gap *gap = list.gaps; gap < list.gaps + MIN(list.count, NAME_GAP_LINES); gap++) {
-        const char *path = profile_string(view->profile, view->profile->binaries.items[gap->binary].path);
-        CAVEAT(page, "%s is in %s: %.*s %s. %s", quantity_share(gap->share, 1).text,
-               gap->lacks_only_source ? "code without lines or inlined calls" : "functions without a name", NAME_MAX,
-               path_base_name(path), buffer_string(&gap->cause), buffer_string(&gap->advice));
+    size_t limit = limit_or(options, MAX(OVERVIEW_SITES / MAX(table.cause_count, 1), LEAST_SITES_OF_CAUSE));
+    wait_sites_draw(reporter->page, reporter->view, &table, limit, options->limit ? 0 : DEFAULT_MIN_SHARE);
+    if (reporter->view->profile->info.has_waits) {
+        page_wrap(reporter->page, STYLE_FAINT, 0, "'dwell waits' shows what was waited for, and who held it up.");
+        page_end_line(reporter->page);
     }
-    uint64_t unnamed = unnamed_samples(view);
-    if ((list.count > NAME_GAP_LINES && unnamed) || (!list.count && unnamed * 10 > view->samples))
-        CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",
-               quantity_share((double)unnamed, (double)view->samples).text);
     return NULL;
+}
+
+/* Shares of the CPU time alone, which a pool of parked threads would otherwise round to nothing. */
+static struct error *draw_wall_overview(struct page *page, const struct view *view,
+                                        const struct report_options *options)
+{
+    struct selection without_waits = view->selection;
+    without_waits.no_waits = true;
+    CLEANUP(view_destroy_pointer) struct view *running = NULL;
+    TRY(view_create(view->profile, &without_waits, &running));
+    if (strcmp(running->metric, METRIC_WALL) == 0)
+        running->metric = METRIC_CPU;
+
+    bool ranks = !report_cpu_is_negligible(view) || options->limit == SIZE_MAX;
+    TRY(report_draw_cpu_heading(page, running, ranks));
+    if (ranks)
+        TRY(report_tables(&(struct reporter){running, options, .page = page}));
+    report_draw_wait_heading(page, view);
+    return report_wait_sites(&(struct reporter){view, options, .page = page});
+}
+
+static struct error *draw_wait_overview(const struct reporter *reporter)
+{
+    page_end_line(reporter->page);
+    TRY(report_wait_sites(reporter));
+    CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+    TRY(call_tree_init(&tree, reporter->view, ORDER_BY_TOTAL));
+    return report_tree(reporter, &tree, TREE_WHOLE);
 }
 
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
 {
-    uint32_t target = view->profile->info.target;
-    CLEANUP(buffer_deinit) struct buffer cost = {0};
-    describe_cost(&cost, view);
-    TRY_ALLOC(!cost.failed);
-    page_fit(page, STYLE_STRONG, target ? view->profile->strings.items[target] : text_of(options->source),
-             page_width(page));
-    page_end_line(page);
-    page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
-    page_end_line(page);
-    draw_caveats(page, view);
-    TRY(draw_name_gaps(page, view));
-    return report_tables(&(struct reporter){view, options, .page = page});
+    struct reporter reporter = {view, options, .page = page};
+    bool is_overview = options->table == REPORT_OVERVIEW && view->samples;
+    TRY(report_draw_heading(page, view, options->source));
+    bool may_run = view->wait_samples < view->samples || strcmp(view->metric, METRIC_WALL) == 0;
+    if (is_overview && view->wait_samples && may_run)
+        return draw_wall_overview(page, view, options);
+    if (is_overview && (view->wait_samples || view_is_blame(view)))
+        return draw_wait_overview(&reporter);
+    TRY(report_draw_name_gaps(page, view));
+    return report_tables(&reporter);
 }
 
 struct error *report_write_json(struct buffer *buffer, const struct view *view, const struct report_options *options)
@@ -284,7 +256,12 @@ struct error *report_write_json(struct buffer *buffer, const struct view *view, 
     json_number(&json, "total", view->total);
     json_integer(&json, "samples", view->samples);
     json_integer(&json, "truncated_samples", view->truncated_samples);
-    TRY(report_tables(&(struct reporter){view, options, .json = &json}));
+    struct reporter reporter = {view, options, .json = &json};
+    if (view->wait_samples)
+        json_number(&json, "waiting", view->waiting);
+    TRY(report_tables(&reporter));
+    if (options->table == REPORT_OVERVIEW && view->wait_samples)
+        TRY(report_wait_sites(&reporter));
     json_close_object(&json);
     return NULL;
 }

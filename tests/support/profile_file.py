@@ -6,9 +6,16 @@ from dataclasses import dataclass, field
 
 END, RESTART, STRINGS, BINARIES, SYMBOLS, LOCATIONS, STACKS, THREADS, METRICS, INFO, COUNTERS, SAMPLES = range(1, 13)
 PROBLEMS = 13
+SUBJECTS, WAITS, TALLIES = range(14, 17)
 KERNEL, UNREADABLE, STRIPPED, NO_LINES = 1, 2, 4, 8
 CODE, TRUNCATED, EXEC, EXIT, REVISION = range(5)
+WAIT = 5
+CAUSES = ("other", "cpu", "sleep", "lock", "condition", "child", "disk", "network", "pipe", "poll", "fault", "stopped")
+IN_WALL, EXTENDS_WAIT = 4, 8
+BEGAN_EARLIER, UNFINISHED = 1, 2
+LIFETIME = 0
 WORD = 1 << 64
+MAIN_THREAD = (10, 10, "app", "app")
 
 # For each column: plain, delta or rising.
 CODINGS = {
@@ -22,6 +29,9 @@ CODINGS = {
     INFO: "pppppppp",
     COUNTERS: "pp",
     SAMPLES: "rdrppd",
+    SUBJECTS: "pddrp",
+    WAITS: "rddppppdrrrpp",
+    TALLIES: "pdrppdp",
     PROBLEMS: "pp",
 }
 
@@ -103,9 +113,15 @@ class Recording:
     start_unix_ns: int = 1_700_000_000 * 10**9
     duration_ns: int = 10 * 10**9
     counters: dict[int, int] = field(default_factory=dict)
+    collector: int = 1
+    flags: int = 1
     samples: list = field(default_factory=list)
+    waits: list = field(default_factory=list)
+    tallies: list = field(default_factory=list)
     tables: dict = field(
-        default_factory=lambda: {STRINGS: {b"": 0}, BINARIES: {(): 0}, STACKS: {(): 0}, THREADS: {(): 0}}
+        default_factory=lambda: (
+            {STRINGS: {b"": 0}} | {table: {(): 0} for table in (BINARIES, STACKS, THREADS, SUBJECTS)}
+        )
     )
 
     def _row(self, table: int, row) -> int:
@@ -129,25 +145,69 @@ class Recording:
         self._location(Location(binary, symbols, address, kind=REVISION))
         return self
 
-    def add(
-        self, *frames: Location, weight=1, count=1, time_us=0, thread=(10, 10, "app", "app"), metric="cpu", flags=0
-    ):
+    def _stack(self, frames) -> int:
         stack = 0
         for location in frames:
             stack = self._row(STACKS, (stack + 1, self._location(location)))
-        thread_row = self._row(THREADS, (*thread[:2], *map(self._string, thread[2:])))
-        metric_row = self._row(METRICS, (self._string(metric), 1))
-        self.samples += [(stack, time_us, thread_row, metric_row, flags, weight)] * count
+        return stack
+
+    def _thread(self, thread) -> int:
+        return self._row(THREADS, (*thread[:2], *map(self._string, thread[2:])))
+
+    def _metric(self, name: str) -> int:
+        return self._row(METRICS, (self._string(name), 1))
+
+    def add(self, *frames: Location, weight=1, count=1, time_us=0, thread=MAIN_THREAD, metric="cpu", flags=0):
+        self.samples += [
+            (self._stack(frames), time_us, self._thread(thread), self._metric(metric), flags, weight)
+        ] * count
         return self
 
     def payload(self) -> bytes:
-        info = (1, 1, 999, self.start_unix_ns, self.duration_ns, *map(self._string, (self.target, "6.1.0", "x86_64")))
+        names = map(self._string, (self.target, "6.1.0", "x86_64"))
+        info = (self.collector, self.flags, 999, self.start_unix_ns, self.duration_ns, *names)
         rows = {tag: [row for row in self.tables.get(tag, ()) if row] for tag in range(STRINGS, INFO)}
         rows[SYMBOLS] = [symbol for location in rows[LOCATIONS] for symbol in location[-1]]
         rows |= {INFO: [info], COUNTERS: list(self.counters.items()), SAMPLES: self.samples}
+        if self.waits or self.tallies:
+            rows |= {SUBJECTS: [row for row in self.tables[SUBJECTS] if row], WAITS: self.waits, TALLIES: self.tallies}
         strings = rows.pop(STRINGS)
         columns = tagged(0, column("p", map(len, strings))) + tagged(1, b"".join(strings))
         return tagged(STRINGS, uleb(len(strings)) + columns) + b"".join(section(*table) for table in rows.items())
 
     def __bytes__(self) -> bytes:
         return file_of(self.payload(), section(END, [(0,)]))
+
+
+@dataclass
+class WallRecording(Recording):
+    """One with waits, as `-e wall` would make it."""
+
+    flags: int = 1 | 4
+
+    def __post_init__(self):
+        self._metric("wall")
+
+    def run(self, *frames: Location, count=1, **more):
+        return self.add(*frames, weight=1_000_000, count=count, flags=IN_WALL, **more)
+
+    def _wait(self, frames, metric, sample_flags, *, length=0, weight=None, time_us=0, thread=MAIN_THREAD, flags=0):
+        sample = (self._stack(frames), time_us, self._thread(thread), self._metric(metric), sample_flags)
+        self.waits.append((*sample, 0 if weight is None else weight + 1, 0, length, 0, 0, 0, 0, flags))
+        return self
+
+    def wait(self, *frames: Location, cause: str, **more):
+        return self._wait((*frames, Location(address=CAUSES.index(cause), kind=WAIT)), "wait", IN_WALL, **more)
+
+    def extend(self, **more):
+        return self._wait((), "wait", IN_WALL | EXTENDS_WAIT, **more)
+
+    def blame(self, *frames: Location, **more):
+        return self._wait(frames, "blame", 0, **more)
+
+    def live(self, lifetime: int, thread=MAIN_THREAD):
+        self.tallies.append((LIFETIME, self._thread(thread), 0, 0, 1, lifetime, lifetime))
+        return self
+
+    def __bytes__(self) -> bytes:
+        return file_of(self.payload(), section(END, [(0,)]), version=(1, 1))

@@ -1,0 +1,141 @@
+#include "render/report_heading.h"
+
+#include <limits.h>
+
+#include "analysis/name_gaps.h"
+#include "render/quantity.h"
+
+#define FEW_SAMPLES_ADVICE "With so few samples the shares are rough: record for longer, or raise -F."
+
+enum {
+    NAME_GAP_LINES = 3,
+    FEW_SAMPLES = 100, /* the standard error of a share of a half is then five points */
+    TOO_FEW_TO_RANK = 10,
+};
+
+/* Whether all the view's samples were taken at the profile's frequency. */
+static bool is_periodic(const struct view *view)
+{
+    return view->profile->info.frequency_hz && !view->wait_samples && !view_is_blame(view) &&
+           strcmp(view->metric, METRIC_WAIT) != 0;
+}
+
+static void describe_cost(struct buffer *line, const struct view *view)
+{
+    const struct profile_info *info = &view->profile->info;
+    buffer_printf(line, "%s%s %s", quantity_of(view->total, view->unit).text, view->unit == UNIT_COUNT ? "" : " of",
+                  view->metric);
+    if (view->total != view->unselected_total)
+        buffer_printf(line, " selected (%s of %s)", quantity_share(view->total, view->unselected_total).text,
+                      quantity_of(view->unselected_total, view->unit).text);
+    else if (info->duration_ns)
+        buffer_printf(line, " in %s", quantity_duration((double)info->duration_ns).text);
+    if (!info->frequency_hz)
+        return;
+    if (is_periodic(view))
+        buffer_printf(line, ", %s sample%s at %s Hz", quantity_count((double)view->samples).text, plural(view->samples),
+                      quantity_count(info->frequency_hz).text);
+    uint64_t walked = view->samples - view->stackless_samples;
+    if (walked)
+        buffer_printf(line, ", %s of stacks complete",
+                      quantity_share((double)(walked - view->truncated_samples), (double)walked).text);
+}
+
+static uint64_t unnamed_samples(const struct view *view)
+{
+    uint64_t samples = 0;
+    for (size_t row = 1; row < view->stacks.count; row++) {
+        const struct view_stack *stack = &view->stacks.items[row];
+        samples += view->frames.items[stack->frame].kind == FRAME_UNNAMED ? stack->samples : 0;
+    }
+    return samples;
+}
+
+#define CAVEAT(page, ...) (page_wrap(page, STYLE_WARNING, 0, __VA_ARGS__), page_end_line(page))
+
+static void draw_caveats(struct page *page, const struct view *view)
+{
+    const struct profile_info *info = &view->profile->info;
+    uint64_t lost = info->counters[COUNTER_LOST_SAMPLES], lost_threads = info->counters[COUNTER_LOST_THREADS];
+    if (!view->samples)
+        CAVEAT(page, "%s", view->unselected_total != 0 ? "The selection leaves no samples." : "There are no samples.");
+    else if (view->samples < FEW_SAMPLES && is_periodic(view))
+        CAVEAT(page, FEW_SAMPLES_ADVICE);
+    if (!info->complete)
+        CAVEAT(page, "The end of the recording is missing.");
+    if (lost)
+        CAVEAT(page, "%s lost sample%s: totals are too low.", quantity_count((double)lost).text, plural(lost));
+    if (lost_threads)
+        CAVEAT(page, "The waits of %s thread%s are missing.", quantity_count((double)lost_threads).text,
+               plural(lost_threads));
+    if (info->counters[COUNTER_THROTTLES])
+        CAVEAT(page, "The kernel throttled sampling: totals are too low. Lower -F.");
+    if (info->counters[COUNTER_LOST_EVENTS])
+        CAVEAT(page, "News of some mappings or threads was lost: some names may be missing or out of date.");
+    if (info->user_only)
+        CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
+    if (view->truncated_samples * 100 > view->samples)
+        CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
+}
+
+struct error *report_draw_name_gaps(struct page *page, const struct view *view)
+{
+    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
+    TRY(name_gaps_of_view(&list, view));
+    for (const struct name_gap *gap = list.gaps; gap < list.gaps + MIN(list.count, NAME_GAP_LINES); gap++) {
+        const char *path = profile_string(view->profile, view->profile->binaries.items[gap->binary].path);
+        CAVEAT(page, "%s is in %s: %.*s %s. %s", quantity_share(gap->share, 1).text,
+               gap->lacks_only_source ? "code without lines or inlined calls" : "functions without a name", NAME_MAX,
+               path_base_name(path), buffer_string(&gap->cause), buffer_string(&gap->advice));
+    }
+    uint64_t unnamed = unnamed_samples(view);
+    if ((list.count > NAME_GAP_LINES && unnamed) || (!list.count && unnamed * 10 > view->samples))
+        CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",
+               quantity_share((double)unnamed, (double)view->samples).text);
+    return NULL;
+}
+
+struct error *report_draw_heading(struct page *page, const struct view *view, const char *source)
+{
+    uint32_t target = view->profile->info.target;
+    CLEANUP(buffer_deinit) struct buffer cost = {0};
+    describe_cost(&cost, view);
+    TRY_ALLOC(!cost.failed);
+    page_fit(page, STYLE_STRONG, target ? view->profile->strings.items[target] : text_of(source), page_width(page));
+    page_end_line(page);
+    page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
+    page_end_line(page);
+    draw_caveats(page, view);
+    return NULL;
+}
+
+bool report_cpu_is_negligible(const struct view *view)
+{
+    return view->profile->info.frequency_hz && view->samples - view->wait_samples < TOO_FEW_TO_RANK &&
+           view->total - view->waiting < view->waiting / TOO_FEW_TO_RANK;
+}
+
+struct error *report_draw_cpu_heading(struct page *page, const struct view *running, bool ranks)
+{
+    uint32_t frequency_hz = running->profile->info.frequency_hz;
+    page_end_line(page);
+    page_printf(page, STYLE_STRONG, "On the CPU: %s", quantity_of(running->total, running->unit).text);
+    if (frequency_hz)
+        page_wrap(page, STYLE_PLAIN, 0, ", %s sample%s at %s Hz%s", quantity_count((double)running->samples).text,
+                  plural(running->samples), quantity_count(frequency_hz).text, ranks ? "" : ", too few to rank");
+    page_end_line(page);
+    if (ranks && frequency_hz && running->samples < FEW_SAMPLES)
+        CAVEAT(page, FEW_SAMPLES_ADVICE);
+    return ranks ? report_draw_name_gaps(page, running) : NULL;
+}
+
+void report_draw_wait_heading(struct page *page, const struct view *view)
+{
+    page_end_line(page);
+    page_printf(page, STYLE_STRONG, "Waiting: %s", quantity_of(view->waiting, view->unit).text);
+    uint64_t duration_ns = view->profile->info.duration_ns;
+    if (duration_ns && view->waiting > (double)duration_ns)
+        page_wrap(page, STYLE_PLAIN, 0, ", summed over threads");
+    page_end_line(page);
+    page_end_line(page);
+}

@@ -1,0 +1,16 @@
+/* The words above a report's tables: what was measured, and what should lower trust in the numbers. */
+#pragma once
+
+#include "analysis/view.h"
+#include "render/page.h"
+
+/* `source` stands in for the target, where a profile does not say what was recorded. */
+MUST_CHECK struct error *report_draw_heading(struct page *page, const struct view *view, const char *source);
+MUST_CHECK struct error *report_draw_name_gaps(struct page *page, const struct view *view);
+
+/* Whether a view that has waits has so little else that tables of it would be noise. */
+bool report_cpu_is_negligible(const struct view *view);
+
+/* These two head the halves of a page that keeps waits apart. `ranks` is whether tables of `running` will follow. */
+MUST_CHECK struct error *report_draw_cpu_heading(struct page *page, const struct view *running, bool ranks);
+void report_draw_wait_heading(struct page *page, const struct view *view);
