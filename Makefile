@@ -37,7 +37,7 @@ fuzz:
 	@$(NEED) build unit fuzz
 	@test -e build-fuzz/build.ninja || CC=clang-16 meson setup build-fuzz -Dfuzz=true -Db_sanitize=address,undefined \
 		-Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
-	@ninja -C build-fuzz
+	@ninja -C build-fuzz fuzz
 	@PYTHONPATH=tests $(PYTHON) -B -m fuzz $(FUZZ)
 
 # make bench BENCH="size memory"

@@ -13,6 +13,7 @@
 
 #define CHUNK_BYTES (64 * KIB)
 #define MAX_PIECES_BYTES (48 * MIB) /* the rest of a batch is answered address by address */
+#define MAX_NAMES_BYTES (32 * MIB)
 #define NO_PIECE UINT32_MAX
 #define PREFETCH_DISTANCE 8
 
@@ -36,6 +37,9 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
 {
     symbols_destroy_pointer(&symbolizer->symbols);
     dwarf_destroy_pointer(&symbolizer->dwarf);
+    MAP_EACH(entry, &symbolizer->names)
+        free(entry->value);
+    map_deinit(&symbolizer->names);
     vector_deinit(&symbolizer->questions);
     vector_deinit(&symbolizer->chain);
     buffer_deinit(&symbolizer->pieces);
@@ -59,15 +63,29 @@ static inline void put_number(struct buffer *buffer, uint64_t number, unsigned b
     buffer_append(buffer, digits + sizeof(digits) - count, count);
 }
 
+/* Demangling costs several times what the look-up does, and the same few functions are inlined everywhere. */
+static struct text demangled(struct symbolizer *symbolizer, struct text name)
+{
+    const char *known = map_get(&symbolizer->names, (uintptr_t)name.bytes);
+    if (known)
+        return text_of(known);
+    buffer_clear(&symbolizer->scratch);
+    buffer_clear(&symbolizer->demangled);
+    buffer_append(&symbolizer->scratch, name.bytes, name.length);
+    demangle_full(buffer_string(&symbolizer->scratch), &symbolizer->demangled);
+    if (symbolizer->names_bytes < MAX_NAMES_BYTES) {
+        symbolizer->names_bytes += symbolizer->demangled.length + sizeof(struct map_entry);
+        char *copy = strdup(buffer_string(&symbolizer->demangled));
+        if (copy && !map_put(&symbolizer->names, (uintptr_t)name.bytes, copy))
+            free(copy);
+    }
+    return buffer_text(&symbolizer->demangled);
+}
+
 static void put_name(struct symbolizer *symbolizer, struct text name)
 {
-    if (name.length && symbolizer->layout.demangle) {
-        buffer_clear(&symbolizer->scratch);
-        buffer_clear(&symbolizer->demangled);
-        buffer_append(&symbolizer->scratch, name.bytes, name.length);
-        demangle_full(buffer_string(&symbolizer->scratch), &symbolizer->demangled);
-        name = buffer_text(&symbolizer->demangled);
-    }
+    if (name.length && symbolizer->layout.demangle)
+        name = demangled(symbolizer, name);
     escape_terminal(&symbolizer->pieces, name.length ? name : text_of("??"));
     put(&symbolizer->pieces, symbolizer->layout.pretty ? " at " : "\n");
 }

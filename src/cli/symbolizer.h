@@ -1,6 +1,7 @@
 /* The answers of `dwell symbolize`, in addr2line's layout. Addresses are collected, and then answered as a batch. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "object/dwarf.h"
 #include "object/symbols.h"
@@ -21,6 +22,8 @@ struct symbolizer {
     VECTOR(struct known_frame) chain; /* the last answer, outermost first */
     struct symbol symbol;             /* the last one found */
     uint64_t symbol_elf_vaddr;        /* and where */
+    struct map names;                 /* demangled, by where the mangled name lies */
+    size_t names_bytes;
     bool has_warned;
 };
 

@@ -461,11 +461,13 @@ bool elf_file_section_at(struct elf_file *file, size_t index, struct elf_section
     return section.bytes != NULL;
 }
 
-/* SIZE_MAX if there is none. */
+/* SIZE_MAX if there is none. GCC gives each type unit a .debug_info.dwo of its own, before the one that counts. */
 static size_t find_exactly(const struct elf_file *file, const char *name)
 {
-    size_t name_size = strlen(name) + 1;
-    for (size_t index = 0; index < file->sections.count; index++) {
+    size_t name_size = strlen(name) + 1, count = file->sections.count;
+    bool takes_last = text_ends_with(text_of(name), ".dwo");
+    for (size_t i = 0; i < count; i++) {
+        size_t index = takes_last ? count - 1 - i : i;
         const uint8_t *candidate = section_name(file, index, name_size);
         if (candidate && memcmp(candidate, name, name_size) == 0)
             return index;

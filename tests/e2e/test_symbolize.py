@@ -157,6 +157,13 @@ def test_split(dwell, build, tmp_path, compiler, version):
     assert "inlines.c:11" in result.stdout
 
 
+def test_split_with_type_units(dwell, build, tmp_path):
+    flags = ("-gdwarf-5", "-fdebug-types-section")
+    unit = compile_workload("containers.cc", tmp_path / "split.o", "-c", "-gsplit-dwarf", *flags, compiler="g++")
+    program = compile_workload(unit, tmp_path / "split", compiler="g++")
+    expect_agreement(dwell, program, reference=build("containers.cc", *flags, compiler="g++"))
+
+
 def test_dwz(dwell, build, tmp_path):
     whole = build("containers.cc", "-g", compiler="g++")
     for name in ("one", "two"):
@@ -185,6 +192,15 @@ def test_layout(dwell, build, flags):
         for text in (dwell("symbolize", *arguments).stdout, tool("addr2line", *arguments))
     )
     assert ours == theirs
+
+
+def test_demangled_chains(dwell, build):
+    program = build("containers.cc", "-g", compiler="g++")
+    addresses = code_addresses(program, 4000)
+    mangled = dwell("symbolize", "-fi", "-e", program, input=addresses).stdout
+    demangled = dwell("symbolize", "-fiC", "-e", program, input=addresses).stdout
+    assert demangled != mangled
+    assert demangled.splitlines() == tool("c++filt", "--no-verbose", input=mangled).splitlines()
 
 
 def test_symbols_alone(dwell, build):

@@ -1,3 +1,4 @@
-foreach name : ['buffer', 'cursor', 'decimal', 'error', 'escape', 'file', 'index', 'input', 'map', 'pattern', 'vector']
+foreach name : ['buffer', 'cursor', 'decimal', 'error', 'escape', 'file', 'index', 'input', 'map', 'pattern', 'radix',
+                'vector']
   unit_tests += {name: {'sources': files('test_@0@.c'.format(name))}}
 endforeach

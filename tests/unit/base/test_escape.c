@@ -75,6 +75,20 @@ TEST(libc_finds_no_fault_in_escaped_noise)
     }
 }
 
+TEST(no_byte_hides_in_a_long_run)
+{
+    for (unsigned byte = 0; byte < 0x100; byte++) {
+        for (size_t at = 0; at < 16; at++) {
+            char text[] = " ~ ~ ~ ~ ~ ~ ~ ~";
+            text[at] = (char)byte;
+            CLEANUP(buffer_deinit) struct buffer escaped = {0};
+            escape_terminal(&escaped, (struct text){text, 16});
+            assert_int_equal(escaped.length, byte >= ' ' && byte <= '~' ? 16 : 19);
+        }
+    }
+}
+
 RUN_TESTS(cmocka_unit_test(terminal_text_holds_no_commands), cmocka_unit_test(bytes_that_are_not_utf8_are_spelt_out),
           cmocka_unit_test(xml_text_holds_no_markup), cmocka_unit_test(json_text_stays_inside_its_quotes),
-          cmocka_unit_test(every_character_survives_encoding), cmocka_unit_test(libc_finds_no_fault_in_escaped_noise))
+          cmocka_unit_test(every_character_survives_encoding), cmocka_unit_test(libc_finds_no_fault_in_escaped_noise),
+          cmocka_unit_test(no_byte_hides_in_a_long_run))

@@ -1,3 +1,4 @@
+#include "../scratch_folder.h"
 #include "../unit.h"
 #include "elf_image.h"
 #include "object/dwarf.h"
@@ -187,7 +188,49 @@ TEST(mutations_cost_only_names)
     mutate_file(DWARF_5_PATH);
 }
 
+/* A unit of DWARF 5 for each byte of the code. */
+static void add_split_units(struct elf_image *image, uint8_t type, const char *object_path)
+{
+    static const uint8_t table[] = {
+        CODE_UNIT, 0x11, 0, ATTRIBUTE_LOW_PC, FORM_ADDR, ATTRIBUTE_HIGH_PC, FORM_DATA1, ATTRIBUTE_DWO_NAME, FORM_STRING,
+        0,         0,    0};
+    CLEANUP(buffer_deinit) struct buffer info = {0};
+    for (uint64_t id = 0; id < IMAGE_TEXT_BYTES; id++) {
+        buffer_append(&info, &(uint32_t){27 + (uint32_t)strlen(object_path)}, 4);
+        buffer_append(&info, (uint8_t[]){5, 0, type, 8, 0, 0, 0, 0}, 8);
+        buffer_append(&info, &id, 8);
+        buffer_append(&info, &(uint8_t){CODE_UNIT}, 1);
+        buffer_append(&info, &(uint64_t){IMAGE_TEXT + id}, 8);
+        buffer_append(&info, "\1", 1);
+        buffer_append(&info, object_path, strlen(object_path) + 1);
+    }
+    bool is_object = type == UNIT_SPLIT_COMPILE;
+    image_add_section(image, is_object ? ".debug_abbrev.dwo" : ".debug_abbrev", SHT_PROGBITS, table, sizeof(table));
+    image_add_section(image, is_object ? ".debug_info.dwo" : ".debug_info", SHT_PROGBITS, info.bytes, info.length);
+    image_finish(image);
+}
+
+TEST(many_skeletons_cannot_each_keep_one_large_file)
+{
+    CLEANUP(scratch_deinit) struct scratch scratch;
+    scratch_init(&scratch);
+    IMAGE(object);
+    AUTO_FREE char *padding = calloc(1, MIB);
+    image_add_section(&object, ".debug_str.dwo", SHT_PROGBITS, padding, MIB);
+    add_split_units(&object, UNIT_SPLIT_COMPILE, "");
+    const char *path = scratch_write(&scratch, "all.dwo", buffer_text(&object.bytes));
+    IMAGE(image);
+    add_split_units(&image, UNIT_SKELETON, path);
+
+    CLEANUP(elf_file_close_pointer) struct elf_file *file = image_open(&image);
+    CLEANUP(dwarf_destroy_pointer) struct dwarf *dwarf = NULL;
+    assert_ok(dwarf_create(file, NULL, &no_search, &dwarf));
+    for (uint64_t offset = 0; offset < IMAGE_TEXT_BYTES; offset++)
+        dwarf_find(dwarf, IMAGE_TEXT + offset, &(const struct source_frame *){0});
+    assert_in_range(dwarf_external_bytes(dwarf), MIB, 100 * MIB);
+}
+
 RUN_TESTS(cmocka_unit_test(flattening_keeps_the_greatest_value), cmocka_unit_test(a_cycle_costs_a_name),
           cmocka_unit_test(endless_inlining_is_refused),
           cmocka_unit_test(one_long_list_for_every_function_reaches_the_limit),
-          cmocka_unit_test(mutations_cost_only_names))
+          cmocka_unit_test(mutations_cost_only_names), cmocka_unit_test(many_skeletons_cannot_each_keep_one_large_file))

@@ -296,10 +296,25 @@ TEST(debug_files_must_have_the_build_id)
     assert_null(debug_file_find(&both, ""));
 }
 
+TEST(many_small_bombs_share_one_limit)
+{
+    AUTO_FREE char *zeroes = calloc(1, MIB);
+    IMAGE(image);
+    for (int i = 0; i < 40; i++)
+        image_add_compressed(&image, ".dense", 2, zeroes, MIB);
+    image_finish(&image);
+    CLEANUP(elf_file_close_pointer) struct elf_file *file = image_open(&image);
+    size_t expanded = 0;
+    for (size_t index = 2; index < 42; index++)
+        expanded += elf_file_section_at(file, index, &(struct elf_section){0});
+    assert_int_equal(expanded, 16);
+}
+
 RUN_TESTS(cmocka_unit_test(says_why_a_file_is_refused), cmocka_unit_test(opens_only_regular_files),
           cmocka_unit_test(finds_sections_by_whole_name), cmocka_unit_test(reads_extended_numbering),
           cmocka_unit_test(finds_the_build_id_by_segment_or_section),
           cmocka_unit_test(expands_compressed_sections_within_the_limit),
           cmocka_unit_test(places_mappings_for_each_linker), cmocka_unit_test(a_file_that_shrinks_reads_as_zeroes),
           cmocka_unit_test(other_bus_errors_are_not_hidden), cmocka_unit_test(only_new_contents_are_a_change),
-          cmocka_unit_test(reads_the_vdso), cmocka_unit_test(debug_files_must_have_the_build_id))
+          cmocka_unit_test(reads_the_vdso), cmocka_unit_test(debug_files_must_have_the_build_id),
+          cmocka_unit_test(many_small_bombs_share_one_limit))

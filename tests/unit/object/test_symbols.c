@@ -266,9 +266,22 @@ TEST(a_mutated_file_is_read_within_bounds)
     assert_in_range(intact, rounds / 10, rounds - rounds / 10);
 }
 
+TEST(an_answer_says_how_far_it_holds)
+{
+    CLEANUP(table_deinit)
+    struct table table =
+        table_of(0, SYMBOLS(FUNCTION("outer", 0x10, 0x40), FUNCTION("o", 0x10, 4), FUNCTION("inner", 0x20, 8)));
+    const uint64_t edges[] = {0x10, 0x14, 0x20, 0x28, 0x50};
+    for (size_t i = 0; i + 1 < ARRAY_SIZE(edges); i++) {
+        struct symbol symbol;
+        assert_true(symbols_find(table.symbols, IMAGE_TEXT + edges[i], &symbol));
+        assert_int_equal(symbol.until_elf_vaddr, IMAGE_TEXT + edges[i + 1]);
+    }
+}
+
 RUN_TESTS(cmocka_unit_test(a_symbol_keeps_to_its_size), cmocka_unit_test(only_code_has_names),
           cmocka_unit_test(the_public_alias_wins_in_any_order),
           cmocka_unit_test(dynamic_symbols_need_no_section_headers), cmocka_unit_test(a_debug_file_adds_its_names),
           cmocka_unit_test(overlapping_symbols_agree_with_a_linear_search),
           cmocka_unit_test(a_cut_file_gives_fewer_names_and_no_wrong_one),
-          cmocka_unit_test(a_mutated_file_is_read_within_bounds))
+          cmocka_unit_test(a_mutated_file_is_read_within_bounds), cmocka_unit_test(an_answer_says_how_far_it_holds))
