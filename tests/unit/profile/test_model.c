@@ -1,4 +1,5 @@
 #include "profile/merge.h"
+#include "profile/revision.h"
 #include "random_profile.h"
 
 #define PROFILE CLEANUP(profile_destroy_pointer) struct profile *
@@ -39,6 +40,32 @@ TEST(one_address_may_have_two_names)
     assert_ok(profile_intern_named_location(profile, location, &old, &rows[2]));
     assert_int_not_equal(rows[0], rows[1]);
     assert_int_equal(rows[0], rows[2]);
+}
+
+TEST(a_revision_never_shortens_a_chain)
+{
+    PROFILE profile = empty_profile();
+    struct profile_symbol chain[] = {{string_row(profile, "outer"), .line = 1}, {string_row(profile, "inner")}};
+    uint32_t row;
+    assert_ok(profile_intern_location(profile, LOCATION_CODE, 0, 16, &row));
+    assert_ok(profile_revise_location(profile, row, chain, 2));
+    assert_ok(profile_revise_location(profile, row, &(struct profile_symbol){.line = 2}, 1));
+    assert_int_equal(profile->locations.items[row].symbol_count, 2);
+    assert_memory_equal(&profile->symbols.items[profile->locations.items[row].first_symbol], chain, sizeof(chain));
+}
+
+TEST(one_revision_cannot_fill_memory)
+{
+    PROFILE profile = empty_profile();
+    static const struct profile_symbol chain[PROFILE_MAX_SYMBOLS_PER_LOCATION] = {{.name = 1}};
+    uint32_t row;
+    assert_int_equal(string_row(profile, "outer"), 1);
+    struct profile_location revision = {.kind = LOCATION_REVISION, .symbol_count = ARRAY_SIZE(chain)};
+    assert_ok(profile_intern_named_location(profile, revision, chain, &row));
+    for (uint64_t start = 0; start < 2000; start++)
+        assert_ok(
+            profile_intern_named_location(profile, (struct profile_location){.function_start = start}, NULL, &row));
+    assert_error(profile_apply_revisions(profile), "its revisions add more than the limit");
 }
 
 TEST(limits_are_errors)
@@ -125,6 +152,7 @@ TEST(a_copy_has_only_the_rows_of_its_part)
 
 RUN_TESTS(cmocka_unit_test(strings_are_interned_and_never_move),
           cmocka_unit_test(a_call_of_location_0_is_not_the_empty_stack),
-          cmocka_unit_test(one_address_may_have_two_names), cmocka_unit_test(limits_are_errors),
+          cmocka_unit_test(one_address_may_have_two_names), cmocka_unit_test(a_revision_never_shortens_a_chain),
+          cmocka_unit_test(one_revision_cannot_fill_memory), cmocka_unit_test(limits_are_errors),
           cmocka_unit_test(every_truncation_is_explained), cmocka_unit_test(merging_keeps_every_sample_of_both),
           cmocka_unit_test(merging_puts_samples_on_one_clock), cmocka_unit_test(a_copy_has_only_the_rows_of_its_part))
