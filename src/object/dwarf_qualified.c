@@ -20,7 +20,7 @@ struct unit_names {
 
 /* The last entry in a chain of origins, which stands where the source declares it, and what the chain has said. */
 struct declaration {
-    struct dwarf_unit *unit;
+    struct dwarf_unit *unit; /* NULL if there is none */
     uint64_t offset, line;
     uint16_t tag;
     struct text name, linkage_name;
@@ -52,29 +52,29 @@ static struct unit_names *names_of(struct dwarf_qualifier *qualifier, const stru
     return TAKE(names);
 }
 
-static bool find_declaration(struct dwarf_unit *unit, uint64_t offset, struct declaration *ret)
+static struct declaration find_declaration(struct dwarf_unit *unit, uint64_t offset)
 {
-    *ret = (struct declaration){0};
+    struct declaration found = {0};
     for (unsigned count = 0; unit && count <= MAX_ORIGINS; count++) {
         struct cursor cursor = dwarf_unit_at(unit, offset);
         const struct dwarf_abbreviation *abbreviation = dwarf_entry_begin(unit, &cursor);
         struct dwarf_entry entry;
         if (!abbreviation || !dwarf_entry_finish(unit, &cursor, abbreviation, &entry))
-            return false;
-        if (!ret->name.length)
-            ret->name = dwarf_value_string(unit, entry.fields[FIELD_NAME]);
-        if (!ret->linkage_name.length)
-            ret->linkage_name = dwarf_value_string(unit, entry.fields[FIELD_LINKAGE_NAME]);
+            break;
+        if (!found.name.length)
+            found.name = dwarf_value_string(unit, entry.fields[FIELD_NAME]);
+        if (!found.linkage_name.length)
+            found.linkage_name = dwarf_value_string(unit, entry.fields[FIELD_LINKAGE_NAME]);
         if (!entry.fields[FIELD_ORIGIN].form) {
-            ret->unit = unit;
-            ret->offset = offset;
-            ret->tag = abbreviation->tag;
-            ret->line = entry.fields[FIELD_DECLARED_LINE].number;
-            return true;
+            found.unit = unit;
+            found.offset = offset;
+            found.tag = abbreviation->tag;
+            found.line = entry.fields[FIELD_DECLARED_LINE].number;
+            break;
         }
         unit = dwarf_value_follow(unit, entry.fields[FIELD_ORIGIN], &offset);
     }
-    return false;
+    return found;
 }
 
 static bool gives_its_name(uint16_t tag)
@@ -106,7 +106,7 @@ static bool read_nesting(const struct dwarf_unit *unit, struct spans *nesting)
     return !cursor.failed && dwarf_allocated(context, spans_flatten(nesting));
 }
 
-static bool find_parent(struct unit_names *names, const struct declaration *child, struct declaration *ret)
+static struct declaration find_parent(struct unit_names *names, const struct declaration *child)
 {
     if (!names->knows_nesting) {
         names->knows_nesting = true;
@@ -115,7 +115,7 @@ static bool find_parent(struct unit_names *names, const struct declaration *chil
         DWARF_TRIM(&names->nesting);
     }
     const struct span *span = spans_find(&names->nesting, child->offset);
-    return span && find_declaration(child->unit, child->unit->offset + span->value, ret);
+    return span ? find_declaration(child->unit, child->unit->offset + span->value) : (struct declaration){0};
 }
 
 /* In the demangler's spelling, so that a template's inlined calls and its own symbol are one function. */
@@ -156,7 +156,9 @@ static void append_qualified(struct dwarf_qualifier *qualifier, struct buffer *t
     while (count < MAX_NESTING &&
            !(chain[count - 1].tag == TAG_SUBPROGRAM && symbol_is_mangled(chain[count - 1].linkage_name))) {
         struct unit_names *names = names_of(qualifier, chain[count - 1].unit);
-        if (!names || !find_parent(names, &chain[count - 1], &chain[count]))
+        if (names)
+            chain[count] = find_parent(names, &chain[count - 1]);
+        if (!chain[count].unit)
             break;
         count++;
     }
@@ -198,9 +200,8 @@ static struct text without_arguments(struct text name)
 struct text dwarf_qualify(struct dwarf_qualifier *qualifier, struct dwarf_unit *unit, uint64_t entry_offset)
 {
     const struct unit_names *names = names_of(qualifier, unit);
-    struct declaration declaration;
-    if (!names || !find_declaration(unit, entry_offset, &declaration) || !declaration.name.length ||
-        symbol_is_mangled(declaration.linkage_name))
+    struct declaration declaration = find_declaration(unit, entry_offset);
+    if (!names || !declaration.unit || !declaration.name.length || symbol_is_mangled(declaration.linkage_name))
         return text_of("");
     switch (names->language) {
     case LANGUAGE_C89:
