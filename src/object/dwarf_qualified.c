@@ -151,16 +151,16 @@ static void append_own_name(struct buffer *text, const struct declaration *decla
 
 static void append_qualified(struct dwarf_qualifier *qualifier, struct buffer *text, struct declaration innermost)
 {
-    struct declaration chain[MAX_NESTING] = {innermost};
+    struct declaration chain[MAX_NESTING];
+    chain[0] = innermost;
     size_t count = 1;
     while (count < MAX_NESTING &&
            !(chain[count - 1].tag == TAG_SUBPROGRAM && symbol_is_mangled(chain[count - 1].linkage_name))) {
         struct unit_names *names = names_of(qualifier, chain[count - 1].unit);
-        if (names)
-            chain[count] = find_parent(names, &chain[count - 1]);
-        if (!chain[count].unit)
+        struct declaration parent = names ? find_parent(names, &chain[count - 1]) : (struct declaration){0};
+        if (!parent.unit)
             break;
-        count++;
+        chain[count++] = parent;
     }
     for (size_t i = count; i-- > 0 && text->length < DWARF_STRING_LIMIT_BYTES;) {
         struct text linkage_name = chain[i].linkage_name;
