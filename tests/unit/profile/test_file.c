@@ -78,8 +78,8 @@ TEST(info_and_odd_weights_read_back)
     add_random_samples(profile, &seed, ARRAY_SIZE(weights));
     for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
         profile->samples.items[i].weight = weights[i];
-    profile->info =
-        (struct profile_info){COLLECTOR_PERF, false, true, true, 999, UINT64_MAX, 7, 1, 2, 3, {4, 5, 6, 7, 8}};
+    profile->info = (struct profile_info){
+        COLLECTOR_PERF, false, true, true, .frequency_hz = 999, UINT64_MAX, 7, 1, 2, 3, {4, 5, 6, 7, 8}};
 
     WARNINGS warnings = {0};
     size_t size;
