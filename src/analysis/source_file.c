@@ -8,6 +8,20 @@
 #include "base/file.h"
 #include "object/download.h"
 
+/* GCC and Clang end a line at LF, CRLF or CR. */
+static struct error *find_lines(struct source_file *file, const char *path)
+{
+    const char *bytes = file->contents.bytes;
+    for (size_t at = string_starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0; bytes[at];) {
+        if (file->line_starts.count == SOURCE_FILE_LIMIT_LINES)
+            return error_new("%s: longer than the limit of %d lines", path, SOURCE_FILE_LIMIT_LINES);
+        TRY_ALLOC(VECTOR_PUSH(&file->line_starts, (uint32_t)at));
+        at += strcspn(bytes + at, "\r\n");
+        at += string_starts_with(bytes + at, "\r\n") ? 2 : bytes[at] != 0;
+    }
+    return NULL;
+}
+
 /* Only as much as the file says that it has, since some in /proc are endless and others wait. */
 static struct error *read_contents(struct source_file *file, const char *path, uint64_t *total_bytes)
 {
@@ -35,19 +49,7 @@ static struct error *read_contents(struct source_file *file, const char *path, u
     if (size != status.st_size)
         return size < 0 ? error_system(errno, "%s", path) : error_new("%s: changed while it was being read", path);
     file->modified_unix_ns = timespec_ns(status.st_mtim);
-    return memchr(bytes, 0, (size_t)size) ? error_new("%s: not text", path) : NULL;
-}
-
-/* GCC and Clang end a line at LF, CRLF or CR. */
-static struct error *find_lines(struct source_file *file)
-{
-    const char *bytes = file->contents.bytes;
-    for (size_t at = string_starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0; bytes[at];) {
-        TRY_ALLOC(VECTOR_PUSH(&file->line_starts, (uint32_t)at));
-        at += strcspn(bytes + at, "\r\n");
-        at += string_starts_with(bytes + at, "\r\n") ? 2 : bytes[at] != 0;
-    }
-    return NULL;
+    return memchr(bytes, 0, (size_t)size) ? error_new("%s: not text", path) : find_lines(file, path);
 }
 
 static const char *skip_dot_slash(const char *path)
@@ -98,22 +100,22 @@ static bool try_reading(struct source_file *file, uint64_t *total_bytes)
     if (!file->problem.length)
         buffer_printf(&file->problem, "%s", error->message);
     buffer_clear(&file->found);
+    vector_deinit(&file->line_starts);
     return false;
 }
 
-static struct error *find_and_read(struct source_file *file, const struct source_search *search, uint64_t *total_bytes)
+static void find_and_read(struct source_file *file, const struct source_search *search, uint64_t *total_bytes)
 {
     for (size_t number = 0; number < search->mapping_count + 2; number++)
         if (find_candidate(file->path, search, number, &file->found) && try_reading(file, total_bytes))
-            return find_lines(file);
+            return;
     AUTO_FREE char *copy =
         *file->path == '/' ? download_source(search->downloader, search->build_id, file->path) : NULL;
     if (!copy)
-        return NULL;
+        return;
     buffer_printf(&file->found, "%s", copy);
-    bool was_read = try_reading(file, total_bytes);
+    try_reading(file, total_bytes);
     file->modified_unix_ns = 0;
-    return was_read ? find_lines(file) : NULL;
 }
 
 struct error *source_file_create(const char *path, const struct source_search *search, uint64_t *total_bytes,
@@ -122,7 +124,7 @@ struct error *source_file_create(const char *path, const struct source_search *s
     CLEANUP(source_file_destroy_pointer) struct source_file *file = calloc(1, sizeof(*file));
     TRY_ALLOC(file);
     file->path = path;
-    TRY(find_and_read(file, search, total_bytes));
+    find_and_read(file, search, total_bytes);
     TRY_ALLOC(!file->found.failed && !file->problem.failed);
     *ret = TAKE(file);
     return NULL;

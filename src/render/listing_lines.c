@@ -63,10 +63,11 @@ static struct error *list_own_lines(const struct annotation *annotation, struct 
     last = (uint32_t)MIN((uint64_t)last + 1, file->line_starts.count);
     for (uint32_t number = first; number <= last; number++)
         TRY_ALLOC(VECTOR_PUSH(&list->lines, (struct annotated_line){{annotation->name, file, number}}));
+    size_t span = list->lines.count;
     VECTOR_EACH(line, &annotation->lines) {
         if (line->place.function != annotation->name || line->place.file != file)
             continue;
-        if (line->place.line >= first && line->place.line <= last)
+        if (span && line->place.line - first < span)
             list->lines.items[line->place.line - first] = *line;
         else
             TRY_ALLOC(VECTOR_PUSH(&list->lines, *line));

@@ -1,4 +1,6 @@
 unit_tests += {
   'diagnosis': {'sources': files('test_diagnosis.c') + elf_image},
+  'disassembler': {'sources': files('test_disassembler.c')},
+  'source_file': {'sources': files('test_source_file.c')},
   'costs': {'sources': files('test_costs.c')},
 }

@@ -1,4 +1,5 @@
 unit_tests += {
   'flame': {'sources': files('test_flame.c')},
+  'listing': {'sources': files('test_listing.c')},
   'text': {'sources': files('test_text.c')},
 }
