@@ -64,5 +64,5 @@ int command_fail(struct error *error); /* returns STATUS_ERROR */
 /* Prints "dwell: " and a line of advice or progress likewise. */
 PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
-extern const struct command record_command, report_command, export_command, info_command, doctor_command,
+extern const struct command record_command, report_command, waits_command, export_command, info_command, doctor_command,
     annotate_command, symbolize_command;

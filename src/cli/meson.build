@@ -17,4 +17,5 @@ cli_sources += files(
   'report.c',
   'symbolize.c',
   'symbolizer.c',
+  'waits.c',
 )

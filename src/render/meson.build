@@ -24,4 +24,11 @@ sources += files(
   'report_heading.c',
   'tree_text.c',
   'wait_sites.c',
+  'wait_words.c',
+  'waits_chains.c',
+  'waits_json.c',
+  'waits_locks.c',
+  'waits_stalls.c',
+  'waits_text.c',
+  'wakeups.c',
 )

@@ -1,0 +1,83 @@
+#include "analysis/roles.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum {
+    MAX_NAME_BYTES = 200
+};
+
+static void append_name(struct buffer *role, struct text name, bool without_numbers)
+{
+    for (size_t i = 0; i < MIN(name.length, MAX_NAME_BYTES); i++) {
+        size_t end = i;
+        while (without_numbers && end < name.length && isdigit((unsigned char)name.bytes[end]))
+            end++;
+        /* A digit after a single letter, as in "C2 Compiler", tells a kind and not a member. */
+        if (end > i && (i != 1 || end == name.length)) {
+            buffer_append(role, "*", 1);
+            i = end - 1;
+        } else {
+            buffer_append(role, &name.bytes[i], 1);
+        }
+    }
+}
+
+static void describe(struct buffer *role, const struct sites *sites, const struct profile_thread *thread,
+                     uint32_t entry, bool by_thread)
+{
+    const struct view_frame *function = entry ? &sites->view->frames.items[sites->frames.items[entry].frame] : NULL;
+    if (thread->thread_name && thread->thread_name != thread->process_name)
+        append_name(role, sites->view->profile->strings.items[thread->thread_name], !by_thread);
+    else if (thread->tid == thread->pid)
+        buffer_printf(role, "main");
+    else
+        append_name(role, function && function->kind == FRAME_USER ? function->name : text_of("thread"), false);
+}
+
+static struct error *has_several_programs(const struct profile *profile, bool *ret)
+{
+    /* By the last name of each process: a command that dwell starts has dwell's own until its exec. */
+    CLEANUP(map_deinit) struct map latest = {0};
+    for (size_t row = 1; row < profile->threads.count; row++) {
+        struct profile_thread *thread = &profile->threads.items[row];
+        TRY_ALLOC(map_put(&latest, thread->pid ? thread->pid : row << 32, thread));
+    }
+    const struct profile_thread *first = NULL;
+    *ret = false;
+    MAP_EACH(entry, &latest) {
+        first = first ? first : entry->value;
+        *ret |= first->process_name != ((const struct profile_thread *)entry->value)->process_name;
+    }
+    return NULL;
+}
+
+struct error *roles_assign(const struct sites *sites, bool by_thread, uint32_t *roles)
+{
+    const struct profile *profile = sites->view->profile;
+    AUTO_FREE uint32_t *entries = calloc(profile->threads.count, sizeof(*entries));
+    TRY_ALLOC(entries);
+    VECTOR_EACH(sample, &profile->samples) {
+        if (!entries[sample->thread])
+            entries[sample->thread] = sites->places[sample->stack].entry;
+    }
+    bool several;
+    TRY(has_several_programs(profile, &several));
+    CLEANUP(buffer_deinit) struct buffer role = {0};
+    for (size_t row = 1; row < profile->threads.count; row++) {
+        const struct profile_thread *thread = &profile->threads.items[row];
+        bool is_process = thread->tid == thread->pid && (several || !thread->tid);
+        buffer_clear(&role);
+        if (several || is_process)
+            append_name(&role, profile->strings.items[thread->process_name], false);
+        if (!is_process || !role.length) {
+            buffer_printf(&role, "%s", role.length ? "/" : "");
+            describe(&role, sites, thread, entries[row], by_thread);
+        }
+        if (by_thread && thread->tid)
+            buffer_printf(&role, " %" PRIu32, thread->tid);
+        TRY_ALLOC(!role.failed);
+        TRY(profile_intern_string(sites->view->names, buffer_text(&role), &roles[row]));
+    }
+    return NULL;
+}

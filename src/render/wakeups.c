@@ -1,0 +1,178 @@
+#include "render/wakeups.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "render/wait_words.h"
+
+enum {
+    USUAL_ROWS = 12,
+    USUAL_PREEMPTED = 6,
+    USUAL_WORST = 5,
+    COUNT_COLUMNS = 10,
+    TIME_COLUMNS = 7,
+};
+
+static void draw_task(struct page *page, const struct profile *profile, const struct profile_thread *task)
+{
+    page_printf(page, STYLE_FAINT, "%" PRIu32 " ", task->tid ? task->tid : task->pid);
+    page_fit_line(page, STYLE_PLAIN, profile->strings.items[task->tid ? task->thread_name : task->process_name]);
+}
+
+static bool shows_percentiles(const struct page *page)
+{
+    return page_width(page) >= NARROW_PAGE_COLUMNS;
+}
+
+static void draw_latencies(struct page *page, const struct latencies *latencies)
+{
+    char count[40];
+    snprintf(count, sizeof(count), "%s%s", latencies->estimated ? "~" : "",
+             quantity_count(round(latencies->count)).text);
+    page_printf(page, STYLE_PLAIN, "%*s %*s", COST_COLUMNS, quantity_duration(latencies->total_ns).text, COUNT_COLUMNS,
+                count);
+    for (size_t i = 0; i < WAKEUP_PERCENTILES && shows_percentiles(page); i++)
+        page_printf(page, STYLE_PLAIN, "  %*s", TIME_COLUMNS,
+                    quantity_duration((double)latencies->percentiles_ns[i]).text);
+    page_printf(page, STYLE_PLAIN, "  %*s  ", TIME_COLUMNS, quantity_duration((double)latencies->longest_ns).text);
+}
+
+static const struct latencies *latencies_of(const struct wakeup_row *row, bool preempted)
+{
+    return preempted ? &row->preempted : &row->woken;
+}
+
+static int compare_preempted(const void *first, const void *second)
+{
+    const struct wakeup_row *a = *(const struct wakeup_row *const *)first,
+                            *b = *(const struct wakeup_row *const *)second;
+    return a->preempted.total_ns != b->preempted.total_ns ? COMPARE(b->preempted.total_ns, a->preempted.total_ns)
+                                                          : COMPARE(a, b);
+}
+
+static void draw_rows(const struct wait_drawer *drawer, const struct wakeup_table *table, bool preempted)
+{
+    struct page *page = drawer->page;
+    CLEANUP(vector_deinit) VECTOR(const struct wakeup_row *) rows = {0};
+    VECTOR_EACH(row, &table->rows) {
+        if (latencies_of(row, preempted)->count > 0)
+            page->text.failed |= !VECTOR_PUSH(&rows, row);
+    }
+    if (!rows.count)
+        return;
+    if (preempted)
+        VECTOR_SORT(&rows, compare_preempted);
+    draw_section(page, STYLE_STRONG, preempted ? "From being preempted to running" : "From being woken to running",
+                 NULL);
+    page_printf(page, STYLE_FAINT, "%*s %*s", COST_COLUMNS, "total", COUNT_COLUMNS, "times");
+    for (size_t i = 0; i < WAKEUP_PERCENTILES && shows_percentiles(page); i++)
+        page_printf(page, STYLE_FAINT, "  %*s%u", TIME_COLUMNS - 2, "p", wakeup_percentiles[i]);
+    page_printf(page, STYLE_FAINT, "  %*s  %s", TIME_COLUMNS, "longest", table->by_process ? "process" : "thread");
+    page_end_line(page);
+    size_t usual = preempted ? USUAL_PREEMPTED : USUAL_ROWS;
+    size_t count = MIN(rows.count, drawer->limit ? drawer->limit : usual);
+    for (size_t i = 0; i < count; i++) {
+        draw_latencies(page, latencies_of(rows.items[i], preempted));
+        draw_task(page, drawer->timeline->profile, &rows.items[i]->task);
+        page_end_line(page);
+    }
+    if (rows.count > 1) {
+        draw_latencies(page, latencies_of(&table->all, preempted));
+        page_printf(page, STYLE_STRONG, "all %s", quantity_count((double)rows.count).text);
+        page_end_line(page);
+    }
+}
+
+static void draw_worst(const struct wait_drawer *drawer, const struct span *span)
+{
+    struct page *page = drawer->page;
+    const struct profile *profile = drawer->timeline->profile;
+    const struct span *blocked = wakeup_blocked_span(drawer->timeline, span);
+    draw_cost(drawer, STYLE_PLAIN, (double)span->selected_ns, false);
+    draw_task(page, profile, &profile->threads.items[span->thread]);
+    draw_phrase(page, STYLE_FAINT, "at %.3f s", (double)span->start_ns / 1e9);
+    if (blocked)
+        draw_phrase(page, cause_style(blocked->cause), "(%s)", wait_cause_name(blocked->cause));
+    if (blocked && blocked->waker != NO_TASK) {
+        const struct profile_thread *waker = &profile->threads.items[blocked->wait->waker_thread];
+        draw_phrase(page, STYLE_FAINT, "woken by %" PRIu32 " %.32s", waker->tid,
+                    profile_string(profile, waker->thread_name));
+    }
+    page_end_line(page);
+    page_pad(page, BODY_COLUMN);
+    draw_site(drawer, span->site, stack_lines(drawer), false);
+}
+
+static size_t worst_count(const struct wakeup_table *table, size_t limit)
+{
+    return MIN(table->worst.count, limit ? limit : USUAL_WORST);
+}
+
+void wakeups_draw(struct page *page, const struct timeline *timeline, const struct wakeup_table *table, size_t limit)
+{
+    const struct wait_drawer drawer = {page, timeline, .limit = limit};
+    draw_wait_caveats(&drawer);
+    if (table->unsplit > 0)
+        WAIT_CAVEAT(page, "The wake-ups from %s of waits were not seen%s, and are left out.",
+                    quantity_duration(table->unsplit).text,
+                    timeline->profile->info.collector == COLLECTOR_PERF ? ", which takes BPF ('dwell doctor')" : "");
+    if (!table->rows.count)
+        WAIT_CAVEAT(page, "No thread was seen waiting for a CPU.");
+    draw_rows(&drawer, table, false);
+    draw_rows(&drawer, table, true);
+    if (table->worst.count)
+        draw_section(page, STYLE_STRONG, "Slowest wake-ups", NULL);
+    for (size_t i = 0; i < worst_count(table, limit); i++)
+        draw_worst(&drawer, table->worst.items[i]);
+    if (table->all.woken.estimated || table->all.preempted.estimated) {
+        page_end_line(page);
+        page_wrap(page, STYLE_FAINT, 0, "~ Estimated, with its percentiles, from a sample of the short waits.");
+        page_end_line(page);
+    }
+}
+
+static void write_latencies(struct json *json, const char *key, const struct latencies *latencies)
+{
+    json_open_object(json, key);
+    json_number(json, "count", round(latencies->count));
+    json_number(json, "total_ns", round(latencies->total_ns));
+    for (size_t i = 0; i < WAKEUP_PERCENTILES; i++) {
+        char name[16];
+        snprintf(name, sizeof(name), "p%u_ns", wakeup_percentiles[i]);
+        json_number(json, name, latencies->count > 0 ? (double)latencies->percentiles_ns[i] : NAN);
+    }
+    json_integer(json, "longest_ns", latencies->longest_ns);
+    json_boolean(json, "estimated", latencies->estimated);
+    json_close_object(json);
+}
+
+void wakeups_write(struct json *json, const struct timeline *timeline, const struct wakeup_table *table, size_t limit)
+{
+    const struct profile *profile = timeline->profile;
+    write_latencies(json, "woken", &table->all.woken);
+    write_latencies(json, "preempted", &table->all.preempted);
+    json_open_array(json, "rows");
+    for (size_t i = 0; i < MIN(table->rows.count, limit ? limit : SIZE_MAX); i++) {
+        json_open_object(json, NULL);
+        write_thread(json, profile, &table->rows.items[i].task);
+        write_latencies(json, "woken", &table->rows.items[i].woken);
+        write_latencies(json, "preempted", &table->rows.items[i].preempted);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_open_array(json, "worst");
+    for (size_t i = 0; i < worst_count(table, limit); i++) {
+        const struct span *span = table->worst.items[i], *blocked = wakeup_blocked_span(timeline, span);
+        json_open_object(json, NULL);
+        write_thread(json, profile, &profile->threads.items[span->thread]);
+        json_integer(json, "time_ns", span->start_ns);
+        json_integer(json, "latency_ns", span->selected_ns);
+        json_string(json, "cause", blocked ? wait_cause_name(blocked->cause) : NULL);
+        json_number(json, "waker_tid",
+                    blocked && blocked->waker != NO_TASK ? timeline->tasks.items[blocked->waker].tid : NAN);
+        write_site(json, timeline, span->site);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
