@@ -102,6 +102,11 @@ static void note_other_metric(const struct profile *merged, const struct profile
 {
     if (!merged->metrics.count || !added->samples.count)
         return;
+    if (added->info.has_waits && profile_find_metric(merged, METRIC_WALL) == merged->metrics.count) {
+        command_note("%s measures '" METRIC_WALL "', unlike the first file; --metric chooses what is shown",
+                     input_name(path));
+        return;
+    }
     const struct profile_metric *first = merged->metrics.items;
     VECTOR_EACH(metric, &added->metrics) {
         if (metric->unit == first->unit &&

@@ -39,8 +39,8 @@ static const char *const key_labels[FLAME_KIND_COUNT] = {
     [FLAME_TRUNCATED] = "truncated",
     [FLAME_PROCESS] = "process",
     [FLAME_OMITTED] = "not drawn",
-    [FLAME_WAITING] = "only waits",
-    [FLAME_WAITING_KERNEL] = "only waits, in the kernel",
+    [FLAME_WAITING] = "waiting",
+    [FLAME_WAITING_KERNEL] = "waiting in the kernel",
     [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
 };
 

@@ -6,6 +6,9 @@
 #include "base/escape.h"
 #include "base/hash.h"
 
+/* Of a frame's size. Not all of it, since the way into a wait takes a little CPU time. */
+#define WAITING_SHARE 0.98
+
 /* The frames that come from no view. */
 enum {
     ROOT_FRAME,
@@ -22,9 +25,9 @@ struct builder {
     struct flame_tree *tree;
     struct call_tree calls;
     double *sizes;         /* by call node */
-    bool *runs;            /* by call node: whether some sample at or below it is not a wait */
+    double *waits;         /* the part of each that is in waits */
     struct rank last_kept; /* the others of a lower rank are omitted */
-    uint32_t *frames;      /* by the view's frame, twice: where it only waits, and where it runs; 0 until used */
+    uint32_t *frames;      /* by the view's frame, twice: where it runs, and where it waits; 0 until used */
     struct buffer name;
 };
 
@@ -32,7 +35,7 @@ static void builder_deinit(struct builder *builder)
 {
     call_tree_deinit(&builder->calls);
     free(builder->sizes);
-    free(builder->runs);
+    free(builder->waits);
     free(builder->frames);
     buffer_deinit(&builder->name);
 }
@@ -124,12 +127,13 @@ static struct error *add_frame(struct builder *builder, struct text name, enum f
 
 static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t *ret)
 {
-    uint32_t *known = &builder->frames[2 * (size_t)builder->calls.nodes.items[call].frame + builder->runs[call]];
+    bool waits = builder->waits[call] > WAITING_SHARE * builder->sizes[call];
+    uint32_t *known = &builder->frames[2 * (size_t)builder->calls.nodes.items[call].frame + waits];
     if (!*known) {
         const struct view_frame *frame = call_tree_frame(&builder->calls, call);
         const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
         *known = (uint32_t)builder->tree->frames.count;
-        TRY(add_frame(builder, frame->name, builder->runs[call] ? kind_of(frame) : waiting_kind_of(frame), binary));
+        TRY(add_frame(builder, frame->name, waits ? waiting_kind_of(frame) : kind_of(frame), binary));
     }
     *ret = *known;
     return NULL;
@@ -146,8 +150,9 @@ static void measure_calls(struct builder *builder)
         if (!call)
             break;
         builder->sizes[node->parent] += builder->sizes[call];
-        builder->runs[call] |= node->samples && call_tree_frame(calls, (uint32_t)call)->kind != FRAME_WAIT;
-        builder->runs[node->parent] |= builder->runs[call];
+        if (call_tree_frame(calls, (uint32_t)call)->kind == FRAME_WAIT)
+            builder->waits[call] = builder->sizes[call];
+        builder->waits[node->parent] += builder->waits[call];
     }
     for (uint32_t call = 1; call < calls->nodes.count && builder->sizes[0] > 0;) {
         const struct view_frame *frame = call_tree_frame(calls, call);
@@ -267,8 +272,8 @@ struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, 
     TRY(call_tree_init(&builder.calls, view, ORDER_BY_NAME));
     builder.sizes = calloc(builder.calls.nodes.count, sizeof(*builder.sizes));
     builder.frames = calloc(2 * view->frames.count + 1, sizeof(*builder.frames));
-    builder.runs = calloc(builder.calls.nodes.count, sizeof(*builder.runs));
-    TRY_ALLOC(builder.sizes && builder.frames && builder.runs);
+    builder.waits = calloc(builder.calls.nodes.count, sizeof(*builder.waits));
+    TRY_ALLOC(builder.sizes && builder.frames && builder.waits);
     measure_calls(&builder);
     TRY(choose_last_kept(&builder, max_nodes));
     TRY(add_kept_calls(&builder));

@@ -14,7 +14,7 @@ enum flame_kind {
     FLAME_USER,
     FLAME_KERNEL,
     FLAME_UNNAMED,
-    FLAME_WAITING, /* code that leads to nothing but waits */
+    FLAME_WAITING, /* code that leads to next to nothing but waits */
     FLAME_WAITING_KERNEL,
     FLAME_TRUNCATED,
     FLAME_PROCESS,

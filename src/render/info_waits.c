@@ -23,12 +23,12 @@ static bool is_notable(const struct lifetime *life)
 static const char *explain_remainder(const struct profile_info *info, double remainder)
 {
     if (remainder < 0)
-        return "A thread may have been charged for CPU time next to its own.";
+        return "The recording does not show why.";
     if (info->counters[COUNTER_LOST_SAMPLES] || info->counters[COUNTER_THROTTLES])
         return "Lost or throttled samples are part of it.";
     if (info->user_only)
         return "Time in the kernel is part of it.";
-    return "Sampling misses time with interrupts off, such as switches, and time that a hypervisor takes.";
+    return "The recording does not show why; in a virtual machine, see whether the host takes time away.";
 }
 
 static void draw_total(struct page *page, const struct summary *summary)

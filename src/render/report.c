@@ -224,12 +224,17 @@ static struct error *draw_wall_overview(struct page *page, const struct view *vi
     return report_wait_sites(&(struct reporter){view, options, .page = page});
 }
 
+/* The tree leaves out the kernel, whose way into a wait or a wake-up would fill each line. */
 static struct error *draw_wait_overview(const struct reporter *reporter)
 {
+    struct selection without_kernel = reporter->view->selection;
+    without_kernel.user = true;
+    CLEANUP(view_destroy_pointer) struct view *user = NULL;
+    TRY(view_create(reporter->view->profile, &without_kernel, &user));
     page_end_line(reporter->page);
     TRY(report_wait_sites(reporter));
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
-    TRY(call_tree_init(&tree, reporter->view, ORDER_BY_TOTAL));
+    TRY(call_tree_init(&tree, user, ORDER_BY_TOTAL));
     return report_tree(reporter, &tree, TREE_WHOLE);
 }
 

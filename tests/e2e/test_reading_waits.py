@@ -12,6 +12,7 @@ from support.profile_file import (
     RESTART,
     UNFINISHED,
     Binary,
+    Recording,
     WallRecording,
     file_of,
     function,
@@ -179,6 +180,13 @@ def test_tallies_follow_threads_and_nothing_else(dwell):
         assert "lifetimes" not in dwell.json("info", option)
 
 
+def test_merging_with_cpu_time_alone_is_noted(dwell, tmp_path):
+    (tmp_path / "cpu.dwell").write_bytes(bytes(Recording().add(MAIN, weight=MS)))
+    for files in (("cpu.dwell", "profile.dwell"), ("profile.dwell", "cpu.dwell")):
+        assert "--metric chooses" in dwell("report", *files).stderr
+        assert dwell.json("report", "--metric", "cpu", *files)["total"] == 601 * MS
+
+
 def test_info_says_what_is_missing(dwell, save):
     assert "without BPF" not in dwell("info").stdout
     recording = server()
@@ -191,7 +199,8 @@ def test_info_says_what_is_missing(dwell, save):
     assert "The waits of 3 threads are missing" in dwell("report").stdout
 
 
-def test_the_flame_graph_tells_waiting_from_running(dwell):
+def test_the_flame_graph_tells_waiting_from_running(dwell, save):
+    save(server().run(MAIN, UPDATE, LOCK, FUTEX))
     picture = ElementTree.fromstring(dwell("export", "-f", "svg", "--no-idle", input=b"").stdout)
     groups = [(group.get("class", "").split(), "".join(group.itertext())) for group in picture.iterfind(".//{*}g")]
     kinds = {text.split()[0]: classes[1] for classes, text in groups if classes[:1] == ["box"]}

@@ -56,27 +56,96 @@ static inline uint32_t random_location(struct profile *profile, uint64_t *seed)
     return row;
 }
 
+static inline uint32_t random_stack(struct profile *profile, uint64_t *seed)
+{
+    uint32_t stack = 0;
+    for (uint64_t depth = random_below(seed, 7); depth > 0; depth--)
+        assert_ok(profile_intern_stack(profile, (struct profile_stack){stack, random_location(profile, seed)}, &stack));
+    return stack;
+}
+
+static inline uint32_t random_thread(struct profile *profile, uint64_t *seed)
+{
+    uint32_t tid = (uint32_t)random_below(seed, 5), row;
+    struct profile_thread thread = {UINT32_MAX - tid / 2, tid, numbered_string(profile, "process", tid / 2),
+                                    numbered_string(profile, "thread", tid)};
+    assert_ok(profile_intern_thread(profile, thread, &row));
+    return row;
+}
+
+static inline uint16_t metric_row(struct profile *profile, uint32_t name, enum metric_unit unit)
+{
+    uint32_t row;
+    assert_ok(profile_intern_metric(profile, (struct profile_metric){name, unit}, &row));
+    return (uint16_t)row;
+}
+
+static inline struct profile_sample random_sample(struct profile *profile, uint64_t *seed)
+{
+    struct profile_sample sample = {.time_ns = random_below(seed, 1000000000) * 1000};
+    sample.stack = random_stack(profile, seed);
+    sample.thread = random_thread(profile, seed);
+    return sample;
+}
+
 /* Sums of these weights are exact. */
 static inline void add_random_samples(struct profile *profile, uint64_t *seed, size_t count)
 {
     static const double weights[] = {1001001, 1001001, 1, 0, 0.25, -3, 0x1p40};
     for (size_t i = 0; i < count; i++) {
-        struct profile_sample sample = {.time_ns = random_below(seed, 1000000000) * 1000};
-        for (uint64_t depth = random_below(seed, 7); depth > 0; depth--) {
-            struct profile_stack stack = {sample.stack, random_location(profile, seed)};
-            assert_ok(profile_intern_stack(profile, stack, &sample.stack));
-        }
-        uint32_t tid = (uint32_t)random_below(seed, 5), metric;
-        struct profile_thread thread = {UINT32_MAX - tid / 2, tid, numbered_string(profile, "process", tid / 2),
-                                        numbered_string(profile, "thread", tid)};
-        assert_ok(profile_intern_thread(profile, thread, &sample.thread));
+        struct profile_sample sample = random_sample(profile, seed);
         uint32_t unit = (uint32_t)random_below(seed, 2);
-        assert_ok(profile_intern_metric(profile, (struct profile_metric){numbered_string(profile, "m", unit), unit},
-                                        &metric));
-        sample.metric = (uint16_t)metric;
+        sample.metric = metric_row(profile, numbered_string(profile, "m", unit), unit);
         sample.flags = (uint16_t)random_below(seed, 4);
         sample.weight = weights[random_below(seed, ARRAY_SIZE(weights))];
         assert_ok(profile_add_sample(profile, sample));
+    }
+}
+
+/* Makes a sample one of METRIC_WAIT. */
+static inline void end_in_wait(struct profile *profile, struct profile_sample *sample, enum wait_cause cause)
+{
+    struct profile_stack stack = {sample->stack};
+    assert_ok(profile_intern_location(profile, LOCATION_WAIT, 0, cause, &stack.location));
+    assert_ok(profile_intern_stack(profile, stack, &sample->stack));
+    metric_row(profile, string_row(profile, METRIC_WALL), UNIT_NANOSECONDS);
+    sample->metric = metric_row(profile, string_row(profile, METRIC_WAIT), UNIT_NANOSECONDS);
+    sample->flags |= SAMPLE_IN_WALL;
+}
+
+static inline uint32_t random_subject(struct profile *profile, uint64_t *seed)
+{
+    uint32_t kind = (uint32_t)random_below(seed, SUBJECT_FUTEX + 1), row = 0;
+    struct profile_subject subject = {-(uint64_t)kind * 64, kind + 1, kind, numbered_string(profile, "lock", kind),
+                                      kind + 2};
+    if (kind)
+        assert_ok(profile_intern_subject(profile, subject, &row));
+    return row;
+}
+
+/* Waits and blame, which a file gives after the other samples of their flush; and as many additions to tallies. */
+static inline void add_random_waits(struct profile *profile, uint64_t *seed, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct profile_sample sample = random_sample(profile, seed);
+        struct profile_wait wait = {.subject = random_subject(profile, seed)};
+        if (random_below(seed, 4)) {
+            end_in_wait(profile, &sample, (enum wait_cause)random_below(seed, CAUSE_COUNT));
+            wait.length_ns = random_below(seed, (uint64_t)1 << random_below(seed, 40));
+            wait.waker_thread = random_thread(profile, seed);
+            wait.waker_stack = random_stack(profile, seed);
+            wait.owner_tid = (uint32_t)random_next(seed);
+            wait.flags = (uint32_t)random_below(seed, 128);
+        } else {
+            sample.metric = metric_row(profile, string_row(profile, METRIC_BLAME), UNIT_NANOSECONDS);
+        }
+        const double weights[] = {(double)wait.length_ns, 1000001, 0, 0.25};
+        sample.weight = weights[random_below(seed, ARRAY_SIZE(weights))];
+        assert_ok(profile_add_wait(profile, sample, wait));
+
+        uint32_t kind = (uint32_t)random_below(seed, TALLY_MIGRATION + 1);
+        struct tally_key key = {kind, sample.thread, numbered_string(profile, "call", kind), kind * 70000};
+        assert_ok(profile_add_tally(profile, (struct profile_tally){key, i + 1, sample.time_ns, wait.length_ns}));
     }
 }
 
@@ -95,17 +164,40 @@ static inline void describe_location(struct buffer *text, const struct profile *
     buffer_printf(text, "]");
 }
 
+static inline void describe_stack(struct buffer *text, const struct profile *profile, uint32_t stack)
+{
+    for (; stack; stack = profile->stacks.items[stack].caller)
+        describe_location(text, profile, profile->stacks.items[stack].location);
+}
+
+static inline void describe_thread(struct buffer *text, const struct profile *profile, uint32_t row)
+{
+    const struct profile_thread *thread = &profile->threads.items[row];
+    buffer_printf(text, " %u %u %s %s", thread->pid, thread->tid, profile_string(profile, thread->process_name),
+                  profile_string(profile, thread->thread_name));
+}
+
+static inline void describe_wait(struct buffer *text, const struct profile *profile, const struct profile_wait *wait)
+{
+    const struct profile_subject *subject = &profile->subjects.items[wait->subject];
+    buffer_printf(text, " waits %" PRIu64 " %u %u for %u %u %" PRIx64 " %s+%u until", wait->length_ns, wait->owner_tid,
+                  wait->flags, subject->kind, subject->pid, subject->address, profile_string(profile, subject->name),
+                  subject->offset);
+    describe_thread(text, profile, wait->waker_thread);
+    describe_stack(text, profile, wait->waker_stack);
+}
+
 /* Appends a line for each sample, with everything that it refers to. */
 static inline void describe_samples(struct buffer *text, const struct profile *profile)
 {
     VECTOR_EACH(sample, &profile->samples) {
-        const struct profile_thread *thread = &profile->threads.items[sample->thread];
         const struct profile_metric *metric = &profile->metrics.items[sample->metric];
-        buffer_printf(text, "%" PRIu64 " %a %u %s %u %u %u %s %s", sample->time_ns, sample->weight, sample->flags,
-                      profile_string(profile, metric->name), metric->unit, thread->pid, thread->tid,
-                      profile_string(profile, thread->process_name), profile_string(profile, thread->thread_name));
-        for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].caller)
-            describe_location(text, profile, profile->stacks.items[stack].location);
+        buffer_printf(text, "%" PRIu64 " %a %u %s %u", sample->time_ns, sample->weight, sample->flags,
+                      profile_string(profile, metric->name), metric->unit);
+        describe_thread(text, profile, sample->thread);
+        describe_stack(text, profile, sample->stack);
+        if (sample->wait)
+            describe_wait(text, profile, &profile->waits.items[sample->wait]);
         buffer_printf(text, "\n");
     }
 }

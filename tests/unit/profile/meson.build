@@ -1,4 +1,5 @@
 unit_tests += {
   'file': {'sources': files('test_file.c')},
   'model': {'sources': files('test_model.c')},
+  'wait_storage': {'sources': files('test_wait_storage.c')},
 }

@@ -23,13 +23,16 @@ static void record(uint64_t seed, size_t flushes, size_t samples_each, struct bu
     PROFILE profile = empty_profile();
     assert_ok(profile_writer_create(file.fd, "test", &writer));
     for (size_t flush = 1; flush <= flushes; flush++) {
-        add_random_samples(profile, &seed, samples_each);
+        add_random_samples(profile, &seed, samples_each - samples_each / 2);
+        add_random_waits(profile, &seed, samples_each / 2);
         describe_samples(samples, profile);
-        profile->info =
-            (struct profile_info){.duration_ns = flush, .target = numbered_string(profile, "target", flush)};
+        profile->info = (struct profile_info){.has_times = true,
+                                              .has_waits = true,
+                                              .duration_ns = flush,
+                                              .target = numbered_string(profile, "target", flush)};
         profile->info.counters[COUNTER_THROTTLES] = flush;
         assert_ok(profile_writer_flush(writer, profile));
-        profile->samples.count = 0;
+        profile_drop_samples(profile);
         if (flush % 2 == 0) {
             profile_writer_restart(writer);
             profile_destroy(profile);
@@ -79,7 +82,7 @@ TEST(info_and_odd_weights_read_back)
     for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
         profile->samples.items[i].weight = weights[i];
     profile->info = (struct profile_info){
-        COLLECTOR_PERF, false, true, true, .frequency_hz = 999, UINT64_MAX, 7, 1, 2, 3, {4, 5, 6, 7, 8}};
+        COLLECTOR_PERF, false, true, true, .has_syscalls = true, 999, UINT64_MAX, 7, 1, 2, 3, {4, 5, 6, 7, 8}};
 
     WARNINGS warnings = {0};
     size_t size;
@@ -90,6 +93,7 @@ TEST(info_and_odd_weights_read_back)
     const struct profile_info *info = &copy->info;
     assert_true(info->collector == COLLECTOR_PERF && !info->complete && info->has_times && info->user_only);
     assert_true(info->frequency_hz == 999 && info->start_unix_ns == UINT64_MAX && info->duration_ns == 7);
+    assert_true(info->has_syscalls && !info->has_waits);
     assert_true(info->target == 1 && info->kernel_release == 2 && info->architecture == 3);
     assert_memory_equal(info->counters, profile->info.counters, sizeof(info->counters));
     assert_non_null(strstr(warnings.messages[0], "cut off"));
@@ -229,6 +233,10 @@ static void show(const struct profile *profile)
     info_write_json(&text, &summary, &gaps);
     assert_ok(view_create(profile, &(struct selection){.threads = true, .lines = true}, &view));
     assert_ok(report_draw(&page, view, &(struct report_options){.source = "test"}));
+    assert_ok(report_draw(&page, view, &(struct report_options){.source = "test", .table = REPORT_THREADS}));
+    PROFILE part = NULL;
+    struct selection selection = {.by_time = profile->info.has_times, .from_ns = 1 << 30, .until_ns = UINT64_MAX};
+    assert_ok(selection_copy(profile, &selection, &part));
 }
 
 TEST(changed_payloads_are_refused_or_safe)

@@ -99,6 +99,8 @@ TEST(merging_keeps_every_sample_of_both)
         PROFILE from = empty_profile();
         add_random_samples(into, &seed, round * 3);
         add_random_samples(from, &seed, 60);
+        add_random_waits(into, &seed, round);
+        add_random_waits(from, &seed, 30);
         CLEANUP(buffer_deinit) struct buffer expected = {0};
         describe_samples(&expected, into);
         describe_samples(&expected, from);
