@@ -25,6 +25,9 @@ struct source_frame {
 /* The size of a file's DWARF once it is expanded, as its headers state it; 0 if it has none, or is NULL. */
 uint64_t dwarf_stated_bytes(const struct elf_file *file);
 
+/* Likewise for the file that dwz has made it share, if that is to be had without a download. */
+uint64_t dwarf_shared_stated_bytes(struct elf_file *file, const struct dwarf_places *places);
+
 /*
  * Reads the DWARF of `file` or, if that has none, of `debug_file`. Either may be NULL. They and `search`, which serves
  * for dwz's shared file, must outlive the reader. Absent or damaged DWARF gives fewer frames, not an error.

@@ -78,6 +78,19 @@ static struct elf_file *find_shared(const struct dwarf_external *external, const
     return open_matching(external, text_of(DEBUG_SYSTEM_DIRECTORY), buffer_text(&by_id), build_id);
 }
 
+uint64_t dwarf_shared_stated_bytes(struct elf_file *file, const struct dwarf_places *places)
+{
+    struct shared_link link;
+    if (!debug_file_shared_link(file, &link))
+        return 0;
+    struct debug_search offline = *places->search;
+    offline.downloader = NULL;
+    struct dwarf_external external = {.places = *places};
+    external.places.search = &offline;
+    CLEANUP(elf_file_close_pointer) struct elf_file *shared = find_shared(&external, file, link.name, link.build_id);
+    return dwarf_stated_bytes(shared);
+}
+
 struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct elf_file *elf)
 {
     struct shared_link link;

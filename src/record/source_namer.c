@@ -12,7 +12,7 @@ struct source_namer {
     struct elf_file *file; /* a duplicate, so that what is expanded goes with it */
     char *path;
     struct dwarf_places places;
-    uint64_t stated_bytes;
+    uint64_t stated_bytes, shared_bytes;
     struct dwarf *dwarf; /* NULL until it is needed */
     struct buffer text;
 };
@@ -35,6 +35,7 @@ struct error *source_namer_create(const struct elf_file *file, const struct elf_
     if (root_fd >= 0 && (namer->places.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_system(errno, "%s", path);
     TRY(elf_file_duplicate(chosen, &namer->file));
+    namer->shared_bytes = dwarf_shared_stated_bytes(namer->file, &namer->places);
     *ret = TAKE(namer);
     return NULL;
 }
@@ -94,7 +95,7 @@ struct error *source_namer_name(struct source_namer *namer, struct profile *prof
 
 uint64_t source_namer_bytes(const struct source_namer *namer)
 {
-    return namer->stated_bytes + (namer->dwarf ? dwarf_external_bytes(namer->dwarf) : 0);
+    return namer->stated_bytes + MAX(namer->shared_bytes, namer->dwarf ? dwarf_external_bytes(namer->dwarf) : 0);
 }
 
 const struct elf_file *source_namer_file(const struct source_namer *namer)
