@@ -60,7 +60,7 @@ static bool read_described_names(struct machine *machine, struct cursor *header,
         struct cursor columns = first_column;
         for (unsigned i = 0; i < column_count; i++) {
             uint64_t content = cursor_uleb(&columns);
-            struct dwarf_value value;
+            struct dwarf_value value = {0};
             dwarf_value_read(header, cursor_uleb(&columns), machine->format, &value);
             if (content == LINE_CONTENT_PATH)
                 name = dwarf_value_string(machine->unit, value);

@@ -31,6 +31,12 @@ static void take_sections(struct cursor *input, struct elf_image *image)
 
 static void write_other(const struct elf_image *image)
 {
+    /* Most inputs have the same second file as the one before: an empty one. */
+    static uint64_t written_hash;
+    uint64_t hash = hash_bytes(image->bytes.bytes, image->bytes.length);
+    if (hash == written_hash)
+        return;
+    written_hash = hash;
     const char *const names[] = {"other.dwo", "input.dwp"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         FILE *file = fopen(names[i], "we");
