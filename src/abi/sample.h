@@ -104,7 +104,8 @@ struct sampler_settings {
     uint32_t frame_limit; /* for the user stack; at most MAX_USER_FRAMES */
     uint32_t always_copy;
 
-    uint32_t waits;
+    uint32_t waits, syscalls;
+    uint32_t tally_slots; /* on each side: a power of 2, or 0 */
     uint32_t thread_sets; /* a power of 2; 0 if no threads are followed */
     uint32_t period_ns;
     uint32_t own_pid;

@@ -57,3 +57,57 @@ ABI_INLINE int syscall_descriptor_argument(int64_t number)
         return NO_ARGUMENT;
     }
 }
+
+struct transfer {
+    int32_t source, sink; /* descriptors, or negative */
+    uint64_t messages;    /* the address of the struct mmsghdr array, if the call's result counts those */
+};
+
+/* Which files a call takes bytes from and gives them to, given its first arguments. A peek takes none. */
+ABI_INLINE struct transfer syscall_transfer(uint32_t number, uint64_t first, uint64_t second, uint64_t third,
+                                            uint64_t fourth)
+{
+    const uint64_t peek = 0x2; /* MSG_PEEK */
+    switch (number) {
+    case __NR_read:
+    case __NR_pread64:
+    case __NR_readv:
+    case __NR_preadv:
+    case __NR_preadv2:
+        return (struct transfer){(int32_t)first, -1, 0};
+    case __NR_recvfrom:
+        return (struct transfer){fourth & peek ? -1 : (int32_t)first, -1, 0};
+    case __NR_recvmsg:
+        return (struct transfer){third & peek ? -1 : (int32_t)first, -1, 0};
+    case __NR_recvmmsg:
+        return (struct transfer){fourth & peek ? -1 : (int32_t)first, -1, second};
+    case __NR_write:
+    case __NR_pwrite64:
+    case __NR_writev:
+    case __NR_pwritev:
+    case __NR_pwritev2:
+    case __NR_sendto:
+    case __NR_sendmsg:
+        return (struct transfer){-1, (int32_t)first, 0};
+    case __NR_sendmmsg:
+        return (struct transfer){-1, (int32_t)first, second};
+    case __NR_sendfile:
+        return (struct transfer){(int32_t)second, (int32_t)first, 0};
+    case __NR_splice:
+    case __NR_copy_file_range:
+        return (struct transfer){(int32_t)first, (int32_t)third, 0};
+    case __NR_tee:
+        return (struct transfer){-1, (int32_t)second, 0};
+    case __NR_vmsplice: /* one or the other */
+        return (struct transfer){(int32_t)first, (int32_t)first, 0};
+    default:
+        return (struct transfer){-1, -1, 0};
+    }
+}
+
+ABI_INLINE bool syscall_never_returns(uint32_t number, bool is_32_bit)
+{
+    const uint32_t exit_32_bit = 1, exit_group_32_bit = 252;
+    return is_32_bit ? number == exit_32_bit || number == exit_group_32_bit
+                     : number == __NR_exit || number == __NR_exit_group;
+}

@@ -81,6 +81,15 @@ static bool *create_all_true(size_t count)
     return flags ? memset(flags, true, count) : NULL;
 }
 
+struct error *filter_init_threads(struct filter *filter, const struct profile *profile,
+                                  const struct selection *selection)
+{
+    TRY_ALLOC(filter->threads = create_all_true(profile->threads.count));
+    TRY(error_wrap(filter_threads(filter, profile, selection->process, true), "--process"));
+    TRY(error_wrap(filter_threads(filter, profile, selection->thread, false), "--thread"));
+    return selection->no_idle ? filter_idle(filter, profile) : NULL;
+}
+
 struct error *filter_init(struct filter *filter, const struct frame_table *frames)
 {
     const struct profile *profile = frames->view->profile;
@@ -89,14 +98,11 @@ struct error *filter_init(struct filter *filter, const struct frame_table *frame
     if (selection->by_time && !profile->info.has_times)
         return error_new("this profile's samples have no times to select by");
     TRY_ALLOC(filter->stacks = create_all_true(profile->stacks.count));
-    TRY_ALLOC(filter->threads = create_all_true(profile->threads.count));
     TRY(error_wrap(filter_stacks(filter, frames, selection->focus, true), "--focus"));
     TRY(error_wrap(filter_stacks(filter, frames, selection->ignore, false), "--ignore"));
-    TRY(error_wrap(filter_threads(filter, profile, selection->process, true), "--process"));
-    TRY(error_wrap(filter_threads(filter, profile, selection->thread, false), "--thread"));
     for (uint32_t row = 0; selection->no_waits && row < profile->stacks.count; row++)
         filter->stacks[row] &= !profile_stack_waits(profile, row, NULL);
-    return selection->no_idle ? filter_idle(filter, profile) : NULL;
+    return filter_init_threads(filter, profile, selection);
 }
 
 void filter_deinit(struct filter *filter)

@@ -9,6 +9,10 @@ struct filter {
 };
 
 MUST_CHECK struct error *filter_init(struct filter *filter, const struct frame_table *frames);
+
+/* Fills in `threads` alone. */
+MUST_CHECK struct error *filter_init_threads(struct filter *filter, const struct profile *profile,
+                                             const struct selection *selection);
 void filter_deinit(struct filter *filter);
 
 bool filter_keeps(const struct filter *filter, const struct profile_sample *sample);

@@ -28,6 +28,7 @@ sources += files(
   'stack_table.c',
   'stalls.c',
   'summary.c',
+  'tallies.c',
   'timeline.c',
   'view.c',
   'wait_groups.c',

@@ -30,6 +30,7 @@ struct super_block {
 struct inode {
     unsigned short i_mode;
     unsigned long i_ino;
+    uint32_t i_generation;
     struct super_block *i_sb;
 };
 
@@ -40,6 +41,7 @@ struct dentry {
     struct dentry *d_parent;
     struct qstr {
         uint32_t len;
+        uint64_t hash_len;
         const unsigned char *name;
     } d_name;
 };

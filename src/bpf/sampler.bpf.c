@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* The BPF collector's programs. docs/architecture.md describes how they work with user space. */
 #include "bpf/survey.h"
+#include "bpf/syscalls.h"
 #include "bpf/waits.h"
 
 /* The helpers that read memory and stacks are open to GPL-compatible programs only. */
@@ -97,6 +98,27 @@ int dwell_acquire(const uint64_t *arguments)
     struct thread_state *thread = thread_state_of(bpf_get_current_task_btf());
     if (thread && thread->kernel_lock == arguments[0])
         thread->kernel_lock = 0;
+    return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int dwell_migrate(const uint64_t *arguments)
+{
+    count_migration((struct task_struct *)arguments[0], arguments[1]);
+    return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int dwell_enter(const uint64_t *arguments)
+{
+    enter_syscall((const struct saved_registers *)arguments[0], arguments[1]);
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int dwell_leave(const uint64_t *arguments)
+{
+    leave_syscall((const struct saved_registers *)arguments[0], (int64_t)arguments[1]);
     return 0;
 }
 

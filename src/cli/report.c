@@ -4,10 +4,10 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 
-#define TABLE_NAMES "functions, tree, lines, source-files, binaries, processes, threads"
+#define TABLE_NAMES "functions, tree, lines, source-files, binaries, processes, threads, syscalls, files, migrations"
 
 struct report_settings {
-    const char *table, *sort, *limit, *callers, *callees, *output;
+    const char *table, *by, *sort, *limit, *callers, *callees, *output;
     bool json;
     struct reading_settings reading;
 };
@@ -15,9 +15,10 @@ struct report_settings {
 static struct error *choose_table(const struct report_settings *settings, enum report_table *ret)
 {
     static const char *const names[] = {
-        [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",       [REPORT_BINARIES] = "binaries",
-        [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads", [REPORT_LINES] = "lines",
-        [REPORT_SOURCE_FILES] = "source-files",
+        [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",         [REPORT_BINARIES] = "binaries",
+        [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads",   [REPORT_LINES] = "lines",
+        [REPORT_SOURCE_FILES] = "source-files", [REPORT_SYSCALLS] = "syscalls", [REPORT_FILES] = "files",
+        [REPORT_MIGRATIONS] = "migrations",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
@@ -31,9 +32,29 @@ static struct error *choose_table(const struct report_settings *settings, enum r
     return error_new("--table: '%s' is not one of " TABLE_NAMES, settings->table);
 }
 
+static struct error *choose_split(const char *by, enum report_table table, enum tally_split *ret)
+{
+    bool migrations = table == REPORT_MIGRATIONS;
+    *ret = migrations ? SPLIT_BY_THREAD : SPLIT_NONE;
+    if (!by)
+        return NULL;
+    if (!report_is_of_tallies(table))
+        return error_new("--by goes with --table syscalls, files or migrations");
+    if (strcmp(by, "process") == 0)
+        *ret = SPLIT_BY_PROCESS;
+    else if (strcmp(by, "thread") == 0)
+        *ret = SPLIT_BY_THREAD;
+    else if (migrations && strcmp(by, "cpu") == 0)
+        *ret = SPLIT_NONE;
+    else
+        return error_new("--by: '%s' is not one of process, thread%s", by, migrations ? ", cpu" : "");
+    return NULL;
+}
+
 static struct error *choose_options(const struct report_settings *settings, struct report_options *options)
 {
     TRY(choose_table(settings, &options->table));
+    TRY(choose_split(settings->by, options->table, &options->split));
     if (settings->sort && strcmp(settings->sort, "total") == 0)
         options->order = SORT_BY_TOTAL;
     else if (settings->sort && strcmp(settings->sort, "self") != 0)
@@ -75,6 +96,7 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split syscalls, files or migrations by process or thread"},
     {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},
@@ -91,6 +113,7 @@ const struct command report_command = {
     .examples = "dwell report\n"
                 "dwell report --callers '^malloc$'\n"
                 "dwell report --table tree --user --focus processCommand\n"
+                "dwell report --table syscalls --by process\n"
                 "dwell report old.dwell --sort total --limit 40\n",
     .groups =
         (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},

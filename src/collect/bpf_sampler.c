@@ -13,10 +13,13 @@ struct bpf_sampler {
     struct sampler_bpf *skeleton;
     struct rule_cache_memory memory;
     struct rule_cache *cache;
+    struct tally_memory tallies;
 };
 
 #define SETS_BYTES (CACHE_SETS * sizeof(struct cache_set))
 #define TABLES_BYTES (SPACE_TABLES * sizeof(struct space_table))
+#define TALLY_SLOTS_BYTES(side_slots) (TALLY_SIDES * sizeof(struct tally_slot) * (side_slots))
+#define TALLY_FILES_BYTES (TALLY_SIDES * sizeof(struct tally_files))
 
 static struct bpf_map *ring_map(const struct sampler_bpf *skeleton, size_t index)
 {
@@ -60,6 +63,9 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
     bpf_program__set_autoload(skeleton->progs.dwell_acquire, settings->waits);
     bpf_program__set_autoload(skeleton->progs.dwell_resume, has_tracepoint);
     bpf_program__set_autoload(skeleton->progs.dwell_resume_old, settings->waits && !has_tracepoint);
+    bpf_program__set_autoload(skeleton->progs.dwell_migrate, settings->tally_slots);
+    bpf_program__set_autoload(skeleton->progs.dwell_enter, settings->syscalls);
+    bpf_program__set_autoload(skeleton->progs.dwell_leave, settings->syscalls);
     bpf_program__set_autoattach(skeleton->progs.dwell_survey, false);
 }
 
@@ -71,6 +77,12 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
                              settings->waits ? 2 * settings->cpu_limit + 1 : settings->cpu_limit);
     bpf_map__set_max_entries(skeleton->maps.thread_sets, MAX(settings->thread_sets, 1));
     bpf_map__set_max_entries(skeleton->maps.thread_states, MAX(settings->thread_sets * THREAD_WAYS, 1));
+    bpf_map__set_max_entries(skeleton->maps.tally_slots, TALLY_SIDES * settings->tally_slots);
+    bpf_map__set_max_entries(skeleton->maps.calls, settings->thread_sets * THREAD_WAYS);
+    bpf_map__set_autocreate(skeleton->maps.tally_slots, settings->tally_slots);
+    bpf_map__set_autocreate(skeleton->maps.calls, settings->syscalls);
+    bpf_map__set_autocreate(skeleton->maps.tally_files, settings->syscalls);
+    bpf_map__set_autocreate(skeleton->maps.new_description, settings->syscalls);
     if (!settings->waits)
         bpf_map__set_max_entries(skeleton->maps.convoys, 1);
 }
@@ -125,6 +137,20 @@ static struct error *attach_programs(struct sampler_bpf *skeleton)
     return bpf_program__autoload(skeleton->progs.dwell_resume_old) ? attach_resume_probe(skeleton) : NULL;
 }
 
+static struct error *map_tallies(struct bpf_sampler *sampler, const struct sampler_settings *settings)
+{
+    struct sampler_bpf *skeleton = sampler->skeleton;
+    sampler->tallies = (struct tally_memory){
+        .control = &skeleton->bss->tally_control,
+        .slots = map_array(skeleton->maps.tally_slots, TALLY_SLOTS_BYTES(settings->tally_slots)),
+        .side_slots = settings->tally_slots,
+        .files = settings->syscalls ? map_array(skeleton->maps.tally_files, TALLY_FILES_BYTES) : NULL,
+    };
+    if (!sampler->tallies.slots || (settings->syscalls && !sampler->tallies.files))
+        return error_system(errno, "cannot map the tables of totals");
+    return NULL;
+}
+
 struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd, struct bpf_sampler **ret)
 {
     CLEANUP(bpf_sampler_destroy_pointer) struct bpf_sampler *sampler = calloc(1, sizeof(*sampler));
@@ -140,6 +166,7 @@ struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd
     };
     if (!sampler->memory.sets || !sampler->memory.tables)
         return error_system(errno, "cannot map the rule cache");
+    TRY(settings.tally_slots ? map_tallies(sampler, &settings) : NULL);
     TRY(rule_cache_create(sampler->memory, &sampler->cache));
     *ret = TAKE(sampler);
     return NULL;
@@ -152,6 +179,10 @@ void bpf_sampler_destroy(struct bpf_sampler *sampler)
         munmap(sampler->memory.sets, SETS_BYTES);
     if (sampler->memory.tables)
         munmap(sampler->memory.tables, TABLES_BYTES);
+    if (sampler->tallies.slots)
+        munmap(sampler->tallies.slots, TALLY_SLOTS_BYTES(sampler->tallies.side_slots));
+    if (sampler->tallies.files)
+        munmap(sampler->tallies.files, TALLY_FILES_BYTES);
     sampler_bpf__destroy(sampler->skeleton);
     free(sampler);
 }
@@ -182,6 +213,27 @@ struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler)
 struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler)
 {
     return sampler->cache;
+}
+
+struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler)
+{
+    return sampler->tallies;
+}
+
+/* The kernel skips a program on a CPU where it has been interrupted or preempted. */
+static uint64_t skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    if (bpf_program__autoload(program))
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)});
+    return info.recursion_misses;
+}
+
+uint64_t bpf_sampler_lost_tallies(const struct bpf_sampler *sampler)
+{
+    const struct sampler_bpf *skeleton = sampler->skeleton;
+    return __atomic_load_n(&skeleton->bss->tally_control.lost, __ATOMIC_RELAXED) +
+           skipped_runs(skeleton->progs.dwell_enter) + skipped_runs(skeleton->progs.dwell_leave);
 }
 
 bool bpf_sampler_describe_address(struct bpf_sampler *sampler, uint64_t address, char text[KERNEL_NAME_BYTES])

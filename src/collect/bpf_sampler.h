@@ -3,6 +3,7 @@
 
 #include "abi/sample.h"
 #include "collect/rule_cache.h"
+#include "collect/tally_reader.h"
 
 struct bpf_sampler;
 
@@ -21,6 +22,10 @@ int bpf_sampler_survey_link(const struct bpf_sampler *sampler);
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index);
 struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);
 struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler);
+struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler);
+
+/* At most this many calls, transfers and migrations have gone uncounted. */
+uint64_t bpf_sampler_lost_tallies(const struct bpf_sampler *sampler);
 
 /* What the kernel prints for a code address: "name+0x10/0x80 [module]", or a number. Any one thread may call this. */
 bool bpf_sampler_describe_address(struct bpf_sampler *sampler, uint64_t address, char text[KERNEL_NAME_BYTES]);

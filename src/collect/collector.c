@@ -20,6 +20,8 @@
 #define LEAST_FRAME_LIMIT 1024
 
 #define LEAST_THREAD_SETS 4096
+#define SYSCALL_TALLY_SLOTS 65536
+#define MIGRATION_TALLY_SLOTS 16384
 
 struct descriptors {
     VECTOR(int) fds;
@@ -31,6 +33,7 @@ struct collector {
     struct ring_set *rings;
     struct bpf_sampler *sampler;
     struct surveyor *surveyor; /* with BPF, if threads are followed */
+    struct tally_reader tallies;
 
     struct descriptors ring_owners[2]; /* by role, then by CPU */
     struct descriptors events[2];      /* by role */
@@ -156,12 +159,17 @@ static struct error *set_up_bpf(struct collector *collector)
             (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
         .waits = settings->waits,
+        .syscalls = settings->syscalls,
+        .tally_slots = settings->syscalls ? SYSCALL_TALLY_SLOTS
+                       : settings->waits  ? MIGRATION_TALLY_SLOTS
+                                          : 0,
         .thread_sets = settings->waits || settings->syscalls ? thread_sets_needed() : 0,
         .period_ns = (uint32_t)settings->period_ns,
         .own_pid = (uint32_t)getpid(),
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
     };
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
+    collector->tallies.memory = bpf_sampler_tally_memory(collector->sampler);
     TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
     for (size_t i = 0; i < ring_count; i++) {
@@ -265,6 +273,7 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
 void collector_enable(struct collector *collector, bool enabled)
 {
     collector->enabled = enabled;
+    tally_reader_enable(&collector->tallies, enabled, collector->settings.launched_pid);
     VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds)
         ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     if (enabled && collector->surveyor)
@@ -287,6 +296,7 @@ bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_
     uint64_t unused,
         *wake_on_miss = collector->sampler ? &bpf_sampler_control(collector->sampler)->wake_on_miss : &unused;
     __atomic_store_n(wake_on_miss, eager, __ATOMIC_RELAXED);
+    timeout_ns = MIN(timeout_ns, tally_reader_patience_ns(&collector->tallies));
     bool readable = ring_set_wait(collector->rings, other_fd, timeout_ns, eager);
     __atomic_store_n(wake_on_miss, false, __ATOMIC_RELAXED);
     return readable;
@@ -294,7 +304,9 @@ bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_
 
 struct error *collector_drain(struct collector *collector, event_handler *handle, void *context)
 {
-    return ring_set_drain(collector->rings, collector_now_ns(collector), handle, context);
+    uint64_t now_ns = collector_now_ns(collector);
+    TRY(ring_set_drain(collector->rings, now_ns, handle, context));
+    return tally_reader_drain(&collector->tallies, now_ns, handle, context);
 }
 
 uint64_t collector_now_ns(const struct collector *collector)
@@ -329,6 +341,7 @@ struct collector_losses collector_losses(struct collector *collector)
         struct sampler_control *control = bpf_sampler_control(collector->sampler);
         losses.samples = __atomic_load_n(&control->lost_samples, __ATOMIC_RELAXED);
         losses.wait_ns = __atomic_load_n(&control->lost_wait_ns, __ATOMIC_RELAXED);
+        losses.tallies = bpf_sampler_lost_tallies(collector->sampler);
     }
     losses.threads = collector->surveyor ? surveyor_lost_threads(collector->surveyor) : 0;
     return losses;

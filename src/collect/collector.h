@@ -14,7 +14,8 @@ struct collector_settings {
     enum collector_kind kind; /* COLLECTOR_BPF or COLLECTOR_PERF */
     enum sampler_scope scope;
     int cgroup_fd;
-    uint64_t period_ns; /* of the CPU's clock, and the length below which waits are sampled */
+    uint32_t launched_pid; /* dwell's own child, whose system calls count from its exec; or 0 */
+    uint64_t period_ns;    /* of the CPU's clock, and the length below which waits are sampled */
     bool waits, syscalls;
     bool user_only;   /* for the perf collector */
     bool always_copy; /* for the BPF collector */
@@ -22,7 +23,7 @@ struct collector_settings {
 
 struct collector_losses {
     uint64_t samples, events, throttles;
-    uint64_t wait_ns, threads;
+    uint64_t wait_ns, threads, tallies;
 };
 
 /* From here on mappings are announced, so /proc can be read without a gap. */
@@ -50,8 +51,6 @@ void collector_begin_survey(struct collector *collector, uint64_t least_ns);
 
 /* False once all of the last survey's events are ready to be drained. Until then it may need draining to go on. */
 bool collector_is_surveying(struct collector *collector);
-
-typedef struct error *event_handler(void *context, const struct event *event);
 
 /* Hands over everything that has happened so far. */
 MUST_CHECK struct error *collector_drain(struct collector *collector, event_handler *handle, void *context);

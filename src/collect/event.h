@@ -5,6 +5,7 @@
 #include "abi/sample.h"
 #include "abi/wait.h"
 #include "process/proc.h"
+#include "profile/tally.h"
 #include "unwind/walk.h"
 
 enum event_kind {
@@ -12,6 +13,7 @@ enum event_kind {
     EVENT_WAIT,    /* a wait has ended, or a survey has found it going on */
     EVENT_WAKING,  /* this thread ends another's wait, whose EVENT_WAIT will follow */
     EVENT_ALIVE,   /* a survey has seen the thread, or its life has just ended */
+    EVENT_TALLY,   /* what a thread has added to a total lately; its time is when that was read */
     EVENT_MAPPING, /* executable memory has appeared */
     EVENT_FORK,    /* a process, or a thread if `pid` is the parent's */
     EVENT_EXEC,
@@ -64,6 +66,15 @@ struct raw_life {
     bool ended;
 };
 
+/* As struct profile_tally. */
+struct raw_tally {
+    enum tally_kind kind;
+    uint32_t detail;
+    const char *name;
+    char process_name[TASK_NAME_BYTES]; /* as it was then */
+    uint64_t count, total, largest;
+};
+
 struct event {
     enum event_kind kind;
     uint64_t time_ns; /* on the kernel's monotonic clock */
@@ -77,6 +88,7 @@ struct event {
             };
         };
         struct raw_life life;
+        struct raw_tally tally;
         struct mapping_report mapping;
         struct {
             uint32_t pid, tid;
@@ -90,3 +102,5 @@ static inline bool event_is_sample(const struct event *event)
 {
     return event->kind < EVENT_MAPPING;
 }
+
+typedef struct error *event_handler(void *context, const struct event *event);

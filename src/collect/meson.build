@@ -12,5 +12,21 @@ sources += files(
   'rule_cache.c',
   'support.c',
   'surveyor.c',
+  'syscall_name.c',
+  'tally_reader.c',
   'x86_64_registers.c',
 )
+
+# Each `#define __NR_read 0` becomes `[0] = "read",`.
+foreach bits : ['64', '32']
+  numbers = custom_target(
+    output: 'syscall_numbers_@0@.h'.format(bits),
+    command: [cc.cmd_array(), '-E', '-dM', '-include', 'asm/unistd_@0@.h'.format(bits), '-x', 'c', '/dev/null',
+              '-o', '@OUTPUT@'])
+  sources += custom_target(
+    input: numbers,
+    output: 'syscall_names_@0@.h'.format(bits),
+    capture: true,
+    command: [find_program('awk'), 'sub(/^__NR_/, "", $2) { print "[" $3 "] = " quote $2 quote "," }', 'quote="',
+              '@INPUT@'])
+endforeach

@@ -12,6 +12,8 @@ enum tally_kind {
     TALLY_MIGRATION = 4,  /* `detail` is the CPU that it left, times 65,536, plus the one that it moved to */
 };
 
+#define SYSCALL_32_BIT_SUFFIX " (32-bit)" /* ends the name of such a call */
+
 struct profile_tally {
     struct tally_key {
         uint32_t kind;

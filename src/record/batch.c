@@ -13,7 +13,8 @@ struct error *batch_add_sample(struct batch *batch, struct batch_sample sample, 
 size_t batch_bytes(const struct batch *batch)
 {
     return batch->samples.count * sizeof(struct batch_sample) + batch->frames.count * sizeof(struct batch_frame) +
-           batch->waits.count * sizeof(struct batch_wait) + batch->names.length;
+           batch->waits.count * sizeof(struct batch_wait) + batch->tallies.count * sizeof(struct batch_tally) +
+           batch->names.length;
 }
 
 void batch_clear(struct batch *batch)
@@ -21,7 +22,7 @@ void batch_clear(struct batch *batch)
     VECTOR_EACH(binary, &batch->retired.binaries)
         binary_destroy(*binary);
     batch->samples.count = batch->frames.count = batch->retired.binaries.count = 0;
-    batch->waits.count = batch->lives.count = 0;
+    batch->waits.count = batch->lives.count = batch->tallies.count = 0;
     buffer_clear(&batch->names);
 }
 
@@ -32,6 +33,7 @@ void batch_deinit(struct batch *batch)
     vector_deinit(&batch->frames);
     vector_deinit(&batch->waits);
     vector_deinit(&batch->lives);
+    vector_deinit(&batch->tallies);
     buffer_deinit(&batch->names);
     vector_deinit(&batch->retired.binaries);
 }

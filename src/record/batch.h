@@ -53,12 +53,20 @@ struct batch_sample {
     uint8_t role;
 };
 
+struct batch_tally {
+    struct profile_tally tally; /* but for its thread and name */
+    uint32_t pid, tid;
+    char process_name[TASK_NAME_BYTES], thread_name[TASK_NAME_BYTES];
+    size_t name; /* where it starts in the batch's names */
+};
+
 /* A zeroed batch is empty. */
 struct batch {
     VECTOR(struct batch_sample) samples;
     VECTOR(struct batch_frame) frames; /* of each sample in turn, outermost first */
     VECTOR(struct batch_wait) waits;
     VECTOR(struct batch_life) lives;
+    VECTOR(struct batch_tally) tallies;
     struct buffer names;        /* each ends in a NUL */
     struct binary_list retired; /* no later batch refers to these, and this one owns them */
 };

@@ -5,6 +5,7 @@
 #include "record/wait_builder.h"
 
 #include "record/source_pool.h"
+#include "record/tallies.h"
 
 enum {
     TRAIL_COUNT = 64,
@@ -321,6 +322,7 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         else
             TRY(add_life(builder, sample, &batch->lives.items[lives++]));
     }
+    TRY(tallies_add(builder->profile, batch));
     return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);
 }
 

@@ -40,6 +40,8 @@ struct error *choose_collector(struct collector_choice *choice, struct collector
     CLEANUP(error_free_pointer) struct error *no_bpf = NULL;
     if (wanted != COLLECTOR_PERF && !(no_bpf = create_bpf(&choice->settings, ret)))
         return NULL;
+    if (choice->settings.syscalls)
+        return error_wrap(no_bpf ? TAKE(no_bpf) : error_new("--collector perf rules it out"), "-e syscalls needs BPF");
     if (wanted == COLLECTOR_BPF)
         return error_wrap(TAKE(no_bpf), "cannot use BPF");
 

@@ -16,6 +16,7 @@ sources += files(
   'recorder.c',
   'refill.c',
   'resolver.c',
+  'tallies.c',
   'target.c',
   'futex_verdict.c',
   'name_clue.c',

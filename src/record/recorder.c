@@ -104,6 +104,7 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .kind = settings->collector,
         .scope = settings->target->scope,
         .cgroup_fd = settings->target->cgroup_fd,
+        .launched_pid = settings->target->is_command ? (uint32_t)settings->command_pid : 0,
         .period_ns = SECOND_NS / settings->frequency_hz,
         .waits = settings->waits,
         .syscalls = settings->syscalls,
@@ -168,7 +169,7 @@ struct error *recorder_start(struct recorder *recorder)
 static struct error *handle_event(void *context, const struct event *event)
 {
     struct recorder *recorder = context;
-    recorder->busy |= !event_is_sample(event);
+    recorder->busy |= !event_is_sample(event) && event->kind != EVENT_TALLY;
     if (event->kind == EVENT_ALIVE && !event->life.ended)
         recorder->last_life_ns = event->time_ns;
     bool takes_name = (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME) && event->tid == event->pid;
@@ -228,6 +229,7 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
                 [COUNTER_WALKS_DIFFERED] = counts.walks_differed,
                 [COUNTER_LOST_WAIT_NS] = losses.wait_ns + counts.dropped_wait_ns,
                 [COUNTER_LOST_THREADS] = losses.threads,
+                [COUNTER_LOST_TALLIES] = losses.tallies + counts.dropped_tallies,
             },
     };
 }

@@ -6,6 +6,7 @@
 #include "record/finish.h"
 #include "record/ledger.h"
 #include "record/refill.h"
+#include "record/tallies.h"
 
 /* If the journal cannot keep up, samples past this much are counted as lost. */
 #define BATCH_LIMIT_BYTES (64 * MIB)
@@ -253,6 +254,15 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
 }
 
+static struct error *handle_tally(struct resolver *resolver, const struct event *event)
+{
+    if (batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES) {
+        resolver->counts.dropped_tallies += event->tally.count;
+        return NULL;
+    }
+    return tallies_hold(&resolver->batch, &resolver->processes, event);
+}
+
 /* The process, or NULL if it is of no interest. */
 static struct error *find_process(struct resolver *resolver, uint32_t pid, bool is_target, struct process **ret)
 {
@@ -300,6 +310,8 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
             handle_gap(resolver, event->time_ns);
         return NULL;
     }
+    if (event->kind == EVENT_TALLY)
+        return handle_tally(resolver, event);
     if (event->kind == EVENT_WAKING && event->waking.foreign)
         return handle_foreign_waking(resolver, event);
     struct process *process;

@@ -18,6 +18,7 @@ struct resolver_settings {
 struct resolver_counts {
     uint64_t misses;
     uint64_t dropped_samples, dropped_wait_ns;
+    uint64_t dropped_tallies;
     uint64_t walks_compared, walks_differed;
 };
 

@@ -8,6 +8,8 @@
 
 #define HOT_SHARE 0.05
 
+#define CAVEAT(page, ...) (page_wrap(page, STYLE_WARNING, 0, __VA_ARGS__), page_end_line(page))
+
 enum {
     NARROW_PAGE_COLUMNS = 72, /* below this, names matter more than further columns */
     SHARE_COLUMNS = 6,

@@ -22,6 +22,8 @@ sources += files(
   'quantity.c',
   'report.c',
   'report_heading.c',
+  'tallies_json.c',
+  'tallies_text.c',
   'tree_text.c',
   'wait_sites.c',
   'wait_words.c',

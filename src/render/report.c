@@ -4,6 +4,7 @@
 #include "render/json.h"
 #include "render/report_heading.h"
 #include "render/tables.h"
+#include "render/tallies.h"
 #include "render/wait_sites.h"
 
 #define DEFAULT_MIN_SHARE 0.005
@@ -11,6 +12,7 @@
 enum {
     OVERVIEW_FUNCTIONS = 15,
     OVERVIEW_TREE_LINES = 30,
+    OVERVIEW_SYSCALLS = 10,
     OVERVIEW_SITES = 12, /* shared among the causes */
     LEAST_SITES_OF_CAUSE = 2,
 };
@@ -162,6 +164,33 @@ static struct error *report_tasks(const struct reporter *reporter)
     return NULL;
 }
 
+static struct error *report_tallies(const struct reporter *reporter, size_t limit)
+{
+    const struct report_options *options = reporter->options;
+    struct tally_query query = {TOPIC_SYSCALLS, options->split, options->order == SORT_BY_TOTAL};
+    if (options->table == REPORT_FILES || options->table == REPORT_MIGRATIONS)
+        query.topic = options->table == REPORT_FILES ? TOPIC_FILES : TOPIC_MIGRATIONS;
+    CLEANUP(tally_table_deinit) struct tally_table table = {0};
+    TRY(error_wrap(tally_table_init(&table, reporter->view->profile, &reporter->view->selection, query), "%s",
+                   options->source));
+    if (reporter->page)
+        tallies_draw(reporter->page, &table, limit);
+    else
+        tallies_write_json(reporter->json, &table, limit);
+    return NULL;
+}
+
+/* Whoever asked for system calls to be recorded wants to see them. */
+static struct error *add_syscalls_to_overview(const struct reporter *reporter)
+{
+    const struct report_options *options = reporter->options;
+    if (options->table != REPORT_OVERVIEW || !reporter->view->profile->info.has_syscalls ||
+        tally_obstacle(&reporter->view->selection))
+        return NULL;
+    page_end_line(reporter->page);
+    return report_tallies(reporter, limit_or(options, OVERVIEW_SYSCALLS));
+}
+
 static struct error *report_tables(const struct reporter *reporter)
 {
     const struct report_options *options = reporter->options;
@@ -238,7 +267,7 @@ static struct error *draw_wait_overview(const struct reporter *reporter)
     return report_tree(reporter, &tree, TREE_WHOLE);
 }
 
-struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
+static struct error *draw_samples(struct page *page, const struct view *view, const struct report_options *options)
 {
     struct reporter reporter = {view, options, .page = page};
     bool is_overview = options->table == REPORT_OVERVIEW && view->samples;
@@ -252,9 +281,22 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
     return report_tables(&reporter);
 }
 
+struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
+{
+    struct reporter reporter = {view, options, .page = page};
+    if (report_is_of_tallies(options->table)) {
+        report_draw_title(page, view->profile, options->source);
+        return report_tallies(&reporter, options->limit);
+    }
+    TRY(draw_samples(page, view, options));
+    return add_syscalls_to_overview(&reporter);
+}
+
 struct error *report_write_json(struct buffer *buffer, const struct view *view, const struct report_options *options)
 {
     struct json json = {buffer};
+    if (report_is_of_tallies(options->table))
+        return report_tallies(&(struct reporter){view, options, .json = &json}, options->limit);
     json_open_object(&json, NULL);
     json_string(&json, "metric", view->metric);
     json_string(&json, "unit", metric_unit_name(view->unit));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/functions.h"
+#include "analysis/tallies.h"
 #include "render/page.h"
 
 enum report_table {
@@ -13,6 +14,9 @@ enum report_table {
     REPORT_SOURCE_FILES,
     REPORT_PROCESSES,
     REPORT_THREADS,
+    REPORT_SYSCALLS,
+    REPORT_FILES,
+    REPORT_MIGRATIONS,
     REPORT_NEIGHBOURS, /* callers, callees or both */
 };
 
@@ -21,9 +25,15 @@ struct report_options {
     const struct selection *selection; /* the view's; the tables of lines and source files need it */
     enum report_table table;
     enum function_order order;
+    enum tally_split split;        /* for the tables of system calls, files and migrations */
     size_t limit;                  /* rows of each table; 0 for the table's own default, SIZE_MAX for everything */
     const char *callers, *callees; /* regular expressions, for REPORT_NEIGHBOURS */
 };
+
+static inline bool report_is_of_tallies(enum report_table table)
+{
+    return table == REPORT_SYSCALLS || table == REPORT_FILES || table == REPORT_MIGRATIONS;
+}
 
 MUST_CHECK struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options);
 MUST_CHECK struct error *report_write_json(struct buffer *buffer, const struct view *view,

@@ -1,4 +1,5 @@
 #include "render/report_heading.h"
+#include "render/cells.h"
 
 #include <limits.h>
 
@@ -51,8 +52,6 @@ static uint64_t unnamed_samples(const struct view *view)
     return samples;
 }
 
-#define CAVEAT(page, ...) (page_wrap(page, STYLE_WARNING, 0, __VA_ARGS__), page_end_line(page))
-
 static void draw_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
@@ -95,14 +94,19 @@ struct error *report_draw_name_gaps(struct page *page, const struct view *view)
     return NULL;
 }
 
+void report_draw_title(struct page *page, const struct profile *profile, const char *source)
+{
+    uint32_t target = profile->info.target;
+    page_fit_line(page, STYLE_STRONG, target ? profile->strings.items[target] : text_of(source));
+    page_end_line(page);
+}
+
 struct error *report_draw_heading(struct page *page, const struct view *view, const char *source)
 {
-    uint32_t target = view->profile->info.target;
     CLEANUP(buffer_deinit) struct buffer cost = {0};
     describe_cost(&cost, view);
     TRY_ALLOC(!cost.failed);
-    page_fit(page, STYLE_STRONG, target ? view->profile->strings.items[target] : text_of(source), page_width(page));
-    page_end_line(page);
+    report_draw_title(page, view->profile, source);
     page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
     page_end_line(page);
     draw_caveats(page, view);

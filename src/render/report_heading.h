@@ -5,6 +5,7 @@
 #include "render/page.h"
 
 /* `source` stands in for the target, where a profile does not say what was recorded. */
+void report_draw_title(struct page *page, const struct profile *profile, const char *source);
 MUST_CHECK struct error *report_draw_heading(struct page *page, const struct view *view, const char *source);
 MUST_CHECK struct error *report_draw_name_gaps(struct page *page, const struct view *view);
 

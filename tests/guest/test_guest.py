@@ -42,6 +42,21 @@ def test_the_kernel_and_user_space_walk_alike(guest):
     expect_complete(guest.stacks("walks").calling("crunch"))
 
 
+def test_system_calls_bytes_and_migrations_are_counted(guest):
+    guest.log("calls")
+
+    def table(name):
+        return guest.dwell.json("report", "calls.dwell", "--process", "calls", "--table", name)
+
+    calls = {row["name"]: row for row in table("syscalls")["rows"]}
+    assert calls["getppid"]["calls"] == 100
+    assert calls["rmdir"]["errnos"] == {"ENOENT": 100, "ENOTDIR": 1}
+    files = {row["path"]: (row["read_bytes"], row["written_bytes"]) for row in table("files")["rows"]}
+    assert files["/tmp/source"] == (4500, 5000)
+    assert files["unix /tmp/door"] == (30, 30)
+    assert table("migrations")["count"] >= 200
+
+
 def test_a_deep_stack_is_whole(guest):
     work = guest.stacks("deep").calling("crunch")
     expect_share(work.complete().select(lambda stack: stack.count("recurse") == 1100), work, 0.98)
