@@ -50,12 +50,15 @@ static void draw_sites(const struct site_drawer *drawer, const struct cause_cost
     double rest = 0;
     for (; row < cost->site_count; row++)
         rest += cost->sites[row].total;
-    if (left_out && rest >= min_share * cost->total) {
-        draw_cost(drawer, STYLE_FAINT, rest);
-        page_pad(page, page->column + indent);
+    if (!left_out || rest < min_share * cost->total)
+        return;
+    draw_cost(drawer, left_out == 1 ? STYLE_PLAIN : STYLE_FAINT, rest);
+    page_pad(page, page->column + indent);
+    if (left_out == 1)
+        draw_place(page, &cost->sites[row - 1]);
+    else
         page_printf(page, STYLE_FAINT, "in %s more", quantity_count((double)left_out).text);
-        page_end_line(page);
-    }
+    page_end_line(page);
 }
 
 static int measure_costs(const struct view *view, const struct wait_site_table *table)

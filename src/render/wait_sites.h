@@ -1,4 +1,4 @@
-/* The table of waits by cause and place. Each function gives at most `limit` places for a cause. */
+/* The table of waits by cause and place. Each function gives `limit` places for a cause, and a page sums the rest. */
 #pragma once
 
 #include "analysis/wait_sites.h"

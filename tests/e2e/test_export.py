@@ -121,10 +121,20 @@ def test_later_versions(dwell, profile):
     assert "profile.dwell: written in version 2" in dwell("info", status=2).stderr
 
 
-def test_a_recording_of_version_1_reads_as_it_did(dwell):
+@pytest.mark.parametrize("name", ["version1", "version1.1"])
+def test_a_recording_of_each_version_reads_as_it_did(dwell, name):
     data = Path(__file__).parent / "data"
-    done = dwell("export", data / "version1.dwell", "-f", "folded", "--threads")
-    assert (done.stdout, done.stderr) == ((data / "version1.folded").read_text(), "")
+    done = dwell("export", data / f"{name}.dwell", "-f", "folded", "--threads")
+    assert (done.stdout, done.stderr) == ((data / f"{name}.folded").read_text(), "")
+
+
+def test_a_recording_of_version_1_1_keeps_its_locks_and_lifetimes(dwell):
+    path = Path(__file__).parent / "data/version1.1.dwell"
+    info = dwell.json("info", path)
+    assert (info["complete"], info["wait_samples"], info["lifetimes"]["lifetime_ns"]) == (True, 105, 4_439_655_200)
+    (lock,) = dwell.json("waits", path)["locks"]
+    assert lock["name"] == "table_lock"
+    assert sum(holder["blame_ns"] for holder in lock["holders"]) == 54_353_152
 
 
 def test_a_failure_leaves_the_old_file(dwell, tmp_path):

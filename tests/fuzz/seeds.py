@@ -73,6 +73,7 @@ def demangle(folder: Path) -> Iterator[bytes]:
 
 def dwell(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.dwell").read_bytes()
+    yield (DATA / "version1.1.dwell").read_bytes()
     app, kernel = dwell_file.Binary("/bin/app", "abcd"), dwell_file.Binary("[kernel]", flags=dwell_file.KERNEL)
     inlined = dwell_file.Location(app, (("outer", "app.c", 3), ("inner", "app.h", 7)), address=0x1234)
     recording = dwell_file.Recording(counters={1: 2})
