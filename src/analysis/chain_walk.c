@@ -72,7 +72,7 @@ struct chain_end chain_walk(const struct chain_walker *walker, const struct span
     for (size_t links = 1;; links++) {
         const struct span *ended = is_for_known_lock(span) && !same_lock ? next_release(walker, span, time_ns) : span;
         const struct task *task = &timeline->tasks.items[ended->waker];
-        struct chain_end end = {ended->waker, timeline->thread_roles[ended->wait->waker_thread], STATE_RUNNING};
+        struct chain_end end = {ended->waker, ended->waker_role, STATE_RUNNING};
         end.via = links > 1 ? span : NULL;
         const struct span *next = task_span_before(task, time_ns);
         if (!next || next->end_ns <= time_ns) {

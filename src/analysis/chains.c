@@ -20,6 +20,7 @@ struct crowd {
     double traced;  /* the weight of those that a thread ended */
     double elapsed; /* the time for which at least one of those was going on */
     uint64_t covered_until_ns;
+    bool has_no_file;  /* true of at least one */
     double held_up;    /* the weight of those that a root is charged with */
     double holding_up; /* the time that they are charged with as a root */
 };
@@ -62,7 +63,7 @@ static struct error *group_spans(struct tracer *tracer, const struct stall_table
     const struct timeline *timeline = tracer->timeline;
     VECTOR_EACH(span, &timeline->spans) {
         tracer->span_groups[span - timeline->spans.items] = NO_GROUP;
-        if (is_handover(span))
+        if (is_handover(span) && !span->retries)
             TRY_ALLOC(wait_groups_add_weight(&tracer->turns, (struct wait_key){span->task, span->waker}, 1));
         bool standing = span == task_standing_span(&timeline->tasks.items[span->task]);
         if (span->weight == 0 || span->cause == CAUSE_CPU || span_is_stalled(stalls, timeline, span))
@@ -100,13 +101,8 @@ static uint32_t group_of(const struct tracer *tracer, const struct span *span)
 /* Whether the thread only ever ended after this, as does a pool that is told to shut down. */
 static bool is_dismissal(const struct task *task, const struct span *span)
 {
-    if (task->tid == task->pid || task->tick_count - task_ticks_before(task, span->end_ns) > EXIT_TICKS)
-        return false;
-    for (const struct span *later = span + 1; later < task->spans + task->span_count; later++) {
-        if (later->cause != CAUSE_CPU && later->cause != CAUSE_LOCK)
-            return false;
-    }
-    return true;
+    return task->tid != task->pid && span == task->last_idle &&
+           task->tick_count - task_ticks_before(task, span->end_ns) <= EXIT_TICKS;
 }
 
 enum demand {
@@ -126,7 +122,7 @@ static struct error *judge_demand(struct tracer *tracer, const struct span *span
     TRY_ALLOC(turn = wait_groups_get(&tracer->turns, (struct wait_key){span->waker, span->task}));
     if (turn->weight > 1 && woken > 1 && turn->weight * PARTNER_RATIO >= woken)
         *ret = DEMAND_ALWAYS;
-    else if (!is_dismissal(&tracer->timeline->tasks.items[span->task], span))
+    else if (!is_dismissal(&tracer->timeline->tasks.items[span->task], span + span->retries))
         *ret = DEMAND_IF_BUSY;
     return NULL;
 }
@@ -137,17 +133,26 @@ static bool is_busy(uint32_t state)
            state == CAUSE_LOCK || state == CAUSE_STOPPED;
 }
 
+static bool is_held_up(const struct span *span, enum demand demand, struct chain_end end)
+{
+    /* One of a pool is spare if whoever hands out the work is waiting for another of that pool. */
+    bool spare = span->cause != CAUSE_LOCK && end.role == span->role && end.via && end.via->role != span->role;
+    if (demand == DEMAND_NONE || end.state == STATE_UNSEEN || spare)
+        return false;
+    return demand == DEMAND_ALWAYS || is_busy(end.state);
+}
+
 static struct error *charge_root(struct tracer *tracer, const struct span *span, struct chain_end end, double weight)
 {
     struct chain_table *table = tracer->table;
     struct sites *sites = &tracer->timeline->sites;
     bool blocked = end.span && end.state != CAUSE_CPU;
-    struct wait_key key = {0, end.role, .state = end.state};
+    struct wait_key key = {0, end.role, .state = blocked ? end.state : STATE_RUNNING};
     TRY(site_alone(sites, blocked ? end.span->site : 0, true, &key.site));
     const struct wait_group *root = wait_groups_add_weight(&table->roots, key, weight);
     TRY_ALLOC(root);
 
-    key = (struct wait_key){root->id, .site = blocked ? end.span->site : 0};
+    key = (struct wait_key){root->id, .site = blocked ? end.span->site : 0, .state = end.state};
     if (end.state == STATE_RUNNING)
         TRY(site_alone(sites, site_of(sites, end.stack), false, &key.site));
     TRY_ALLOC(wait_groups_add_weight(&table->places, key, weight));
@@ -171,6 +176,8 @@ static struct error *trace_span(struct tracer *tracer, const struct span *span, 
 {
     enum demand demand;
     TRY(judge_demand(tracer, span, &demand));
+    if (demand == DEMAND_NONE && is_handover(span))
+        return NULL; /* what led up to a dismissal explains nothing */
     uint32_t group = group_of(tracer, span);
     struct crowd *crowd = &tracer->crowds[group];
     double weight = span->weight / (double)probes;
@@ -180,7 +187,7 @@ static struct error *trace_span(struct tracer *tracer, const struct span *span, 
         struct chain_end end = chain_walk(&tracer->walker, span, time_ns);
         struct wait_key reason = {group, end.role, .state = end.state};
         TRY_ALLOC(wait_groups_add_weight(&tracer->table->reasons, reason, weight));
-        if (demand == DEMAND_NONE || end.state == STATE_UNSEEN || (demand == DEMAND_IF_BUSY && !is_busy(end.state)))
+        if (!is_held_up(span, demand, end))
             continue;
         crowd->held_up += weight;
         TRY(charge_root(tracer, span, end, weight * crowd->elapsed / crowd->traced));
@@ -210,14 +217,19 @@ static struct error *trace_spans(struct tracer *tracer)
     return NULL;
 }
 
-/* Drops the groups that are shown as a lock's waiters, a root or its victims. */
+/* Drops the groups that are shown as a lock's or a file's waiters, a root or its victims. */
 static void keep_others(struct tracer *tracer)
 {
     struct wait_groups *others = &tracer->table->others;
+    VECTOR_EACH(span, &tracer->timeline->spans) {
+        if (group_of(tracer, span) != NO_GROUP && !span->subject)
+            tracer->crowds[group_of(tracer, span)].has_no_file = true;
+    }
     size_t kept = 0;
     VECTOR_EACH(group, &others->rows) {
         const struct crowd *crowd = &tracer->crowds[group->id];
-        if (group->key.state != CAUSE_LOCK && MAX(crowd->held_up, crowd->holding_up) < SHOWN_SHARE * group->weight)
+        bool elsewhere = group->key.state == CAUSE_LOCK || (group->key.state == CAUSE_DISK && !crowd->has_no_file);
+        if (!elsewhere && MAX(crowd->held_up, crowd->holding_up) < SHOWN_SHARE * group->weight)
             others->rows.items[kept++] = *group;
     }
     others->rows.count = kept;

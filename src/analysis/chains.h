@@ -10,8 +10,9 @@
 /* A zeroed table may be given to chain_table_deinit(). All are sorted. */
 struct chain_table {
     /* In these the weight is time held up, in which threads that wait side by side at one site count once. */
-    struct wait_groups roots;         /* role, state, and a site of one frame unless it is running or runnable */
-    struct wait_groups places;        /* of each root: site; of one frame if it is running */
+    struct wait_groups
+        roots; /* role, and either STATE_RUNNING, runnable included, or a cause and a site of one frame */
+    struct wait_groups places;        /* of each root: state and site, which is of one frame if it is running */
     struct wait_groups root_subjects; /* of each root: subject */
     struct wait_groups victims;       /* of each root: role, site, state; `threads` is of all that waited there */
     struct wait_groups vias;          /* of each victim: the role of the thread that waited for the root itself, or 0 */

@@ -3,8 +3,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#define NO_PROGRAM UINT32_MAX
+
 enum {
-    MAX_NAME_BYTES = 200
+    MAX_NAME_BYTES = 200,
+    LONG_NAME_BYTES = 24,
 };
 
 static void append_name(struct buffer *role, struct text name, bool without_numbers)
@@ -23,6 +26,15 @@ static void append_name(struct buffer *role, struct text name, bool without_numb
     }
 }
 
+/* Leaves out the scopes of a long name, unless it is a lambda's or a template's, which says nothing without them. */
+static struct text shorten(struct text name)
+{
+    const char *colon = memrchr(name.bytes, ':', name.length);
+    if (name.length <= LONG_NAME_BYTES || !colon || strpbrk(name.bytes, "{<"))
+        return name;
+    return text_after(name, (size_t)(colon + 1 - name.bytes));
+}
+
 static void describe(struct buffer *role, const struct sites *sites, const struct profile_thread *thread,
                      uint32_t entry, bool by_thread)
 {
@@ -32,22 +44,25 @@ static void describe(struct buffer *role, const struct sites *sites, const struc
     else if (thread->tid == thread->pid)
         buffer_printf(role, "main");
     else
-        append_name(role, function && function->kind == FRAME_USER ? function->name : text_of("thread"), false);
+        append_name(role, function && function->kind == FRAME_USER ? shorten(function->name) : text_of("thread"),
+                    false);
 }
 
-static struct error *has_several_programs(const struct profile *profile, bool *ret)
+/* Goes by each process's last sample: a command that dwell starts has dwell's own name until its exec. */
+static struct error *find_only_program(const struct profile *profile, uint32_t *name_ret)
 {
-    /* By the last name of each process: a command that dwell starts has dwell's own until its exec. */
     CLEANUP(map_deinit) struct map latest = {0};
-    for (size_t row = 1; row < profile->threads.count; row++) {
-        struct profile_thread *thread = &profile->threads.items[row];
-        TRY_ALLOC(map_put(&latest, thread->pid ? thread->pid : row << 32, thread));
+    VECTOR_EACH(sample, &profile->samples) {
+        uint32_t pid = profile->threads.items[sample->thread].pid;
+        uint64_t key = pid ? pid : (uint64_t)sample->thread << 32;
+        const struct profile_sample *known = map_get(&latest, key);
+        if (!known || known->time_ns <= sample->time_ns)
+            TRY_ALLOC(map_put(&latest, key, sample));
     }
-    const struct profile_thread *first = NULL;
-    *ret = false;
+    *name_ret = 0;
     MAP_EACH(entry, &latest) {
-        first = first ? first : entry->value;
-        *ret |= first->process_name != ((const struct profile_thread *)entry->value)->process_name;
+        uint32_t name = profile->threads.items[((const struct profile_sample *)entry->value)->thread].process_name;
+        *name_ret = !*name_ret || *name_ret == name ? name : NO_PROGRAM;
     }
     return NULL;
 }
@@ -61,11 +76,12 @@ struct error *roles_assign(const struct sites *sites, bool by_thread, uint32_t *
         if (!entries[sample->thread])
             entries[sample->thread] = sites->places[sample->stack].entry;
     }
-    bool several;
-    TRY(has_several_programs(profile, &several));
+    uint32_t program;
+    TRY(find_only_program(profile, &program));
     CLEANUP(buffer_deinit) struct buffer role = {0};
     for (size_t row = 1; row < profile->threads.count; row++) {
         const struct profile_thread *thread = &profile->threads.items[row];
+        bool several = thread->process_name != program;
         bool is_process = thread->tid == thread->pid && (several || !thread->tid);
         buffer_clear(&role);
         if (several || is_process)

@@ -57,6 +57,7 @@ static struct error *add_span(struct timeline *timeline, const struct profile_sa
         .waker = woken ? timeline->thread_tasks[wait->waker_thread] : NO_TASK,
         .thread = sample->thread,
         .stack = sample->stack,
+        .waker_role = timeline->thread_roles[wait->waker_thread],
         .role = timeline->thread_roles[sample->thread],
         .site = site_of(&timeline->sites, sample->stack),
         .subject = is_one_thing(timeline->profile, wait->subject) ? wait->subject : 0,
@@ -130,11 +131,33 @@ static void give_to_tasks(struct timeline *timeline)
         struct task *task = &timeline->tasks.items[span->task];
         if (!task->span_count++)
             task->spans = span;
+        if (span->cause != CAUSE_CPU && span->cause != CAUSE_LOCK)
+            task->last_idle = span;
     }
     VECTOR_EACH(tick, &timeline->ticks) {
         struct task *task = &timeline->tasks.items[tick->task];
         if (!task->tick_count++)
             task->ticks = tick;
+    }
+}
+
+/* A loop around a timed wait on a condition is one wait in all but name, so its earlier turns get the last's waker. */
+static void join_retries(struct timeline *timeline)
+{
+    const struct span *next = NULL; /* the thread's next wait, other than for a CPU or a lock */
+    for (size_t row = timeline->spans.count; row-- > 0;) {
+        struct span *span = &timeline->spans.items[row];
+        const struct task *task = &timeline->tasks.items[span->task];
+        if (span->cause == CAUSE_CPU || span->cause == CAUSE_LOCK)
+            continue;
+        if (next && next->task == span->task && next->site == span->site && next->waker != NO_TASK &&
+            span->cause == CAUSE_CONDITION && span->wait->flags & WAIT_INTERRUPT_WOKE &&
+            task_ticks_before(task, next->start_ns) <= task_ticks_before(task, span->end_ns) + 1) {
+            span->waker = next->waker;
+            span->waker_role = next->waker_role;
+            span->retries = (uint32_t)(next - span) + next->retries;
+        }
+        next = span;
     }
 }
 
@@ -165,6 +188,7 @@ struct error *timeline_init(struct timeline *timeline, const struct profile *pro
     TRY(list_tasks(timeline));
     TRY(list_samples(timeline, &filter));
     give_to_tasks(timeline);
+    join_retries(timeline);
     return NULL;
 }
 

@@ -18,6 +18,8 @@ struct span {
     uint32_t thread, stack; /* of the profile */
     uint32_t role, site;
     uint32_t subject; /* 0 also for a lock whose waiters sleep on words of their own, as in Go */
+    uint32_t waker_role;
+    uint32_t retries; /* if it timed out and was tried again until a thread ended it: how many spans later that was */
     enum wait_cause cause;
     bool sampled; /* it stands for others as well */
 };
@@ -33,6 +35,7 @@ struct task {
     uint32_t pid, tid;
     uint32_t thread; /* of the profile: the one that has its latest names */
     const struct span *spans;
+    const struct span *last_idle; /* the last that is not for a CPU or a lock; or NULL */
     const struct tick *ticks;
     size_t span_count, tick_count;
     uint64_t first_ns, last_ns; /* when it was seen; the first is UINT64_MAX if it only ever woke others */

@@ -33,5 +33,5 @@ MUST_CHECK struct error *wakeup_table_init(struct wakeup_table *table, const str
                                            bool by_process);
 void wakeup_table_deinit(struct wakeup_table *table);
 
-/* The wait from which a thread was woken into this one, or NULL if that was not kept. */
+/* The wait from which a thread was woken into this one, or NULL if that was not kept. Mind its `retries`. */
 const struct span *wakeup_blocked_span(const struct timeline *timeline, const struct span *runnable);

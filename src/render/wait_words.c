@@ -10,6 +10,7 @@
 enum {
     ARROW_COLUMNS = 3,
     MAX_ROLE_COLUMNS = 32,
+    MIN_NAME_COLUMNS = 21,
     MAX_SITE_FRAMES = 1024,
 };
 
@@ -42,7 +43,7 @@ void draw_cost(const struct wait_drawer *drawer, enum style style, double weight
 
 void draw_rest(const struct wait_drawer *drawer, struct wait_group_list list, size_t first)
 {
-    if (first >= list.count)
+    if (first >= list.count || (!drawer->limit && is_minor(drawer, wait_group_list_weight(list, first))))
         return;
     draw_cost(drawer, STYLE_FAINT, wait_group_list_weight(list, first), false);
     page_printf(drawer->page, STYLE_FAINT, "in %s more", quantity_count((double)(list.count - first)).text);
@@ -144,49 +145,116 @@ static void draw_frame(const struct wait_drawer *drawer, uint32_t site, struct t
         page_fit(drawer->page, STYLE_FAINT, place, place_columns);
 }
 
-static bool only_locks(const struct sites *sites, uint32_t site)
+/* Whether a library's call says no more than the cause of the wait does. */
+static bool is_plain_call(const struct sites *sites, uint32_t site)
 {
     const struct view_frame *function = site_function(sites, site);
-    return !site_frame(sites, site)->own && function->kind == FRAME_USER && strstr(function->name.bytes, "lock") &&
-           !strstr(function->name.bytes, "clock") && next_shown(sites, site, true);
+    const char *name = function->name.bytes;
+    return !site_frame(sites, site)->own && function->kind == FRAME_USER && next_shown(sites, site, true) &&
+           (string_starts_with(name, "__") || strstr(name, "pthread_") || strstr(name, "utex") ||
+            strstr(name, "_lock"));
 }
 
-void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_locking)
+/* A stack being drawn. */
+struct trail {
+    const struct wait_drawer *drawer;
+    size_t indent, lines; /* the lines that are left, this one included */
+    size_t frames, own_frames;
+    bool whole;     /* with every line number, and every frame that has no name */
+    bool will_skip; /* after the next frame, for which room is kept */
+    struct buffer place;
+};
+
+/* Adds what goes before a frame of this width. False if the stack has to end here. */
+static bool make_way(struct trail *trail, size_t columns)
+{
+    struct page *page = trail->drawer->page;
+    if (!trail->frames)
+        return true;
+    if (ARROW_COLUMNS + columns > page_room(page) || trail->frames == MAX_SITE_FRAMES) {
+        if (trail->lines > 1 && trail->frames < MAX_SITE_FRAMES) {
+            trail->lines--;
+            page_end_line(page);
+            page_pad(page, trail->indent);
+        } else if (trail->own_frames > 1 || page_room(page) < MIN_NAME_COLUMNS) {
+            page_printf(page, STYLE_FAINT, "%s", page_room(page) >= ARROW_COLUMNS ? page_sign(page, " …", " ..") : "");
+            return false;
+        }
+    }
+    page_printf(page, STYLE_FAINT, "%s", page_sign(page, " ← ", " < "));
+    return true;
+}
+
+static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
+{
+    struct page *page = trail->drawer->page;
+    const struct timeline *timeline = trail->drawer->timeline;
+    const struct site_frame *frame = site_frame(&timeline->sites, site);
+    buffer_clear(&trail->place);
+    if (frame->line && (trail->whole || !trail->own_frames))
+        buffer_printf(&trail->place, " (%s:%" PRIu32 ")",
+                      path_base_name(profile_string(timeline->profile, frame->file)), frame->line);
+    size_t name_columns = page_measure(page, site_function(&timeline->sites, site)->name);
+    size_t columns = name_columns + page_measure(page, buffer_text(&trail->place));
+    if (trail->will_skip && columns + MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS > page_room(page)) {
+        buffer_clear(&trail->place);
+        columns = name_columns;
+    }
+    size_t reserved = is_last || trail->lines > 1 ? 0 : ARROW_COLUMNS;
+    if (!make_way(trail, columns + reserved))
+        return false;
+    size_t room = page_room(page) - MIN(reserved, page_room(page));
+    draw_frame(trail->drawer, site, buffer_text(&trail->place), reserved && !frame->own ? room / 2 : room);
+    trail->frames++;
+    trail->own_frames += frame->own;
+    return true;
+}
+
+/* After the innermost own frame, goes straight on to `telling`, which is a caller of the site or else 0. */
+static void draw_trail(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call,
+                       uint32_t telling)
 {
     struct page *page = drawer->page;
     const struct sites *sites = &drawer->timeline->sites;
-    CLEANUP(buffer_deinit) struct buffer place = {0};
-    size_t indent = page->column, placed = 0;
-    bool whole = lines > 1;
+    struct trail trail = {drawer, page->column, lines, .whole = lines > 2};
     if (!site)
-        page_wrap(page, STYLE_FAINT, indent, "(no stack)");
-    else if (without_locking && only_locks(sites, site))
-        site = next_shown(sites, site, whole);
-    for (size_t count = 0; site; site = next_shown(sites, site, whole), count++) {
-        const struct site_frame *frame = site_frame(sites, site);
-        buffer_clear(&place);
-        if (frame->line && (whole || !placed++))
-            buffer_printf(&place, " (%s:%" PRIu32 ")",
-                          path_base_name(profile_string(drawer->timeline->profile, frame->file)), frame->line);
-        size_t wanted = page_measure(page, site_function(sites, site)->name) + page_measure(page, buffer_text(&place));
-        size_t reserved = next_shown(sites, site, whole) && lines == 1 ? ARROW_COLUMNS : 0;
-        if (count && (ARROW_COLUMNS + wanted + reserved > page_room(page) || count == MAX_SITE_FRAMES)) {
-            if (lines > 1 && count < MAX_SITE_FRAMES) {
-                lines--;
-                page_end_line(page);
-                page_pad(page, indent);
-            } else if (count > 1 || page_room(page) < 24) {
-                page_printf(page, STYLE_FAINT, "%s", page_room(page) >= 3 ? page_sign(page, " …", " ..") : "");
-                break;
-            }
+        page_wrap(page, STYLE_FAINT, page->column, "(no stack)");
+    else if (without_call && is_plain_call(sites, site))
+        site = next_shown(sites, site, trail.whole);
+    while (site) {
+        uint32_t next = next_shown(sites, site, trail.whole);
+        trail.will_skip = telling && next > telling;
+        if (!add_frame(&trail, site, !next))
+            break;
+        site = next;
+        if (trail.will_skip && trail.own_frames && page_room(page) >= MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS) {
+            page_printf(page, STYLE_FAINT, "%s", page_sign(page, " ← …", " < .."));
+            site = telling;
         }
-        if (count)
-            page_printf(page, STYLE_FAINT, "%s", page_sign(page, " ← ", " < "));
-        size_t room = page_room(page) - MIN(reserved, page_room(page));
-        draw_frame(drawer, site, buffer_text(&place), reserved && !count && !frame->own ? room / 2 : room);
     }
-    page->text.failed |= place.failed;
+    page->text.failed |= trail.place.failed;
+    buffer_deinit(&trail.place);
     page_end_line(page);
+}
+
+void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call)
+{
+    draw_trail(drawer, site, lines, without_call, 0);
+}
+
+void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wait_group_list others, bool without_call)
+{
+    const struct sites *sites = &drawer->timeline->sites;
+    uint32_t telling = site;
+    for (size_t i = 0; i < others.count && !drawer->limit; i++) {
+        uint32_t own = site, other = others.items[i].key.site;
+        for (; own && other && own != other && site_frame(sites, own) == site_frame(sites, other);
+             other = site_caller(sites, other))
+            own = site_caller(sites, own);
+        if (own && own != other)
+            telling = MIN(telling, own);
+    }
+    draw_trail(drawer, site, stack_lines(drawer), without_call && !drawer->limit, telling);
 }
 
 void draw_wait_caveats(const struct wait_drawer *drawer)

@@ -20,6 +20,12 @@ struct wait_drawer {
 /* How much of a list to show. Unless the user set a limit: at most `usual`, and none below 2% of `whole`. */
 size_t rows_to_draw(const struct wait_drawer *drawer, struct wait_group_list list, size_t usual, double whole);
 
+/* Whether a weight is under 1% of the length of the recording. */
+static inline bool is_minor(const struct wait_drawer *drawer, double weight)
+{
+    return 100 * weight < (double)drawer->timeline->duration_ns;
+}
+
 /* How many lines a stack may take. */
 static inline size_t stack_lines(const struct wait_drawer *drawer)
 {
@@ -52,9 +58,12 @@ void draw_subject(const struct wait_drawer *drawer, uint32_t subject);
 
 /*
  * The program's frames of a site, innermost first, from where the page is to the end of that line or of further ones.
- * The library call comes first, unless it only takes or releases a lock and `without_locking` is set.
+ * The library call comes first, unless `without_call` is set and it is one such as pthread_mutex_lock().
  */
-void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_locking);
+void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call);
+
+/* Likewise, for a row of a list. If it has only one line, it skips to the caller that tells it from the others. */
+void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wait_group_list others, bool without_call);
 
 /* What limits trust in any table of waits, as whole lines. */
 void draw_wait_caveats(const struct wait_drawer *drawer);

@@ -1,9 +1,9 @@
 #include "render/wait_words.h"
 
 enum {
-    USUAL_ROOTS = 4,
+    USUAL_ROOTS = 3,
     USUAL_VICTIMS = 2,
-    USUAL_PLACES = 3,
+    USUAL_PLACES = 4,
     USUAL_OTHERS = 4,
     USUAL_STANDING = 6,
     HUNG_STANDING = 20,
@@ -32,25 +32,28 @@ static void draw_main_subject(const struct wait_drawer *drawer, struct wait_grou
     draw_subject(drawer, first->key.subject);
 }
 
-static void draw_places(const struct wait_drawer *drawer, const struct wait_group *root)
+static void draw_places(const struct wait_drawer *drawer, const struct wait_group *root, struct wait_group_list places)
 {
     struct page *page = drawer->page;
-    struct wait_group_list places = wait_groups_of(&drawer->analysis->chains.places, root->id);
-    size_t count = MAX(rows_to_draw(drawer, places, USUAL_PLACES, 4 * root->weight), 1);
-    for (const struct wait_group *place = places.items; place < places.items + count; place++) {
+    places.count = MAX(rows_to_draw(drawer, places, USUAL_PLACES, 2 * root->weight), 1);
+    for (const struct wait_group *place = places.items; place < places.items + places.count; place++) {
         page_pad(page, BODY_COLUMN);
-        if (places.items[0].weight < 0.95 * root->weight || count > 1)
-            page_printf(page, STYLE_PLAIN, "%s  ", quantity_share(place->weight, root->weight).text);
-        if (place->key.site || root->key.state != STATE_RUNNING) {
-            draw_site(drawer, place->key.site, stack_lines(drawer), false);
+        if (places.items[0].weight < 0.95 * root->weight || places.count > 1)
+            page_printf(page, STYLE_PLAIN, "%*s  ", SHARE_COLUMNS, quantity_share(place->weight, root->weight).text);
+        if (place->key.site && places.count > 1 && !drawer->limit) {
+            draw_site_among(drawer, place->key.site, places, false);
+        } else if (place->key.site || root->key.state != STATE_RUNNING) {
+            draw_site(drawer, place->key.site, MAX(stack_lines(drawer), 2), false);
         } else {
-            page_wrap(page, STYLE_FAINT, BODY_COLUMN, "(too briefly to be sampled)");
+            bool runnable = place->key.state == CAUSE_CPU;
+            page_wrap(page, runnable ? cause_style(CAUSE_CPU) : STYLE_FAINT, BODY_COLUMN, "%s",
+                      runnable ? "(waiting for a CPU)" : "(too briefly to be sampled)");
             page_end_line(page);
         }
     }
 }
 
-static void draw_victim(const struct wait_drawer *drawer, const struct wait_group *victim)
+static void draw_victim(const struct wait_drawer *drawer, const struct wait_group *victim, struct wait_group_list shown)
 {
     struct page *page = drawer->page;
     const struct wait_group *via = wait_groups_of(&drawer->analysis->chains.vias, victim->id).items;
@@ -64,23 +67,26 @@ static void draw_victim(const struct wait_drawer *drawer, const struct wait_grou
         draw_role(drawer, via->key.role, 1);
     }
     page_end_line(page);
-    draw_stack(drawer, VICTIM_COLUMN, victim->key.site, stack_lines(drawer));
+    page_pad(page, VICTIM_COLUMN);
+    draw_site_among(drawer, victim->key.site, shown, true);
 }
 
 static void draw_root(const struct wait_drawer *drawer, const struct wait_group *root)
 {
     const struct chain_table *table = &drawer->analysis->chains;
+    struct wait_group_list places = wait_groups_of(&table->places, root->id);
     struct wait_group_list victims = wait_groups_of(&table->victims, root->id);
     draw_cost(drawer, STYLE_PLAIN, root->weight, false);
     draw_role(drawer, root->key.role, 1);
     draw_state(drawer->page, root->key.state);
+    if (places.items[0].key.state == CAUSE_CPU)
+        draw_phrase(drawer->page, cause_style(CAUSE_CPU), "or runnable");
     draw_main_subject(drawer, wait_groups_of(&table->root_subjects, root->id), root->weight);
     page_end_line(drawer->page);
-    if (root->key.state != CAUSE_CPU)
-        draw_places(drawer, root);
-    size_t count = MAX(rows_to_draw(drawer, victims, USUAL_VICTIMS, 5 * root->weight), 1);
-    for (size_t i = 0; i < count; i++)
-        draw_victim(drawer, &victims.items[i]);
+    draw_places(drawer, root, places);
+    victims.count = MAX(rows_to_draw(drawer, victims, USUAL_VICTIMS, 5 * root->weight), 1);
+    for (size_t i = 0; i < victims.count; i++)
+        draw_victim(drawer, &victims.items[i], victims);
 }
 
 void draw_roots(const struct wait_drawer *drawer)

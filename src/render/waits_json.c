@@ -153,6 +153,7 @@ static void write_stalls(struct writer *writer, const char *key, enum stall_kind
 
 static void write_place(struct writer *writer, const struct wait_group *group)
 {
+    json_string(writer->json, "state", thread_state_name(group->key.state));
     write_weight(writer, "held_up_ns", group->weight);
     write_site(writer->json, writer->timeline, group->key.site);
 }

@@ -99,8 +99,10 @@ static void draw_parts(const struct wait_drawer *drawer, const char *label, stru
         if (list.items[i].key.subject) {
             draw_subject(drawer, list.items[i].key.subject);
             draw_counts(drawer, &list.items[i]);
+        } else if (at_length) {
+            draw_site(drawer, list.items[i].key.site, SIZE_MAX, false);
         } else {
-            draw_site(drawer, list.items[i].key.site, at_length ? SIZE_MAX : stack_lines(drawer), !at_length);
+            draw_site_among(drawer, list.items[i].key.site, (struct wait_group_list){list.items, count}, true);
         }
     }
     double rest = wait_group_list_weight(list, count);
@@ -163,7 +165,7 @@ void draw_locks(const struct wait_drawer *drawer, bool at_length)
             draw_body(drawer, lock, at_length);
         minor = MAX(minor, MINOR_SHARE * lock->total.weight);
     }
-    if (more) {
+    if (more && !(brief && is_minor(drawer, rest))) {
         draw_cost(drawer, STYLE_FAINT, rest, false);
         page_printf(drawer->page, STYLE_FAINT, "in %s more", quantity_count((double)more).text);
         page_end_line(drawer->page);

@@ -110,8 +110,13 @@ void waits_draw(struct page *page, const struct wait_analysis *analysis, const s
         draw_locks(&drawer, true);
     } else {
         draw_stalls(&drawer);
-        draw_locks(&drawer, false);
+        bool locks_matter =
+            analysis->locks.locks.count && !is_minor(&drawer, analysis->locks.locks.items[0].total.weight);
+        if (locks_matter)
+            draw_locks(&drawer, false);
         draw_roots(&drawer);
+        if (!locks_matter)
+            draw_locks(&drawer, false);
         draw_files(&drawer);
         draw_other_waits(&drawer);
         draw_standing(&drawer);

@@ -84,6 +84,11 @@ static void draw_rows(const struct wait_drawer *drawer, const struct wakeup_tabl
     }
 }
 
+static bool was_woken_by_thread(const struct span *blocked)
+{
+    return blocked && blocked->waker != NO_TASK && !blocked->retries;
+}
+
 static void draw_worst(const struct wait_drawer *drawer, const struct span *span)
 {
     struct page *page = drawer->page;
@@ -94,7 +99,7 @@ static void draw_worst(const struct wait_drawer *drawer, const struct span *span
     draw_phrase(page, STYLE_FAINT, "at %.3f s", (double)span->start_ns / 1e9);
     if (blocked)
         draw_phrase(page, cause_style(blocked->cause), "(%s)", wait_cause_name(blocked->cause));
-    if (blocked && blocked->waker != NO_TASK) {
+    if (was_woken_by_thread(blocked)) {
         const struct profile_thread *waker = &profile->threads.items[blocked->wait->waker_thread];
         draw_phrase(page, STYLE_FAINT, "woken by %" PRIu32 " %.32s", waker->tid,
                     profile_string(profile, waker->thread_name));
@@ -169,8 +174,7 @@ void wakeups_write(struct json *json, const struct timeline *timeline, const str
         json_integer(json, "time_ns", span->start_ns);
         json_integer(json, "latency_ns", span->selected_ns);
         json_string(json, "cause", blocked ? wait_cause_name(blocked->cause) : NULL);
-        json_number(json, "waker_tid",
-                    blocked && blocked->waker != NO_TASK ? timeline->tasks.items[blocked->waker].tid : NAN);
+        json_number(json, "waker_tid", was_woken_by_thread(blocked) ? timeline->tasks.items[blocked->waker].tid : NAN);
         write_site(json, timeline, span->site);
         json_close_object(json);
     }

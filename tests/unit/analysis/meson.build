@@ -3,4 +3,5 @@ unit_tests += {
   'disassembler': {'sources': files('test_disassembler.c')},
   'source_file': {'sources': files('test_source_file.c')},
   'costs': {'sources': files('test_costs.c')},
+  'waits': {'sources': files('test_waits.c')},
 }

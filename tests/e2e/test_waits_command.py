@@ -1,0 +1,160 @@
+"""`dwell waits` and the table of wake-ups, on programs that hold themselves up in known ways."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.processes import wait_for
+
+MS = 1_000_000
+
+
+@pytest.fixture
+def holdups(build):
+    return build("holdups.c", "-g")
+
+
+@pytest.fixture
+def hang(dwell, holdups, spawn):
+    """hang(scenario, count) attaches to the scenario once it has hung, and returns the ids that it printed."""
+
+    def record(scenario, count):
+        process = spawn(holdups, 0, scenario, stdout=subprocess.PIPE, text=True)
+        tids = [int(process.stdout.readline()) for _ in range(count)]
+
+        def states():
+            return {path.read_text().split()[2] for path in Path(f"/proc/{process.pid}/task").glob("*/stat")}
+
+        wait_for(lambda: states() == {"S"}, "the hang")
+        dwell("record", "-e", "wall", "-p", process.pid, "-d", "1200ms")
+        return tids
+
+    return record
+
+
+def screen(dwell, *arguments, columns=80):
+    text = dwell(*arguments, env={**os.environ, "COLUMNS": str(columns), "LC_ALL": "C"}).stdout
+    assert max(map(len, text.splitlines())) <= columns, text
+    return text
+
+
+@pytest.mark.root
+def test_a_chain_is_traced_to_its_end_past_an_idle_pool(dwell, holdups):
+    dwell("record", "-e", "wall", "--", holdups, 1000, "chain")
+    result = dwell.json("waits")
+    root = next(root for root in result["roots"] if root["state"] != "running")  # a busy machine adds to the others
+    assert (root["role"], root["state"]) == ("storage", "sleep")
+    assert "write_block" in root["places"][0]["stack"]
+    victims = {victim["role"]: victim for victim in root["victims"]}
+    assert victims["client"]["through"] == "worker"
+    assert victims["client"]["held_up_ns"] > 500 * MS
+    assert not {victim["role"] for root in result["roots"] for victim in root["victims"]} & {"idle_pool"}
+    assert (result["other_waits"][0]["role"], result["other_waits"][0]["threads"]) == ("idle_pool", 8)
+    text = screen(dwell, "waits")
+    assert text.index("write_block (holdups.c:") < text.index("idle_pool x8")
+
+
+@pytest.mark.root
+def test_an_idle_producer_holds_up_nobody(dwell, holdups):
+    dwell("record", "-e", "wall", "--", holdups, 600, "trickle")
+    result = dwell.json("waits")
+    assert "sleep" not in [root["state"] for root in result["roots"]]
+    consumers = result["other_waits"][0]
+    assert consumers["role"] == "consumer"
+    assert ("main", "sleep") in [(reason["role"], reason["state"]) for reason in consumers["reasons"]]
+
+
+@pytest.mark.root
+def test_heap_locks_are_grouped_and_blamed(dwell, holdups):
+    dwell("record", "-e", "wall", "--", holdups, 1600, "accounts")
+    locks = {lock["name"]: lock for lock in dwell.json("waits")["locks"]}
+    heap = locks["any mutex in audit"]
+    assert 20 <= len(heap["instances"]) <= 40
+    assert sum(bucket["waits"] for bucket in heap["histogram"]) == heap["waits"]
+    assert "transfer" in heap["holders"][0]["stack"]
+    assert heap["holders"][0]["blame_ns"] == pytest.approx(heap["wait_ns"], rel=0.05)
+    assert locks["first_lock"]["waits"] == 1
+
+    address = heap["instances"][0]["name"].split()[1]
+    text = screen(dwell, "waits", "--lock", address)
+    assert address in text
+    assert "first_lock" not in text
+    assert "No contended lock matches" in screen(dwell, "waits", "--lock", "nothing")
+    for options in ((), ("--limit", "0"), ("--threads", "--lines", "--no-inline")):
+        screen(dwell, "waits", *options, columns=60)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize(("scenario", "count"), [("self", 1), ("two", 2), ("three", 3), ("join", 2)])
+def test_a_deadlock_is_found_after_the_hang(dwell, hang, scenario, count):
+    tids = hang(scenario, count)
+    (deadlock,) = dwell.json("waits")["deadlocks"]
+    assert sorted(deadlock["threads"]) == sorted(tids)
+    assert [link["owner_tid"] for link in deadlock["cycle"]] == deadlock["threads"][1:] + deadlock["threads"][:1]
+    assert [group["role"] for group in deadlock["behind"]] == ([] if scenario == "join" else ["main"])
+    assert dwell.json("waits", "--thread", tids[0])["deadlocks"][0]["threads"] == deadlock["threads"]
+    assert len(dwell.json("waits", "profile.dwell", "profile.dwell")["deadlocks"]) == 1
+    text = screen(dwell, "waits")
+    assert f"Deadlock of {count} thread" in text
+    assert "waits for first_lock" in text
+
+
+@pytest.mark.root
+def test_a_lock_whose_owner_ended(dwell, hang):
+    (owner,) = hang("abandoned", 1)
+    result = dwell.json("waits")
+    assert [(lock["lock"], lock["owner_tid"]) for lock in result["abandoned_locks"]] == [("first_lock", owner)]
+    assert not result["deadlocks"]
+    assert "ended without releasing it" in screen(dwell, "waits")
+
+
+@pytest.mark.root
+def test_a_hang_without_a_deadlock_is_explained(dwell, hang):
+    hang("held", 1)
+    result = dwell.json("waits")
+    (lock,) = result["held_locks"]
+    assert (lock["lock"], lock["owner_state"]) == ("first_lock", "pipe")
+    assert "read_forever" in lock["stack"]
+    assert [(group["role"], group["threads"]) for group in result["still_waiting"]] == [("idle_pool", 2), ("main", 1)]
+    assert not result["deadlocks"]
+
+
+@pytest.mark.root
+def test_a_cycle_with_a_timeout_is_no_deadlock(dwell, hang):
+    hang("timed", 1)
+    result = dwell.json("waits")
+    assert not result["deadlocks"]
+    assert result["held_locks"]
+
+
+@pytest.mark.root
+def test_wakeups_by_thread_and_by_process(dwell, holdups):
+    dwell("record", "-e", "wall", "--", holdups, 200, "chain")
+    table = dwell.json("report", "--table", "wakeups")
+    woken = table["woken"]
+    assert woken["count"] >= 40
+    assert 0 < woken["p50_ns"] <= woken["p99_ns"] <= woken["longest_ns"] == table["worst"][0]["latency_ns"]
+    assert len(table["rows"]) >= 12
+    (process,) = dwell.json("report", "--table", "wakeups", "--by", "process")["rows"]
+    assert process["woken"] == woken
+    assert "Slowest wake-ups" in screen(dwell, "report", "--table", "wakeups")
+
+
+def test_a_profile_without_waits_names_the_flag(dwell):
+    for command in (["waits"], ["report", "--table", "wakeups"]):
+        assert "record -e wall" in dwell(*command, "-", input="main;work 5\n", status=2).stderr
+
+
+def test_folded_stacks_give_what_they_have(dwell):
+    (dwell.folder / "in.folded").write_text(
+        "app;main;work 10\napp;main;get\x1b[2J;pthread_mutex_lock;[wait:lock] 60\napp;main;sleep;[wait:sleep] 30\n"
+    )
+    result = dwell.json("waits", "in.folded")
+    assert (result["running_ns"], result["waiting_ns"]["sleep"]) == (10, 30)
+    assert [(lock["wait_ns"], lock["waits"]) for lock in result["locks"]] == [(60, None)]
+    text = screen(dwell, "waits", "in.folded")
+    assert "only totals by stack" in text
+    assert "lock 60.0%" in text
+    assert "\x1b" not in text
