@@ -4,7 +4,8 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 
-#define TABLE_NAMES "functions, tree, lines, source-files, binaries, processes, threads, syscalls, files, migrations"
+#define TABLE_NAMES \
+    "functions, tree, lines, source-files, binaries, processes, threads, syscalls, files, migrations, wakeups"
 
 struct report_settings {
     const char *table, *by, *sort, *limit, *callers, *callees, *output;
@@ -18,7 +19,7 @@ static struct error *choose_table(const struct report_settings *settings, enum r
         [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",         [REPORT_BINARIES] = "binaries",
         [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads",   [REPORT_LINES] = "lines",
         [REPORT_SOURCE_FILES] = "source-files", [REPORT_SYSCALLS] = "syscalls", [REPORT_FILES] = "files",
-        [REPORT_MIGRATIONS] = "migrations",
+        [REPORT_MIGRATIONS] = "migrations",     [REPORT_WAKEUPS] = "wakeups",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
@@ -38,8 +39,8 @@ static struct error *choose_split(const char *by, enum report_table table, enum 
     *ret = migrations ? SPLIT_BY_THREAD : SPLIT_NONE;
     if (!by)
         return NULL;
-    if (!report_is_of_tallies(table))
-        return error_new("--by goes with --table syscalls, files or migrations");
+    if (!report_is_of_tallies(table) && table != REPORT_WAKEUPS)
+        return error_new("--by goes with --table syscalls, files, migrations or wakeups");
     if (strcmp(by, "process") == 0)
         *ret = SPLIT_BY_PROCESS;
     else if (strcmp(by, "thread") == 0)
@@ -96,7 +97,7 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
-    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split syscalls, files or migrations by process or thread"},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split syscalls, files, migrations or wakeups by process or thread"},
     {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},

@@ -6,6 +6,7 @@
 #include "render/tables.h"
 #include "render/tallies.h"
 #include "render/wait_sites.h"
+#include "render/wakeups.h"
 
 #define DEFAULT_MIN_SHARE 0.005
 
@@ -191,6 +192,22 @@ static struct error *add_syscalls_to_overview(const struct reporter *reporter)
     return report_tallies(reporter, limit_or(options, OVERVIEW_SYSCALLS));
 }
 
+static struct error *report_wakeups(const struct reporter *reporter)
+{
+    const struct report_options *options = reporter->options;
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    CLEANUP(wakeup_table_deinit) struct wakeup_table table = {0};
+    TRY(error_wrap(timeline_init(&timeline, reporter->view->profile, options->selection), "%s", options->source));
+    TRY(error_wrap(wakeup_table_init(&table, &timeline, options->split == SPLIT_BY_PROCESS), "%s", options->source));
+    if (reporter->page) {
+        report_draw_title(reporter->page, timeline.profile, options->source);
+        wakeups_draw(reporter->page, &timeline, &table, options->limit);
+    } else {
+        wakeups_write(reporter->json, &timeline, &table, options->limit);
+    }
+    return NULL;
+}
+
 static struct error *report_tables(const struct reporter *reporter)
 {
     const struct report_options *options = reporter->options;
@@ -284,6 +301,8 @@ static struct error *draw_samples(struct page *page, const struct view *view, co
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
 {
     struct reporter reporter = {view, options, .page = page};
+    if (options->table == REPORT_WAKEUPS)
+        return report_wakeups(&reporter);
     if (report_is_of_tallies(options->table)) {
         report_draw_title(page, view->profile, options->source);
         return report_tallies(&reporter, options->limit);
@@ -295,6 +314,8 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
 struct error *report_write_json(struct buffer *buffer, const struct view *view, const struct report_options *options)
 {
     struct json json = {buffer};
+    if (options->table == REPORT_WAKEUPS)
+        return report_wakeups(&(struct reporter){view, options, .json = &json});
     if (report_is_of_tallies(options->table))
         return report_tallies(&(struct reporter){view, options, .json = &json}, options->limit);
     json_open_object(&json, NULL);

@@ -17,6 +17,7 @@ enum report_table {
     REPORT_SYSCALLS,
     REPORT_FILES,
     REPORT_MIGRATIONS,
+    REPORT_WAKEUPS,
     REPORT_NEIGHBOURS, /* callers, callees or both */
 };
 
@@ -25,7 +26,7 @@ struct report_options {
     const struct selection *selection; /* the view's; the tables of lines and source files need it */
     enum report_table table;
     enum function_order order;
-    enum tally_split split;        /* for the tables of system calls, files and migrations */
+    enum tally_split split;        /* for the tables of system calls, files, migrations and wake-ups */
     size_t limit;                  /* rows of each table; 0 for the table's own default, SIZE_MAX for everything */
     const char *callers, *callees; /* regular expressions, for REPORT_NEIGHBOURS */
 };

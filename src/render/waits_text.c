@@ -1,3 +1,4 @@
+#include "render/report_heading.h"
 #include "render/wait_words.h"
 
 #define MIN_SUMMARY_SHARE 0.001
@@ -98,10 +99,7 @@ void waits_draw(struct page *page, const struct wait_analysis *analysis, const s
 {
     const struct timeline *timeline = &analysis->timeline;
     const struct wait_drawer drawer = {page, timeline, analysis, options->limit};
-    uint32_t target = timeline->profile->info.target;
-    page_fit(page, STYLE_STRONG, target ? timeline->profile->strings.items[target] : text_of(options->source),
-             page_width(page));
-    page_end_line(page);
+    report_draw_title(page, timeline->profile, options->source);
     draw_summary(&drawer);
     draw_caveats(&drawer);
     if (options->locks && !analysis->locks.locks.count) {

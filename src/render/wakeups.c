@@ -155,6 +155,7 @@ static void write_latencies(struct json *json, const char *key, const struct lat
 void wakeups_write(struct json *json, const struct timeline *timeline, const struct wakeup_table *table, size_t limit)
 {
     const struct profile *profile = timeline->profile;
+    json_open_object(json, NULL);
     write_latencies(json, "woken", &table->all.woken);
     write_latencies(json, "preempted", &table->all.preempted);
     json_open_array(json, "rows");
@@ -179,4 +180,5 @@ void wakeups_write(struct json *json, const struct timeline *timeline, const str
         json_close_object(json);
     }
     json_close_array(json);
+    json_close_object(json);
 }
