@@ -47,7 +47,7 @@ int dwell_switch(const uint64_t *arguments)
 {
     struct task_struct *previous = (struct task_struct *)arguments[1], *next = (struct task_struct *)arguments[2];
     uint32_t leaving = thread_slot(thread_key(previous)), arriving = thread_slot(thread_key(next));
-    bool preempted = (uint8_t)arguments[0];
+    bool preempted = (uint8_t)arguments[0] || !previous->__state; /* the second if a signal forestalls its sleep */
     uint32_t state = preempted ? 0 : (uint32_t)arguments[3];
     if (!settings.waits && state == TASK_DEAD)
         release_thread(previous);
@@ -68,9 +68,11 @@ int dwell_waking(uint64_t *arguments)
 }
 
 SEC("raw_tp/sched_exit_tp")
-int dwell_resume(void)
+int dwell_resume(const uint64_t *arguments)
 {
-    resume();
+    bool switched = (uint8_t)arguments[0];
+    if (switched)
+        resume();
     return 0;
 }
 

@@ -142,14 +142,15 @@ ABI_INLINE void survey_wait(struct thread_state *thread, struct task_struct *tas
 }
 
 /*
- * It is taken to be blocked, whatever it is doing. If it is running, its next switch sets that right, and if it is
- * runnable, it arrives without a waking. A new task is left to the fork's hook, lest both add it.
+ * One that is running is taken to be runnable, which its next switch sets right before anything comes of it. A new task
+ * is left to the fork's hook, lest both add it.
  */
 ABI_INLINE void discover(struct task_struct *task)
 {
-    if (task->__state & TASK_NEW || task->flags & PF_EXITING)
+    uint32_t state = task->__state;
+    if (state & TASK_NEW || task->flags & PF_EXITING)
         return;
-    if (!follow_thread(task, PHASE_BLOCKED, facts_of_state(task->__state) | FACT_BEGAN_EARLIER))
+    if (!follow_thread(task, state ? PHASE_BLOCKED : PHASE_RUNNABLE, facts_of_state(state) | FACT_BEGAN_EARLIER))
         control.threads_without_room++;
     else if (task->__state == TASK_DEAD) /* its last switch may have come first */
         release_thread(task);

@@ -18,7 +18,8 @@ struct thread_state {
     struct wait_times times; /* of its present wait */
     uint64_t allowance_ns;   /* from when a short wait may be kept without sampling */
     struct wait_clock clock;
-    uint16_t phase;
+    uint8_t phase;
+    uint8_t woken_early; /* while it was still on the CPU */
     uint16_t facts;
     uint32_t host_tid;
 

@@ -87,44 +87,76 @@ ABI_INLINE void leave_cpu(uint32_t slot, struct task_struct *task, uint32_t stat
     thread->phase = state ? PHASE_BLOCKED : PHASE_RUNNABLE;
 }
 
-ABI_INLINE void arrive_on_cpu(uint32_t slot, struct task_struct *task, uint64_t now_ns)
+/*
+ * For a thread that arrives while it still seems blocked. Mostly it was woken on its way off the CPU, and has been
+ * runnable all along. Otherwise there is no telling how the wait divides.
+ */
+ABI_INLINE void make_up_for_waking(struct thread_state *thread, uint32_t slot, struct task_struct *task, uint64_t now_ns)
+{
+    if (thread->convoy_ns)
+        convoy_leave(thread, task, false, now_ns);
+    if (thread->woken_early)
+        return;
+    thread->facts |= FACT_WAKING_UNSEEN;
+    thread->times.woken_ns = now_ns;
+    thread->times.blocked_weight_ns = weigh(slot, now_ns - thread->times.since_ns, now_ns);
+}
+
+/* Ends the thread's wait. If that is kept, returns the scratch space with the start of its record; otherwise NULL. */
+ABI_INLINE struct scratch *end_wait(uint32_t slot, struct task_struct *task, uint64_t now_ns)
 {
     struct thread_state *thread = thread_at(slot);
     if (!thread || thread->phase == PHASE_RUNNING)
-        return;
-    /* If it still seems blocked, it was woken while on its way off the CPU, and has been runnable all along. */
-    thread->phase = PHASE_RUNNING;
-    if (thread->convoy_ns)
-        convoy_leave(thread, task, false, now_ns);
-
+        return NULL;
     struct wait_times *times = &thread->times;
-    uint64_t length_ns = now_ns > times->woken_ns ? now_ns - times->woken_ns : 0;
+    if (now_ns < times->woken_ns) /* two CPUs can differ by a few nanoseconds */
+        now_ns = times->woken_ns;
+    bool was_blocked = thread->phase == PHASE_BLOCKED;
+    thread->phase = PHASE_RUNNING;
+    if (was_blocked)
+        make_up_for_waking(thread, slot, task, now_ns);
+    thread->woken_early = false;
+
+    uint64_t length_ns = now_ns - times->woken_ns;
     bool blocked_is_exact = times->blocked_weight_ns && times->blocked_weight_ns == times->woken_ns - times->since_ns;
     bool surveyed = thread->surveyed_ns >= times->since_ns;
     times->runnable_weight_ns = blocked_is_exact || surveyed ? length_ns : weight_of(thread, slot, length_ns, now_ns);
     if (!(times->blocked_weight_ns | times->runnable_weight_ns | times->blame_ns) && !surveyed)
-        return;
+        return NULL;
 
     struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
     if (!scratch)
-        return;
+        return NULL;
     if (scratch->resuming)
         count_loss(scratch);
+    scratch->resuming = thread_key(task);
+    CACHE_BARRIER();
     begin_wait_record(scratch, thread, task, now_ns);
     add_file(scratch, task);
-    add_sleeping_frames(scratch, task);
-    scratch->resuming = thread_key(task);
+    return scratch;
 }
 
+ABI_INLINE void arrive_on_cpu(uint32_t slot, struct task_struct *task, uint64_t now_ns)
+{
+    struct scratch *scratch = end_wait(slot, task, now_ns);
+    if (scratch)
+        add_sleeping_frames(scratch, task);
+}
+
+/* The current task has just been switched to. A kernel may withhold the switch itself, and its wait's kernel frames. */
 ABI_INLINE void resume(void)
 {
-    struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
-    if (!scratch || !scratch->resuming)
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t slot = thread_slot(thread_key(task));
+    const struct thread_state *thread = thread_at(slot);
+    if (!thread)
         return;
-    if (scratch->resuming == thread_key(bpf_get_current_task_btf()))
-        finish_record(CONTEXT_SCHEDULER, true);
-    else
-        count_loss(scratch);
+    if (thread->phase != PHASE_RUNNING)
+        end_wait(slot, task, bpf_ktime_get_ns());
+    struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
+    if (!scratch || scratch->resuming != thread_key(task))
+        return;
+    finish_record(CONTEXT_SCHEDULER, true);
     scratch->resuming = 0;
 }
 
@@ -215,8 +247,12 @@ ABI_INLINE void wake(void *context, struct task_struct *task)
 {
     uint32_t slot = thread_slot(thread_key(task));
     struct thread_state *thread = thread_at(slot);
-    if (!thread || thread->phase != PHASE_BLOCKED)
+    if (!thread)
         return;
+    if (thread->phase != PHASE_BLOCKED) {
+        thread->woken_early = true;
+        return;
+    }
     uint64_t now_ns = bpf_ktime_get_ns();
     if (now_ns < thread->times.since_ns)
         now_ns = thread->times.since_ns;
