@@ -67,14 +67,16 @@ struct task_ids {
     uint32_t pid, tid;
 };
 
-/* A call that wakes all of a futex's waiters. */
+/* Wakings that come in a row from one thread with the same registers. */
 struct broadcast {
-    uint64_t waker_key, futex, time_ns;
+    uint64_t fingerprint, count;
+    uint64_t last_ns, walked_ns; /* of the last of them, and of the last that had its own stack */
 };
 
 /* A walk's state lives here rather than on the stack, where the verifier would try to follow every value. */
 struct scratch {
-    uint64_t resuming; /* the key of the thread whose wait's record lacks only its user frames, or 0 */
+    uint64_t resuming;      /* the key of the thread whose wait's record lacks only its user frames, or 0 */
+    uint64_t unreported_ns; /* how much of that wait no survey has reported */
     struct broadcast broadcast;
     struct step_state state;
     uint64_t table_version;

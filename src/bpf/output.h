@@ -128,10 +128,9 @@ ABI_INLINE bool is_news(struct scratch *scratch)
 
 ABI_INLINE void count_loss(const struct scratch *scratch)
 {
-    const struct wait_times *times = &scratch->wait.times;
     __sync_fetch_and_add(&control.lost_samples, 1);
     if (scratch->header.kind == RECORD_WAIT)
-        __sync_fetch_and_add(&control.lost_wait_ns, times->blocked_weight_ns + times->runnable_weight_ns);
+        __sync_fetch_and_add(&control.lost_wait_ns, scratch->unreported_ns);
 }
 
 /* Sends what is in the scratch space, which is of the current task. */

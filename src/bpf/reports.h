@@ -25,6 +25,12 @@ ABI_INLINE uint16_t facts_of_state(uint32_t state)
            (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ? FACT_STOPPED : 0);
 }
 
+/* Whatever ends a process, the kernel gives its threads SIGKILL. */
+ABI_INLINE bool is_being_killed(struct task_struct *task)
+{
+    return task->pending.signal.sig[0] & SIGKILL_BIT;
+}
+
 ABI_INLINE bool is_memory_map_lock(struct task_struct *task, uint64_t lock)
 {
     return lock && lock == (uint64_t)BPF_CORE_READ(task, mm) + bpf_core_field_offset(struct mm_struct, mmap_lock);
@@ -36,7 +42,7 @@ ABI_INLINE void gather_facts(struct wait_facts *facts, const struct thread_state
     *facts = (struct wait_facts){.flags = thread->facts, .kernel_lock = thread->kernel_lock};
     facts->flags |= BPF_CORE_READ_BITFIELD(task, in_iowait) * FACT_IO;
     facts->flags |= BPF_CORE_READ_BITFIELD(task, frozen) * FACT_STOPPED;
-    facts->flags |= (task->pending.signal.sig[0] & SIGKILL_BIT) / SIGKILL_BIT * FACT_KILLED;
+    facts->flags |= is_being_killed(task) * FACT_KILLED;
     if (is_memory_map_lock(task, facts->kernel_lock))
         facts->flags |= FACT_MEMORY_MAP_LOCK;
     facts->syscall = arch_syscall(task, facts->arguments);

@@ -130,7 +130,7 @@ ABI_INLINE void survey_wait(struct thread_state *thread, struct task_struct *tas
         return;
     scratch->wait.facts.flags |= facts_of_state(state);
     add_futex_words(&scratch->wait.facts, task);
-    scratch->wait.repeated = thread->surveyed_ns == part_ns;
+    scratch->wait.repeated = thread->surveyed_ns >= part_ns;
     if (!scratch->wait.repeated) {
         add_file(scratch, task);
         add_sleeping_frames(scratch, task);
@@ -138,7 +138,7 @@ ABI_INLINE void survey_wait(struct thread_state *thread, struct task_struct *tas
     }
     CACHE_BARRIER();
     if (thread->phase == phase && thread->times.since_ns == since_ns && send_surveyed_wait())
-        thread->surveyed_ns = part_ns;
+        thread->surveyed_ns = now_ns;
 }
 
 /*

@@ -26,7 +26,7 @@ struct thread_state {
     uint64_t futex;       /* the address that it is blocked on, or 0 */
     uint64_t kernel_lock; /* that it contends for, or 0 */
     uint64_t convoy_ns;   /* when the convoy that it is in was formed, or 0 */
-    uint64_t surveyed_ns; /* the start of the last part of a wait that a survey has described */
+    uint64_t surveyed_ns; /* when a survey last reported a wait of its */
     uint64_t followed_ns;
     uint32_t pid, tid, inner_tid;
 } __attribute__((aligned(64)));

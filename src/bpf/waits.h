@@ -15,7 +15,11 @@
 enum {
     ALLOWANCE_BURST = 64,
     PERIODS_PER_ALLOWED_WAIT = 4,
-    WAKE_ALL_COUNT = 1 << 20,
+};
+
+enum {
+    BROADCAST_WAKINGS = 16,
+    BROADCAST_GAP_NS = 100000,
 };
 
 ABI_INLINE bool is_exact(const struct thread_state *thread, uint64_t length_ns, uint64_t now_ns)
@@ -91,7 +95,8 @@ ABI_INLINE void leave_cpu(uint32_t slot, struct task_struct *task, uint32_t stat
  * For a thread that arrives while it still seems blocked. Mostly it was woken on its way off the CPU, and has been
  * runnable all along. Otherwise there is no telling how the wait divides.
  */
-ABI_INLINE void make_up_for_waking(struct thread_state *thread, uint32_t slot, struct task_struct *task, uint64_t now_ns)
+ABI_INLINE void make_up_for_waking(struct thread_state *thread, uint32_t slot, struct task_struct *task,
+                                   uint64_t now_ns)
 {
     if (thread->convoy_ns)
         convoy_leave(thread, task, false, now_ns);
@@ -131,6 +136,8 @@ ABI_INLINE struct scratch *end_wait(uint32_t slot, struct task_struct *task, uin
         count_loss(scratch);
     scratch->resuming = thread_key(task);
     CACHE_BARRIER();
+    scratch->unreported_ns =
+        surveyed ? now_ns - thread->surveyed_ns : times->blocked_weight_ns + times->runnable_weight_ns;
     begin_wait_record(scratch, thread, task, now_ns);
     add_file(scratch, task);
     return scratch;
@@ -154,7 +161,7 @@ ABI_INLINE void resume(void)
     if (thread->phase != PHASE_RUNNING)
         end_wait(slot, task, bpf_ktime_get_ns());
     struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
-    if (!scratch || scratch->resuming != thread_key(task))
+    if (!scratch || scratch->resuming != thread_key(task) || scratch->wait.times.since_ns != thread->times.since_ns)
         return;
     finish_record(CONTEXT_SCHEDULER, true);
     scratch->resuming = 0;
@@ -163,7 +170,7 @@ ABI_INLINE void resume(void)
 /* The futex call by which the current task wakes others, if it is in one. */
 struct futex_waking {
     uint64_t address; /* or 0 */
-    bool shared, wakes_all;
+    bool shared, wakes_one;
 };
 
 ABI_INLINE struct futex_waking futex_waking_of(struct task_struct *task)
@@ -174,8 +181,8 @@ ABI_INLINE struct futex_waking futex_waking_of(struct task_struct *task)
     uint32_t command = arguments[1] & FUTEX_CMD_MASK;
     if (command != FUTEX_WAKE && command != FUTEX_WAKE_BITSET && command != FUTEX_UNLOCK_PI)
         return (struct futex_waking){0};
-    bool wakes_all = command == FUTEX_WAKE && (uint32_t)arguments[2] >= WAKE_ALL_COUNT;
-    return (struct futex_waking){arguments[0], !(arguments[1] & FUTEX_PRIVATE_FLAG), wakes_all};
+    bool wakes_one = command == FUTEX_UNLOCK_PI || (uint32_t)arguments[2] == 1;
+    return (struct futex_waking){arguments[0], !(arguments[1] & FUTEX_PRIVATE_FLAG), wakes_one};
 }
 
 /* On a timeout or a signal, the current task is a bystander. A shared futex has other addresses in other processes. */
@@ -188,11 +195,21 @@ ABI_INLINE bool is_release(const struct thread_state *thread, struct task_struct
     return waking.address && (same_space ? waking.address == thread->futex : waking.shared);
 }
 
-/* Whether the current task is still in the call that woke all of a futex's waiters, this one among them. */
-ABI_INLINE bool in_last_broadcast(const struct scratch *scratch, const struct thread_state *thread, uint64_t waker_key)
+/*
+ * One call can wake thousands of threads, with interrupts off. Nothing marks where a call ends, but a long, quick run
+ * of wakings with the same registers, of threads that were all waiting beforehand, is one call. It needs no more walks.
+ */
+ABI_INLINE bool continues_broadcast(struct broadcast *run, const struct thread_state *woken, struct task_struct *waker)
 {
-    const struct broadcast *last = &scratch->broadcast;
-    return last->waker_key == waker_key && last->futex == thread->futex && thread->times.since_ns < last->time_ns;
+    uint64_t fingerprint = arch_entry_fingerprint(waker) ^ thread_key(waker), now_ns = woken->times.woken_ns;
+    bool in_run = run->fingerprint == fingerprint && now_ns - run->last_ns < BROADCAST_GAP_NS &&
+                  woken->times.since_ns < run->walked_ns;
+    run->fingerprint = fingerprint;
+    run->last_ns = now_ns;
+    run->count = in_run ? run->count + 1 : 0;
+    if (run->count < BROADCAST_WAKINGS)
+        run->walked_ns = now_ns;
+    return run->count >= BROADCAST_WAKINGS;
 }
 
 /* Who a waker outside the targets is. What it was doing in user space is not dwell's to read. */
@@ -207,25 +224,23 @@ ABI_INLINE void describe_foreign_waker(struct scratch *scratch, struct task_stru
         bpf_get_current_comm(scratch->waking.name, sizeof(scratch->waking.name));
 }
 
-ABI_INLINE void report_waker(void *context, const struct thread_state *woken, struct task_struct *waker, bool wakes_all)
+ABI_INLINE void report_waker(void *context, const struct thread_state *woken, struct task_struct *waker, bool wakes_one)
 {
     /* The scratch space is taken only if this is an interrupt, or the scheduler is cleaning up after a switch. */
     struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
     if (!scratch || scratch->resuming)
         return;
-    uint64_t key = thread_key(waker);
-    const struct thread_state *thread = thread_at(thread_slot(key));
+    const struct thread_state *thread = thread_state_of(waker);
     begin_record(scratch, RECORD_WAKING, sizeof(struct waking_record), woken->times.woken_ns);
     scratch->waking = (struct waking_record){.since_ns = woken->times.since_ns, .woken_tid = woken->tid};
     if (thread) {
         scratch->header.pid = thread->pid;
         scratch->header.tid = thread->tid;
-        scratch->waking.same_stack = wakes_all && in_last_broadcast(scratch, woken, key);
+        scratch->waking.same_stack = continues_broadcast(&scratch->broadcast, woken, waker) && !wakes_one;
     } else {
         describe_foreign_waker(scratch, waker);
     }
     if (!scratch->waking.same_stack) {
-        scratch->broadcast = (struct broadcast){wakes_all ? key : 0, woken->futex, woken->times.woken_ns};
         count_kernel_frames(scratch,
                             bpf_get_stack(context, kernel_frames_of(scratch), MAX_KERNEL_FRAMES * sizeof(uint64_t), 0));
     }
@@ -267,8 +282,8 @@ ABI_INLINE void wake(void *context, struct task_struct *task)
         weigh_with_blame(thread, slot, thread->convoy_ns ? convoy_leave(thread, task, released, now_ns) : blame_ns);
         if (!waker->pid)
             thread->facts |= FACT_INTERRUPT_WOKE; /* the CPU was idle */
-        else if (thread->times.blocked_weight_ns | thread->times.blame_ns)
-            report_waker(context, thread, waker, released && waking.wakes_all);
+        else if ((thread->times.blocked_weight_ns | thread->times.blame_ns) && !is_being_killed(task))
+            report_waker(context, thread, waker, waking.wakes_one);
     }
     CACHE_BARRIER();
     thread->phase = PHASE_RUNNABLE;

@@ -58,6 +58,14 @@ ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
     return saved->cs == USER_32_BIT_SEGMENT ? SYSCALL_UNKNOWN : (int32_t)saved->orig_ax;
 }
 
+/* Differs between two entries to the kernel, unless the same place makes the same call. */
+ABI_INLINE uint64_t arch_entry_fingerprint(struct task_struct *task)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    return saved->ip + 3 * saved->sp + 5 * saved->bp + 7 * saved->bx + 11 * saved->di + 13 * saved->si +
+           17 * saved->r12;
+}
+
 /* glibc and musl put the thread's control block, which this points at, just above its stack. */
 ABI_INLINE uint64_t arch_thread_pointer(struct task_struct *task)
 {

@@ -119,10 +119,12 @@ static bool export_recording(struct session *session)
 static void print_next_step(const struct session *session)
 {
     const char *path = session->output.path;
-    if (session->exports || !session->progress.samples.all || strcmp(path, "-") == 0) {
+    const struct sample_counts *samples = &session->progress.samples;
+    if (session->exports || !(samples->all + samples->waits) || strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
-        command_note("wrote %s; next: `dwell report`, or `dwell export -o flame.svg`", path);
+        command_note("wrote %s; next: `dwell report`, %sor `dwell export -o flame.svg`", path,
+                     samples->waits ? "`dwell waits`, " : "");
     } else {
         command_note("next: `dwell report %s`, or `dwell export %s -o flame.svg`", path, path);
     }
@@ -201,7 +203,7 @@ static int run(void *settings, size_t operand_count, char **operands)
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Record where a program's CPU time goes",
+    .summary = "Record where a program's time goes, on the CPU and off it",
     .usage = "[OPTION...] [--] COMMAND... | -p PID | --name RE | --cgroup PATH | -a",
     .examples = "  dwell record -- make -j8                            a command and all that it starts\n"
                 "  dwell record -p 1234 -d 10s                         a running process, for ten seconds\n"

@@ -21,7 +21,7 @@ static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS",
-     "wall (CPU time and waits), cpu, syscalls; or several: cpu,syscalls"},
+     "wall (CPU time and waits: the default), cpu, syscalls; or a list"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
@@ -47,7 +47,7 @@ const struct option_group record_option_groups[] = {
 
 static struct error *parse_events(const char *events, struct recorder_settings *settings)
 {
-    for (const char *at = events ? events : "cpu";; at++) {
+    for (const char *at = events ? events : "wall";; at++) {
         struct text name = {at, strcspn(at, ",")};
         if (text_equal(name, text_of("wall")))
             settings->waits = true;

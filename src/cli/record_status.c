@@ -17,8 +17,10 @@
 static void describe(struct buffer *text, const struct recorder_progress *progress)
 {
     const struct sample_counts *samples = &progress->samples;
-    buffer_printf(text, "%s sample%s in %s", quantity_count((double)samples->all).text, plural(samples->all),
-                  quantity_duration((double)progress->info.duration_ns).text);
+    buffer_printf(text, "%s sample%s", quantity_count((double)samples->all).text, plural(samples->all));
+    if (progress->info.has_waits)
+        buffer_printf(text, " and %s wait%s", quantity_count((double)samples->waits).text, plural(samples->waits));
+    buffer_printf(text, " in %s", quantity_duration((double)progress->info.duration_ns).text);
     double with_stack = (double)(samples->all - samples->without_user_stack);
     if (with_stack > 0)
         buffer_printf(text, ", %s of stacks complete",
@@ -101,8 +103,10 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
     else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])
         command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
                      counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");
-    else if (!progress->samples.all && progress->info.collector == COLLECTOR_PERF)
-        command_note("time spent waiting is not sampled, nor without BPF is a setuid program or a very brief one");
-    else if (!progress->samples.all)
-        command_note("nothing ran for long enough to be sampled; time spent waiting is not CPU time");
+    else if (counters[COUNTER_LOST_THREADS])
+        command_note("there were too many threads to record the waits of them all");
+    else if (!progress->samples.all && !progress->samples.waits)
+        command_note("nothing ran for long enough to be sampled%s%s",
+                     progress->info.collector == COLLECTOR_PERF ? "; without BPF, a setuid program never is" : "",
+                     progress->info.has_waits ? "" : "; -e wall records the time spent waiting too");
 }

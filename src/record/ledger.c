@@ -119,6 +119,15 @@ static uint64_t take_time(const struct ledger *ledger, uint64_t *done_ns, uint64
     return until_ns - from_ns;
 }
 
+/*
+ * Up to when to pass on something that goes on. On a grid, the pieces of idle threads are alike and compress to next to
+ * nothing; what is held back comes with the next piece.
+ */
+static uint64_t interim_end(const struct ledger *ledger, uint64_t time_ns)
+{
+    return ledger->end_ns || !ledger->grid_ns ? time_ns : time_ns - time_ns % ledger->grid_ns;
+}
+
 static struct error *push_wait(struct batch *batch, struct batch_sample sample, const struct batch_frame *frames,
                                const struct batch_wait *wait)
 {
@@ -187,6 +196,8 @@ static struct error *add_part(const struct ledger *ledger, const struct report *
     bool extends = account->open_since_ns == since_ns && account->open_is_runnable == part.runnable;
     if (!extends && (report->wait->repeated || !(part.weight_ns | part.blame_ns)))
         return NULL;
+    if (extends && part.goes_on)
+        part.end_ns = interim_end(ledger, part.end_ns);
     uint64_t charged_ns = account->charged_ns, length_ns = take_time(ledger, &charged_ns, part.begin_ns, part.end_ns);
     if (!extends && !length_ns)
         return NULL;
@@ -236,6 +247,15 @@ struct error *ledger_add_wait(struct ledger *ledger, const struct event *event, 
     return NULL;
 }
 
+uint64_t ledger_unreported_ns(const struct ledger *ledger, const struct event *event)
+{
+    const struct account *account = map_get(&ledger->accounts, event->tid);
+    const struct wait_times *times = &event->wait.times;
+    if (account && account->charged_ns > times->since_ns)
+        return event->time_ns - MIN(event->time_ns, account->charged_ns);
+    return times->blocked_weight_ns + times->runnable_weight_ns;
+}
+
 struct error *ledger_add_life(struct ledger *ledger, const struct event *event, struct batch_sample thread,
                               struct batch *batch)
 {
@@ -248,8 +268,9 @@ struct error *ledger_add_life(struct ledger *ledger, const struct event *event, 
     bool ends_within = event->life.ended && (!ledger->end_ns || event->time_ns <= ledger->end_ns);
     TRY(ends_within ? close_open_part(account, thread, batch) : NULL);
 
+    uint64_t until_ns = event->life.ended ? event->time_ns : interim_end(ledger, event->time_ns);
     struct batch_life life = {
-        .lived_ns = take_time(ledger, &account->lived_ns, event->life.since_ns, event->time_ns),
+        .lived_ns = take_time(ledger, &account->lived_ns, event->life.since_ns, until_ns),
         .inner_tid = event->life.inner_tid,
         .ended = ends_within,
     };

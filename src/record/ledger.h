@@ -19,6 +19,7 @@ struct located_sample {
 struct ledger {
     struct map accounts;       /* by tid */
     uint64_t start_ns, end_ns; /* the end is 0 until it is known */
+    uint64_t grid_ns;          /* if not 0, what goes on is passed on only up to a multiple of this */
 };
 
 void ledger_deinit(struct ledger *ledger);
@@ -34,6 +35,9 @@ MUST_CHECK struct error *ledger_add_waking(struct ledger *ledger, const struct e
 MUST_CHECK struct error *ledger_add_wait(struct ledger *ledger, const struct event *event,
                                          const struct located_sample *waiter, struct batch_frame futex,
                                          struct batch *batch);
+
+/* The weight that would be lost without this EVENT_WAIT. */
+uint64_t ledger_unreported_ns(const struct ledger *ledger, const struct event *event);
 
 MUST_CHECK struct error *ledger_add_life(struct ledger *ledger, const struct event *event, struct batch_sample thread,
                                          struct batch *batch);

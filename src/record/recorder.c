@@ -19,7 +19,7 @@
 /* Waits that go on are written as they do, so that a killed recorder loses little of them. */
 #define SURVEY_INTERVAL_NS (500 * MILLISECOND_NS)
 #define SURVEYED_WAIT_NS (200 * MILLISECOND_NS)
-#define LAST_SURVEYS 2 /* a lock's owner counts only if it is seen twice */
+#define LAST_SURVEYS 3 /* a lock's owner counts only once it has been seen that often */
 #define SURVEY_PATIENCE_NS (2 * SECOND_NS)
 #define SURVEY_POLL_NS (200 * MICROSECOND_NS)
 
@@ -280,10 +280,10 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
 /* Gives up on a survey that has stopped making progress, as it does on a target that holds its own memory locked. */
 static struct error *await_survey(struct recorder *recorder)
 {
-    recorder->last_life_ns = collector_now_ns(recorder->collector);
+    uint64_t began_ns = collector_now_ns(recorder->collector);
     for (bool surveying = true; surveying;) {
         surveying = collector_is_surveying(recorder->collector) &&
-                    collector_now_ns(recorder->collector) < recorder->last_life_ns + SURVEY_PATIENCE_NS;
+                    collector_now_ns(recorder->collector) < MAX(began_ns, recorder->last_life_ns) + SURVEY_PATIENCE_NS;
         if (surveying)
             collector_wait(recorder->collector, -1, SURVEY_POLL_NS, false);
         TRY(run_round(recorder));
@@ -299,6 +299,8 @@ static struct error *finish_waits(struct recorder *recorder, uint64_t end_ns)
     for (int i = 0; i < LAST_SURVEYS && !collector_is_surveying(recorder->collector); i++) {
         collector_begin_survey(recorder->collector, 0);
         TRY(await_survey(recorder));
+        if (recorder->last_life_ns < end_ns)
+            break; /* no thread is left */
     }
     return NULL;
 }

@@ -11,6 +11,8 @@
 /* If the journal cannot keep up, samples past this much are counted as lost. */
 #define BATCH_LIMIT_BYTES (64 * MIB)
 
+#define WAIT_GRID_NS (50 * MILLISECOND_NS)
+
 struct resolver {
     struct resolver_settings settings;
     struct process_table processes;
@@ -30,6 +32,7 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     CLEANUP(resolver_destroy_pointer) struct resolver *resolver = calloc(1, sizeof(*resolver));
     TRY_ALLOC(resolver);
     resolver->settings = *settings;
+    resolver->ledger.grid_ns = WAIT_GRID_NS;
     resolver->binaries.search = settings->search;
     resolver->binaries.unix_offset_ns = settings->unix_offset_ns;
     TRY(walker_create(&resolver->walker));
@@ -224,12 +227,11 @@ static struct batch_frame find_futex(const struct process *process, const struct
 
 static void drop_sample(struct resolver *resolver, const struct event *event)
 {
-    const struct wait_times *times = &event->wait.times;
     bool is_wait = event->kind == EVENT_WAIT;
     if (event->kind == EVENT_ALIVE || (is_wait && event->wait.goes_on))
         return; /* a later report makes up for it */
     resolver->counts.dropped_samples++;
-    resolver->counts.dropped_wait_ns += is_wait ? times->blocked_weight_ns + times->runnable_weight_ns : 0;
+    resolver->counts.dropped_wait_ns += is_wait ? ledger_unreported_ns(&resolver->ledger, event) : 0;
 }
 
 static struct error *handle_sample(struct resolver *resolver, struct process *process, const struct event *event)

@@ -23,12 +23,12 @@ INLINE int64_t off_cpu_clock_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec - thread_cpu_ns();
 }
 
-#define TIMED(account, call)                                                                        \
-    do {                                                                                            \
-        int64_t before_ns = off_cpu_clock_ns();                                                     \
-        call;                                                                                       \
+#define TIMED(account, call)                                                                         \
+    do {                                                                                             \
+        int64_t before_ns = off_cpu_clock_ns();                                                      \
+        call;                                                                                        \
         __atomic_add_fetch(&(account).off_cpu_ns, off_cpu_clock_ns() - before_ns, __ATOMIC_RELAXED); \
-        __atomic_add_fetch(&(account).calls, 1, __ATOMIC_RELAXED);                                  \
+        __atomic_add_fetch(&(account).calls, 1, __ATOMIC_RELAXED);                                   \
     } while (0)
 
 static void print_account(const char *function, struct account account)

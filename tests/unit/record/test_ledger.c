@@ -126,7 +126,8 @@ TEST(a_long_wait_is_passed_on_in_pieces)
     report_waking(&fixture, 1200, (struct raw_waking){TID, 100});
     report(&fixture, 1210, ended(100, 1200, 1210));
     report_blocked(&fixture, 100, 1190, true); /* late */
-    assert_batch(&fixture, "blocked 500/500..., +blocked 500/500..., waker with 2 frames, +blocked 100/100, runnable 10/10");
+    assert_batch(&fixture,
+                 "blocked 500/500..., +blocked 500/500..., waker with 2 frames, +blocked 100/100, runnable 10/10");
 }
 
 TEST(a_wait_whose_first_report_was_lost_is_charged_whole_at_its_end)
@@ -255,6 +256,7 @@ RUN_TESTS(cmocka_unit_test(splits_a_wait_at_its_waking), cmocka_unit_test(passes
           cmocka_unit_test(a_wait_whose_first_report_was_lost_is_charged_whole_at_its_end),
           cmocka_unit_test(a_wait_whose_end_was_lost_is_closed_and_not_lengthened),
           cmocka_unit_test(a_wait_is_clipped_to_the_recording), cmocka_unit_test(a_wait_that_death_ends_is_unfinished),
-          cmocka_unit_test(a_life_counts_once_although_its_id_is_reused), cmocka_unit_test(forgets_threads_that_have_gone),
-          cmocka_unit_test(never_invents_time), cmocka_unit_test(short_waits_weigh_what_they_should_in_time_and_count),
+          cmocka_unit_test(a_life_counts_once_although_its_id_is_reused),
+          cmocka_unit_test(forgets_threads_that_have_gone), cmocka_unit_test(never_invents_time),
+          cmocka_unit_test(short_waits_weigh_what_they_should_in_time_and_count),
           cmocka_unit_test(a_brief_thread_s_only_wait_is_not_favoured))

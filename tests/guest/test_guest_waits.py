@@ -1,0 +1,49 @@
+"""Waits on a kernel without sched_exit_tp, and in the modes that watch a whole machine."""
+
+import pytest
+
+from support.expect import expect_complete
+from support.pauses import parse_accounts
+
+
+def waits(guest, step):
+    guest.log(step)
+    return guest.dwell.folded(f"{step}.dwell", "--metric", "wait", "--user")
+
+
+@pytest.mark.parametrize(
+    ("step", "function", "cause", "tolerance"),
+    [
+        ("naps", "nap_long", "sleep", 0.05),
+        ("short-naps", "nap_short", "sleep", 0.4),  # an emulator's clocks differ by much of so short a wait
+        ("rivals", "compete", "cpu", 0.1),
+        ("crowd", "park", "condition", 0.05),
+    ],
+)
+def test_waits_match_the_program_s_own_clock(guest, step, function, cause, tolerance):
+    stacks = waits(guest, step).calling(function)
+    truth = parse_accounts(guest.log(step))[function]
+    assert stacks.total == pytest.approx(truth.off_cpu_ns, rel=tolerance)
+    assert stacks.calling(rf"\[wait:{cause}\]").total > 0.5 * stacks.total
+    expect_complete(stacks)
+
+
+def test_a_broadcast_s_waker_is_known(guest):
+    assert guest.info("crowd")["lost_samples"] == 0
+    assert "open_gate" in guest.dwell("waits", "crowd.dwell").stdout
+
+
+@pytest.mark.parametrize("step", ["hung", "wall-cgroup", "wall-all"])
+def test_threads_that_never_wake_have_their_stacks(guest, step):
+    duration_ns = guest.info(step)["duration_ns"]
+    stacks = waits(guest, step)
+    assert stacks.calling(r"_start;...;hang;await_input;...;\[wait:pipe\]").total == pytest.approx(duration_ns, rel=0.2)
+    assert stacks.calling(r"interruptible;...;\[wait:poll\]").total == pytest.approx(3 * duration_ns, rel=0.2)
+
+
+def test_a_cgroup_has_only_its_own_waits(guest):
+    assert waits(guest, "wall-cgroup").processes == {"pauses"}
+
+
+def test_the_whole_machine_has_neither_the_kernel_s_idle_threads_nor_dwell(guest):
+    assert waits(guest, "wall-all").processes <= {"init", "timeout", "sleep", "pauses"}
