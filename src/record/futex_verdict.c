@@ -17,6 +17,7 @@ enum {
     CXA_GUARD_CONTENDED = 0x10100,
     MUSL_PLAIN_MUTEX_HELD = 16, /* EBUSY, where its other mutexes have their owner */
     MUSL_MUTEX_WORD_OFFSET = 4,
+    MUSL_STREAM_WAITERS = 1 << 30, /* beside its owner's id */
     RUST_READERS_WAITING = 1 << 30,
     RUST_WRITER_WORD_OFFSET = 4,
 
@@ -107,6 +108,8 @@ static enum name_clue recognise_plain_wait(const struct futex_call *call, const 
 {
     if (is_held_with_waiters(call->value))
         return clues->signs & SIGN_OWN_TID ? CLUE_PTHREAD_MUTEX : CLUE_LOCK;
+    if (is_tid(call->value ^ MUSL_STREAM_WAITERS) && !call->shared && !call->timed)
+        return CLUE_LOCK;
     if (call->value == CXA_GUARD_CONTENDED && call->shared && !call->timed && clues->signs)
         return CLUE_LOCK;
     if (call->value % 4 == 1 && has_signs(clues->signs, SIGN_STORES_TWO | SIGN_INT_MAX) && !call->timed)

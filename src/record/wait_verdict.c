@@ -136,9 +136,8 @@ struct wait_verdict wait_verdict_of(const struct batch_wait *wait, const char *f
     enum waiting_call call = waiting_call_of(facts->syscall);
     if (call == CALL_RESTART)
         call = restarted_call(clues);
-    /* The kernel waits for a priority-inheriting futex on a lock of its own, which is of no interest. */
     bool on_futex = call == CALL_FUTEX || call == CALL_FUTEX_WAIT || call == CALL_FUTEX_VECTOR;
-    if (facts->kernel_lock && !(on_futex && !(facts->flags & FACT_UNINTERRUPTIBLE)))
+    if (facts->kernel_lock)
         return (struct wait_verdict){
             .cause = CAUSE_LOCK, .subject = SUBJECT_KERNEL_LOCK, .address = facts->kernel_lock};
     if (is_fault(facts, clues))
