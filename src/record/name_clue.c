@@ -113,6 +113,7 @@ static const struct plain_name c_names[] = {
     {"pthread_join", CLUE_CHILD},
     {"pthread_timedjoin_*", CLUE_CHILD},
     {"pthread_clockjoin_*", CLUE_CHILD},
+    {"posix_spawn*", CLUE_CHILD},
     {"runtime.lock2", CLUE_PARKING_MUTEX},
     {"runtime.notesleep", CLUE_CONDITION},
     {"runtime.notetsleep*", CLUE_CONDITION},

@@ -92,8 +92,6 @@ static enum wait_cause cause_of_call(enum waiting_call call, const uint64_t *arg
         return CAUSE_LOCK;
     case CALL_FCNTL:
         return (int)arguments[1] == F_SETLKW || (int)arguments[1] == F_OFD_SETLKW ? CAUSE_LOCK : CAUSE_OTHER;
-    case CALL_CLONE:
-        return arguments[0] & CLONE_VFORK ? CAUSE_CHILD : CAUSE_OTHER;
     default:
         return CAUSE_OTHER;
     }
@@ -124,16 +122,28 @@ static bool is_fault(const struct wait_facts *facts, const struct stack_clues *c
     return clues->has_kernel_frames ? clues->kernel == CLUE_FAULT : facts->syscall == SYSCALL_NONE;
 }
 
+/* The cgroup freezer counts the parent of a vfork as frozen, but no real stop is uninterruptible. */
+static bool is_vfork(enum waiting_call call, const struct wait_facts *facts, const struct stack_clues *clues)
+{
+    if (!(facts->flags & FACT_UNINTERRUPTIBLE) || facts->kernel_lock)
+        return false;
+    if (call == CALL_CLONE3)
+        return facts->flags & FACT_STOPPED || clues->user == CLUE_CHILD;
+    return call == CALL_VFORK || (call == CALL_CLONE && facts->arguments[0] & CLONE_VFORK);
+}
+
 struct wait_verdict wait_verdict_of(const struct batch_wait *wait, const char *file_name,
                                     const struct stack_clues *clues)
 {
     const struct wait_facts *facts = &wait->facts;
     if (wait->runnable)
         return (struct wait_verdict){.cause = CAUSE_CPU};
+    enum waiting_call call = waiting_call_of(facts->syscall);
+    if (is_vfork(call, facts, clues))
+        return (struct wait_verdict){.cause = CAUSE_CHILD};
     if (facts->flags & FACT_STOPPED || clues->kernel == CLUE_STOPPED)
         return (struct wait_verdict){.cause = CAUSE_STOPPED};
 
-    enum waiting_call call = waiting_call_of(facts->syscall);
     if (call == CALL_RESTART)
         call = restarted_call(clues);
     bool on_futex = call == CALL_FUTEX || call == CALL_FUTEX_WAIT || call == CALL_FUTEX_VECTOR;

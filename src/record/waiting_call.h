@@ -14,7 +14,9 @@ enum waiting_call {
     CALL_SELECT,
     CALL_EVENTS, /* epoll and io_uring */
     CALL_CHILD,
+    CALL_VFORK,
     CALL_CLONE,
+    CALL_CLONE3, /* its flags are not among its arguments */
     CALL_TRANSFER, /* its file tells */
     CALL_SOCKET,
     CALL_DISK,

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
@@ -237,6 +238,21 @@ static void child_vfork(void)
         nap_and_exit();
 }
 
+static void child_spawn(void)
+{
+    pid_t pid;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, 0, "gate", O_RDONLY, 0);
+    posix_spawn(&pid, "/nonexistent", &actions, NULL, (char *[]){NULL}, NULL);
+}
+
+static void open_gate_late(void)
+{
+    hold();
+    CHECK(open("gate", O_WRONLY));
+}
+
 static volatile char *missing_page;
 
 static void touch_page(void)
@@ -260,7 +276,7 @@ static void set_up(void)
     CHECK(pipe(idle) | pipe(pipe_ends) | pipe(full_ends) | socketpair(AF_UNIX, SOCK_STREAM, 0, local_ends));
     CHECK(openpty(&terminal[0], &terminal[1], NULL, NULL, NULL));
     CHECK(event_fd = eventfd(0, 0));
-    CHECK(mkfifo("fifo", 0600));
+    CHECK(mkfifo("fifo", 0600) | mkfifo("gate", 0600));
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     listener = socket(AF_INET, SOCK_STREAM, 0);
     CHECK(bind(listener, (struct sockaddr *)&address, sizeof(address)) | listen(listener, 1));
@@ -301,6 +317,7 @@ int main(void)
         {"child_waitpid", child_waitpid},
         {"child_pidfd", child_pidfd},
         {"child_vfork", child_vfork},
+        {"child_spawn", child_spawn, open_gate_late},
         {"fault_user", touch_page, supply_page_late},
     };
     set_up();
