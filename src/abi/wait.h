@@ -42,6 +42,23 @@ struct wait_times {
     uint64_t blame_ns; /* due to the waker, if this proves to be a lock */
 };
 
+/* A thread's short waits are all kept while they are few, so that a quiet program's counts are exact. */
+enum {
+    ALLOWANCE_BURST = 64,
+    PERIODS_PER_ALLOWED_WAIT = 4,
+};
+
+/* Whether one more may be kept. `*allowance_ns` starts at 0, and is the time from which that is so. */
+ABI_INLINE bool wait_allowance_take(uint64_t *allowance_ns, uint32_t period_ns, uint64_t now_ns)
+{
+    if (now_ns < *allowance_ns)
+        return false;
+    uint64_t cost_ns = (uint64_t)PERIODS_PER_ALLOWED_WAIT * period_ns;
+    bool full = now_ns - *allowance_ns > ALLOWANCE_BURST * cost_ns;
+    *allowance_ns = (full ? now_ns - ALLOWANCE_BURST * cost_ns : *allowance_ns) + cost_ns;
+    return true;
+}
+
 /*
  * Each thread's short waits are laid end to end and cut into periods, with one random tick in each period. A wait
  * weighs a period for each tick that falls in it. So its expected weight is its length, whatever pattern the waits

@@ -11,12 +11,6 @@
 #include "bpf/convoy.h"
 #include "bpf/reports.h"
 
-/* A thread's short waits are all kept while they are few, so that a quiet program's counts are exact. */
-enum {
-    ALLOWANCE_BURST = 64,
-    PERIODS_PER_ALLOWED_WAIT = 4,
-};
-
 enum {
     BROADCAST_WAKINGS = 16,
     BROADCAST_GAP_NS = 100000,
@@ -33,14 +27,10 @@ __noinline uint64_t weigh(uint32_t slot, uint64_t length_ns, uint64_t now_ns)
     struct thread_state *thread = thread_at(slot);
     if (!thread || length_ns >= settings.period_ns)
         return length_ns;
-    if (now_ns < thread->allowance_ns) {
-        uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
-        return wait_clock_weigh(&thread->clock, length_ns, settings.period_ns, random);
-    }
-    uint64_t cost_ns = (uint64_t)PERIODS_PER_ALLOWED_WAIT * settings.period_ns;
-    bool full = now_ns - thread->allowance_ns > ALLOWANCE_BURST * cost_ns;
-    thread->allowance_ns = (full ? now_ns - ALLOWANCE_BURST * cost_ns : thread->allowance_ns) + cost_ns;
-    return length_ns;
+    if (wait_allowance_take(&thread->allowance_ns, settings.period_ns, now_ns))
+        return length_ns;
+    uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+    return wait_clock_weigh(&thread->clock, length_ns, settings.period_ns, random);
 }
 
 ABI_INLINE uint64_t weight_of(struct thread_state *thread, uint32_t slot, uint64_t length_ns, uint64_t now_ns)

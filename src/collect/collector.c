@@ -8,18 +8,22 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/perf_event.h"
+#include "collect/perf_waits.h"
 #include "collect/ring_set.h"
 #include "collect/surveyor.h"
 
 #define BPF_RING_BYTES (8 * MIB)
 #define CPUS_PER_BPF_RING 8
 #define PERF_STACK_LIMIT_BYTES (62 * KIB) /* a whole record must fit in 64 KiB */
+#define PERF_SIDE_BAND_BYTES (128 * KIB)
+#define LEAST_SWITCH_RING_BYTES (16 * KIB)
 
 /* A frame takes about 10 ns, so this keeps the deepest walk to a tenth of the target's time up to 10,000 Hz. */
 #define PERIOD_PER_FRAME_NS 100
 #define LEAST_FRAME_LIMIT 1024
 
 #define LEAST_THREAD_SETS 4096
+#define SPARE_DESCRIPTORS 64 /* for the binaries, /proc and the output */
 #define SYSCALL_TALLY_SLOTS 65536
 #define MIGRATION_TALLY_SLOTS 16384
 
@@ -33,11 +37,13 @@ struct collector {
     struct ring_set *rings;
     struct bpf_sampler *sampler;
     struct surveyor *surveyor; /* with BPF, if threads are followed */
+    struct perf_waits *waits;  /* without BPF */
+    uint64_t threads_without_switches;
     struct tally_reader tallies;
 
-    struct descriptors ring_owners[2]; /* by role, then by CPU */
-    struct descriptors events[2];      /* by role */
-    struct perf_event_attr attributes[2];
+    struct descriptors ring_owners[RING_ROLE_COUNT]; /* by role, then by CPU */
+    struct descriptors events[RING_ROLE_COUNT];      /* by role */
+    struct perf_event_attr attributes[RING_ROLE_COUNT];
 
     int64_t clock_offset_ns;
     bool enabled;
@@ -75,7 +81,7 @@ static struct error *add_perf_ring(struct collector *collector, enum ring_role r
             TRY(ring_set_add(collector->rings, ring, role));
             return keep(&collector->ring_owners[role], take_descriptor(&fd));
         }
-        if (data_bytes <= 64 * KIB)
+        if (data_bytes <= (role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB))
             return error_wrap(error, "too little locked memory (see `dwell doctor`)");
         error_free(error);
     }
@@ -126,6 +132,8 @@ static struct error *open_on_every_cpu(struct collector *collector, enum ring_ro
 static struct error *open_on_machine(struct collector *collector, struct perf_target sampled)
 {
     TRY(open_on_every_cpu(collector, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
+    TRY(collector->waits ? open_on_every_cpu(collector, RING_OF_SWITCHES, sampled) : NULL);
+    TRY(collector->waits ? perf_waits_follow_scope(collector->waits) : NULL);
     return open_on_every_cpu(collector, RING_OF_SAMPLES, sampled);
 }
 
@@ -182,25 +190,36 @@ static struct error *set_up_bpf(struct collector *collector)
     return open_on_machine(collector, (struct perf_target){.pid = -1});
 }
 
-/* The largest ring of samples that each CPU can have beside its side band. */
-static size_t perf_ring_bytes(size_t cpu_count, size_t side_band_bytes)
+/* The largest ring between the two sizes that each CPU can have beside its others. */
+static size_t perf_ring_bytes(size_t cpu_count, size_t other_bytes, size_t least_bytes, size_t most_bytes)
 {
     struct rlimit locked = {0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
     size_t shared = geteuid() == 0 ? 32 * MIB : MIN(locked.rlim_cur, 32 * MIB);
     size_t allowed = (size_t)file_read_integer("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB + shared / cpu_count;
-    size_t size = 4 * MIB;
-    while (size > 64 * KIB && size + side_band_bytes + 8 * KIB > allowed)
+    size_t size = most_bytes;
+    while (size > least_bytes && size + other_bytes + 8 * KIB > allowed)
         size /= 2;
     return size;
+}
+
+/* Switches get the locked memory that is left, so that samples have as much as without them. */
+static struct error *set_up_perf_waits(struct collector *collector, size_t sample_ring_bytes)
+{
+    size_t other_bytes = PERF_SIDE_BAND_BYTES + sample_ring_bytes + 4 * KIB;
+    size_t ring_bytes = perf_ring_bytes(collector->online.cpus.count, other_bytes, LEAST_SWITCH_RING_BYTES, MIB);
+    TRY(add_perf_rings(collector, RING_OF_SWITCHES, ring_bytes));
+    collector->attributes[RING_OF_SWITCHES] = perf_event_switches();
+    return perf_waits_create(&collector->settings, collector->clock_offset_ns, &collector->waits);
 }
 
 static struct error *set_up_perf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
-    size_t side_band_bytes = 128 * KIB, ring_bytes = perf_ring_bytes(collector->online.cpus.count, side_band_bytes);
-    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, side_band_bytes));
+    size_t ring_bytes = perf_ring_bytes(collector->online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
+    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
     TRY(add_perf_rings(collector, RING_OF_SAMPLES, ring_bytes));
+    TRY(settings->waits ? set_up_perf_waits(collector, ring_bytes) : NULL);
 
     /* A sample takes its whole size in the ring however little stack there is. Leave room for 30 ms of them. */
     size_t stack_bytes = ring_bytes / (30 * MILLISECOND_NS / settings->period_ns + 1) / KIB * KIB;
@@ -212,7 +231,8 @@ static struct error *set_up_perf(struct collector *collector)
         return open_on_machine(collector, (struct perf_target){.pid = settings->cgroup_fd, .is_cgroup = true});
     if (settings->scope == SAMPLE_EVERYTHING)
         return open_on_machine(collector, (struct perf_target){.pid = -1});
-    sampler->inherit = collector->attributes[RING_OF_SIDE_BAND].inherit = true;
+    for (size_t role = 0; role < RING_ROLE_COUNT; role++)
+        collector->attributes[role].inherit = true;
     return NULL;
 }
 
@@ -234,6 +254,7 @@ struct error *collector_create(const struct collector_settings *settings, struct
 void collector_destroy(struct collector *collector)
 {
     surveyor_destroy_pointer(&collector->surveyor);
+    perf_waits_destroy_pointer(&collector->waits);
     for (size_t role = 0; role < ARRAY_SIZE(collector->events); role++)
         descriptors_deinit(&collector->events[role]);
     ring_set_destroy_pointer(&collector->rings);
@@ -256,6 +277,32 @@ static struct error *follow_thread(struct collector *collector, uint32_t tid)
     return NULL;
 }
 
+static bool has_spare_descriptors(const struct collector *collector)
+{
+    size_t used = 0;
+    for (size_t role = 0; role < RING_ROLE_COUNT; role++)
+        used += collector->ring_owners[role].fds.count + collector->events[role].fds.count;
+    struct rlimit files;
+    return getrlimit(RLIMIT_NOFILE, &files) || used + collector->online.cpus.count + SPARE_DESCRIPTORS < files.rlim_cur;
+}
+
+/* Each takes a descriptor for every CPU. Where those run out, a thread's CPU time is still sampled. */
+static struct error *follow_switches(struct collector *collector, uint32_t pid, uint32_t tid)
+{
+    struct descriptors *events = &collector->events[RING_OF_SWITCHES];
+    size_t earlier = events->fds.count;
+    CLEANUP(error_free_pointer)
+    struct error *error = has_spare_descriptors(collector)
+                              ? open_on_every_cpu(collector, RING_OF_SWITCHES, (struct perf_target){.pid = (pid_t)tid})
+                              : error_system(EMFILE, "perf_event_open");
+    if (!error)
+        return perf_waits_follow(collector->waits, pid, tid);
+    while (events->fds.count > earlier)
+        close(events->fds.items[--events->fds.count]);
+    collector->threads_without_switches += error->code != ESRCH;
+    return NULL;
+}
+
 struct error *collector_follow(struct collector *collector, uint32_t pid)
 {
     if (collector->sampler) {
@@ -267,6 +314,8 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
     TRY(proc_list_threads(pid, &threads));
     VECTOR_EACH(tid, &threads.ids)
         TRY(follow_thread(collector, *tid));
+    VECTOR_EACH(tid, &threads.ids)
+        TRY(collector->waits ? follow_switches(collector, pid, *tid) : NULL);
     return NULL;
 }
 
@@ -278,16 +327,25 @@ void collector_enable(struct collector *collector, bool enabled)
         ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     if (enabled && collector->surveyor)
         surveyor_follow_threads(collector->surveyor);
+    if (enabled && collector->waits) {
+        VECTOR_EACH(fd, &collector->events[RING_OF_SWITCHES].fds)
+            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+        perf_waits_start(collector->waits);
+    }
 }
 
 void collector_begin_survey(struct collector *collector, uint64_t least_ns)
 {
     if (collector->surveyor)
         surveyor_begin(collector->surveyor, least_ns);
+    if (collector->waits)
+        perf_waits_begin_survey(collector->waits, least_ns);
 }
 
 bool collector_is_surveying(struct collector *collector)
 {
+    if (collector->waits)
+        return perf_waits_is_surveying(collector->waits);
     return collector->surveyor && surveyor_is_busy(collector->surveyor);
 }
 
@@ -297,13 +355,16 @@ bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_
         *wake_on_miss = collector->sampler ? &bpf_sampler_control(collector->sampler)->wake_on_miss : &unused;
     __atomic_store_n(wake_on_miss, eager, __ATOMIC_RELAXED);
     timeout_ns = MIN(timeout_ns, tally_reader_patience_ns(&collector->tallies));
-    bool readable = ring_set_wait(collector->rings, other_fd, timeout_ns, eager);
+    uint64_t patience_ns = collector->waits ? perf_waits_patience_ns(collector->waits) : UINT64_MAX;
+    bool readable = ring_set_wait(collector->rings, other_fd, MIN(timeout_ns, patience_ns), eager);
     __atomic_store_n(wake_on_miss, false, __ATOMIC_RELAXED);
     return readable;
 }
 
 struct error *collector_drain(struct collector *collector, event_handler *handle, void *context)
 {
+    if (collector->waits)
+        return perf_waits_drain(collector->waits, collector->rings, handle, context);
     uint64_t now_ns = collector_now_ns(collector);
     TRY(ring_set_drain(collector->rings, now_ns, handle, context));
     return tally_reader_drain(&collector->tallies, now_ns, handle, context);
@@ -343,7 +404,10 @@ struct collector_losses collector_losses(struct collector *collector)
         losses.wait_ns = __atomic_load_n(&control->lost_wait_ns, __ATOMIC_RELAXED);
         losses.tallies = bpf_sampler_lost_tallies(collector->sampler);
     }
-    losses.threads = collector->surveyor ? surveyor_lost_threads(collector->surveyor) : 0;
+    losses.threads =
+        collector->surveyor ? surveyor_lost_threads(collector->surveyor) : collector->threads_without_switches;
+    if (collector->waits)
+        losses.wait_ns = perf_waits_lost_ns(collector->waits);
     return losses;
 }
 

@@ -21,6 +21,12 @@ enum event_kind {
     EVENT_EXIT,
     EVENT_GAP_BEGINS, /* from here, any of the events from EVENT_MAPPING on may have been lost */
     EVENT_GAP_ENDS,   /* until here; this can also come alone */
+
+    /* These stay within the perf collector, which makes waits of them. */
+    EVENT_SWITCH_IN,
+    EVENT_SWITCH_OUT,
+    EVENT_SWITCH_GAP_BEGINS, /* one ring is losing them, until the end that is paired with this */
+    EVENT_SWITCH_GAP_ENDS,
 };
 
 struct raw_sample {
@@ -94,6 +100,7 @@ struct event {
             uint32_t pid, tid;
         } parent;
         const char *name; /* after an exec or a renaming */
+        bool preempted;   /* of a switch out */
     };
 };
 

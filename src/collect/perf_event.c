@@ -43,6 +43,13 @@ struct perf_event_attr perf_event_side_band(void)
     return attributes;
 }
 
+struct perf_event_attr perf_event_switches(void)
+{
+    struct perf_event_attr attributes = perf_event_dummy();
+    attributes.context_switch = true;
+    return attributes;
+}
+
 struct perf_event_attr perf_event_clock(uint64_t period_ns)
 {
     struct perf_event_attr attributes = perf_event_dummy();

@@ -21,6 +21,9 @@ struct perf_event_attr perf_event_dummy(void);
 /* Reports executable mappings, forks, execs, renamings and exits. */
 struct perf_event_attr perf_event_side_band(void);
 
+/* Reports each time that a thread leaves a CPU or arrives on one. */
+struct perf_event_attr perf_event_switches(void);
+
 /* Ticks each `period_ns` on a CPU that is not idle. */
 struct perf_event_attr perf_event_clock(uint64_t period_ns);
 

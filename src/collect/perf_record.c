@@ -78,6 +78,8 @@ bool perf_record_decode(struct cursor record, struct event *ret)
 {
     ret->time_ns = perf_record_time_ns(record);
     struct perf_event_header header = read_header(&record);
+    if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
+        cursor_u64(&record); /* the other thread of the switch */
     ret->pid = cursor_u32(&record);
     ret->tid = cursor_u32(&record);
 
@@ -100,6 +102,11 @@ bool perf_record_decode(struct cursor record, struct event *ret)
         ret->parent.pid = ret->tid; /* here the order is pid, ppid, tid, ptid */
         ret->tid = cursor_u32(&record);
         ret->parent.tid = cursor_u32(&record);
+        break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        ret->kind = header.misc & PERF_RECORD_MISC_SWITCH_OUT ? EVENT_SWITCH_OUT : EVENT_SWITCH_IN;
+        ret->preempted = header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
         break;
     default:
         return false;

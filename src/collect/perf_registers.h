@@ -1,6 +1,7 @@
 /* The user registers in a perf sample. Each architecture has its own implementation. */
 #pragma once
 
+#include "abi/wait.h"
 #include "base/cursor.h"
 #include "unwind/walk.h"
 
@@ -9,3 +10,6 @@ uint64_t perf_registers_mask(void);
 
 /* Reads the values that the mask asks for. False if they belong to 32-bit code. */
 bool perf_registers_read(struct cursor *cursor, struct registers *ret);
+
+/* Those that /proc/TID/syscall gives: the arguments of any system call as well. */
+struct registers perf_registers_in_call(uint64_t sp, uint64_t pc, const struct wait_facts *facts);

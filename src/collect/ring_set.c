@@ -12,10 +12,17 @@
 /* A mapping with the longest path. */
 #define LARGEST_SIDE_BAND_RECORD_BYTES (PATH_MAX + 128)
 
+/* A switch, and before it word of those that were lost. */
+#define LARGEST_SWITCH_RECORDS_BYTES 80
+
 struct member {
     struct ring ring;
     enum ring_role role;
     uint64_t full_at; /* the position after which a side band had no more room, or 0 */
+
+    /* Of a ring of switches. */
+    uint64_t last_ns, last_start; /* the time of the last record, and the position at which the last round began */
+    bool in_gap, gap_is_told;     /* the second: one has begun since the last record */
 };
 
 struct pending {
@@ -29,7 +36,7 @@ struct pending {
 struct ring_set {
     VECTOR(struct member) members;
     VECTOR(struct pending) pending;
-    int epoll_fds[2]; /* by role */
+    int epoll_fds[2]; /* for rings that are filling, and for the side band */
     struct collector_losses losses;
     uint64_t gaps;
 };
@@ -64,7 +71,7 @@ struct error *ring_set_add(struct ring_set *set, struct ring ring, enum ring_rol
     }
     /* Edge-triggered, because a BPF ring is readable whenever it is not empty, wake-up or no. */
     struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
-    if (ring.fd >= 0 && epoll_ctl(set->epoll_fds[role], EPOLL_CTL_ADD, ring.fd, &interest))
+    if (ring.fd >= 0 && epoll_ctl(set->epoll_fds[role == RING_OF_SIDE_BAND], EPOLL_CTL_ADD, ring.fd, &interest))
         return error_system(errno, "cannot wait for a ring");
     return NULL;
 }
@@ -72,17 +79,17 @@ struct error *ring_set_add(struct ring_set *set, struct ring ring, enum ring_rol
 bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool eager)
 {
     struct pollfd watched[] = {
-        {.fd = set->epoll_fds[RING_OF_SAMPLES], .events = POLLIN},
-        {.fd = eager ? set->epoll_fds[RING_OF_SIDE_BAND] : -1, .events = POLLIN},
+        {.fd = set->epoll_fds[0], .events = POLLIN},
+        {.fd = eager ? set->epoll_fds[1] : -1, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
     struct timespec timeout = {(time_t)(timeout_ns / SECOND_NS), (long)(timeout_ns % SECOND_NS)};
     if (ppoll(watched, ARRAY_SIZE(watched), &timeout, NULL) <= 0)
         return false;
-    for (size_t role = 0; role < ARRAY_SIZE(set->epoll_fds); role++) {
+    for (size_t i = 0; i < ARRAY_SIZE(set->epoll_fds); i++) {
         struct epoll_event edges[64];
-        if (watched[role].revents)
-            epoll_wait(watched[role].fd, edges, ARRAY_SIZE(edges), 0);
+        if (watched[i].revents)
+            epoll_wait(watched[i].fd, edges, ARRAY_SIZE(edges), 0);
     }
     return watched[2].revents;
 }
@@ -120,6 +127,46 @@ static struct error *gather(struct ring_set *set, struct member *member, uint64_
     return add_pending(set, (struct pending){.time_ns = until_ns, .edge = EVENT_GAP_ENDS});
 }
 
+static struct error *set_gap(struct ring_set *set, struct member *member, bool in_gap, uint64_t time_ns)
+{
+    if (in_gap == member->in_gap || (in_gap && member->gap_is_told))
+        return NULL;
+    member->in_gap = in_gap;
+    member->gap_is_told |= in_gap;
+    enum event_kind edge = in_gap ? EVENT_SWITCH_GAP_BEGINS : EVENT_SWITCH_GAP_ENDS;
+    return add_pending(set, (struct pending){.time_ns = time_ns, .edge = edge});
+}
+
+/* Whether the records end where they would have had to, while the ring was held from `start` on. */
+static bool ends_full(const struct ring *ring, uint64_t start)
+{
+    return start + ring->data_bytes - ring->end < LARGEST_SWITCH_RECORDS_BYTES;
+}
+
+/* A gap must be known before any later record of another ring is handled. Word of it can be much slower. */
+static struct error *gather_switches(struct ring_set *set, struct member *member, uint64_t until_ns)
+{
+    struct ring *ring = &member->ring;
+    ring_refresh(ring);
+    bool is_losing = ends_full(ring, ring->position) || ends_full(ring, member->last_start);
+    member->last_start = ring->position;
+
+    for (struct cursor record; ring_peek(ring, &record); ring_advance(ring, &record)) {
+        uint64_t time_ns = perf_record_time_ns(record);
+        bool tells_of_loss = perf_record_lost_count(record);
+        if (time_ns > until_ns) {
+            is_losing = tells_of_loss;
+            break;
+        }
+        TRY(tells_of_loss ? set_gap(set, member, true, member->last_ns) : NULL);
+        TRY(set_gap(set, member, false, time_ns));
+        TRY(tells_of_loss ? NULL : add_pending(set, (struct pending){time_ns, .record = record, .source = member}));
+        member->last_ns = time_ns;
+        member->gap_is_told = false;
+    }
+    return set_gap(set, member, is_losing, is_losing ? member->last_ns : until_ns);
+}
+
 static int compare_pending(const void *left, const void *right)
 {
     const struct pending *a = left, *b = right;
@@ -152,7 +199,7 @@ struct error *ring_set_drain(struct ring_set *set, uint64_t until_ns, event_hand
 {
     set->pending.count = 0;
     VECTOR_EACH(member, &set->members)
-        TRY(gather(set, member, until_ns));
+        TRY((member->role == RING_OF_SWITCHES ? gather_switches : gather)(set, member, until_ns));
     VECTOR_SORT(&set->pending, compare_pending);
 
     VECTOR_EACH(pending, &set->pending) {

@@ -7,6 +7,8 @@
 enum ring_role {
     RING_OF_SAMPLES,
     RING_OF_SIDE_BAND,
+    RING_OF_SWITCHES,
+    RING_ROLE_COUNT
 };
 
 struct ring_set;

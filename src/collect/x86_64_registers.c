@@ -35,3 +35,14 @@ bool perf_registers_read(struct cursor *cursor, struct registers *ret)
     ret->known = (1U << REGISTER_COUNT) - 1;
     return (uint16_t)values[CODE_SEGMENT] != USER_32_BIT_SEGMENT;
 }
+
+struct registers perf_registers_in_call(uint64_t sp, uint64_t pc, const struct wait_facts *facts)
+{
+    static const uint8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9};
+    struct registers registers = {.values = {[X86_RSP] = sp, [X86_RIP] = pc}, .known = 1U << X86_RSP | 1U << X86_RIP};
+    for (size_t i = 0; facts->syscall >= 0 && i < ARRAY_SIZE(arguments); i++) {
+        registers.values[arguments[i]] = facts->arguments[i];
+        registers.known |= 1U << arguments[i];
+    }
+    return registers;
+}

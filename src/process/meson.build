@@ -1,5 +1,6 @@
 sources += files(
   'address_space.c',
+  'cgroup.c',
   'mapped_file.c',
   'proc.c',
   'process_table.c',

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
@@ -19,6 +20,21 @@ DEFINE_CLEANUP(DIR, closedir)
 void id_list_deinit(struct id_list *list)
 {
     vector_deinit(&list->ids);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+void id_list_sort(struct id_list *list)
+{
+    VECTOR_SORT(&list->ids, compare_ids);
+}
+
+bool id_list_has(const struct id_list *sorted, uint32_t id)
+{
+    return sorted->ids.count && bsearch(&id, sorted->ids.items, sorted->ids.count, sizeof(id), compare_ids);
 }
 
 /* A task can vanish at any moment, so a file that cannot be read is no error. */
@@ -189,6 +205,36 @@ bool proc_read_long_name(uint32_t pid, char *name, size_t size)
                   string_starts_with(path_base_name(buffer_string(&arguments)), short_name);
     snprintf(name, size, "%s", is_cut ? path_base_name(buffer_string(&arguments)) : short_name);
     return true;
+}
+
+bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct thread_status *ret)
+{
+    static const char state_key[] = "\nState:\t";
+    CLEANUP(buffer_deinit) struct buffer contents = {0};
+    bool is_read = thread_folder(pid, tid, ret->folder) && read_in(ret->folder, "status", MIB, &contents);
+    const char *state = is_read ? strstr(buffer_string(&contents), state_key) : NULL;
+    if (!state) {
+        ret->state = 'X';
+        return sched_getscheduler((pid_t)tid) < 0 && errno == ESRCH;
+    }
+    ret->state = state[strlen(state_key)];
+    ret->inner_tid = tid;
+    char *ids = strstr(state, "\nNSpid:");
+    for (ids = ids ? strchr(ids, ':') + 1 : NULL; ids && *ids == '\t';)
+        ret->inner_tid = (uint32_t)strtoul(ids + 1, &ids, 10);
+    return true;
+}
+
+/* They have no memory, and all but the first are its children. */
+bool proc_is_kernel_thread(uint32_t pid)
+{
+    enum {
+        KTHREADD_PID = 2
+    };
+    char folder[PROC_PATH_BYTES];
+    return !proc_own_pid_namespace() && proc_folder(pid, folder) &&
+           (pid == KTHREADD_PID || read_field(folder, "status", "\nPPid:", 0) == KTHREADD_PID) &&
+           !read_field(folder, "status", "\nVmSize:", 0);
 }
 
 bool proc_has_exited(uint32_t pid)

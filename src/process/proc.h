@@ -30,6 +30,8 @@ struct id_list {
 };
 
 void id_list_deinit(struct id_list *list);
+void id_list_sort(struct id_list *list);
+bool id_list_has(const struct id_list *sorted, uint32_t id);
 
 /* Writes "/proc/N" for a process. False if it has gone. */
 bool proc_folder(uint32_t pid, char path[PROC_PATH_BYTES]);
@@ -46,6 +48,17 @@ bool proc_read_name(uint32_t pid, uint32_t tid, char name[TASK_NAME_BYTES]);
 
 /* The process's name, or if the kernel has cut that short, the whole of it from the command line. */
 bool proc_read_long_name(uint32_t pid, char *name, size_t size);
+
+struct thread_status {
+    char state;                   /* as ps shows it; 'X' if the thread has gone, and then the rest is not set */
+    uint32_t inner_tid;           /* in its own PID namespace */
+    char folder[PROC_PATH_BYTES]; /* in /proc */
+};
+
+/* False if /proc hides the thread. */
+bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct thread_status *ret);
+
+bool proc_is_kernel_thread(uint32_t pid);
 
 /* Whether all its threads have exited, though its parent may not have waited for it yet. */
 bool proc_has_exited(uint32_t pid);

@@ -33,8 +33,8 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_EVENTS_LOST] =
         {"events_lost", "announcements of mappings were lost at the time",
          "Code was mapped faster than dwell could follow; record as root, which has larger buffers."},
-    [TRUNCATION_WAIT_UNSEEN] = {"wait_unseen", "the wait was over before its stack could be read",
-                                "Record as root, which gives short waits their stacks and causes."},
+    [TRUNCATION_WAIT_UNSEEN] = {"wait_unseen", "without BPF, the wait's stack could not be read",
+                                "It was short, or for a CPU, or its process forbids it; record as root, with BPF."},
     [TRUNCATION_NOT_RECORDED] = {"not_recorded", "a waker or a lock's holder was not among the targets",
                                  "Add its process to -p, or record with -a."},
     [TRUNCATION_32_BIT] = {"32_bit", "32-bit code, which dwell does not unwind"},

@@ -17,7 +17,7 @@ enum truncation {
     TRUNCATION_32_BIT = 12,
     TRUNCATION_KERNEL_TOO_DEEP = 13, /* more kernel frames than kernel.perf_event_max_stack */
     TRUNCATION_EVENTS_LOST = 14,     /* announcements were lost, so what was mapped at the time is not known */
-    TRUNCATION_WAIT_UNSEEN = 15,     /* without BPF, a wait was over before its stack could be read */
+    TRUNCATION_WAIT_UNSEEN = 15,     /* without BPF, a wait's stack could not be read while it lasted */
     TRUNCATION_NOT_RECORDED = 16,    /* a waker or a lock's holder is not one of the targets */
     TRUNCATION_COUNT
 };

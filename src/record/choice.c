@@ -1,6 +1,7 @@
 #include "record/choice.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "collect/support.h"
@@ -14,8 +15,9 @@ static struct error *create_bpf(struct collector_settings *settings, struct coll
     return collector_create(settings, ret);
 }
 
-static struct error *create_perf(struct collector_settings *settings, struct collector **ret)
+static struct error *create_perf(struct collector_choice *choice, struct collector **ret)
 {
+    struct collector_settings *settings = &choice->settings;
     enum perf_access access = support_perf_access();
     if (access == PERF_ACCESS_NONE) {
         long long level = file_read_integer("/proc/sys/kernel/perf_event_paranoid", 0);
@@ -31,7 +33,39 @@ static struct error *create_perf(struct collector_settings *settings, struct col
         return error_new("-a and --cgroup need root or CAP_PERFMON; run dwell with sudo");
     settings->kind = COLLECTOR_PERF;
     settings->user_only = access == PERF_ACCESS_USER;
+    CLEANUP(error_free_pointer) struct error *error = collector_create(settings, ret);
+    if (!error || !settings->waits)
+        return TAKE(error);
+    settings->waits = false;
+    snprintf(choice->advice, sizeof(choice->advice), "recording CPU time alone, without waits: %s", error->message);
     return collector_create(settings, ret);
+}
+
+/* Reading where a thread waits takes the right to trace it, which Yama can withhold. */
+static const char *gaps_in_waits(const struct collector_choice *choice)
+{
+    long long yama = file_read_integer("/proc/sys/kernel/yama/ptrace_scope", 0);
+    if (yama >= (geteuid() == 0 ? 3 : 2) || (yama == 1 && geteuid() != 0 && !choice->is_command))
+        return "waits have no stacks or causes (kernel.yama.ptrace_scope forbids it), wakers or blame";
+    return "waits have no wakers or blame, and only long ones have stacks";
+}
+
+static void advise_on_perf(struct collector_choice *choice, const struct error *no_bpf)
+{
+    const struct collector_settings *settings = &choice->settings;
+    char *advice = choice->advice;
+    size_t size = sizeof(choice->advice);
+    if (settings->user_only && settings->waits)
+        snprintf(advice, size, "without sudo, time in the kernel is not sampled and very deep stacks are cut; %s",
+                 gaps_in_waits(choice));
+    else if (settings->user_only)
+        snprintf(advice, size,
+                 "without privileges, time in the kernel is not sampled and very deep stacks are cut; sudo gives both");
+    else if (no_bpf)
+        snprintf(advice, size, "using perf events, which cost more, rather than BPF: %s%s%s", no_bpf->message,
+                 settings->waits ? "; " : "", settings->waits ? gaps_in_waits(choice) : "");
+    else if (settings->waits)
+        snprintf(advice, size, "with perf events, %s", gaps_in_waits(choice));
 }
 
 struct error *choose_collector(struct collector_choice *choice, struct collector **ret)
@@ -45,12 +79,8 @@ struct error *choose_collector(struct collector_choice *choice, struct collector
     if (wanted == COLLECTOR_BPF)
         return error_wrap(TAKE(no_bpf), "cannot use BPF");
 
-    TRY(create_perf(&choice->settings, ret));
-    if (choice->settings.user_only)
-        snprintf(choice->advice, sizeof(choice->advice),
-                 "without privileges, time in the kernel is not sampled and very deep stacks are cut; sudo gives both");
-    else if (no_bpf)
-        snprintf(choice->advice, sizeof(choice->advice), "using perf events, which cost more, rather than BPF: %s",
-                 no_bpf->message);
+    TRY(create_perf(choice, ret));
+    if (!*choice->advice)
+        advise_on_perf(choice, no_bpf);
     return NULL;
 }

@@ -110,7 +110,9 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .syscalls = settings->syscalls,
         .always_copy = settings->check_walks,
     };
+    recorder->choice.is_command = settings->target->is_command;
     TRY(choose_collector(&recorder->choice, &recorder->collector));
+    recorder->settings.waits = recorder->choice.settings.waits;
     TRY(create_resolver(recorder));
     TRY(follow_targets(recorder));
     *ret = TAKE(recorder);

@@ -53,3 +53,7 @@ void code_reader_open(struct code_reader *reader, struct elf_file *file, uint64_
 
 /* As unwind_module_plan(). Gives PLAN_NONE rather than a guess. */
 void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+
+/* As unwind_module_base_distance(), in the function that `fde` describes. */
+bool code_reader_base_distance(struct code_reader *reader, const struct cfi_fde *fde, uint64_t elf_vaddr, bool is_exact,
+                               struct cfi_rule cfa, int32_t *ret);

@@ -8,5 +8,6 @@ sources += files(
   'x86_64_derive.c',
   'x86_64_landmarks.c',
   'x86_64_patterns.c',
+  'x86_64_prologue.c',
   'x86_64_trace.c',
 )

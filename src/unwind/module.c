@@ -198,6 +198,16 @@ void unwind_module_plan(struct unwind_module *module, struct code_reader *reader
         learn(module, elf_vaddr, plan_compile(ret));
 }
 
+bool unwind_module_base_distance(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr,
+                                 bool is_exact, struct cfi_rule cfa, int32_t *ret)
+{
+    struct cfi_fde fde;
+    if (find_true_fde(module, elf_vaddr, &fde) != CFI_FOUND)
+        return false;
+    code_reader_open(reader, module->file, module->id);
+    return code_reader_base_distance(reader, &fde, elf_vaddr, is_exact, cfa, ret);
+}
+
 struct compiler {
     struct unwind_module *module;
     struct rule_row *rows;

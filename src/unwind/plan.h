@@ -21,6 +21,7 @@ struct plan {
     bool is_after_clone : 1; /* the row is the parent's; the child, in which the call gave 0, has no caller */
     uint32_t plainly_saved,
         lost; /* for the walker: the registers that are at an offset from the frame address, or undefined */
+    int32_t base_above_sp; /* for the walker: 0 until asked for, -1 if it cannot be told, else the distance plus 1 */
     struct cfi_row row;
 };
 
@@ -32,6 +33,13 @@ uint64_t unwind_module_id(const struct unwind_module *module);
 /* `elf_vaddr` is a frame_address(): an interrupted instruction if `is_exact`, else the byte before a return address. */
 void unwind_module_plan(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
                         struct plan *ret);
+
+/*
+ * For a frame whose address is counted from a register other than the stack pointer: how far above the stack pointer
+ * that register points. False unless the function's code shows that this is always the same.
+ */
+bool unwind_module_base_distance(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr,
+                                 bool is_exact, struct cfi_rule cfa, int32_t *ret);
 
 /* Whether a call ends just before `elf_vaddr`, or a trampoline starts there. */
 bool unwind_module_is_return_address(const struct unwind_module *module, uint64_t elf_vaddr);

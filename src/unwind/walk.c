@@ -48,7 +48,7 @@ static void sort_out_registers(struct plan *plan)
     }
 }
 
-static const struct plan *find_plan(struct walker *walker, struct code code, bool is_exact)
+static struct plan *find_plan(struct walker *walker, struct code code, bool is_exact)
 {
     struct cache_key key = {unwind_module_id(code.module), code.elf_vaddr | (is_exact ? FRAME_EXACT : 0)};
     size_t set = hash_pair(key.module_id, key.frame) % CACHE_SETS, way;
@@ -65,6 +65,7 @@ static const struct plan *find_plan(struct walker *walker, struct code code, boo
     struct plan *plan = &walker->plans[walker->places[set][way]];
     unwind_module_plan(code.module, walker->code_reader, code.elf_vaddr, is_exact, plan);
     sort_out_registers(plan);
+    plan->base_above_sp = 0;
     return plan;
 }
 
@@ -224,6 +225,27 @@ static enum truncation step_by_plan(struct frame_state *state, const struct plan
     return plan->kind == PLAN_DAMAGED ? TRUNCATION_BAD_UNWIND_INFO : TRUNCATION_NO_UNWIND_INFO;
 }
 
+/* A stack that was read from outside comes without the frame pointer, unless a callee has saved it. */
+static bool recover_base(struct walker *walker, struct frame_state *state, struct plan *plan, struct code code,
+                         bool is_exact)
+{
+    unsigned base = plan->row.cfa.base;
+    if (plan->kind != PLAN_ROW || plan->row.cfa.kind != CFI_IS || base >= REGISTER_COUNT ||
+        !(state->in_hand >> REGISTER_SP & 1) || (state->in_hand | state->on_stack) >> base & 1)
+        return false;
+    if (!plan->base_above_sp) {
+        int32_t distance;
+        bool is_fixed = unwind_module_base_distance(code.module, walker->code_reader, code.elf_vaddr, is_exact,
+                                                    plan->row.cfa, &distance);
+        plan->base_above_sp = is_fixed ? distance + 1 : -1;
+    }
+    if (plan->base_above_sp < 0)
+        return false;
+    state->words[base] = state->words[REGISTER_SP] + (uint64_t)plan->base_above_sp - 1;
+    state->in_hand |= 1U << base;
+    return true;
+}
+
 static bool is_first_frame(const struct frame_state *state, const struct plan *plan)
 {
     uint64_t result;
@@ -244,13 +266,15 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
                             uint64_t *frames, size_t capacity, struct walk_result *result)
 {
     static const struct plan anonymous = {.kind = PLAN_FRAME_POINTER};
-    bool is_exact = !input->at_return_address, was_frame_pointer = false;
+    bool is_exact = !input->at_return_address, was_frame_pointer = false, was_recovered = false;
     struct code derived = {CODE_NONE}; /* the last frame, if its plan came from machine code */
     for (;;) {
         uint64_t pc = state->words[REGISTER_PC], frame = is_exact ? pc | FRAME_EXACT : pc;
         struct code code = (int64_t)pc > 0 ? input->find_code(input->context, frame_address(frame)) : (struct code){0};
         bool was_sampled = is_exact && !result->count;
-        if (!was_sampled && !is_plausible(code, is_exact, derived.module)) {
+        if (!was_sampled && !is_plausible(code, is_exact, derived.module || was_recovered)) {
+            if (was_recovered)
+                return TRUNCATION_REGISTER_LOST;
             if (derived.module)
                 unwind_module_distrust(derived.module, derived.elf_vaddr);
             return derived.module || was_frame_pointer ? TRUNCATION_NO_UNWIND_INFO : TRUNCATION_BAD_STACK;
@@ -262,7 +286,8 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         if (code.kind == CODE_NONE || code.kind == CODE_UNREADABLE)
             return code.kind == CODE_NONE ? TRUNCATION_NO_MAPPING : TRUNCATION_NO_FILE;
 
-        const struct plan *plan = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : &anonymous;
+        struct plan *cached = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : NULL;
+        const struct plan *plan = cached ? cached : &anonymous;
         if (plan->is_trampoline)
             frames[result->count - 1] |= FRAME_EXACT;
         if (is_first_frame(state, plan))
@@ -270,6 +295,10 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
 
         state->load_bias = frame_address(frame) - code.elf_vaddr;
         enum truncation failure = step_by_plan(state, plan, is_exact);
+        was_recovered =
+            failure == TRUNCATION_REGISTER_LOST && cached && recover_base(walker, state, cached, code, is_exact);
+        if (was_recovered)
+            failure = step_by_plan(state, plan, is_exact);
         if (failure)
             return failure;
         is_exact = plan->is_signal;

@@ -12,6 +12,7 @@
 #include "unwind/imports.h"
 #include "unwind/machine_code.h"
 #include "unwind/x86_64_landmarks.h"
+#include "unwind/x86_64_prologue.h"
 #include "unwind/x86_64_trace.h"
 
 enum {
@@ -361,4 +362,17 @@ void code_reader_plan(struct code_reader *reader, uint64_t elf_vaddr, bool is_ex
     if (!follow_to_return(reader, is_exact ? elf_vaddr : elf_vaddr + 1, is_exact ? NULL : &call, &ret->row))
         ret->kind = look_back(reader, elf_vaddr, is_exact, &ret->row);
     reader->steps_owed += steps - reader->steps_left;
+}
+
+bool code_reader_base_distance(struct code_reader *reader, const struct cfi_fde *fde, uint64_t elf_vaddr, bool is_exact,
+                               struct cfi_rule cfa, int32_t *ret)
+{
+    struct trace_path arrival;
+    if (cfa.kind != CFI_IS || cfa.base >= REGISTER_COUNT ||
+        !x86_follow_prologue(&reader->traces[0], reader->file, fde, elf_vaddr, is_exact, &arrival))
+        return false;
+    /* The code must agree with the CFI on where the register points. */
+    struct cfi_rule base = arrival.registers[cfa.base], sp = arrival.registers[X86_RSP];
+    return trace_equal(trace_add(base, cfa.offset), trace_initial(X86_RSP, 8)) && trace_is_from(sp, X86_RSP) &&
+           !__builtin_sub_overflow(base.offset, sp.offset, ret) && *ret >= 0 && *ret < INT32_MAX;
 }

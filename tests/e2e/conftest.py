@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.compiler import compile_workload
-from support.processes import running
+from support.processes import NOBODY, running
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +43,15 @@ def recorder(request, dwell):
     if level > 2 and os.geteuid() != 0:
         pytest.skip(f"needs root, since kernel.perf_event_paranoid is {level}")
     return dataclasses.replace(dwell, collector=request.param)
+
+
+@pytest.fixture
+def ordinary(dwell, session_folder):
+    """`dwell` as a user without privileges."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("kernel.perf_event_paranoid allows an ordinary user nothing")
+    if os.geteuid() != 0:
+        return dwell
+    folder = Path(tempfile.mkdtemp(dir=session_folder))
+    folder.chmod(0o777)
+    return dataclasses.replace(dwell, folder=folder, wrapper=NOBODY)

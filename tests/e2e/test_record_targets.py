@@ -159,19 +159,6 @@ def test_all_processes_means_those_of_the_pid_namespace(recorder, build, spawn):
     expect_complete(stacks.of("earlier"))
 
 
-@pytest.fixture
-def ordinary(dwell, session_folder, request):
-    """`dwell` as a user without privileges."""
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        pytest.skip("kernel.perf_event_paranoid allows an ordinary user nothing")
-    if os.geteuid() != 0:
-        return dwell
-    folder = session_folder / request.node.name
-    folder.mkdir()
-    folder.chmod(0o777)
-    return dataclasses.replace(dwell, folder=folder, wrapper=NOBODY)
-
-
 def test_an_ordinary_user_gets_the_perf_collector_without_asking(ordinary, build):
     ordinary("record", "--", build("shares.c"), 400)
     assert ordinary.json("info")["collector"] == "perf"

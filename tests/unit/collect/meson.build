@@ -1,5 +1,7 @@
 unit_tests += {
   'rule_cache': {'sources': files('test_rule_cache.c')},
   'kernel_texts': {'sources': files('test_kernel_texts.c')},
+  'probe': {'sources': files('test_probe.c')},
+  'switches': {'sources': files('test_switches.c')},
   'rings': {'sources': files('test_rings.c')},
 }

@@ -60,6 +60,16 @@ static void put_lost(struct producer *producer, uint64_t time_ns, uint64_t count
     put(producer, &record, sizeof(record), false);
 }
 
+static void put_switch(struct producer *producer, uint64_t time_ns, uint32_t tid)
+{
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t time_ns;
+    } record = {{PERF_RECORD_SWITCH, 0, sizeof(record)}, tid, tid, time_ns};
+    put(producer, &record, sizeof(record), false);
+}
+
 static void put_sample(struct producer *producer, uint64_t time_ns, uint32_t flags)
 {
     struct sample_header header = {.time_ns = time_ns, .pid = 7};
@@ -69,7 +79,7 @@ static void put_sample(struct producer *producer, uint64_t time_ns, uint32_t fla
 
 static struct error *print_event(void *text, const struct event *event)
 {
-    static const char *const words[] = {[EVENT_SAMPLE] = "sample", [EVENT_GAP_BEGINS] = "(", [EVENT_GAP_ENDS] = ")"};
+    static const char *const words[] = {[EVENT_SAMPLE] = "sample", [EVENT_GAP_BEGINS] = "(", [EVENT_GAP_ENDS] = ")", [EVENT_SWITCH_GAP_BEGINS] = "[", [EVENT_SWITCH_GAP_ENDS] = "]", [EVENT_SWITCH_IN] = "in"};
     const char *what = event->kind == EVENT_EXEC ? event->name : words[event->kind];
     buffer_printf(text, "%s@%" PRIu64 " ", what, event->time_ns);
     return NULL;
@@ -130,6 +140,28 @@ TEST(lost_samples_are_counted_and_lost_announcements_are_a_gap)
     assert_int_equal(ring_set_losses(set).events, 3);
 }
 
+TEST(lost_switches_are_one_gap_however_late_the_kernel_says_so)
+{
+    struct producer switches = {0};
+    CLEANUP(ring_set_destroy_pointer) struct ring_set *set = NULL;
+    assert_ok(ring_set_create(&set));
+    add_ring(set, &switches, RING_PERF, RING_OF_SWITCHES);
+    put_switch(&switches, 1, 7);
+    put_lost(&switches, 5, 9);
+    assert_drains(set, 3, "in@1 [@1 ");
+    assert_drains(set, 6, "]@5 ");
+
+    while (switches.head - switches.tail < DATA_BYTES - 32)
+        put_switch(&switches, 10, 0); /* of a thread that dwell cannot see */
+    assert_drains(set, 20, "[@10 ");
+    assert_drains(set, 30, "");
+    assert_drains(set, 40, "]@40 ");
+    put_lost(&switches, 50, 9);
+    put_switch(&switches, 50, 7);
+    assert_drains(set, 60, "in@50 ");
+    assert_int_equal(ring_set_losses(set).events, 0);
+}
+
 TEST(a_full_side_band_is_a_gap_before_the_kernel_says_so)
 {
     struct producer side = {0}, samples = {0};
@@ -169,7 +201,7 @@ TEST(a_sample_with_a_stack_decodes_whole_or_not_at_all)
     assert_ptr_equal(event.sample.copies[1].bytes, record.pages[2]);
 }
 
-RUN_TESTS(cmocka_unit_test(rings_merge_by_time_and_keep_what_is_newer_or_unfinished),
+RUN_TESTS(cmocka_unit_test(lost_switches_are_one_gap_however_late_the_kernel_says_so), cmocka_unit_test(rings_merge_by_time_and_keep_what_is_newer_or_unfinished),
           cmocka_unit_test(a_full_side_band_is_a_gap_before_the_kernel_says_so),
           cmocka_unit_test(records_survive_wrapping_around),
           cmocka_unit_test(lost_samples_are_counted_and_lost_announcements_are_a_gap),
