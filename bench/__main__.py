@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, footprint, latency, names, stacks
+from bench import cost, footprint, latency, names, stacks, waits
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -25,6 +25,10 @@ BENCHMARKS = {
         footprint.size,
         footprint.memory,
         footprint.tables,
+        waits.pingpong,
+        waits.throughput,
+        waits.accuracy,
+        waits.threads,
         names.symbolize,
         latency.latency,
     )

@@ -158,7 +158,7 @@ def test_a_killed_recorder_leaves_the_waits_that_were_going_on(dwell, spawn, hun
 
 
 def test_waits_that_find_no_room_are_counted_and_not_made_up(dwell, spawn, pauses):
-    recorder = spawn(*dwell.command("record", "-F", 20000, "--", pauses, 20000, "short_naps"), stdout=subprocess.PIPE)
+    recorder = spawn(*dwell.command("record", "-F", 20000, "--", pauses, 14000, "short_naps"), stdout=subprocess.PIPE)
     wait_for((dwell.folder / "profile.dwell").exists, "the recording to begin")
     os.kill(recorder.pid, signal.SIGSTOP)
     accounts = parse_accounts((recorder.stdout.readline() + recorder.stdout.readline()).decode())

@@ -2,7 +2,6 @@
 
 import pytest
 
-from support.expect import expect_complete
 from support.pauses import parse_accounts
 
 
@@ -25,7 +24,7 @@ def test_waits_match_the_program_s_own_clock(guest, step, function, cause, toler
     truth = parse_accounts(guest.log(step))[function]
     assert stacks.total == pytest.approx(truth.off_cpu_ns, rel=tolerance)
     assert stacks.calling(rf"\[wait:{cause}\]").total > 0.5 * stacks.total
-    expect_complete(stacks)
+    assert not stacks.truncated().total
 
 
 def test_a_broadcast_s_waker_is_known(guest):

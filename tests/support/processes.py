@@ -44,8 +44,8 @@ def cpu_time_ns(pid: int) -> int:
 
 
 @contextlib.contextmanager
-def loaded_redis(folder: Path) -> Iterator[subprocess.Popen]:
-    """Debian's redis-server on a socket in `folder`, kept busy by redis-benchmark."""
+def idle_redis(folder: Path) -> Iterator[subprocess.Popen]:
+    """Debian's redis-server on the socket redis.sock in `folder`."""
     server, socket = folder / "redis-server", folder / "redis.sock"
     server.unlink(missing_ok=True)
     socket.unlink(missing_ok=True)
@@ -53,5 +53,12 @@ def loaded_redis(folder: Path) -> Iterator[subprocess.Popen]:
     quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with running(server, "--port", 0, "--unixsocket", socket, "--save", "", **quiet) as process:
         wait_for(socket.exists, "redis-server to listen")
-        with running("redis-benchmark", "-s", socket, "-l", "-q", "-P", 16, "-n", 50_000, **quiet):
-            yield process
+        yield process
+
+
+@contextlib.contextmanager
+def loaded_redis(folder: Path) -> Iterator[subprocess.Popen]:
+    """The same, kept busy by redis-benchmark."""
+    load = ("redis-benchmark", "-s", folder / "redis.sock", "-l", "-q", "-P", 16, "-n", 50_000)
+    with idle_redis(folder) as server, running(*load, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        yield server
