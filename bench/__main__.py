@@ -22,6 +22,7 @@ BENCHMARKS = {
         cost.machine,
         cost.cpu,
         cost.startup,
+        cost.syscalls,
         footprint.size,
         footprint.memory,
         footprint.tables,

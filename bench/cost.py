@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench import kernel
-from bench.bench import DWARF, Bench
+from bench.bench import DWARF, WORKLOADS, Bench
 from bench.table import Row
 from support import ROOT, SECOND
+from support.compiler import compile_workload
 from support.processes import WITH_OWN_PROC, cpu_time_ns, only_child, running, wait_for
 
 CHAIN_FRAMES = 35
@@ -124,3 +125,18 @@ def startup(bench: Bench) -> Iterator[Row]:
     ours, theirs, their_best = map(median, zip(*rounds, strict=True))
     yield Row("wall time to record true", "ms", ours, theirs, ratio_at_most=0.5)
     yield Row("  against perf with --no-bpf-event", "ms", ours, their_best, ratio_at_most=0.5)
+
+
+def syscalls(bench: Bench) -> Iterator[Row]:
+    """What -e syscalls adds to each call, against perf trace -s."""
+    command = (compile_workload(WORKLOADS / "calls.c", bench.folder / "calls"), 300_000)
+
+    def time_ns(*tracer: object) -> list[float]:
+        bench.run(*tracer, *command, output="times.txt")
+        return [float(word) for word in (bench.folder / "times.txt").read_text().split()]
+
+    tracers = ((), bench.dwell.command("record", "-e", "syscalls", "--"), bench.perf("trace", "-s", "--"))
+    rounds = [[time_ns(*tracer) for tracer in tracers] for _ in bench.repeats(5)]
+    for index, call in enumerate(("getppid", "a read of a file")):
+        alone, ours, theirs = (median(run[index] for run in runs) for runs in zip(*rounds, strict=True))
+        yield Row(f"time that -e syscalls adds to {call}", "ns", ours - alone, theirs - alone)

@@ -11,7 +11,8 @@
 enum {
     TALLY_SIDES = 2,
     TALLY_STRIPES = 256,
-    TALLY_FILE_BYTES = 2 << 20, /* of descriptions, on each side */
+    MAX_TALLY_SLOTS = 1 << 18, /* on each side: 10,000 runnable threads can keep the reader from its CPU for a second */
+    TALLY_FILE_BYTES = 4 << 20, /* of descriptions, on each side */
 };
 
 enum slot_kind {
@@ -40,10 +41,11 @@ struct tally_control {
     uint32_t counting;
     uint32_t side;         /* the one to write to */
     uint32_t launched_pid; /* dwell's own child, which does not count until its exec; or 0 */
+    uint64_t lost;
     struct __attribute__((aligned(64))) tally_use {
         uint64_t slots, file_bytes;
+        uint64_t claimed[MAX_TALLY_SLOTS / 64]; /* a bit for each slot, which spares the reader the free ones */
     } used[TALLY_SIDES];
-    uint64_t lost;
     /* Writers count themselves in before they read `side`. Spread out, so that CPUs seldom meet. */
     struct __attribute__((aligned(64))) {
         uint64_t writers;

@@ -77,7 +77,7 @@ ABI_INLINE struct tally_use *use_of(const struct tally_writer *writer)
 static long try_slot(uint32_t probe, struct tally_writer *writer)
 {
     uint64_t hash = mix(mix(writer->process_name[0], writer->owner), writer->key);
-    uint32_t index = writer->side * settings.tally_slots + ((hash + probe) & (settings.tally_slots - 1));
+    uint32_t within = (hash + probe) & (settings.tally_slots - 1), index = writer->side * settings.tally_slots + within;
     struct tally_slot *slot = bpf_map_lookup_elem(&tally_slots, &index);
     if (!slot)
         return LOOP_STOP;
@@ -86,6 +86,7 @@ static long try_slot(uint32_t probe, struct tally_writer *writer)
         slot->pid = writer->pid;
         __builtin_memcpy(slot->process_name, writer->process_name, sizeof(slot->process_name));
         __sync_fetch_and_add(&use_of(writer)->slots, 1);
+        __sync_fetch_and_or(&use_of(writer)->claimed[within % MAX_TALLY_SLOTS / 64], UINT64_C(1) << within % 64);
     } else if (slot->owner != writer->owner || slot->key != writer->key || slot->pid != writer->pid ||
                slot->process_name[0] != writer->process_name[0] || slot->process_name[1] != writer->process_name[1]) {
         return LOOP_GO_ON;

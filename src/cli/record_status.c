@@ -98,6 +98,9 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
     command_note("%s%s: %s", target, progress->ending == ENDING_TARGETS_EXITED ? " exited" : "", buffer_string(&text));
 
     const uint64_t *counters = progress->info.counters;
+    if (counters[COUNTER_LOST_TALLIES] && progress->info.has_syscalls)
+        command_note("%s system calls, transfers or migrations could not be counted; give dwell more of a CPU",
+                     quantity_count((double)counters[COUNTER_LOST_TALLIES]).text);
     if (counters[COUNTER_THROTTLES])
         command_note("the kernel throttled sampling, so the totals are too low; lower -F");
     else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])

@@ -24,7 +24,6 @@
 
 #define LEAST_THREAD_SETS 4096
 #define SPARE_DESCRIPTORS 64 /* for the binaries, /proc and the output */
-#define SYSCALL_TALLY_SLOTS 65536
 #define MIGRATION_TALLY_SLOTS 16384
 
 struct descriptors {
@@ -168,7 +167,7 @@ static struct error *set_up_bpf(struct collector *collector)
         .always_copy = settings->always_copy,
         .waits = settings->waits,
         .syscalls = settings->syscalls,
-        .tally_slots = settings->syscalls ? SYSCALL_TALLY_SLOTS
+        .tally_slots = settings->syscalls ? MAX_TALLY_SLOTS
                        : settings->waits  ? MIGRATION_TALLY_SLOTS
                                           : 0,
         .thread_sets = settings->waits || settings->syscalls ? thread_sets_needed() : 0,

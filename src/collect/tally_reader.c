@@ -1,5 +1,6 @@
 #include "collect/tally_reader.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -11,7 +12,7 @@
 #define CHECK_INTERVAL_NS (20 * MILLISECOND_NS)
 
 enum {
-    FILLING_DIVISOR = 4,
+    FILLING_DIVISOR = 8,
     LAST_WRITER_MILLISECONDS = 1000, /* a writer needs a microsecond, unless its CPU is taken from it */
 };
 
@@ -59,7 +60,7 @@ static void name_file(const struct tally_files *files, uint32_t offset, char nam
     memcpy(&description, files->bytes + MIN(offset, TALLY_FILE_BYTES), sizeof(description));
     file_name_format(&description, name);
     if (!*name)
-        strcpy(name, "(closed during the call)");
+        snprintf(name, FILE_NAME_BYTES, "(closed during the call)");
 }
 
 static struct raw_tally decode(const struct tally_reader *reader, size_t side, const struct tally_slot *slot,
@@ -86,19 +87,17 @@ static struct error *empty_left_side(struct tally_reader *reader, uint64_t now_n
     size_t side = !reader->memory.control->side;
     struct tally_use *used = &reader->memory.control->used[side];
     struct tally_slot *slots = reader->memory.slots + side * reader->memory.side_slots;
-    for (struct tally_slot *slot = slots; used->slots && slot < slots + reader->memory.side_slots; slot++) {
-        if (!slot->owner)
-            continue;
-        if (slot->count) {
+    for (size_t word = 0; word < reader->memory.side_slots / 64; word++) {
+        for (uint64_t *bits = &used->claimed[word]; *bits; *bits &= *bits - 1) {
+            struct tally_slot *slot = &slots[word * 64 + (size_t)__builtin_ctzll(*bits)];
             char name[FILE_NAME_BYTES];
             struct event event = {EVENT_TALLY, now_ns, slot->pid, (uint32_t)(slot->owner >> 32),
                                   .tally = decode(reader, side, slot, name)};
-            TRY(handle(context, &event));
+            TRY(slot->count ? handle(context, &event) : NULL);
+            *slot = (struct tally_slot){0};
         }
-        *slot = (struct tally_slot){0};
-        used->slots--;
     }
-    *used = (struct tally_use){0};
+    used->slots = used->file_bytes = 0;
     reader->has_left_side = false;
     return NULL;
 }

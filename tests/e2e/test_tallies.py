@@ -164,10 +164,17 @@ def test_files_without_a_plain_path(dwell, record):
 
 
 @root
-def test_more_files_than_a_table_holds_keep_their_own_names(dwell, record):
-    record(70_000, "churn")
+def test_a_descriptor_that_is_replaced_during_a_call(dwell, record):
+    record(1, "replaced")
+    assert files(dwell)["(closed during the call)"] == (11, 0)
+    assert "usurper" not in files(dwell)
+
+
+@root
+def test_files_that_reuse_a_descriptor_and_an_inode_keep_their_own_names(dwell, record):
+    record(20_000, "churn")
     written = {name: size for name, (_, size) in files(dwell).items() if name.startswith("file")}
-    assert written == {f"file{i}": i % 100 for i in range(70_000)}
+    assert written == {f"file{i}": i % 100 for i in range(20_000)}
 
 
 @root

@@ -127,6 +127,23 @@ static void churn(long count)
     }
 }
 
+static void *replace_descriptor(void *ends)
+{
+    usleep(100000);
+    REQUIRE(dup2(create("usurper"), ((int *)ends)[0]) >= 0);
+    put(((int *)ends)[1], 11);
+    return NULL;
+}
+
+static void replaced(long unused)
+{
+    int ends[2];
+    pthread_t thread;
+    REQUIRE(pipe(ends) == 0 && pthread_create(&thread, NULL, replace_descriptor, ends) == 0);
+    REQUIRE(read(ends[0], bytes, 11) == 11);
+    pthread_join(thread, NULL);
+}
+
 static void *work(void *count)
 {
     prctl(PR_SET_NAME, "worker");
@@ -233,6 +250,7 @@ int main(int argc, char **argv)
         SCENARIO(sockets),
         SCENARIO(odd_files),
         SCENARIO(churn),
+        SCENARIO(replaced),
         SCENARIO(threads),
         SCENARIO(forked),
         SCENARIO(exec_from_thread),

@@ -2,6 +2,7 @@ unit_tests += {
   'diagnosis': {'sources': files('test_diagnosis.c') + elf_image},
   'disassembler': {'sources': files('test_disassembler.c')},
   'source_file': {'sources': files('test_source_file.c')},
+  'tally_tables': {'sources': files('test_tally_tables.c')},
   'costs': {'sources': files('test_costs.c')},
   'waits': {'sources': files('test_waits.c')},
 }

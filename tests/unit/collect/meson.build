@@ -3,5 +3,6 @@ unit_tests += {
   'kernel_texts': {'sources': files('test_kernel_texts.c')},
   'probe': {'sources': files('test_probe.c')},
   'switches': {'sources': files('test_switches.c')},
+  'tallies': {'sources': files('test_tallies.c')},
   'rings': {'sources': files('test_rings.c')},
 }
