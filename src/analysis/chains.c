@@ -12,7 +12,9 @@
 
 enum {
     PARTNER_RATIO = 4, /* threads work in turns if one wakes the other at least once for this many times it is woken */
-    EXIT_TICKS = 2,    /* a thread that runs no longer than this after a wait was woken to exit */
+    PARTNER_TURNS = 8, /* and each wakes the other this often at least */
+    STANDBY_FRACTION = 4, /* of the recording, for one wait */
+    EXIT_TICKS = 2,       /* a thread that runs no longer than this after a wait was woken to exit */
 };
 
 /* Of the waits that have one role, site and cause. */
@@ -65,7 +67,7 @@ static struct error *group_spans(struct tracer *tracer, const struct stall_table
         tracer->span_groups[span - timeline->spans.items] = NO_GROUP;
         if (is_handover(span) && !span->retries)
             TRY_ALLOC(wait_groups_add_weight(&tracer->turns, (struct wait_key){span->task, span->waker}, 1));
-        bool standing = span == task_standing_span(&timeline->tasks.items[span->task]);
+        bool standing = span == timeline->tasks.items[span->task].standing;
         if (span->weight == 0 || span->cause == CAUSE_CPU || span_is_stalled(stalls, timeline, span))
             continue;
         struct wait_key key = {0, span->role, span->site, .state = span->cause};
@@ -98,11 +100,15 @@ static uint32_t group_of(const struct tracer *tracer, const struct span *span)
     return tracer->span_groups[span - tracer->timeline->spans.items];
 }
 
-/* Whether the thread only ever ended after this, as does a pool that is told to shut down. */
-static bool is_dismissal(const struct task *task, const struct span *span)
+/* A pool that is woken only to exit, or a service thread that is called on once in a long while. */
+static bool is_standing_by(const struct timeline *timeline, const struct span *span)
 {
-    return task->tid != task->pid && span == task->last_idle &&
-           task->tick_count - task_ticks_before(task, span->end_ns) <= EXIT_TICKS;
+    const struct task *task = &timeline->tasks.items[span->task];
+    const struct span *last = span + span->retries;
+    if (task->tid == task->pid)
+        return false;
+    return last->end_ns - span->start_ns > timeline->profile->info.duration_ns / STANDBY_FRACTION ||
+           (last == task->last_idle && task->tick_count - task_ticks_before(task, last->end_ns) <= EXIT_TICKS);
 }
 
 enum demand {
@@ -120,9 +126,9 @@ static struct error *judge_demand(struct tracer *tracer, const struct span *span
     TRY_ALLOC(turn);
     double woken = turn->weight;
     TRY_ALLOC(turn = wait_groups_get(&tracer->turns, (struct wait_key){span->waker, span->task}));
-    if (turn->weight > 1 && woken > 1 && turn->weight * PARTNER_RATIO >= woken)
+    if (MIN(turn->weight, woken) >= PARTNER_TURNS && turn->weight * PARTNER_RATIO >= woken)
         *ret = DEMAND_ALWAYS;
-    else if (!is_dismissal(&tracer->timeline->tasks.items[span->task], span + span->retries))
+    else if (!is_standing_by(tracer->timeline, span))
         *ret = DEMAND_IF_BUSY;
     return NULL;
 }
@@ -149,7 +155,7 @@ static struct error *charge_root(struct tracer *tracer, const struct span *span,
     bool blocked = end.span && end.state != CAUSE_CPU;
     struct wait_key key = {0, end.role, .state = blocked ? end.state : STATE_RUNNING};
     TRY(site_alone(sites, blocked ? end.span->site : 0, true, &key.site));
-    const struct wait_group *root = wait_groups_add_weight(&table->roots, key, weight);
+    const struct wait_group *root = wait_groups_get(&table->roots, key);
     TRY_ALLOC(root);
 
     key = (struct wait_key){root->id, .site = blocked ? end.span->site : 0, .state = end.state};
@@ -177,7 +183,7 @@ static struct error *trace_span(struct tracer *tracer, const struct span *span, 
     enum demand demand;
     TRY(judge_demand(tracer, span, &demand));
     if (demand == DEMAND_NONE && is_handover(span))
-        return NULL; /* what led up to a dismissal explains nothing */
+        return NULL; /* what led up to its call explains nothing */
     uint32_t group = group_of(tracer, span);
     struct crowd *crowd = &tracer->crowds[group];
     double weight = span->weight / (double)probes;
@@ -235,6 +241,20 @@ static void keep_others(struct tracer *tracer)
     others->rows.count = kept;
 }
 
+/* A root weighs what it cost the role that it held up most, so that many kinds of idle thread add nothing. */
+static struct error *weigh_roots(struct chain_table *table)
+{
+    CLEANUP(wait_groups_deinit) struct wait_groups roles = {0};
+    VECTOR_EACH(victim, &table->victims.rows) {
+        struct wait_key key = {victim->key.parent, victim->key.role};
+        const struct wait_group *role = wait_groups_add_weight(&roles, key, victim->weight);
+        TRY_ALLOC(role);
+        struct wait_group *root = &table->roots.rows.items[key.parent];
+        root->weight = MAX(root->weight, role->weight);
+    }
+    return NULL;
+}
+
 static void for_each_table(struct chain_table *table, void (*visit)(struct wait_groups *))
 {
     struct wait_groups *tables[] = {&table->roots,   &table->places,   &table->root_subjects,
@@ -253,6 +273,7 @@ struct error *chain_table_init(struct chain_table *table, struct timeline *timel
     TRY(group_spans(&tracer, stalls));
     TRY_ALLOC(tracer.crowds = calloc(table->others.rows.count + 1, sizeof(*tracer.crowds)));
     TRY(trace_spans(&tracer));
+    TRY(weigh_roots(table));
     keep_others(&tracer);
     for_each_table(table, wait_groups_sort);
     return NULL;

@@ -9,7 +9,8 @@
 
 /* A zeroed table may be given to chain_table_deinit(). All are sorted. */
 struct chain_table {
-    /* In these the weight is time held up, in which threads that wait side by side at one site count once. */
+    /* In these the weight is time held up, in which threads that wait side by side at one site count once.
+     * That of a root is its largest for any one role; the others add up all roles. */
     struct wait_groups
         roots; /* role, and either STATE_RUNNING, runnable included, or a cause and a site of one frame */
     struct wait_groups places;        /* of each root: state and site, which is of one frame if it is running */

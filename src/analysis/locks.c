@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define NO_LOCK UINT32_MAX
+#define HOT_LOCK_SHARE 0.33 /* of the waiting for its family, above which a lock has a row of its own */
 
 /* What is known of one of the profile's subjects. */
 struct instance {
@@ -130,12 +131,12 @@ static struct error *find_lock(struct builder *builder, struct wait_key identity
     return NULL;
 }
 
-static struct error *name_instance(struct builder *builder, uint32_t row, uint32_t alike)
+static struct error *name_instance(struct builder *builder, uint32_t row, bool alone)
 {
     const struct profile *profile = builder->timeline->profile;
     const struct profile_subject *subject = &profile->subjects.items[row];
     struct instance *instance = &builder->instances[row];
-    if (alike <= LOCK_MAX_ALIKE) {
+    if (alone) {
         subject_describe(profile, row, &builder->name);
     } else if (subject->name) {
         demangle(profile_string(profile, subject->name), &builder->name);
@@ -145,7 +146,7 @@ static struct error *name_instance(struct builder *builder, uint32_t row, uint32
     }
     if (!subject->name)
         append_place(builder, instance->place);
-    return find_lock(builder, (alike <= LOCK_MAX_ALIKE ? identity_of : family_of)(builder, row), &instance->lock);
+    return find_lock(builder, (alone ? identity_of : family_of)(builder, row), &instance->lock);
 }
 
 static struct error *name_instances(struct builder *builder)
@@ -157,16 +158,20 @@ static struct error *name_instances(struct builder *builder)
         builder->instances[row].lock = NO_LOCK;
         if (builder->instances[row].selected == 0)
             continue;
+        double weight = builder->instances[row].selected;
+        struct wait_group *family = wait_groups_add_weight(&families, family_of(builder, row), weight);
         size_t known = seen.rows.count;
-        TRY_ALLOC(wait_groups_get(&seen, identity_of(builder, row)));
-        TRY_ALLOC(wait_groups_add_weight(&families, family_of(builder, row), seen.rows.count > known));
+        TRY_ALLOC(family && wait_groups_add_weight(&seen, identity_of(builder, row), weight));
+        family->threads += seen.rows.count > known; /* here, how many locks */
     }
     for (uint32_t row = 0; row < count; row++) {
         if (builder->instances[row].selected == 0)
             continue;
         const struct wait_group *family = wait_groups_get(&families, family_of(builder, row));
-        TRY_ALLOC(family);
-        TRY(name_instance(builder, row, (uint32_t)family->weight));
+        const struct wait_group *lock = wait_groups_get(&seen, identity_of(builder, row));
+        TRY_ALLOC(family && lock);
+        TRY(name_instance(builder, row,
+                          family->threads <= LOCK_MAX_ALIKE || lock->weight > HOT_LOCK_SHARE * family->weight));
     }
     return NULL;
 }

@@ -48,7 +48,7 @@ static struct error *find_owners(struct finder *finder)
     }
     for (size_t row = 0; row < timeline->tasks.count; row++) {
         const struct task *task = &timeline->tasks.items[row];
-        const struct span *span = task_standing_span(task);
+        const struct span *span = task->standing;
         finder->nodes[row] = (struct node){.owner = NO_TASK, .stall = NO_STALL};
         if (!span || !span->wait->owner_tid || span->cause == CAUSE_CPU)
             continue;

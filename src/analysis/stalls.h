@@ -34,5 +34,5 @@ void stall_table_deinit(struct stall_table *table);
 static inline bool span_is_stalled(const struct stall_table *table, const struct timeline *timeline,
                                    const struct span *span)
 {
-    return table->stalled[span->task] && span == task_standing_span(&timeline->tasks.items[span->task]);
+    return table->stalled[span->task] && span == timeline->tasks.items[span->task].standing;
 }

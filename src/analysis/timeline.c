@@ -123,6 +123,26 @@ static int compare_ticks(const void *first, const void *second)
     return a->task != b->task ? COMPARE(a->task, b->task) : COMPARE(a->time_ns, b->time_ns);
 }
 
+/* A thread that is killed in a wait still runs, and may block, but never again in the program's own code. */
+static const struct span *find_standing(const struct timeline *timeline, const struct task *task)
+{
+    const struct site_place *places = timeline->sites.places;
+    const struct span *standing = NULL;
+    for (size_t i = task->span_count; i-- > 0;) {
+        const struct span *span = &task->spans[i];
+        if (span->wait->flags & WAIT_UNFINISHED)
+            standing = span;
+        if (span->cause != CAUSE_CPU && (standing == span || places[span->stack].has_own))
+            break;
+    }
+    for (size_t i = standing ? task_ticks_before(task, standing->end_ns) : 0; standing && i < task->tick_count; i++) {
+        const struct site_place *place = &places[task->ticks[i].stack];
+        if (place->has_own && place->site != places[standing->stack].site)
+            return NULL;
+    }
+    return standing;
+}
+
 static void give_to_tasks(struct timeline *timeline)
 {
     VECTOR_SORT(&timeline->spans, compare_spans);
@@ -139,6 +159,8 @@ static void give_to_tasks(struct timeline *timeline)
         if (!task->tick_count++)
             task->ticks = tick;
     }
+    VECTOR_EACH(task, &timeline->tasks)
+        task->standing = find_standing(timeline, task);
 }
 
 /* A loop around a timed wait on a condition is one wait in all but name, so its earlier turns get the last's waker. */
@@ -228,10 +250,4 @@ size_t task_ticks_before(const struct task *task, uint64_t time_ns)
             high = middle;
     }
     return low;
-}
-
-const struct span *task_standing_span(const struct task *task)
-{
-    const struct span *last = task->span_count ? &task->spans[task->span_count - 1] : NULL;
-    return last && last->wait->flags & WAIT_UNFINISHED && last->end_ns >= task->last_ns ? last : NULL;
 }

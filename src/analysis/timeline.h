@@ -36,6 +36,7 @@ struct task {
     uint32_t thread; /* of the profile: the one that has its latest names */
     const struct span *spans;
     const struct span *last_idle; /* the last that is not for a CPU or a lock; or NULL */
+    const struct span *standing;  /* the one that it was in when it was last seen, or killed; or NULL */
     const struct tick *ticks;
     size_t span_count, tick_count;
     uint64_t first_ns, last_ns; /* when it was seen; the first is UINT64_MAX if it only ever woke others */
@@ -84,6 +85,3 @@ const struct span *task_span_before(const struct task *task, uint64_t time_ns);
 
 /* How many of the task's CPU samples are earlier than that time. */
 size_t task_ticks_before(const struct task *task, uint64_t time_ns);
-
-/* The wait that the task was in when it was last seen, or NULL. */
-const struct span *task_standing_span(const struct task *task);

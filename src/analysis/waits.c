@@ -50,7 +50,7 @@ struct chain_end stall_owner_activity(const struct timeline *timeline, const str
     if (!task || task->last_ns + 100 * MILLISECOND_NS < stall->until_ns)
         return end;
     end = (struct chain_end){stall->owner, timeline->thread_roles[task->thread], STATE_RUNNING};
-    end.span = task_standing_span(task);
+    end.span = task->standing;
     if (end.span)
         end.state = end.span->cause;
     end.stack = end.span ? end.span->stack : task_running_stack(task, task->last_ns);

@@ -16,7 +16,7 @@ enum waiting_call {
     CALL_CHILD,
     CALL_VFORK,
     CALL_CLONE,
-    CALL_CLONE3, /* its flags are not among its arguments */
+    CALL_CLONE3,   /* its flags are not among its arguments */
     CALL_TRANSFER, /* its file tells */
     CALL_SOCKET,
     CALL_DISK,

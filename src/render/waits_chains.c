@@ -35,11 +35,12 @@ static void draw_main_subject(const struct wait_drawer *drawer, struct wait_grou
 static void draw_places(const struct wait_drawer *drawer, const struct wait_group *root, struct wait_group_list places)
 {
     struct page *page = drawer->page;
-    places.count = MAX(rows_to_draw(drawer, places, USUAL_PLACES, 2 * root->weight), 1);
+    double whole = wait_group_list_weight(places, 0);
+    places.count = MAX(rows_to_draw(drawer, places, USUAL_PLACES, 2 * whole), 1);
     for (const struct wait_group *place = places.items; place < places.items + places.count; place++) {
         page_pad(page, BODY_COLUMN);
-        if (places.items[0].weight < 0.95 * root->weight || places.count > 1)
-            page_printf(page, STYLE_PLAIN, "%*s  ", SHARE_COLUMNS, quantity_share(place->weight, root->weight).text);
+        if (places.items[0].weight < 0.95 * whole || places.count > 1)
+            page_printf(page, STYLE_PLAIN, "%*s  ", SHARE_COLUMNS, quantity_share(place->weight, whole).text);
         if (place->key.site && places.count > 1 && !drawer->limit) {
             draw_site_among(drawer, place->key.site, places, false);
         } else if (place->key.site || root->key.state != STATE_RUNNING) {
@@ -81,7 +82,7 @@ static void draw_root(const struct wait_drawer *drawer, const struct wait_group 
     draw_state(drawer->page, root->key.state);
     if (places.items[0].key.state == CAUSE_CPU)
         draw_phrase(drawer->page, cause_style(CAUSE_CPU), "or runnable");
-    draw_main_subject(drawer, wait_groups_of(&table->root_subjects, root->id), root->weight);
+    draw_main_subject(drawer, wait_groups_of(&table->root_subjects, root->id), wait_group_list_weight(places, 0));
     page_end_line(drawer->page);
     draw_places(drawer, root, places);
     victims.count = MAX(rows_to_draw(drawer, victims, USUAL_VICTIMS, 5 * root->weight), 1);

@@ -7,6 +7,7 @@ struct writer {
     const struct wait_analysis *analysis;
     const struct timeline *timeline;
     size_t limit;
+    double root_whole; /* what the places of the root being written add up to */
     struct buffer name;
 };
 
@@ -154,14 +155,14 @@ static void write_stalls(struct writer *writer, const char *key, enum stall_kind
 static void write_place(struct writer *writer, const struct wait_group *group)
 {
     json_string(writer->json, "state", thread_state_name(group->key.state));
-    write_weight(writer, "held_up_ns", group->weight);
+    json_number(writer->json, "share", group->weight / writer->root_whole);
     write_site(writer->json, writer->timeline, group->key.site);
 }
 
 static void write_root_subject(struct writer *writer, const struct wait_group *group)
 {
     write_subject(writer, "name", group->key.subject);
-    write_weight(writer, "held_up_ns", group->weight);
+    json_number(writer->json, "share", group->weight / writer->root_whole);
 }
 
 static void write_victim(struct writer *writer, const struct wait_group *group)
@@ -179,6 +180,7 @@ static void write_root(struct writer *writer, const struct wait_group *group)
     write_role(writer, "role", group->key.role);
     json_string(writer->json, "state", thread_state_name(group->key.state));
     write_weight(writer, "held_up_ns", group->weight);
+    writer->root_whole = wait_group_list_weight(wait_groups_of(&writer->analysis->chains.places, group->id), 0);
     write_list(writer, "places", &writer->analysis->chains.places, group->id, write_place);
     write_list(writer, "subjects", &writer->analysis->chains.root_subjects, group->id, write_root_subject);
     write_list(writer, "victims", &writer->analysis->chains.victims, group->id, write_victim);

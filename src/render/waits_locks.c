@@ -159,7 +159,8 @@ void draw_locks(const struct wait_drawer *drawer, bool at_length)
             continue;
         }
         if (!count++)
-            draw_section(drawer->page, STYLE_STRONG, "Locks", "holders are shown where they released it");
+            draw_section(drawer->page, STYLE_STRONG, "Locks",
+                         table->holders.rows.count ? "holders are shown where they released it" : NULL);
         draw_heading(drawer, lock);
         if (!brief || (lock->total.weight >= minor && count < USUAL_LOCKS))
             draw_body(drawer, lock, at_length);

@@ -63,8 +63,8 @@ static void draw_rows(const struct wait_drawer *drawer, const struct wakeup_tabl
         return;
     if (preempted)
         VECTOR_SORT(&rows, compare_preempted);
-    draw_section(page, STYLE_STRONG, preempted ? "From being preempted to running" : "From being woken to running",
-                 NULL);
+    draw_section(page, STYLE_STRONG,
+                 preempted ? "From being preempted to running" : "From being woken or created to running", NULL);
     page_printf(page, STYLE_FAINT, "%*s %*s", COST_COLUMNS, "total", COUNT_COLUMNS, "times");
     for (size_t i = 0; i < WAKEUP_PERCENTILES && shows_percentiles(page); i++)
         page_printf(page, STYLE_FAINT, "  %*s%u", TIME_COLUMNS - 2, "p", wakeup_percentiles[i]);

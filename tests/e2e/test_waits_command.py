@@ -1,7 +1,9 @@
 """`dwell waits` and the table of wake-ups, on programs that hold themselves up in known ways."""
 
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -99,6 +101,22 @@ def test_a_deadlock_is_found_after_the_hang(dwell, hang, scenario, count):
     text = screen(dwell, "waits")
     assert f"Deadlock of {count} thread" in text
     assert "waits for first_lock" in text
+
+
+@pytest.mark.root
+def test_a_deadlock_that_ctrl_c_ends(dwell, holdups, spawn):
+    recorder = spawn(*dwell.command("record", "-e", "wall", "--", holdups, 0, "two"), stdout=subprocess.PIPE)
+    tids = [int(recorder.stdout.readline()) for _ in range(2)]
+    time.sleep(2.5)  # an owner is believed once it has been seen twice, half a second apart
+    os.killpg(recorder.pid, signal.SIGINT)
+    recorder.wait(30)
+    assert [sorted(deadlock["threads"]) for deadlock in dwell.json("waits")["deadlocks"]] == [sorted(tids)]
+
+
+def test_a_recording_without_bpf_says_what_it_lacks(recorder, holdups):
+    recorder("record", "-e", "wall", "--", holdups, 400, "trickle")
+    assert ("Recorded without BPF" in screen(recorder, "waits")) == (recorder.collector == "perf")
+    assert recorder.json("waits")["waiting_ns"]["condition"] > 1000 * MS
 
 
 @pytest.mark.root

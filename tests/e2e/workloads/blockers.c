@@ -156,10 +156,18 @@ FRAME static void behind_recorders_back(long ms)
 int main(int argc, char **argv)
 {
     REQUIRE(argc >= 3);
-    const struct scenario scenarios[] = {SCENARIO(on_pipe),    SCENARIO(on_event),     SCENARIO(on_socket),
-                                         SCENARIO(nap),        SCENARIO(catnaps),      SCENARIO(under_alloca),
-                                         SCENARIO(stopped),    SCENARIO(undumpable),   SCENARIO(crowd),
-                                         SCENARIO(exec_by_thread), SCENARIO(ping_pong), SCENARIO(behind_recorders_back),
+    const struct scenario scenarios[] = {SCENARIO(on_pipe),
+                                         SCENARIO(on_event),
+                                         SCENARIO(on_socket),
+                                         SCENARIO(nap),
+                                         SCENARIO(catnaps),
+                                         SCENARIO(under_alloca),
+                                         SCENARIO(stopped),
+                                         SCENARIO(undumpable),
+                                         SCENARIO(crowd),
+                                         SCENARIO(exec_by_thread),
+                                         SCENARIO(ping_pong),
+                                         SCENARIO(behind_recorders_back),
                                          {0}};
     return run_scenarios(scenarios, argv);
 }

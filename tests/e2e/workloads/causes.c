@@ -25,7 +25,8 @@
 #define CHECK(result) ((result) < 0 ? (perror(#result), exit(1)) : (void)0)
 
 static const struct timespec hold_time = {0, HOLD_MS * 1000000L};
-static int idle[2], pipe_ends[2], full_ends[2], local_ends[2], terminal[2], tcp[2], listener, event_fd, queue, semaphores;
+static int idle[2], pipe_ends[2], full_ends[2], local_ends[2], terminal[2], tcp[2], listener, event_fd, queue,
+    semaphores;
 static struct sockaddr_in address = {.sin_family = AF_INET};
 
 static void receive(int fd)
@@ -40,14 +41,14 @@ static void send_late(int fd)
     CHECK(write(fd, "1234567\n", 8));
 }
 
-#define CHANNEL(name, from, to)     \
-    static void read_##name(void)   \
-    {                               \
-        receive(from);              \
-    }                               \
-    static void write_##name(void)  \
-    {                               \
-        send_late(to);              \
+#define CHANNEL(name, from, to)    \
+    static void read_##name(void)  \
+    {                              \
+        receive(from);             \
+    }                              \
+    static void write_##name(void) \
+    {                              \
+        send_late(to);             \
     }
 
 CHANNEL(pipe, pipe_ends[0], pipe_ends[1])

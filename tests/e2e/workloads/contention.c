@@ -1,4 +1,5 @@
-/* Locks that many threads want at once. The argument chooses which. It prints "NAME NANOSECONDS" for what it measures. */
+/* Locks that many threads want at once. The argument chooses which. It prints "NAME NANOSECONDS" for what it measures.
+ */
 #include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
@@ -52,7 +53,8 @@ static void *join_convoy(void *number)
 static __attribute__((noinline)) void *remap(void *unused)
 {
     while (now_ns(CLOCK_MONOTONIC) < until_ns)
-        munmap(mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), 32 << 20);
+        munmap(mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+               32 << 20);
     return unused;
 }
 

@@ -4,16 +4,16 @@
 
 #include "scenes.h"
 
-#define MUTEX(name)                            \
-    static pthread_mutex_t name##_lock;        \
-    static void take_##name(void)              \
-    {                                          \
-        pthread_mutex_lock(&name##_lock);      \
-        pthread_mutex_unlock(&name##_lock);    \
-    }                                          \
-    static void hold_##name(void)              \
-    {                                          \
-        hold_mutex(&name##_lock);              \
+#define MUTEX(name)                         \
+    static pthread_mutex_t name##_lock;     \
+    static void take_##name(void)           \
+    {                                       \
+        pthread_mutex_lock(&name##_lock);   \
+        pthread_mutex_unlock(&name##_lock); \
+    }                                       \
+    static void hold_##name(void)           \
+    {                                       \
+        hold_mutex(&name##_lock);           \
     }
 
 static void hold_mutex(pthread_mutex_t *mutex)
@@ -65,17 +65,17 @@ static void give_up(void)
 static pthread_rwlock_t table_rwlock = PTHREAD_RWLOCK_INITIALIZER, index_rwlock = PTHREAD_RWLOCK_INITIALIZER,
                         queue_rwlock = PTHREAD_RWLOCK_INITIALIZER;
 
-#define RWLOCK(name, lock, taken, held)     \
-    static void take_##name(void)           \
-    {                                       \
-        pthread_rwlock_##taken(&(lock));    \
-        pthread_rwlock_unlock(&(lock));     \
-    }                                       \
-    static void hold_##name(void)           \
-    {                                       \
-        pthread_rwlock_##held(&(lock));     \
-        hold();                             \
-        pthread_rwlock_unlock(&(lock));     \
+#define RWLOCK(name, lock, taken, held)  \
+    static void take_##name(void)        \
+    {                                    \
+        pthread_rwlock_##taken(&(lock)); \
+        pthread_rwlock_unlock(&(lock));  \
+    }                                    \
+    static void hold_##name(void)        \
+    {                                    \
+        pthread_rwlock_##held(&(lock));  \
+        hold();                          \
+        pthread_rwlock_unlock(&(lock));  \
     }
 
 RWLOCK(read_written, table_rwlock, rdlock, wrlock)

@@ -11,10 +11,11 @@
 
 #include "scenes.h"
 
-namespace store {
+namespace store
+{
 std::mutex guard;
 std::shared_mutex catalogue;
-}
+} // namespace store
 
 static std::mutex event_mutex;
 static std::condition_variable event;

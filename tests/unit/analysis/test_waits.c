@@ -97,6 +97,17 @@ TEST(a_busy_producer_holds_up_its_pool_once)
     assert_ms(analysis.chains.roots.rows.items->weight, 900); /* the last turn ends the pool */
 }
 
+TEST(a_service_thread_that_is_seldom_called_is_not_held_up)
+{
+    STORY;
+    WAIT(profile, 1, "collector;sem_wait", CAUSE_CONDITION, 0, 600, .waker = STORY_PID);
+    story_run(profile, 1, "collector;mark", 600, 700);
+    WAIT(profile, 1, "collector;sem_wait", CAUSE_CONDITION, 700, STORY_MS, .flags = WAIT_UNFINISHED);
+    story_run(profile, STORY_PID, "main;allocate", 0, STORY_MS);
+    ANALYSE();
+    assert_int_equal(analysis.chains.roots.rows.count, 0);
+}
+
 TEST(timeouts_in_a_loop_are_one_wait)
 {
     STORY;
@@ -160,14 +171,16 @@ TEST(many_alike_locks_are_one_row_and_sampled_waits_count_in_full)
         WAIT(profile, 2, "put", CAUSE_LOCK, i, i + 0.5, .subject = story_mutex(profile, "stripes", 40 * i));
     }
     WAIT(profile, 3, "rare", CAUSE_LOCK, 0, 1, .subject = story_mutex(profile, "", 8));
+    WAIT(profile, 4, "put", CAUSE_LOCK, 0, 40, .subject = story_mutex(profile, "stripes", 0x5000));
     ANALYSE();
     const struct lock *locks = analysis.locks.locks.items;
-    assert_int_equal(analysis.locks.locks.count, 3);
+    assert_int_equal(analysis.locks.locks.count, 4);
     assert_string_equal(locks[0].name.bytes, "any mutex in audit");
     assert_float_equal(locks[0].total.waits, 2000, 0.01);
     assert_true(locks[0].total.estimated && !locks[1].total.estimated);
     assert_string_equal(locks[1].name.bytes, "stripes+*");
-    assert_string_equal(locks[2].name.bytes, "mutex 0x1008 in rare");
+    assert_string_equal(locks[2].name.bytes, "stripes+0x5000");
+    assert_string_equal(locks[3].name.bytes, "mutex 0x1008 in rare");
 }
 
 #define STUCK (WAIT_UNFINISHED | WAIT_UNTIMED)
@@ -208,6 +221,7 @@ TEST(near_misses_are_no_deadlocks)
 {
     enum {
         REAL,
+        KILLED,
         TIMED,
         ENDED,
         NOT_AT_ONCE,
@@ -228,8 +242,12 @@ TEST(near_misses_are_no_deadlocks)
         story_wait(profile, first);
         story_wait(profile, second);
         if (kind == RAN_LATER || kind == OTHER_OWNER_OF_ID)
-            story_run(profile, 2, "work", STORY_MS, STORY_MS + 1);
-        assert_int_equal(count_stalls(profile, STALL_DEADLOCK), kind == REAL);
+            story_run(profile, 2, "work;go_on", STORY_MS, STORY_MS + 1);
+        if (kind == KILLED) {
+            WAIT(profile, 2, "work", CAUSE_CPU, STORY_MS, STORY_MS + 1);
+            story_run(profile, 2, "work", STORY_MS + 1, STORY_MS + 3);
+        }
+        assert_int_equal(count_stalls(profile, STALL_DEADLOCK), kind == REAL || kind == KILLED);
         assert_int_equal(count_stalls(profile, STALL_DEAD_OWNER), kind == DEAD_OWNER);
     }
 }
@@ -295,9 +313,10 @@ TEST(no_time_is_invented_whatever_the_waits)
             blocked += cause == CAUSE_CPU ? 0 : analysis.timeline.waiting[cause];
         double held_up = wait_group_list_weight(wait_groups_of(&analysis.chains.roots, 0), 0);
         assert_true(held_up > 0 && held_up <= blocked);
-        VECTOR_EACH(root, &analysis.chains.roots.rows)
-            assert_ms(wait_group_list_weight(wait_groups_of(&analysis.chains.victims, root->id), 0),
-                      root->weight / 1e6);
+        VECTOR_EACH(root, &analysis.chains.roots.rows) {
+            double victims = wait_group_list_weight(wait_groups_of(&analysis.chains.victims, root->id), 0);
+            assert_ms(wait_group_list_weight(wait_groups_of(&analysis.chains.places, root->id), 0), victims / 1e6);
+        }
     }
 }
 
@@ -323,6 +342,7 @@ TEST(percentiles_of_wakeups_weigh_samples_and_leave_out_preemption)
 RUN_TESTS(cmocka_unit_test(the_end_of_a_chain_ranks_above_an_idle_pool_and_a_join),
           cmocka_unit_test(a_selection_chooses_the_victims_and_hides_no_root),
           cmocka_unit_test(an_idle_producer_holds_up_nobody), cmocka_unit_test(a_busy_producer_holds_up_its_pool_once),
+          cmocka_unit_test(a_service_thread_that_is_seldom_called_is_not_held_up),
           cmocka_unit_test(timeouts_in_a_loop_are_one_wait),
           cmocka_unit_test(a_convoy_longer_than_any_chain_is_traced_to_each_holder),
           cmocka_unit_test(selecting_waiters_keeps_their_holders),

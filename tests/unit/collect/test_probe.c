@@ -31,7 +31,8 @@ TEST(the_forms_of_the_syscall_file)
 
 static void assert_named(const char *table, uint16_t family, uint64_t inode, const char *expected)
 {
-    struct file_description socket = {.kind = FILE_IS_SOCKET, .inode = inode, .family = family, .protocol = IPPROTO_TCP};
+    struct file_description socket = {
+        .kind = FILE_IS_SOCKET, .inode = inode, .family = family, .protocol = IPPROTO_TCP};
     char name[FILE_NAME_BYTES] = "";
     if ((family == AF_UNIX ? socket_parse_unix : socket_parse_internet)(table, &socket))
         file_name_format(&socket, name);
@@ -51,7 +52,8 @@ TEST(sockets_are_found_by_inode)
     assert_named(tcp, AF_INET, 42, "tcp 127.0.0.1:8080 <- 127.0.0.1:50000");
     assert_named(tcp, AF_INET, 43, "tcp 127.0.0.1:50000 -> 127.0.0.1:8080");
     assert_named(tcp, AF_INET, 44, "");
-    assert_named("sl\n 0: 00000000000000000000000001000000:0050 00000000000000000000000000000000:0000 0A" COUNTERS "7\n",
+    assert_named("sl\n 0: 00000000000000000000000001000000:0050 00000000000000000000000000000000:0000 0A" COUNTERS
+                 "7\n",
                  AF_INET6, 7, "tcp [::1]:80 (listening)");
 
     static const char local[] = "Num RefCount\n"

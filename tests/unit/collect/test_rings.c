@@ -79,7 +79,9 @@ static void put_sample(struct producer *producer, uint64_t time_ns, uint32_t fla
 
 static struct error *print_event(void *text, const struct event *event)
 {
-    static const char *const words[] = {[EVENT_SAMPLE] = "sample", [EVENT_GAP_BEGINS] = "(", [EVENT_GAP_ENDS] = ")", [EVENT_SWITCH_GAP_BEGINS] = "[", [EVENT_SWITCH_GAP_ENDS] = "]", [EVENT_SWITCH_IN] = "in"};
+    static const char *const words[] = {
+        [EVENT_SAMPLE] = "sample",       [EVENT_GAP_BEGINS] = "(",      [EVENT_GAP_ENDS] = ")",
+        [EVENT_SWITCH_GAP_BEGINS] = "[", [EVENT_SWITCH_GAP_ENDS] = "]", [EVENT_SWITCH_IN] = "in"};
     const char *what = event->kind == EVENT_EXEC ? event->name : words[event->kind];
     buffer_printf(text, "%s@%" PRIu64 " ", what, event->time_ns);
     return NULL;
@@ -201,7 +203,8 @@ TEST(a_sample_with_a_stack_decodes_whole_or_not_at_all)
     assert_ptr_equal(event.sample.copies[1].bytes, record.pages[2]);
 }
 
-RUN_TESTS(cmocka_unit_test(lost_switches_are_one_gap_however_late_the_kernel_says_so), cmocka_unit_test(rings_merge_by_time_and_keep_what_is_newer_or_unfinished),
+RUN_TESTS(cmocka_unit_test(lost_switches_are_one_gap_however_late_the_kernel_says_so),
+          cmocka_unit_test(rings_merge_by_time_and_keep_what_is_newer_or_unfinished),
           cmocka_unit_test(a_full_side_band_is_a_gap_before_the_kernel_says_so),
           cmocka_unit_test(records_survive_wrapping_around),
           cmocka_unit_test(lost_samples_are_counted_and_lost_announcements_are_a_gap),

@@ -58,7 +58,7 @@ static void tear_down(struct bench *bench)
     buffer_deinit(&bench->text);
 }
 
-#define BENCH(name)                      \
+#define BENCH(name)                       \
     CLEANUP(tear_down) struct bench name; \
     set_up(&(name))
 
@@ -249,7 +249,8 @@ static void simulate(uint64_t seed, bool loses)
     for (int step = 0; step < 20000; step++) {
         time_ns += 1 + random_below(&seed, random_below(&seed, 500) ? 50 * MICROSECOND_NS : 20 * MS);
         if (loses && !random_below(&seed, in_gap ? 20 : 500))
-            give(&bench, (struct event){(in_gap = !in_gap) ? EVENT_SWITCH_GAP_BEGINS : EVENT_SWITCH_GAP_ENDS, time_ns++});
+            give(&bench,
+                 (struct event){(in_gap = !in_gap) ? EVENT_SWITCH_GAP_BEGINS : EVENT_SWITCH_GAP_ENDS, time_ns++});
         uint32_t index = (uint32_t)random_below(&seed, THREADS);
         struct truth *thread = &threads[index];
         if (!in_gap || random_below(&seed, 2))
