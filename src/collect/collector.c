@@ -315,7 +315,7 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
         TRY(follow_thread(collector, *tid));
     VECTOR_EACH(tid, &threads.ids)
         TRY(collector->waits ? follow_switches(collector, pid, *tid) : NULL);
-    return NULL;
+    return collector->waits ? perf_waits_note_others(collector->waits, pid) : NULL;
 }
 
 void collector_enable(struct collector *collector, bool enabled)

@@ -16,6 +16,7 @@ sources += files(
   'socket_table.c',
   'support.c',
   'surveyor.c',
+  'switch_probes.c',
   'switch_tracker.c',
   'syscall_name.c',
   'tally_reader.c',

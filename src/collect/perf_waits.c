@@ -62,6 +62,15 @@ struct error *perf_waits_follow(struct perf_waits *waits, uint32_t pid, uint32_t
     return switch_tracker_follow(waits->tracker, pid, tid, now_ns(waits));
 }
 
+struct error *perf_waits_note_others(struct perf_waits *waits, uint32_t pid)
+{
+    CLEANUP(id_list_deinit) struct id_list threads = {0};
+    error_free(proc_list_threads(pid, &threads)); /* it may have gone */
+    VECTOR_EACH(tid, &threads.ids)
+        TRY(switch_tracker_note(waits->tracker, pid, *tid, now_ns(waits)));
+    return NULL;
+}
+
 void perf_waits_start(struct perf_waits *waits)
 {
     if (waits->started)

@@ -13,6 +13,9 @@ DEFINE_CLEANUP(struct perf_waits, perf_waits_destroy)
 /* With SAMPLE_FOLLOWED, says that the thread now has its switch events. */
 MUST_CHECK struct error *perf_waits_follow(struct perf_waits *waits, uint32_t pid, uint32_t tid);
 
+/* After that, finds the process's threads that have none: descriptors ran out, or they began in the meantime. */
+MUST_CHECK struct error *perf_waits_note_others(struct perf_waits *waits, uint32_t pid);
+
 /* Otherwise, finds the threads of the machine or the cgroup, whose forks and exits are announced by now. */
 MUST_CHECK struct error *perf_waits_follow_scope(struct perf_waits *waits);
 

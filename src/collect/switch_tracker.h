@@ -34,6 +34,11 @@ DEFINE_CLEANUP(struct switch_tracker, switch_tracker_destroy)
 MUST_CHECK struct error *switch_tracker_follow(struct switch_tracker *tracker, uint32_t pid, uint32_t tid,
                                                uint64_t time_ns);
 
+/* The same for a thread whose switches may not be. It is reported as alive, lest a lock that it holds seem abandoned.
+ */
+MUST_CHECK struct error *switch_tracker_note(struct switch_tracker *tracker, uint32_t pid, uint32_t tid,
+                                             uint64_t time_ns);
+
 /* Whether it is followed, or has lately ended. */
 bool switch_tracker_knows(const struct switch_tracker *tracker, uint32_t tid);
 

@@ -32,7 +32,7 @@ def test_a_broadcast_s_waker_is_known(guest):
     assert "open_gate" in guest.dwell("waits", "crowd.dwell").stdout
 
 
-@pytest.mark.parametrize("step", ["hung", "wall-cgroup", "wall-all"])
+@pytest.mark.parametrize("step", ["hung", "wall-cgroup", "wall-all", "wall-cgroup-perf", "wall-all-perf"])
 def test_threads_that_never_wake_have_their_stacks(guest, step):
     duration_ns = guest.info(step)["duration_ns"]
     stacks = waits(guest, step)
@@ -40,9 +40,11 @@ def test_threads_that_never_wake_have_their_stacks(guest, step):
     assert stacks.calling(r"interruptible;...;\[wait:poll\]").total == pytest.approx(3 * duration_ns, rel=0.2)
 
 
-def test_a_cgroup_has_only_its_own_waits(guest):
-    assert waits(guest, "wall-cgroup").processes == {"pauses"}
+@pytest.mark.parametrize("step", ["wall-cgroup", "wall-cgroup-perf"])
+def test_a_cgroup_has_only_its_own_waits(guest, step):
+    assert waits(guest, step).processes == {"pauses"}
 
 
-def test_the_whole_machine_has_neither_the_kernel_s_idle_threads_nor_dwell(guest):
-    assert waits(guest, "wall-all").processes <= {"init", "timeout", "sleep", "pauses"}
+@pytest.mark.parametrize("step", ["wall-all", "wall-all-perf"])
+def test_the_whole_machine_has_neither_the_kernel_s_idle_threads_nor_dwell(guest, step):
+    assert waits(guest, step).processes <= {"init", "timeout", "sleep", "pauses"}

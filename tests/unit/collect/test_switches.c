@@ -164,6 +164,16 @@ TEST(a_thread_without_records_waits_only_if_a_probe_says_so)
     expect(&bench, "10:blocked 0-31... stack words, ");
 }
 
+TEST(a_thread_that_may_have_no_events_never_waits)
+{
+    BENCH(bench);
+    at(&bench, 1, EVENT_EXIT, PID);
+    assert_ok(switch_tracker_note(bench.tracker, PID, 11, START_NS));
+    answer(&bench, survey_at(&bench, 10), 11, PROBE_BLOCKED);
+    answer(&bench, survey_at(&bench, 20), 21, PROBE_GONE);
+    expect(&bench, "10:life 0-1, 11:life 0-21, ");
+}
+
 TEST(a_refused_probe_leaves_a_wait_its_length)
 {
     BENCH(bench);
@@ -280,6 +290,7 @@ TEST(lost_records_invent_no_wait)
 RUN_TESTS(cmocka_unit_test(a_life_is_runnable_from_its_fork_and_silent_after_its_exit),
           cmocka_unit_test(a_probe_counts_only_for_the_wait_that_it_was_meant_for),
           cmocka_unit_test(a_thread_without_records_waits_only_if_a_probe_says_so),
+          cmocka_unit_test(a_thread_that_may_have_no_events_never_waits),
           cmocka_unit_test(a_refused_probe_leaves_a_wait_its_length),
           cmocka_unit_test(a_thread_whose_exit_was_lost_does_not_wait_for_ever),
           cmocka_unit_test(no_wait_reaches_into_a_gap_and_its_time_is_counted),

@@ -1,6 +1,7 @@
 /*
  * Walks a real program at every instruction. The oracle uses no unwinding: it watches each call and signal as it
- * happens. Each walk is repeated with the small rules, and with a copy that lacks the red zone as perf's do.
+ * happens. Each walk is repeated with the small rules, and with a copy that lacks the red zone as perf's do,
+ * and with only the two registers that /proc gives.
  * With SHOW_TRUNCATED in the environment, it prints where each truncated walk stopped.
  */
 #include <signal.h>
@@ -25,7 +26,7 @@ struct scenario {
     bool starts_at_stop; /* the program runs freely until it stops itself */
     bool jumps;          /* it switches stacks or returns twice, so the oracle knows only which frames are possible */
     bool needs_red_zone; /* its CFI points below the stack pointer */
-    double min_complete, min_small;
+    double min_complete, min_small, min_bare;
 };
 
 struct call {
@@ -48,7 +49,7 @@ struct run {
     struct thread threads[2];
     struct map return_addresses;
     bool is_stepping;
-    size_t steps, complete, small;
+    size_t steps, complete, small, bare;
 };
 
 static struct registers read_registers(pid_t tid)
@@ -160,6 +161,8 @@ static void check_step(struct run *run, struct thread *thread)
                                     copies[0].size - RED_ZONE_BYTES};
     bool needs_red_zone = check_walk(run, thread, &input, frames).truncation != result.truncation;
     run->complete += !result.truncation && (!needs_red_zone || run->scenario->needs_red_zone);
+    input.registers.known = 1U << REGISTER_SP | 1U << REGISTER_PC;
+    run->bare += !check_walk(run, thread, &input, frames).truncation;
 }
 
 static void resume(struct run *run, pid_t tid, int status)
@@ -225,7 +228,10 @@ static void run_scenario(struct scenario scenario)
 
     assert_int_equal(status, 0);
     double complete = (double)run.complete / (double)run.steps, small = (double)run.small / (double)run.steps;
-    print_message("%zu steps: %.2f%% complete, %.2f%% by small rules alone\n", run.steps, 100 * complete, 100 * small);
+    double bare = (double)run.bare / (double)run.steps;
+    print_message("%zu steps: %.2f%% complete, %.2f%% by small rules alone, %.2f%% from two registers\n", run.steps,
+                  100 * complete, 100 * small, 100 * bare);
+    assert_true(bare >= scenario.min_bare);
     assert_true(run.steps > 1000 && complete >= scenario.min_complete && small >= scenario.min_small);
 }
 
@@ -234,6 +240,11 @@ static void run_scenario(struct scenario scenario)
 TEST(glibc_from_the_loader_on)
 {
     run_scenario((struct scenario){"gcc -O2 -Wl,-z,lazy", .min_complete = 1, .min_small = 0.99});
+}
+
+TEST(unoptimised_code_from_two_registers)
+{
+    run_scenario((struct scenario){"gcc -O0", .starts_at_stop = true, .min_complete = 1, .min_bare = 0.8});
 }
 
 TEST(glibc_static)
@@ -288,8 +299,8 @@ TEST(musl_dynamic)
     run_scenario((struct scenario){"musl-gcc -O2 -s" NO_CFI, .min_complete = 0.99, .min_small = 0.98});
 }
 
-RUN_TESTS(cmocka_unit_test(glibc_from_the_loader_on), cmocka_unit_test(glibc_static),
-          cmocka_unit_test(jumps_coroutines_and_vfork), cmocka_unit_test(gmp_and_openssl),
-          cmocka_unit_test(no_cfi_and_lld), cmocka_unit_test(frame_pointers_and_mold),
-          cmocka_unit_test(compressed_debug_frame), cmocka_unit_test(musl_static), cmocka_unit_test(musl_unpadded),
-          cmocka_unit_test(musl_dynamic))
+RUN_TESTS(cmocka_unit_test(glibc_from_the_loader_on), cmocka_unit_test(unoptimised_code_from_two_registers),
+          cmocka_unit_test(glibc_static), cmocka_unit_test(jumps_coroutines_and_vfork),
+          cmocka_unit_test(gmp_and_openssl), cmocka_unit_test(no_cfi_and_lld),
+          cmocka_unit_test(frame_pointers_and_mold), cmocka_unit_test(compressed_debug_frame),
+          cmocka_unit_test(musl_static), cmocka_unit_test(musl_unpadded), cmocka_unit_test(musl_dynamic))
