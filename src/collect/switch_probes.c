@@ -95,12 +95,12 @@ struct error *switch_tracker_take_probe(struct switch_tracker *tracker, const st
     if (thread->phase == PHASE_ENDED || thread->born_ns > probe->request.since_ns)
         return NULL;
     if (probe->state == PROBE_GONE)
-        return followed_end_life(tracker, thread, probe->time_ns, sink);
+        return followed_end_life(tracker, thread, thread->since_ns, sink); /* when it was last heard of */
     if (probe->inner_tid) {
         thread->inner_tid = probe->inner_tid;
         thread->may_have_vanished = false;
-        TRY(for_survey ? followed_report_life(thread, probe->time_ns, sink) : NULL);
     }
+    TRY(for_survey ? followed_report_life(thread, probe->time_ns, sink) : NULL);
     if (tracker->gaps || thread->since_ns != probe->request.since_ns)
         return NULL;
 
@@ -115,7 +115,7 @@ struct error *switch_tracker_take_probe(struct switch_tracker *tracker, const st
 static struct error *survey_thread(struct switch_tracker *tracker, struct followed *thread, uint64_t now_ns,
                                    uint64_t least_ns, struct event_sink sink)
 {
-    TRY(now_ns < thread->born_ns ? NULL : followed_report_life(thread, now_ns, sink));
+    TRY(now_ns < thread->born_ns || thread->may_have_vanished ? NULL : followed_report_life(thread, now_ns, sink));
     bool is_due = !tracker->gaps && thread->phase != PHASE_RUNNING && now_ns >= thread->since_ns + least_ns;
     if (!needs_status(thread) && !(is_due && (lacks_stack(thread) || thread->futex)))
         return is_due ? report_going_on(tracker, thread, now_ns, NULL, sink) : NULL;

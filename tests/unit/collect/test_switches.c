@@ -171,7 +171,7 @@ TEST(a_thread_that_may_have_no_events_never_waits)
     assert_ok(switch_tracker_note(bench.tracker, PID, 11, START_NS));
     answer(&bench, survey_at(&bench, 10), 11, PROBE_BLOCKED);
     answer(&bench, survey_at(&bench, 20), 21, PROBE_GONE);
-    expect(&bench, "10:life 0-1, 11:life 0-21, ");
+    expect(&bench, "10:life 0-1, 11:life 0-0, ");
 }
 
 TEST(a_refused_probe_leaves_a_wait_its_length)
@@ -188,7 +188,7 @@ TEST(a_thread_whose_exit_was_lost_does_not_wait_for_ever)
     at(&bench, 1, EVENT_SWITCH_OUT, PID);
     answer(&bench, probes_at(&bench, 5), 6, PROBE_GONE);
     assert_null(survey_at(&bench, 100));
-    expect(&bench, "10:life 0-6, ");
+    expect(&bench, "10:life 0-1, ");
 }
 
 TEST(no_wait_reaches_into_a_gap_and_its_time_is_counted)
