@@ -1,13 +1,12 @@
 #include "collect/collector.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/perf_event.h"
+#include "collect/perf_set.h"
 #include "collect/perf_waits.h"
 #include "collect/ring_set.h"
 #include "collect/surveyor.h"
@@ -16,23 +15,17 @@
 #define CPUS_PER_BPF_RING 8
 #define PERF_STACK_LIMIT_BYTES (62 * KIB) /* a whole record must fit in 64 KiB */
 #define PERF_SIDE_BAND_BYTES (128 * KIB)
-#define LEAST_SWITCH_RING_BYTES (16 * KIB)
 
 /* A frame takes about 10 ns, so this keeps the deepest walk to a tenth of the target's time up to 10,000 Hz. */
 #define PERIOD_PER_FRAME_NS 100
 #define LEAST_FRAME_LIMIT 1024
 
 #define LEAST_THREAD_SETS 4096
-#define SPARE_DESCRIPTORS 64 /* for the binaries, /proc and the output */
 #define MIGRATION_TALLY_SLOTS 16384
-
-struct descriptors {
-    VECTOR(int) fds;
-};
 
 struct collector {
     struct collector_settings settings;
-    struct cpu_list online;
+    struct perf_set perf;
     struct ring_set *rings;
     struct bpf_sampler *sampler;
     struct surveyor *surveyor; /* with BPF, if threads are followed */
@@ -40,100 +33,15 @@ struct collector {
     uint64_t threads_without_switches;
     struct tally_reader tallies;
 
-    struct descriptors ring_owners[RING_ROLE_COUNT]; /* by role, then by CPU */
-    struct descriptors events[RING_ROLE_COUNT];      /* by role */
-    struct perf_event_attr attributes[RING_ROLE_COUNT];
-
     int64_t clock_offset_ns;
-    bool enabled;
 };
-
-static struct error *keep(struct descriptors *descriptors, int fd)
-{
-    if (VECTOR_PUSH(&descriptors->fds, fd))
-        return NULL;
-    close(fd);
-    return error_no_memory();
-}
-
-static void descriptors_deinit(struct descriptors *descriptors)
-{
-    VECTOR_EACH(fd, &descriptors->fds)
-        close(*fd);
-    vector_deinit(&descriptors->fds);
-}
-
-/* Each ring belongs to an idle event of dwell's own, so that it outlives any target. It shrinks to fit the limits. */
-static struct error *add_perf_ring(struct collector *collector, enum ring_role role, int cpu, size_t data_bytes)
-{
-    for (;; data_bytes /= 2) {
-        struct perf_event_attr owner = perf_event_dummy();
-        owner.watermark = true;
-        owner.wakeup_watermark = role == RING_OF_SIDE_BAND ? 1 : (uint32_t)data_bytes / 4;
-        AUTO_CLOSE int fd = perf_event_open(&owner, (struct perf_target){.pid = collector->sampler ? -1 : 0}, cpu);
-        if (fd < 0)
-            return error_system(errno, "perf_event_open");
-
-        struct ring ring;
-        struct error *error = ring_init(&ring, RING_PERF, fd, data_bytes);
-        if (!error) {
-            TRY(ring_set_add(collector->rings, ring, role));
-            return keep(&collector->ring_owners[role], take_descriptor(&fd));
-        }
-        if (data_bytes <= (role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB))
-            return error_wrap(error, "too little locked memory (see `dwell doctor`)");
-        error_free(error);
-    }
-}
-
-static struct error *add_perf_rings(struct collector *collector, enum ring_role role, size_t data_bytes)
-{
-    VECTOR_EACH(cpu, &collector->online.cpus)
-        TRY(add_perf_ring(collector, role, *cpu, data_bytes));
-    return NULL;
-}
-
-static struct error *open_event(struct collector *collector, enum ring_role role, struct perf_target target,
-                                size_t slot)
-{
-    struct perf_event_attr *attributes = &collector->attributes[role];
-    int cpu = collector->online.cpus.items[slot];
-    int fd = perf_event_open(attributes, target, cpu);
-    if (fd < 0 && errno == EINVAL && attributes->read_format) {
-        attributes->read_format = 0; /* PERF_FORMAT_LOST came in 6.0 */
-        fd = perf_event_open(attributes, target, cpu);
-    }
-    if (fd < 0 && target.is_cgroup && (errno == ENOENT || errno == EBADF))
-        return error_new("perf events cannot follow this cgroup, as it lacks the perf_event controller; BPF can");
-    if (fd < 0)
-        return error_system(errno, "perf_event_open");
-    TRY(keep(&collector->events[role], fd));
-
-    /* BPF's clocks write no samples, only word of throttling. */
-    bool runs_bpf = collector->sampler && role == RING_OF_SAMPLES;
-    if (runs_bpf)
-        TRY(bpf_sampler_attach(collector->sampler, fd));
-    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-              collector->ring_owners[runs_bpf ? RING_OF_SIDE_BAND : role].fds.items[slot]))
-        return error_system(errno, "cannot direct a perf event to its buffer");
-    if (role == RING_OF_SIDE_BAND || collector->enabled)
-        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-    return NULL;
-}
-
-static struct error *open_on_every_cpu(struct collector *collector, enum ring_role role, struct perf_target target)
-{
-    for (size_t slot = 0; slot < collector->online.cpus.count; slot++)
-        TRY(open_event(collector, role, target, slot));
-    return NULL;
-}
 
 static struct error *open_on_machine(struct collector *collector, struct perf_target sampled)
 {
-    TRY(open_on_every_cpu(collector, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
-    TRY(collector->waits ? open_on_every_cpu(collector, RING_OF_SWITCHES, sampled) : NULL);
+    TRY(perf_set_open(&collector->perf, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
+    TRY(collector->waits ? perf_set_open(&collector->perf, RING_OF_SWITCHES, sampled) : NULL);
     TRY(collector->waits ? perf_waits_follow_scope(collector->waits) : NULL);
-    return open_on_every_cpu(collector, RING_OF_SAMPLES, sampled);
+    return perf_set_open(&collector->perf, RING_OF_SAMPLES, sampled);
 }
 
 /* Room for twice the threads that the machine has now, and for some 25,000 at least. */
@@ -155,13 +63,13 @@ static uint64_t cgroup_id_of(int cgroup_fd)
 static struct error *set_up_bpf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
-    size_t ring_count = MIN((collector->online.cpus.count - 1) / CPUS_PER_BPF_RING + 1, (size_t)SAMPLE_RINGS);
+    size_t ring_count = MIN((collector->perf.online.cpus.count - 1) / CPUS_PER_BPF_RING + 1, (size_t)SAMPLE_RINGS);
     struct sampler_settings sampler = {
         .scope = settings->scope,
         .pid_namespace = proc_own_pid_namespace(),
         .ring_count = (uint32_t)ring_count,
         .ring_bytes = BPF_RING_BYTES,
-        .cpu_limit = (uint32_t)collector->online.cpus.items[collector->online.cpus.count - 1] + 1,
+        .cpu_limit = (uint32_t)collector->perf.online.cpus.items[collector->perf.online.cpus.count - 1] + 1,
         .frame_limit =
             (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
@@ -176,6 +84,7 @@ static struct error *set_up_bpf(struct collector *collector)
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
     };
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
+    collector->perf.sampler = collector->sampler;
     collector->tallies.memory = bpf_sampler_tally_memory(collector->sampler);
     TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
@@ -184,8 +93,9 @@ static struct error *set_up_bpf(struct collector *collector)
         TRY(ring_init(&ring, RING_BPF, bpf_sampler_ring_fd(collector->sampler, i), BPF_RING_BYTES));
         TRY(ring_set_add(collector->rings, ring, RING_OF_SAMPLES));
     }
-    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, collector->online.cpus.count <= 16 ? 512 * KIB : 256 * KIB));
-    collector->attributes[RING_OF_SAMPLES] = perf_event_clock(settings->period_ns);
+    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND,
+                           collector->perf.online.cpus.count <= 16 ? 512 * KIB : 256 * KIB));
+    collector->perf.attributes[RING_OF_SAMPLES] = perf_event_clock(settings->period_ns);
     return open_on_machine(collector, (struct perf_target){.pid = -1});
 }
 
@@ -206,24 +116,24 @@ static size_t perf_ring_bytes(size_t cpu_count, size_t other_bytes, size_t least
 static struct error *set_up_perf_waits(struct collector *collector, size_t sample_ring_bytes)
 {
     size_t other_bytes = PERF_SIDE_BAND_BYTES + sample_ring_bytes + 4 * KIB;
-    size_t ring_bytes = perf_ring_bytes(collector->online.cpus.count, other_bytes, LEAST_SWITCH_RING_BYTES, MIB);
-    TRY(add_perf_rings(collector, RING_OF_SWITCHES, ring_bytes));
-    collector->attributes[RING_OF_SWITCHES] = perf_event_switches();
+    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, other_bytes, LEAST_SWITCH_RING_BYTES, MIB);
+    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SWITCHES, ring_bytes));
+    collector->perf.attributes[RING_OF_SWITCHES] = perf_event_switches();
     return perf_waits_create(&collector->settings, collector->clock_offset_ns, &collector->waits);
 }
 
 static struct error *set_up_perf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
-    size_t ring_bytes = perf_ring_bytes(collector->online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
-    TRY(add_perf_rings(collector, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
-    TRY(add_perf_rings(collector, RING_OF_SAMPLES, ring_bytes));
+    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
+    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
+    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SAMPLES, ring_bytes));
     TRY(settings->waits ? set_up_perf_waits(collector, ring_bytes) : NULL);
 
     /* A sample takes its whole size in the ring however little stack there is. Leave room for 30 ms of them. */
     size_t stack_bytes = ring_bytes / (30 * MILLISECOND_NS / settings->period_ns + 1) / KIB * KIB;
     stack_bytes = MIN(MAX(stack_bytes, 8 * KIB), PERF_STACK_LIMIT_BYTES);
-    struct perf_event_attr *sampler = &collector->attributes[RING_OF_SAMPLES];
+    struct perf_event_attr *sampler = &collector->perf.attributes[RING_OF_SAMPLES];
     *sampler = perf_event_sampler(settings->period_ns, (uint32_t)stack_bytes, settings->user_only);
 
     if (settings->scope == SAMPLE_CGROUP)
@@ -231,7 +141,7 @@ static struct error *set_up_perf(struct collector *collector)
     if (settings->scope == SAMPLE_EVERYTHING)
         return open_on_machine(collector, (struct perf_target){.pid = -1});
     for (size_t role = 0; role < RING_ROLE_COUNT; role++)
-        collector->attributes[role].inherit = true;
+        collector->perf.attributes[role].inherit = true;
     return NULL;
 }
 
@@ -241,9 +151,10 @@ struct error *collector_create(const struct collector_settings *settings, struct
     TRY_ALLOC(collector);
     collector->settings = *settings;
     collector->clock_offset_ns = proc_own_clock_offset_ns();
-    collector->attributes[RING_OF_SIDE_BAND] = perf_event_side_band();
+    collector->perf.attributes[RING_OF_SIDE_BAND] = perf_event_side_band();
+    collector->perf.enabled[RING_OF_SIDE_BAND] = true;
 
-    TRY(cpu_list_read_online(&collector->online));
+    TRY(cpu_list_read_online(&collector->perf.online));
     TRY(ring_set_create(&collector->rings));
     TRY(settings->kind == COLLECTOR_BPF ? set_up_bpf(collector) : set_up_perf(collector));
     *ret = TAKE(collector);
@@ -254,50 +165,31 @@ void collector_destroy(struct collector *collector)
 {
     surveyor_destroy_pointer(&collector->surveyor);
     perf_waits_destroy_pointer(&collector->waits);
-    for (size_t role = 0; role < ARRAY_SIZE(collector->events); role++)
-        descriptors_deinit(&collector->events[role]);
     ring_set_destroy_pointer(&collector->rings);
-    for (size_t role = 0; role < ARRAY_SIZE(collector->ring_owners); role++)
-        descriptors_deinit(&collector->ring_owners[role]);
+    perf_set_deinit(&collector->perf);
     bpf_sampler_destroy_pointer(&collector->sampler);
-    vector_deinit(&collector->online.cpus);
     free(collector);
 }
 
 static struct error *follow_thread(struct collector *collector, uint32_t tid)
 {
     struct perf_target target = {.pid = (pid_t)tid};
-    struct error *error = open_on_every_cpu(collector, RING_OF_SIDE_BAND, target);
+    struct error *error = perf_set_open(&collector->perf, RING_OF_SIDE_BAND, target);
     if (!error)
-        error = open_on_every_cpu(collector, RING_OF_SAMPLES, target);
+        error = perf_set_open(&collector->perf, RING_OF_SAMPLES, target);
     if (!error || error->code != ESRCH)
         return error;
     error_free(error); /* it has exited since it was listed */
     return NULL;
 }
 
-static bool has_spare_descriptors(const struct collector *collector)
-{
-    size_t used = 0;
-    for (size_t role = 0; role < RING_ROLE_COUNT; role++)
-        used += collector->ring_owners[role].fds.count + collector->events[role].fds.count;
-    struct rlimit files;
-    return getrlimit(RLIMIT_NOFILE, &files) || used + collector->online.cpus.count + SPARE_DESCRIPTORS < files.rlim_cur;
-}
-
 /* Each takes a descriptor for every CPU. Where those run out, a thread's CPU time is still sampled. */
 static struct error *follow_switches(struct collector *collector, uint32_t pid, uint32_t tid)
 {
-    struct descriptors *events = &collector->events[RING_OF_SWITCHES];
-    size_t earlier = events->fds.count;
-    CLEANUP(error_free_pointer)
-    struct error *error = has_spare_descriptors(collector)
-                              ? open_on_every_cpu(collector, RING_OF_SWITCHES, (struct perf_target){.pid = (pid_t)tid})
-                              : error_system(EMFILE, "perf_event_open");
+    struct perf_target target = {.pid = (pid_t)tid};
+    CLEANUP(error_free_pointer) struct error *error = perf_set_open_if_room(&collector->perf, RING_OF_SWITCHES, target);
     if (!error)
         return perf_waits_follow(collector->waits, pid, tid);
-    while (events->fds.count > earlier)
-        close(events->fds.items[--events->fds.count]);
     collector->threads_without_switches += error->code != ESRCH;
     return NULL;
 }
@@ -320,17 +212,14 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
 
 void collector_enable(struct collector *collector, bool enabled)
 {
-    collector->enabled = enabled;
     tally_reader_enable(&collector->tallies, enabled, collector->settings.launched_pid);
-    VECTOR_EACH(fd, &collector->events[RING_OF_SAMPLES].fds)
-        ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-    if (enabled && collector->surveyor)
-        surveyor_follow_threads(collector->surveyor);
     if (enabled && collector->waits) {
-        VECTOR_EACH(fd, &collector->events[RING_OF_SWITCHES].fds)
-            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+        perf_set_enable(&collector->perf, RING_OF_SWITCHES, true);
         perf_waits_start(collector->waits);
     }
+    perf_set_enable(&collector->perf, RING_OF_SAMPLES, enabled);
+    if (enabled && collector->surveyor)
+        surveyor_follow_threads(collector->surveyor);
 }
 
 void collector_begin_survey(struct collector *collector, uint64_t least_ns)
@@ -374,26 +263,12 @@ uint64_t collector_now_ns(const struct collector *collector)
     return clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)collector->clock_offset_ns;
 }
 
-/* A ring reports its losses only with its next record, which never comes at the end of a recording. */
-static uint64_t read_lost(const struct descriptors *events)
-{
-    uint64_t total = 0;
-    VECTOR_EACH(fd, &events->fds) {
-        struct {
-            uint64_t value, lost;
-        } counts;
-        if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-            total += counts.lost;
-    }
-    return total;
-}
-
 struct collector_losses collector_losses(struct collector *collector)
 {
     struct collector_losses losses = ring_set_losses(collector->rings);
-    if (!collector->enabled) {
-        uint64_t samples = read_lost(&collector->events[RING_OF_SAMPLES]);
-        uint64_t events = read_lost(&collector->events[RING_OF_SIDE_BAND]);
+    if (!collector->perf.enabled[RING_OF_SAMPLES]) {
+        uint64_t samples = perf_set_lost(&collector->perf, RING_OF_SAMPLES);
+        uint64_t events = perf_set_lost(&collector->perf, RING_OF_SIDE_BAND);
         losses.samples = MAX(losses.samples, samples);
         losses.events = MAX(losses.events, events);
     }

@@ -7,6 +7,7 @@ sources += files(
   'launch.c',
   'perf_event.c',
   'perf_record.c',
+  'perf_set.c',
   'perf_waits.c',
   'probe.c',
   'prober.c',

@@ -30,7 +30,7 @@ struct followed {
     bool is_candidate;
     bool is_probed;         /* a probe is out, perhaps for an earlier wait */
     bool survey_awaits;     /* that probe */
-    bool unrecorded;        /* it may have no switch events, so it stays in doubt */
+    bool unrecorded;        /* it may lack switch events on some CPU, so it stays in doubt */
     bool may_have_vanished; /* its exit may have been lost */
 };
 

@@ -177,10 +177,9 @@ static struct error *handle_switch(struct switch_tracker *tracker, const struct 
         TRY(begin_life(tracker, event->pid, event->tid, phase, event->time_ns));
         thread = map_get(&tracker->threads, event->tid);
     }
-    if (thread->phase == PHASE_ENDED || event->time_ns < thread->since_ns)
+    if (thread->phase == PHASE_ENDED || thread->unrecorded || event->time_ns < thread->since_ns)
         return NULL;
 
-    thread->unrecorded = false;
     if (event->kind == EVENT_SWITCH_IN) {
         TRY(thread->phase == PHASE_RUNNING ? NULL : end_wait(tracker, thread, event->time_ns, sink));
         enter(tracker, thread, PHASE_RUNNING, event->time_ns);
