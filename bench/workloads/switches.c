@@ -2,7 +2,6 @@
  * switches pipe|condition ROUNDS: two threads on one CPU take turns, and do nothing else. It begins when its input
  * gives a byte or ends, so that a profiler can attach first, and prints the nanoseconds that a turn took.
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>

@@ -2,7 +2,6 @@
  * pauses NUMBER SCENARIO...: waits in known ways. A line "function nanoseconds calls" gives the time that the calls of
  * a function spent off the CPU, by the program's own clocks.
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <sys/epoll.h>
