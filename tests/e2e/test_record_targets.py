@@ -1,6 +1,5 @@
 """Attaching: -p, --name and -a, and PID namespaces on either side."""
 
-import dataclasses
 import os
 import secrets
 import shutil
@@ -11,7 +10,7 @@ import pytest
 
 from support import MILLISECOND
 from support.expect import expect_complete, expect_cpu_ms, expect_shares
-from support.processes import NEW_PID_NAMESPACE, NOBODY, WITH_OWN_PROC, only_child, wait_for
+from support.processes import NEW_PID_NAMESPACE, WITH_OWN_PROC, only_child, wait_for
 
 
 @pytest.fixture
