@@ -9,10 +9,16 @@ enum code_sign {
     SIGN_SWAPS_TWO = 1 << 2,
     SIGN_SWAPS_MINUS_ONE = 1 << 3,
     SIGN_STORES_TWO = 1 << 4,
-    SIGN_OWN_TID = 1 << 5, /* it reads the thread's id from where glibc keeps it */
-    SIGN_EDEADLK = 1 << 6, /* the rest are constants that it uses */
-    SIGN_INT_MAX = 1 << 7, /* as to wake every waiter */
-    SIGN_LOW_30_BITS = 1 << 8,
+    SIGN_DIVIDES = 1 << 5,
+
+    /* It reads these from where glibc keeps them. */
+    SIGN_OWN_TID = 1 << 6,
+    SIGN_OWN_THREAD = 1 << 7,
+
+    /* It uses these constants. */
+    SIGN_EDEADLK = 1 << 8,
+    SIGN_INT_MAX = 1 << 9, /* as to wake every waiter */
+    SIGN_LOW_30_BITS = 1 << 10,
 };
 
 /* A set of enum code_sign, for the instructions of one whole function. */

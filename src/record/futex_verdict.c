@@ -89,7 +89,7 @@ static enum name_clue recognise_swapped_lock(const struct futex_call *call, cons
     return call->value == UINT32_MAX && clues->signs & SIGN_SWAPS_MINUS_ONE ? CLUE_LOCK : CLUE_NONE;
 }
 
-/* Rust's library and, since 2.33, glibc wait this way for all but glibc's simplest locks and its barriers. */
+/* Rust's library always waits this way, and glibc for all but its untimed mutexes, once and barriers. */
 static enum name_clue recognise_bitset_wait(const struct futex_call *call, unsigned signs)
 {
     if (has_signs(signs, SIGN_OWN_TID | SIGN_EDEADLK))
@@ -114,9 +114,11 @@ static enum name_clue recognise_plain_wait(const struct futex_call *call, const 
         return CLUE_LOCK;
     if (call->value % 4 == 1 && has_signs(clues->signs, SIGN_STORES_TWO | SIGN_INT_MAX) && !call->timed)
         return CLUE_ONCE;
-    return clues->in_openmp ? CLUE_CONDITION : CLUE_NONE;
+    bool is_barrier = has_signs(clues->signs, SIGN_DIVIDES | SIGN_INT_MAX) && !call->timed;
+    return is_barrier || clues->in_openmp ? CLUE_CONDITION : CLUE_NONE;
 }
 
+/* glibc's join does until 2.42. Later ones, and musl's, wait on a state. */
 static bool waits_on_tid(const struct futex_call *call)
 {
     return call->shared && is_tid(call->value) && code_may_be_tid_field(call->address);
@@ -142,7 +144,9 @@ static enum name_clue recognise(const struct futex_call *call, const struct stac
     if (clues->user >= CLUE_CONDITION)
         return clues->user;
 
-    if (waits_on_tid(call) && clues->signs & SIGN_EDEADLK && !(clues->signs & SIGN_OWN_TID))
+    /* A lock finds a deadlock by its owner's id, and a join by the thread's address. */
+    bool refuses_itself = has_signs(clues->signs, SIGN_EDEADLK | SIGN_OWN_THREAD) && !(clues->signs & SIGN_OWN_TID);
+    if (refuses_itself && call->shared && is_tid(call->value))
         return CLUE_CHILD;
     return call->command == FUTEX_WAIT ? recognise_plain_wait(call, clues) : recognise_bitset_wait(call, clues->signs);
 }

@@ -95,7 +95,7 @@ struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *p
                                struct stack_clues *ret)
 {
     *ret = (struct stack_clues){0};
-    size_t depth = 0, atomic_depth = 0;
+    size_t depth = 0, signs_depth = 0;
     for (size_t i = frame_count; i-- > 0 && depth < NAMED_FRAMES; stack = profile->stacks.items[stack].caller) {
         uint32_t location = profile->stacks.items[stack].location;
         enum name_clue clue;
@@ -109,9 +109,9 @@ struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *p
             ret->in_openmp = string_starts_with(path_base_name(frames[i].binary->path), "libgomp");
         if (with_signs && !ret->signs && depth < SIGNED_FRAMES) {
             unsigned signs = signs_at(cache, location, frames[i]);
-            ret->signs = signs & SIGN_ATOMIC ? signs : 0;
-            atomic_depth = depth;
-        } else if (ret->signs && depth == atomic_depth + 1) {
+            ret->signs = signs & (SIGN_ATOMIC | SIGN_EDEADLK) ? signs : 0;
+            signs_depth = depth;
+        } else if (ret->signs && depth == signs_depth + 1) {
             ret->caller_signs = signs_at(cache, location, frames[i]);
         }
         depth++;

@@ -11,7 +11,10 @@ struct stack_clues {
     enum name_clue user;   /* the innermost, of the few frames that can be a library's way to wait */
     bool in_openmp;        /* it called the kernel from GNU's runtime */
 
-    /* Sets of enum code_sign: of the innermost function that changes memory atomically, and of its caller. */
+    /*
+     * Sets of enum code_sign: of the function that decides to wait, and of its caller. That is the innermost which
+     * changes memory atomically or looks for a deadlock; those below it only make the call.
+     */
     unsigned signs, caller_signs;
 };
 

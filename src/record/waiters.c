@@ -1,5 +1,7 @@
 #include "record/waiters.h"
 
+#include <stdio.h>
+
 #include "record/futex_verdict.h"
 
 enum {
@@ -103,10 +105,20 @@ static const struct waiter *find_owner(const struct waiters *waiters, const stru
     return owner && owner->inner_tid == owner->tid && waiter->inner_tid == waiter->tid ? owner : NULL;
 }
 
-/* Of an owner that is none of its process's threads. */
+/* A thread that the collector had no room for is alive all the same. A main thread stays listed when it has ended. */
+static bool owner_is_listed(const struct waiter *waiter)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/task/%u", waiter->pid, waiter->owner);
+    return waiter->inner_tid == waiter->tid && waiter->owner != waiter->pid && access(path, F_OK) == 0;
+}
+
+/* Of an owner that is none of its process's known threads. */
 static bool is_owner_dead(const struct waiters *waiters, const struct waiter *waiter)
 {
     if (waiter->verdict.shared || waiter->owner_sightings < SIGHTINGS_OF_ABSENCE || !waiter->inner_tid)
+        return false;
+    if (owner_is_listed(waiter))
         return false;
     /*
      * An owner that is older than the process took the lock before a fork. If it was the thread that forked, it lives

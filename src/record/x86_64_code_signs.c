@@ -5,7 +5,9 @@
 #include "unwind/x86_64_decode.h"
 
 enum {
-    GLIBC_TID_OFFSET = 0x2d0, /* in struct pthread */
+    /* In struct pthread. */
+    GLIBC_SELF_OFFSET = 0x10,
+    GLIBC_TID_OFFSET = 0x2d0,
     GLIBC_PTHREAD_ALIGNMENT = 64,
     FRESH_INSTRUCTIONS = 4, /* a register that was set longer ago may have been changed in a way that is not followed */
 
@@ -17,6 +19,8 @@ enum {
     OPCODE_LOAD = 0x8b,
     OPCODE_SET_REGISTER = 0xb8, /* plus the register */
     OPCODE_SET_MEMORY = 0xc7,
+    OPCODE_UNARY = 0xf7,
+    UNARY_DIVIDE = 6,
 };
 
 /* The parts of an instruction whose opcode is one byte. Registers go by their numbers in the encoding. */
@@ -71,6 +75,8 @@ static unsigned constant_signs(const struct fields *fields)
         return sets_register(fields) ? SIGN_EDEADLK : 0;
     case GLIBC_TID_OFFSET:
         return fields->thread_local ? SIGN_OWN_TID : 0;
+    case GLIBC_SELF_OFFSET:
+        return fields->thread_local ? SIGN_OWN_THREAD : 0;
     case INT32_MAX:
         return SIGN_INT_MAX;
     case (1 << 30) - 1:
@@ -116,6 +122,8 @@ unsigned code_signs_read(struct cursor code)
             continue;
         bool swaps = fields.opcode == OPCODE_EXCHANGE && fields.in_memory;
         signs |= constant_signs(&fields) | (swaps || fields.locked ? SIGN_ATOMIC : 0);
+        if (fields.opcode == OPCODE_UNARY && fields.reg == UNARY_DIVIDE)
+            signs |= SIGN_DIVIDES;
         if (swaps && !fields.wide)
             signs |= swap_signs(registers[fields.reg], now);
         follow(registers, &fields, now);

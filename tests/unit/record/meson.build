@@ -1,5 +1,7 @@
 unit_tests += {
   'resolver': {'sources': files('test_resolver.c')},
   'ledger': {'sources': files('test_ledger.c')},
+  'wait_verdict': {'sources': files('test_wait_verdict.c')},
+  'wait_builder': {'sources': files('test_wait_builder.c')},
   'naming': {'sources': files('test_naming.c') + elf_image},
 }
