@@ -74,6 +74,7 @@ def test_only_a_thread_that_ends_a_wait_is_its_waker(dwell, build):
         for victim in root["victims"]
         if victim["held_up_ns"] > 100 * MILLISECOND
     }
+    explained = {role.removeprefix("causes/") for role in explained}
     assert {"network_tcp", "network_accept", "pipe_read"} <= explained
     assert not [role for role in explained if role.startswith(("sleep_", "poll_"))]
 
