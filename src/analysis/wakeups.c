@@ -1,5 +1,7 @@
 #include "analysis/wakeups.h"
 
+#include "base/clock.h"
+
 const unsigned wakeup_percentiles[WAKEUP_PERCENTILES] = {50, 90, 99};
 
 struct entry {
@@ -111,5 +113,9 @@ void wakeup_table_deinit(struct wakeup_table *table)
 const struct span *wakeup_blocked_span(const struct timeline *timeline, const struct span *runnable)
 {
     const struct span *before = runnable > timeline->tasks.items[runnable->task].spans ? runnable - 1 : NULL;
-    return before && before->end_ns == runnable->start_ns && before->cause != CAUSE_CPU ? before : NULL;
+    if (!before || before->cause == CAUSE_CPU)
+        return NULL;
+    /* A file keeps lengths exactly, but times only to the microsecond. */
+    uint64_t gap_ns = MAX(before->end_ns, runnable->start_ns) - MIN(before->end_ns, runnable->start_ns);
+    return gap_ns < MICROSECOND_NS ? before : NULL;
 }

@@ -251,58 +251,59 @@ static struct error *add_tick(struct builder *builder, struct batch_sample sampl
     return profile_add_sample(builder->profile, placed.sample);
 }
 
-/* Cuts off the frames of the tracing itself, and tells whether the thread only happened to be on the CPU. */
+/* Cuts the frames of the tracing itself off the end, and tells whose work the kernel was doing. */
 static struct error *read_kernel_frames(struct builder *builder, struct batch_sample *sample,
-                                        const struct batch_frame *frames, bool *bystander_ret)
+                                        const struct batch_frame *frames, struct kernel_context *ret)
 {
-    uint32_t first = sample->frame_count;
-    while (first && !frames[first - 1].binary)
-        first--;
-    struct kernel_context context = {0};
-    for (uint32_t i = first; i < sample->frame_count; i++) {
+    *ret = (struct kernel_context){0};
+    uint32_t count = sample->frame_count;
+    while (sample->frame_count && !frames[sample->frame_count - 1].binary)
+        sample->frame_count--;
+    for (uint32_t i = sample->frame_count; i < count; i++) {
         uint32_t location;
         enum name_clue clue;
         TRY(locate_in_kernel(builder, frames[i].address, &location));
         TRY(clue_cache_name(&builder->waits.clues, builder->profile, location, &clue));
-        if (clue == CLUE_TRACING)
-            sample->frame_count = i;
-        kernel_context_enter(&context, clue);
+        kernel_context_enter(ret, clue);
+        if (clue != CLUE_TRACING)
+            sample->frame_count = i + 1;
     }
-    *bystander_ret = context.in_interrupt || context.in_others_softirq;
     return NULL;
 }
 
 static struct error *add_waker(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
 {
-    bool bystander;
-    TRY(read_kernel_frames(builder, &sample, frames, &bystander));
+    struct kernel_context context;
+    TRY(read_kernel_frames(builder, &sample, frames, &context));
+    bool is_bystander = context.in_interrupt || context.in_others_softirq;
     struct placed_sample placed;
-    if (!bystander)
+    if (!is_bystander)
         TRY(place(builder, &sample, frames, &placed));
-    wait_builder_set_waker(&builder->waits, bystander ? NULL : &placed.sample);
+    wait_builder_set_waker(&builder->waits, is_bystander ? NULL : &placed.sample);
     return NULL;
 }
 
 static struct error *add_wait(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames,
-                              const struct batch_wait *wait, const struct buffer *names)
+                              struct batch_wait wait, const struct buffer *names)
 {
-    bool bystander;
-    TRY(read_kernel_frames(builder, &sample, frames, &bystander));
+    struct kernel_context context;
+    TRY(read_kernel_frames(builder, &sample, frames, &context));
     struct placed_sample placed;
     TRY(place(builder, &sample, frames, &placed));
-    if (wait->futex_binary) {
-        TRY(introduce(builder, wait->futex_binary));
-        can_name(builder, wait->futex_binary);
-    }
-    builder->counts.waits += !wait->extends && (wait->weight_ns || wait->unfinished);
-    bool has_file = wait->file_kind != FILE_IS_UNKNOWN && wait->file_name < names->length;
-    return wait_builder_add_wait(&builder->waits, &placed, wait, has_file ? names->bytes + wait->file_name : "");
+    if (wait.futex_binary)
+        TRY(introduce(builder, wait.futex_binary));
+    if (wait.futex_binary && !can_name(builder, wait.futex_binary))
+        wait.futex_binary = NULL;
+    builder->counts.waits += !wait.extends && (wait.weight_ns || wait.unfinished);
+    bool has_file = wait.file_kind != FILE_IS_UNKNOWN && wait.file_name < names->length;
+    return wait_builder_add_wait(&builder->waits, &placed, &wait, has_file ? names->bytes + wait.file_name : "");
 }
 
-static struct error *add_life(struct builder *builder, const struct batch_sample *sample, const struct batch_life *life)
+static struct error *add_life(struct builder *builder, const struct batch_sample *sample,
+                              const struct batch_frame *frames, const struct batch_life *life)
 {
     struct placed_sample placed;
-    TRY(place(builder, sample, NULL, &placed));
+    TRY(place(builder, sample, frames, &placed));
     return wait_builder_add_life(&builder->waits, &placed, life);
 }
 
@@ -318,9 +319,9 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         else if (sample->role == ROLE_WAKER)
             TRY(add_waker(builder, *sample, frames));
         else if (sample->role == ROLE_WAIT)
-            TRY(add_wait(builder, *sample, frames, &batch->waits.items[waits++], &batch->names));
+            TRY(add_wait(builder, *sample, frames, batch->waits.items[waits++], &batch->names));
         else
-            TRY(add_life(builder, sample, &batch->lives.items[lives++]));
+            TRY(add_life(builder, sample, frames, &batch->lives.items[lives++]));
     }
     TRY(tallies_add(builder->profile, batch));
     return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);

@@ -82,7 +82,7 @@ static struct error *find_subject(struct wait_builder *builder, uint32_t pid, co
             symbol.name = text_of("mmap_lock");
         else if (kernel_address_is_static(verdict->address))
             return intern_static_kernel_lock(builder, verdict, ret);
-    } else if (verdict->address && wait->futex_binary && wait->futex_binary->namer && !wait->futex_binary->changed) {
+    } else if (verdict->address && wait->futex_binary) {
         uint64_t elf_vaddr = wait->futex_elf_vaddr - verdict->word_offset;
         TRY(namer_find_data(wait->futex_binary->namer, elf_vaddr, &symbol));
         offset = symbol.name.length ? (uint32_t)(elf_vaddr - symbol.start_elf_vaddr) : 0;

@@ -39,6 +39,7 @@ MUST_CHECK struct error *wait_builder_restart(struct wait_builder *builder, stru
 /* `waker` is NULL for an interrupt. */
 void wait_builder_set_waker(struct wait_builder *builder, const struct profile_sample *waker);
 
+/* The wait's `futex_binary`, if any, has a namer. */
 MUST_CHECK struct error *wait_builder_add_wait(struct wait_builder *builder, const struct placed_sample *placed,
                                                const struct batch_wait *wait, const char *file_name);
 

@@ -1,5 +1,6 @@
 """The cause of each kind of wait, the names of locks, who is blamed for them, and who owns them."""
 
+import dataclasses
 import os
 import platform
 import shutil
@@ -66,17 +67,13 @@ def test_only_a_thread_that_ends_a_wait_is_its_waker(dwell, build):
     """Timers land on whatever runs, whereas the sender of a packet to this machine delivers it itself."""
     script = "timeout 1 sh -c 'while :; do :; done' & timeout 1 sh -c 'while :; do :; done' & \"$0\"; wait"
     measure(dwell, "sh", "-c", script, build("causes.c"))
-    found = dwell.json("waits")
-    explained = {row["role"] for row in found["other_waits"] if row["reasons"] and row["wait_ns"] > 100 * MILLISECOND}
-    explained |= {
-        victim["role"]
-        for root in found["roots"]
-        for victim in root["victims"]
-        if victim["held_up_ns"] > 100 * MILLISECOND
+    wakeups = dwell.json("report", "--table", "wakeups", "--limit", 0)["worst"]
+    wakers = {
+        row["thread"]: row["waker_tid"] for row in wakeups if row["cause"] in ("sleep", "poll", "network", "pipe")
     }
-    explained = {role.removeprefix("causes/") for role in explained}
-    assert {"network_tcp", "network_accept", "pipe_read"} <= explained
-    assert not [role for role in explained if role.startswith(("sleep_", "poll_"))]
+    timed = [waker for thread, waker in wakers.items() if thread.startswith(("sleep_", "poll_"))]
+    assert timed and not any(timed), wakers
+    assert wakers["pipe_read"] and (wakers["network_tcp"] or wakers["network_accept"]), wakers
 
 
 C_LOCKS = "normal recursive checking robust inheriting shared timed expired retaken stream once"
@@ -107,6 +104,15 @@ def test_a_futex_is_a_lock_a_condition_or_a_join(dwell, build, variant):
     (compiler, *flags), unsure = C_BUILDS[variant]
     program = build("futexes.c", *flags, compiler=compiler)
     expect_causes(dwell, program, measure(dwell, program), or_other(C_CAUSES, unsure))
+
+
+def test_the_same_is_known_without_bpf(dwell, build):
+    dwell, program = dataclasses.replace(dwell, collector="perf"), build("futexes.c", *STRIPPED)
+    truth = measure(dwell, program)
+    stacks = dwell.folded("--metric", "wait", "--threads")
+    for scene, cause in C_CAUSES.items():
+        own = stacks.select(lambda stack, scene=scene: stack[1] == scene)
+        assert waiting(own, cause) > 0.75 * truth[scene], f"{scene} is not {cause}: {own}"
 
 
 def test_glibc_needs_no_debug_file(dwell, build):
@@ -196,7 +202,7 @@ def test_the_locks_of_the_library_and_the_kernel(dwell, build, mode, function):
     blame = dwell.folded("--metric", "blame")
     assert blame.calling(function).total > 0.5 * waited > 0
     assert not blame.calling(r"(bpf_|__bpf_|__traceiter).*").total
-    assert ("mmap_lock" == next(iter(locks_by_name(dwell)))) == (mode == "mmap")
+    assert (next(iter(locks_by_name(dwell))) == "mmap_lock") == (mode == "mmap")
 
 
 def test_syncing_a_file_waits_for_the_disk(dwell, build, tmp_path):
