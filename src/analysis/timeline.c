@@ -21,7 +21,7 @@ static struct error *list_tasks(struct timeline *timeline)
     return NULL;
 }
 
-static void note_seen(struct timeline *timeline, const struct profile_sample *sample, uint64_t end_ns, bool selected)
+static void note_seen(struct timeline *timeline, const struct profile_sample *sample, uint64_t end_ns, double selected)
 {
     struct task *task = &timeline->tasks.items[timeline->thread_tasks[sample->thread]];
     task->first_ns = MIN(task->first_ns, sample->time_ns);
@@ -29,8 +29,9 @@ static void note_seen(struct timeline *timeline, const struct profile_sample *sa
         task->last_ns = end_ns;
         task->thread = sample->thread;
     }
-    timeline->selected_tasks += selected && !task->selected && task->tid;
-    task->selected |= selected;
+    timeline->selected_tasks += selected > 0 && task->selected == 0 && task->tid;
+    task->selected += selected;
+    timeline->scale = MAX(timeline->scale, task->selected);
 }
 
 static bool needs_kernel_frame(const struct profile *profile, const struct span *span)
@@ -75,7 +76,7 @@ static struct error *add_span(struct timeline *timeline, const struct profile_sa
     timeline->waiting[cause] += span.weight;
     timeline->sampled += span.sampled ? span.weight : 0;
     timeline->has_wakers |= woken;
-    note_seen(timeline, sample, span.end_ns, selected);
+    note_seen(timeline, sample, span.end_ns, span.weight);
     TRY_ALLOC(VECTOR_PUSH(&timeline->spans, span));
     return NULL;
 }
@@ -102,7 +103,7 @@ static struct error *list_samples(struct timeline *timeline, const struct filter
         struct tick tick = {sample->time_ns, timeline->thread_tasks[sample->thread], sample->stack};
         TRY_ALLOC(VECTOR_PUSH(&timeline->ticks, tick));
         timeline->running += selected ? sample->weight : 0;
-        note_seen(timeline, sample, sample->time_ns, selected);
+        note_seen(timeline, sample, sample->time_ns, selected ? sample->weight : 0);
     }
     if (!apart && !timeline->spans.count)
         return error_new("no waits were recorded in this profile; 'dwell record -e wall' records them");

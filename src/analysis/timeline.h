@@ -40,7 +40,7 @@ struct task {
     const struct tick *ticks;
     size_t span_count, tick_count;
     uint64_t first_ns, last_ns; /* when it was seen; the first is UINT64_MAX if it only ever woke others */
-    bool selected;
+    double selected;            /* the weight of its samples that are */
 };
 
 /* Refers to its profile, which must outlive it. A zeroed timeline may be given to timeline_deinit(). */
@@ -61,6 +61,7 @@ struct timeline {
     double sampled; /* the part of `waiting` that is an estimate */
     size_t selected_tasks;
     uint64_t duration_ns;
+    double scale; /* the most time of any one thread, by which to judge what is little */
 };
 
 /* Fails on a profile that has no waits recorded, and as view_create() does. */

@@ -63,11 +63,21 @@ void draw_phrase(struct page *page, enum style style, const char *format, ...)
     page_wrap(page, style, BODY_COLUMN, "%s", phrase);
 }
 
+/* A name goes to the next line rather than be cut down to a stump. */
+static void draw_name(struct page *page, struct text name, size_t max_columns)
+{
+    if (MIN(page_measure(page, name), MAX_ROLE_COLUMNS) > page_room(page) && page->column > BODY_COLUMN) {
+        page_end_line(page);
+        page_pad(page, BODY_COLUMN);
+    }
+    page_fit(page, STYLE_STRONG, name, page->columns ? MIN(max_columns, page_room(page)) : max_columns);
+}
+
 void draw_role(const struct wait_drawer *drawer, uint32_t role, size_t threads)
 {
     struct page *page = drawer->page;
     struct text name = role ? timeline_role_name(drawer->timeline, role) : text_of("a thread");
-    page_fit(page, STYLE_STRONG, name, MIN(MAX_ROLE_COLUMNS, page_room(page)));
+    draw_name(page, name, MAX_ROLE_COLUMNS);
     if (threads > 1)
         page_wrap(page, STYLE_PLAIN, BODY_COLUMN, " %s%s", page_sign(page, "×", "x"),
                   quantity_count((double)threads).text);
@@ -114,7 +124,7 @@ void draw_subject(const struct wait_drawer *drawer, uint32_t subject)
     CLEANUP(buffer_deinit) struct buffer name = {0};
     subject_describe(drawer->timeline->profile, subject, &name);
     drawer->page->text.failed |= name.failed;
-    page_fit_line(drawer->page, STYLE_STRONG, buffer_text(&name));
+    draw_name(drawer->page, buffer_text(&name), SIZE_MAX);
 }
 
 /* The next frame outwards that says something new: not the runtime's, a recursion, or one more without a name. */

@@ -20,10 +20,10 @@ struct wait_drawer {
 /* How much of a list to show. Unless the user set a limit: at most `usual`, and none below 2% of `whole`. */
 size_t rows_to_draw(const struct wait_drawer *drawer, struct wait_group_list list, size_t usual, double whole);
 
-/* Whether a weight is under 1% of the length of the recording. */
+/* Whether a weight is under 1% of the timeline's scale. */
 static inline bool is_minor(const struct wait_drawer *drawer, double weight)
 {
-    return 100 * weight < (double)drawer->timeline->duration_ns;
+    return 100 * weight < drawer->timeline->scale;
 }
 
 /* How many lines a stack may take. */

@@ -25,10 +25,7 @@ static void draw_main_subject(const struct wait_drawer *drawer, struct wait_grou
     const struct profile_subject *subject = &drawer->timeline->profile->subjects.items[first->key.subject];
     if (subject->kind == SUBJECT_FUTEX && !subject->name)
         return;
-    page_printf(drawer->page, STYLE_PLAIN, "%s", page_room(drawer->page) ? ":" : "");
-    if (page_room(drawer->page) < 20)
-        page_end_line(drawer->page);
-    page_pad(drawer->page, MAX(drawer->page->column + 1, BODY_COLUMN));
+    page_printf(drawer->page, STYLE_PLAIN, "%s", page_room(drawer->page) ? ": " : "");
     draw_subject(drawer, first->key.subject);
 }
 
@@ -93,7 +90,7 @@ static void draw_root(const struct wait_drawer *drawer, const struct wait_group 
 void draw_roots(const struct wait_drawer *drawer)
 {
     struct wait_group_list roots = wait_groups_of(&drawer->analysis->chains.roots, 0);
-    double whole = 2.5 * MAX(wait_group_list_weight(roots, 0), (double)drawer->timeline->duration_ns);
+    double whole = 2.5 * MAX(wait_group_list_weight(roots, 0), drawer->timeline->scale);
     size_t count = rows_to_draw(drawer, roots, USUAL_ROOTS, whole);
     if (!count)
         return;
@@ -126,8 +123,7 @@ static void draw_waiting(const struct wait_drawer *drawer, const struct wait_gro
 void draw_other_waits(const struct wait_drawer *drawer)
 {
     struct wait_group_list others = wait_groups_of(&drawer->analysis->chains.others, 0);
-    double whole =
-        drawer->timeline->duration_ns ? (double)drawer->timeline->duration_ns : wait_group_list_weight(others, 0);
+    double whole = drawer->timeline->scale;
     size_t count = rows_to_draw(drawer, others, drawer->timeline->has_wakers ? USUAL_OTHERS : 2 * USUAL_OTHERS, whole);
     if (!count)
         return;

@@ -2,7 +2,7 @@
 
 #include "render/wait_words.h"
 
-/* A lock that cost less than this share of the recording's length, or of the worst lock, takes one line. */
+/* A lock that cost less than this share of the timeline's scale, or of the worst lock, takes one line. */
 #define MINOR_SHARE 0.01
 
 enum {
@@ -148,7 +148,7 @@ void draw_locks(const struct wait_drawer *drawer, bool at_length)
 {
     const struct lock_table *table = &drawer->analysis->locks;
     size_t limit = drawer->limit ? drawer->limit : USUAL_LOCKS, count = 0, more = 0;
-    double rest = 0, minor = MINOR_SHARE * (double)drawer->timeline->duration_ns;
+    double rest = 0, minor = MINOR_SHARE * drawer->timeline->scale;
     bool brief = !at_length && !drawer->limit;
     VECTOR_EACH(lock, &table->locks) {
         if (brief && is_only_stuck(lock))

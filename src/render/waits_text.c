@@ -78,7 +78,7 @@ static void draw_files(const struct wait_drawer *drawer)
 {
     struct page *page = drawer->page;
     struct wait_group_list files = wait_groups_of(&drawer->analysis->files, 0);
-    size_t count = rows_to_draw(drawer, files, USUAL_FILES, (double)drawer->timeline->duration_ns / 2);
+    size_t count = rows_to_draw(drawer, files, USUAL_FILES, drawer->timeline->scale / 2);
     if (!count || (wait_analysis_is_still(drawer->analysis) && !drawer->limit))
         return;
     draw_section(page, STYLE_STRONG, "Files, sockets and pipes", NULL);
