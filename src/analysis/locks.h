@@ -40,4 +40,4 @@ uint64_t lock_bucket_limit_ns(size_t bucket);
 const char *subject_kind_name(enum subject_kind kind);
 
 /* Appends a lock's symbol and offset, or else its kind and address; or what describes a file. */
-void subject_describe(const struct profile *profile, uint32_t subject, struct buffer *name);
+void subject_describe(const struct profile *profile, uint32_t row, struct buffer *name);

@@ -26,6 +26,7 @@ sources += files(
   'tallies_text.c',
   'tree_text.c',
   'wait_sites.c',
+  'wait_stacks.c',
   'wait_words.c',
   'waits_chains.c',
   'waits_json.c',

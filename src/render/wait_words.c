@@ -1,6 +1,5 @@
 #include "render/wait_words.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,10 +7,7 @@
 #define MIN_ROW_SHARE 0.02
 
 enum {
-    ARROW_COLUMNS = 3,
     MAX_ROLE_COLUMNS = 32,
-    MIN_NAME_COLUMNS = 21,
-    MAX_SITE_FRAMES = 1024,
 };
 
 size_t rows_to_draw(const struct wait_drawer *drawer, struct wait_group_list list, size_t usual, double whole)
@@ -127,146 +123,6 @@ void draw_subject(const struct wait_drawer *drawer, uint32_t subject)
     draw_name(drawer->page, buffer_text(&name), SIZE_MAX);
 }
 
-/* The next frame outwards that says something new: not the runtime's, a recursion, or one more without a name. */
-static uint32_t next_shown(const struct sites *sites, uint32_t site, bool whole)
-{
-    const struct view_frame *last = site_function(sites, site);
-    bool after_kernel = last->kind == FRAME_KERNEL;
-    while ((site = site_caller(sites, site))) {
-        const struct view_frame *frame = site_function(sites, site);
-        bool nameless =
-            !whole && frame->kind == FRAME_UNNAMED && site_frame(sites, site)->own && last->kind == FRAME_UNNAMED;
-        if (frame != last && !nameless && (site_frame(sites, site)->own || frame->kind == FRAME_MARKER || after_kernel))
-            break;
-    }
-    return site;
-}
-
-static void draw_frame(const struct wait_drawer *drawer, uint32_t site, struct text place, size_t columns)
-{
-    const struct sites *sites = &drawer->timeline->sites;
-    const struct view_frame *function = site_function(sites, site);
-    bool plumbing = !site_frame(sites, site)->own && function->kind != FRAME_KERNEL && function->kind != FRAME_MARKER;
-    size_t place_columns = page_measure(drawer->page, place);
-    if (2 * place_columns > columns)
-        place_columns = 0;
-    page_fit(drawer->page, plumbing ? STYLE_FAINT : frame_style(function), function->name, columns - place_columns);
-    if (place_columns)
-        page_fit(drawer->page, STYLE_FAINT, place, place_columns);
-}
-
-/* Whether a library's call says no more than the cause of the wait does. */
-static bool is_plain_call(const struct sites *sites, uint32_t site)
-{
-    const struct view_frame *function = site_function(sites, site);
-    const char *name = function->name.bytes;
-    return !site_frame(sites, site)->own && function->kind == FRAME_USER && next_shown(sites, site, true) &&
-           (string_starts_with(name, "__") || strstr(name, "pthread_") || strstr(name, "utex") ||
-            strstr(name, "_lock"));
-}
-
-/* A stack being drawn. */
-struct trail {
-    const struct wait_drawer *drawer;
-    size_t indent, lines; /* the lines that are left, this one included */
-    size_t frames, own_frames;
-    bool whole;     /* with every line number, and every frame that has no name */
-    bool will_skip; /* after the next frame, for which room is kept */
-    struct buffer place;
-};
-
-/* Adds what goes before a frame of this width. False if the stack has to end here. */
-static bool make_way(struct trail *trail, size_t columns)
-{
-    struct page *page = trail->drawer->page;
-    if (!trail->frames)
-        return true;
-    if (ARROW_COLUMNS + columns > page_room(page) || trail->frames == MAX_SITE_FRAMES) {
-        if (trail->lines > 1 && trail->frames < MAX_SITE_FRAMES) {
-            trail->lines--;
-            page_end_line(page);
-            page_pad(page, trail->indent);
-        } else if (trail->own_frames > 1 || page_room(page) < MIN_NAME_COLUMNS) {
-            page_printf(page, STYLE_FAINT, "%s", page_room(page) >= ARROW_COLUMNS ? page_sign(page, " …", " ..") : "");
-            return false;
-        }
-    }
-    page_printf(page, STYLE_FAINT, "%s", page_sign(page, " ← ", " < "));
-    return true;
-}
-
-static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
-{
-    struct page *page = trail->drawer->page;
-    const struct timeline *timeline = trail->drawer->timeline;
-    const struct site_frame *frame = site_frame(&timeline->sites, site);
-    buffer_clear(&trail->place);
-    if (frame->line && (trail->whole || !trail->own_frames))
-        buffer_printf(&trail->place, " (%s:%" PRIu32 ")",
-                      path_base_name(profile_string(timeline->profile, frame->file)), frame->line);
-    size_t name_columns = page_measure(page, site_function(&timeline->sites, site)->name);
-    size_t columns = name_columns + page_measure(page, buffer_text(&trail->place));
-    if (trail->will_skip && columns + MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS > page_room(page)) {
-        buffer_clear(&trail->place);
-        columns = name_columns;
-    }
-    size_t reserved = is_last || trail->lines > 1 ? 0 : ARROW_COLUMNS;
-    if (!make_way(trail, columns + reserved))
-        return false;
-    size_t room = page_room(page) - MIN(reserved, page_room(page));
-    draw_frame(trail->drawer, site, buffer_text(&trail->place), reserved && !frame->own ? room / 2 : room);
-    trail->frames++;
-    trail->own_frames += frame->own;
-    return true;
-}
-
-/* After the innermost own frame, goes straight on to `telling`, which is a caller of the site or else 0. */
-static void draw_trail(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call,
-                       uint32_t telling)
-{
-    struct page *page = drawer->page;
-    const struct sites *sites = &drawer->timeline->sites;
-    struct trail trail = {drawer, page->column, lines, .whole = lines > 2};
-    if (!site)
-        page_wrap(page, STYLE_FAINT, page->column, "(no stack)");
-    else if (without_call && is_plain_call(sites, site))
-        site = next_shown(sites, site, trail.whole);
-    while (site) {
-        uint32_t next = next_shown(sites, site, trail.whole);
-        trail.will_skip = telling && next > telling;
-        if (!add_frame(&trail, site, !next))
-            break;
-        site = next;
-        if (trail.will_skip && trail.own_frames && page_room(page) >= MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS) {
-            page_printf(page, STYLE_FAINT, "%s", page_sign(page, " ← …", " < .."));
-            site = telling;
-        }
-    }
-    page->text.failed |= trail.place.failed;
-    buffer_deinit(&trail.place);
-    page_end_line(page);
-}
-
-void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call)
-{
-    draw_trail(drawer, site, lines, without_call, 0);
-}
-
-void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wait_group_list others, bool without_call)
-{
-    const struct sites *sites = &drawer->timeline->sites;
-    uint32_t telling = site;
-    for (size_t i = 0; i < others.count && !drawer->limit; i++) {
-        uint32_t own = site, other = others.items[i].key.site;
-        for (; own && other && own != other && site_frame(sites, own) == site_frame(sites, other);
-             other = site_caller(sites, other))
-            own = site_caller(sites, own);
-        if (own && own != other)
-            telling = MIN(telling, own);
-    }
-    draw_trail(drawer, site, stack_lines(drawer), without_call && !drawer->limit, telling);
-}
-
 void draw_wait_caveats(const struct wait_drawer *drawer)
 {
     struct page *page = drawer->page;
@@ -281,29 +137,6 @@ void draw_wait_caveats(const struct wait_drawer *drawer)
     if (threads)
         WAIT_CAVEAT(page, "The waits of %s thread%s were not recorded, because a table was full.",
                     quantity_count((double)threads).text, plural(threads));
-}
-
-void write_site(struct json *json, const struct timeline *timeline, uint32_t site)
-{
-    const struct sites *sites = &timeline->sites;
-    const struct site_frame *placed = NULL;
-    uint32_t path[MAX_SITE_FRAMES];
-    size_t count = 0;
-    for (; site && count < ARRAY_SIZE(path); site = site_caller(sites, site)) {
-        path[count++] = site;
-        if (!placed && site_frame(sites, site)->line)
-            placed = site_frame(sites, site);
-    }
-    json_open_array(json, "stack");
-    if (site)
-        json_string(json, NULL, location_kind_marker(LOCATION_TRUNCATED));
-    while (count)
-        json_text(json, NULL, site_function(sites, path[--count])->name);
-    json_close_array(json);
-    if (placed) {
-        json_string(json, "file", profile_string(timeline->profile, placed->file));
-        json_integer(json, "line", placed->line);
-    }
 }
 
 void write_thread(struct json *json, const struct profile *profile, const struct profile_thread *thread)
