@@ -91,7 +91,7 @@ struct error *waiters_begin_wait(struct waiters *waiters, uint32_t pid, uint32_t
         TRY_ALLOC(waiter->lock_name = strdup(lock_name));
     waiter->verdict = *verdict;
     waiter->lock_offset = lock_offset;
-    waiter->owner = waiter->owner_sightings = 0;
+    waiter->owner = waiter->owner_sightings = waiter->known_owner_tid = waiter->known_owner_flags = 0;
     return NULL;
 }
 
@@ -131,6 +131,13 @@ static bool is_owner_dead(const struct waiters *waiters, const struct waiter *wa
 void waiters_note_survey(const struct waiters *waiters, struct waiter *waiter, const struct wait_facts *facts,
                          struct profile_wait *wait)
 {
+    /* When a process is killed, its owners end and its memory goes in any order: what was known before stands. */
+    if (facts->flags & FACT_KILLED) {
+        wait->owner_tid = waiter->known_owner_tid;
+        wait->flags |= waiter->known_owner_flags;
+        return;
+    }
+    waiter->known_owner_tid = waiter->known_owner_flags = 0;
     uint32_t owner = facts->flags & FACT_FUTEX_WORDS ? futex_owner(&waiter->verdict, facts->futex_words) : 0;
     waiter->owner_sightings = owner == waiter->owner ? waiter->owner_sightings + 1 : 1;
     waiter->owner = owner;
@@ -144,4 +151,6 @@ void waiters_note_survey(const struct waiters *waiters, struct waiter *waiter, c
         wait->owner_tid = owner;
         wait->flags |= WAIT_OWNER_DEAD;
     }
+    waiter->known_owner_tid = wait->owner_tid;
+    waiter->known_owner_flags = wait->flags & WAIT_OWNER_DEAD;
 }

@@ -11,8 +11,9 @@ struct waiter {
     struct wait_verdict verdict;
     char *lock_name; /* or NULL */
     uint32_t lock_offset;
-    uint32_t owner;           /* by its own numbering */
-    uint32_t owner_sightings; /* by surveys in a row */
+    uint32_t owner;                              /* by its own numbering */
+    uint32_t owner_sightings;                    /* by surveys in a row */
+    uint32_t known_owner_tid, known_owner_flags; /* as the last survey gave them to the profile */
 };
 
 /* A zeroed one is empty. */
