@@ -52,7 +52,10 @@ static void describe(struct buffer *role, const struct sites *sites, const struc
 static struct error *find_only_program(const struct profile *profile, uint32_t *name_ret)
 {
     CLEANUP(map_deinit) struct map latest = {0};
+    size_t blame = profile_find_metric(profile, METRIC_BLAME);
     VECTOR_EACH(sample, &profile->samples) {
+        if (sample->metric == blame)
+            continue; /* a kernel lock's holder may be any process */
         uint32_t pid = profile->threads.items[sample->thread].pid;
         uint64_t key = pid ? pid : (uint64_t)sample->thread << 32;
         const struct profile_sample *known = map_get(&latest, key);

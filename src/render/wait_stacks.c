@@ -42,8 +42,8 @@ static bool is_plain_call(const struct sites *sites, uint32_t site)
     const struct view_frame *function = site_function(sites, site);
     const char *name = function->name.bytes;
     return !site_frame(sites, site)->own && function->kind == FRAME_USER && next_shown(sites, site, true) &&
-           (string_starts_with(name, "__") || strstr(name, "pthread_") || strstr(name, "utex") ||
-            strstr(name, "_lock"));
+           (string_starts_with(name, "__") || string_starts_with(name, "std::") || strstr(name, "pthread_") ||
+            strstr(name, "utex") || strstr(name, "_lock"));
 }
 
 /* A stack being drawn. */
