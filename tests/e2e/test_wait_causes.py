@@ -201,7 +201,7 @@ def test_the_locks_of_the_library_and_the_kernel(dwell, build, mode, function):
         pytest.skip("needs the contention tracepoints of Linux 5.19")
     blame = dwell.folded("--metric", "blame")
     assert blame.calling(function).total > 0.5 * waited > 0
-    assert not blame.calling(r"(bpf_|__bpf_|__traceiter).*").total
+    assert not blame.select(lambda stack: "bpf_" in stack[-1] or "traceiter" in stack[-1]).total
     assert (next(iter(locks_by_name(dwell))) == "mmap_lock") == (mode == "mmap")
 
 
