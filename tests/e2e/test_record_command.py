@@ -195,10 +195,10 @@ def test_off_a_terminal_there_is_only_a_short_plain_summary(recorder, build):
     assert done.stdout == ""
     assert not re.search("[\r\x1b]", done.stderr)
     assert len(done.stderr.splitlines()) <= (3 if os.geteuid() == 0 else 4)
-    assert f"{recorder.json('info')['samples']} samples" in done.stderr.replace(",", "")
+    assert f"{recorder.json('info')['metrics']['cpu']['samples']} samples" in done.stderr.replace(",", "")
     assert re.search(r"%.* complete|complete.*%", done.stderr)
     assert "dwell report" in done.stderr
-    expect_complete(recorder.folded())
+    expect_complete(recorder.folded("--metric", "cpu"))
 
 
 def test_on_a_terminal_a_status_line_counts_up(recorder, build, spawn, tmp_path):

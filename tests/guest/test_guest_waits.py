@@ -29,7 +29,10 @@ def test_waits_match_the_program_s_own_clock(guest, step, function, cause, toler
 
 def test_a_broadcast_s_waker_is_known(guest):
     assert guest.info("crowd")["lost_samples"] == 0
-    assert "open_gate" in guest.dwell("waits", "crowd.dwell").stdout
+    slowest = guest.dwell.json("report", "crowd.dwell", "--table", "wakeups", "--focus", "^park$")["worst"]
+    wakers = {wakeup["waker_tid"] for wakeup in slowest if wakeup["cause"] == "condition"}
+    assert len(wakers) == 1
+    assert None not in wakers
 
 
 @pytest.mark.parametrize("step", ["hung", "wall-cgroup", "wall-all", "wall-cgroup-perf", "wall-all-perf"])
