@@ -14,7 +14,6 @@ export default [
             "prefer-const": "error",
         },
     },
-    // Not every browser runs modules in an SVG, so these files are joined into one classic script.
-    { files: ["web/flame/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+    { files: ["web/**/*.js"], languageOptions: { globals: globals.browser } },
     { files: ["tests/web/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

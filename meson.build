@@ -25,6 +25,7 @@ libraries = [
   dependency('libxxhash').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on first use
   dependency('capstone').partial_dependency(compile_args: true), # loaded on first use
+  dependency('libmicrohttpd').partial_dependency(compile_args: true), # loaded on first use
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]
@@ -33,7 +34,7 @@ libraries = [
 sources = []
 cli_sources = []
 foreach folder : ['bpf', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
-                  'format', 'cli']
+                  'format', 'service', 'cli']
   subdir('src' / folder)
 endforeach
 subdir('web')

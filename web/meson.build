@@ -1,8 +1,10 @@
-# The scripts and styles that are built into dwell, each as a C string. Scripts are joined in this order.
-embed = find_program('../scripts/embed')
-foreach name, parts : {
-  'flame_script': files('flame/numbers.js', 'flame/tree.js', 'flame/layout.js', 'flame/graph.js', 'flame/page.js'),
-  'flame_style': files('flame/style.css'),
-}
-  sources += custom_target(input: parts, output: name + '.c', command: [embed, name, '@INPUT@'], capture: true)
+# The scripts and styles that are built into dwell, as C strings.
+bundle = find_program('../scripts/bundle')
+foreach part : [
+  ['script', 'flame_script', 'flame/page.js'],
+  ['style', 'flame_style', 'flame/style.css'],
+  ['page', 'viewer', 'page/index.html'],
+]
+  sources += custom_target(input: part[2], output: part[1] + '_text.c', depfile: part[1] + '_text.c.d',
+                           command: [bundle, part[0], part[1], '@INPUT@', '@OUTPUT@'])
 endforeach

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/hash.h"
 #include "object/demangle.h"
@@ -41,6 +42,20 @@ static struct error *intern_frame(struct frame_table *table, struct view_frame w
 struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind, uint32_t *ret)
 {
     return intern_frame(table, (struct view_frame){name, kind, .binary = ""}, ret);
+}
+
+struct error *frame_table_intern_task(struct frame_table *table, const struct profile_thread *thread,
+                                      enum frame_kind kind, uint32_t *ret)
+{
+    bool is_process = kind == FRAME_PROCESS;
+    uint32_t name = is_process ? thread->process_name : thread->thread_name,
+             id = is_process ? thread->pid : thread->tid;
+    if (name)
+        return frame_table_intern(table, table->view->profile->strings.items[name], kind, ret);
+    char text[32];
+    snprintf(text, sizeof(text), "[%s %u]", is_process ? "pid" : "tid", id);
+    *ret = NO_FRAME;
+    return id ? frame_table_intern(table, text_of(text), kind, ret) : NULL;
 }
 
 /* Makes a frame of the name that has been put together, as the next one of `location`. */

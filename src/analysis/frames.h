@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "base/map.h"
 
+#define NO_FRAME UINT32_MAX
+#define HIDDEN_KERNEL "[kernel]"
+
 struct frame_table {
     struct view *view; /* receives the frames and their names */
     const struct selection *selection;
@@ -24,3 +27,7 @@ void frame_table_deinit(struct frame_table *table);
 /* The frame with this name and kind, which is in no binary. */
 MUST_CHECK struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind,
                                             uint32_t *ret);
+
+/* The frame of a thread or of its process. One that has no name goes by its id, and one without either is NO_FRAME. */
+MUST_CHECK struct error *frame_table_intern_task(struct frame_table *table, const struct profile_thread *thread,
+                                                 enum frame_kind kind, uint32_t *ret);

@@ -2,6 +2,7 @@ sources += files(
   'annotation.c',
   'annotation_bodies.c',
   'annotation_code.c',
+  'atlas.c',
   'breakdown.c',
   'call_tree.c',
   'chain_walk.c',

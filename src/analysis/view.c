@@ -1,13 +1,10 @@
 #include "analysis/view.h"
 
-#include <stdio.h>
-
 #include "analysis/filter.h"
 #include "analysis/stack_table.h"
 #include "profile/merge.h"
 
 #define NONE UINT32_MAX
-#define HIDDEN_KERNEL "[kernel]"
 
 /* What one of the profile's stacks became when it was last put under the frames of a process and thread. */
 struct placement {
@@ -89,15 +86,12 @@ static struct error *descend_to_name(struct builder *builder, struct text name, 
     return stack_table_descend(&builder->stacks, frame, stack);
 }
 
-/* A process or thread that has no name goes by its id, and one without either has no frame. */
-static struct error *descend_to_task(struct builder *builder, uint32_t name, uint32_t id, enum frame_kind kind,
+static struct error *descend_to_task(struct builder *builder, const struct profile_thread *thread, enum frame_kind kind,
                                      uint32_t *stack)
 {
-    if (name)
-        return descend_to_name(builder, builder->view->profile->strings.items[name], kind, stack);
-    char text[32];
-    snprintf(text, sizeof(text), "[%s %u]", kind == FRAME_PROCESS ? "pid" : "tid", id);
-    return id ? descend_to_name(builder, text_of(text), kind, stack) : NULL;
+    uint32_t frame;
+    TRY(frame_table_intern_task(&builder->frames, thread, kind, &frame));
+    return frame == NO_FRAME ? NULL : stack_table_descend(&builder->stacks, frame, stack);
 }
 
 /* Places a stack whose caller has its place. */
@@ -152,9 +146,8 @@ static struct error *find_root(struct builder *builder, uint32_t thread_row, uin
 {
     const struct profile_thread *thread = &builder->view->profile->threads.items[thread_row];
     *ret = 0;
-    TRY(descend_to_task(builder, thread->process_name, thread->pid, FRAME_PROCESS, ret));
-    return builder->selection->threads ? descend_to_task(builder, thread->thread_name, thread->tid, FRAME_THREAD, ret)
-                                       : NULL;
+    TRY(descend_to_task(builder, thread, FRAME_PROCESS, ret));
+    return builder->selection->threads ? descend_to_task(builder, thread, FRAME_THREAD, ret) : NULL;
 }
 
 static void *create_all_none(size_t count, size_t item_bytes)

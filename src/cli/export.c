@@ -7,6 +7,7 @@
 
 struct export_settings {
     const char *format, *output, *title;
+    const char *source;
     struct reading_settings reading;
 };
 
@@ -32,7 +33,7 @@ static struct error *write_view(const struct export_settings *settings, const st
     TRY(output_open(&output, settings->output, is_native(format)));
     if (is_native(format) && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
-    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title}));
+    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source}));
     return output_commit(&output);
 }
 
@@ -43,7 +44,7 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     CLEANUP(profile_destroy_pointer) struct profile *part = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     const struct selection *selection = &settings->reading.selection;
-    const char *source = reading_source(path_count, paths);
+    const char *source = settings->source = reading_source(path_count, paths);
     TRY(choose_format(settings, &format));
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
 
@@ -100,7 +101,7 @@ static void list_formats(struct page *page)
 static const struct command_option options[] = {
     {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", "what to write; without it, the name of OUT decides"},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
-    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph"},
+    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph or page"},
     {0},
 };
 

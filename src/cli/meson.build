@@ -1,5 +1,6 @@
 cli_sources += files(
   'annotate.c',
+  'browser.c',
   'command.c',
   'doctor.c',
   'downloads.c',
@@ -17,5 +18,6 @@ cli_sources += files(
   'report.c',
   'symbolize.c',
   'symbolizer.c',
+  'view.c',
   'waits.c',
 )

@@ -7,6 +7,7 @@
 #include "format/dwell.h"
 #include "format/folded.h"
 #include "format/foreign.h"
+#include "format/html.h"
 #include "format/svg.h"
 #include "profile/reader.h"
 
@@ -35,8 +36,15 @@ static const struct format svg = {
     .write = svg_write,
 };
 
+static const struct format html = {
+    .name = "html",
+    .summary = "the page of 'dwell view', as one file",
+    .extensions = {".html", ".htm"},
+    .write = html_write,
+};
+
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
-const struct format *const formats[] = {&dwell, &folded, &svg, NULL};
+const struct format *const formats[] = {&dwell, &folded, &svg, &html, NULL};
 
 static void list_formats(struct buffer *list, bool writers)
 {

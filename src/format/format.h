@@ -10,9 +10,10 @@ struct view;
 
 /* Where and how a profile is written. */
 struct format_output {
-    int fd;            /* stays the caller's */
-    const char *path;  /* for messages */
-    const char *title; /* for the formats that show one; NULL for the default */
+    int fd;             /* stays the caller's */
+    const char *path;   /* for messages */
+    const char *title;  /* for the formats that show one; NULL for the default */
+    const char *source; /* the file that was read, for a profile that does not say what was recorded; or NULL */
 };
 
 struct format {

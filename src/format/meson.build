@@ -5,5 +5,6 @@ sources += files(
   'folded_write.c',
   'foreign.c',
   'format.c',
+  'html.c',
   'svg.c',
 )

@@ -50,7 +50,7 @@ const char *flame_kind_name(enum flame_kind kind)
     return kind < FLAME_WAIT ? names[kind] : wait_cause_name((enum wait_cause)(kind - FLAME_WAIT));
 }
 
-static enum flame_kind kind_of(const struct view_frame *frame)
+enum flame_kind flame_kind_of(const struct view_frame *frame)
 {
     switch (frame->kind) {
     case FRAME_PROCESS:
@@ -75,7 +75,7 @@ static enum flame_kind kind_of(const struct view_frame *frame)
 
 static enum flame_kind waiting_kind_of(const struct view_frame *frame)
 {
-    enum flame_kind kind = kind_of(frame);
+    enum flame_kind kind = flame_kind_of(frame);
     return kind == FLAME_KERNEL                          ? FLAME_WAITING_KERNEL
            : kind == FLAME_USER || kind == FLAME_UNNAMED ? FLAME_WAITING
                                                          : kind;
@@ -88,8 +88,12 @@ static bool ends_qualifier(const char *name, size_t i)
            (name[i] == '.' && name[i + 1] >= 'A' && name[i + 1] <= 'Z');
 }
 
-/* Up to the end of the last qualifier outside brackets. */
-static size_t measure_qualifier(struct text name)
+unsigned flame_shade_of(struct text name)
+{
+    return hash_bytes(name.bytes, name.length) % FLAME_SHADES;
+}
+
+size_t flame_qualifier_bytes(struct text name)
 {
     size_t length = 0, nesting = 0;
     for (size_t i = 0; i + 1 < name.length; i++) {
@@ -115,12 +119,12 @@ static struct error *intern_escaped(struct builder *builder, struct profile *str
 static struct error *add_frame(struct builder *builder, struct text name, enum flame_kind kind, const char *binary)
 {
     struct flame_tree *tree = builder->tree;
-    struct flame_frame frame = {.kind = kind, .shade = hash_bytes(name.bytes, name.length) % FLAME_SHADES};
+    struct flame_frame frame = {.kind = kind, .shade = flame_shade_of(name)};
     uint32_t string;
     TRY(intern_escaped(builder, tree->binaries, text_of(binary), &frame.binary));
     TRY(intern_escaped(builder, tree->names, name, &string));
     frame.name = tree->names->strings.items[string];
-    frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_WAITING ? measure_qualifier(frame.name) : 0;
+    frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_WAITING ? flame_qualifier_bytes(frame.name) : 0;
     TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame));
     return NULL;
 }
@@ -133,7 +137,7 @@ static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t
         const struct view_frame *frame = call_tree_frame(&builder->calls, call);
         const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
         *known = (uint32_t)builder->tree->frames.count;
-        TRY(add_frame(builder, frame->name, waits ? waiting_kind_of(frame) : kind_of(frame), binary));
+        TRY(add_frame(builder, frame->name, waits ? waiting_kind_of(frame) : flame_kind_of(frame), binary));
     }
     *ret = *known;
     return NULL;
@@ -156,7 +160,7 @@ static void measure_calls(struct builder *builder)
     }
     for (uint32_t call = 1; call < calls->nodes.count && builder->sizes[0] > 0;) {
         const struct view_frame *frame = call_tree_frame(calls, call);
-        bool truncated = frame->kind == FRAME_MARKER && kind_of(frame) == FLAME_TRUNCATED;
+        bool truncated = frame->kind == FRAME_MARKER && flame_kind_of(frame) == FLAME_TRUNCATED;
         if (truncated)
             builder->tree->truncated_share += builder->sizes[call] / builder->sizes[0];
         call = truncated ? calls->nodes.items[call].end : call + 1;

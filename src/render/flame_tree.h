@@ -54,7 +54,14 @@ struct flame_tree {
 MUST_CHECK struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes);
 void flame_tree_deinit(struct flame_tree *tree);
 
-/* The class that web/flame knows a kind by. */
+/* The kind of a frame where it runs, and its shade of that kind's colour. */
+enum flame_kind flame_kind_of(const struct view_frame *frame);
+unsigned flame_shade_of(struct text name);
+
+/* The length of a name up to the end of its last qualifier outside brackets. */
+size_t flame_qualifier_bytes(struct text name);
+
+/* The class that web/ knows a kind by. */
 const char *flame_kind_name(enum flame_kind kind);
 
 static inline const struct flame_frame *flame_tree_frame(const struct flame_tree *tree, uint32_t node)

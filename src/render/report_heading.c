@@ -52,7 +52,7 @@ static uint64_t unnamed_samples(const struct view *view)
     return samples;
 }
 
-static void draw_caveats(struct page *page, const struct view *view)
+void report_draw_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     uint64_t lost = info->counters[COUNTER_LOST_SAMPLES], lost_threads = info->counters[COUNTER_LOST_THREADS];
@@ -109,7 +109,7 @@ struct error *report_draw_heading(struct page *page, const struct view *view, co
     report_draw_title(page, view->profile, source);
     page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
     page_end_line(page);
-    draw_caveats(page, view);
+    report_draw_caveats(page, view);
     return NULL;
 }
 

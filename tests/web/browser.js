@@ -66,12 +66,33 @@ export function flameGraph(folded) {
 }
 
 /**
+ * Runs dwell in the tests' folder, and returns what it prints.
+ * @param {string[]} args
+ * @param {string | Buffer} [input]
+ */
+export function dwell(args, input) {
+    return execFileSync(DWELL, args, { cwd: folder, input, maxBuffer: Infinity, stdio: "pipe" });
+}
+
+/**
+ * Opens the exported page of a profile, and waits until it shows.
+ * @param {string | Buffer} profile its contents, in any format
+ * @param {{hash?: string, args?: string[]} & import("playwright-core").BrowserContextOptions} options
+ */
+export async function openPage(profile, { hash = "", args = [], ...options } = {}) {
+    const page = await open(publish("html", dwell(["export", "-", "-f", "html", ...args], profile)) + hash, options);
+    await page.getByRole("tablist").waitFor();
+    return page;
+}
+
+/**
  * @param {string} address
  * @param {import("playwright-core").BrowserContextOptions} options
  */
 export async function open(address, options = {}) {
     const page = await browser.newPage({ viewport: { width: 1200, height: 700 }, ...options });
     page.on("pageerror", (error) => incidents.push(String(error)));
+    page.on("console", (message) => message.type() === "error" && incidents.push(message.text()));
     page.on("dialog", (dialog) => {
         incidents.push(`dialog: ${dialog.message()}`);
         return dialog.dismiss();

@@ -1,19 +1,21 @@
 // Draws the boxes, and says what each of them is.
-/* global LABEL_PADDING, ROW_HEIGHT, fitLabel, formatCount, formatShare, formatValue, layOut */
-/* exported Graph */
-"use strict";
+import { formatCount, formatShare, formatValue } from "../shared/numbers.js";
+import { LABEL_PADDING, ROW_HEIGHT, fitLabel, layOut } from "./layout.js";
+
+/** @import { Box } from "./layout.js" */
+/** @import { Matches, Span, Tree } from "./tree.js" */
 
 /**
  * @param {string} name
  * @param {Record<string, string | number>} attributes
  */
-function createSvg(name, attributes) {
+export function createSvg(name, attributes) {
     const element = document.createElementNS("http://www.w3.org/2000/svg", name);
     for (const [attribute, value] of Object.entries(attributes)) element.setAttribute(attribute, String(value));
     return element;
 }
 
-class Graph {
+export class Graph {
     /**
      * @param {Tree} tree
      * @param {Element} element an svg element, whose width the style decides

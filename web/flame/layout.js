@@ -1,14 +1,14 @@
 // Where the boxes go. src/render/flame_layout.c does the same for the picture that shows without a script.
-/* exported ROW_HEIGHT, layOut, fitLabel */
-"use strict";
 
-const ROW_HEIGHT = 17;
+/** @import { Span, Tree } from "./tree.js" */
+
+export const ROW_HEIGHT = 17;
 const MAX_ROWS = 256;
 const MIN_BOX_WIDTH = 1;
 const MAX_NARROW_WIDTH = 60;
 const CALLERS_KEPT = 12;
 const CHARACTER_WIDTH = 6.63;
-const LABEL_PADDING = 3;
+export const LABEL_PADDING = 3;
 const MIN_LABEL_COLUMNS = 3;
 
 /**
@@ -49,7 +49,7 @@ function layOutCallers(tree, node, width) {
  * @param {Span} zoom
  * @param {number} fullWidth
  */
-function layOut(tree, zoom, fullWidth) {
+export function layOut(tree, zoom, fullWidth) {
     const boxes = layOutCallers(tree, zoom.first, fullWidth);
     const scale = fullWidth / tree.sum(tree.size, zoom);
 
@@ -94,7 +94,7 @@ function takeColumns(characters, columns) {
  * @param {{name: string, rest: string}} frame
  * @param {number} width
  */
-function fitLabel({ name, rest }, width) {
+export function fitLabel({ name, rest }, width) {
     const columns = Math.floor((width - 2 * LABEL_PADDING) / CHARACTER_WIDTH);
     if (columns < MIN_LABEL_COLUMNS) return "";
     const characters = [...name];

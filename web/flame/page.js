@@ -1,6 +1,9 @@
 // Replaces the still picture with a page that fills the window. Names reach the document only as text nodes.
-/* global Graph, Tree, createSvg, formatCount, formatShare */
-"use strict";
+import { formatCount, formatShare } from "../shared/numbers.js";
+import { Graph, createSvg } from "./graph.js";
+import { Tree } from "./tree.js";
+
+/** @import { Matches, Span } from "./tree.js" */
 
 const PAGE = `
 <div xmlns="http://www.w3.org/1999/xhtml" id="page">

@@ -1,6 +1,4 @@
 // The call tree that src/render/flame.c puts in the file, and the questions that the page asks of it.
-/* exported Tree */
-"use strict";
 
 /**
  * @typedef {object} FlameData
@@ -19,7 +17,7 @@
  * @property {Uint32Array} before for each node, how many nodes before it match
  */
 
-class Tree {
+export class Tree {
     /** @param {FlameData} data */
     constructor(data) {
         this.unit = data.unit;

@@ -1,0 +1,58 @@
+#include "cli/browser.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+#include "render/viewer.h"
+
+struct view_settings {
+    const char *title;
+    struct browser_settings browser;
+    struct reading_settings reading;
+};
+
+/* The profile is gone once this returns: only the pack stays in memory while the page is served. */
+static struct error *load_pack(struct view_settings *settings, size_t path_count, const char *const *paths,
+                               struct pack *pack)
+{
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    CLEANUP(view_destroy_pointer) struct view *view = NULL;
+    const char *source = reading_source(path_count, paths);
+    TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(error_wrap(view_create(profile, &settings->reading.selection, &view), "%s", source));
+    TRY(error_wrap(viewer_pack(pack, view, settings->title, path_base_name(source)), "%s", source));
+    return pack_finish(pack);
+}
+
+static struct error *show_page(struct view_settings *settings, size_t path_count, const char *const *paths)
+{
+    CLEANUP(pack_deinit) struct pack pack;
+    pack_begin(&pack);
+    TRY(load_pack(settings, path_count, paths, &pack));
+    return browser_show(&settings->browser, &pack);
+}
+
+static int run_view(void *settings, size_t operand_count, char **operands)
+{
+    return output_status(show_page(settings, operand_count, (const char *const *)operands));
+}
+
+#define FIELD(name) offsetof(struct view_settings, name)
+
+static const struct command_option options[] = {
+    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of the page"},
+    {0},
+};
+
+const struct command view_command = {
+    .name = "view",
+    .summary = "Explore a profile in the browser",
+    .usage = "[FILE...] [OPTIONS]",
+    .examples = "dwell view\n"
+                "dwell view run1.dwell run2.dwell --process redis\n"
+                "dwell view --port 8080 --no-browser\n",
+    .groups = (const struct option_group[]){{"Options", options},
+                                            {"Serving", browser_options, FIELD(browser)},
+                                            {READING_TITLE, reading_options, FIELD(reading)},
+                                            {0}},
+    .settings_bytes = sizeof(struct view_settings),
+    .run = run_view,
+};

@@ -1,0 +1,51 @@
+/* How far to trust a profile, in the words of `dwell report` and `dwell info`. */
+#include "render/info.h"
+#include "render/report_heading.h"
+#include "render/viewer.h"
+
+enum {
+    UNBROKEN_COLUMNS = 1 << 16, /* so that each caveat is one line, for the browser to break */
+    INFO_COLUMNS = 120,
+};
+
+static struct error *pack_page(struct pack *pack, const char *name, const struct page *page)
+{
+    TRY_ALLOC(!page->text.failed);
+    json_text(&pack->about, name, buffer_text(&page->text));
+    return NULL;
+}
+
+static struct error *pack_caveats(struct pack *pack, const struct view *view)
+{
+    CLEANUP(page_deinit) struct page page = {.columns = UNBROKEN_COLUMNS, .unicode = true};
+    report_draw_caveats(&page, view);
+    TRY(report_draw_name_gaps(&page, view));
+    return pack_page(pack, "caveats", &page);
+}
+
+static struct error *pack_info(struct pack *pack, const struct view *view)
+{
+    CLEANUP(profile_destroy_pointer) struct profile *part = NULL;
+    CLEANUP(summary_deinit) struct summary summary = {0};
+    CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
+    CLEANUP(page_deinit) struct page page = {.columns = INFO_COLUMNS, .unicode = true};
+    const struct selection *given = &view->selection;
+    if (given->focus || given->ignore || given->process || given->thread || given->by_time) {
+        struct selection selection = *given;
+        selection.metric = NULL;
+        selection.user = selection.no_idle = selection.no_inline = false;
+        TRY(selection_copy(view->profile, &selection, &part));
+    }
+    TRY(summary_init(&summary, part ? part : view->profile));
+    TRY(name_gaps_of_summary(&gaps, &summary));
+    info_draw(&page, &summary, &gaps);
+    json_integer(&pack->about, "completeSamples", summary_complete_samples(&summary));
+    json_integer(&pack->about, "truncatedSamples", summary.truncated_samples);
+    return pack_page(pack, "info", &page);
+}
+
+struct error *viewer_pack_trust(struct pack *pack, const struct view *view)
+{
+    TRY(pack_caveats(pack, view));
+    return pack_info(pack, view);
+}

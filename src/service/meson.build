@@ -1,0 +1,4 @@
+sources += files(
+  'http.c',
+  'viewing.c',
+)

@@ -1,0 +1,108 @@
+#include "service/viewing.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/random.h>
+
+#include "render/viewer.h"
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+enum {
+    SECRET_PATH_BYTES = SECRET_DIGITS + 2
+};
+
+static struct error *make_secret_path(char path[SECRET_PATH_BYTES + 1])
+{
+    uint64_t secret[2];
+    if (getrandom(secret, sizeof(secret), 0) != sizeof(secret))
+        return error_system(errno, "cannot make a random address");
+    snprintf(path, SECRET_PATH_BYTES + 1, "/%016" PRIx64 "%016" PRIx64 "/", secret[0], secret[1]);
+    return NULL;
+}
+
+/* Takes as long wherever a guess goes wrong. */
+static bool starts_with_secret(const char *path, const char *secret)
+{
+    if (strlen(path) < SECRET_PATH_BYTES)
+        return false;
+    volatile char differences = 0;
+    for (size_t i = 0; i < SECRET_PATH_BYTES; i++)
+        differences = (char)(differences | (path[i] ^ secret[i]));
+    return !differences;
+}
+
+/* Another name is that of a site which has pointed itself at loopback. Any port will do, since ssh may forward one. */
+static bool is_loopback_name(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    for (size_t i = 0; host && i < ARRAY_SIZE(names); i++) {
+        if (strncasecmp(host, names[i], strlen(names[i])) != 0)
+            continue;
+        const char *rest = host + strlen(names[i]);
+        return !*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "0123456789")]);
+    }
+    return false;
+}
+
+static struct http_response refuse(unsigned status, const char *reason)
+{
+    return (struct http_response){status, PLAIN_TEXT, text_of(reason)};
+}
+
+static struct http_response redeem_ticket(struct viewing *viewing)
+{
+    if (viewing->ticket_used)
+        return refuse(403, "This address works only once. Open the one that dwell printed.\n");
+    viewing->ticket_used = true;
+    return (struct http_response){303, PLAIN_TEXT, text_of(""), .location = viewing->page_path};
+}
+
+static struct http_response handle(void *context, const struct http_request *request)
+{
+    struct viewing *viewing = context;
+    if (!is_loopback_name(request->host))
+        return refuse(403, "dwell answers only as 127.0.0.1 or localhost.\n");
+    if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+        return refuse(405, "dwell answers only GET and HEAD.\n");
+    if (starts_with_secret(request->path, viewing->ticket_path))
+        return redeem_ticket(viewing);
+    if (!starts_with_secret(request->path, viewing->page_path))
+        return refuse(404, "Open the whole address that dwell printed.\n");
+
+    const char *name = request->path + SECRET_PATH_BYTES;
+    if (!*name)
+        return (struct http_response){200, "text/html; charset=utf-8", text_of(viewer_page)};
+    if (strcmp(name, "data") == 0)
+        return (struct http_response){200, "application/octet-stream", viewing->pack};
+    return refuse(404, "There is no such page.\n");
+}
+
+struct error *viewing_start(struct viewing *viewing, struct text pack, uint16_t port)
+{
+    *viewing = (struct viewing){
+        .pack = pack,
+        .headers = {{"Content-Security-Policy", viewer_policy},
+                    {"X-Frame-Options", "DENY"},
+                    {"X-Content-Type-Options", "nosniff"},
+                    {"Cross-Origin-Resource-Policy", "same-origin"},
+                    {"Referrer-Policy", "no-referrer"},
+                    {"Cache-Control", "no-store"},
+                    {"Allow", "GET, HEAD"}},
+    };
+    TRY(make_secret_path(viewing->page_path));
+    TRY(make_secret_path(viewing->ticket_path));
+    TRY(http_server_create(&(struct http_settings){port, viewing->headers, handle, viewing}, &viewing->server));
+    viewing->port = http_server_port(viewing->server);
+    snprintf(viewing->address, ADDRESS_BYTES, "http://127.0.0.1:%u%s", viewing->port, viewing->page_path);
+    snprintf(viewing->ticket_address, ADDRESS_BYTES, "http://127.0.0.1:%u%s", viewing->port, viewing->ticket_path);
+    return NULL;
+}
+
+void viewing_stop(struct viewing *viewing)
+{
+    if (viewing->server)
+        http_server_destroy(TAKE(viewing->server));
+}

@@ -1,0 +1,152 @@
+// The state, and what follows from it. Each result is worked out when a view first asks, and kept until it is stale.
+import { formatPercent, formatValue } from "../shared/numbers.js";
+import { callersOf, topDown } from "./branches.js";
+import { select } from "./selection.js";
+import { Shape } from "./shape.js";
+import { DEFAULT_STATE, formatState, parseState } from "./state.js";
+import { Tree, matchFrames } from "./tree.js";
+
+/** @import { Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
+
+/**
+ * A tab; or a panel, which stays above whichever tab is open. main.js lists them.
+ * @typedef {object} View
+ * @property {string} id for the address, and the class of its element
+ * @property {string} title
+ * @property {(profile: Profile) => boolean} [suits] whether it is offered at all
+ * @property {[keys: string, action: string][]} [keys] for the help
+ * @property {(element: HTMLElement, app: App) => Screen} create called when it is first shown
+ *
+ * @typedef {object} Screen
+ * @property {() => void} update called while it is shown, after any change of the state, its size or the theme
+ * @property {(key: string, event: KeyboardEvent) => boolean} [press] returns whether the key was for it
+ */
+
+export class App {
+    /**
+     * @param {Profile} profile
+     * @param {string} firstView
+     */
+    constructor(profile, firstView) {
+        this.profile = profile;
+        /** @type {State} */
+        this.defaults = { ...DEFAULT_STATE, ...profile.about.opening, view: firstView };
+        this.state = this.readAddress();
+        /** @type {Map<string, {inputs: unknown[], result: any}>} */
+        this.results = new Map();
+        this.onChange = () => {};
+        this.addressTimer = 0;
+        addEventListener("popstate", () => {
+            clearTimeout(this.addressTimer);
+            this.addressTimer = 0;
+            this.state = this.readAddress();
+            this.onChange();
+        });
+    }
+
+    readAddress() {
+        const state = parseState(location.hash, this.defaults);
+        if (this.profile.findMetric(state.metric) < 0) state.metric = this.defaults.metric;
+        if (this.profile.frames.name[state.frame] === undefined) state.frame = 0;
+        const hasRange = this.profile.about.hasTimes && state.from < state.until;
+        return hasRange ? state : { ...state, from: 0, until: Infinity };
+    }
+
+    /**
+     * Changes the state as a step that Back undoes.
+     * @param {Partial<State>} changes
+     */
+    set(changes) {
+        if (this.addressTimer) this.replaceAddress();
+        const before = formatState(this.state, this.defaults);
+        this.state = { ...this.state, ...changes };
+        const hash = formatState(this.state, this.defaults);
+        if (hash !== before) history.pushState(null, "", hash);
+        this.onChange();
+    }
+
+    /**
+     * Changes the state within the present step: for typing, dragging and moving a cursor.
+     * @param {Partial<State>} changes
+     */
+    adjust(changes) {
+        this.state = { ...this.state, ...changes };
+        // Browsers refuse more than a few changes of the address a second.
+        this.addressTimer ||= window.setTimeout(() => this.replaceAddress(), 300);
+        this.onChange();
+    }
+
+    replaceAddress() {
+        clearTimeout(this.addressTimer);
+        this.addressTimer = 0;
+        history.replaceState(null, "", formatState(this.state, this.defaults));
+    }
+
+    /**
+     * What `compute` last gave under this name, unless one of its inputs has changed.
+     * @template T
+     * @param {string} name
+     * @param {unknown[]} inputs
+     * @param {() => T} compute
+     * @returns {T}
+     */
+    remember(name, inputs, compute) {
+        const known = this.results.get(name);
+        if (known?.inputs.every((input, i) => input === inputs[i])) return known.result;
+        const result = compute();
+        this.results.set(name, { inputs, result });
+        return result;
+    }
+
+    get selection() {
+        const { metric, from, until, threads, idle } = this.state;
+        const inputs = [metric, from, until, threads.join(), idle];
+        return this.remember("selection", inputs, () => select(this.profile, this.state));
+    }
+
+    get shape() {
+        const { kernel, inlined, byThread, recursion } = this.state;
+        const inputs = [kernel, inlined, byThread, recursion];
+        return this.remember("shape", inputs, () => new Shape(this.profile, this.state));
+    }
+
+    get tree() {
+        const { shape, selection } = this;
+        return this.remember("tree", [shape, selection], () => new Tree(this.profile, shape, selection));
+    }
+
+    /** The tree top-down or bottom-up, as the state has it. */
+    get root() {
+        const { tree, state: { inverted } } = this;
+        return this.remember(`root ${inverted}`, [tree], () => inverted ? callersOf(tree, 0) : topDown(tree));
+    }
+
+    /** null unless there is a search. */
+    get matches() {
+        const { search } = this.state;
+        if (!search) return null;
+        const { tree } = this, frames = this.remember("found", [search], () => matchFrames(this.profile, search));
+        return this.remember("matches", [tree, frames], () => tree.match(frames));
+    }
+
+    get unit() {
+        return this.profile.about.metrics[this.profile.findMetric(this.state.metric)]?.unit ?? "count";
+    }
+
+    /**
+     * A weight in the metric's unit.
+     * @param {number} weight
+     */
+    amount(weight) {
+        return formatValue(weight, this.unit);
+    }
+
+    /**
+     * A weight as a share of the selection.
+     * @param {number} weight
+     */
+    share(weight) {
+        return formatPercent(weight, this.selection.total);
+    }
+}

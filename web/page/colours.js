@@ -1,0 +1,100 @@
+// Colours for the canvas, read from the style sheets, so that they are those of the SVG and follow the theme.
+import { make } from "./dom.js";
+
+/** @import { Profile } from "./profile.js" */
+/** @typedef {{fill: string, ink: string}} Paint */
+
+const SVG = "http://www.w3.org/2000/svg";
+const THEME_KEY = "dwell-theme";
+
+/** Code that leads to next to nothing but waits is pale. Not all of it, since the way into a wait takes CPU time. */
+const WAITING_SHARE = 0.98;
+/** @type {Record<string, string>} */
+const WAITING_LOOKS = { user: "waiting", unnamed: "waiting", kernel: "waiting-kernel" };
+
+/** @type {Map<string, Paint>} */
+const paints = new Map();
+
+/**
+ * @param {string} look a class of shared/colours.css or theme.css: a kind of frame, or the cause of a wait
+ * @param {number} shade
+ */
+export function paintOf(look, shade = 0) {
+    const classes = `box ${look} shade${shade}`;
+    let paint = paints.get(classes);
+    if (!paint) {
+        const [svg, rect, text] = ["svg", "rect", "text"].map((name) => document.createElementNS(SVG, name));
+        svg.setAttribute("class", classes);
+        svg.append(rect, text);
+        document.head.append(svg);
+        paints.set(classes, paint = { fill: getComputedStyle(rect).fill, ink: getComputedStyle(text).fill });
+        svg.remove();
+    }
+    return paint;
+}
+
+/**
+ * For what is only context: the callers of a zoom, or what a search did not find.
+ * @param {Paint} paint
+ * @returns {Paint}
+ */
+export function fade({ fill }) {
+    return { fill: fill.replace(/^rgb\((.*)\)$/, "rgba($1, 0.3)"), ink: paintOf("faded").ink };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {{frame: number, waiting: number, size: number}} branch
+ */
+export function lookOfBranch(profile, { frame, waiting, size }) {
+    const look = profile.lookOf(frame);
+    return waiting > WAITING_SHARE * size ? WAITING_LOOKS[look] ?? look : look;
+}
+
+/**
+ * A variable of theme.css, such as "text".
+ * @param {string} name
+ */
+export function themed(name) {
+    return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/** @param {string} look */
+export function swatch(look) {
+    const element = make("span", "swatch");
+    element.style.background = paintOf(look).fill;
+    return element;
+}
+
+/**
+ * Follows the system's theme until the user chooses. Returns the function that switches.
+ * @param {() => void} onChange
+ */
+export function followTheme(onChange) {
+    const system = matchMedia("(prefers-color-scheme: dark)"), { classList } = document.documentElement;
+    const apply = (/** @type {boolean} */ dark) => {
+        classList.toggle("dark", dark);
+        paints.clear();
+        onChange();
+    };
+    const chosen = withStorage((storage) => storage.getItem(THEME_KEY));
+    classList.toggle("dark", chosen ? chosen === "dark" : system.matches);
+    system.addEventListener("change", () => apply(system.matches));
+    return () => {
+        apply(!classList.contains("dark"));
+        withStorage((storage) => storage.setItem(THEME_KEY, classList.contains("dark") ? "dark" : "light"));
+    };
+}
+
+/**
+ * A sandboxed page, as CI systems show their files in, has no storage.
+ * @template T
+ * @param {(storage: Storage) => T} use
+ */
+function withStorage(use) {
+    try {
+        return use(localStorage);
+    } catch {
+        return null;
+    }
+}

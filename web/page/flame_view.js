@@ -1,0 +1,103 @@
+import { fill, make, refill, toggle } from "./dom.js";
+import { FlameGraph } from "./flame_graph.js";
+import { binaryName, directionSwitch, emptiness, frameName, invert, legend } from "./parts.js";
+
+/** @import { App, View } from "./app.js" */
+/** @import { Branch } from "./branches.js" */
+
+class FlameScreen {
+    /**
+     * @param {HTMLElement} element
+     * @param {App} app
+     */
+    constructor(element, app) {
+        this.app = app;
+        this.graph = new FlameGraph(app, { label: "Flame graph", onPick: (branch, span) => this.zoomTo(branch, span) });
+        this.bar = make("div", "bar");
+        this.notice = make("p", "notice");
+        this.status = make("footer", { role: "status" });
+        /** Where the arrow keys have led. @type {Branch | null} */
+        this.cursor = null;
+        element.append(this.bar, this.notice, this.graph.element, this.status);
+    }
+
+    get zoom() {
+        const { root, state } = this.app;
+        return this.app.remember("zoom", [root, state.zoom], () => root.follow(state.zoom));
+    }
+
+    /**
+     * @param {Branch} branch
+     * @param {number[]} span
+     */
+    zoomTo(branch, span = []) {
+        this.cursor &&= branch;
+        const frame = this.app.profile.isFunction(branch.frame) ? branch.frame : 0;
+        this.app.set({ zoom: branch.path(), span, frame });
+    }
+
+    update() {
+        const { app, zoom } = this, { byName, span } = app.state, empty = emptiness(app);
+        if (this.cursor?.tree !== zoom.tree || this.cursor.upward !== zoom.upward) this.cursor = null;
+        fill(this.notice, empty);
+        this.graph.element.hidden = this.status.hidden = Boolean(empty);
+        const key = make("div", "legend");
+        refill(this.bar, directionSwitch(app),
+            make("div", "switch",
+                toggle("Largest first", !byName, () => this.order(false), "Order of neighbours (o)"),
+                toggle("By name", byName, () => this.order(true), "Order of neighbours (o)")),
+            Boolean(zoom.parent || span.length) &&
+                make("button", { onclick: () => this.zoomTo(app.root), title: "Escape" }, "Reset zoom"),
+            key);
+        if (empty) return;
+        this.describe(this.cursor ?? zoom);
+        this.graph.show({ zoom, span, byName, cursor: this.cursor });
+        key.replaceWith(legend(app, this.graph.looks));
+    }
+
+    /** @param {boolean} byName */
+    order(byName) {
+        this.app.set({ byName, span: [] });
+    }
+
+    /** @param {Branch} branch */
+    describe({ frame, total, self, upward, tree }) {
+        const { app } = this;
+        const cost = (/** @type {string} */ label, /** @type {number} */ value) => (
+            make("span", "cost", `${label} `, make("b", {}, app.amount(value)), ` ${app.share(value)}`));
+        fill(this.status, frameName(app, frame), binaryName(app, frame), cost("total", total),
+            frame > 0 && !upward && cost("self", self),
+            tree.size !== tree.total && make("span", "faint", "Widths count negative values as positive."),
+            app.profile.isFunction(frame) &&
+                make("button", { onclick: () => app.set({ view: "functions", frame }) }, "Callers and callees"));
+    }
+
+    /** @param {string} key */
+    press(key) {
+        const { app, zoom, cursor } = this, { span, inverted, byName } = app.state;
+        if (key.startsWith("Arrow")) {
+            const { frame } = this.cursor = this.graph.neighbour(cursor ?? zoom, key);
+            app.adjust({ frame: app.profile.isFunction(frame) ? frame : 0 });
+        } else if (key === "Enter" && cursor) this.zoomTo(cursor);
+        else if (key === "Backspace") this.zoomTo(span.length ? zoom : zoom.parent ?? zoom);
+        else if (key === "Escape" && (zoom.parent || span.length)) this.zoomTo(app.root);
+        else if (key === "b") invert(app, !inverted);
+        else if (key === "o") this.order(!byName);
+        else return false;
+        return true;
+    }
+}
+
+/** @type {View} */
+export const flameView = {
+    id: "flame",
+    title: "Flame graph",
+    keys: [
+        ["← ↑ ↓ →", "move between frames"],
+        ["Enter", "zoom to the frame"],
+        ["Backspace", "zoom out by one caller"],
+        ["b", "top-down or bottom-up"],
+        ["o", "largest first, or by name"],
+    ],
+    create: (element, app) => new FlameScreen(element, app),
+};

@@ -1,0 +1,29 @@
+// The page of `dwell view` and `dwell export -f html`. scripts/bundle joins all that this imports.
+import { App } from "./app.js";
+import { fill, make } from "./dom.js";
+import { flameView } from "./flame_view.js";
+import { loadPack } from "./pack.js";
+import { Profile } from "./profile.js";
+import { Shell } from "./shell.js";
+
+/** @import { View } from "./app.js" */
+
+/** The page opens on the first that suits the profile. @type {View[]} */
+const TABS = [
+    flameView,
+];
+
+/** @type {View[]} */
+const PANELS = [];
+
+async function start() {
+    const profile = new Profile(await loadPack());
+    const [tabs, panels] = [TABS, PANELS].map((views) => views.filter(({ suits }) => suits?.(profile) ?? true));
+    return new Shell(new App(profile, tabs[0].id), tabs, panels);
+}
+
+start().catch((error) => {
+    const message = `The profile cannot be shown: ${error.message}`;
+    fill(document.body, make("p", { className: "notice", role: "alert" }, message));
+    throw error;
+});

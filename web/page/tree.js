@@ -1,0 +1,108 @@
+// A shape with the weights of a selection, and the sums that are made from it.
+import { KIND } from "./profile.js";
+
+/** @import { Profile } from "./profile.js" */
+/** @import { Selection } from "./selection.js" */
+/** @import { Shape } from "./shape.js" */
+
+/**
+ * @typedef {object} Matches
+ * @property {Uint8Array} frames whether each frame matches
+ * @property {Uint8Array} above for each node, whether it or a caller matches
+ * @property {Uint8Array} within for each node, whether it or a callee matches, and has any weight
+ * @property {number} total of the stacks that have a match, however many
+ * @property {number} count of the frames that match and have any weight
+ */
+
+export class Tree {
+    /**
+     * @param {Profile} profile
+     * @param {Shape} shape
+     * @param {Selection} selection
+     */
+    constructor(profile, shape, { rows, weights }) {
+        this.profile = profile;
+        this.shape = shape;
+        const { count, nodeOfSample } = shape;
+        this.self = new Float64Array(count);
+        for (let i = 0; i < rows.length; i++) this.self[nodeOfSample[rows[i]]] += weights[i];
+
+        this.total = this.sumCallees(this.self.slice());
+        /** What a width stands for: the total, but with negative weights counted by their magnitude. */
+        this.size = weights.some((weight) => weight < 0) ? this.sumCallees(this.self.map(Math.abs)) : this.total;
+        /** The part of the size that is in waits. */
+        this.waiting = this.findWaits();
+        /** @type {{self: Float64Array, total: Float64Array, frames: number[]} | undefined} */
+        this.cachedFunctions = undefined;
+    }
+
+    /** @param {Float64Array} values */
+    sumCallees(values) {
+        const { parent } = this.shape;
+        for (let node = values.length - 1; node > 0; node--) values[parent[node]] += values[node];
+        return values;
+    }
+
+    findWaits() {
+        const { frame, count } = this.shape, { kind } = this.profile.frames;
+        const waiting = new Float64Array(count);
+        if (!kind.includes(KIND.wait)) return waiting;
+        for (let node = 1; node < count; node++) {
+            if (kind[frame[node]] === KIND.wait) waiting[node] = Math.abs(this.self[node]);
+        }
+        return this.sumCallees(waiting);
+    }
+
+    /** Self and total cost by frame, and the functions that have any. A recursion counts once in a total. */
+    get functions() {
+        if (this.cachedFunctions) return this.cachedFunctions;
+        const { frame, count, outermost, frameCount } = this.shape;
+        const self = new Float64Array(frameCount), total = new Float64Array(frameCount);
+        const present = new Uint8Array(frameCount);
+        for (let node = 1; node < count; node++) {
+            if (!this.size[node]) continue;
+            present[frame[node]] = 1;
+            self[frame[node]] += this.self[node];
+            if (outermost[node]) total[frame[node]] += this.total[node];
+        }
+        const frames = [...present.keys()].filter((row) => present[row] && this.profile.isFunction(row));
+        return (this.cachedFunctions = { self, total, frames });
+    }
+
+    /**
+     * @param {Uint8Array} frames whether each matches
+     * @returns {Matches}
+     */
+    match(frames) {
+        const { parent, frame, count } = this.shape, { size } = this;
+        const above = new Uint8Array(count), within = new Uint8Array(count), seen = new Uint8Array(frames.length);
+        let total = 0;
+        for (let node = 1; node < count; node++) {
+            above[node] = above[parent[node]];
+            if (!frames[frame[node]] || !size[node]) continue;
+            if (!above[node]) total += this.total[node];
+            above[node] = seen[frame[node]] = 1;
+            for (let caller = node; !within[caller]; caller = parent[caller]) within[caller] = 1;
+        }
+        return { frames, above, within, total, count: seen.reduce((sum, one) => sum + one, 0) };
+    }
+}
+
+/**
+ * Which frames a search finds. It ignores case unless it has a capital, and is plain text unless it is an expression.
+ * @param {Profile} profile
+ * @param {string} search
+ */
+export function matchFrames(profile, search) {
+    const flags = /[A-Z]/.test(search.replace(/\\./g, "")) ? "" : "i";
+    let expression;
+    try {
+        expression = new RegExp(search, flags);
+    } catch {
+        expression = new RegExp(search.replace(/\W/g, "\\$&"), flags);
+    }
+    const { name } = profile.frames;
+    const frames = new Uint8Array(name.length);
+    for (let frame = 1; frame < name.length; frame++) frames[frame] = +expression.test(name[frame]);
+    return frames;
+}
