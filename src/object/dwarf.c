@@ -97,7 +97,7 @@ static struct dwarf_index *index_of(struct dwarf *dwarf, struct dwarf_unit *unit
     struct text split_name = dwarf_value_string(unit, root.fields[FIELD_SPLIT_NAME]);
     struct dwarf_unit *split =
         split_name.length ? dwarf_external_split(&dwarf->external, unit, directory, split_name) : NULL;
-    dwarf_scopes_init(&unit->index->scopes, split ? split : unit);
+    dwarf_scopes_init(&unit->index->scopes, split ? split : unit, &unit->index->lines);
     return unit->index;
 }
 

@@ -107,8 +107,10 @@ static inline bool add_row(struct machine *machine)
 {
     struct dwarf_lines *lines = machine->lines;
     bool is_first = lines->rows.count == machine->sequence.first_row;
-    if (is_first)
+    if (is_first) {
         machine->sequence.start = machine->address;
+        machine->sequence.opening_line = machine->row.line;
+    }
     uint64_t offset = machine->address - machine->sequence.start;
     struct line_row row = machine->row;
     row.offset = (uint32_t)offset;
@@ -134,7 +136,8 @@ static bool end_sequence(struct machine *machine)
         lines->rows.count = sequence.first_row;
         dwarf_unit_damaged(machine->unit, "lines");
     } else {
-        struct span span = {sequence.start, machine->address, (uint32_t)lines->sequences.count};
+        /* Functions that a linker has folded all claim the code that it kept, which is the first one's. */
+        struct span span = {sequence.start, machine->address, UINT32_MAX - (uint32_t)lines->sequences.count};
         ok = DWARF_PUSH(machine->context, &lines->sequences, sequence) &&
              dwarf_add_span(machine->context, &lines->spans, span);
     }
@@ -239,12 +242,23 @@ void dwarf_lines_path(const struct dwarf_lines *lines, uint32_t number, struct s
         frame->path[0] = lines->unit_directory;
 }
 
-bool dwarf_lines_find(const struct dwarf_lines *lines, uint64_t elf_vaddr, struct source_frame *frame)
+static const struct line_sequence *find_sequence(const struct dwarf_lines *lines, uint64_t elf_vaddr)
 {
     const struct span *span = spans_find(&lines->spans, elf_vaddr);
-    if (!span)
+    return span ? &lines->sequences.items[UINT32_MAX - span->value] : NULL;
+}
+
+uint32_t dwarf_lines_opening(const struct dwarf_lines *lines, uint64_t elf_vaddr)
+{
+    const struct line_sequence *sequence = find_sequence(lines, elf_vaddr);
+    return sequence && sequence->start == elf_vaddr ? sequence->opening_line : 0;
+}
+
+bool dwarf_lines_find(const struct dwarf_lines *lines, uint64_t elf_vaddr, struct source_frame *frame)
+{
+    const struct line_sequence *sequence = find_sequence(lines, elf_vaddr);
+    if (!sequence)
         return false;
-    const struct line_sequence *sequence = &lines->sequences.items[span->value];
     const struct line_row *row = &lines->rows.items[sequence->first_row];
     for (size_t count = sequence->end_row - sequence->first_row; count > 1; count -= count / 2)
         row += row[count / 2].offset <= elf_vaddr - sequence->start ? count / 2 : 0;

@@ -18,6 +18,7 @@ struct line_row {
 struct line_sequence {
     uint64_t start;
     size_t first_row, end_row;
+    uint32_t opening_line; /* of its first row, even if another at that address has replaced it */
 };
 
 /* A zeroed table is empty. */
@@ -40,3 +41,6 @@ bool dwarf_lines_find(const struct dwarf_lines *lines, uint64_t elf_vaddr, struc
 
 /* Fills in the frame's path, if there is a file of this number. */
 void dwarf_lines_path(const struct dwarf_lines *lines, uint32_t number, struct source_frame *frame);
+
+/* The line with which a sequence opens at `elf_vaddr`, which is that of a function's head; 0 if none does. */
+uint32_t dwarf_lines_opening(const struct dwarf_lines *lines, uint64_t elf_vaddr);

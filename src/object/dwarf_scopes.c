@@ -6,6 +6,37 @@
 /* Compilers make chains of up to four: a call, its abstract instance, that of LTO's early unit, and a declaration. */
 #define MAX_ORIGINS 16
 
+static uint64_t lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line)
+{
+    struct dwarf_entry entry;
+    for (unsigned count = 0; unit && count <= MAX_ORIGINS && dwarf_entry_at(unit, offset, &entry); count++) {
+        uint64_t declared = entry.fields[FIELD_DECLARED_LINE].number;
+        if (declared)
+            return MAX(declared, line) - MIN(declared, line);
+        unit = entry.fields[FIELD_ORIGIN].form ? dwarf_value_follow(unit, entry.fields[FIELD_ORIGIN], &offset) : NULL;
+    }
+    return UINT64_MAX;
+}
+
+/*
+ * Functions that gold has folded all claim the one code, in another order than their lines do. A later function hides
+ * an earlier one, so it loses its spans unless it is declared as near to the code's first line.
+ */
+static bool drop_if_folded(struct dwarf_scopes *scopes, uint64_t offset, size_t first_span)
+{
+    if (scopes->spans.count == first_span)
+        return true;
+    uint64_t start = scopes->spans.items[first_span].start, rival = (uintptr_t)map_get(&scopes->functions, start);
+    uint32_t line = rival ? dwarf_lines_opening(scopes->lines, start) : 0;
+    if (line &&
+        lines_from_declaration(scopes->unit, rival, line) < lines_from_declaration(scopes->unit, offset, line)) {
+        scopes->spans.count = first_span;
+        return true;
+    }
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return dwarf_allocated(scopes->unit->file->context, map_put(&scopes->functions, start, (void *)(uintptr_t)offset));
+}
+
 /* `*current` is the scope around the entry, and becomes the one around its children. */
 static bool read_scope(struct dwarf_scopes *scopes, struct cursor *cursor, uint64_t offset,
                        const struct dwarf_abbreviation *abbreviation, uint32_t *current)
@@ -24,6 +55,8 @@ static bool read_scope(struct dwarf_scopes *scopes, struct cursor *cursor, uint6
     if (number == SCOPE_NONE || !dwarf_entry_finish(unit, cursor, abbreviation, &entry))
         return false;
     if (!dwarf_entry_add_spans(unit, &entry, number, &scopes->spans))
+        return false;
+    if (caller == SCOPE_NONE && !drop_if_folded(scopes, offset, earlier_spans))
         return false;
     if (caller == SCOPE_NONE && scopes->spans.count == earlier_spans) {
         *current = SCOPE_NONE;
@@ -67,14 +100,15 @@ static bool read_scopes(struct dwarf_scopes *scopes)
     return !cursor.failed;
 }
 
-void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit)
+void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit, const struct dwarf_lines *lines)
 {
-    *scopes = (struct dwarf_scopes){.unit = unit};
+    *scopes = (struct dwarf_scopes){.unit = unit, .lines = lines};
     /* A call comes after its caller, so the greatest number at an address is the innermost. */
     if (!read_scopes(scopes) || !dwarf_allocated(unit->file->context, spans_flatten(&scopes->spans))) {
         dwarf_unit_damaged(unit, "entries");
         dwarf_scopes_deinit(scopes);
     }
+    map_deinit(&scopes->functions);
     DWARF_TRIM(&scopes->all);
     DWARF_TRIM(&scopes->spans);
 }

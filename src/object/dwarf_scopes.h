@@ -1,7 +1,7 @@
 /* One unit's functions and inlined calls, by address. */
 #pragma once
 
-#include "object/dwarf_unit.h"
+#include "object/dwarf_lines.h"
 
 #define SCOPE_NONE UINT32_MAX
 
@@ -18,10 +18,14 @@ struct dwarf_scopes {
     struct dwarf_unit *unit;
     VECTOR(struct dwarf_scope) all;
     struct spans spans; /* to the innermost scope */
+
+    /* Only while the unit is being read. */
+    const struct dwarf_lines *lines;
+    struct map functions; /* the offsets of their entries, by their first addresses */
 };
 
 /* The unit is open. Damage leaves the table empty, since a part of it would give chains that are too short. */
-void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit);
+void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit, const struct dwarf_lines *lines);
 void dwarf_scopes_deinit(struct dwarf_scopes *scopes);
 
 struct text dwarf_scope_name(const struct dwarf_scopes *scopes, struct dwarf_scope *scope);

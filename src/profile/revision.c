@@ -6,13 +6,37 @@
 #define MAX_REVISED_SYMBOLS (1 << 20)
 #define MAX_GROWTH 64
 
+/* Many locations can share one huge name. */
+#define MAX_COMPARED_BYTES (4 * KIB)
+
+static bool is_mangled(struct text name)
+{
+    return text_starts_with(name, "_Z") || text_starts_with(name, "_R");
+}
+
+static bool holds(struct text whole, struct text part)
+{
+    return whole.bytes && part.bytes && memmem(whole.bytes, whole.length, part.bytes, part.length);
+}
+
+bool revision_renames(struct text symbol, struct text described)
+{
+    /* A name within the other is a clone's, or one with its scopes. An underscore marks a library's private alias. */
+    if (!described.length || MAX(symbol.length, described.length) > MAX_COMPARED_BYTES || holds(symbol, described) ||
+        holds(described, symbol))
+        return false;
+    return is_mangled(symbol) ? is_mangled(described) : !text_starts_with(symbol, "_") && *described.bytes != '_';
+}
+
 struct error *profile_revise_location(struct profile *profile, uint32_t row, const struct profile_symbol *symbols,
                                       size_t count)
 {
     const struct profile_location *location = &profile->locations.items[row];
     if (!count || count < location->symbol_count)
         return NULL;
-    uint32_t name = location->symbol_count ? profile->symbols.items[location->first_symbol].name : symbols[0].name;
+    uint32_t name = location->symbol_count ? profile->symbols.items[location->first_symbol].name : 0;
+    if (!name || revision_renames(profile->strings.items[name], profile->strings.items[symbols[0].name]))
+        name = symbols[0].name;
     if (!name && location->kind == LOCATION_CODE)
         return NULL;
     TRY(profile_name_location(profile, row, location->function_start, symbols, count));

@@ -4,8 +4,14 @@
 #include "profile/profile.h"
 
 /*
- * Gives a location a chain from DWARF, outermost first, unless it has a longer one. The outermost keeps the name that
- * it had, since a symbol table has a function's public one; the chain may lack a name there.
+ * Whether the function that DWARF describes is another than the symbol's, as when a linker has folded two into one.
+ * The lines are then those of the described one, and would be wrong under the symbol's name.
+ */
+bool revision_renames(struct text symbol, struct text described);
+
+/*
+ * Gives a location a chain from DWARF, outermost first, unless it has a longer one. But for revision_renames(), the
+ * outermost keeps its name, since a symbol table has a function's public one; the chain may lack a name there.
  */
 MUST_CHECK struct error *profile_revise_location(struct profile *profile, uint32_t location,
                                                  const struct profile_symbol *symbols, size_t count);

@@ -81,13 +81,14 @@ struct error *source_namer_name(struct source_namer *namer, struct profile *prof
     const struct profile_location *location = &profile->locations.items[row];
     const struct source_frame *frames;
     size_t count = dwarf_find(namer->dwarf, location->address, &frames);
+    uint32_t symbol = location->symbol_count ? profile->symbols.items[location->first_symbol].name : 0;
     struct profile_symbol symbols[DWARF_MAX_FRAMES];
     for (size_t i = 0; i < count; i++) {
         const struct source_frame *frame = &frames[count - 1 - i];
         if (i > 0 && !frame->name.length) /* its cost goes to the line that calls it */
             return profile_revise_location(profile, row, symbols, i);
         TRY(intern_place(namer, profile, frame, &symbols[i]));
-        if (i > 0 || !location->symbol_count)
+        if (i > 0 || !symbol || revision_renames(profile->strings.items[symbol], frame->name))
             TRY(intern_name(namer, profile, frame, &symbols[i]));
     }
     return profile_revise_location(profile, row, symbols, count);

@@ -197,6 +197,21 @@ def large(build, session_folder):
     return build("folds.c", "-g", padding, "-Wa,--noexecstack", name="large")
 
 
+@pytest.mark.parametrize("when", ["recording", "ending"])
+@pytest.mark.parametrize("how", ["gcc gold", "clang gold", "clang lld"])
+def test_folded_functions_have_the_name_and_the_lines_of_one(dwell, build, large, session_folder, how, when):
+    compiler, linker = how.split()
+    tool(f"ld.{linker}", "--version")
+    flags = ["-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"]
+    flags += [session_folder / "padding.s", "-Wa,--noexecstack"] if when == "ending" else []
+    record(dwell, build("twins.c", *flags, compiler=compiler))
+    lines = (WORKLOADS / "twins.c").read_text().splitlines()
+    frames = set(re.findall(r";(\w+) \(\S*twins.c:(\d+)\)", dwell("export", "-f", "folded", "--lines").stdout))
+    assert {name for name, _ in frames} == {"main", "first", "spin_first"}
+    for name, line in frames:
+        assert name == "main" or f"/* in {name} */" in lines[int(line) - 1]
+
+
 def test_large_dwarf_is_read_at_the_end(dwell, large):
     expect_inlined(dwell.profile(large, 200))
     dwell("export", "-o", "copy.dwell")
