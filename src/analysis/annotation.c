@@ -79,6 +79,19 @@ static bool is_hotter(const struct view_frame *a, const struct key_cost *a_cost,
     return order ? order > 0 : a_cost->self > b_cost->self;
 }
 
+/* The site of the stack that waited longest, or NULL. */
+static const struct view_frame *find_waiter(const struct ledger *ledger)
+{
+    const struct cost_node *nodes = ledger->tree.nodes;
+    uint32_t best = 0;
+    for (uint32_t stack = 1; stack < ledger->view->profile->stacks.count; stack++) {
+        if (ledger_stack_waits(ledger, stack) && ledger->sites[stack].is_known &&
+            (!best || nodes[stack].cost.self > nodes[best].cost.self))
+            best = stack;
+    }
+    return best ? ledger_frame(ledger, ledger->sites[best].location, ledger->sites[best].depth) : NULL;
+}
+
 static struct error *choose_function(struct annotation *annotation)
 {
     const struct ledger *ledger = annotation->ledger;
@@ -91,10 +104,15 @@ static struct error *choose_function(struct annotation *annotation)
     const struct view_frame *frames = first_frame(ledger), *best = NULL;
     for (const struct view_frame *frame = frames; frame < frames + count; frame++) {
         const struct key_cost *cost = &costs[frame - frames];
-        if (name ? cost->sampled && answers_to(frame, name) && (!best || frame->name.length < best->name.length)
-                 : cost->sampled && (!best || is_hotter(frame, cost, best, &costs[best - frames])))
+        if (!cost->sampled || frame->kind == FRAME_WAIT)
+            continue;
+        if (name ? answers_to(frame, name) && (!best || frame->name.length < best->name.length)
+                 : !best || is_hotter(frame, cost, best, &costs[best - frames]))
             best = frame;
     }
+    bool has_run = best && best->kind != FRAME_KERNEL && costs[best - frames].self_samples;
+    const struct view_frame *waiter = name || has_run ? NULL : find_waiter(ledger);
+    best = waiter ? waiter : best;
     annotation->function = best || !name ? best : find_by_symbol(ledger, costs, name);
     if (annotation->function)
         return annotation_intern(annotation, annotation->function->name, &annotation->name);

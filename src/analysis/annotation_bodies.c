@@ -42,7 +42,7 @@ static struct error *list_visits(struct survey *survey, const struct depth_range
         if (!cost_tree_counts(&ledger->tree, row))
             continue;
         uint32_t location = profile->stacks.items[row].location;
-        uint32_t ends[] = {row, ledger->tree.nodes[profile->stacks.items[row].caller].shown};
+        uint32_t ends[] = {row, ledger->tree.nodes[ledger->tree.nodes[row].caller].shown};
         for (size_t i = 0; i < ARRAY_SIZE(ends) && ends[i]; i++) {
             uint32_t end = profile->stacks.items[ends[i]].location;
             struct visit visit = {row, &profile->locations.items[end], ledger_frame(ledger, end, 0),

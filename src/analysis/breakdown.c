@@ -25,7 +25,7 @@ struct error *binary_table_init(struct binary_table *table, const struct view *v
     const struct profile *profile = view->profile;
     *table = (struct binary_table){0};
     CLEANUP(cost_tree_deinit) struct cost_tree tree = {0};
-    TRY(cost_tree_init(&tree, view));
+    TRY(cost_tree_init(&tree, view, WAITS_AS_SELF));
     AUTO_FREE struct key_cost *costs = calloc(profile->binaries.count, sizeof(*costs));
     AUTO_FREE struct binary_cost *rows = calloc(profile->binaries.count, sizeof(*rows));
     TRY_ALLOC(costs && rows);

@@ -1,14 +1,22 @@
 #include "analysis/cost_tree.h"
 
-static void link_nodes(const struct view *view, struct cost_node *nodes)
+static void link_nodes(const struct view *view, enum wait_placement placement, struct cost_node *nodes)
 {
     const struct profile *profile = view->profile;
     for (uint32_t row = 1; row < profile->stacks.count; row++) {
         const struct profile_location *location = stack_location(profile, row);
-        struct cost_node *caller = &nodes[profile->stacks.items[row].caller];
-        bool hidden = profile_location_kind(profile, location) != LOCATION_CODE ||
-                      (view->hides_kernel && profile_location_is_kernel(profile, location));
-        nodes[row] = (struct cost_node){.shown = hidden ? caller->shown : row, .next_callee = caller->first_callee};
+        enum location_kind kind = profile_location_kind(profile, location);
+        bool is_kernel = profile_location_is_kernel(profile, location);
+        bool is_call = kind == LOCATION_WAIT && placement == WAITS_AS_CALLS;
+        uint32_t above = profile->stacks.items[row].caller;
+        if (is_call && nodes[above].user)
+            above = nodes[above].user;
+        struct cost_node *caller = &nodes[above];
+        bool is_shown = is_call || (kind == LOCATION_CODE && !(view->hides_kernel && is_kernel));
+        nodes[row] = (struct cost_node){.caller = above,
+                                        .shown = is_shown ? row : caller->shown,
+                                        .user = kind == LOCATION_CODE && !is_kernel ? row : caller->user,
+                                        .next_callee = caller->first_callee};
         caller->first_callee = row;
     }
 }
@@ -28,17 +36,17 @@ static void add_samples(const struct view *view, struct cost_node *nodes)
         cost->sampled = true;
     }
     for (size_t row = profile->stacks.count - 1; row > 0; row--) {
-        struct key_cost *caller = &nodes[profile->stacks.items[row].caller].cost;
+        struct key_cost *caller = &nodes[nodes[row].caller].cost;
         caller->total += nodes[row].cost.total;
         caller->sampled |= nodes[row].cost.sampled;
     }
 }
 
-struct error *cost_tree_init(struct cost_tree *tree, const struct view *view)
+struct error *cost_tree_init(struct cost_tree *tree, const struct view *view, enum wait_placement placement)
 {
     *tree = (struct cost_tree){view->profile, calloc(view->profile->stacks.count, sizeof(*tree->nodes))};
     TRY_ALLOC(tree->nodes);
-    link_nodes(view, tree->nodes);
+    link_nodes(view, placement, tree->nodes);
     add_samples(view, tree->nodes);
     return NULL;
 }
@@ -96,7 +104,7 @@ struct error *cost_tree_sum(const struct cost_tree *tree, cost_keys_of *keys_of,
     for (uint32_t row = tree->nodes[0].first_callee; row;) {
         enter(&pass, row);
         uint32_t next = tree->nodes[row].first_callee;
-        for (; row && !next; row = tree->profile->stacks.items[row].caller) {
+        for (; row && !next; row = tree->nodes[row].caller) {
             leave(&pass, row);
             next = tree->nodes[row].next_callee;
         }

@@ -12,7 +12,8 @@ struct key_cost {
 /* One of the profile's stacks. Row 0 is no one's callee, so it also stands for none. */
 struct cost_node {
     uint32_t shown; /* the nearest stack, from this one outwards, that ends in code which the view shows */
-    uint32_t first_callee, next_callee;
+    uint32_t user;  /* the nearest that ends in user code */
+    uint32_t caller, first_callee, next_callee;
     struct key_cost cost;
 };
 
@@ -22,7 +23,12 @@ struct cost_tree {
     struct cost_node *nodes; /* for each stack; row 0 has as its self cost the samples with no frame to show */
 };
 
-MUST_CHECK struct error *cost_tree_init(struct cost_tree *tree, const struct view *view);
+enum wait_placement {
+    WAITS_AS_SELF,  /* of the last code that the view shows */
+    WAITS_AS_CALLS, /* shown, as callees of the last user code: the kernel's way into a wait has none of its cost */
+};
+
+MUST_CHECK struct error *cost_tree_init(struct cost_tree *tree, const struct view *view, enum wait_placement placement);
 void cost_tree_deinit(struct cost_tree *tree);
 
 /* Whether a stack ends in code that the view shows, and is part of a selected sample. */

@@ -1,6 +1,36 @@
 #include "analysis/lines.h"
 
+#include "analysis/wait_sites.h"
 #include "base/hash.h"
+
+static struct error *find_sites(struct ledger *ledger)
+{
+    const struct profile *profile = ledger->view->profile;
+    const struct view *own = ledger->frames.view;
+    AUTO_FREE bool *runtime = calloc(own->frames.count + 1, sizeof(*runtime));
+    TRY_ALLOC(runtime && (ledger->sites = calloc(profile->stacks.count, sizeof(*ledger->sites))));
+    for (size_t row = 0; row < own->frames.count; row++)
+        runtime[row] = frame_is_runtime(&own->frames.items[row]);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        uint32_t location = profile->stacks.items[stack].location;
+        struct ledger_site site = ledger->sites[profile->stacks.items[stack].caller];
+        for (uint32_t depth = 0; ledger->tree.nodes[stack].user == stack && depth < ledger_depth(ledger, location);
+             depth++) {
+            bool is_own = !runtime[ledger_frame(ledger, location, depth) - own->frames.items];
+            if (is_own || !site.is_own)
+                site = (struct ledger_site){location, depth, .is_known = true, .is_own = is_own};
+        }
+        ledger->sites[stack] = site;
+    }
+    return NULL;
+}
+
+bool ledger_stack_waits(const struct ledger *ledger, uint32_t stack)
+{
+    enum wait_cause cause;
+    return ledger->sites && cost_tree_counts(&ledger->tree, stack) &&
+           profile_stack_waits(ledger->view->profile, stack, &cause);
+}
 
 struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret)
 {
@@ -13,7 +43,8 @@ struct error *ledger_create(const struct view *view, const struct selection *sel
     own->profile = view->profile;
     TRY(profile_create(&own->names));
     TRY(frame_table_init(&ledger->frames, own, &ledger->selection));
-    TRY(cost_tree_init(&ledger->tree, view));
+    TRY(cost_tree_init(&ledger->tree, view, WAITS_AS_CALLS));
+    TRY(view->wait_samples ? find_sites(ledger) : NULL);
     *ret = TAKE(ledger);
     return NULL;
 }
@@ -24,20 +55,23 @@ void ledger_destroy(struct ledger *ledger)
         view_destroy(ledger->frames.view);
     frame_table_deinit(&ledger->frames);
     cost_tree_deinit(&ledger->tree);
+    free(ledger->sites);
     free(ledger);
 }
 
 struct line_keys {
     const struct ledger *ledger;
     struct line_query query;
-    struct index index; /* of the table's rows */
-    uint32_t *rows;     /* for each frame of each location, laid out as in the frame table */
+    struct index index;  /* of the table's rows */
+    uint32_t *rows;      /* for each frame of each location, laid out as in the frame table */
+    uint32_t *wait_rows; /* for each stack that waits; NULL if waits have no rows */
 };
 
 static void line_keys_deinit(struct line_keys *keys)
 {
     index_deinit(&keys->index);
     free(keys->rows);
+    free(keys->wait_rows);
 }
 
 static struct depth_range counted_depths(const struct line_keys *keys, uint32_t location)
@@ -78,9 +112,29 @@ static struct error *intern_line(struct line_table *table, struct index *index, 
     return NULL;
 }
 
+/* A wait has the line of its site, since the C library's own would be the same for every caller. */
+static struct error *intern_waits(struct line_table *table, struct line_keys *keys)
+{
+    const struct ledger *ledger = keys->ledger;
+    const struct profile *profile = ledger->view->profile;
+    TRY_ALLOC(keys->wait_rows = calloc(profile->stacks.count, sizeof(*keys->wait_rows)));
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        if (!ledger_stack_waits(ledger, stack))
+            continue;
+        struct line_cost wait = describe_frame(keys, profile->stacks.items[stack].location, 0);
+        struct ledger_site site = ledger->sites[stack];
+        struct line_cost line = site.is_known ? describe_frame(keys, site.location, site.depth) : wait;
+        line.function = wait.function;
+        TRY(intern_line(table, &keys->index, line, &keys->wait_rows[stack]));
+    }
+    return NULL;
+}
+
 static struct cost_keys lines_of_stack(const void *context, uint32_t stack)
 {
     const struct line_keys *keys = context;
+    if (keys->wait_rows && ledger_stack_waits(keys->ledger, stack))
+        return (struct cost_keys){&keys->wait_rows[stack], 1};
     uint32_t location = keys->ledger->view->profile->stacks.items[stack].location;
     struct depth_range range = counted_depths(keys, location);
     return (struct cost_keys){keys->rows + keys->ledger->frames.first_frames[location] + range.first,
@@ -115,6 +169,7 @@ struct error *line_table_init(struct line_table *table, const struct ledger *led
         for (uint32_t depth = range.first; depth < range.end; depth++)
             TRY(intern_line(table, &keys.index, describe_frame(&keys, location, depth), &rows[depth]));
     }
+    TRY(ledger->sites && !query.depths ? intern_waits(table, &keys) : NULL);
 
     AUTO_FREE struct key_cost *costs = calloc(table->lines.count + 1, sizeof(*costs));
     TRY_ALLOC(costs);

@@ -5,18 +5,28 @@
 #include "analysis/frames.h"
 #include "analysis/functions.h"
 
+/* A stack's innermost frame outside the C library and the language's runtime, or else its innermost of user code. */
+struct ledger_site {
+    uint32_t location, depth;
+    bool is_known, is_own;
+};
+
 /* What costs below the level of functions are worked out from. It refers to its view. */
 struct ledger {
     const struct view *view;
     struct cost_tree tree;
     struct selection selection; /* without `lines`, so that a function has one name */
     struct frame_table frames;  /* of a view of its own */
+    struct ledger_site *sites;  /* for each stack; NULL if the view has no waits */
 };
 
 /* `selection` is the view's. */
 MUST_CHECK struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret);
 void ledger_destroy(struct ledger *ledger);
 DEFINE_CLEANUP(struct ledger, ledger_destroy)
+
+/* Whether a stack ends in a wait, and is part of a selected sample. */
+bool ledger_stack_waits(const struct ledger *ledger, uint32_t stack);
 
 /* How many frames a location is shown as. */
 static inline uint32_t ledger_depth(const struct ledger *ledger, uint32_t location)

@@ -2,6 +2,8 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/diagnosis_package.h"
+#include "analysis/wait_sites.h"
+#include "base/map.h"
 #include "object/download.h"
 #include "object/dwarf.h"
 
@@ -163,6 +165,31 @@ struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view)
             offer(list, cost->binary, cost->sourceless / view->total, true);
     }
     return explain_all(list, view->profile);
+}
+
+struct error *name_gaps_of_waits(struct name_gaps *list, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    CLEANUP(wait_site_table_deinit) struct wait_site_table table = {0};
+    TRY(wait_site_table_init(&table, view));
+    /* A frame knows its binary by the interned path alone. Of several with one path, the first stands for all. */
+    CLEANUP(map_deinit) struct map by_path = {0};
+    AUTO_FREE double *unnamed = calloc(profile->binaries.count, sizeof(*unnamed));
+    TRY_ALLOC(unnamed);
+    for (size_t row = profile->binaries.count; row-- > 1;)
+        TRY_ALLOC(
+            map_put(&by_path, (uintptr_t)profile_string(profile, profile->binaries.items[row].path), &unnamed[row]));
+    VECTOR_EACH(site, &table.sites) {
+        bool is_unnamed = site->function && site->function->kind == FRAME_UNNAMED;
+        double *sum = is_unnamed ? map_get(&by_path, (uintptr_t)site->function->binary) : NULL;
+        if (sum)
+            *sum += site->total;
+    }
+    for (uint32_t row = 1; view->total > 0 && row < profile->binaries.count; row++) {
+        if (unnamed[row] / view->total >= MIN_COST_SHARE)
+            offer(list, row, unnamed[row] / view->total, false);
+    }
+    return explain_all(list, profile);
 }
 
 struct error *name_gaps_of_summary(struct name_gaps *list, const struct summary *summary)

@@ -31,6 +31,9 @@ struct name_gaps {
  */
 MUST_CHECK struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view);
 
+/* Likewise by the share that waited in such a function, as a wait_site has it. */
+MUST_CHECK struct error *name_gaps_of_waits(struct name_gaps *list, const struct view *view);
+
 /* By the share of samples that have such a frame anywhere, from 1% up. */
 MUST_CHECK struct error *name_gaps_of_summary(struct name_gaps *list, const struct summary *summary);
 

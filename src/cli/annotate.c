@@ -48,6 +48,9 @@ static struct error *suggest_names(const struct view *view, const char *typed, s
     struct suggestion suggestion = {text_of(typed)};
     size_t count = 0;
     VECTOR_EACH(function, &table.functions) {
+        if (text_equal(function->frame->name, text_of(typed)))
+            return error_new("'%s' has no instructions with a cost; 'dwell report --callers' shows what led to it",
+                             typed);
         suggestion_consider(&suggestion, function->frame->name.bytes);
         if (strcasestr(function->frame->name.bytes, typed) && count++ < MAX_NEAR_NAMES)
             buffer_printf(&names, "%s'%.500s'", names.length ? " or " : "", function->frame->name.bytes);

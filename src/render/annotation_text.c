@@ -27,7 +27,10 @@ static void draw_heading(const struct listing *listing)
     const struct view *view = annotation->view;
     page_fit_line(page, STYLE_STRONG, annotation->function->name);
     page_end_line(page);
-    if (!annotation->request.function)
+    if (!annotation->request.function && !annotation->cost.self_samples && view->wait_samples)
+        NOTE(page, STYLE_FAINT,
+             "No user code was sampled, and this function waited longest; --function chooses another.");
+    else if (!annotation->request.function)
         NOTE(page, STYLE_FAINT, "The %sfunction with the most self cost; --function chooses another.",
              annotation->function->kind == FRAME_KERNEL ? "" : "user ");
     page_wrap(page, STYLE_PLAIN, 0, "%s in total, %s of %s: %s self",

@@ -263,6 +263,7 @@ static struct error *draw_wall_overview(struct page *page, const struct view *vi
         running->metric = METRIC_CPU;
 
     bool ranks = !report_cpu_is_negligible(view) || options->limit == SIZE_MAX;
+    TRY(ranks ? NULL : report_draw_wait_name_gaps(page, view));
     TRY(report_draw_cpu_heading(page, running, ranks));
     if (ranks)
         TRY(report_tables(&(struct reporter){running, options, .page = page}));
@@ -277,6 +278,7 @@ static struct error *draw_wait_overview(const struct reporter *reporter)
     without_kernel.user = true;
     CLEANUP(view_destroy_pointer) struct view *user = NULL;
     TRY(view_create(reporter->view->profile, &without_kernel, &user));
+    TRY(report_draw_wait_name_gaps(reporter->page, reporter->view));
     page_end_line(reporter->page);
     TRY(report_wait_sites(reporter));
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};

@@ -77,16 +77,29 @@ void report_draw_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
 }
 
-struct error *report_draw_name_gaps(struct page *page, const struct view *view)
+static void draw_gaps(struct page *page, const struct view *view, const struct name_gaps *list)
 {
-    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
-    TRY(name_gaps_of_view(&list, view));
-    for (const struct name_gap *gap = list.gaps; gap < list.gaps + MIN(list.count, NAME_GAP_LINES); gap++) {
+    for (const struct name_gap *gap = list->gaps; gap < list->gaps + MIN(list->count, NAME_GAP_LINES); gap++) {
         const char *path = profile_string(view->profile, view->profile->binaries.items[gap->binary].path);
         CAVEAT(page, "%s is in %s: %.*s %s. %s", quantity_share(gap->share, 1).text,
                gap->lacks_only_source ? "code without lines or inlined calls" : "functions without a name", NAME_MAX,
                path_base_name(path), buffer_string(&gap->cause), buffer_string(&gap->advice));
     }
+}
+
+struct error *report_draw_wait_name_gaps(struct page *page, const struct view *view)
+{
+    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
+    TRY(name_gaps_of_waits(&list, view));
+    draw_gaps(page, view, &list);
+    return NULL;
+}
+
+struct error *report_draw_name_gaps(struct page *page, const struct view *view)
+{
+    CLEANUP(name_gaps_deinit) struct name_gaps list = {0};
+    TRY(name_gaps_of_view(&list, view));
+    draw_gaps(page, view, &list);
     uint64_t unnamed = unnamed_samples(view);
     if ((list.count > NAME_GAP_LINES && unnamed) || (!list.count && unnamed * 10 > view->samples))
         CAVEAT(page, "%s of samples are in functions without a name; 'dwell info' says why.",

@@ -9,6 +9,7 @@ void report_draw_title(struct page *page, const struct profile *profile, const c
 MUST_CHECK struct error *report_draw_heading(struct page *page, const struct view *view, const char *source);
 void report_draw_caveats(struct page *page, const struct view *view); /* the end of the heading */
 MUST_CHECK struct error *report_draw_name_gaps(struct page *page, const struct view *view);
+MUST_CHECK struct error *report_draw_wait_name_gaps(struct page *page, const struct view *view);
 
 /* Whether a view that has waits has so little else that tables of it would be noise. */
 bool report_cpu_is_negligible(const struct view *view);

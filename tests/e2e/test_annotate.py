@@ -10,7 +10,7 @@ import pytest
 from support.binaries import build_id_of, split_debug_file
 from support.compiler import WORKLOADS, compile_workload
 from support.debuginfod import serving
-from support.profile_file import KERNEL, Binary, Location, Recording
+from support.profile_file import KERNEL, Binary, Location, Recording, WallRecording, function
 
 APP = Binary("/nowhere/app", "ab12cd")
 
@@ -242,3 +242,25 @@ def test_paths_and_text_from_a_hostile_profile(dwell, build, tmp_path):
     assert len(text) < 5000
     for part in (r"\x1b[2J\xff", "fifo: not a regular file", "has no code at", "lacks lines"):
         assert part in text
+
+
+@pytest.mark.parametrize("options", [(), ("--user",)])
+def test_a_wait_is_a_call_and_has_the_programs_line(dwell, tmp_path, options):
+    source = tmp_path / "nap.c"
+    source.write_text("#include <unistd.h>\nint main(void)\n{\n    usleep(300000);\n    return 0;\n}\n")
+    dwell("record", "-e", "wall", "--", compile_workload(source, tmp_path / "nap", "-g"))
+    top = dwell.json("report", "--table", "lines", *options)["rows"][0]
+    assert (top["function"], top["file"], top["line"]) == ("[wait:sleep]", str(source), 4)
+    assert dwell.json("report", "--table", "source-files", *options)["rows"][0]["file"] == str(source)
+    call = max(instructions(dwell, "clock_nanosleep", *options), key=lambda row: row["calls"])
+    assert call["callees"][0]["name"] == "[wait:sleep]"
+    assert call["self"] < 0.1 * call["calls"]
+    assert "has no instructions" in dwell("annotate", "-f", "[wait:sleep]", status=2).stderr
+
+
+def test_without_samples_the_function_that_waited_longest_is_annotated(dwell, tmp_path):
+    main, pause = function(APP, "main"), function(Binary("/lib/libc.so.6"), "pause")
+    recording = WallRecording().wait(main, function(APP, "brief"), pause, cause="sleep", length=10**8)
+    recording.wait(main, function(APP, "lengthy"), pause, cause="sleep", length=10**9, time_us=200_000)
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+    assert dwell.json("annotate")["function"] == "lengthy"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.binaries import split_debug_file
-from support.profile_file import KERNEL, STRIPPED, UNREADABLE, Binary, Location, Recording, function
+from support.profile_file import KERNEL, STRIPPED, UNREADABLE, Binary, Location, Recording, WallRecording, function
 
 
 @pytest.fixture
@@ -82,3 +82,11 @@ def test_the_advice_works(dwell, build, tmp_path):
     (debug_file,) = tmp_path.glob("DIR/.build-id/*/*")
     assert str(debug_file.relative_to(tmp_path)) in dwell("report").stdout
     assert "app is stripped" not in dwell("report", "--debug-dir", "DIR").stdout
+
+
+@pytest.mark.parametrize("metric", ["wall", "wait"])
+def test_a_program_that_only_waits_gets_the_advice(dwell, tmp_path, metric):
+    stack = Location(Binary("/x/idle", "bb22cc", STRIPPED)), function(Binary("/lib/libc.so.6"), "pause")
+    stack += (function(Binary("[kernel]", flags=KERNEL), "schedule"),)
+    (tmp_path / "profile.dwell").write_bytes(bytes(WallRecording().wait(*stack, cause="sleep", length=10**9)))
+    assert "100.0% is in functions without a name: idle is stripped" in dwell("report", "--metric", metric).stdout
