@@ -23,10 +23,13 @@ void dwarf_external_deinit(struct dwarf_external *external)
         split_destroy(entry->value);
     map_deinit(&external->splits);
     dwarf_file_deinit(&external->shared);
-    if (external->shared_elf)
-        elf_file_close(external->shared_elf);
-    if (external->package_elf)
-        elf_file_close(external->package_elf);
+    struct elf_file **spare = external->places.spare;
+    if (spare && dwarf_stated_bytes(external->shared_elf) > dwarf_stated_bytes(*spare)) {
+        elf_file_close(*spare);
+        *spare = TAKE(external->shared_elf);
+    }
+    elf_file_close(external->shared_elf);
+    elf_file_close(external->package_elf);
 }
 
 /* The next candidate for `name`, which is within `directory` unless it is absolute. `*next` starts at 0. */
@@ -103,6 +106,11 @@ struct dwarf_file *dwarf_external_shared(struct dwarf_external *external, struct
         dwarf_fail(external->context, "its shared DWARF, %.*s, is missing or from another build",
                    (int)MIN(name.length, KIB), name.bytes);
         return NULL;
+    }
+    struct elf_file **spare = external->places.spare;
+    if (spare && *spare && elf_file_is_same(*spare, external->shared_elf)) {
+        elf_file_close(external->shared_elf);
+        external->shared_elf = TAKE(*spare);
     }
     external->shared.context = external->context;
     account_for(external, external->shared_elf,

@@ -361,11 +361,22 @@ bool elf_file_changed(const struct elf_file *file)
     return strcmp(build_id, file->build_id) != 0 || guarded_map_faulted(file->map);
 }
 
+static bool has_inode(const struct elf_file *file, const struct stat *status)
+{
+    struct stat own;
+    return fstat(file->fd, &own) == 0 && own.st_dev == status->st_dev && own.st_ino == status->st_ino;
+}
+
 bool elf_file_is_at_its_path(const struct elf_file *file)
 {
-    struct stat own, named;
-    return fstat(file->fd, &own) == 0 && stat(file->path, &named) == 0 && own.st_dev == named.st_dev &&
-           own.st_ino == named.st_ino;
+    struct stat named;
+    return stat(file->path, &named) == 0 && has_inode(file, &named);
+}
+
+bool elf_file_is_same(const struct elf_file *a, const struct elf_file *b)
+{
+    struct stat status;
+    return fstat(a->fd, &status) == 0 && has_inode(b, &status) && !elf_file_changed(a) && !elf_file_changed(b);
 }
 
 bool elf_file_incomplete(const struct elf_file *file)

@@ -61,6 +61,9 @@ bool elf_file_changed(const struct elf_file *file);
 /* Whether its path leads to this very file on this machine. */
 bool elf_file_is_at_its_path(const struct elf_file *file);
 
+/* Whether two are one file on disk, which has not changed since either was opened. */
+bool elf_file_is_same(const struct elf_file *a, const struct elf_file *b);
+
 /* Whether its headers describe parts that lie past its end, as in a download that stopped early. */
 bool elf_file_incomplete(const struct elf_file *file);
 

@@ -50,6 +50,11 @@ void source_namer_destroy(struct source_namer *namer)
     free(namer);
 }
 
+void source_namer_set_spare(struct source_namer *namer, struct elf_file **spare)
+{
+    namer->places.spare = spare;
+}
+
 /* DWARF that is only for lines does not say whose lambda or closure it is. Its file keeps it apart from most others. */
 static struct error *intern_name(struct source_namer *namer, struct profile *profile, const struct source_frame *frame,
                                  struct profile_symbol *symbol)

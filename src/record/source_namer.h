@@ -16,6 +16,9 @@ MUST_CHECK struct error *source_namer_create(const struct elf_file *file, const 
 void source_namer_destroy(struct source_namer *namer);
 DEFINE_CLEANUP(struct source_namer, source_namer_destroy)
 
+/* See struct dwarf_places. It counts from the next time that the DWARF is loaded, and must outlive the namer. */
+void source_namer_set_spare(struct source_namer *namer, struct elf_file **spare);
+
 /* As profile_revise_location(). The first call takes time in proportion to source_namer_bytes(). */
 MUST_CHECK struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t location);
 

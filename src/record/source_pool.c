@@ -35,6 +35,7 @@ void source_pool_deinit(struct source_pool *pool)
     VECTOR_EACH(source, &pool->sources)
         source_destroy(*source);
     vector_deinit(&pool->sources);
+    elf_file_close(pool->spare);
 }
 
 static void warn(struct source_pool *pool, const char *path, const char *problem)
@@ -187,6 +188,7 @@ static struct error *add_revisions(struct source_pool *pool, struct source *sour
         TRY_ALLOC(VECTOR_PUSH(&addresses, entry->key));
     VECTOR_SORT(&addresses, compare_addresses);
 
+    source_namer_set_spare(source->namer, &pool->spare);
     uint32_t binary, location;
     TRY(intern_row(source, profile, "", &binary));
     VECTOR_EACH(address, &addresses) {
@@ -224,6 +226,7 @@ struct error *source_pool_tidy(struct source_pool *pool, const struct binary_lis
         allowance_bytes -= bytes;
         TRY(finish_source(pool, i, profile));
     }
+    elf_file_close(TAKE(pool->spare));
     return NULL;
 }
 
@@ -235,5 +238,7 @@ struct error *source_pool_finish_next(struct source_pool *pool, struct profile *
             TRY(finish_source(pool, i, profile));
     }
     *done_ret = !pool->sources.count;
+    if (*done_ret)
+        elf_file_close(TAKE(pool->spare));
     return *done_ret ? NULL : finish_source(pool, 0, profile);
 }

@@ -13,6 +13,7 @@ struct source_pool {
     struct warnings *warnings; /* gets one for each binary that has lost names; may be NULL */
     VECTOR(struct source *) sources;
     uint64_t loaded_bytes;
+    struct elf_file *spare; /* see struct dwarf_places; kept only while several sources are being finished */
 };
 
 void source_pool_deinit(struct source_pool *pool);

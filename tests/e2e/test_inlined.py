@@ -218,6 +218,18 @@ def test_large_dwarf_is_read_at_the_end(dwell, large):
     expect_inlined(dwell.folded("copy.dwell"))
 
 
+def test_binaries_that_are_read_at_the_end_each_get_their_own_shared_file(dwell, large, session_folder, tmp_path):
+    shutil.copy(large, tmp_path / "one")
+    shutil.copy(large, tmp_path / "two")
+    compile_workload("folds.c", tmp_path / "three", "-gdwarf-4", session_folder / "padding.s", "-Wa,--noexecstack")
+    shutil.copy(tmp_path / "three", tmp_path / "four")
+    tool("dwz", "-m", tmp_path / "first.debug", "one", "two", cwd=tmp_path)
+    tool("dwz", "-m", tmp_path / "second.debug", "three", "four", cwd=tmp_path)
+    assert not record(dwell, "sh", "-c", "./one 200; ./three 200; ./two 200; ./four 200")
+    for name in ("one", "two", "three", "four"):
+        expect_inlined(dwell.folded().of(name))
+
+
 def test_a_recorder_that_is_killed_leaves_what_later_naming_needs(dwell, large, spawn, tmp_path):
     target = spawn(large, 60_000)
     recorder = spawn(*dwell.command("record", "-e", "cpu", "-p", target.pid))
