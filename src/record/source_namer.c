@@ -14,6 +14,7 @@ struct source_namer {
     struct dwarf_places places;
     uint64_t stated_bytes, shared_bytes;
     struct dwarf *dwarf; /* NULL until it is needed */
+    bool has_noise;      /* damage to a section of strings shows in no other way */
     struct buffer text;
 };
 
@@ -79,6 +80,15 @@ static struct error *intern_place(struct source_namer *namer, struct profile *pr
     return profile_intern_string(profile, buffer_text(&namer->text), &ret->file);
 }
 
+static bool is_noise(const struct source_frame *frames, size_t count)
+{
+    bool has_control = false;
+    for (const struct source_frame *frame = frames; frame < frames + count; frame++)
+        for (size_t i = 0; i < frame->name.length; i++)
+            has_control |= (uint8_t)frame->name.bytes[i] < ' ';
+    return has_control;
+}
+
 struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t row)
 {
     if (!namer->dwarf)
@@ -86,6 +96,10 @@ struct error *source_namer_name(struct source_namer *namer, struct profile *prof
     const struct profile_location *location = &profile->locations.items[row];
     const struct source_frame *frames;
     size_t count = dwarf_find(namer->dwarf, location->address, &frames);
+    if (is_noise(frames, count)) {
+        namer->has_noise = true;
+        return NULL;
+    }
     uint32_t symbol = location->symbol_count ? profile->symbols.items[location->first_symbol].name : 0;
     struct profile_symbol symbols[DWARF_MAX_FRAMES];
     for (size_t i = 0; i < count; i++) {
@@ -111,7 +125,8 @@ const struct elf_file *source_namer_file(const struct source_namer *namer)
 
 const char *source_namer_problem(const struct source_namer *namer)
 {
-    return namer->dwarf ? dwarf_problem(namer->dwarf) : NULL;
+    const char *problem = namer->dwarf ? dwarf_problem(namer->dwarf) : NULL;
+    return !problem && namer->has_noise ? "some names in its DWARF are not text" : problem;
 }
 
 struct error *source_namer_unload(struct source_namer *namer)

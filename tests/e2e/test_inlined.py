@@ -218,13 +218,14 @@ def test_large_dwarf_is_read_at_the_end(dwell, large):
     expect_inlined(dwell.folded("copy.dwell"))
 
 
-def test_binaries_that_are_read_at_the_end_each_get_their_own_shared_file(dwell, large, session_folder, tmp_path):
-    shutil.copy(large, tmp_path / "one")
-    shutil.copy(large, tmp_path / "two")
-    compile_workload("folds.c", tmp_path / "three", "-gdwarf-4", session_folder / "padding.s", "-Wa,--noexecstack")
-    shutil.copy(tmp_path / "three", tmp_path / "four")
-    tool("dwz", "-m", tmp_path / "first.debug", "one", "two", cwd=tmp_path)
-    tool("dwz", "-m", tmp_path / "second.debug", "three", "four", cwd=tmp_path)
+def test_binaries_that_are_read_at_the_end_each_get_their_own_shared_file(dwell, build, tmp_path):
+    (tmp_path / "padding").write_bytes(bytes(20 << 20))
+    for flag, *names in (("-gdwarf-5", "one", "two"), ("-gdwarf-4", "three", "four")):
+        for name in names:
+            shutil.copy(build("folds.c", flag), tmp_path / name)
+        tool("dwz", "-m", tmp_path / f"common{flag}", *names, cwd=tmp_path)
+        for name in names:
+            tool("objcopy", "--add-section", ".debug_addr=padding", name, cwd=tmp_path)
     assert not record(dwell, "sh", "-c", "./one 200; ./three 200; ./two 200; ./four 200")
     for name in ("one", "two", "three", "four"):
         expect_inlined(dwell.folded().of(name))
@@ -295,3 +296,14 @@ def test_bad_debug_links_and_minidebuginfo_are_reported(dwell, build, tmp_path):
     tool("objcopy", "--strip-all", "--add-section=.gnu_debugdata=app.debug", program, "mini", cwd=tmp_path)
     (warning,) = record(dwell, "./mini", 100)
     assert "MiniDebugInfo" in warning
+
+
+def test_strings_that_are_noise_name_nothing(dwell, build, tmp_path):
+    app = shutil.copy(build("folds.c", "-g"), tmp_path / "app")
+    offset, size = re.search(r"\.debug_str +\w+ +\w+ (\w+) (\w+)", tool("readelf", "-SW", app)).groups()
+    with open(app, "r+b") as file:
+        file.seek(int(offset, 16))
+        file.write(random.Random(1).randbytes(int(size, 16) - 1).replace(b"\0", b"\1"))
+    (warning,) = record(dwell, app, 200)
+    assert "not text" in warning
+    expect_physical_only(dwell.folded())
