@@ -10,7 +10,7 @@
 /* Many locations can share one huge name, so a small file could otherwise take any time. */
 #define MAX_NAME_BYTES ((uint64_t)4096 * MIB)
 
-static struct error *intern_frame(struct frame_table *table, struct view_frame wanted, uint32_t *ret)
+struct error *frame_table_intern_frame(struct frame_table *table, struct view_frame wanted, uint32_t *ret)
 {
     struct view *view = table->view;
     table->name_bytes += wanted.name.length;
@@ -41,7 +41,7 @@ static struct error *intern_frame(struct frame_table *table, struct view_frame w
 
 struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind, uint32_t *ret)
 {
-    return intern_frame(table, (struct view_frame){name, kind, .binary = ""}, ret);
+    return frame_table_intern_frame(table, (struct view_frame){name, kind, .binary = ""}, ret);
 }
 
 struct error *frame_table_intern_task(struct frame_table *table, const struct profile_thread *thread,
@@ -70,7 +70,7 @@ static struct error *add_frame(struct frame_table *table, const struct profile_l
     bool inlined = table->frames.count > table->first_frames[location - profile->locations.items];
     struct view_frame wanted = {buffer_text(&table->name), kind, .binary = profile_string(profile, path),
                                 .inlined = inlined};
-    TRY(intern_frame(table, wanted, &frame));
+    TRY(frame_table_intern_frame(table, wanted, &frame));
     TRY_ALLOC(VECTOR_PUSH(&table->frames, frame));
     buffer_clear(&table->name);
     return NULL;

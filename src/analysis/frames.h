@@ -24,6 +24,9 @@ MUST_CHECK struct error *frame_table_init(struct frame_table *table, struct view
                                           const struct selection *selection);
 void frame_table_deinit(struct frame_table *table);
 
+/* The frame with the name of `wanted`, which is copied. This needs only the table's `view`. */
+MUST_CHECK struct error *frame_table_intern_frame(struct frame_table *table, struct view_frame wanted, uint32_t *ret);
+
 /* The frame with this name and kind, which is in no binary. */
 MUST_CHECK struct error *frame_table_intern(struct frame_table *table, struct text name, enum frame_kind kind,
                                             uint32_t *ret);

@@ -131,6 +131,7 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
         TRY(descend_to_name(builder, text_of(HIDDEN_KERNEL), FRAME_MARKER, &placement.stack));
     double weight = view_weight(view, sample);
     stack_table_charge(&builder->stacks, placement.stack, 1, weight);
+    view->sample_stacks[sample - view->profile->samples.items] = placement.stack;
     view->samples++;
     if (profile_stack_waits(view->profile, sample->stack, NULL)) {
         view->wait_samples++;
@@ -163,7 +164,8 @@ static struct error *list_samples(struct builder *builder, uint32_t *first_sampl
     const struct profile *profile = view->profile;
     AUTO_FREE uint32_t *roots = create_all_none(profile->threads.count, sizeof(*roots));
     view->selected = calloc(profile->samples.count + 1, sizeof(*view->selected));
-    TRY_ALLOC(roots && view->selected);
+    view->sample_stacks = calloc(profile->samples.count + 1, sizeof(*view->sample_stacks));
+    TRY_ALLOC(roots && view->selected && view->sample_stacks);
     for (uint32_t row = (uint32_t)profile->samples.count; row-- > 0;) {
         const struct profile_sample *sample = &profile->samples.items[row];
         if (!has_metric(builder, sample))
@@ -220,6 +222,7 @@ void view_destroy(struct view *view)
     vector_deinit(&view->frames);
     vector_deinit(&view->stacks);
     free(view->selected);
+    free(view->sample_stacks);
     if (view->names)
         profile_destroy(view->names);
     free(view);

@@ -65,6 +65,7 @@ struct view {
     VECTOR(struct view_frame) frames; /* some may be on no stack */
     VECTOR(struct view_stack) stacks;
     bool *selected;          /* for each of the profile's samples, whether it is in the view */
+    uint32_t *sample_stacks; /* and if so, its stack here */
     struct time_range range; /* to which waits are clipped: see view_weight() */
     bool hides_kernel, shows_lines;
     struct profile *names; /* owns the frames' names */

@@ -16,9 +16,16 @@ struct string_list {
     VECTOR(const char *) strings;
 };
 
+/* Where an option stood among the operands. */
+struct operand_mark {
+    bool given;
+    size_t operands_before;
+};
+
 /* What an option takes, and the type of the field that receives it. */
 enum option_type {
     OPTION_FLAG,     /* bool */
+    OPTION_MARK,     /* struct operand_mark: it takes no value, and divides the operands */
     OPTION_STRING,   /* const char * */
     OPTION_PATTERN,  /* const char *: a regular expression; a second is refused, lest the first be dropped unseen */
     OPTION_STRINGS,  /* struct string_list: the option may be repeated */
@@ -65,4 +72,4 @@ int command_fail(struct error *error); /* returns STATUS_ERROR */
 PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 extern const struct command record_command, report_command, waits_command, export_command, info_command, doctor_command,
-    annotate_command, symbolize_command, view_command;
+    annotate_command, symbolize_command, view_command, diff_command;

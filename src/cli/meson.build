@@ -2,6 +2,8 @@ cli_sources += files(
   'annotate.c',
   'browser.c',
   'command.c',
+  'diff.c',
+  'diff_inputs.c',
   'doctor.c',
   'downloads.c',
   'export.c',

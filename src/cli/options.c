@@ -107,11 +107,16 @@ void suggestion_consider(struct suggestion *suggestion, const char *word)
     }
 }
 
-static struct error *store(struct match match, const char *value)
+static struct error *store(const struct parser *parser, struct match match, const char *value)
 {
     switch (match.option->type) {
     case OPTION_FLAG:
         *(bool *)match.field = true;
+        return NULL;
+    case OPTION_MARK:
+        if (((struct operand_mark *)match.field)->given)
+            return error_new("given twice");
+        *(struct operand_mark *)match.field = (struct operand_mark){true, parser->parsed->operands.count};
         return NULL;
     case OPTION_STRING:
         *(const char **)match.field = value;
@@ -137,14 +142,14 @@ static struct error *store(struct match match, const char *value)
 static struct error *apply(struct parser *parser, struct match match, const char *attached, const char *dashes,
                            struct text name)
 {
-    bool takes_value = match.option->type != OPTION_FLAG;
+    bool takes_value = match.option->type != OPTION_FLAG && match.option->type != OPTION_MARK;
     struct error *error;
     if (attached && !takes_value)
         error = error_new("takes no value");
     else if (!attached && takes_value && !*parser->next)
         error = error_new("needs a value (%s)", match.option->argument);
     else
-        error = store(match, attached || !takes_value ? attached : *parser->next++);
+        error = store(parser, match, attached || !takes_value ? attached : *parser->next++);
     return error_wrap(error, "%s%.*s", dashes, (int)name.length, name.bytes);
 }
 
@@ -199,7 +204,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
             return error_new("there is no option -%c", *letter);
         if (match.option->type != OPTION_FLAG)
             return apply(parser, match, letter[1] ? letter + 1 : NULL, "-", (struct text){letter, 1});
-        TRY(store(match, NULL));
+        TRY(store(parser, match, NULL));
     }
     return NULL;
 }

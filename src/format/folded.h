@@ -3,6 +3,8 @@
 
 #include "format/format.h"
 
+struct diff;
+
 #define FOLDED_MAX_FRAMES 1000000
 
 /* Folded text has no signature, so this is true of any text. Reading tells stacks from prose. */
@@ -10,3 +12,6 @@ bool folded_detect(struct text start);
 
 MUST_CHECK struct error *folded_read(struct input *input, struct profile *profile);
 MUST_CHECK struct error *folded_write(const struct view *view, const struct format_output *output);
+
+/* With two counts on each line, the base's and the new, as flamegraph.pl takes them. */
+MUST_CHECK struct error *folded_write_diff(const struct diff *diff, const struct format_output *output);

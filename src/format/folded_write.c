@@ -2,19 +2,20 @@
 #include "base/decimal.h"
 #include "base/escape.h"
 #include "format/folded.h"
+#include "render/diff_words.h"
 
 #define FLUSH_BYTES (256 * KIB)
 
 struct folded_writer {
-    struct call_tree tree;
-    struct buffer frames; /* of the current node, each followed by ';' */
-    size_t *frame_ends;   /* in `frames`, by depth */
+    const struct call_tree *tree;
+    const struct diff *diff; /* or NULL */
+    struct buffer frames;    /* of the current node, each followed by ';' */
+    size_t *frame_ends;      /* in `frames`, by depth */
     struct buffer lines;
 };
 
 static void folded_writer_deinit(struct folded_writer *writer)
 {
-    call_tree_deinit(&writer->tree);
     buffer_deinit(&writer->frames);
     free(writer->frame_ends);
     buffer_deinit(&writer->lines);
@@ -38,35 +39,55 @@ static void append_frame(struct buffer *frames, struct text name)
 
 static void enter_node(struct folded_writer *writer, uint32_t node)
 {
-    uint32_t depth = writer->tree.nodes.items[node].depth;
+    uint32_t depth = writer->tree->nodes.items[node].depth;
     writer->frames.length = writer->frame_ends[depth - 1];
-    append_frame(&writer->frames, call_tree_frame(&writer->tree, node)->name);
+    append_frame(&writer->frames, call_tree_frame(writer->tree, node)->name);
     writer->frame_ends[depth] = writer->frames.length;
 }
 
-static void append_line(struct folded_writer *writer, double count)
+static void append_count(struct folded_writer *writer, double count)
 {
-    buffer_append(&writer->lines, writer->frames.bytes, MAX(writer->frames.length, 1) - 1);
     buffer_append(&writer->lines, " ", 1);
     decimal_append(&writer->lines, count);
+}
+
+static void append_line(struct folded_writer *writer, uint32_t node)
+{
+    buffer_append(&writer->lines, writer->frames.bytes, MAX(writer->frames.length, 1) - 1);
+    if (!writer->diff)
+        append_count(writer, writer->tree->nodes.items[node].self);
+    for (enum side side = 0; writer->diff && side < SIDE_COUNT; side++)
+        append_count(writer, diff_rounded(writer->diff, writer->diff->selves[node][side]));
     buffer_append(&writer->lines, "\n", 1);
 }
 
-struct error *folded_write(const struct view *view, const struct format_output *output)
+static struct error *write_tree(const struct call_tree *tree, const struct diff *diff,
+                                const struct format_output *output)
 {
-    CLEANUP(folded_writer_deinit) struct folded_writer writer = {0};
-    TRY(call_tree_init(&writer.tree, view, ORDER_BY_NAME));
-    writer.frame_ends = calloc(writer.tree.max_depth + 1, sizeof(*writer.frame_ends));
+    CLEANUP(folded_writer_deinit) struct folded_writer writer = {.tree = tree, .diff = diff};
+    writer.frame_ends = calloc(tree->max_depth + 1, sizeof(*writer.frame_ends));
     TRY_ALLOC(writer.frame_ends);
 
-    for (uint32_t node = 0; node < writer.tree.nodes.count; node++) {
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
         if (node)
             enter_node(&writer, node);
         TRY_ALLOC(!writer.frames.failed);
-        if (writer.tree.nodes.items[node].samples)
-            append_line(&writer, writer.tree.nodes.items[node].self);
+        if (tree->nodes.items[node].samples)
+            append_line(&writer, node);
         if (writer.lines.length >= FLUSH_BYTES)
             TRY(format_flush(output, &writer.lines));
     }
     return format_flush(output, &writer.lines);
+}
+
+struct error *folded_write(const struct view *view, const struct format_output *output)
+{
+    CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+    TRY(call_tree_init(&tree, view, ORDER_BY_NAME));
+    return write_tree(&tree, NULL, output);
+}
+
+struct error *folded_write_diff(const struct diff *diff, const struct format_output *output)
+{
+    return write_tree(&diff->tree, diff, output);
 }

@@ -5,6 +5,8 @@
 
 #include "base/decimal.h"
 #include "base/escape.h"
+#include "render/diff_words.h"
+#include "render/flame_changes.h"
 #include "render/flame_layout.h"
 #include "render/flame_words.h"
 #include "render/quantity.h"
@@ -29,19 +31,18 @@ enum {
 enum {
     EMPTY_ROWS = 3,
     MAX_TITLE_COLUMNS = 110,
+    MAX_LINE_BYTES = 190,
     MAX_TOOLTIP_COLUMNS = 400,
 };
 
 static const char *const key_labels[FLAME_KIND_COUNT] = {
-    [FLAME_USER] = "user code",
-    [FLAME_KERNEL] = "kernel",
-    [FLAME_UNNAMED] = "no symbol",
-    [FLAME_TRUNCATED] = "truncated",
-    [FLAME_PROCESS] = "process",
-    [FLAME_OMITTED] = "not drawn",
-    [FLAME_WAITING] = "waiting",
-    [FLAME_WAITING_KERNEL] = "waiting in the kernel",
-    [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
+    [FLAME_USER] = "user code",    [FLAME_KERNEL] = "kernel",
+    [FLAME_UNNAMED] = "no symbol", [FLAME_TRUNCATED] = "truncated",
+    [FLAME_PROCESS] = "process",   [FLAME_OMITTED] = "not drawn",
+    [FLAME_WAITING] = "waiting",   [FLAME_WAITING_KERNEL] = "waiting in the kernel",
+    [FLAME_APPEARED] = "new",      [FLAME_GREW] = "grew",
+    [FLAME_SAME] = "within noise", [FLAME_SHRANK] = "shrank",
+    [FLAME_VANISHED] = "gone",     [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
 };
 
 static void append(struct buffer *svg, const char *markup)
@@ -61,6 +62,8 @@ static int append_key(struct buffer *svg, const struct flame_tree *tree, const s
         const char *label = key_labels[kind] || kind < FLAME_WAIT ? key_labels[kind] : flame_kind_name(kind);
         if (!label || !(tree->has_kind[kind] || (kind == FLAME_OMITTED && has_stand_ins)))
             continue;
+        if (kind == FLAME_SAME && !judge_can_tell(&tree->diff->judge))
+            label = "equal";
         int label_width = (int)strlen(label) * KEY_CHARACTER_WIDTH;
         if (x + KEY_INDENT + label_width > PICTURE_WIDTH - MARGIN) {
             x = MARGIN;
@@ -107,6 +110,12 @@ static void append_tooltip(struct buffer *svg, const struct flame_tree *tree, co
     if (box->type == BOX_FRAME && frame->binary) {
         append(svg, "\n");
         flame_append_label(svg, tree->binaries->strings.items[frame->binary], 0, MAX_TOOLTIP_COLUMNS);
+    }
+    if (tree->diff) {
+        if (box->type == BOX_FRAME)
+            flame_append_change(svg, tree, box->node);
+        append(svg, "</title>");
+        return;
     }
     append(svg, "\ntotal ");
     append_amount(svg, tree, box->total, box->size);
@@ -157,7 +166,10 @@ static void append_string(struct buffer *svg, struct text text)
 /* The FlameData of web/flame/tree.js. */
 static void append_data(struct buffer *svg, const struct flame_tree *tree)
 {
-    buffer_printf(svg, "<metadata id=\"data\">{\"unit\":\"%s\",\n\"binaries\":[", metric_unit_name(tree->view->unit));
+    buffer_printf(svg, "<metadata id=\"data\">{\"unit\":\"%s\",\n", metric_unit_name(tree->view->unit));
+    if (tree->diff)
+        flame_append_changes(svg, tree);
+    append(svg, "\"binaries\":[");
     VECTOR_EACH(binary, &tree->binaries->strings) {
         append(svg, binary == tree->binaries->strings.items ? "" : ",");
         append_string(svg, *binary);
@@ -182,14 +194,43 @@ static void append_data(struct buffer *svg, const struct flame_tree *tree)
     append(svg, "]}</metadata>\n");
 }
 
-/* The lines above the boxes. Returns the baseline of the last. */
-static int append_heading(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout,
-                          struct text title)
+/* Breaks words into lines from the baseline `y` on. Returns the one after the last. */
+static int append_paragraph(struct buffer *svg, const char *class, struct text words, int y)
+{
+    if (!words.length)
+        return y;
+    buffer_printf(svg, "<text class=\"%s\">", class);
+    for (; words.length; y += LINE_HEIGHT) {
+        const char *space = words.length > MAX_LINE_BYTES ? memrchr(words.bytes, ' ', MAX_LINE_BYTES) : NULL;
+        size_t length = space ? (size_t)(space - words.bytes) + 1 : words.length;
+        buffer_printf(svg, "<tspan x=\"%d\" y=\"%d\">", MARGIN, y);
+        escape_xml(svg, (struct text){words.bytes, length});
+        append(svg, "</tspan>");
+        words = text_after(words, length);
+    }
+    append(svg, "</text>\n");
+    return y;
+}
+
+/* This and the next begin at FIRST_LINE_Y, and return the baseline after their last line. */
+static int append_comparison(struct buffer *svg, const struct flame_tree *tree)
+{
+    CLEANUP(diff_words_deinit) struct diff_words words = {0};
+    CLEANUP(error_free_pointer) struct error *error = diff_words_init(&words, tree->diff, escape_terminal);
+    svg->failed |= error != NULL;
+    buffer_printf(&words.headline, " Width is the mean of both sides, so that what is gone still shows. %s",
+                  buffer_string(&words.verdict));
+    int y = append_paragraph(svg, "facts", buffer_text(&words.headline), FIRST_LINE_Y);
+    y = append_paragraph(svg, "facts", buffer_text(&words.method), y);
+    for (struct text note, notes = buffer_text(&words.notes); diff_next_note(&notes, &note);)
+        y = append_paragraph(svg, "caveats", note, y);
+    return y;
+}
+
+static int append_recording(struct buffer *svg, const struct flame_tree *tree)
 {
     int y = FIRST_LINE_Y;
-    buffer_printf(svg, "<text class=\"title\" x=\"%d\" y=\"%d\">", MARGIN, TITLE_Y);
-    flame_append_label(svg, title, 0, MAX_TITLE_COLUMNS);
-    buffer_printf(svg, "</text>\n<text class=\"facts\" x=\"%d\" y=\"%d\">", MARGIN, y);
+    buffer_printf(svg, "<text class=\"facts\" x=\"%d\" y=\"%d\">", MARGIN, y);
     flame_append_facts(svg, tree);
 
     y += LINE_HEIGHT;
@@ -198,7 +239,17 @@ static int append_heading(struct buffer *svg, const struct flame_tree *tree, con
     flame_append_caveats(svg, tree);
     y += svg->length > length ? LINE_HEIGHT : 0;
     append(svg, "</text>\n");
-    return append_key(svg, tree, layout, y);
+    return y;
+}
+
+/* The lines above the boxes. Returns the baseline of the last. */
+static int append_heading(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout,
+                          struct text title)
+{
+    buffer_printf(svg, "<text class=\"title\" x=\"%d\" y=\"%d\">", MARGIN, TITLE_Y);
+    flame_append_label(svg, title, 0, MAX_TITLE_COLUMNS);
+    append(svg, "</text>\n");
+    return append_key(svg, tree, layout, tree->diff ? append_comparison(svg, tree) : append_recording(svg, tree));
 }
 
 static void append_document(struct buffer *svg, const struct flame_tree *tree, const struct flame_layout *layout,
@@ -230,18 +281,31 @@ static void append_document(struct buffer *svg, const struct flame_tree *tree, c
     append(svg, "</svg>\n");
 }
 
+static struct error *render_tree(struct buffer *svg, const struct flame_tree *tree, const char *title)
+{
+    CLEANUP(flame_layout_deinit) struct flame_layout layout = {0};
+    CLEANUP(buffer_deinit) struct buffer shown_title = {0};
+    TRY(flame_layout_init(&layout, tree, PICTURE_WIDTH - 2 * MARGIN));
+    escape_terminal(&shown_title, text_of(title));
+    append_document(svg, tree, &layout, buffer_text(&shown_title));
+    TRY_ALLOC(!svg->failed && !shown_title.failed);
+    return NULL;
+}
+
 struct error *flame_render(struct buffer *svg, const struct view *view, const char *title)
 {
     CLEANUP(flame_tree_deinit) struct flame_tree tree = {0};
-    CLEANUP(flame_layout_deinit) struct flame_layout layout = {0};
-    CLEANUP(buffer_deinit) struct buffer shown_title = {0};
     TRY(flame_tree_init(&tree, view, FLAME_MAX_NODES));
-    TRY(flame_layout_init(&layout, &tree, PICTURE_WIDTH - 2 * MARGIN));
-
     if (!title)
         title = view->profile->info.target ? profile_string(view->profile, view->profile->info.target) : "Flame graph";
-    escape_terminal(&shown_title, text_of(title));
-    append_document(svg, &tree, &layout, buffer_text(&shown_title));
-    TRY_ALLOC(!svg->failed && !shown_title.failed);
-    return NULL;
+    return render_tree(svg, &tree, title);
+}
+
+struct error *flame_render_diff(struct buffer *svg, const struct diff *diff, const char *title)
+{
+    CLEANUP(flame_tree_deinit) struct flame_tree tree = {0};
+    CLEANUP(buffer_deinit) struct buffer usual_title = {0};
+    TRY(flame_tree_init_diff(&tree, diff, FLAME_MAX_COMPARED_NODES));
+    diff_append_title(&usual_title, diff);
+    return render_tree(svg, &tree, title ? title : buffer_string(&usual_title));
 }

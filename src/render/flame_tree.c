@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "base/escape.h"
 #include "base/hash.h"
+#include "render/flame_changes.h"
 
 /* Of a frame's size. Not all of it, since the way into a wait takes a little CPU time. */
 #define WAITING_SHARE 0.98
@@ -23,29 +24,32 @@ struct rank {
 
 struct builder {
     struct flame_tree *tree;
-    struct call_tree calls;
-    double *sizes;         /* by call node */
-    double *waits;         /* the part of each that is in waits */
-    struct rank last_kept; /* the others of a lower rank are omitted */
-    uint32_t *frames;      /* by the view's frame, twice: where it runs, and where it waits; 0 until used */
+    const struct call_tree *calls;
+    double *sizes;            /* by call node */
+    double *waits;            /* the part of each that is in waits */
+    struct rank last_kept;    /* the others of a lower rank are omitted */
+    uint32_t *frames;         /* for each of the view's frames, the last that was made of it; 0 until used */
+    VECTOR(uint32_t) earlier; /* for each of the tree's, the one before it that was made of the same frame, or 0 */
     struct buffer name;
 };
 
 static void builder_deinit(struct builder *builder)
 {
-    call_tree_deinit(&builder->calls);
     free(builder->sizes);
     free(builder->waits);
     free(builder->frames);
+    vector_deinit(&builder->earlier);
     buffer_deinit(&builder->name);
 }
 
 const char *flame_kind_name(enum flame_kind kind)
 {
     static const char *const names[FLAME_WAIT] = {
-        [FLAME_USER] = "user",       [FLAME_KERNEL] = "kernel",   [FLAME_UNNAMED] = "unnamed",
-        [FLAME_PROCESS] = "process", [FLAME_OMITTED] = "omitted", [FLAME_TRUNCATED] = "truncated",
-        [FLAME_ROOT] = "root",       [FLAME_WAITING] = "waiting", [FLAME_WAITING_KERNEL] = "waiting-kernel",
+        [FLAME_USER] = "user",         [FLAME_KERNEL] = "kernel",     [FLAME_UNNAMED] = "unnamed",
+        [FLAME_PROCESS] = "process",   [FLAME_OMITTED] = "omitted",   [FLAME_TRUNCATED] = "truncated",
+        [FLAME_ROOT] = "root",         [FLAME_WAITING] = "waiting",   [FLAME_WAITING_KERNEL] = "waiting-kernel",
+        [FLAME_APPEARED] = "appeared", [FLAME_GREW] = "grew",         [FLAME_SAME] = "same",
+        [FLAME_SHRANK] = "shrank",     [FLAME_VANISHED] = "vanished",
     };
     return kind < FLAME_WAIT ? names[kind] : wait_cause_name((enum wait_cause)(kind - FLAME_WAIT));
 }
@@ -125,28 +129,40 @@ static struct error *add_frame(struct builder *builder, struct text name, enum f
     TRY(intern_escaped(builder, tree->names, name, &string));
     frame.name = tree->names->strings.items[string];
     frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_WAITING ? flame_qualifier_bytes(frame.name) : 0;
-    TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame));
+    TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame) && VECTOR_PUSH(&builder->earlier, 0));
     return NULL;
 }
 
+/* A function is a frame for each colour that it takes: where it runs and where it waits, or grew and shrank. */
 static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t *ret)
 {
+    struct flame_tree *tree = builder->tree;
+    const struct view_frame *frame = call_tree_frame(builder->calls, call);
     bool waits = builder->waits[call] > WAITING_SHARE * builder->sizes[call];
-    uint32_t *known = &builder->frames[2 * (size_t)builder->calls.nodes.items[call].frame + waits];
-    if (!*known) {
-        const struct view_frame *frame = call_tree_frame(&builder->calls, call);
-        const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
-        *known = (uint32_t)builder->tree->frames.count;
-        TRY(add_frame(builder, frame->name, waits ? waiting_kind_of(frame) : flame_kind_of(frame), binary));
+    enum flame_kind own_kind = waits ? waiting_kind_of(frame) : flame_kind_of(frame);
+    unsigned shade = 0;
+    enum flame_kind kind = tree->diff ? flame_change_kind(&tree->changes[call], &shade) : own_kind;
+
+    uint32_t *last = &builder->frames[builder->calls->nodes.items[call].frame];
+    for (*ret = *last; *ret; *ret = builder->earlier.items[*ret]) {
+        if (tree->frames.items[*ret].kind == kind && (!tree->diff || tree->frames.items[*ret].shade == shade))
+            return NULL;
     }
-    *ret = *known;
+    *ret = (uint32_t)tree->frames.count;
+    TRY(add_frame(builder, frame->name, own_kind, frame->several_binaries ? "in several binaries" : frame->binary));
+    if (tree->diff) {
+        tree->frames.items[*ret].kind = kind;
+        tree->frames.items[*ret].shade = shade;
+    }
+    builder->earlier.items[*ret] = *last;
+    *last = *ret;
     return NULL;
 }
 
 /* Fills in the sizes, and what is said of the whole profile, omitted nodes included. */
 static void measure_calls(struct builder *builder)
 {
-    const struct call_tree *calls = &builder->calls;
+    const struct call_tree *calls = builder->calls;
     for (size_t call = calls->nodes.count; call--;) {
         const struct call_node *node = &calls->nodes.items[call];
         builder->tree->has_negative_weights |= node->self < 0;
@@ -169,7 +185,7 @@ static void measure_calls(struct builder *builder)
 
 static struct rank rank_of(const struct builder *builder, uint32_t call)
 {
-    return (struct rank){builder->sizes[call], builder->calls.nodes.items[call].depth, call};
+    return (struct rank){builder->sizes[call], builder->calls->nodes.items[call].depth, call};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -182,7 +198,7 @@ static int compare_ranks(const void *left, const void *right)
 
 static struct error *choose_last_kept(struct builder *builder, size_t max_nodes)
 {
-    size_t count = builder->calls.nodes.count;
+    size_t count = builder->calls->nodes.count;
     builder->last_kept = (struct rank){.size = -1};
     if (count <= max_nodes)
         return NULL;
@@ -201,12 +217,13 @@ static bool is_kept(const struct builder *builder, uint32_t call)
     return rank.depth <= FLAME_MAX_DEPTH && compare_ranks(&rank, &builder->last_kept) <= 0;
 }
 
-static struct error *add_node(struct flame_tree *tree, uint32_t frame, uint32_t depth, double self)
+static struct error *add_node(struct flame_tree *tree, uint32_t frame, uint32_t call, uint32_t depth, double self)
 {
     uint32_t row = (uint32_t)tree->nodes.count, parent = row ? row - 1 : 0;
     while (parent && tree->nodes.items[parent].depth >= depth)
         parent = tree->nodes.items[parent].parent;
     struct flame_node node = {.frame = frame,
+                              .call = call,
                               .parent = parent,
                               .end = row + 1,
                               .depth = depth,
@@ -221,7 +238,7 @@ static struct error *add_node(struct flame_tree *tree, uint32_t frame, uint32_t 
 
 static struct error *add_omitted_callees(struct builder *builder, uint32_t call)
 {
-    const struct call_node *nodes = builder->calls.nodes.items;
+    const struct call_node *nodes = builder->calls->nodes.items;
     double total = 0, size = 0;
     for (uint32_t callee = call + 1; callee < nodes[call].end; callee = nodes[callee].end) {
         if (!is_kept(builder, callee)) {
@@ -232,13 +249,13 @@ static struct error *add_omitted_callees(struct builder *builder, uint32_t call)
     if (size == 0)
         return NULL;
     builder->tree->omitted_share += size / builder->sizes[0];
-    return add_node(builder->tree, OMITTED_FRAME, nodes[call].depth + 1, total);
+    return add_node(builder->tree, OMITTED_FRAME, FLAME_NO_CALL, nodes[call].depth + 1, total);
 }
 
 static struct error *add_kept_calls(struct builder *builder)
 {
-    for (uint32_t call = 0; call < builder->calls.nodes.count;) {
-        const struct call_node *node = &builder->calls.nodes.items[call];
+    for (uint32_t call = 0; call < builder->calls->nodes.count;) {
+        const struct call_node *node = &builder->calls->nodes.items[call];
         if (!is_kept(builder, call)) {
             call = node->end;
             continue;
@@ -246,7 +263,7 @@ static struct error *add_kept_calls(struct builder *builder)
         uint32_t frame = ROOT_FRAME;
         if (call)
             TRY(find_frame(builder, call, &frame));
-        TRY(add_node(builder->tree, frame, node->depth, node->self));
+        TRY(add_node(builder->tree, frame, call, node->depth, node->self));
         TRY(add_omitted_callees(builder, call++));
     }
     return NULL;
@@ -264,19 +281,17 @@ static void sum_nodes(struct flame_tree *tree)
     }
 }
 
-struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes)
+static struct error *build(struct flame_tree *tree, const struct call_tree *calls, size_t max_nodes)
 {
-    *tree = (struct flame_tree){.view = view};
-    CLEANUP(builder_deinit) struct builder builder = {.tree = tree};
+    CLEANUP(builder_deinit) struct builder builder = {.tree = tree, .calls = calls};
     TRY(profile_create(&tree->names));
     TRY(profile_create(&tree->binaries));
     TRY(add_frame(&builder, text_of("all"), FLAME_ROOT, ""));
     TRY(add_frame(&builder, text_of("[omitted]"), FLAME_OMITTED, "callees too small or too deep for this file"));
 
-    TRY(call_tree_init(&builder.calls, view, ORDER_BY_NAME));
-    builder.sizes = calloc(builder.calls.nodes.count, sizeof(*builder.sizes));
-    builder.frames = calloc(2 * view->frames.count + 1, sizeof(*builder.frames));
-    builder.waits = calloc(builder.calls.nodes.count, sizeof(*builder.waits));
+    builder.sizes = calloc(calls->nodes.count, sizeof(*builder.sizes));
+    builder.frames = calloc(tree->view->frames.count + 1, sizeof(*builder.frames));
+    builder.waits = calloc(calls->nodes.count, sizeof(*builder.waits));
     TRY_ALLOC(builder.sizes && builder.frames && builder.waits);
     measure_calls(&builder);
     TRY(choose_last_kept(&builder, max_nodes));
@@ -285,8 +300,28 @@ struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, 
     return NULL;
 }
 
+struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes)
+{
+    *tree = (struct flame_tree){.view = view};
+    CLEANUP(call_tree_deinit) struct call_tree calls = {0};
+    TRY(call_tree_init(&calls, view, ORDER_BY_NAME));
+    return build(tree, &calls, max_nodes);
+}
+
+struct error *flame_tree_init_diff(struct flame_tree *tree, const struct diff *diff, size_t max_nodes)
+{
+    *tree = (struct flame_tree){.view = diff->view, .diff = diff};
+    TRY(diff_judge_calls(diff, &tree->changes));
+    TRY(build(tree, &diff->tree, max_nodes));
+    struct flame_frame *root = &tree->frames.items[ROOT_FRAME];
+    root->kind = flame_change_kind(&diff->whole, &root->shade);
+    tree->has_kind[root->kind] = true;
+    return NULL;
+}
+
 void flame_tree_deinit(struct flame_tree *tree)
 {
+    free(tree->changes);
     vector_deinit(&tree->nodes);
     vector_deinit(&tree->frames);
     profile_destroy_pointer(&tree->names);

@@ -1,13 +1,16 @@
 /* The part of a view that a flame graph holds: its call tree, cut down to what a browser opens at once. */
 #pragma once
 
-#include "analysis/view.h"
+#include "analysis/diff.h"
 
 enum {
     FLAME_MAX_NODES = 200000, /* the widest are kept; the rest of each node's callees become one FLAME_OMITTED node */
+    FLAME_MAX_COMPARED_NODES = 80000, /* each takes more room in the file */
     FLAME_MAX_DEPTH = 100000,
     FLAME_SHADES = 6,
 };
+
+#define FLAME_NO_CALL UINT32_MAX
 
 /* What decides a frame's colour. */
 enum flame_kind {
@@ -20,6 +23,11 @@ enum flame_kind {
     FLAME_PROCESS,
     FLAME_OMITTED,
     FLAME_ROOT,
+    FLAME_APPEARED, /* a comparison has only these five, and FLAME_OMITTED */
+    FLAME_GREW,
+    FLAME_SAME,
+    FLAME_SHRANK,
+    FLAME_VANISHED,
     FLAME_WAIT, /* plus an enum wait_cause */
     FLAME_KIND_COUNT = FLAME_WAIT + CAUSE_COUNT
 };
@@ -28,13 +36,14 @@ struct flame_frame {
     struct text name;       /* as it is shown: valid UTF-8 without controls */
     size_t qualifier_bytes; /* the namespaces or packages at its start, which a label gives up first */
     enum flame_kind kind;
-    unsigned shade;  /* depends on the name alone */
+    unsigned shade;  /* depends on the name alone; in a comparison, on the size of the change */
     uint32_t binary; /* a string of `binaries` */
 };
 
 /* Laid out as in a call tree: depth first, with the root as node 0. */
 struct flame_node {
     uint32_t frame, parent, end, depth;
+    uint32_t call;    /* its node in the call tree, or FLAME_NO_CALL */
     uint32_t deepest; /* the greatest depth among it and its descendants */
     double self, total;
     double size; /* what its width stands for: the total, but with negative weights counted by their magnitude */
@@ -43,6 +52,8 @@ struct flame_node {
 /* A zeroed tree may be given to flame_tree_deinit(). */
 struct flame_tree {
     const struct view *view;
+    const struct diff *diff; /* NULL unless this is a comparison */
+    struct change *changes;  /* then by call */
     VECTOR(struct flame_node) nodes;
     VECTOR(struct flame_frame) frames;
     struct profile *names, *binaries; /* only their strings are used */
@@ -52,6 +63,7 @@ struct flame_tree {
 };
 
 MUST_CHECK struct error *flame_tree_init(struct flame_tree *tree, const struct view *view, size_t max_nodes);
+MUST_CHECK struct error *flame_tree_init_diff(struct flame_tree *tree, const struct diff *diff, size_t max_nodes);
 void flame_tree_deinit(struct flame_tree *tree);
 
 /* The kind of a frame where it runs, and its shade of that kind's colour. */

@@ -1,4 +1,5 @@
 // Draws the boxes, and says what each of them is.
+import { describeChange, formatCost } from "../shared/changes.js";
 import { formatCount, formatShare, formatValue } from "../shared/numbers.js";
 import { LABEL_PADDING, ROW_HEIGHT, fitLabel, layOut } from "./layout.js";
 
@@ -113,6 +114,14 @@ export class Graph {
         return tree.frameOf(node).name;
     }
 
+    /** @param {number} node */
+    changeOf(node) {
+        const { tree } = this, change = tree.changes?.[node];
+        if (!change) return [];
+        const format = (/** @type {number} */ cost) => formatCost(cost, tree.unit, tree.shares ? tree.size[0] : 0);
+        return describeChange(change, tree.frameOf(node).kind !== "same", format);
+    }
+
     /**
      * Rows for the tooltip: a heading, a value and its share.
      * @param {Box} box
@@ -120,6 +129,7 @@ export class Graph {
     factsOf({ type, span }) {
         const { tree } = this, node = span.first, size = tree.sum(tree.size, span);
         if (type === "skipped") return [];
+        if (tree.changes) return type === "narrow" ? [] : this.changeOf(node);
         const facts = [["Total", formatValue(tree.sum(tree.total, span), tree.unit), formatShare(size / tree.size[0])]];
         if ((type === "frame" || type === "caller") && tree.frameOf(node).kind !== "omitted") {
             const self = tree.self[node];

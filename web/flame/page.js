@@ -58,8 +58,10 @@ function replacePicture() {
     root.append(holder);
 
     select("h1").textContent = select("svg > title").textContent;
-    select("#facts").textContent = select("#picture .facts").textContent;
-    select("#caveats").textContent = select("#picture .caveats").textContent;
+    for (const part of ["facts", "caveats"]) {
+        const paragraphs = [...picture.querySelectorAll(`.${part}`)].map(({ textContent }) => textContent);
+        select(`#${part}`).textContent = paragraphs.join("\n");
+    }
     for (const entry of picture.querySelectorAll(".key")) {
         const swatch = createSvg("svg", { class: entry.getAttribute("class") ?? "", width: 11, height: 11 });
         swatch.append(createSvg("rect", { width: 11, height: 11, rx: 2 }));

@@ -6,6 +6,8 @@
  * @property {string[]} binaries
  * @property {[qualifier: string, rest: string, kind: string, shade: number, binary: number][]} frames
  * @property {number[]} nodes depth first, three numbers each: frame, depth and self weight
+ * @property {(import("../shared/changes.js").Change | null)[]} [changes] of each node, in a comparison
+ * @property {boolean} [shares] whether it compares shares
  *
  * @typedef {{name: string, rest: string, kind: string, shade: number, binary: string}} Frame
  *
@@ -21,6 +23,8 @@ export class Tree {
     /** @param {FlameData} data */
     constructor(data) {
         this.unit = data.unit;
+        this.changes = data.changes;
+        this.shares = data.shares;
         /** @type {Frame[]} */
         this.frames = data.frames.map(([qualifier, rest, kind, shade, binary]) => (
             { name: qualifier + rest, rest, kind, shade, binary: data.binaries[binary] }));

@@ -1,0 +1,140 @@
+#include "cli/diff_inputs.h"
+
+#include <ctype.h>
+
+#include "base/input.h"
+
+#define SHARES_ADVICE "--normalize compares their shares"
+#define MAX_NUMBER 1e30 /* and its inverse is the least: no square of a scaled weight overflows */
+#define PERIOD_FROM 1e5 /* a sample that weighs this much is in nanoseconds or cycles */
+
+bool parse_positive(const char *string, double *ret, const char **end_ret)
+{
+    char *end;
+    *ret = strtod(string, &end);
+    *end_ret = end;
+    return (isdigit((uint8_t)*string) || *string == '.') && *ret >= 1 / MAX_NUMBER && *ret <= MAX_NUMBER;
+}
+
+static bool all_have(const struct diff_inputs *inputs, const char *metric)
+{
+    VECTOR_EACH(profile, &inputs->profiles) {
+        if ((*profile)->metrics.count && profile_find_metric(*profile, metric) == (*profile)->metrics.count)
+            return false;
+    }
+    return true;
+}
+
+static const char *default_metric(const struct profile *profile)
+{
+    if (profile_find_metric(profile, METRIC_WALL) < profile->metrics.count)
+        return METRIC_WALL;
+    return profile->metrics.count ? profile_string(profile, profile->metrics.items[0].name) : NULL;
+}
+
+/* The first of the files' defaults that they all have. NULL leaves each with its own. */
+static const char *choose_metric(const struct diff_inputs *inputs)
+{
+    const char *chosen = NULL;
+    VECTOR_EACH(profile, &inputs->profiles) {
+        const char *metric = default_metric(*profile);
+        if (!chosen && metric && all_have(inputs, metric))
+            chosen = metric;
+    }
+    for (size_t i = 0; chosen && i < inputs->profiles.count; i++) {
+        const char *own = default_metric(inputs->profiles.items[i]);
+        if (own && strcmp(own, chosen) != 0) {
+            command_note("comparing '%s', since not every file has '%s'", chosen, own);
+            break;
+        }
+    }
+    return chosen;
+}
+
+static struct error *check_metrics(const struct diff_inputs *inputs)
+{
+    const struct diff_input *first = NULL;
+    VECTOR_EACH(run, &inputs->runs) {
+        if (!run->view->profile->metrics.count)
+            continue;
+        first = first ? first : run;
+        if (strcmp(run->view->metric, first->view->metric) != 0 || run->view->unit != first->view->unit)
+            return error_new("%s measures '%.80s' (%s) and %s measures '%.80s' (%s); " SHARES_ADVICE, first->source,
+                             first->view->metric, metric_unit_name(first->view->unit), run->source, run->view->metric,
+                             metric_unit_name(run->view->unit));
+    }
+    return NULL;
+}
+
+struct error *diff_inputs_load(struct diff_inputs *inputs, struct reading_settings *settings,
+                               const struct string_list *paths, size_t base_count, bool any_metric)
+{
+    size_t count = paths->strings.count;
+    *inputs = (struct diff_inputs){0};
+    TRY_ALLOC(VECTOR_RESERVE(&inputs->profiles, count) && VECTOR_RESERVE(&inputs->views, count));
+    for (; inputs->profiles.count < count; inputs->profiles.count++)
+        TRY(reading_load(settings, 1, &paths->strings.items[inputs->profiles.count],
+                         &inputs->profiles.items[inputs->profiles.count]));
+
+    struct selection selection = settings->selection;
+    if (!selection.metric)
+        selection.metric = choose_metric(inputs);
+    for (size_t i = 0; i < count; i++, inputs->views.count++) {
+        struct diff_input run = {.source = input_name(paths->strings.items[i]),
+                                 .side = i < base_count ? SIDE_BASE : SIDE_NEW};
+        struct selection own = selection;
+        own.metric = inputs->profiles.items[i]->metrics.count ? own.metric : NULL;
+        TRY_ALLOC(VECTOR_RESERVE(&inputs->runs, 1));
+        TRY(error_wrap(view_create(inputs->profiles.items[i], &own, &inputs->views.items[i]), "%s", run.source));
+        run.view = inputs->views.items[i];
+        inputs->runs.items[inputs->runs.count++] = run;
+    }
+    return any_metric ? NULL : check_metrics(inputs);
+}
+
+void diff_inputs_deinit(struct diff_inputs *inputs)
+{
+    VECTOR_EACH(view, &inputs->views)
+        view_destroy(*view);
+    VECTOR_EACH(profile, &inputs->profiles)
+        profile_destroy(*profile);
+    vector_deinit(&inputs->runs);
+    vector_deinit(&inputs->profiles);
+    vector_deinit(&inputs->views);
+}
+
+struct error *diff_inputs_set_work(struct diff_inputs *inputs, const char *list)
+{
+    CLEANUP(vector_deinit) VECTOR(double) amounts = {0};
+    for (const char *next = list, *end = ","; *end; next = end + 1) {
+        double amount;
+        if (!parse_positive(next, &amount, &end) || (*end && *end != ','))
+            return error_new("--per: '%s' is not a list of numbers above zero, such as 120000,95000", list);
+        TRY_ALLOC(VECTOR_PUSH(&amounts, amount));
+    }
+    bool by_side = amounts.count == SIDE_COUNT;
+    if (!by_side && amounts.count != inputs->runs.count)
+        return error_new("--per: give the work of a run of each side, as N,M, or of each of the %zu files",
+                         inputs->runs.count);
+    for (size_t i = 0; i < inputs->runs.count; i++)
+        inputs->runs.items[i].work = amounts.items[by_side ? inputs->runs.items[i].side : i];
+    return NULL;
+}
+
+struct error *diff_check_scales(const struct diff *diff)
+{
+    const struct diff_run *counted = NULL, *weighed = NULL;
+    VECTOR_EACH(run, &diff->runs) {
+        bool small = run->input.view->unselected_total > 0 && run->input.view->unselected_total < PERIOD_FROM * 10;
+        if (run->sampling.basis == SAMPLING_COUNTS && small)
+            counted = run;
+        bool large = run->sampling.basis == SAMPLING_LARGE && run->input.view->unselected_total > PERIOD_FROM * 1e4;
+        if (large || (run->sampling.basis == SAMPLING_FACTOR && run->sampling.quantum >= PERIOD_FROM))
+            weighed = run;
+    }
+    if (!counted || !weighed || diff->options.normalize)
+        return NULL;
+    return error_new("%s counts samples, but %s seems to be in nanoseconds or cycles; " SHARES_ADVICE
+                     ", and --sample-weight 1 their values as they are",
+                     counted->input.source, weighed->input.source);
+}
