@@ -66,14 +66,21 @@ __noinline int64_t descriptor_argument(int64_t syscall)
 }
 
 /* Before any frames. */
+ABI_INLINE void make_room_for_file(struct scratch *scratch)
+{
+    if (scratch->wait.times.blocked_weight_ns && descriptor_argument(scratch->wait.facts.syscall) != NO_ARGUMENT)
+        scratch->frame_count = scratch->header.detail_words = sizeof(scratch->wait) / sizeof(uint64_t);
+}
+
+/* If there is room for it. */
 ABI_INLINE void add_file(struct scratch *scratch, struct task_struct *task)
 {
     const struct wait_facts *facts = &scratch->wait.facts;
-    uint64_t argument = (uint64_t)descriptor_argument(facts->syscall);
-    if (argument >= sizeof(facts->arguments) / sizeof(*facts->arguments) || !scratch->wait.times.blocked_weight_ns)
+    if (scratch->header.detail_words != sizeof(scratch->wait) / sizeof(uint64_t))
         return;
-    describe_descriptor(task, facts->arguments[argument], &scratch->wait.file);
-    scratch->frame_count = scratch->header.detail_words = sizeof(scratch->wait) / sizeof(uint64_t);
+    uint64_t argument = (uint64_t)descriptor_argument(facts->syscall);
+    if (argument < sizeof(facts->arguments) / sizeof(*facts->arguments))
+        describe_descriptor(task, facts->arguments[argument], &scratch->wait.file);
 }
 
 /* Where the kernel's frames go. There is room for MAX_KERNEL_FRAMES. */

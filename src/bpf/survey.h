@@ -132,6 +132,7 @@ ABI_INLINE void survey_wait(struct thread_state *thread, struct task_struct *tas
     add_futex_words(&scratch->wait.facts, task);
     scratch->wait.repeated = thread->surveyed_ns >= part_ns;
     if (!scratch->wait.repeated) {
+        make_room_for_file(scratch);
         add_file(scratch, task);
         add_sleeping_frames(scratch, task);
         copy_stack_of_task(scratch, pages, task);

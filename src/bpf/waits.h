@@ -129,7 +129,7 @@ ABI_INLINE struct scratch *end_wait(uint32_t slot, struct task_struct *task, uin
     scratch->unreported_ns =
         surveyed ? now_ns - thread->surveyed_ns : times->blocked_weight_ns + times->runnable_weight_ns;
     begin_wait_record(scratch, thread, task, now_ns);
-    add_file(scratch, task);
+    make_room_for_file(scratch);
     return scratch;
 }
 
@@ -153,6 +153,7 @@ ABI_INLINE void resume(void)
     struct scratch *scratch = scratch_of(CONTEXT_SCHEDULER);
     if (!scratch || scratch->resuming != thread_key(task) || scratch->wait.times.since_ns != thread->times.since_ns)
         return;
+    add_file(scratch, task);
     finish_record(CONTEXT_SCHEDULER, true);
     scratch->resuming = 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "collect/bpf_loader.h"
 #include "src/bpf/sampler.skeleton.h"
 
 struct bpf_sampler {
@@ -90,9 +91,11 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 static struct error *load(struct bpf_sampler *sampler, struct sampler_settings settings)
 {
     /* libbpf's own messages, the verifier's log among them, are for whoever works on the programs. */
-    if (!getenv("DWELL_BPF_LOG"))
+    bool logs = getenv("DWELL_BPF_LOG");
+    if (!logs)
         libbpf_set_print(NULL);
 
+    bpf_loader_register();
     struct sampler_bpf *skeleton = sampler->skeleton = sampler_bpf__open();
     if (!skeleton)
         return error_system(errno, "cannot open the BPF programs");
@@ -100,7 +103,7 @@ static struct error *load(struct bpf_sampler *sampler, struct sampler_settings s
     size_maps(skeleton, &settings);
     choose_programs(skeleton, &settings);
 
-    int result = sampler_bpf__load(skeleton);
+    int result = bpf_loader_load(skeleton->skeleton, logs);
     return result ? error_system(-result, "the kernel refused the BPF programs") : NULL;
 }
 

@@ -1,4 +1,5 @@
 sources += files(
+  'bpf_loader.c',
   'bpf_record.c',
   'bpf_sampler.c',
   'collector.c',
