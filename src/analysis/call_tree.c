@@ -89,10 +89,10 @@ static bool *match_functions(const struct view *view, struct pattern *function)
     return matches;
 }
 
-struct error *call_tree_init_callees(struct call_tree *tree, const struct view *view, struct pattern *function)
+/* Here and below, `matches` is NULL if memory has run out. */
+static struct error *gather_callees(struct call_tree *tree, const struct view *view, const bool *matches)
 {
     CLEANUP(stack_table_deinit) struct stack_table table = {0};
-    AUTO_FREE bool *matches = match_functions(view, function);
     AUTO_FREE uint32_t *places = calloc(view->stacks.count, sizeof(*places)); /* in `table`; 0 above any match */
     TRY_ALLOC(matches && places);
     TRY(stack_table_init(&table));
@@ -107,10 +107,9 @@ struct error *call_tree_init_callees(struct call_tree *tree, const struct view *
     return lay_out(tree, view, table.stacks.items, table.stacks.count, ORDER_BY_TOTAL);
 }
 
-struct error *call_tree_init_callers(struct call_tree *tree, const struct view *view, struct pattern *function)
+static struct error *gather_callers(struct call_tree *tree, const struct view *view, const bool *matches)
 {
     CLEANUP(stack_table_deinit) struct stack_table table = {0};
-    AUTO_FREE bool *matches = match_functions(view, function);
     AUTO_FREE struct view_stack *stacks = calloc(view->stacks.count, sizeof(*stacks));
     TRY_ALLOC(matches && stacks);
     TRY(stack_table_init(&table));
@@ -129,4 +128,32 @@ struct error *call_tree_init_callers(struct call_tree *tree, const struct view *
         }
     }
     return lay_out(tree, view, table.stacks.items, table.stacks.count, ORDER_BY_TOTAL);
+}
+
+struct error *call_tree_init_callees(struct call_tree *tree, const struct view *view, struct pattern *function)
+{
+    AUTO_FREE bool *matches = match_functions(view, function);
+    return gather_callees(tree, view, matches);
+}
+
+struct error *call_tree_init_callers(struct call_tree *tree, const struct view *view, struct pattern *function)
+{
+    AUTO_FREE bool *matches = match_functions(view, function);
+    return gather_callers(tree, view, matches);
+}
+
+struct error *call_tree_init_neighbours(struct call_tree *tree, const struct view *view, const struct view_frame *frame,
+                                        bool callers)
+{
+    AUTO_FREE bool *matches = calloc(view->frames.count, sizeof(bool));
+    TRY_ALLOC(matches);
+    matches[frame - view->frames.items] = true;
+    return callers ? gather_callers(tree, view, matches) : gather_callees(tree, view, matches);
+}
+
+struct error *call_tree_init_bottom_up(struct call_tree *tree, const struct view *view)
+{
+    AUTO_FREE bool *matches = malloc(view->frames.count + 1);
+    TRY_ALLOC(matches);
+    return gather_callers(tree, view, memset(matches, true, view->frames.count));
 }

@@ -43,6 +43,13 @@ MUST_CHECK struct error *call_tree_init_callees(struct call_tree *tree, const st
 MUST_CHECK struct error *call_tree_init_callers(struct call_tree *tree, const struct view *view,
                                                 struct pattern *function);
 
+/* One of those two trees, for one frame of the view. */
+MUST_CHECK struct error *call_tree_init_neighbours(struct call_tree *tree, const struct view *view,
+                                                   const struct view_frame *frame, bool callers);
+
+/* Every stack upside down, so that the root's children have their self cost as their total. */
+MUST_CHECK struct error *call_tree_init_bottom_up(struct call_tree *tree, const struct view *view);
+
 /* Not for the root. */
 static inline const struct view_frame *call_tree_frame(const struct call_tree *tree, uint32_t node)
 {

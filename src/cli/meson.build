@@ -18,6 +18,7 @@ cli_sources += files(
   'record_options.c',
   'record_status.c',
   'report.c',
+  'supervisor.c',
   'symbolize.c',
   'symbolizer.c',
   'view.c',

@@ -9,7 +9,7 @@ enum {
 
 #define FIELD(name) offsetof(struct record_options, name)
 
-static const struct command_option target_options[] = {
+const struct command_option target_options[] = {
     {"pid", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "these processes, and their new threads and children"},
     {"name", 0, OPTION_PATTERN, FIELD(target.name), "RE", "likewise, the processes whose name matches"},
     {"cgroup", 0, OPTION_STRING, FIELD(target.cgroup), "PATH", "everything in or below this cgroup"},
@@ -39,7 +39,7 @@ static const struct command_option rare_options[] = {
 };
 
 const struct option_group record_option_groups[] = {
-    {"Targets (with one of these, COMMAND only sets how long to record)", target_options},
+    {TARGETS_TITLE, target_options},
     {"Recording", recording_options},
     {"Seldom needed", rare_options},
     {0},
@@ -97,4 +97,18 @@ struct error *record_options_apply(const struct record_options *options, struct 
     TRY(parse_events(options->events, settings));
     TRY(parse_frequency(options->frequency, &settings->frequency_hz));
     return parse_collector(options->collector, &settings->collector);
+}
+
+struct error *record_options_target(struct record_options *options, char **operands, struct target *target)
+{
+    options->target.command = operands[0] ? operands : NULL;
+    options->target.pid_lists = options->pids.strings.items;
+    options->target.pid_list_count = options->pids.strings.count;
+    return target_init(target, &options->target);
+}
+
+struct debug_search record_options_search(const struct record_options *options)
+{
+    const struct string_list *directories = &options->debug_directories;
+    return (struct debug_search){directories->strings.items, directories->strings.count, options->sysroot};
 }

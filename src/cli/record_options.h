@@ -17,7 +17,15 @@ struct record_options {
     const char *ignored_text;
 };
 
+#define TARGETS_TITLE "Targets (with one of these, COMMAND only sets how long to record)"
+
+extern const struct command_option target_options[];
 extern const struct option_group record_option_groups[];
 
 /* Checks the options that say how to sample, and puts them in `settings`. */
 MUST_CHECK struct error *record_options_apply(const struct record_options *options, struct recorder_settings *settings);
+
+/* Finds what the options and the operands name. The target must be deinitialised even on failure. */
+MUST_CHECK struct error *record_options_target(struct record_options *options, char **operands, struct target *target);
+
+struct debug_search record_options_search(const struct record_options *options);

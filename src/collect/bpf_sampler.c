@@ -67,6 +67,8 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
     bpf_program__set_autoload(skeleton->progs.dwell_migrate, settings->tally_slots);
     bpf_program__set_autoload(skeleton->progs.dwell_enter, settings->syscalls);
     bpf_program__set_autoload(skeleton->progs.dwell_leave, settings->syscalls);
+    bpf_program__set_autoattach(skeleton->progs.dwell_enter, false);
+    bpf_program__set_autoattach(skeleton->progs.dwell_leave, false);
     bpf_program__set_autoattach(skeleton->progs.dwell_survey, false);
 }
 
@@ -195,6 +197,17 @@ struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd)
     if (ioctl(perf_event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(sampler->skeleton->progs.dwell_sample)))
         return error_system(errno, "cannot attach the BPF sampler to a clock");
     return NULL;
+}
+
+struct error *bpf_sampler_trace_syscalls(struct bpf_sampler *sampler)
+{
+    /* The way out comes first, so that every call that is seen to begin is seen to end. */
+    struct sampler_bpf *skeleton = sampler->skeleton;
+    if (!skeleton->links.dwell_leave)
+        skeleton->links.dwell_leave = bpf_program__attach(skeleton->progs.dwell_leave);
+    if (skeleton->links.dwell_leave && !skeleton->links.dwell_enter)
+        skeleton->links.dwell_enter = bpf_program__attach(skeleton->progs.dwell_enter);
+    return skeleton->links.dwell_enter ? NULL : error_system(errno, "cannot attach to the tracepoints of system calls");
 }
 
 int bpf_sampler_survey_link(const struct bpf_sampler *sampler)

@@ -15,6 +15,9 @@ DEFINE_CLEANUP(struct bpf_sampler, bpf_sampler_destroy)
 /* Runs the sampler on each tick of a perf event, for as long as that is open. */
 MUST_CHECK struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd);
 
+/* Attaches the programs for system calls, which the settings have loaded. Every call of the machine then runs them. */
+MUST_CHECK struct error *bpf_sampler_trace_syscalls(struct bpf_sampler *sampler);
+
 /* The descriptor of the link whose iterators make surveys, if threads are followed; otherwise -1. */
 int bpf_sampler_survey_link(const struct bpf_sampler *sampler);
 

@@ -60,10 +60,20 @@ static uint64_t cgroup_id_of(int cgroup_fd)
     return fstat(cgroup_fd, &status) == 0 ? status.st_ino : 0;
 }
 
+struct error *collector_trace_syscalls(struct collector *collector)
+{
+    if (!collector->sampler)
+        return error_new("counting system calls needs BPF; 'dwell doctor' says what that takes");
+    TRY(bpf_sampler_trace_syscalls(collector->sampler));
+    collector->tallies.has_syscalls = true;
+    return NULL;
+}
+
 static struct error *set_up_bpf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
     size_t ring_count = MIN((collector->perf.online.cpus.count - 1) / CPUS_PER_BPF_RING + 1, (size_t)SAMPLE_RINGS);
+    bool syscalls = settings->syscalls || settings->syscalls_later;
     struct sampler_settings sampler = {
         .scope = settings->scope,
         .pid_namespace = proc_own_pid_namespace(),
@@ -74,11 +84,11 @@ static struct error *set_up_bpf(struct collector *collector)
             (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
         .waits = settings->waits,
-        .syscalls = settings->syscalls,
-        .tally_slots = settings->syscalls ? MAX_TALLY_SLOTS
-                       : settings->waits  ? MIGRATION_TALLY_SLOTS
-                                          : 0,
-        .thread_sets = settings->waits || settings->syscalls ? thread_sets_needed() : 0,
+        .syscalls = syscalls,
+        .tally_slots = syscalls          ? MAX_TALLY_SLOTS
+                       : settings->waits ? MIGRATION_TALLY_SLOTS
+                                         : 0,
+        .thread_sets = settings->waits || syscalls ? thread_sets_needed() : 0,
         .period_ns = (uint32_t)settings->period_ns,
         .own_pid = (uint32_t)getpid(),
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
@@ -86,6 +96,7 @@ static struct error *set_up_bpf(struct collector *collector)
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
     collector->perf.sampler = collector->sampler;
     collector->tallies.memory = bpf_sampler_tally_memory(collector->sampler);
+    TRY(settings->syscalls ? collector_trace_syscalls(collector) : NULL);
     TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
     for (size_t i = 0; i < ring_count; i++) {

@@ -17,8 +17,9 @@ struct collector_settings {
     uint32_t launched_pid; /* dwell's own child, whose system calls count from its exec; or 0 */
     uint64_t period_ns;    /* of the CPU's clock, and the length below which waits are sampled */
     bool waits, syscalls;
-    bool user_only;   /* for the perf collector */
-    bool always_copy; /* for the BPF collector */
+    bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
+    bool user_only;      /* for the perf collector */
+    bool always_copy;    /* for the BPF collector */
 };
 
 struct collector_losses {
@@ -36,6 +37,9 @@ MUST_CHECK struct error *collector_follow(struct collector *collector, uint32_t 
 
 /* Starts or stops the sampling. Waits are reported from the first start for as long as the collector lasts. */
 void collector_enable(struct collector *collector, bool enabled);
+
+/* Begins to count system calls, for a collector that was made with `syscalls_later`. */
+MUST_CHECK struct error *collector_trace_syscalls(struct collector *collector);
 
 /*
  * Sleeps until a buffer is filling, `other_fd` is readable or the time is up; if `eager`, also until a miss or any

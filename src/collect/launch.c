@@ -16,7 +16,7 @@ static _Noreturn void run_child(int socket_fd, char *const *command)
     _exit(127);
 }
 
-struct error *launch_prepare(struct launch *launch, char *const *command)
+struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -29,6 +29,8 @@ struct error *launch_prepare(struct launch *launch, char *const *command)
         return error_system(errno, "cannot start %s", command[0]);
     if (pid == 0) {
         close(ours);
+        for (int fd = 0; streams && fd <= STDERR_FILENO; fd++)
+            dup2(streams[fd], fd);
         run_child(theirs, command);
     }
     signal(SIGCHLD, SIG_DFL); /* if it were left ignored, the child's status would be thrown away */

@@ -11,8 +11,11 @@ struct launch {
     const char *program;
 };
 
-/* Forks a child that waits. Call this before changing signals or limits, and before there are threads. */
-MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command);
+/*
+ * Forks a child that waits. Call this before changing signals or limits, and before there are threads. `streams` is
+ * NULL, or has the three descriptors that are to be its standard ones.
+ */
+MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams);
 
 /* Lets the child exec. If it cannot, the error's code is that of execvp(). */
 MUST_CHECK struct error *launch_release(struct launch *launch);

@@ -26,7 +26,7 @@ void tally_reader_enable(struct tally_reader *reader, bool enabled, uint32_t lau
 
 uint64_t tally_reader_patience_ns(const struct tally_reader *reader)
 {
-    return reader->memory.files ? CHECK_INTERVAL_NS : UINT64_MAX;
+    return reader->has_syscalls ? CHECK_INTERVAL_NS : UINT64_MAX;
 }
 
 static bool is_due(const struct tally_reader *reader, uint64_t now_ns)

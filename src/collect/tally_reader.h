@@ -14,6 +14,7 @@ struct tally_memory {
 /* Zero but for `memory` at the start. */
 struct tally_reader {
     struct tally_memory memory;
+    bool has_syscalls; /* the caller sets this once they are counted, since they fill the tables fast */
     uint64_t turned_ns;
     bool has_left_side;   /* one that is not yet empty */
     size_t quiet_stripes; /* those that have been seen without a writer since the turn */

@@ -6,6 +6,7 @@ struct copier {
     struct profile *into;
     const struct profile *from;
     const struct profile_part *part;
+    struct joiner *joiner; /* or NULL */
     /* For each row of `from`, the row of `into` or NOT_COPIED; and one more, for a row that it does not have. */
     uint32_t *locations, *stacks, *threads, *metrics, *subjects;
     VECTOR(uint32_t) path;
@@ -130,9 +131,14 @@ static struct error *copy_metrics(struct copier *copier)
 
 static struct error *copy_sample(struct copier *copier, struct profile_sample sample, uint64_t later_by_ns)
 {
-    struct profile_wait wait = copier->from->waits.items[sample.wait];
+    const struct profile_wait whole = copier->from->waits.items[sample.wait];
+    struct profile_wait wait = whole;
     if (copier->part->range && !wait_clip(&wait, &sample.time_ns, &sample.weight, *copier->part->range))
         return NULL;
+    if (copier->part->keeps_owners && whole.flags & WAIT_UNFINISHED) {
+        wait.owner_tid = whole.owner_tid;
+        wait.flags |= whole.flags & WAIT_OWNER_DEAD;
+    }
     TRY(copy_stack(copier, &sample.stack));
     TRY(copy_thread(copier, &sample.thread));
     sample.time_ns += later_by_ns;
@@ -144,7 +150,8 @@ static struct error *copy_sample(struct copier *copier, struct profile_sample sa
     TRY(copy_subject(copier, &wait.subject));
     TRY(copy_thread(copier, &wait.waker_thread));
     TRY(copy_stack(copier, &wait.waker_stack));
-    return profile_add_wait(copier->into, sample, wait);
+    return copier->joiner ? joiner_add(copier->joiner, copier->into, sample, wait)
+                          : profile_add_wait(copier->into, sample, wait);
 }
 
 static struct error *copy_tally(struct copier *copier, struct profile_tally tally)
@@ -249,4 +256,11 @@ struct error *profile_merge(struct profile *into, const struct profile *from)
     TRY(copy_info(&copier, &other));
     merge_facts(&into->info, &other);
     return copy_part(&copier, merge_times(into, &other));
+}
+
+struct error *profile_append(struct profile *into, const struct profile *from, const struct profile_part *part,
+                             struct joiner *joiner)
+{
+    CLEANUP(copier_deinit) struct copier copier = {.into = into, .from = from, .part = part, .joiner = joiner};
+    return copy_part(&copier, 0);
 }

@@ -1,13 +1,14 @@
 /* Copies samples and tallies from one profile into another, with the rows that they use and no others. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/joiner.h"
 
 /* Which part of a profile to copy. A zeroed part is all of it. */
 struct profile_part {
     const bool *samples;            /* for each sample, whether to copy it; or NULL */
     const bool *tally_threads;      /* for each thread, whether to copy its tallies; or NULL */
     const struct time_range *range; /* to which waits are clipped; or NULL */
+    bool keeps_owners;              /* a wait that is still going on keeps its owner, though `range` cuts its end */
     bool without_kernel, without_inlined, without_tallies;
     bool without_wall; /* the samples are too few to add up to METRIC_WALL, or to their threads' lifetimes */
 };
@@ -21,3 +22,7 @@ MUST_CHECK struct error *profile_copy(const struct profile *from, const struct p
  * count from the earlier start and the duration spans both; otherwise durations add up, and the result has no times.
  */
 MUST_CHECK struct error *profile_merge(struct profile *into, const struct profile *from);
+
+/* Adds a part of `from` at the times that it has there, and leaves the info alone. A `joiner` is optional. */
+MUST_CHECK struct error *profile_append(struct profile *into, const struct profile *from,
+                                        const struct profile_part *part, struct joiner *joiner);

@@ -12,8 +12,9 @@
 struct journal {
     const char *target;
     struct builder *builder;
-    struct profile_writer *writer;
-    uint64_t next_flush_ns; /* into the recording */
+    struct journal_consumer consumer;
+    struct profile_writer *writer; /* NULL if there is a consumer */
+    uint64_t next_flush_ns;        /* into the recording */
 
     pthread_t thread;
     bool has_thread;
@@ -37,13 +38,15 @@ static struct error *flush(struct journal *journal)
     TRY(profile_intern_string(profile, text_of(journal->target), &profile->info.target));
     TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
-    TRY(profile_writer_flush(journal->writer, profile));
+    TRY(journal->writer ? profile_writer_flush(journal->writer, profile)
+                        : journal->consumer.take(journal->consumer.context, profile));
     profile_drop_samples(profile);
     journal->next_flush_ns = journal->info.duration_ns + FLUSH_INTERVAL_NS;
 
     if (!builder_is_full(journal->builder))
         return NULL;
-    profile_writer_restart(journal->writer);
+    if (journal->writer)
+        profile_writer_restart(journal->writer);
     return builder_restart(journal->builder);
 }
 
@@ -51,7 +54,7 @@ static struct error *write_batch(struct journal *journal)
 {
     TRY(builder_add(journal->builder, &journal->batch));
     batch_clear(&journal->batch);
-    bool due = journal->info.complete || journal->info.duration_ns >= journal->next_flush_ns;
+    bool due = !journal->writer || journal->info.complete || journal->info.duration_ns >= journal->next_flush_ns;
     return due || builder_is_full(journal->builder) ? flush(journal) : NULL;
 }
 
@@ -80,10 +83,13 @@ struct error *journal_create(const struct journal_settings *settings, struct jou
 {
     CLEANUP(journal_destroy_pointer) struct journal *journal = malloc(sizeof(*journal));
     TRY_ALLOC(journal);
-    *journal = (struct journal){
-        .target = settings->target, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *journal = (struct journal){.target = settings->target,
+                                .consumer = settings->consumer,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
     TRY(builder_create(&settings->builder, &journal->builder));
-    TRY(profile_writer_create(settings->fd, settings->path, &journal->writer));
+    if (!settings->consumer.take)
+        TRY(profile_writer_create(settings->fd, settings->path, &journal->writer));
     int code = pthread_create(&journal->thread, NULL, run, journal);
     if (code)
         return error_system(code, "cannot start a thread");
@@ -154,8 +160,10 @@ struct error *journal_finish(struct journal *journal, struct batch *batch, const
     take_batch(journal, batch, info);
     journal->info.complete = true;
     TRY(write_batch(journal));
-    TRY(write_revisions(journal));
     journal->counts = builder_counts(journal->builder);
+    if (!journal->writer)
+        return NULL;
+    TRY(write_revisions(journal));
     return profile_writer_finish(journal->writer);
 }
 

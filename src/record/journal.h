@@ -5,8 +5,19 @@
 
 struct journal;
 
+/*
+ * Takes the place of a file. After each batch, and on the journal's thread but for the last, `take` is lent what a file
+ * would be given: the samples and tallies since the last call, with long waits in pieces, and the info so far. Its
+ * tables may begin anew between calls. Binaries whose DWARF is postponed never get their lines and inlined calls.
+ */
+struct journal_consumer {
+    struct error *(*take)(void *context, const struct profile *news); /* NULL for no consumer */
+    void *context;
+};
+
 struct journal_settings {
     struct builder_settings builder;
+    struct journal_consumer consumer;
     int fd;             /* stays the caller's */
     const char *path;   /* for messages */
     const char *target; /* in words */

@@ -108,6 +108,7 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .period_ns = SECOND_NS / settings->frequency_hz,
         .waits = settings->waits,
         .syscalls = settings->syscalls,
+        .syscalls_later = settings->syscalls_later,
         .always_copy = settings->check_walks,
     };
     recorder->choice.is_command = settings->target->is_command;
@@ -157,6 +158,7 @@ struct error *recorder_start(struct recorder *recorder)
                     .waits = settings->waits,
                     .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings},
+        .consumer = settings->consumer,
         .fd = settings->output_fd,
         .path = settings->output_path,
         .target = buffer_string(&settings->target->description),
@@ -165,6 +167,14 @@ struct error *recorder_start(struct recorder *recorder)
     if (getpriority(PRIO_PROCESS, 0) == 0) /* unless the user has chosen */
         setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     start_sampling_if_due(recorder, now_ns);
+    return NULL;
+}
+
+struct error *recorder_trace_syscalls(struct recorder *recorder)
+{
+    if (!recorder->settings.syscalls)
+        TRY(collector_trace_syscalls(recorder->collector));
+    recorder->settings.syscalls = true;
     return NULL;
 }
 

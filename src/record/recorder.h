@@ -1,22 +1,28 @@
-/* One recording, from a target to a file. */
+/* One recording, from a target to a file or to a consumer. */
 #pragma once
 
+#include "base/clock.h"
 #include "record/ending.h"
 #include "record/journal.h"
 #include "record/target.h"
+
+/* A wait that goes on is reported late: only what is this much older than a batch is known in full. */
+#define RECORDER_WAIT_LAG_NS (750 * MILLISECOND_NS)
 
 struct recorder;
 
 struct recorder_settings {
     struct target *target;
-    pid_t command_pid; /* a child that has not yet run its program, or 0 */
-    int signal_fd;     /* readable when the user wants to stop */
+    pid_t command_pid;                /* a child that has not yet run its program, or 0 */
+    int signal_fd;                    /* readable when the user wants to stop */
+    struct journal_consumer consumer; /* if there is one, there is no output */
     int output_fd;
     const char *output_path; /* for messages */
     const struct debug_search *search;
     struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
     bool waits, syscalls; /* beside CPU time, which is always sampled */
+    bool syscalls_later;  /* be ready for recorder_trace_syscalls() */
     uint32_t frequency_hz;
     uint64_t delay_ns, duration_ns; /* 0 for none */
     enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */
@@ -39,6 +45,9 @@ const char *recorder_advice(const struct recorder *recorder);
 
 /* Starts the clock and, unless there is a delay, the sampling. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
+
+/* Counts system calls from now on. Until then they cost the target nothing. Needs BPF. */
+MUST_CHECK struct error *recorder_trace_syscalls(struct recorder *recorder);
 
 /* Records for a quarter of a second, or until something ends the recording. */
 MUST_CHECK struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/call_tree.h"
 #include "base/escape.h"
 #include "base/hash.h"
 #include "render/flame_changes.h"
@@ -25,18 +24,16 @@ struct rank {
 struct builder {
     struct flame_tree *tree;
     const struct call_tree *calls;
-    double *sizes;            /* by call node */
-    double *waits;            /* the part of each that is in waits */
-    struct rank last_kept;    /* the others of a lower rank are omitted */
-    uint32_t *frames;         /* for each of the view's frames, the last that was made of it; 0 until used */
+    struct flame_measure *measures; /* by call node */
+    struct rank last_kept;          /* the others of a lower rank are omitted */
+    uint32_t *frames;               /* for each of the view's frames, the last that was made of it; 0 until used */
     VECTOR(uint32_t) earlier; /* for each of the tree's, the one before it that was made of the same frame, or 0 */
     struct buffer name;
 };
 
 static void builder_deinit(struct builder *builder)
 {
-    free(builder->sizes);
-    free(builder->waits);
+    free(builder->measures);
     free(builder->frames);
     vector_deinit(&builder->earlier);
     buffer_deinit(&builder->name);
@@ -77,9 +74,11 @@ enum flame_kind flame_kind_of(const struct view_frame *frame)
     return unnamed ? FLAME_UNNAMED : FLAME_USER;
 }
 
-static enum flame_kind waiting_kind_of(const struct view_frame *frame)
+enum flame_kind flame_kind_at(const struct view_frame *frame, struct flame_measure measure)
 {
     enum flame_kind kind = flame_kind_of(frame);
+    if (!(measure.waits > WAITING_SHARE * measure.size))
+        return kind;
     return kind == FLAME_KERNEL                          ? FLAME_WAITING_KERNEL
            : kind == FLAME_USER || kind == FLAME_UNNAMED ? FLAME_WAITING
                                                          : kind;
@@ -138,8 +137,7 @@ static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t
 {
     struct flame_tree *tree = builder->tree;
     const struct view_frame *frame = call_tree_frame(builder->calls, call);
-    bool waits = builder->waits[call] > WAITING_SHARE * builder->sizes[call];
-    enum flame_kind own_kind = waits ? waiting_kind_of(frame) : flame_kind_of(frame);
+    enum flame_kind own_kind = flame_kind_at(frame, builder->measures[call]);
     unsigned shade = 0;
     enum flame_kind kind = tree->diff ? flame_change_kind(&tree->changes[call], &shade) : own_kind;
 
@@ -159,33 +157,40 @@ static struct error *find_frame(struct builder *builder, uint32_t call, uint32_t
     return NULL;
 }
 
-/* Fills in the sizes, and what is said of the whole profile, omitted nodes included. */
-static void measure_calls(struct builder *builder)
+struct flame_measure *flame_measure_calls(const struct call_tree *calls)
 {
-    const struct call_tree *calls = builder->calls;
-    for (size_t call = calls->nodes.count; call--;) {
+    struct flame_measure *measures = calloc(calls->nodes.count, sizeof(*measures));
+    for (size_t call = calls->nodes.count; measures && call--;) {
         const struct call_node *node = &calls->nodes.items[call];
-        builder->tree->has_negative_weights |= node->self < 0;
-        builder->sizes[call] += fabs(node->self);
+        measures[call].size += fabs(node->self);
         if (!call)
             break;
-        builder->sizes[node->parent] += builder->sizes[call];
         if (call_tree_frame(calls, (uint32_t)call)->kind == FRAME_WAIT)
-            builder->waits[call] = builder->sizes[call];
-        builder->waits[node->parent] += builder->waits[call];
+            measures[call].waits = measures[call].size;
+        measures[node->parent].size += measures[call].size;
+        measures[node->parent].waits += measures[call].waits;
     }
-    for (uint32_t call = 1; call < calls->nodes.count && builder->sizes[0] > 0;) {
+    return measures;
+}
+
+/* Fills in what is said of the whole profile, omitted nodes included. */
+static void describe_calls(struct builder *builder)
+{
+    const struct call_tree *calls = builder->calls;
+    VECTOR_EACH(node, &calls->nodes)
+        builder->tree->has_negative_weights |= node->self < 0;
+    for (uint32_t call = 1; call < calls->nodes.count && builder->measures[0].size > 0;) {
         const struct view_frame *frame = call_tree_frame(calls, call);
         bool truncated = frame->kind == FRAME_MARKER && flame_kind_of(frame) == FLAME_TRUNCATED;
         if (truncated)
-            builder->tree->truncated_share += builder->sizes[call] / builder->sizes[0];
+            builder->tree->truncated_share += builder->measures[call].size / builder->measures[0].size;
         call = truncated ? calls->nodes.items[call].end : call + 1;
     }
 }
 
 static struct rank rank_of(const struct builder *builder, uint32_t call)
 {
-    return (struct rank){builder->sizes[call], builder->calls->nodes.items[call].depth, call};
+    return (struct rank){builder->measures[call].size, builder->calls->nodes.items[call].depth, call};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -243,12 +248,12 @@ static struct error *add_omitted_callees(struct builder *builder, uint32_t call)
     for (uint32_t callee = call + 1; callee < nodes[call].end; callee = nodes[callee].end) {
         if (!is_kept(builder, callee)) {
             total += nodes[callee].total;
-            size += builder->sizes[callee];
+            size += builder->measures[callee].size;
         }
     }
     if (size == 0)
         return NULL;
-    builder->tree->omitted_share += size / builder->sizes[0];
+    builder->tree->omitted_share += size / builder->measures[0].size;
     return add_node(builder->tree, OMITTED_FRAME, FLAME_NO_CALL, nodes[call].depth + 1, total);
 }
 
@@ -289,11 +294,10 @@ static struct error *build(struct flame_tree *tree, const struct call_tree *call
     TRY(add_frame(&builder, text_of("all"), FLAME_ROOT, ""));
     TRY(add_frame(&builder, text_of("[omitted]"), FLAME_OMITTED, "callees too small or too deep for this file"));
 
-    builder.sizes = calloc(calls->nodes.count, sizeof(*builder.sizes));
+    builder.measures = flame_measure_calls(calls);
     builder.frames = calloc(tree->view->frames.count + 1, sizeof(*builder.frames));
-    builder.waits = calloc(calls->nodes.count, sizeof(*builder.waits));
-    TRY_ALLOC(builder.sizes && builder.frames && builder.waits);
-    measure_calls(&builder);
+    TRY_ALLOC(builder.measures && builder.frames);
+    describe_calls(&builder);
     TRY(choose_last_kept(&builder, max_nodes));
     TRY(add_kept_calls(&builder));
     sum_nodes(tree);

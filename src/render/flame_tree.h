@@ -66,6 +66,17 @@ MUST_CHECK struct error *flame_tree_init(struct flame_tree *tree, const struct v
 MUST_CHECK struct error *flame_tree_init_diff(struct flame_tree *tree, const struct diff *diff, size_t max_nodes);
 void flame_tree_deinit(struct flame_tree *tree);
 
+struct flame_measure {
+    double size;  /* as in a flame_node */
+    double waits; /* the part of it that leads to waits */
+};
+
+/* One for each node, for the caller to free. NULL if memory runs out. */
+struct flame_measure *flame_measure_calls(const struct call_tree *calls);
+
+/* The kind of a frame at a node with that measure. */
+enum flame_kind flame_kind_at(const struct view_frame *frame, struct flame_measure measure);
+
 /* The kind of a frame where it runs, and its shade of that kind's colour. */
 enum flame_kind flame_kind_of(const struct view_frame *frame);
 unsigned flame_shade_of(struct text name);

@@ -10,13 +10,8 @@ static struct text binary_name(const struct view_frame *frame)
     return text_of(frame->several_binaries ? "(several)" : path_base_name(frame->binary));
 }
 
-struct function_columns {
-    int value;
-    size_t binary;
-};
-
-static struct function_columns measure_functions(struct page *page, const struct view *view,
-                                                 const struct function_cost *functions, size_t count)
+struct function_columns measure_functions(struct page *page, const struct view *view,
+                                          const struct function_cost *functions, size_t count)
 {
     size_t value = MIN(strlen(view->metric), MAX_METRIC_COLUMNS), binary = 0;
     for (const struct function_cost *function = functions; function < functions + count; function++) {
@@ -47,6 +42,17 @@ static void draw_name(struct page *page, const struct view_frame *frame)
         page_printf(page, STYLE_FAINT, "%s", remark);
 }
 
+void draw_function(struct page *page, const struct view *view, struct function_columns columns,
+                   const struct function_cost *function)
+{
+    draw_share(page, view, function->self, true);
+    page_printf(page, STYLE_PLAIN, "%*s  ", columns.value,
+                function->self == 0 ? "" : quantity_of(function->self, view->unit).text);
+    draw_share(page, view, function->total, false);
+    draw_binary(page, binary_name(function->frame), columns.binary);
+    draw_name(page, function->frame);
+}
+
 void draw_functions(struct page *page, const struct view *view, const struct function_table *table, size_t count)
 {
     const struct function_cost *functions = table->functions.items;
@@ -60,12 +66,7 @@ void draw_functions(struct page *page, const struct view *view, const struct fun
     page_end_line(page);
 
     for (const struct function_cost *function = functions; function < functions + count; function++) {
-        draw_share(page, view, function->self, true);
-        page_printf(page, STYLE_PLAIN, "%*s  ", columns.value,
-                    function->self == 0 ? "" : quantity_of(function->self, view->unit).text);
-        draw_share(page, view, function->total, false);
-        draw_binary(page, binary_name(function->frame), columns.binary);
-        draw_name(page, function->frame);
+        draw_function(page, view, columns, function);
         page_end_line(page);
     }
     size_t left_out = table->functions.count - count;

@@ -61,15 +61,15 @@ size_t page_room(const struct page *page)
 }
 
 /* The main East Asian and emoji blocks. wcwidth() knows them only in a UTF-8 locale that is installed. */
-static bool is_wide(uint32_t code_point)
+size_t character_columns(uint32_t code_point)
 {
     static const uint32_t blocks[][2] = {{0x1100, 0x115f}, {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},   {0xf900, 0xfaff},
                                          {0xfe30, 0xfe6f}, {0xff00, 0xff60}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
     for (size_t i = 0; i < ARRAY_SIZE(blocks) && code_point >= blocks[i][0]; i++) {
         if (code_point <= blocks[i][1])
-            return true;
+            return 2;
     }
-    return false;
+    return 1;
 }
 
 /* Takes characters off the front of escaped text while they fit in `limit` columns, and returns how many they take. */
@@ -78,7 +78,7 @@ static size_t take_columns(struct text *text, size_t limit)
     size_t columns = 0;
     while (text->length) {
         uint32_t code_point = 0;
-        size_t size = utf8_decode(*text, &code_point), width = is_wide(code_point) ? 2 : 1;
+        size_t size = utf8_decode(*text, &code_point), width = character_columns(code_point);
         if (columns + width > limit)
             break;
         columns += width;
@@ -105,14 +105,19 @@ size_t page_measure(struct page *page, struct text text)
     return columns_of(escape(page, text));
 }
 
+const char *style_code(enum style style)
+{
+    static const char *const codes[] = {[STYLE_PLAIN] = "0",        [STYLE_STRONG] = "1",    [STYLE_FAINT] = "2",
+                                        [STYLE_HOT] = "31",         [STYLE_WARNING] = "33",  [STYLE_KERNEL] = "36",
+                                        [STYLE_CONTENDED] = "1;35", [STYLE_TRANSFER] = "32", [STYLE_IDLE] = "94"};
+    return codes[style];
+}
+
 static void append(struct page *page, enum style style, struct text escaped)
 {
-    static const char *const codes[] = {
-        [STYLE_STRONG] = "1",  [STYLE_FAINT] = "2",        [STYLE_HOT] = "31",      [STYLE_WARNING] = "33",
-        [STYLE_KERNEL] = "36", [STYLE_CONTENDED] = "1;35", [STYLE_TRANSFER] = "32", [STYLE_IDLE] = "94"};
     bool styled = page->colour && style != STYLE_PLAIN && escaped.length;
     if (styled)
-        buffer_printf(&page->text, "\033[%sm", codes[style]);
+        buffer_printf(&page->text, "\033[%sm", style_code(style));
     buffer_append(&page->text, escaped.bytes, escaped.length);
     if (styled)
         buffer_printf(&page->text, "\033[0m");

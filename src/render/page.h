@@ -14,7 +14,14 @@ enum style {
     STYLE_CONTENDED, /* these three are for waits: see cause_colours.h */
     STYLE_TRANSFER,
     STYLE_IDLE,
+    STYLE_COUNT
 };
+
+/* What stands between "\033[" and "m" before text of that style. After it comes the code of STYLE_PLAIN. */
+const char *style_code(enum style style);
+
+/* 1 or 2. */
+size_t character_columns(uint32_t code_point);
 
 /* A zeroed page is plain ASCII, and cuts no names. */
 struct page {

@@ -5,6 +5,19 @@
 #include "render/outline.h"
 #include "render/page.h"
 
+/* The widths of the columns that vary. Two spaces follow each, and `binary` is 0 if that column is left out. */
+struct function_columns {
+    int value;
+    size_t binary;
+};
+
+struct function_columns measure_functions(struct page *page, const struct view *view,
+                                          const struct function_cost *functions, size_t count);
+
+/* One row, without the end of its line. */
+void draw_function(struct page *page, const struct view *view, struct function_columns columns,
+                   const struct function_cost *function);
+
 /* The first `count` rows, under a heading. */
 void draw_functions(struct page *page, const struct view *view, const struct function_table *table, size_t count);
 
