@@ -34,7 +34,7 @@ libraries = [
 sources = []
 cli_sources = []
 foreach folder : ['bpf', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
-                  'format', 'service', 'cli']
+                  'tui', 'format', 'service', 'cli']
   subdir('src' / folder)
 endforeach
 subdir('web')

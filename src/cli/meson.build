@@ -1,6 +1,7 @@
 cli_sources += files(
   'annotate.c',
   'browser.c',
+  'captured_output.c',
   'command.c',
   'diff.c',
   'diff_inputs.c',
@@ -21,6 +22,11 @@ cli_sources += files(
   'supervisor.c',
   'symbolize.c',
   'symbolizer.c',
+  'terminal.c',
+  'top.c',
+  'top_print.c',
+  'top_show.c',
   'view.c',
+  'view_terminal.c',
   'waits.c',
 )

@@ -1,10 +1,12 @@
 #include "cli/browser.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/view_terminal.h"
 #include "render/viewer.h"
 
 struct view_settings {
     const char *title;
+    bool tui;
     struct browser_settings browser;
     struct reading_settings reading;
 };
@@ -32,21 +34,26 @@ static struct error *show_page(struct view_settings *settings, size_t path_count
 
 static int run_view(void *settings, size_t operand_count, char **operands)
 {
-    return output_status(show_page(settings, operand_count, (const char *const *)operands));
+    struct view_settings *view = settings;
+    const char *const *paths = (const char *const *)operands;
+    return output_status(view->tui ? view_in_terminal(&view->reading, operand_count, paths)
+                                   : show_page(view, operand_count, paths));
 }
 
 #define FIELD(name) offsetof(struct view_settings, name)
 
 static const struct command_option options[] = {
+    {"tui", 0, OPTION_FLAG, FIELD(tui), NULL, "in the terminal, where ? lists the keys"},
     {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of the page"},
     {0},
 };
 
 const struct command view_command = {
     .name = "view",
-    .summary = "Explore a profile in the browser",
+    .summary = "Explore a profile in the browser or the terminal",
     .usage = "[FILE...] [OPTIONS]",
     .examples = "dwell view\n"
+                "dwell view --tui\n"
                 "dwell view run1.dwell run2.dwell --process redis\n"
                 "dwell view --port 8080 --no-browser\n",
     .groups = (const struct option_group[]){{"Options", options},

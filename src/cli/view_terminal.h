@@ -1,0 +1,8 @@
+/* `dwell view --tui`. */
+#pragma once
+
+#include "cli/reading.h"
+
+/* Loads the files, and shows them until the user quits. */
+MUST_CHECK struct error *view_in_terminal(struct reading_settings *settings, size_t path_count,
+                                          const char *const *paths);

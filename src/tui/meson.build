@@ -1,0 +1,17 @@
+sources += files(
+  'canvas.c',
+  'chrome.c',
+  'explorer.c',
+  'flame_boxes.c',
+  'flame_screen.c',
+  'function_screen.c',
+  'help.c',
+  'keys.c',
+  'looks.c',
+  'scroll.c',
+  'search.c',
+  'text_screens.c',
+  'trail.c',
+  'tree_pane.c',
+  'tree_screens.c',
+)
