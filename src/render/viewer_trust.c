@@ -1,7 +1,8 @@
-/* How far to trust a profile, in the words of `dwell report` and `dwell info`. */
+/* How far to trust a profile, and whether it hangs, in the words of `dwell report`, `info` and `waits`. */
 #include "render/info.h"
 #include "render/report_heading.h"
 #include "render/viewer.h"
+#include "render/wait_words.h"
 
 enum {
     UNBROKEN_COLUMNS = 1 << 16, /* so that each caveat is one line, for the browser to break */
@@ -41,11 +42,29 @@ static struct error *pack_info(struct pack *pack, const struct view *view)
     info_draw(&page, &summary, &gaps);
     json_integer(&pack->about, "completeSamples", summary_complete_samples(&summary));
     json_integer(&pack->about, "truncatedSamples", summary.truncated_samples);
+    json_integer(&pack->about, "lostSamples", view->profile->info.counters[COUNTER_LOST_SAMPLES]);
+    const struct lifetime *lives = &summary.lifetimes.total;
+    json_number(&pack->about, "lifetimeNs", lives->lifetime);
+    json_number(&pack->about, "accountedNs", lives->lifetime - lifetime_remainder(lives));
     return pack_page(pack, "info", &page);
+}
+
+static struct error *pack_stalls(struct pack *pack, const struct view *view)
+{
+    if (!view->profile->info.has_waits)
+        return NULL;
+    CLEANUP(wait_analysis_deinit) struct wait_analysis analysis = {0};
+    CLEANUP(page_deinit) struct page page = {.columns = INFO_COLUMNS, .unicode = true};
+    struct selection selection = view->selection;
+    selection.metric = NULL;
+    TRY(wait_analysis_init(&analysis, view->profile, &selection, NULL));
+    draw_stalls(&(struct wait_drawer){&page, &analysis.timeline, &analysis});
+    return pack_page(pack, "stalls", &page);
 }
 
 struct error *viewer_pack_trust(struct pack *pack, const struct view *view)
 {
     TRY(pack_caveats(pack, view));
+    TRY(pack_stalls(pack, view));
     return pack_info(pack, view);
 }

@@ -48,7 +48,7 @@ export class App {
     readAddress() {
         const state = parseState(location.hash, this.defaults);
         if (this.profile.findMetric(state.metric) < 0) state.metric = this.defaults.metric;
-        if (this.profile.frames.name[state.frame] === undefined) state.frame = 0;
+        state.frame = this.functionOrNone(state.frame);
         const hasRange = this.profile.about.hasTimes && state.from < state.until;
         return hasRange ? state : { ...state, from: 0, until: Infinity };
     }
@@ -75,6 +75,19 @@ export class App {
         // Browsers refuse more than a few changes of the address a second.
         this.addressTimer ||= window.setTimeout(() => this.replaceAddress(), 300);
         this.onChange();
+    }
+
+    /**
+     * The properties of a link that changes the state, and that can also be copied or opened in another tab.
+     * @param {Partial<State>} changes
+     */
+    link(changes) {
+        const onclick = (/** @type {MouseEvent} */ event) => {
+            if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+            event.preventDefault();
+            this.set(changes);
+        };
+        return { href: formatState({ ...this.state, ...changes }, this.defaults), onclick };
     }
 
     replaceAddress() {
@@ -130,6 +143,14 @@ export class App {
         return this.remember("matches", [tree, frames], () => tree.match(frames));
     }
 
+    /**
+     * A frame as the state's chosen function, which a process or a thread cannot be.
+     * @param {number} frame
+     */
+    functionOrNone(frame) {
+        return this.profile.isFunction(frame) ? frame : 0;
+    }
+
     get unit() {
         return this.profile.about.metrics[this.profile.findMetric(this.state.metric)]?.unit ?? "count";
     }
@@ -143,10 +164,10 @@ export class App {
     }
 
     /**
-     * A weight as a share of the selection.
+     * A weight as a share of the selection, or of another whole.
      * @param {number} weight
      */
-    share(weight) {
-        return formatPercent(weight, this.selection.total);
+    share(weight, whole = this.selection.total) {
+        return formatPercent(weight, whole);
     }
 }

@@ -1,6 +1,6 @@
 import { fill, make, refill, toggle } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
-import { binaryName, directionSwitch, emptiness, frameName, invert, legend } from "./parts.js";
+import { binaryName, costOf, directionSwitch, emptiness, frameName, invert, legend } from "./parts.js";
 
 /** @import { App, View } from "./app.js" */
 /** @import { Branch } from "./branches.js" */
@@ -32,8 +32,7 @@ class FlameScreen {
      */
     zoomTo(branch, span = []) {
         this.cursor &&= branch;
-        const frame = this.app.profile.isFunction(branch.frame) ? branch.frame : 0;
-        this.app.set({ zoom: branch.path(), span, frame });
+        this.app.set({ zoom: branch.path(), span, frame: this.app.functionOrNone(branch.frame) });
     }
 
     update() {
@@ -48,11 +47,23 @@ class FlameScreen {
                 toggle("By name", byName, () => this.order(true), "Order of neighbours (o)")),
             Boolean(zoom.parent || span.length) &&
                 make("button", { onclick: () => this.zoomTo(app.root), title: "Escape" }, "Reset zoom"),
+            Boolean(app.matches?.count) && make("button", { onclick: () => this.findNext(), title: "n" }, "Next match"),
             key);
         if (empty) return;
         this.describe(this.cursor ?? zoom);
         this.graph.show({ zoom, span, byName, cursor: this.cursor });
         key.replaceWith(legend(app, this.graph.looks));
+    }
+
+    /** Zooms to the caller of each outermost match in turn, the largest first, with the cursor on the match. */
+    findNext() {
+        const { app } = this, { tree, matches, state } = app;
+        if (!matches?.count) return;
+        const tour = app.remember("tour", [matches], () => ({ nodes: tree.outermostMatches(matches), visits: 0 }));
+        const path = tree.shape.pathTo(tour.nodes[tour.visits++ % tour.nodes.length]);
+        if (state.inverted) invert(app, false);
+        this.cursor = app.root.follow(path);
+        app.set({ zoom: path.slice(0, -1), span: [], frame: app.functionOrNone(this.cursor.frame) });
     }
 
     /** @param {boolean} byName */
@@ -63,10 +74,8 @@ class FlameScreen {
     /** @param {Branch} branch */
     describe({ frame, total, self, upward, tree }) {
         const { app } = this;
-        const cost = (/** @type {string} */ label, /** @type {number} */ value) => (
-            make("span", "cost", `${label} `, make("b", {}, app.amount(value)), ` ${app.share(value)}`));
-        fill(this.status, frameName(app, frame), binaryName(app, frame), cost("total", total),
-            frame > 0 && !upward && cost("self", self),
+        fill(this.status, frameName(app, frame), binaryName(app, frame), costOf(app, "total", total),
+            frame > 0 && !upward && costOf(app, "self", self),
             tree.size !== tree.total && make("span", "faint", "Widths count negative values as positive."),
             app.profile.isFunction(frame) &&
                 make("button", { onclick: () => app.set({ view: "functions", frame }) }, "Callers and callees"));
@@ -77,11 +86,12 @@ class FlameScreen {
         const { app, zoom, cursor } = this, { span, inverted, byName } = app.state;
         if (key.startsWith("Arrow")) {
             const { frame } = this.cursor = this.graph.neighbour(cursor ?? zoom, key);
-            app.adjust({ frame: app.profile.isFunction(frame) ? frame : 0 });
+            app.adjust({ frame: app.functionOrNone(frame) });
         } else if (key === "Enter" && cursor) this.zoomTo(cursor);
         else if (key === "Backspace") this.zoomTo(span.length ? zoom : zoom.parent ?? zoom);
         else if (key === "Escape" && (zoom.parent || span.length)) this.zoomTo(app.root);
         else if (key === "b") invert(app, !inverted);
+        else if (key === "n") this.findNext();
         else if (key === "o") this.order(!byName);
         else return false;
         return true;
@@ -96,6 +106,7 @@ export const flameView = {
         ["← ↑ ↓ →", "move between frames"],
         ["Enter", "zoom to the frame"],
         ["Backspace", "zoom out by one caller"],
+        ["n", "go to the next match"],
         ["b", "top-down or bottom-up"],
         ["o", "largest first, or by name"],
     ],

@@ -2,15 +2,21 @@
 import { App } from "./app.js";
 import { fill, make } from "./dom.js";
 import { flameView } from "./flame_view.js";
+import { functionsView } from "./functions_view.js";
 import { loadPack } from "./pack.js";
 import { Profile } from "./profile.js";
 import { Shell } from "./shell.js";
+import { summaryView } from "./summary_view.js";
+import { treeView } from "./tree_view.js";
 
 /** @import { View } from "./app.js" */
 
 /** The page opens on the first that suits the profile. @type {View[]} */
 const TABS = [
+    summaryView,
     flameView,
+    treeView,
+    functionsView,
 ];
 
 /** @type {View[]} */

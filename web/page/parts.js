@@ -32,9 +32,19 @@ export function legend({ profile }, looks) {
  * @param {App} app
  * @param {number} frame
  */
-export function frameName({ profile }, frame, look = profile.lookOf(frame)) {
-    const name = profile.frames.name[frame];
-    return make("span", { className: "name", title: name.slice(0, 1000) }, swatch(look), name);
+export function frameName({ profile, matches }, frame, look = profile.lookOf(frame)) {
+    const name = profile.frames.name[frame], className = matches?.frames[frame] ? "name match" : "name";
+    return make("span", { className, title: name.slice(0, 1000) }, swatch(look), name);
+}
+
+/**
+ * "total 1.20 s 12.0%"
+ * @param {App} app
+ * @param {string} label
+ * @param {number} weight
+ */
+export function costOf(app, label, weight) {
+    return make("span", "cost", `${label} `, make("b", {}, app.amount(weight)), ` ${app.share(weight)}`);
 }
 
 /**

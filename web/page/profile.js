@@ -25,9 +25,13 @@ export const IN_WALL = 1 << 2;
  * @property {{metric: string, kernel: boolean, inlined: boolean, byThread: boolean, idle: boolean}} opening
  * @property {Record<string, string | null>} selection the expressions that left samples out, by option
  * @property {string} caveats one a line
- * @property {string} info
+ * @property {string} info as `dwell info` prints it
+ * @property {string} [stalls] deadlocks and stuck locks, as `dwell waits` prints them
  * @property {number} completeSamples
  * @property {number} truncatedSamples
+ * @property {number} lostSamples
+ * @property {number} lifetimeNs of all threads, where waits were recorded
+ * @property {number} accountedNs their CPU time and waits, which should come to the same
  * @property {number} hiddenKernelFrame
  * @property {string[]} looks the classes of shared/colours.css; that of a wait is its cause
  */

@@ -159,6 +159,16 @@ export class Shape {
         this.outermost = this.findOutermost();
     }
 
+    /**
+     * The frames from below the root to a node.
+     * @param {number} node
+     */
+    pathTo(node) {
+        const frames = [];
+        for (; node; node = this.parent[node]) frames.push(this.frame[node]);
+        return frames.reverse();
+    }
+
     linkChildren() {
         const { parent, firstChild, nextSibling } = this;
         for (let node = this.count - 1; node > 0; node--) {

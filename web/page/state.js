@@ -29,6 +29,8 @@ export const DEFAULT_STATE = {
     byName: false,
     sort: "self",
     reversed: false,
+    /** Callers and callees as lists, and not as graphs. */
+    listed: false,
 };
 
 /** @typedef {typeof DEFAULT_STATE} State */

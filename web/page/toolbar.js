@@ -44,6 +44,8 @@ export class Toolbar {
     constructor(app) {
         this.app = app;
         this.toggles = TOGGLES.filter(({ suits }) => suits(app.profile));
+        const names = app.profile.about.metrics.map(({ name }) => name);
+        this.metrics = [...new Set([...Object.keys(METRIC_HELP).filter((name) => names.includes(name)), ...names])];
         this.controls = make("div", "controls");
         this.found = make("output", "found");
         this.search = make("input", {
@@ -72,7 +74,7 @@ export class Toolbar {
     }
 
     metricSwitch() {
-        const { app } = this, names = [...new Set(app.profile.about.metrics.map(({ name }) => name))];
+        const { app, metrics: names } = this;
         const choose = (/** @type {string} */ metric) => app.set({ metric, span: [] });
         if (names.length <= MAX_METRIC_BUTTONS) {
             return names.length > 1 && make("div", { className: "switch", role: "group", ariaLabel: "Metric" },
@@ -99,13 +101,12 @@ export class Toolbar {
 
     /** @param {string} key */
     press(key) {
-        const { app } = this, { metrics } = app.profile.about;
+        const { app, metrics } = this;
         const field = this.toggles.find((known) => known.key === key)?.field;
         if (field) app.set({ [field]: !app.state[field], span: [] });
         else if (key === "/") this.search.select();
         else if (key === "m" && metrics.length) {
-            const last = metrics.findLastIndex(({ name }) => name === app.state.metric);
-            app.set({ metric: metrics[(last + 1) % metrics.length].name, span: [] });
+            app.set({ metric: metrics[(metrics.indexOf(app.state.metric) + 1) % metrics.length], span: [] });
         } else return false;
         return true;
     }

@@ -32,7 +32,7 @@ export class Tree {
         this.size = weights.some((weight) => weight < 0) ? this.sumCallees(this.self.map(Math.abs)) : this.total;
         /** The part of the size that is in waits. */
         this.waiting = this.findWaits();
-        /** @type {{self: Float64Array, total: Float64Array, frames: number[]} | undefined} */
+        /** @type {{self: Float64Array, total: Float64Array, waiting: Float64Array, frames: number[]} | undefined} */
         this.cachedFunctions = undefined;
     }
 
@@ -57,16 +57,18 @@ export class Tree {
     get functions() {
         if (this.cachedFunctions) return this.cachedFunctions;
         const { frame, count, outermost, frameCount } = this.shape;
-        const self = new Float64Array(frameCount), total = new Float64Array(frameCount);
+        const [self, total, waiting] = [0, 0, 0].map(() => new Float64Array(frameCount));
         const present = new Uint8Array(frameCount);
         for (let node = 1; node < count; node++) {
             if (!this.size[node]) continue;
             present[frame[node]] = 1;
             self[frame[node]] += this.self[node];
-            if (outermost[node]) total[frame[node]] += this.total[node];
+            if (!outermost[node]) continue;
+            total[frame[node]] += this.total[node];
+            waiting[frame[node]] += this.waiting[node];
         }
         const frames = [...present.keys()].filter((row) => present[row] && this.profile.isFunction(row));
-        return (this.cachedFunctions = { self, total, frames });
+        return (this.cachedFunctions = { self, total, waiting, frames });
     }
 
     /**
@@ -85,6 +87,16 @@ export class Tree {
             for (let caller = node; !within[caller]; caller = parent[caller]) within[caller] = 1;
         }
         return { frames, above, within, total, count: seen.reduce((sum, one) => sum + one, 0) };
+    }
+
+    /**
+     * The matching nodes that have no match among their callers, the largest first.
+     * @param {Matches} matches
+     */
+    outermostMatches({ above }) {
+        const { parent, count } = this.shape, nodes = [];
+        for (let node = 1; node < count; node++) if (above[node] && !above[parent[node]]) nodes.push(node);
+        return nodes.sort((a, b) => this.size[b] - this.size[a]);
     }
 }
 
