@@ -23,7 +23,7 @@ struct function_evidence {
     struct amount self_in_run, total_in_run;
     struct evidence self, total;
     uint32_t counted_until; /* a node before this lies within a call of the same function */
-    bool is_called;
+    uint32_t depth;         /* the least; 0 if it is on no stack */
 };
 
 struct builder {
@@ -134,7 +134,7 @@ static struct error *build_tree(struct builder *builder)
         builder->nodes[stacks[row]] = row;
         builder->outermost[row] = row >= function->counted_until;
         function->counted_until = MAX(function->counted_until, node->end);
-        function->is_called = true;
+        function->depth = function->depth ? MIN(function->depth, node->depth) : node->depth;
     }
     return NULL;
 }
@@ -233,14 +233,14 @@ static struct error *judge_functions(struct builder *builder)
     diff->whole = judge_change(judge, &judge->whole, WHOLE_ALPHA * alpha);
     for (size_t frame = 0; frame < diff->view->frames.count; frame++) {
         const struct function_evidence *function = &builder->functions[frame];
-        if (!function->is_called || !frame_is_function(&frames[frame]))
+        if (!function->depth || !frame_is_function(&frames[frame]))
             continue;
         struct change self = judge_part(judge, &function->self, SELF_ALPHA * alpha, self_sizes);
         struct change total = is_same_test(&function->total, &function->self) ? self
                               : is_same_test(&function->total, &judge->whole)
                                   ? diff->whole
                                   : judge_part(judge, &function->total, TOTAL_ALPHA * alpha, total_sizes);
-        TRY_ALLOC(VECTOR_PUSH(&diff->functions, (struct diff_function){&frames[frame], self, total}));
+        TRY_ALLOC(VECTOR_PUSH(&diff->functions, (struct diff_function){&frames[frame], self, total, function->depth}));
     }
     VECTOR_SORT(&diff->functions, compare_growth);
     return NULL;

@@ -31,6 +31,7 @@ struct diff_run {
 struct diff_function {
     const struct view_frame *frame;
     struct change self, total;
+    uint32_t depth; /* of its outermost call */
 };
 
 /* Something that goes by another name on each side, and was taken for one. */

@@ -1,20 +1,24 @@
 #include "render/diff.h"
 
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/escape.h"
+#include "cli/browser.h"
 #include "cli/diff_inputs.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "format/folded.h"
 #include "render/diff_words.h"
 #include "render/flame.h"
+#include "render/viewer.h"
 
 struct diff_settings {
     struct operand_mark versus;
     const char *format, *output, *title, *limit;
     const char *fail_above, *alpha, *per, *sample_weight;
-    bool json, normalize;
+    bool json, normalize, view;
+    struct browser_settings browser;
     struct reading_settings reading;
 };
 
@@ -24,6 +28,7 @@ enum diff_format {
     DIFF_MARKDOWN,
     DIFF_FOLDED,
     DIFF_SVG,
+    DIFF_HTML,
     DIFF_FORMAT_COUNT
 };
 
@@ -31,10 +36,10 @@ static const struct {
     const char *name, *extension;
 } diff_formats[DIFF_FORMAT_COUNT] = {
     [DIFF_TEXT] = {"text", ".txt"},        [DIFF_JSON] = {"json", ".json"}, [DIFF_MARKDOWN] = {"markdown", ".md"},
-    [DIFF_FOLDED] = {"folded", ".folded"}, [DIFF_SVG] = {"svg", ".svg"},
+    [DIFF_FOLDED] = {"folded", ".folded"}, [DIFF_SVG] = {"svg", ".svg"},    [DIFF_HTML] = {"html", ".html"},
 };
 
-#define FORMAT_NAMES "text, json, markdown, folded or svg"
+#define FORMAT_NAMES "text, json, markdown, folded, svg or html"
 
 /* What the options come to. */
 struct request {
@@ -47,6 +52,8 @@ static struct error *choose_format(const struct diff_settings *settings, enum di
 {
     if (settings->json && settings->format && strcmp(settings->format, "json") != 0)
         return error_new("--json and -f %s ask for different things", settings->format);
+    if (settings->view && (settings->json || settings->format || settings->output))
+        return error_new("--view serves the page and writes nothing; for a file, give -o changes.html alone");
     const char *name = settings->json ? "json" : settings->format;
     const char *extension = settings->output ? strrchr(settings->output, '.') : NULL;
     for (*ret = 0; *ret < DIFF_FORMAT_COUNT; ++*ret) {
@@ -126,6 +133,16 @@ static struct error *refuse_empty(const struct diff_inputs *inputs)
     return selected ? NULL : error_new("the selection leaves no samples, so --fail-above has nothing to judge");
 }
 
+/* Appends the page to `html`, or without that serves it. */
+static struct error *make_page(const struct diff_settings *settings, const struct diff *diff, struct buffer *html)
+{
+    CLEANUP(pack_deinit) struct pack pack;
+    pack_begin(&pack);
+    TRY(viewer_pack_diff(&pack, diff, settings->title));
+    TRY(pack_finish(&pack));
+    return html ? viewer_write_file(html, &pack) : browser_show(&settings->browser, &pack);
+}
+
 static struct error *write_diff(const struct diff_settings *settings, const struct request *request,
                                 const struct diff *diff)
 {
@@ -146,10 +163,20 @@ static struct error *write_diff(const struct diff_settings *settings, const stru
     case DIFF_SVG:
         TRY(flame_render_diff(&page.text, diff, settings->title));
         break;
+    case DIFF_HTML:
+        TRY(make_page(settings, diff, &page.text));
+        break;
     default:
         TRY(diff_draw(&page, diff, request->limit));
     }
     return output_deliver(&output, &page.text);
+}
+
+static bool outputs_are_one(void)
+{
+    struct stat out, error;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 && out.st_dev == error.st_dev &&
+           out.st_ino == error.st_ino;
 }
 
 /* A log should say why a job failed, also when the result went elsewhere. Folded stacks have no room for notes. */
@@ -161,8 +188,8 @@ static struct error *tell_the_rest(const struct diff_settings *settings, const s
     struct text note, notes = buffer_text(&words.notes);
     while (request->format == DIFF_FOLDED && diff_next_note(&notes, &note))
         command_note("%.*s", (int)note.length, note.bytes);
-    bool on_screen = request->format == DIFF_TEXT && !settings->output && isatty(STDOUT_FILENO);
-    if (diff_verdict(diff) >= VERDICT_UNPROVEN && !on_screen)
+    bool is_said = request->format == DIFF_TEXT && !settings->output && !settings->view && outputs_are_one();
+    if (diff_verdict(diff) >= VERDICT_UNPROVEN && !is_said)
         command_note("%s", buffer_string(&words.verdict));
     return NULL;
 }
@@ -184,7 +211,7 @@ static struct error *compare(struct diff_settings *settings, size_t count, char 
     TRY(diff_init(&diff, inputs.runs.items, inputs.runs.count, &request.options));
     TRY(diff_check_scales(&diff));
     *ret = diff_verdict(&diff);
-    TRY(write_diff(settings, &request, &diff));
+    TRY(settings->view ? make_page(settings, &diff, NULL) : write_diff(settings, &request, &diff));
     return tell_the_rest(settings, &request, &diff);
 }
 
@@ -214,8 +241,9 @@ static const struct command_option writing_options[] = {
     {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", FORMAT_NAMES "; without it, the name of OUT decides"},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON"},
+    {"view", 0, OPTION_FLAG, FIELD(view), NULL, "explore the comparison in the browser"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "up to N rows of each table; 0 for all"},
-    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph"},
+    {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph or page"},
     {0},
 };
 
@@ -224,11 +252,13 @@ const struct command diff_command = {
     .summary = "Compare profiles, telling a regression from noise",
     .usage = "BASE NEW [OPTIONS], or BASE... --versus NEW... [OPTIONS]",
     .examples = "dwell diff profile.dwell.old profile.dwell\n"
+                "dwell diff base.dwell new.dwell --view\n"
                 "dwell diff base.dwell new.dwell -o changes.svg\n"
                 "dwell diff base.dwell new.dwell --metric cpu --per 120000,95000\n"
                 "dwell diff base-*.dwell --versus new-*.dwell --fail-above 5% -f markdown\n",
     .groups = (const struct option_group[]){{"Comparing", comparing_options},
                                             {"Writing", writing_options},
+                                            {"Serving, with --view", browser_options, FIELD(browser)},
                                             {READING_TITLE, reading_options, FIELD(reading)},
                                             {0}},
     .settings_bytes = sizeof(struct diff_settings),

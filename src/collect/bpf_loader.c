@@ -89,7 +89,8 @@ static int attach_tracepoint(const struct bpf_program *program, long flags, stru
 {
     (void)flags;
     bool is_typed = bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
-    *ret = is_typed ? bpf_program__attach_trace(program) : bpf_program__attach_raw_tracepoint(program, target_of(program));
+    *ret =
+        is_typed ? bpf_program__attach_trace(program) : bpf_program__attach_raw_tracepoint(program, target_of(program));
     return *ret ? 0 : -errno;
 }
 

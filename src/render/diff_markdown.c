@@ -39,11 +39,11 @@ static void append_row(struct buffer *markdown, const struct diff *diff, const s
     for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++)
         cells[column] = diff_table_cell(diff, change, column);
     const char *strong = change->significant ? "**" : "";
-    buffer_printf(markdown, "| %s%s%s%s | ", strong, diff_finding(change), strong, row->moved ? " (moved)" : "");
+    buffer_printf(markdown, "| %s%s%s | ", strong, diff_finding(change), strong);
     append_code(markdown, row->frame->name);
-    buffer_printf(markdown, " | %s | %s | %s%s%s (%s) | %s to %s |\n", cells[COLUMN_BASE].text, cells[COLUMN_NEW].text,
-                  strong, cells[COLUMN_GROWTH].text, strong, cells[COLUMN_RELATIVE].text, cells[COLUMN_LOW].text,
-                  cells[COLUMN_HIGH].text);
+    buffer_printf(markdown, "%s | %s | %s | %s%s%s (%s) | %s to %s |\n", row->remark, cells[COLUMN_BASE].text,
+                  cells[COLUMN_NEW].text, strong, cells[COLUMN_GROWTH].text, strong, cells[COLUMN_RELATIVE].text,
+                  cells[COLUMN_LOW].text, cells[COLUMN_HIGH].text);
 }
 
 /* A table that has nothing beyond noise is folded away. */

@@ -17,7 +17,8 @@ enum diff_column {
 struct diff_row {
     const struct view_frame *frame;
     const struct change *change;
-    bool moved;
+    uint32_t depth;
+    char remark[32]; /* " (moved)", or how many rows with the same costs it stands for, or "" */
 };
 
 /* A zeroed table may be given to diff_table_deinit(). */
@@ -27,7 +28,10 @@ struct diff_table {
     char rest[128];               /* a sentence on the rows that were left out, or "" */
 };
 
-/* By total cost, it leaves out the functions that call nothing and those that everything runs under. */
+/*
+ * By total cost, it leaves out the functions that call nothing. Unless `limit` is SIZE_MAX, it also leaves out those
+ * that nearly everything runs under, and keeps only the outermost of those that have the same costs.
+ */
 MUST_CHECK struct error *diff_table_init(struct diff_table *table, const struct diff *diff, enum function_order order,
                                          size_t limit);
 void diff_table_deinit(struct diff_table *table);

@@ -3,8 +3,6 @@
 #include "render/diff.h"
 #include "render/diff_table.h"
 
-#define MOVED " (moved)"
-
 enum {
     FINDING_COLUMNS = 6,
     MIN_NAME_COLUMNS = 20,
@@ -44,9 +42,9 @@ static void draw_row(struct page *page, const struct diff *diff, const struct di
             page_printf(page, column == COLUMN_GROWTH || column == COLUMN_RELATIVE ? marked : plain, "%*s  ",
                         (int)widths[column], diff_table_cell(diff, change, column).text);
     }
-    size_t room = page_room(page) - MIN(page_room(page), row->moved ? strlen(MOVED) : 0);
+    size_t room = page_room(page) - MIN(page_room(page), strlen(row->remark));
     page_fit(page, plain, row->frame->name, page->columns ? room : SIZE_MAX);
-    page_printf(page, STYLE_FAINT, "%s", row->moved ? MOVED : "");
+    page_printf(page, STYLE_FAINT, "%s", row->remark);
     page_end_line(page);
 }
 

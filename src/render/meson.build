@@ -34,6 +34,7 @@ sources += files(
   'tallies_text.c',
   'tree_text.c',
   'viewer.c',
+  'viewer_diff.c',
   'viewer_tables.c',
   'viewer_trust.c',
   'wait_sites.c',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/atlas.h"
+#include "analysis/diff.h"
 #include "render/pack.h"
 
 /* The page without data, which fetches its pack from "data" beside it. Embedded by web/meson.build. */
@@ -15,6 +16,9 @@ extern const char viewer_policy[];
  * open on. `title` may be NULL; `source` stands in for it if the profile does not say what was recorded.
  */
 MUST_CHECK struct error *viewer_pack(struct pack *pack, const struct view *view, const char *title, const char *source);
+
+/* Likewise a comparison, for which the page has views of its own. */
+MUST_CHECK struct error *viewer_pack_diff(struct pack *pack, const struct diff *diff, const char *title);
 
 /* The page with a finished pack inside it: one file that needs no network. */
 MUST_CHECK struct error *viewer_write_file(struct buffer *html, const struct pack *pack);

@@ -49,6 +49,8 @@ export class App {
         const state = parseState(location.hash, this.defaults);
         if (this.profile.findMetric(state.metric) < 0) state.metric = this.defaults.metric;
         state.frame = this.functionOrNone(state.frame);
+        // A comparison's findings are for its tree as it came.
+        if (this.profile.about.comparison) Object.assign(state, { kernel: true, recursion: true, inverted: false });
         const hasRange = this.profile.about.hasTimes && state.from < state.until;
         return hasRange ? state : { ...state, from: 0, until: Infinity };
     }

@@ -34,6 +34,14 @@ export class BoxPainter {
         const gap = right - left > 3 * scale ? Math.floor(scale) || 1 : 0;
         context.fillStyle = paint.fill;
         context.fillRect(left / scale, y, Math.max(1, right - left - gap) / scale, ROW_HEIGHT - 1);
+        if (paint.edge) {
+            context.save();
+            context.strokeStyle = paint.edge;
+            context.lineWidth = 1;
+            context.setLineDash([3, 2]);
+            context.strokeRect(left / scale + 0.5, y + 0.5, Math.max(0, (right - left - gap) / scale - 1), ROW_HEIGHT - 2);
+            context.restore();
+        }
 
         const room = width - 2 * PADDING, columns = Math.floor(room / this.characterWidth);
         if (columns < MIN_LABEL_COLUMNS) return;

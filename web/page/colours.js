@@ -2,7 +2,7 @@
 import { make } from "./dom.js";
 
 /** @import { Profile } from "./profile.js" */
-/** @typedef {{fill: string, ink: string}} Paint */
+/** @typedef {{fill: string, ink: string, edge?: string}} Paint */
 
 const SVG = "http://www.w3.org/2000/svg";
 const THEME_KEY = "dwell-theme";
@@ -27,7 +27,8 @@ export function paintOf(look, shade = 0) {
         svg.setAttribute("class", classes);
         svg.append(rect, text);
         document.head.append(svg);
-        paints.set(classes, paint = { fill: getComputedStyle(rect).fill, ink: getComputedStyle(text).fill });
+        const { fill, stroke } = getComputedStyle(rect);
+        paints.set(classes, paint = { fill, ink: getComputedStyle(text).fill, edge: stroke === "none" ? "" : stroke });
         svg.remove();
     }
     return paint;
@@ -60,9 +61,9 @@ export function themed(name) {
 }
 
 /** @param {string} look */
-export function swatch(look) {
-    const element = make("span", "swatch");
-    element.style.background = paintOf(look).fill;
+export function swatch(look, shade = 0) {
+    const element = make("span", "swatch"), { fill, edge } = paintOf(look, shade);
+    Object.assign(element.style, { background: fill, border: edge && `1px dashed ${edge}` });
     return element;
 }
 

@@ -5,7 +5,7 @@ import { binaryName, costOf, directionSwitch, emptiness, frameName, invert, lege
 /** @import { App, View } from "./app.js" */
 /** @import { Branch } from "./branches.js" */
 
-class FlameScreen {
+export class FlameScreen {
     /**
      * @param {HTMLElement} element
      * @param {App} app
@@ -41,7 +41,7 @@ class FlameScreen {
         fill(this.notice, empty);
         this.graph.element.hidden = this.status.hidden = Boolean(empty);
         const key = make("div", "legend");
-        refill(this.bar, directionSwitch(app),
+        refill(this.bar, this.firstControl(),
             make("div", "switch",
                 toggle("Largest first", !byName, () => this.order(false), "Order of neighbours (o)"),
                 toggle("By name", byName, () => this.order(true), "Order of neighbours (o)")),
@@ -52,7 +52,15 @@ class FlameScreen {
         if (empty) return;
         this.describe(this.cursor ?? zoom);
         this.graph.show({ zoom, span, byName, cursor: this.cursor });
-        key.replaceWith(legend(app, this.graph.looks));
+        key.replaceWith(this.legend());
+    }
+
+    firstControl() {
+        return directionSwitch(this.app);
+    }
+
+    legend() {
+        return legend(this.app, this.graph.looks);
     }
 
     /** Zooms to the caller of each outermost match in turn, the largest first, with the cursor on the match. */

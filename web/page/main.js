@@ -1,5 +1,7 @@
 // The page of `dwell view` and `dwell export -f html`. scripts/bundle joins all that this imports.
 import { App } from "./app.js";
+import { changesFlameView } from "./changes_flame.js";
+import { changesView } from "./changes_view.js";
 import { fill, make } from "./dom.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
@@ -24,7 +26,8 @@ const PANELS = [];
 
 async function start() {
     const profile = new Profile(await loadPack());
-    const [tabs, panels] = [TABS, PANELS].map((views) => views.filter(({ suits }) => suits?.(profile) ?? true));
+    const offered = profile.about.comparison ? [[changesView, changesFlameView], []] : [TABS, PANELS];
+    const [tabs, panels] = offered.map((views) => views.filter(({ suits }) => suits?.(profile) ?? true));
     return new Shell(new App(profile, tabs[0].id), tabs, panels);
 }
 

@@ -33,6 +33,7 @@ export const IN_WALL = 1 << 2;
  * @property {number} lifetimeNs of all threads, where waits were recorded
  * @property {number} accountedNs their CPU time and waits, which should come to the same
  * @property {number} hiddenKernelFrame
+ * @property {import("./comparison.js").Words} [comparison] only from `dwell diff`, which leaves out most of the above
  * @property {string[]} looks the classes of shared/colours.css; that of a wait is its cause
  */
 
@@ -98,7 +99,7 @@ export class Profile {
  * @param {string} table
  * @param {Name[]} names
  */
-function columns(pack, table, ...names) {
+export function columns(pack, table, ...names) {
     const entries = names.map((name) => [name, pack.column(`${table}.${name}`)]);
     return /** @type {Record<Name, import("./pack.js").Column>} */ (Object.fromEntries(entries));
 }

@@ -104,7 +104,7 @@ export class Shell {
         if (tab) app.set({ view: tab.id });
         else if (key === "?") this.showHelp();
         else if (key === "d") this.switchTheme();
-        else if (key === "c" && frame) app.set({ view: "functions" });
+        else if (key === "c" && frame && !app.profile.about.comparison) app.set({ view: "functions" });
         else if (key === "Escape" && search) app.set({ search: "" });
         else if (key === "Escape" && (from || until < Infinity || threads.length)) {
             app.set({ from: 0, until: Infinity, threads: [] });

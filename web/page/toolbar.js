@@ -43,7 +43,7 @@ export class Toolbar {
     /** @param {App} app */
     constructor(app) {
         this.app = app;
-        this.toggles = TOGGLES.filter(({ suits }) => suits(app.profile));
+        this.toggles = TOGGLES.filter(({ suits }) => suits(app.profile) && !app.profile.about.comparison);
         const names = app.profile.about.metrics.map(({ name }) => name);
         this.metrics = [...new Set([...Object.keys(METRIC_HELP).filter((name) => names.includes(name)), ...names])];
         this.controls = make("div", "controls");
@@ -63,14 +63,14 @@ export class Toolbar {
 
     update() {
         const { app } = this, { state, matches } = app;
-        refill(this.controls, this.metricSwitch(),
+        refill(this.controls, !app.profile.about.comparison && this.metricSwitch(),
             make("div", "toggles", ...this.toggles.map(({ field, key, label, help }) => (
                 toggle(label, state[field], () => this.press(key), `${help} (${key})`)))),
             ...this.chips());
         if (this.search.value !== state.search) this.search.value = state.search;
-        fill(this.found, matches && (matches.count
-            ? `${app.share(matches.total)} (${app.amount(matches.total)}) in ${counted(matches.count, "function")}`
-            : "No match"));
+        const cost = matches && !app.profile.about.comparison
+            ? `${app.share(matches.total)} (${app.amount(matches.total)}) in ` : "";
+        fill(this.found, matches && (matches.count ? cost + counted(matches.count, "function") : "No match"));
     }
 
     metricSwitch() {
