@@ -7,6 +7,10 @@
 #define DEFAULT_PERIOD_NS ((double)MILLISECOND_NS)
 #define MAX_EXACT 0x1p53
 
+/* Until a site's waits show otherwise, each may be out by a few of the scheduler's time slices. */
+#define GUESSED_JITTER_NS (10.0 * MILLISECOND_NS)
+#define GUESS_WEIGHT 2
+
 /* A few round numbers have a common factor without meaning anything by it, unless it is as large as a period in ns. */
 #define PLAIN_FACTOR 1e5
 #define MAX_COINCIDENCE 1e-3
@@ -165,13 +169,18 @@ struct site {
     double count, sum, squares;
 };
 
-/* What their sum varies by, if each is drawn from the lengths that were seen. The scheduler's also vary in number. */
+/*
+ * What their sum varies by, if each is drawn from the lengths that were seen. A few lengths understate that, so it is
+ * widened as Student's t would be, and starts from a guess. Waits for a CPU come by chance, so their number varies too.
+ */
 static double spread_of(const struct profile *profile, uint32_t stack, const struct site *site)
 {
     enum wait_cause cause;
     if (profile_stack_waits(profile, stack, &cause) && cause == CAUSE_CPU)
         return site->squares;
-    return site->count > 1 ? (site->count * site->squares - site->sum * site->sum) / (site->count - 1) : 0;
+    double mean = site->sum / site->count, guess = MIN(mean, GUESSED_JITTER_NS);
+    double deviations = site->squares - site->sum * mean + GUESS_WEIGHT * guess * guess;
+    return MIN(site->squares, site->count * deviations / MAX(site->count - 3, 1));
 }
 
 /*

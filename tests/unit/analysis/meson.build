@@ -4,5 +4,7 @@ unit_tests += {
   'source_file': {'sources': files('test_source_file.c')},
   'tally_tables': {'sources': files('test_tally_tables.c')},
   'costs': {'sources': files('test_costs.c')},
+  'distributions': {'sources': files('test_distributions.c')},
+  'diff': {'sources': files('test_diff.c')},
   'waits': {'sources': files('test_waits.c')},
 }
