@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, footprint, latency, names, stacks, waits
+from bench import cost, flame, footprint, latency, names, stacks, waits
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -32,6 +32,7 @@ BENCHMARKS = {
         waits.threads,
         names.symbolize,
         latency.latency,
+        flame.flame,
     )
 }
 
