@@ -29,11 +29,7 @@ static struct error *choose_request(const struct annotate_settings *settings, st
         request->syntax = SYNTAX_ATT;
     else if (settings->syntax && strcmp(settings->syntax, "intel") != 0)
         return error_new("--syntax: '%s' is neither 'intel' nor 'att'", settings->syntax);
-    VECTOR_EACH(mapping, &settings->source_maps.strings) {
-        if (!strchr(*mapping, '='))
-            return error_new("--source-map: '%s' is not of the form OLD=NEW", *mapping);
-    }
-    return NULL;
+    return reading_check_source_maps(&settings->source_maps);
 }
 
 /* The hottest functions whose names hold the one that was typed, or else the one that is spelt most like it. */

@@ -1,6 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
@@ -36,6 +37,11 @@ struct error *supervisor_prepare(struct supervisor *supervisor)
     sigprocmask(SIG_BLOCK, &supervisor->stop_signals, NULL);
     supervisor->signal_fd = signalfd(-1, &supervisor->stop_signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return supervisor->signal_fd < 0 ? error_system(errno, "signalfd") : NULL;
+}
+
+bool supervisor_is_signalled(const struct supervisor *supervisor)
+{
+    return poll(&(struct pollfd){supervisor->signal_fd, POLLIN}, 1, 0) > 0;
 }
 
 void supervisor_release_signals(struct supervisor *supervisor)

@@ -17,6 +17,8 @@ struct supervisor supervisor_of(bool has_command);
 /* Sets dwell's limits and catches the signals. The command must have been forked already, to inherit none of this. */
 MUST_CHECK struct error *supervisor_prepare(struct supervisor *supervisor);
 
+bool supervisor_is_signalled(const struct supervisor *supervisor);
+
 /* Lets the command run, if there is one. */
 MUST_CHECK struct error *supervisor_release_command(struct supervisor *supervisor);
 

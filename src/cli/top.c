@@ -35,6 +35,18 @@ static struct error *check_pattern(const char *option, const char *expression)
     return expression ? error_wrap(pattern_create(expression, &pattern), "%s", option) : NULL;
 }
 
+static struct error *check_waits(const struct top *top, bool has_waits)
+{
+    const char *metric = top->options->selection.metric;
+    bool is_of_waits = metric && strcmp(metric, METRIC_CPU) != 0;
+    if (is_of_waits && strcmp(metric, METRIC_WALL) != 0 && strcmp(metric, METRIC_WAIT) != 0 &&
+        strcmp(metric, METRIC_BLAME) != 0)
+        return error_new("--metric: '%s' is not one of cpu, wall, wait, blame", metric);
+    if (!has_waits && (is_of_waits || top->table->screen == SCREEN_WAITS))
+        return error_new("waits cannot be shown without recording them: add wall to -e");
+    return NULL;
+}
+
 static struct error *complete_options(struct top_options *options, char **operands)
 {
     options->batch |= options->json || !terminal_is_usable();
@@ -63,8 +75,9 @@ static struct error *prepare_command(struct top *top, char *const *command)
 {
     static const int beside_tables[] = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO};
     if (!top->options->batch)
-        TRY(captured_output_init(&top->output));
-    return launch_prepare(&top->supervisor.launch, command, top->options->batch ? beside_tables : top->output.streams);
+        TRY(captured_output_create(&top->output));
+    return launch_prepare(&top->supervisor.launch, command,
+                          top->output ? captured_output_streams(top->output) : beside_tables);
 }
 
 static struct error *watch(struct top *top, struct recorder_settings *settings, char *const *command,
@@ -77,6 +90,7 @@ static struct error *watch(struct top *top, struct recorder_settings *settings, 
         terminal_guard();
         terminal_hold_signals();
     }
+    TRY(top->output ? captured_output_start(top->output) : NULL);
     settings->command_pid = top->supervisor.launch.pid;
     settings->signal_fd = top->supervisor.signal_fd;
     settings->syscalls |= report_is_of_tallies(top->table->report);
@@ -90,7 +104,10 @@ static struct error *watch(struct top *top, struct recorder_settings *settings, 
     TRY(live_start(live));
     TRY(supervisor_release_command(&top->supervisor));
     TRY(options->batch ? top_print(top) : top_show(top));
-    return live_stop(live, progress);
+    TRY(live_stop(live, progress));
+    if (!progress->ending && supervisor_is_signalled(&top->supervisor))
+        progress->ending = ENDING_SIGNAL;
+    return NULL;
 }
 
 /* As with `record`, a command that dwell ends because its time is up or the user has quit has not failed. */
@@ -103,7 +120,8 @@ static int finish(struct top *top, struct error *error, enum ending_cause ending
         command_fail(error);
     if (top->supervisor.launch.pid)
         top->command_status = supervisor_wait(&top->supervisor, !has_failed && ending != ENDING_COMMAND_EXITED);
-    captured_output_replay(&top->output);
+    if (top->output)
+        captured_output_replay(top->output);
     if (has_failed)
         return top->supervisor.failure_status;
     return ending == ENDING_COMMAND_EXITED || ending == ENDING_SIGNAL ? top->command_status : STATUS_DONE;
@@ -116,14 +134,13 @@ static int run(void *settings, size_t operand_count, char **operands)
     CLEANUP(target_deinit) struct target target = {.cgroup_fd = -1};
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     struct recorder_settings recording = {.target = &target, .search = &search, .warnings = &warnings};
-    struct top top = {.options = options,
-                      .search = &search,
-                      .supervisor = supervisor_of(operand_count),
-                      .output = NO_CAPTURED_OUTPUT};
+    struct top top = {.options = options, .search = &search, .supervisor = supervisor_of(operand_count)};
 
     struct error *error = choose_table(options->table, &top.table);
     if (!error)
         error = record_options_apply(&options->record, &recording);
+    if (!error)
+        error = check_waits(&top, recording.waits);
     if (!error)
         error = complete_options(options, operands);
     if (!error)
@@ -136,7 +153,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     error = watch(&top, &recording, options->record.target.command, &progress);
     int status = finish(&top, error, progress.ending);
     status_print_warnings(&warnings);
-    captured_output_deinit(&top.output);
+    captured_output_destroy_pointer(&top.output);
     close_descriptor(&top.supervisor.signal_fd);
     return status;
 }

@@ -32,8 +32,8 @@ struct top {
     const struct debug_search *search;
     struct live *live;
     struct supervisor supervisor;
-    struct captured_output output;
-    int command_status; /* once the command has been waited for */
+    struct captured_output *output; /* NULL unless there is both a command and a screen */
+    int command_status;             /* once the command has been waited for */
 };
 
 /* Each goes on until the recording ends or the user has had enough. */

@@ -13,8 +13,10 @@ enum {
 static struct error *write_waits(const struct top *top, const struct profile *profile, struct page *page)
 {
     struct waits_options options = {.source = top->target, .limit = top->options->limit};
+    struct selection selection = top->options->selection;
+    selection.metric = NULL;
     CLEANUP(wait_analysis_deinit) struct wait_analysis analysis = {0};
-    TRY(wait_analysis_init(&analysis, profile, &top->options->selection, NULL));
+    TRY(wait_analysis_init(&analysis, profile, &selection, NULL));
     if (top->options->json)
         return waits_write_json(&page->text, &analysis, &options);
     waits_draw(page, &analysis, &options);

@@ -1,5 +1,4 @@
 /* `dwell top` on the screen: an explorer whose profile is the last few seconds. */
-#include <poll.h>
 #include <stdio.h>
 
 #include "cli/output.h"
@@ -98,7 +97,8 @@ static struct error *take_news(struct display *display)
     struct live_status before = display->status;
     display->status = live_poll(top->live);
     follow_syscalls(display);
-    captured_output_read(&top->output, &display->live.output);
+    if (top->output)
+        captured_output_read(top->output, &display->live.output);
     if (display->status.has_ended && !before.has_ended) {
         if (display->status.ending == ENDING_COMMAND_EXITED)
             top->command_status = launch_wait(&top->supervisor.launch);
@@ -179,17 +179,15 @@ static void press(struct display *display, uint32_t code)
 static bool is_over(const struct display *display)
 {
     enum ending_cause ending = display->status.ending;
-    return poll(&(struct pollfd){display->top->supervisor.signal_fd, POLLIN}, 1, 0) > 0 ||
+    return supervisor_is_signalled(&display->top->supervisor) ||
            (display->status.has_ended && ending != ENDING_COMMAND_EXITED && ending != ENDING_TARGETS_EXITED);
 }
 
 struct error *top_show(struct top *top)
 {
     CLEANUP(display_deinit)
-    struct display display = {.top = top,
-                              .live = {.has_output = top->output.fd >= 0},
-                              .window_ns = top->options->window_ns,
-                              .is_stale = true};
+    struct display display = {
+        .top = top, .live = {.has_output = top->output}, .window_ns = top->options->window_ns, .is_stale = true};
     struct explorer_settings settings = {
         .source = top->target,
         .selection = top->options->selection,

@@ -7,6 +7,7 @@
 struct view_settings {
     const char *title;
     bool tui;
+    struct string_list source_maps;
     struct browser_settings browser;
     struct reading_settings reading;
 };
@@ -36,7 +37,7 @@ static int run_view(void *settings, size_t operand_count, char **operands)
 {
     struct view_settings *view = settings;
     const char *const *paths = (const char *const *)operands;
-    return output_status(view->tui ? view_in_terminal(&view->reading, operand_count, paths)
+    return output_status(view->tui ? view_in_terminal(&view->reading, &view->source_maps, operand_count, paths)
                                    : show_page(view, operand_count, paths));
 }
 
@@ -44,6 +45,7 @@ static int run_view(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"tui", 0, OPTION_FLAG, FIELD(tui), NULL, "in the terminal, where ? lists the keys"},
+    {"source-map", 0, OPTION_STRINGS, FIELD(source_maps), "OLD=NEW", "with --tui, read sources under OLD from NEW"},
     {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of the page"},
     {0},
 };

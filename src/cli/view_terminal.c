@@ -22,11 +22,13 @@ static struct error *browse(struct explorer *explorer, const struct profile *pro
     return NULL;
 }
 
-struct error *view_in_terminal(struct reading_settings *settings, size_t path_count, const char *const *paths)
+struct error *view_in_terminal(struct reading_settings *settings, const struct string_list *source_maps,
+                               size_t path_count, const char *const *paths)
 {
     if (!terminal_is_usable())
         return error_new(
             "--tui needs a terminal on standard output, and TERM other than dumb; 'dwell report' prints text");
+    TRY(reading_check_source_maps(source_maps));
     terminal_guard();
     const struct string_list *directories = &settings->debug_directories;
     struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
@@ -36,7 +38,8 @@ struct error *view_in_terminal(struct reading_settings *settings, size_t path_co
     struct explorer_settings browsing = {
         .source = reading_source(path_count, paths),
         .selection = settings->selection,
-        .annotation = {.search = &search, .sources = {.sysroot = settings->sysroot}},
+        .annotation = {.search = &search,
+                       .sources = {source_maps->strings.items, source_maps->strings.count, settings->sysroot}},
     };
     CLEANUP(explorer_destroy_pointer) struct explorer *explorer = NULL;
     TRY(explorer_create(&browsing, &explorer));

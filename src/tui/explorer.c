@@ -117,7 +117,7 @@ struct error *explorer_need_tree(struct explorer *explorer)
     TRY(explorer_need_samples(explorer));
     if (pane->tree.nodes.count)
         return NULL;
-    pane->is_upside_down = explorer->bottom_up;
+    pane->is_upside_down = pane->is_brief = explorer->bottom_up;
     TRY(explorer->bottom_up ? call_tree_init_bottom_up(&pane->tree, explorer->view)
                             : call_tree_init(&pane->tree, explorer->view, ORDER_BY_TOTAL));
     tree_pane_restore(pane);

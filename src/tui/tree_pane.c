@@ -49,13 +49,17 @@ static bool is_last_child(const struct call_tree *tree, uint32_t node)
     return tree->nodes.items[node].end == tree->nodes.items[tree->nodes.items[node].parent].end;
 }
 
+static bool is_only_child(const struct call_tree *tree, uint32_t node)
+{
+    return node == tree->nodes.items[node].parent + 1 && is_last_child(tree, node);
+}
+
 static struct error *decide_fold(struct tree_pane *pane, struct tree_row *row)
 {
     const struct call_node *nodes = pane->tree.nodes.items;
     const char *choice = map_get(&pane->folds, row->id);
     bool is_large = nodes[row->node].total >= OPEN_SHARE * nodes[0].total;
-    bool hides_others = pane->is_upside_down && !nodes[row->node].parent && nodes[1].end < nodes[0].end;
-    row->is_open = choice ? choice == &opened : is_large && !hides_others;
+    row->is_open = choice ? choice == &opened : pane->is_brief ? is_only_child(&pane->tree, row->node) : is_large;
     if (!row->is_open && pane->selected != row->node && node_is_within(&pane->tree, pane->selected, row->node)) {
         TRY_ALLOC(map_put(&pane->folds, row->id, &opened));
         row->is_open = true;
@@ -74,7 +78,7 @@ struct error *tree_pane_list(struct tree_pane *pane)
     pane->rows.count = 0;
     for (uint32_t node = 1; node < tree->nodes.count;) {
         struct tree_row row = above[nodes[node].depth - 1];
-        bool forks = nodes[node].parent && (node != nodes[node].parent + 1 || !is_last_child(tree, node));
+        bool forks = nodes[node].parent && !is_only_child(tree, node);
         if (forks)
             row = (struct tree_row){0, (uint32_t)pane->rows.count, row.fork, row.level + 1, row.id};
         row.node = node;

@@ -22,6 +22,7 @@ struct tree_row {
 struct tree_pane {
     struct call_tree tree;
     bool is_upside_down; /* so that no node has a cost of its own */
+    bool is_brief;       /* it begins open down to its first fork, and not wherever there is much cost */
     uint32_t selected;
     struct trail trail; /* to what the user last selected */
     struct map folds;   /* by a row's id, what the user has opened or closed */

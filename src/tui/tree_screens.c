@@ -44,6 +44,7 @@ static struct error *prepare_side(struct explorer *explorer, struct tree_pane *p
         TRY(explorer_need_function(explorer, &function));
         TRY(call_tree_init_neighbours(&pane->tree, explorer->view, function, callers));
         pane->is_upside_down = callers;
+        pane->is_brief = true;
         tree_pane_restore(pane);
     }
     return tree_pane_list(pane);
