@@ -12,6 +12,7 @@ import pytest
 
 from support.compiler import compile_workload
 from support.processes import NOBODY, running
+from support.terminal import terminal_in
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +56,12 @@ def ordinary(dwell, session_folder):
     folder = Path(tempfile.mkdtemp(dir=session_folder))
     folder.chmod(0o777)
     return dataclasses.replace(dwell, folder=folder, wrapper=NOBODY)
+
+
+@pytest.fixture
+def terminal(tmp_path, session_folder):
+    """A shell in `tmp_path`, in a tmux server of its own."""
+    if not shutil.which("tmux"):
+        pytest.skip("needs tmux")
+    with terminal_in(tmp_path, Path(tempfile.mkdtemp(dir=session_folder)) / "socket") as opened:
+        yield opened

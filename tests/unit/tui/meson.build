@@ -1,0 +1,4 @@
+unit_tests += {
+  'explorer': {'sources': files('test_explorer.c')},
+  'layout': {'sources': files('test_layout.c')},
+}
