@@ -12,8 +12,6 @@ struct branch {
 static int compare_branches(const void *left, const void *right)
 {
     const struct branch *a = left, *b = right;
-    if (a->caller != b->caller)
-        return COMPARE(a->caller, b->caller);
     int order = COMPARE(b->rank, a->rank);
     if (!order)
         order = text_compare(a->frame->name, b->frame->name);
@@ -25,6 +23,29 @@ struct subtree {
     uint32_t size; /* in nodes */
     uint32_t node, next_child;
 };
+
+/* By caller, then as siblings. Counting does the first, and most stacks have no siblings. False without memory. */
+static bool sort_branches(struct branch *branches, const struct view *view, const struct view_stack *stacks,
+                          const struct subtree *subtrees, size_t count, enum call_order order)
+{
+    AUTO_FREE uint32_t *ends = calloc(count + 1, sizeof(*ends)); /* of each caller's branches so far */
+    if (!ends)
+        return false;
+    for (size_t row = 1; row < count; row++)
+        ends[stacks[row].caller + 1]++;
+    for (size_t row = 1; row < count; row++)
+        ends[row] += ends[row - 1];
+    for (uint32_t row = 1; row < count; row++) {
+        double rank = order == ORDER_BY_TOTAL ? subtrees[row].total : 0;
+        branches[ends[stacks[row].caller]++] =
+            (struct branch){stacks[row].caller, row, rank, &view->frames.items[stacks[row].frame]};
+    }
+    for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
+        if (ends[row] - start > 1)
+            qsort(branches + start, ends[row] - start, sizeof(*branches), compare_branches);
+    }
+    return true;
+}
 
 /* Callers are earlier rows, so one pass backwards sums up subtrees, and one in order of caller hands out their places.
  */
@@ -39,10 +60,8 @@ static struct error *lay_out(struct call_tree *tree, const struct view *view, co
         struct subtree *subtree = &subtrees[row], *caller = &subtrees[stacks[row].caller];
         caller->total += subtree->total += stacks[row].weight;
         caller->size += ++subtree->size;
-        double rank = order == ORDER_BY_TOTAL ? subtree->total : 0;
-        branches[row - 1] = (struct branch){stacks[row].caller, row, rank, &view->frames.items[stacks[row].frame]};
     }
-    qsort(branches, count - 1, sizeof(*branches), compare_branches);
+    TRY_ALLOC(sort_branches(branches, view, stacks, subtrees, count, order));
 
     struct call_node *nodes = tree->nodes.items;
     nodes[0] = (struct call_node){.end = (uint32_t)count, .samples = stacks[0].samples, .self = stacks[0].weight};

@@ -6,7 +6,6 @@
 
 enum {
     LEAST_TITLE_COLUMNS = 12,
-    LONGEST_TAB_NAME = 9,
 };
 
 static void draw_doubts(struct page *page, const struct view *view)
@@ -85,30 +84,31 @@ static int put_words(struct canvas *canvas, int x, int y, unsigned look, const c
 
 static bool has_tab(const struct explorer *explorer, enum screen_id screen)
 {
-    return screen == explorer->screen || (screen != SCREEN_HELP && explorer_offers(explorer, screen));
+    return screen == explorer->screen || (screen < SCREEN_OUTPUT && explorer_offers(explorer, screen));
 }
 
-static size_t tab_name_length(const struct explorer *explorer, enum screen_id screen, size_t limit)
+/* Only the first `named` tabs, and the chosen one, have a name beside their key. */
+static size_t tab_name_length(const struct explorer *explorer, enum screen_id screen, size_t named)
 {
-    return screen == explorer->screen ? strlen(screens[screen]->name) : MIN(strlen(screens[screen]->name), limit);
+    return screen == explorer->screen || screen < named ? strlen(screens[screen]->name) : 0;
 }
 
-static size_t tabs_width(const struct explorer *explorer, size_t name_limit, size_t padding)
+static size_t tabs_width(const struct explorer *explorer, size_t named, size_t padding)
 {
     size_t width = 0;
     for (enum screen_id screen = 0; screen < SCREEN_COUNT; screen++)
-        width += has_tab(explorer, screen) ? padding + tab_name_length(explorer, screen, name_limit) : 0;
+        width += has_tab(explorer, screen) ? padding + tab_name_length(explorer, screen, named) : 0;
     return width;
 }
 
-/* Where they do not fit, the tabs lose their padding, and then the ends of their names. */
+/* Where they do not fit, the tabs lose their padding, and then their names, from the right. */
 static void draw_tabs(struct explorer *explorer, struct canvas *canvas)
 {
-    size_t limit = LONGEST_TAB_NAME, padding = 4, width = (size_t)canvas->width;
-    while (padding > 2 && tabs_width(explorer, limit, padding) > width)
+    size_t named = SCREEN_COUNT, padding = 4, width = (size_t)canvas->width;
+    while (padding > 2 && tabs_width(explorer, named, padding) > width)
         padding--;
-    while (limit && tabs_width(explorer, limit, padding) > width + 1)
-        limit--;
+    while (named && tabs_width(explorer, named, padding) > width + 1)
+        named--;
     int x = 0;
     for (enum screen_id screen = 0; screen < SCREEN_COUNT; screen++) {
         explorer->tab_ends[screen] = 0;
@@ -116,7 +116,7 @@ static void draw_tabs(struct explorer *explorer, struct canvas *canvas)
             continue;
         int start = x;
         x = put_words(canvas, x + (padding > 3), 1, LOOK_KEY, &screens[screen]->key, 1) + (padding > 2);
-        x = put_words(canvas, x, 1, STYLE_PLAIN, screens[screen]->name, tab_name_length(explorer, screen, limit)) + 1;
+        x = put_words(canvas, x, 1, STYLE_PLAIN, screens[screen]->name, tab_name_length(explorer, screen, named)) + 1;
         if (screen == explorer->screen)
             canvas_paint(canvas, start, x - (padding < 4), 1, LOOK_TAB);
         explorer->tab_ends[screen] = x;
@@ -175,11 +175,12 @@ static void draw_last_line(const struct explorer *explorer, struct canvas *canva
     } else if (explorer->screen == SCREEN_HELP) {
         draw_hints(canvas, 0, canvas->width, help_screen.hints);
     } else {
-        int right = canvas->width - (int)strlen(always),
-            x = draw_hints(canvas, 0, right - 2, screens[explorer->screen]->hints);
-        draw_hints(canvas, x, right - 2,
-                   explorer->settings.live ? "p pause\tw save\t/ search\tm metric\t+/- window\t"
-                                           : "/ search\tm metric\t");
+        const struct live_display *live = explorer->settings.live;
+        int right = canvas->width - (int)strlen(always), limit = right - 2;
+        int x = draw_hints(canvas, 0, limit, screens[explorer->screen]->hints);
+        x = draw_hints(canvas, x, limit, live && live->output.length ? "o output\t" : "");
+        x = draw_hints(canvas, x, limit, live ? "p pause\tw save\t" : "");
+        draw_hints(canvas, x, limit, "/ search\tm metric\t");
         draw_hints(canvas, right, canvas->width, always);
     }
 }

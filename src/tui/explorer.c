@@ -181,7 +181,8 @@ void explorer_draw(struct explorer *explorer, struct canvas *canvas)
 {
     if (!explorer->problem)
         explorer->problem = prepare(explorer, canvas);
-    if (canvas->width < MIN_WIDTH || canvas->height < MIN_HEIGHT) {
+    explorer->is_cramped = canvas->width < MIN_WIDTH || canvas->height < MIN_HEIGHT;
+    if (explorer->is_cramped) {
         draw_notice(canvas, 0, 0, "Too small; q quits.");
         return;
     }
@@ -239,13 +240,9 @@ static bool choose_screen(struct explorer *explorer, struct key key)
         open_neighbour(explorer, key.code == KEY_TAB ? 1 : SCREEN_COUNT - 1);
         return true;
     }
-    uint32_t code = key.code == 'c'   ? (uint32_t)callers_screen.key
-                    : key.code == 'a' ? (uint32_t)source_screen.key
-                                      : key.code;
     for (enum screen_id screen = 0; screen < SCREEN_COUNT; screen++) {
-        bool is_clicked = code == KEY_CLICK && key.y == ROWS_ABOVE - 1 && key.x < explorer->tab_ends[screen];
-        if (is_clicked || (code == (uint32_t)screens[screen]->key &&
-                           (screen != SCREEN_OUTPUT || explorer_offers(explorer, screen)))) {
+        bool is_clicked = key.code == KEY_CLICK && key.y == ROWS_ABOVE - 1 && key.x < explorer->tab_ends[screen];
+        if (is_clicked || (key.code == (uint32_t)screens[screen]->key && explorer_offers(explorer, screen))) {
             explorer_open(explorer, screen);
             return true;
         }
@@ -314,21 +311,32 @@ static void step_back(struct explorer *explorer)
 
 static uint32_t without_alias(uint32_t code)
 {
-    static const uint32_t aliases[] = {['h'] = KEY_LEFT,
-                                       ['j'] = KEY_DOWN,
-                                       ['k'] = KEY_UP,
-                                       ['l'] = KEY_RIGHT,
-                                       ['g'] = KEY_HOME,
-                                       ['G'] = KEY_END,
-                                       [KEY_CONTROL('b')] = KEY_PAGE_UP,
-                                       [KEY_CONTROL('f')] = KEY_PAGE_DOWN};
-    return code < ARRAY_SIZE(aliases) && aliases[code] ? aliases[code] : code;
+    static const char letters[] = "hjklgGca\002\006"; /* the last two are Ctrl-B and Ctrl-F */
+    const uint32_t meanings[] = {KEY_LEFT,
+                                 KEY_DOWN,
+                                 KEY_UP,
+                                 KEY_RIGHT,
+                                 KEY_HOME,
+                                 KEY_END,
+                                 (uint32_t)callers_screen.key,
+                                 (uint32_t)source_screen.key,
+                                 KEY_PAGE_UP,
+                                 KEY_PAGE_DOWN};
+    const char *letter = code < 0x80 ? strchr(letters, (int)code) : NULL;
+    return letter ? meanings[letter - letters] : code;
+}
+
+static bool is_for_screen(uint32_t code)
+{
+    return code >= KEY_UP || code == KEY_ENTER || code == KEY_BACKSPACE || code == 'n' || code == 'N' || code == 's';
 }
 
 bool explorer_press(struct explorer *explorer, struct key key)
 {
     if (key.code == KEY_NONE)
         return true;
+    if (explorer->is_cramped)
+        return false;
     buffer_clear(&explorer->message);
     if (explorer->search.is_typing) {
         search_type(&explorer->search, key);
@@ -337,13 +345,12 @@ bool explorer_press(struct explorer *explorer, struct key key)
     key.code = without_alias(key.code);
     if (choose_screen(explorer, key) || change_selection(explorer, key.code))
         return true;
-    bool is_for_screen = key.code >= KEY_UP || strchr("\r\x7fnNs", key.code < 0x80 ? (int)key.code : 1);
     if (key.code == '/') {
         search_deinit(&explorer->search);
         explorer->search.is_typing = true;
     } else if (key.code == KEY_ESCAPE) {
         step_back(explorer);
-    } else if (!is_for_screen) {
+    } else if (!is_for_screen(key.code)) {
         return false;
     } else if (!explorer->problem) {
         screens[explorer->screen]->press(explorer, key);

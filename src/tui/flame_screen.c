@@ -95,7 +95,7 @@ static void draw_box(const struct explorer *explorer, struct canvas *canvas, con
         page_printf(page, STYLE_PLAIN, "%s", page_sign(page, "░", ":"));
     if (!box->is_narrow)
         page_printf(page, STYLE_PLAIN, "%s",
-                    box->node == explorer->main.selected ? page_sign(page, "▸", ">") : page_sign(page, "▏", "|"));
+                    box->node == explorer->main.selected ? page_sign(page, "▸", "*") : page_sign(page, "▏", "|"));
     if (!box->is_narrow && columns > LEAST_LABEL_COLUMNS)
         draw_label(page, box->node ? call_tree_frame(&explorer->main.tree, box->node)->name : text_of("all"),
                    quantity_share(node_at(explorer, box->node)->total, explorer->view->total).text, columns - 1);

@@ -17,6 +17,7 @@ static const struct entry general[] = {
     {"Backspace, Esc", "zoom out or go back; undo the search, zoom or filter"},
     {"c, a", "callers and callees, or source, of the selected function"},
     {"/, n, N", "search by regular expression; next and previous match"},
+    {"q, Ctrl-Z, Ctrl-L", "quit; suspend; draw the screen again"},
     {NULL, "Shaping"},
     {"m", "the next metric, such as wall, cpu, blame and wait"},
     {"b", "bottom-up or top-down, in the flame graph and the tree"},
@@ -33,13 +34,11 @@ static const struct entry live[] = {
     {"w, o", "save the window as a .dwell file; the command's output"},
 };
 
-static const struct entry last[] = {
-    {NULL, "Leaving"},
-    {"q, Ctrl-Z, Ctrl-L", "quit; suspend; draw the screen again"},
+static const struct entry legend[] = {
     {NULL, "In the flame graph"},
-    {"width", "the share of the metric; dotted boxes are too narrow to name"},
-    {"colour", "warm for user code, blue for the kernel, pale for code that only waits"},
-    {"waits", "magenta for locks, green for I/O, dark blue for idling, yellow for the lack of a CPU"},
+    {"width", "its share; dots stand for boxes too narrow to draw"},
+    {"colour", "warm: user code; light blue: kernel; pale: only waiting"},
+    {"waits", "magenta: lock; dark green: I/O; blue: idle; yellow: CPU"},
 };
 
 static void draw_entries(struct page *page, const struct entry *entries, size_t count)
@@ -59,5 +58,5 @@ void draw_help(struct page *page, const struct explorer *explorer)
     draw_entries(page, general, ARRAY_SIZE(general));
     if (explorer->settings.live)
         draw_entries(page, live, ARRAY_SIZE(live));
-    draw_entries(page, last, ARRAY_SIZE(last));
+    draw_entries(page, legend, ARRAY_SIZE(legend));
 }

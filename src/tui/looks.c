@@ -30,7 +30,7 @@ static const char *wait_code(enum wait_cause cause, enum palette palette)
 {
     static codes by_style[STYLE_COUNT] = {
         [STYLE_CONTENDED] = {"1;4", "1;37;45", ON_DARK(125)}, [STYLE_WARNING] = {"1;4", "1;37;43", ON_LIGHT(226)},
-        [STYLE_TRANSFER] = {"1;4", "30;42", ON_DARK(28)},     [STYLE_IDLE] = {"1;4", "1;37;44", ON_DARK(26)},
+        [STYLE_TRANSFER] = {"1;4", "1;37;42", ON_DARK(28)},   [STYLE_IDLE] = {"1;4", "1;37;44", ON_DARK(26)},
         [STYLE_PLAIN] = {"1;4", "1;37;40", ON_DARK(242)},
     };
     return by_style[cause_style(cause)][palette];
@@ -67,7 +67,7 @@ static const char *code_of(unsigned look, enum palette palette)
         [LOOK_KEY] = {"1", "1;36", "1;38;5;32"},
         [LOOK_MATCH] = {"1;4", "1;37;41", ON_DARK(93)},
         [LOOK_MATCHED_BOX] = {"7", "1;4;37;41", ON_DARK(93)},
-        [LOOK_SELECTED_BOX] = {"1;7", "1;7", "1;" ON_LIGHT(118)},
+        [LOOK_SELECTED_BOX] = {"1;7", "30;42", "1;" ON_LIGHT(118)},
         [LOOK_OUTER_BOX] = {"2;4", "2;4", "38;5;252;48;5;241"},
     };
     if (look < STYLE_COUNT)

@@ -65,6 +65,7 @@ struct explorer {
     struct buffer message;
     enum style message_style;
     int tab_ends[SCREEN_COUNT];
+    bool is_cramped; /* no screen was drawn, so none can take a key */
 
     /* What is worked out from the profile is made when a screen needs it. */
     struct view *view;

@@ -78,7 +78,7 @@ struct error *tree_pane_list(struct tree_pane *pane)
     pane->rows.count = 0;
     for (uint32_t node = 1; node < tree->nodes.count;) {
         struct tree_row row = above[nodes[node].depth - 1];
-        bool forks = nodes[node].parent && !is_only_child(tree, node);
+        bool forks = !is_only_child(tree, node);
         if (forks)
             row = (struct tree_row){0, (uint32_t)pane->rows.count, row.fork, row.level + 1, row.id};
         row.node = node;

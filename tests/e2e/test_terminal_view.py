@@ -202,11 +202,11 @@ def test_a_stack_20000_deep(terminal, view):
 
 def test_every_screen_of_an_empty_profile_says_so(terminal, view):
     view(WallRecording(), first="There are no samples")
-    for key in "2345670891":
+    for key in "23456701":
         terminal.press(key, "Down", "Enter", "Right", "n", "s", "End", "BSpace", "?")
         terminal.see("Shaping")
         terminal.press("?")
-        terminal.see("no samples|no threads|not recorded|No thread waited|samples +0", without="Shaping")
+        terminal.see("no samples|no threads|No thread waited|samples +0", without="Shaping")
     terminal.press("q")
     terminal.see("status=0")
 
