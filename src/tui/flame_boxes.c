@@ -34,7 +34,8 @@ static struct error *place_children(struct placer *placer, struct text_box paren
     bool follows_narrow = false;
     for (uint32_t child = parent.node + 1; child < nodes[parent.node].end; child = nodes[child].end) {
         double columns = columns_of(placer->measures, child, placer->zoom, placer->width);
-        struct text_box box = {child, (int)lround(start), MIN((int)lround(start + columns), parent.end), columns < 1};
+        struct text_box box = {child, MIN((int)lround(start), parent.end),
+                               MIN((int)lround(start + columns), parent.end), columns < 1};
         if (box.is_narrow && follows_narrow)
             placer->layout->boxes.items[placer->layout->boxes.count - 1].end = box.end;
         else

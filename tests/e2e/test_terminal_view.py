@@ -137,6 +137,7 @@ def test_the_mouse_and_a_change_of_size(terminal, view):
     terminal.resize(10, 3)
     terminal.see("Too small")
     terminal.resize(80, 24)
+    terminal.see("Functions")
     terminal.press("?")
     terminal.see("search by regular expression")
 
@@ -228,7 +229,7 @@ def test_errors_leave_the_terminal_alone(terminal, view, dwell):
 @pytest.mark.parametrize("how", ["q", "C-c", signal.SIGTERM, signal.SIGHUP, signal.SIGSEGV, signal.SIGBUS], ids=str)
 def test_the_terminal_is_restored(terminal, view, how):
     before = terminal.state()
-    view(before="ulimit -c 0;")
+    view(before="ulimit -c 0; ASAN_OPTIONS=handle_segv=0:handle_sigbus=0")
     assert terminal.state() != before
     if isinstance(how, str):
         terminal.press(how)

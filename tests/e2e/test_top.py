@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import NOBODY, WITH_OWN_PROC
+from support.processes import NOBODY, WITH_OWN_PROC, wait_for
 
 FOR_EVER_MS = 600_000
 
@@ -45,7 +45,7 @@ def test_a_deadlock_is_shown_while_it_lasts(terminal, dwell, build):
     terminal.see("Deadlock", "first_lock", "second_lock")
 
 
-def tracepoints_of(pid):
+def links_of(pid):
     texts = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
     return [text for text in texts if "link_type" in text]
 
@@ -55,10 +55,10 @@ def test_system_calls_are_traced_only_once_they_are_asked_for(terminal, dwell, s
     target = spawn("sh", "-c", "while :; do echo x >>log; sleep 0.02; done")
     terminal.run(*top(dwell, "-p", target.pid))
     terminal.see("% CPU")
-    before = len(tracepoints_of(terminal.job()))
+    before = len(links_of(terminal.job()))
     terminal.press("8")
     terminal.see(r"\d+ .* wait4", r"\d+ .* execve")
-    assert len(tracepoints_of(terminal.job())) == before + 2
+    assert len(links_of(terminal.job())) == before + 2
     terminal.press("9")
     terminal.see(r"\d+ B +\d+  /.*/log$")
 
@@ -126,6 +126,16 @@ def test_suspending_and_resuming(terminal, dwell, build):
     terminal.press("q")
     terminal.see("status=0")
     assert terminal.state() == before
+
+
+@pytest.mark.root
+def test_it_ends_with_its_terminal(terminal, dwell):
+    terminal.run(*top(dwell, "--", "sleep", 600), before="trap '' HUP;")
+    terminal.see("Functions")
+    job = terminal.job()
+    terminal.tmux("respawn-pane", "-k", "dash", "-i")
+    running = ("pgrep", "--pgroup", str(job), "--runstates", "RSD")
+    wait_for(lambda: subprocess.run(running, check=False).returncode == 1, "dwell and its command to end")
 
 
 def test_periods_adjoin_and_add_up(recorder, build):

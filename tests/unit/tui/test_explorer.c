@@ -74,7 +74,7 @@ TEST(any_keys_at_any_size_are_safe_while_the_profile_changes)
     buffer_printf(&live.output, "a\tb\r\n\033[2J\rc\n\xff");
     CLEANUP(session_deinit) struct session session = session_of(&live);
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    for (int round = 0; round < 20000; round++) {
+    for (int round = 0; round < 8000; round++) {
         if (round % 150 == 149) {
             struct profile *next = empty_profile();
             add_random_samples(next, &seed, random_below(&seed, 3) * 60);

@@ -95,7 +95,8 @@ static void check_boxes(const struct flame_boxes *layout, const struct call_tree
         }
         assert_true(box->x >= of_node[node->parent].x && box->end <= of_node[node->parent].end);
         double exact = measures[box->node].size / measures[zoom].size * width;
-        assert_true(box->is_narrow ? exact < 1 : box->end > box->x && fabs(box->end - box->x - exact) <= 1);
+        assert_true(box->is_narrow ? exact < 1 || measures[zoom].size == 0
+                                   : box->end > box->x && fabs(box->end - box->x - exact) <= 1);
     }
 }
 
