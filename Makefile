@@ -41,8 +41,8 @@ fuzz:
 	@PYTHONPATH=tests $(PYTHON) -B -m fuzz $(FUZZ)
 
 # make bench BENCH="size memory"
-bench: all
-	@$(NEED) bench
+bench: all node_modules
+	@$(NEED) bench browser
 	@$(if $(AS_ROOT),echo 'The benchmarks use BPF and so run under sudo.')
 	@$(AS_ROOT) env PYTHONPATH=tests $(PYTHON) -B -m bench $(BENCH)
 

@@ -15,5 +15,5 @@ export default [
         },
     },
     { files: ["web/**/*.js"], languageOptions: { globals: globals.browser } },
-    { files: ["tests/web/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+    { files: ["tests/web/*.js", "bench/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -1,5 +1,6 @@
 """Writes .dwell files as docs/file-format.md describes them, sharing nothing with dwell's own writer."""
 
+import functools
 import struct
 import zlib
 from dataclasses import dataclass, field
@@ -161,6 +162,19 @@ class Recording:
         self.samples += [
             (self._stack(frames), time_us, self._thread(thread), self._metric(metric), flags, weight)
         ] * count
+        return self
+
+    def add_many(self, stacks, samples, *, weight: int):
+        """Quickly. Each sample is an index into `stacks`, a time in microseconds and a thread."""
+        location_row, thread_row = functools.cache(self._location), functools.cache(self._thread)
+        rows = [
+            functools.reduce(lambda caller, frame: self._row(STACKS, (caller + 1, location_row(frame))), stack, 0)
+            for stack in stacks
+        ]
+        metric = self._metric("cpu")
+        self.samples += [
+            (rows[stack], time_us, thread_row(thread), metric, 0, weight) for stack, time_us, thread in samples
+        ]
         return self
 
     def payload(self) -> bytes:

@@ -1,16 +1,13 @@
-// Chromium, and flame graphs made by the dwell under test. $DWELL and $CHROMIUM choose other programs.
+// Chromium, and the flame graphs and pages that the dwell under test makes.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join } from "node:path";
 import { after, afterEach, before } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
-
-const DWELL = resolve(process.env.DWELL ?? fileURLToPath(new URL("../../build/dwell", import.meta.url)));
-const CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"];
+import { DWELL, launchChromium } from "./programs.js";
 
 const folder = mkdtempSync(join(tmpdir(), "dwell-web-"));
 let fileCount = 0;
@@ -19,14 +16,8 @@ let browser;
 /** What no test may cause: errors, dialogs and requests. @type {string[]} */
 const incidents = [];
 
-function findChromium() {
-    const paths = (process.env.PATH ?? "").split(delimiter).flatMap(
-        (directory) => ["chromium", "chromium-browser"].map((name) => join(directory, name)));
-    return process.env.CHROMIUM ?? paths.find(existsSync) ?? assert.fail("chromium is not on PATH");
-}
-
 before(async () => {
-    browser = await chromium.launch({ executablePath: findChromium(), args: CHROMIUM_FLAGS });
+    browser = await launchChromium("--disable-gpu");
 });
 
 afterEach(async () => {
@@ -88,8 +79,9 @@ export async function openPage(profile, { hash = "", args = [], ...options } = {
 /**
  * @param {string} address
  * @param {import("playwright-core").BrowserContextOptions} options
+ * @param {string} home where alone it may make requests
  */
-export async function open(address, options = {}) {
+export async function open(address, options = {}, home = pathToFileURL(folder).href) {
     const page = await browser.newPage({ viewport: { width: 1200, height: 700 }, ...options });
     page.on("pageerror", (error) => incidents.push(String(error)));
     page.on("console", (message) => message.type() === "error" && incidents.push(message.text()));
@@ -98,7 +90,7 @@ export async function open(address, options = {}) {
         return dialog.dismiss();
     });
     page.on("request", (request) => {
-        if (!request.url().startsWith(pathToFileURL(folder).href)) incidents.push(`request: ${request.url()}`);
+        if (!request.url().startsWith(home)) incidents.push(`request: ${request.url()}`);
     });
     await page.goto(address);
     return page;

@@ -12,7 +12,7 @@ const WAITING_SHARE = 0.98;
 /** @type {Record<string, string>} */
 const WAITING_LOOKS = { user: "waiting", unnamed: "waiting", kernel: "waiting-kernel" };
 
-/** @type {Map<string, Paint>} */
+/** By look, then by shade. @type {Map<string, Paint[]>} */
 const paints = new Map();
 
 /**
@@ -20,17 +20,19 @@ const paints = new Map();
  * @param {number} shade
  */
 export function paintOf(look, shade = 0) {
-    const classes = `box ${look} shade${shade}`;
-    let paint = paints.get(classes);
-    if (!paint) {
-        const [svg, rect, text] = ["svg", "rect", "text"].map((name) => document.createElementNS(SVG, name));
-        svg.setAttribute("class", classes);
-        svg.append(rect, text);
-        document.head.append(svg);
-        const { fill, stroke } = getComputedStyle(rect);
-        paints.set(classes, paint = { fill, ink: getComputedStyle(text).fill, edge: stroke === "none" ? "" : stroke });
-        svg.remove();
-    }
+    let shades = paints.get(look);
+    if (!shades) paints.set(look, shades = []);
+    return (shades[shade] ??= readPaint(`box ${look} shade${shade}`));
+}
+
+/** @param {string} classes */
+function readPaint(classes) {
+    const [svg, rect, text] = ["svg", "rect", "text"].map((name) => document.createElementNS(SVG, name));
+    svg.setAttribute("class", classes);
+    svg.append(rect, text);
+    document.head.append(svg);
+    const paint = { fill: getComputedStyle(rect).fill, ink: getComputedStyle(text).fill };
+    svg.remove();
     return paint;
 }
 
@@ -39,8 +41,8 @@ export function paintOf(look, shade = 0) {
  * @param {Paint} paint
  * @returns {Paint}
  */
-export function fade({ fill }) {
-    return { fill: fill.replace(/^rgb\((.*)\)$/, "rgba($1, 0.3)"), ink: paintOf("faded").ink };
+export function fade(paint) {
+    return (paint.faded ??= { fill: paint.fill.replace(/^rgb\((.*)\)$/, "rgba($1, 0.3)"), ink: paintOf("faded").ink });
 }
 
 /**

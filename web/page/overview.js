@@ -24,7 +24,8 @@ export class Overview {
 
         const { self, total, frames } = tree.functions;
         /** The functions that have a cost of their own, the largest first. */
-        this.hottest = frames.filter((frame) => self[frame] && profile.frames.kind[frame] !== KIND.wait && !this.isBlame)
+        this.hottest = (this.isBlame ? [] : frames)
+            .filter((frame) => self[frame] && profile.frames.kind[frame] !== KIND.wait)
             .sort((a, b) => self[b] - self[a] || total[b] - total[a] || a - b);
 
         const byBinary = profile.binaries.map((path) => ({ path, total: 0 }));

@@ -90,7 +90,7 @@ export class Shell {
             if (key === "Escape" && target === this.toolbar.search) this.app.set({ search: "" });
             return;
         }
-        if ((key === "Enter" || key === " ") && target instanceof Element && target.matches("a, button, summary")) return;
+        if (["Enter", " "].includes(key) && target instanceof Element && target.matches("a, button, summary")) return;
         const screens = [this.tab, ...this.panels].map((view) => this.screens.get(view)?.screen);
         if (screens.some((screen) => screen?.press?.(key, event)) || this.toolbar.press(key) || this.press(key)) {
             event.preventDefault();

@@ -123,7 +123,8 @@ export function assurances(app, { runningSamples, isBlame }) {
     const { completeSamples, truncatedSamples, frequencyHz, collector, selection } = app.profile.about;
     const { lostSamples, lifetimeNs, accountedNs } = app.profile.about;
     const walked = completeSamples + truncatedSamples;
-    const options = Object.entries(selection).flatMap(([name, text]) => text === null ? [] : [`--${name} '${text}'`]);
+    const options = Object.entries(selection)
+        .flatMap(([name, text]) => text === null ? [] : [`--${name} '${text}'`]);
     // Two standard errors of a share of a half, which has the largest.
     const margin = 100 / Math.sqrt(runningSamples);
     return [

@@ -6,6 +6,9 @@ import { KIND } from "./profile.js";
 /** @import { Shape } from "./shape.js" */
 
 /**
+ * By frame, but for `frames`, which lists the functions that are present.
+ * @typedef {Record<"self" | "total" | "waiting", Float64Array> & {present: Uint8Array, frames: number[]}} Functions
+ *
  * @typedef {object} Matches
  * @property {Uint8Array} frames whether each frame matches
  * @property {Uint8Array} above for each node, whether it or a caller matches
@@ -32,7 +35,7 @@ export class Tree {
         this.size = weights.some((weight) => weight < 0) ? this.sumCallees(this.self.map(Math.abs)) : this.total;
         /** The part of the size that is in waits. */
         this.waiting = this.findWaits();
-        /** @type {{self: Float64Array, total: Float64Array, waiting: Float64Array, frames: number[]} | undefined} */
+        /** @type {Functions | undefined} */
         this.cachedFunctions = undefined;
     }
 
@@ -68,7 +71,7 @@ export class Tree {
             waiting[frame[node]] += this.waiting[node];
         }
         const frames = [...present.keys()].filter((row) => present[row] && this.profile.isFunction(row));
-        return (this.cachedFunctions = { self, total, waiting, frames });
+        return (this.cachedFunctions = { self, total, waiting, present, frames });
     }
 
     /**
@@ -76,17 +79,12 @@ export class Tree {
      * @returns {Matches}
      */
     match(frames) {
-        const { parent, frame, count } = this.shape, { size } = this;
-        const above = new Uint8Array(count), within = new Uint8Array(count), seen = new Uint8Array(frames.length);
-        let total = 0;
-        for (let node = 1; node < count; node++) {
-            above[node] = above[parent[node]];
-            if (!frames[frame[node]] || !size[node]) continue;
-            if (!above[node]) total += this.total[node];
-            above[node] = seen[frame[node]] = 1;
-            for (let caller = node; !within[caller]; caller = parent[caller]) within[caller] = 1;
-        }
-        return { frames, above, within, total, count: seen.reduce((sum, one) => sum + one, 0) };
+        const { parent, frame, count } = this.shape;
+        const above = new Uint8Array(count), within = new Uint8Array(count);
+        markDown(parent, frame, frames, above);
+        markUp(parent, frame, frames, this.size, within);
+        const found = this.functions.present.reduce((sum, one, row) => sum + (one & frames[row]), 0);
+        return { frames, above, within, total: sumMarked(this.self, above), count: found };
     }
 
     /**
@@ -95,9 +93,32 @@ export class Tree {
      */
     outermostMatches({ above }) {
         const { parent, count } = this.shape, nodes = [];
-        for (let node = 1; node < count; node++) if (above[node] && !above[parent[node]]) nodes.push(node);
+        for (let node = 1; node < count; node++) {
+            if (above[node] && !above[parent[node]] && this.size[node]) nodes.push(node);
+        }
         return nodes.sort((a, b) => this.size[b] - this.size[a]);
     }
+}
+
+// A search runs these three at each key. They have no branches, which matches would make hard to predict.
+
+/** @type {(parent: Uint32Array, frame: Uint32Array, frames: Uint8Array, marks: Uint8Array) => void} */
+function markDown(parent, frame, frames, marks) {
+    for (let node = 1; node < marks.length; node++) marks[node] = marks[parent[node]] | frames[frame[node]];
+}
+
+/** @type {(parent: Uint32Array, frame: Uint32Array, frames: Uint8Array, size: Float64Array, to: Uint8Array) => void} */
+function markUp(parent, frame, frames, size, marks) {
+    for (let node = marks.length - 1; node > 0; node--) {
+        marks[parent[node]] |= marks[node] |= frames[frame[node]] & +(size[node] > 0);
+    }
+}
+
+/** @type {(values: Float64Array, marks: Uint8Array) => number} */
+function sumMarked(values, marks) {
+    let sum = 0;
+    for (let node = 0; node < marks.length; node++) sum += values[node] * marks[node];
+    return sum;
 }
 
 /**
