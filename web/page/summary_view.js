@@ -90,7 +90,8 @@ function waitsCard(app, { causes, waiting, isBlame }) {
     const limit = Math.max(2, Math.floor(SITES / shown.length));
     const rows = shown.flatMap(({ cause, total, sites }) => {
         const heading = row(costCell(app, total, waiting),
-            make("span", "name-cell", swatch(cause), make("b", {}, cause), make("span", "faint", CAUSE_WORDS[cause])));
+            make("span", "name-cell", swatch(cause), make("b", {}, cause),
+                !CAUSE_WORDS[cause].endsWith(cause) && make("span", "faint", CAUSE_WORDS[cause])));
         const places = sites.slice(0, limit).filter((site, index) => !index || site.total >= LEAST_SHARE * total);
         return [...isBlame ? [] : [heading], ...places.map(({ frame, call, total: cost }) => (
             row(costCell(app, cost, waiting), make("span", "name-cell site",

@@ -2,6 +2,9 @@
 import { formatCount, formatValue } from "../shared/numbers.js";
 import { callersOf } from "./branches.js";
 import { counted, make } from "./dom.js";
+import { select } from "./selection.js";
+import { findWaitSites } from "./sites.js";
+import { Tree } from "./tree.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -33,8 +36,8 @@ const TOO_FEW_TO_RANK = 10;
  * @param {App} app
  * @param {number} frame
  */
-export function functionLink(app, frame) {
-    const name = app.profile.frames.name[frame], link = app.link({ view: "functions", frame });
+export function functionLink(app, frame, metric = app.state.metric) {
+    const name = app.profile.frames.name[frame], link = app.link({ view: "functions", frame, metric });
     return make("a", { className: app.matches?.frames[frame] ? "name match" : "name", title: name, ...link }, name);
 }
 
@@ -90,6 +93,21 @@ function describeWait(app, { cause, total, sites: [site] }, isBlame) {
 }
 
 /**
+ * Who is to blame for waits for locks. Not under a choice of threads, which would then choose the holders too.
+ * @param {App} app
+ * @returns {Child[] | null}
+ */
+function describeHolder(app) {
+    const { profile, shape, state } = app;
+    if (state.threads.length) return null;
+    const [blame] = findWaitSites(new Tree(profile, shape, select(profile, { ...state, metric: "blame" })), true);
+    if (!blame?.sites[0].frame) return null;
+    const [{ frame, total }] = blame.sites;
+    const waited = make("b", {}, app.amount(total));
+    return [functionLink(app, frame, "blame"), " held locks for which others waited ", waited, "."];
+}
+
+/**
  * The few things to know first, a sentence each.
  * @param {App} app
  * @param {Overview} overview
@@ -108,6 +126,7 @@ export function findings(app, overview) {
         cpus >= 0.005 ? ["It kept ", make("b", {}, cpus.toFixed(2)), " CPUs busy on average."] : null,
         describeHottest(app, overview),
         ...waits.map((cause) => describeWait(app, cause, isBlame)),
+        !isBlame && waits.some(({ cause }) => cause === "lock") ? describeHolder(app) : null,
         idle ? [`${counted(idle, "thread")} ${idle === 1 ? "was" : "were"} never seen to run. `,
             make("a", app.link({ idle: false }), `Hide ${idle === 1 ? "it" : "them"}.`)] : null,
     ];
