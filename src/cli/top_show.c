@@ -199,8 +199,8 @@ struct error *top_show(struct top *top)
     if (!settings.selection.metric)
         settings.selection.metric = METRIC_CPU;
     TRY(explorer_create(&settings, &display.explorer));
-    set_waiting(&display, "Waiting for the first samples.");
-    explorer_say(display.explorer, STYLE_WARNING, "%s", live_advice(top->live));
+    const char *advice = live_advice(top->live);
+    buffer_printf(&display.live.waiting, "Waiting for the first samples%s%s.", *advice ? "; " : "", advice);
 
     CLEANUP(terminal_close) struct terminal terminal = {0};
     TRY(terminal_open(&terminal));

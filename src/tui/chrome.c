@@ -115,10 +115,11 @@ static void draw_tabs(struct explorer *explorer, struct canvas *canvas)
         if (!has_tab(explorer, screen))
             continue;
         int start = x;
-        x = put_words(canvas, x + (padding > 3), 1, LOOK_KEY, &screens[screen]->key, 1) + (padding > 2);
-        x = put_words(canvas, x, 1, STYLE_PLAIN, screens[screen]->name, tab_name_length(explorer, screen, named)) + 1;
+        x = put_words(canvas, x + (padding > 3), TABS_Y, LOOK_KEY, &screens[screen]->key, 1) + (padding > 2);
+        x = put_words(canvas, x, TABS_Y, STYLE_PLAIN, screens[screen]->name, tab_name_length(explorer, screen, named)) +
+            1;
         if (screen == explorer->screen)
-            canvas_paint(canvas, start, x - (padding < 4), 1, LOOK_TAB);
+            canvas_paint(canvas, start, x - (padding < 4), TABS_Y, LOOK_TAB);
         explorer->tab_ends[screen] = x;
     }
 }

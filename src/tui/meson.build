@@ -2,6 +2,7 @@ sources += files(
   'canvas.c',
   'chrome.c',
   'explorer.c',
+  'explorer_keys.c',
   'flame_boxes.c',
   'flame_screen.c',
   'function_screen.c',

@@ -7,6 +7,10 @@
 #include "tui/flame_boxes.h"
 #include "tui/tree_pane.h"
 
+enum {
+    TABS_Y = 1 /* under the title */
+};
+
 struct flame_state {
     struct flame_measure *measures;
     uint32_t zoom;
@@ -59,6 +63,7 @@ struct explorer {
     char metric[256], task_id[16]; /* for the selection to point to */
     const struct profile *profile;
     enum screen_id screen, previous_screen;
+    enum screen_id origin; /* the last of the first three to be shown, to which Escape leads back */
     bool bottom_up;
     struct buffer function; /* the name of the one whose callers or source are shown; empty for the hottest */
     struct search search;
@@ -95,6 +100,9 @@ extern const struct screen *const screens[SCREEN_COUNT];
 
 bool explorer_offers(const struct explorer *explorer, enum screen_id screen);
 void explorer_open(struct explorer *explorer, enum screen_id screen);
+
+/* Between top-down and bottom-up. */
+void explorer_turn_over(struct explorer *explorer);
 
 /* After a change of the selection. */
 void explorer_forget(struct explorer *explorer);

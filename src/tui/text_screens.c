@@ -101,6 +101,11 @@ static struct error *write_info(struct explorer *explorer, struct page *page)
     return NULL;
 }
 
+static bool moves_cursor(char byte)
+{
+    return byte == '\t' || byte == '\r' || byte == '\n';
+}
+
 /* A carriage return begins its line again, as a progress meter intends. Other controls are spelt out. */
 static struct error *write_output(struct explorer *explorer, struct page *page)
 {
@@ -109,7 +114,7 @@ static struct error *write_output(struct explorer *explorer, struct page *page)
         page_printf(page, STYLE_FAINT, "The command has written nothing.");
     for (size_t line_start = 0; rest.length;) {
         size_t length = 0;
-        while (length < rest.length && !memchr("\t\r\n", rest.bytes[length], 3))
+        while (length < rest.length && !moves_cursor(rest.bytes[length]))
             length++;
         page_fit(page, STYLE_PLAIN, (struct text){rest.bytes, length}, SIZE_MAX);
         rest = text_after(rest, length);

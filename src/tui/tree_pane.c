@@ -183,9 +183,7 @@ void tree_pane_press(struct tree_pane *pane, struct key key, const struct search
     const struct tree_row *row = &pane->rows.items[pane->scroll.cursor];
     bool is_open = row->is_open && has_children(&pane->tree, row->node);
     uint32_t next = 0;
-    if (scroll_is_chosen(&pane->scroll, key))
-        set_fold(pane, row, !is_open);
-    else if (key.code == (is_open ? KEY_LEFT : KEY_RIGHT))
+    if (scroll_is_chosen(&pane->scroll, key) || key.code == (is_open ? KEY_LEFT : KEY_RIGHT))
         set_fold(pane, row, !is_open);
     else if (key.code == KEY_LEFT || key.code == KEY_RIGHT)
         next = is_open ? row->node + 1 : pane->tree.nodes.items[row->node].parent;

@@ -70,6 +70,8 @@ def test_functions_sort_and_lead_to_their_callers(terminal, view):
     terminal.see(r"called from\n.*parse\n.*main", r"calls\n.*parse\n +40\.0% .*crunch\n +10\.0% .*lex")
     terminal.press("BSpace")
     terminal.see(r"called from\n.*crunch")
+    terminal.press("Escape")
+    terminal.see("s sort")
 
 
 def test_a_search_counts_each_sample_once(terminal, view):
