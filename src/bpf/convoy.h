@@ -62,16 +62,38 @@ ABI_INLINE void convoy_join(struct thread_state *thread, struct task_struct *tas
     thread->convoy_ns = convoy->formed_ns;
 }
 
-/* Takes all the waiting that has yet to be charged. */
+ABI_INLINE bool waits_for_priority_lock(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on;
+}
+
+/* Conditions and semaphores mostly wait on a word of 0, and are spared the cost of a convoy. */
+ABI_INLINE void join_any_convoy(struct thread_state *thread, struct task_struct *task, uint32_t state)
+{
+    uint64_t arguments[6];
+    bool priority_lock = waits_for_priority_lock(task);
+    /* The kernel skips the program that would clear this while another thread is preempted in it. */
+    if (thread->kernel_lock && thread->kernel_lock_entry != (uint32_t)arch_entry_fingerprint(task))
+        thread->kernel_lock = 0;
+    if (thread->kernel_lock) {
+        convoy_join(thread, task);
+    } else if ((state & TASK_FREEZABLE || priority_lock) && arch_syscall(task, arguments) == SYSCALL_FUTEX) {
+        thread->futex = arguments[0];
+        if ((uint32_t)arguments[2] || priority_lock)
+            convoy_join(thread, task);
+    }
+}
+
+/* Takes all the waiting that has yet to be charged. That also clears any error which a race has left in the sum. */
 ABI_INLINE uint64_t convoy_release(struct convoy *convoy, uint64_t now_ns)
 {
     for (int try = 0; try < RELEASE_TRIES; try++) {
         uint64_t before = convoy->waiters, after = before % (1 << WAITER_BITS) * one_waiter(now_ns);
-        if ((int64_t)(after - before) <= 0) /* another CPU has just released it, with a later time */
+        if (now_ns < convoy->released_ns) /* another CPU has just released it, with a later time */
             break;
         if (__sync_val_compare_and_swap(&convoy->waiters, before, after) == before) {
             convoy->released_ns = now_ns;
-            return (after - before) >> WAITER_BITS << CONVOY_TIME_SHIFT;
+            return (int64_t)(after - before) > 0 ? (after - before) >> WAITER_BITS << CONVOY_TIME_SHIFT : 0;
         }
     }
     return 0;

@@ -161,14 +161,29 @@ ABI_INLINE void add_user_frames(struct scratch *scratch)
     }
 }
 
+/*
+ * Every thread begins with a wait, at an address that it shares with its parent and that therefore has no rule. It has
+ * no callers, and copies of thousands of empty stacks would fill the ring.
+ */
+ABI_INLINE void end_walk_of_new_thread(struct sample_header *header)
+{
+    if (header->outcome != WALK_MISSED || header->user_count != 1)
+        return;
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->pid != task->tgid && arch_is_clone_child(task))
+        header->outcome = WALK_COMPLETE;
+}
+
 /* Adds the current task's user frames if `walks`, and sends the record. Global, so that the verifier checks it once. */
 __noinline int finish_record(uint32_t context, uint32_t walks)
 {
     struct scratch *scratch = scratch_of(context);
     if (!scratch)
         return 0;
-    if (walks)
+    if (walks) {
         add_user_frames(scratch);
+        end_walk_of_new_thread(&scratch->header);
+    }
     send_scratch(scratch, context);
     return 0;
 }

@@ -37,7 +37,12 @@ int dwell_fork(const uint64_t *arguments)
     if (!settings.thread_sets || !control.follows_threads)
         return 0;
     release_thread(child); /* should an earlier task at its address have left unseen */
-    if (should_follow(child) && !follow_thread(child, PHASE_RUNNABLE, 0))
+    if (!should_follow(child))
+        return 0;
+    uint32_t slot = reserve_thread(thread_key(child));
+    if (prepare_thread(slot, child, PHASE_RUNNABLE, 0))
+        follow_thread(slot, child);
+    else
         __sync_fetch_and_add(&control.forks_without_room, 1);
     return 0;
 }
@@ -88,9 +93,13 @@ int dwell_resume_old(void)
 SEC("tp_btf/contention_begin")
 int dwell_contend(const uint64_t *arguments)
 {
-    struct thread_state *thread = may_sleep_on(arguments[1]) ? thread_state_of(bpf_get_current_task_btf()) : NULL;
-    if (thread)
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_state *thread = may_sleep_on(arguments[1]) ? thread_state_of(task) : NULL;
+    if (thread) {
+        thread->kernel_lock_entry = arch_entry_fingerprint(task);
+        CACHE_BARRIER();
         thread->kernel_lock = arguments[0];
+    }
     return 0;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/convoy.h"
 #include "bpf/reports.h"
 
 enum {
@@ -151,9 +152,17 @@ ABI_INLINE void discover(struct task_struct *task)
     uint32_t state = task->__state;
     if (state & TASK_NEW || task->flags & PF_EXITING)
         return;
-    if (!follow_thread(task, state ? PHASE_BLOCKED : PHASE_RUNNABLE, facts_of_state(state) | FACT_BEGAN_EARLIER))
+    uint32_t slot = reserve_thread(thread_key(task));
+    struct thread_state *thread =
+        prepare_thread(slot, task, state ? PHASE_BLOCKED : PHASE_RUNNABLE, facts_of_state(state) | FACT_BEGAN_EARLIER);
+    if (!thread) {
         control.threads_without_room++;
-    else if (task->__state == TASK_DEAD) /* its last switch may have come first */
+        return;
+    }
+    if (state && settings.waits)
+        join_any_convoy(thread, task, state);
+    follow_thread(slot, task);
+    if (task->__state == TASK_DEAD) /* its last switch may have come first */
         release_thread(task);
 }
 

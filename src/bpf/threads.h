@@ -29,6 +29,7 @@ struct thread_state {
     uint64_t surveyed_ns; /* when a survey last reported a wait of its */
     uint64_t followed_ns;
     uint32_t pid, tid, inner_tid;
+    uint32_t kernel_lock_entry; /* the fingerprint of the entry to the kernel in which it came to that lock */
 } __attribute__((aligned(64)));
 
 enum {
@@ -167,20 +168,27 @@ ABI_INLINE void identify_thread(struct thread_state *thread, struct task_struct 
     thread->followed_ns = now_ns;
 }
 
-/* False if the table is full. The task must not be in it already. */
-ABI_INLINE bool follow_thread(struct task_struct *task, enum thread_phase phase, uint16_t facts)
+/* Fills in a reserved slot. NULL if there is none, because the table is full. */
+ABI_INLINE struct thread_state *prepare_thread(uint32_t slot, struct task_struct *task, enum thread_phase phase,
+                                               uint16_t facts)
 {
-    uint32_t slot = reserve_thread(thread_key(task));
     struct thread_state *thread = thread_at(slot);
-    uint64_t *key = key_at(slot), now_ns = bpf_ktime_get_ns();
-    if (!thread || !key)
-        return false;
+    if (!thread)
+        return NULL;
+    uint64_t now_ns = bpf_ktime_get_ns();
     *thread = (struct thread_state){.times = {.since_ns = now_ns, .woken_ns = now_ns}, .phase = phase, .facts = facts};
     wait_clock_next_tick(&thread->clock, settings.period_ns, bpf_get_prandom_u32());
     identify_thread(thread, task, now_ns);
+    return thread;
+}
+
+/* From here on the scheduler's programs find the task, which must not have been in the table. */
+ABI_INLINE void follow_thread(uint32_t slot, const struct task_struct *task)
+{
+    uint64_t *key = key_at(slot);
     CACHE_BARRIER();
-    *key = thread_key(task);
-    return true;
+    if (key)
+        *key = thread_key(task);
 }
 
 /* The idle tasks and the kernel's threads do nothing but wait, and dwell's own waits would feed on themselves. */

@@ -39,30 +39,13 @@ ABI_INLINE uint64_t weight_of(struct thread_state *thread, uint32_t slot, uint64
     return skipped ? 0 : weigh(slot, length_ns, now_ns);
 }
 
-ABI_INLINE bool waits_for_priority_lock(struct task_struct *task)
-{
-    return bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on;
-}
-
-/* Conditions and semaphores mostly wait on a word of 0, and are spared the cost of a convoy. */
-ABI_INLINE void join_any_convoy(struct thread_state *thread, struct task_struct *task, uint32_t state)
-{
-    uint64_t arguments[6];
-    bool priority_lock = waits_for_priority_lock(task);
-    if (thread->kernel_lock) {
-        convoy_join(thread, task);
-    } else if ((state & TASK_FREEZABLE || priority_lock) && arch_syscall(task, arguments) == SYSCALL_FUTEX) {
-        thread->futex = arguments[0];
-        if ((uint32_t)arguments[2] || priority_lock)
-            convoy_join(thread, task);
-    }
-}
-
 ABI_INLINE void leave_cpu(uint32_t slot, struct task_struct *task, uint32_t state, uint64_t now_ns)
 {
     struct thread_state *thread = thread_at(slot);
     if (!thread)
         return;
+    if (thread->convoy_ns) /* the end of its last wait went unseen */
+        convoy_leave(thread, task, false, now_ns);
     /* An exec by any thread but the first gives it the first one's id. */
     if (state == TASK_DEAD || thread->host_tid != (uint32_t)task->pid) {
         send_life(thread, true, now_ns);

@@ -4,6 +4,7 @@
 
 #include "abi/arch.h"
 #include "abi/wait.h"
+#include "abi/x86_64_syscalls.h"
 #include "bpf/kernel.h"
 
 /* The kernel's struct pt_regs. Its layout is ABI, so it needs no relocation. */
@@ -56,6 +57,13 @@ ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
     if ((int32_t)saved->orig_ax < 0 || !saved->ip)
         return SYSCALL_NONE;
     return saved->cs == USER_32_BIT_SEGMENT ? SYSCALL_UNKNOWN : (int32_t)saved->orig_ax;
+}
+
+/* Whether the task has been made by a clone() from which it has yet to return. */
+ABI_INLINE bool arch_is_clone_child(struct task_struct *task)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    return !saved->ax && (saved->orig_ax == __NR_clone || saved->orig_ax == __NR_clone3);
 }
 
 /* Differs between two entries to the kernel, unless the same place makes the same call. */

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 /* While the ring is too full for the survey to go on. */
 #define PAUSE_US 500
@@ -14,6 +15,7 @@ struct survey_job {
     atomic_int holders;
     int wake_fd;
     atomic_int iterator_fd; /* while a survey is under way; otherwise -1 */
+    atomic_int niceness;    /* of the thread that asked for it */
 };
 
 struct surveyor {
@@ -47,6 +49,8 @@ static void *run(void *context)
     for (eventfd_t count; job->holders > 1;) {
         if (eventfd_read(job->wake_fd, &count) != 0 || job->iterator_fd < 0)
             continue;
+        /* Copying a stack takes the target's mmap_lock, which must not stay held while this thread waits for a CPU. */
+        setpriority(PRIO_PROCESS, 0, job->niceness);
         while (job->holders > 1 && must_pause(job->iterator_fd))
             usleep(PAUSE_US);
         close(atomic_exchange(&job->iterator_fd, -1));
@@ -115,6 +119,7 @@ void surveyor_begin(struct surveyor *surveyor, uint64_t least_ns)
 {
     if (surveyor_is_busy(surveyor))
         return;
+    surveyor->job->niceness = getpriority(PRIO_PROCESS, 0);
     surveyor->job->iterator_fd = open_iterator(surveyor, false, least_ns);
     eventfd_write(surveyor->job->wake_fd, 1);
 }

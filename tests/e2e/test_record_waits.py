@@ -95,6 +95,14 @@ def test_thousands_of_threads_wake_at_once(dwell, pauses):
     expect_whole_lives(dwell)
 
 
+def test_the_first_wait_of_a_thread_takes_no_copy_of_its_stack(dwell, pauses):
+    record(dwell, pauses, 1000, "crowd")
+    info = dwell.json("info", "--metric", "wait", "--focus", r"^\[wait:cpu\]$", "--ignore", "^(main|start_thread)$")
+    assert info["samples"] >= 1000
+    assert info["kernel_walked_samples"] > 0.9 * info["samples"]
+    assert info["truncated_samples"] == 0
+
+
 def test_threads_that_exit_in_mid_wait_stop_waiting(dwell, pauses):
     record(dwell, pauses, 100, "abandon_threads")
     duration_ns = dwell.json("info")["duration_ns"]
