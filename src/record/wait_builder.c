@@ -153,8 +153,8 @@ static struct error *add_blame(struct wait_builder *builder, uint64_t blame_ns, 
     return profile_add_wait(builder->profile, sample, (struct profile_wait){.subject = subject});
 }
 
-struct error *wait_builder_add_wait(struct wait_builder *builder, const struct placed_sample *placed,
-                                    const struct batch_wait *wait, const char *file_name)
+static struct error *add_piece(struct wait_builder *builder, const struct placed_sample *placed,
+                               const struct batch_wait *wait, const char *file_name)
 {
     bool interrupt_woke = builder->woken_by == WOKEN_BY_INTERRUPT || wait->facts.flags & FACT_INTERRUPT_WOKE;
     bool thread_woke = builder->woken_by == WOKEN_BY_THREAD && !interrupt_woke;
@@ -179,6 +179,29 @@ struct error *wait_builder_add_wait(struct wait_builder *builder, const struct p
         TRY(add_wait_sample(builder, placed->sample, wait, verdict.cause, details));
     bool blames = thread_woke && wait->blame_ns && verdict.cause == CAUSE_LOCK;
     return blames ? add_blame(builder, wait->blame_ns, details.subject) : NULL;
+}
+
+struct error *wait_builder_add_wait(struct wait_builder *builder, const struct placed_sample *placed,
+                                    const struct batch_wait *wait, const char *file_name)
+{
+    struct waiter *waiter =
+        wait->extends ? waiters_find(&builder->waiters, placed->source->pid, placed->source->tid) : NULL;
+    if (!waiter)
+        return add_piece(builder, placed, wait, file_name);
+    /* Only a survey reads the words. A wait that ends just after the recording comes as unfinished, but without them.
+     */
+    bool may_have_ended = !(wait->facts.flags & FACT_FUTEX_WORDS);
+    struct batch_wait piece = *wait;
+    if (!wait->blame_ns &&
+        (waiter->is_hopeless || (may_have_ended && waiters_find_deadlock(&builder->waiters, waiter)))) {
+        piece.unfinished = true;
+        piece.facts.flags |= FACT_KILLED;
+        builder->woken_by = WOKEN_BY_UNKNOWN;
+    }
+    TRY(add_piece(builder, placed, &piece, file_name));
+    if (!wait->unfinished)
+        waiter_end_wait(waiter);
+    return NULL;
 }
 
 struct error *wait_builder_add_life(struct wait_builder *builder, const struct placed_sample *placed,

@@ -8,6 +8,7 @@ enum {
     SIGHTINGS_OF_OWNER = 2,
     /* A thread that began during one survey may come after its waiter in the next, but is known by the third. */
     SIGHTINGS_OF_ABSENCE = 3,
+    LONGEST_CYCLE = 64,
 };
 
 static uint64_t inner_key(uint32_t pid, uint32_t inner_tid)
@@ -81,6 +82,12 @@ struct error *waiters_note_life(struct waiters *waiters, uint32_t pid, uint32_t 
     return NULL;
 }
 
+void waiter_end_wait(struct waiter *waiter)
+{
+    waiter->owner = waiter->owner_sightings = waiter->known_owner_tid = waiter->known_owner_flags = 0;
+    waiter->is_hopeless = false;
+}
+
 struct error *waiters_begin_wait(struct waiters *waiters, uint32_t pid, uint32_t tid,
                                  const struct wait_verdict *verdict, const char *lock_name, uint32_t lock_offset)
 {
@@ -91,7 +98,7 @@ struct error *waiters_begin_wait(struct waiters *waiters, uint32_t pid, uint32_t
         TRY_ALLOC(waiter->lock_name = strdup(lock_name));
     waiter->verdict = *verdict;
     waiter->lock_offset = lock_offset;
-    waiter->owner = waiter->owner_sightings = waiter->known_owner_tid = waiter->known_owner_flags = 0;
+    waiter_end_wait(waiter);
     return NULL;
 }
 
@@ -128,6 +135,16 @@ static bool is_owner_dead(const struct waiters *waiters, const struct waiter *wa
     return !main_thread || main_thread == waiter || waiter->owner > main_thread->inner_tid;
 }
 
+static bool is_only_thread(const struct waiters *waiters, const struct waiter *waiter)
+{
+    MAP_EACH(entry, &waiters->by_tid) {
+        const struct waiter *other = entry->value;
+        if (other != waiter && other->pid == waiter->pid)
+            return false;
+    }
+    return true;
+}
+
 void waiters_note_survey(const struct waiters *waiters, struct waiter *waiter, const struct wait_facts *facts,
                          struct profile_wait *wait)
 {
@@ -153,4 +170,32 @@ void waiters_note_survey(const struct waiters *waiters, struct waiter *waiter, c
     }
     waiter->known_owner_tid = wait->owner_tid;
     waiter->known_owner_flags = wait->flags & WAIT_OWNER_DEAD;
+    /* Some programs use a mutex as a semaphore, which any of their other threads may unlock. */
+    if ((found == waiter || waiter->known_owner_flags) && waiter->verdict.untimed && !waiter->verdict.shared)
+        waiter->is_hopeless = is_only_thread(waiters, waiter);
+}
+
+/* The living thread that it waits for without a timeout, or NULL. */
+static struct waiter *awaited_by(const struct waiters *waiters, const struct waiter *waiter)
+{
+    bool awaits = waiter->verdict.untimed && waiter->known_owner_tid && !waiter->known_owner_flags;
+    return awaits ? map_get(&waiters->by_tid, waiter->known_owner_tid) : NULL;
+}
+
+static bool is_in_cycle(const struct waiters *waiters, const struct waiter *waiter)
+{
+    const struct waiter *next = awaited_by(waiters, waiter);
+    for (int length = 1; next && next != waiter && length < LONGEST_CYCLE; length++)
+        next = awaited_by(waiters, next);
+    return next == waiter;
+}
+
+bool waiters_find_deadlock(const struct waiters *waiters, struct waiter *waiter)
+{
+    if (waiter->known_owner_tid == waiter->tid || !is_in_cycle(waiters, waiter))
+        return false;
+    /* By the time that the others' waits end, this thread may be gone. */
+    for (struct waiter *member = waiter; !member->is_hopeless; member = awaited_by(waiters, member))
+        member->is_hopeless = true;
+    return true;
 }

@@ -14,6 +14,7 @@ struct waiter {
     uint32_t owner;                              /* by its own numbering */
     uint32_t owner_sightings;                    /* by surveys in a row */
     uint32_t known_owner_tid, known_owner_flags; /* as the last survey gave them to the profile */
+    bool is_hopeless;                            /* so only a signal ends it, whether or not the collector can tell */
 };
 
 /* A zeroed one is empty. */
@@ -38,3 +39,9 @@ MUST_CHECK struct error *waiters_begin_wait(struct waiters *waiters, uint32_t pi
 /* Takes in what one more survey has seen of the wait, and gives `wait` its owner if that is now certain. */
 void waiters_note_survey(const struct waiters *waiters, struct waiter *waiter, const struct wait_facts *facts,
                          struct profile_wait *wait);
+
+/* Whether the thread is in a cycle of two or more. If so, marks them all as hopeless. */
+bool waiters_find_deadlock(const struct waiters *waiters, struct waiter *waiter);
+
+/* The thread's last unfinished wait is over. */
+void waiter_end_wait(struct waiter *waiter);

@@ -18,6 +18,13 @@ def holdups(build):
     return build("holdups.c", "-g")
 
 
+def wait_until_asleep(process):
+    def states():
+        return {path.read_text().split()[2] for path in Path(f"/proc/{process.pid}/task").glob("*/stat")}
+
+    wait_for(lambda: states() == {"S"}, "the hang")
+
+
 @pytest.fixture
 def hang(dwell, holdups, spawn):
     """hang(scenario, count) attaches to the scenario once it has hung, and returns the ids that it printed."""
@@ -25,11 +32,7 @@ def hang(dwell, holdups, spawn):
     def record(scenario, count):
         process = spawn(holdups, 0, scenario, stdout=subprocess.PIPE, text=True)
         tids = [int(process.stdout.readline()) for _ in range(count)]
-
-        def states():
-            return {path.read_text().split()[2] for path in Path(f"/proc/{process.pid}/task").glob("*/stat")}
-
-        wait_for(lambda: states() == {"S"}, "the hang")
+        wait_until_asleep(process)
         dwell("record", "-e", "wall", "-p", process.pid, "-d", "1200ms")
         return tids
 
@@ -103,14 +106,53 @@ def test_a_deadlock_is_found_after_the_hang(dwell, hang, scenario, count):
     assert "waits for first_lock" in text
 
 
+def press_ctrl_c_on(recorder, spawn, holdups, scenario, count):
+    """Returns the ids that the scenario printed."""
+    process = spawn(*recorder.command("record", "-e", "wall", "--", holdups, 0, scenario), stdout=subprocess.PIPE)
+    tids = [int(process.stdout.readline()) for _ in range(count)]
+    time.sleep(2.5)  # an owner is believed once it has been seen two or three times, half a second apart
+    os.killpg(process.pid, signal.SIGINT)
+    process.wait(30)
+    return tids
+
+
+@pytest.mark.parametrize("scenario", ["two", "join"])
+def test_a_deadlock_that_ctrl_c_ends(recorder, holdups, spawn, scenario):
+    tids = press_ctrl_c_on(recorder, spawn, holdups, scenario, 2)
+    assert [sorted(deadlock["threads"]) for deadlock in recorder.json("waits")["deadlocks"]] == [sorted(tids)]
+
+
+def test_a_wait_for_an_abandoned_lock_that_ctrl_c_ends(recorder, holdups, spawn):
+    owners = press_ctrl_c_on(recorder, spawn, holdups, "abandoned", 1)
+    assert [lock["owner_tid"] for lock in recorder.json("waits")["abandoned_locks"]] == owners
+
+
+def test_a_mutex_that_another_thread_unlocks_is_no_deadlock(recorder, holdups):
+    recorder("record", "-e", "wall", "--", holdups, 1500, "as_semaphore")
+    result = recorder.json("waits")
+    assert result["locks"][0]["name"] == "first_lock"
+    assert not result["deadlocks"]
+
+
 @pytest.mark.root
-def test_a_deadlock_that_ctrl_c_ends(dwell, holdups, spawn):
-    recorder = spawn(*dwell.command("record", "-e", "wall", "--", holdups, 0, "two"), stdout=subprocess.PIPE)
-    tids = [int(recorder.stdout.readline()) for _ in range(2)]
-    time.sleep(2.5)  # an owner is believed once it has been seen twice, half a second apart
-    os.killpg(recorder.pid, signal.SIGINT)
+def test_waits_from_before_the_recording_are_blamed_on_the_holder(dwell, holdups, spawn):
+    target = spawn(holdups, 0, "queue", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    wait_until_asleep(target)
+    recorder = spawn(*dwell.command("record", "-e", "wall", "-p", target.pid))
+
+    def is_surveying_promptly():
+        threads = [path.read_text() for path in Path(f"/proc/{recorder.pid}/task").glob("*/stat")]
+        return any("(dwell survey)" in stat and int(stat.rpartition(")")[2].split()[16]) < 0 for stat in threads)
+
+    wait_for(is_surveying_promptly, "a survey at the recorder's priority")
+    time.sleep(0.3)
+    target.stdin.close()
     recorder.wait(30)
-    assert [sorted(deadlock["threads"]) for deadlock in dwell.json("waits")["deadlocks"]] == [sorted(tids)]
+    (lock,) = [lock for lock in dwell.json("waits")["locks"] if lock["name"] == "first_lock"]
+    assert lock["wait_ns"] > 900 * MS
+    blamed = dwell.folded("--metric", "blame").calling("queue;hold_until_told").total
+    assert blamed == pytest.approx(lock["wait_ns"], rel=0.1)
 
 
 def test_a_recording_without_bpf_says_what_it_lacks(recorder, holdups):

@@ -225,6 +225,40 @@ FRAME static void timed(__attribute__((unused)) long ms)
     audit(&second_lock);
 }
 
+FRAME static void hold_until_told(void)
+{
+    char word;
+    announce();
+    REQUIRE(read(STDIN_FILENO, &word, 1) >= 0);
+    pthread_mutex_unlock(&first_lock);
+    announce();
+}
+
+FRAME static void queue(__attribute__((unused)) long ms)
+{
+    pthread_mutex_lock(&first_lock);
+    pthread_t waiters[] = {start(audit, &first_lock), start(audit, &first_lock), start(audit, &first_lock)};
+    hold_until_told();
+    for (int i = 0; i < 3; i++)
+        pthread_join(waiters[i], NULL);
+}
+
+FRAME static void *unlock_later(void *lock)
+{
+    usleep((useconds_t)(duration_ms * 1000));
+    pthread_mutex_unlock(lock);
+    return NULL;
+}
+
+/* Until the other thread acts, this looks just like a thread that waits for itself. */
+FRAME static void as_semaphore(long ms)
+{
+    duration_ms = ms;
+    pthread_mutex_lock(&first_lock);
+    start(unlock_later, &first_lock);
+    audit(&first_lock);
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 3);
@@ -241,6 +275,8 @@ int main(int argc, char **argv)
                                          SCENARIO(abandoned),
                                          SCENARIO(held),
                                          SCENARIO(timed),
+                                         SCENARIO(queue),
+                                         SCENARIO(as_semaphore),
                                          {0}};
     return run_scenarios(scenarios, argv);
 }
