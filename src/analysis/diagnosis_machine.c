@@ -76,6 +76,35 @@ static void check_collector(const struct machine *machine)
                       "record will use perf events, which cost more than BPF and truncate very deep stacks");
 }
 
+/* Without BPF, reading where a thread waits takes the right to trace it, which Yama can withhold. */
+static void check_waits_without_bpf(const struct machine *machine)
+{
+    long long yama = read_integer(machine, "/proc/sys/kernel/yama/ptrace_scope", 0);
+    bool may_trace = yama <= 0 || (yama < 3 && is_capable(machine, CAP_SYS_PTRACE));
+    const char *stacks = may_trace   ? "stacks and causes from about 10 ms"
+                         : yama == 1 ? "stacks and causes from about 10 ms, but with -p none (kernel.yama.ptrace_scope)"
+                                     : "no stacks or causes (kernel.yama.ptrace_scope)";
+    checklist_add(machine->list, "waits", VERDICT_NOTE, "lengths; %s; no wakers, blame or -e syscalls, which need BPF",
+                  stacks);
+    if (!may_trace && yama < 3) /* which is for good */
+        checklist_fix(machine->list, "sudo sysctl kernel.yama.ptrace_scope=0");
+}
+
+static void check_waits(const struct machine *machine)
+{
+    const struct machine_facts *facts = machine->facts;
+    if (machine->uses_bpf && facts->waits_refusal) {
+        checklist_add(machine->list, "waits", VERDICT_NOTE,
+                      "BPF cannot follow them: %s. So record will use perf events, without wakers or blame, unless it "
+                      "is given -e cpu",
+                      facts->waits_refusal);
+    } else if (machine->uses_bpf) {
+        checklist_add(machine->list, "waits", VERDICT_OK, "with stacks, causes, wakers and blame");
+    } else if (facts->perf_access != PERF_ACCESS_NONE) {
+        check_waits_without_bpf(machine);
+    }
+}
+
 static void check_privileges(const struct machine *machine)
 {
     struct checklist *list = machine->list;
@@ -235,6 +264,7 @@ struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct 
                        !facts->bpf_refusal && facts->perf_access == PERF_ACCESS_MACHINE;
 
     check_collector(&machine);
+    check_waits(&machine);
     check_privileges(&machine);
     check_kernel(&machine);
     check_perf_events(&machine);
@@ -258,13 +288,15 @@ struct error *diagnose_machine(struct diagnosis *diagnosis)
     uname(&kernel);
     getrlimit(RLIMIT_MEMLOCK, &locked);
     long cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
-    CLEANUP(error_free_pointer) struct error *refusal = support_try_loading_bpf();
+    CLEANUP(error_free_pointer) struct error *waits_refusal = support_try_loading_bpf(true);
+    CLEANUP(error_free_pointer) struct error *refusal = waits_refusal ? support_try_loading_bpf(false) : NULL;
     struct machine_facts facts = {
         .root = "",
         .release = kernel.release,
         .version = kernel.version,
         .perf_access = support_perf_access(),
         .bpf_refusal = refusal ? refusal->message : NULL,
+        .waits_refusal = waits_refusal ? waits_refusal->message : NULL,
         .is_root = geteuid() == 0,
         .lockable_bytes = locked.rlim_cur,
         .cpu_count = (size_t)MAX(cpu_count, 1),

@@ -68,9 +68,10 @@ enum bpf_obstacle support_bpf_obstacle(void)
     return BPF_USABLE;
 }
 
-struct error *support_try_loading_bpf(void)
+struct error *support_try_loading_bpf(bool waits)
 {
-    struct collector_settings settings = {.kind = COLLECTOR_BPF, .scope = SAMPLE_FOLLOWED, .period_ns = MILLISECOND_NS};
+    struct collector_settings settings = {
+        .kind = COLLECTOR_BPF, .scope = SAMPLE_FOLLOWED, .period_ns = MILLISECOND_NS, .waits = waits};
     CLEANUP(collector_destroy_pointer) struct collector *collector = NULL;
     return support_bpf_obstacle() == BPF_USABLE ? collector_create(&settings, &collector) : NULL;
 }

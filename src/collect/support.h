@@ -18,7 +18,7 @@ enum bpf_obstacle support_judge_kernel(const char *release, const char *version)
 enum bpf_obstacle support_bpf_obstacle(void);
 
 /* Where there is no such obstacle, whether the kernel takes the programs. Nothing is sampled. */
-MUST_CHECK struct error *support_try_loading_bpf(void);
+MUST_CHECK struct error *support_try_loading_bpf(bool waits);
 
 /* The obstacle in a few words, such as "it needs root, or CAP_BPF and CAP_PERFMON". */
 const char *support_describe(enum bpf_obstacle obstacle);

@@ -114,6 +114,27 @@ TEST(each_obstacle_to_bpf_is_named)
     assert_finding(&fake, "btf", "CONFIG_DEBUG_INFO_BTF");
 }
 
+TEST(what_waits_will_lack_is_a_note)
+{
+    FAKE(fake);
+    const struct checklist *list = &fake.diagnosis.checklist;
+    judge(&fake, "bpf", 0);
+    assert_check(list, "waits", VERDICT_OK, "wakers and blame");
+    fake.facts.waits_refusal = "no kprobes";
+    judge(&fake, "bpf", 0);
+    assert_check(list, "waits", VERDICT_NOTE, "no kprobes");
+
+    drop_privileges(&fake, "2\n", PERF_ACCESS_USER);
+    judge(&fake, "perf", 2);
+    assert_check(list, "waits", VERDICT_NOTE, "10 ms; no wakers");
+    put(&fake, "proc/sys/kernel/yama/ptrace_scope", "1\n");
+    judge(&fake, "perf", 2);
+    assert_check(list, "waits", VERDICT_NOTE, "with -p none");
+    put(&fake, "proc/sys/kernel/yama/ptrace_scope", "2\n");
+    judge(&fake, "perf", 2);
+    assert_check(list, "waits", VERDICT_NOTE, "no stacks or causes");
+}
+
 TEST(paranoid_levels_and_seccomp_are_told_apart)
 {
     FAKE(fake);
