@@ -100,7 +100,9 @@ static struct error *count_markers(struct summary *summary, struct subtree *subt
         subtrees[row].marked = under_marker || kind != LOCATION_CODE;
         summary->exec_samples += kind == LOCATION_EXEC ? samples : 0;
         summary->exit_samples += kind == LOCATION_EXIT ? samples : 0;
-        if (kind == LOCATION_TRUNCATED && samples) {
+        if (profile_location_is_unseen_wait(location)) {
+            summary->unseen_waits += samples;
+        } else if (kind == LOCATION_TRUNCATED && samples) {
             uint64_t reason = location->kind == kind ? MIN(location->address, TRUNCATION_COUNT) : TRUNCATION_NONE;
             TRY_ALLOC(
                 VECTOR_PUSH(&summary->truncations, (struct truncation_summary){reason, location->binary, samples}));

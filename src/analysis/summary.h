@@ -29,6 +29,7 @@ struct summary {
     const struct profile *profile;
     uint64_t samples, truncated_samples, exec_samples, exit_samples;
     uint64_t wait_samples; /* those of `samples` that are waits */
+    uint64_t unseen_waits; /* those of them that were recorded without BPF, and never had a stack */
     uint64_t kernel_walked_samples, frame_pointer_samples;
     size_t processes, threads;                     /* that have samples */
     struct metric_summary *metrics;                /* one for each of the profile's */
@@ -40,10 +41,11 @@ struct summary {
 MUST_CHECK struct error *summary_init(struct summary *summary, const struct profile *profile);
 void summary_deinit(struct summary *summary);
 
-/* The samples that reached their thread's first frame. Those inside exec and exit have none to reach. */
+/* The samples that reached their thread's first frame. Unseen waits and those inside exec and exit had no walk. */
 static inline uint64_t summary_complete_samples(const struct summary *summary)
 {
-    return summary->samples - summary->truncated_samples - summary->exec_samples - summary->exit_samples;
+    return summary->samples - summary->truncated_samples - summary->exec_samples - summary->exit_samples -
+           summary->unseen_waits;
 }
 
 /* Whether waits were recorded without BPF, which alone sees who ends them. */

@@ -11,6 +11,7 @@ struct placement {
     uint32_t root; /* the stack of those frames, or NONE */
     uint32_t stack;
     enum location_kind marker; /* the outermost, or LOCATION_CODE */
+    bool is_unseen_wait;
 };
 
 struct builder {
@@ -101,6 +102,7 @@ static struct error *place_call(struct builder *builder, uint32_t row)
     const struct frame_table *table = &builder->frames;
     struct profile_stack call = profile->stacks.items[row];
     struct placement placement = builder->placements[call.caller];
+    placement.is_unseen_wait |= profile_location_is_unseen_wait(&profile->locations.items[call.location]);
     for (size_t i = table->first_frames[call.location]; i < table->first_frames[call.location + 1]; i++) {
         uint32_t frame = table->frames.items[i];
         enum frame_kind kind = builder->view->frames.items[frame].kind;
@@ -137,8 +139,10 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
         view->wait_samples++;
         view->waiting += weight;
     }
-    view->truncated_samples += placement.marker == LOCATION_TRUNCATED;
-    view->stackless_samples += placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT;
+    view->truncated_samples += placement.marker == LOCATION_TRUNCATED && !placement.is_unseen_wait;
+    view->stackless_samples +=
+        placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT || placement.is_unseen_wait;
+    view->unseen_waiting += placement.is_unseen_wait ? weight : 0;
     return NULL;
 }
 

@@ -57,7 +57,8 @@ struct view {
     const char *metric;         /* its name */
     enum metric_unit unit;
     uint64_t samples, truncated_samples;
-    uint64_t stackless_samples;       /* inside exec or exit, so neither complete nor truncated */
+    uint64_t stackless_samples;       /* inside exec or exit, or unseen waits, so neither complete nor truncated */
+    double unseen_waiting;            /* the weight of the waits that, without BPF, never had a stack */
     double total;                     /* the weight of the selected samples */
     uint64_t wait_samples;            /* those that end in a FRAME_WAIT */
     double waiting;                   /* their weight */

@@ -195,6 +195,12 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
     return profile->strings.items[string].bytes;
 }
 
+/* Whether it stands in for the stack of a wait that, without BPF, could not have one. No walk was cut short there. */
+static inline bool profile_location_is_unseen_wait(const struct profile_location *location)
+{
+    return location->kind == LOCATION_TRUNCATED && location->address == TRUNCATION_WAIT_UNSEEN;
+}
+
 /* Whether DWARF has given a location a line or an inlined call. */
 static inline bool profile_location_has_source(const struct profile *profile, const struct profile_location *location)
 {

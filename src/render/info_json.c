@@ -45,6 +45,7 @@ static void write_counts(struct json *json, const struct summary *summary)
     json_integer(json, "truncated_samples", summary->truncated_samples);
     json_integer(json, "exec_samples", summary->exec_samples);
     json_integer(json, "exit_samples", summary->exit_samples);
+    json_integer(json, "unseen_waits", summary->unseen_waits);
     json_integer(json, "kernel_walked_samples", summary->kernel_walked_samples);
     json_integer(json, "frame_pointer_samples", summary->frame_pointer_samples);
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)

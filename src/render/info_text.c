@@ -71,6 +71,11 @@ static void draw_stacks(struct page *page, const struct summary *summary)
         FACT(page, walked ? "" : "stacks", STYLE_PLAIN,
              "not counting %s samples inside exec and %s inside exit, which have no user stack",
              COUNT(summary->exec_samples), COUNT(summary->exit_samples));
+    if (summary->unseen_waits)
+        FACT(page, walked || summary->exec_samples || summary->exit_samples ? "" : "stacks", STYLE_PLAIN,
+             "not counting %s wait%s whose stack%s only BPF could read: short, for a CPU, or in a process that forbids "
+             "it",
+             COUNT(summary->unseen_waits), plural(summary->unseen_waits), plural(summary->unseen_waits));
     if (info->collector == COLLECTOR_BPF && summary->samples)
         FACT(page, "", STYLE_PLAIN, "%s walked in the kernel", SHARE(summary->kernel_walked_samples, summary->samples));
     if (summary->frame_pointer_samples)

@@ -51,7 +51,12 @@ def test_causes_and_files(perf, build):
 def test_short_waits_have_their_weight_and_say_that_they_have_no_stack(ordinary, build):
     waits, result = record(ordinary, build("blockers.c"), 500, "catnaps")
     assert waits.total == pytest.approx(int(result.stdout), rel=0.15)
-    assert "wait_unseen" in ordinary("info", "--json").stdout
+    info = ordinary.json("info")
+    assert info["unseen_waits"] > 100
+    assert info["truncated_samples"] <= info["metrics"].get("cpu", {"samples": 0})["samples"] / 10
+    assert ordinary.json("report")["truncated_samples"] == info["truncated_samples"]
+    assert "cannot be read without BPF" in ordinary("report").stdout
+    assert "only BPF could read" in ordinary("info").stdout
 
 
 def test_a_process_that_forbids_reading_keeps_its_lengths(ordinary, build):
