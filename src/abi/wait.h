@@ -21,6 +21,7 @@ enum wait_fact {
     FACT_FUTEX_WORDS = 1 << 7,     /* they could be read, which only a survey tries */
     FACT_MEMORY_MAP_LOCK = 1 << 8, /* `kernel_lock` is the process's mmap_lock */
     FACT_KILLED = 1 << 9,          /* it ended only because its process is dying */
+    FACT_COMMON_FUTEX = 1 << 10,   /* other processes are known to have it at the same address */
 };
 
 /* The evidence for a wait's cause. */

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <linux/futex.h>
+
 #include "bpf/threads.h"
 
 enum {
@@ -15,8 +17,10 @@ enum {
     RELEASE_TRIES = 4,
 };
 
+#define COMMON_SPACE UINT64_MAX
+
 struct convoy_key {
-    uint64_t space_id; /* 0 for a kernel lock */
+    uint64_t space_id; /* 0 for a kernel lock, or COMMON_SPACE */
     uint64_t address;
 };
 
@@ -44,6 +48,8 @@ ABI_INLINE uint64_t one_waiter(uint64_t since_ns)
 
 ABI_INLINE struct convoy_key convoy_key_of(const struct thread_state *thread, struct task_struct *task)
 {
+    if (thread->facts & FACT_COMMON_FUTEX)
+        return (struct convoy_key){COMMON_SPACE, thread->futex};
     return thread->futex ? (struct convoy_key){arch_space_id(task->mm), thread->futex}
                          : (struct convoy_key){0, thread->kernel_lock};
 }
@@ -60,6 +66,23 @@ ABI_INLINE void convoy_join(struct thread_state *thread, struct task_struct *tas
         return;
     __sync_fetch_and_add(&convoy->waiters, one_waiter(thread->times.since_ns));
     thread->convoy_ns = convoy->formed_ns;
+}
+
+/*
+ * A shared futex may be private memory all the same, as most robust mutexes are. Once one process has woken another at
+ * the same address, as those that a server forks do, all their waiters there form one convoy.
+ */
+ABI_INLINE void note_common_futex(struct thread_state *thread, uint64_t now_ns)
+{
+    thread->facts |= FACT_COMMON_FUTEX;
+    bpf_map_update_elem(&convoys, &(struct convoy_key){COMMON_SPACE, thread->futex},
+                        &(struct convoy){.formed_ns = now_ns}, BPF_NOEXIST);
+}
+
+ABI_INLINE bool is_common_futex(uint64_t address, uint32_t operation)
+{
+    return !(operation & FUTEX_PRIVATE_FLAG) &&
+           bpf_map_lookup_elem(&convoys, &(struct convoy_key){COMMON_SPACE, address});
 }
 
 ABI_INLINE bool waits_for_priority_lock(struct task_struct *task)
@@ -79,8 +102,10 @@ ABI_INLINE void join_any_convoy(struct thread_state *thread, struct task_struct 
         convoy_join(thread, task);
     } else if ((state & TASK_FREEZABLE || priority_lock) && arch_syscall(task, arguments) == SYSCALL_FUTEX) {
         thread->futex = arguments[0];
-        if ((uint32_t)arguments[2] || priority_lock)
-            convoy_join(thread, task);
+        if (!(uint32_t)arguments[2] && !priority_lock)
+            return;
+        thread->facts |= is_common_futex(arguments[0], arguments[1]) * FACT_COMMON_FUTEX;
+        convoy_join(thread, task);
     }
 }
 

@@ -253,7 +253,13 @@ ABI_INLINE void wake(void *context, struct task_struct *task)
         struct futex_waking waking = futex_waking_of(waker);
         bool released = is_release(thread, task, waker, waking);
         uint64_t blame_ns = released ? length_ns : 0;
-        weigh_with_blame(thread, slot, thread->convoy_ns ? convoy_leave(thread, task, released, now_ns) : blame_ns);
+        if (thread->convoy_ns) {
+            blame_ns = convoy_leave(thread, task, released, now_ns);
+            bool crosses = released && thread->futex && waker->tgid != task->tgid && waking.address == thread->futex;
+            if (crosses && !(thread->facts & FACT_COMMON_FUTEX))
+                note_common_futex(thread, now_ns);
+        }
+        weigh_with_blame(thread, slot, blame_ns);
         if (!waker->pid)
             thread->facts |= FACT_INTERRUPT_WOKE; /* the CPU was idle */
         else if ((thread->times.blocked_weight_ns | thread->times.blame_ns) && !is_being_killed(task))

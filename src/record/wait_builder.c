@@ -42,7 +42,7 @@ void wait_builder_set_waker(struct wait_builder *builder, const struct profile_s
 static struct error *intern_subject(struct profile *profile, const struct wait_verdict *verdict, uint32_t pid,
                                     struct text name, uint32_t offset, uint32_t *ret)
 {
-    bool in_process = verdict->subject > SUBJECT_PIPE && verdict->subject != SUBJECT_KERNEL_LOCK;
+    bool in_process = verdict->subject > SUBJECT_PIPE && verdict->subject != SUBJECT_KERNEL_LOCK && !verdict->common;
     struct profile_subject subject = {
         .address = verdict->address, .pid = in_process ? pid : 0, .kind = verdict->subject, .offset = offset};
     TRY(profile_intern_string(profile, name, &subject.name));

@@ -152,8 +152,11 @@ struct wait_verdict wait_verdict_of(const struct batch_wait *wait, const char *f
             .cause = CAUSE_LOCK, .subject = SUBJECT_KERNEL_LOCK, .address = facts->kernel_lock};
     if (is_fault(facts, clues))
         return (struct wait_verdict){.cause = CAUSE_FAULT};
-    if (on_futex || clues->kernel == CLUE_FUTEX)
-        return futex_verdict_of(call, facts->arguments, clues);
+    if (on_futex || clues->kernel == CLUE_FUTEX) {
+        struct wait_verdict verdict = futex_verdict_of(call, facts->arguments, clues);
+        verdict.common = facts->flags & FACT_COMMON_FUTEX;
+        return verdict;
+    }
 
     struct wait_verdict verdict = {.cause = cause_in_call(wait, call, file_name, clues)};
     if (*file_name && call != CALL_EVENTS)

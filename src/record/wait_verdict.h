@@ -19,6 +19,7 @@ struct wait_verdict {
     uint8_t word_offset; /* of the futex within that lock */
     uint8_t owner_source;
     bool shared; /* other processes may be using it */
+    bool common; /* with other processes, at the same address */
     bool untimed;
 };
 

@@ -155,6 +155,16 @@ def test_waits_from_before_the_recording_are_blamed_on_the_holder(dwell, holdups
     assert blamed == pytest.approx(lock["wait_ns"], rel=0.1)
 
 
+@pytest.mark.root
+def test_a_convoy_of_processes_is_blamed_on_the_long_holder(dwell, holdups):
+    dwell("record", "-e", "wall", "--", holdups, 1500, "forked")
+    lock = dwell.json("waits")["locks"][0]
+    assert lock["threads"] > 50
+    blame = dwell.folded("--metric", "blame")
+    assert blame.calling("visit_briefly").total < 0.25 * blame.total
+    assert blame.total == pytest.approx(lock["wait_ns"], rel=0.1)
+
+
 def test_a_recording_without_bpf_says_what_it_lacks(recorder, holdups):
     recorder("record", "-e", "wall", "--", holdups, 400, "trickle")
     assert ("Recorded without BPF" in screen(recorder, "waits")) == (recorder.collector == "perf")

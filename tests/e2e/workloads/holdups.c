@@ -1,6 +1,8 @@
 /* Threads that hold each other up in known ways: `holdups MS SCENARIO`. Those that hang first print their ids. */
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -259,24 +261,44 @@ FRAME static void as_semaphore(long ms)
     audit(&first_lock);
 }
 
+FRAME static void visit_briefly(pthread_mutex_t *lock)
+{
+    audit(lock);
+    exit(0);
+}
+
+/* Three processes queue behind their parent, and all but the first are woken by one that has hardly held the lock. */
+FRAME static void forked(long ms)
+{
+    pthread_mutex_t *lock = mmap(NULL, sizeof(*lock), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutex_init(lock, &attributes);
+    for (int round = 0; round < ROUNDS; round++) {
+        pthread_mutex_lock(lock);
+        for (int i = 0; i < 3; i++)
+            if (fork() == 0)
+                visit_briefly(lock);
+        usleep((useconds_t)(ms * 1000 / ROUNDS));
+        pthread_mutex_unlock(lock);
+        while (wait(NULL) > 0)
+            continue;
+    }
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 3);
     sem_t *semaphores[] = {&requests, &replies, &jobs, &blocks, &written, &taken, NULL};
     for (sem_t **semaphore = semaphores; *semaphore; semaphore++)
         sem_init(*semaphore, 0, 0);
-    const struct scenario scenarios[] = {SCENARIO(chain),
-                                         SCENARIO(trickle),
-                                         SCENARIO(accounts),
-                                         SCENARIO(self),
-                                         SCENARIO(two),
-                                         SCENARIO(three),
-                                         SCENARIO(join),
-                                         SCENARIO(abandoned),
-                                         SCENARIO(held),
-                                         SCENARIO(timed),
-                                         SCENARIO(queue),
-                                         SCENARIO(as_semaphore),
-                                         {0}};
+    const struct scenario scenarios[] = {SCENARIO(chain),        SCENARIO(trickle),
+                                         SCENARIO(accounts),     SCENARIO(self),
+                                         SCENARIO(two),          SCENARIO(three),
+                                         SCENARIO(join),         SCENARIO(abandoned),
+                                         SCENARIO(held),         SCENARIO(timed),
+                                         SCENARIO(queue),        SCENARIO(forked),
+                                         SCENARIO(as_semaphore), {0}};
     return run_scenarios(scenarios, argv);
 }
