@@ -15,6 +15,7 @@ from support.profile_file import END, Binary, Recording, file_of, function, sect
 
 SAMPLES, STACKS, FUNCTIONS, THREADS = 1_000_000, 100_000, 20_000, 8
 PERIOD_NS = 1_000_000
+LIMIT_MS = 120_000  # as in page.js
 ROOT = "main_0"
 NAMES = [ROOT, *(f"module{number % 97}::Class{number % 1013}::step_{number}" for number in range(1, FUNCTIONS))]
 
@@ -66,6 +67,10 @@ def opening_ms(runs: list[dict]) -> float:
     return statistics.median(run["serve"] + run["paint"] for run in runs)
 
 
+def race(measure: str, ours: float, theirs: float) -> Row:
+    return Row(measure + (", peer cut off" if theirs >= LIMIT_MS else ""), "ms", ours, theirs, ratio_at_most=0.333)
+
+
 def page(bench: Bench) -> Iterator[Row]:
     """A million samples of 100,000 stacks in headless Chromium, with speedscope in perf's column."""
     write_profiles(bench.folder)
@@ -74,11 +79,11 @@ def page(bench: Bench) -> Iterator[Row]:
     for name, key in (("zoom", "zooms"), ("search", "searches")):
         yield Row(f"slowest {name}", "ms", statistics.median(max(run[key]) for run in runs), at_most=50)
     theirs = opening_ms(time_viewer(bench, "speedscope", "large.speedscope.json", 3))
-    yield Row("from the command to first paint", "ms", opening_ms(runs), theirs, ratio_at_most=0.333)
+    yield race("from the command to first paint", opening_ms(runs), theirs)
 
     bench.dwell("export", "large.dwell", "-o", "large.folded")
     ours, theirs = (opening_ms(time_viewer(bench, viewer, "large.folded", 3)) for viewer in ("dwell", "speedscope"))
-    yield Row("  both from folded stacks", "ms", ours, theirs, ratio_at_most=0.333)
+    yield race("  both from folded stacks", ours, theirs)
 
     bench.dwell("export", *(f"part{copy}.dwell" for copy in range(10)), "-o", "huge.dwell", timeout=600)
     yield Row("  ten times the samples and stacks", "ms", opening_ms(time_viewer(bench, "dwell", "huge.dwell", 1)))
