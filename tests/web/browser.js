@@ -47,7 +47,7 @@ export function publish(extension, contents) {
  */
 export function recordedFlameGraph(script) {
     if (process.getuid?.() !== 0 && Number(readFileSync("/proc/sys/kernel/perf_event_paranoid")) > 2) return null;
-    execFileSync(DWELL, ["record", "-o", "recorded.svg", "--", "sh", "-c", script], { cwd: folder, stdio: "pipe" });
+    dwell(["record", "-e", "cpu", "-o", "recorded.svg", "--", "sh", "-c", script]);
     return pathToFileURL(join(folder, "recorded.svg")).href;
 }
 

@@ -2,7 +2,7 @@
 import { make } from "./dom.js";
 
 /** @import { Profile } from "./profile.js" */
-/** @typedef {{fill: string, ink: string, edge?: string}} Paint */
+/** @typedef {{fill: string, ink: string, edge?: string, faded?: Paint}} Paint */
 
 const SVG = "http://www.w3.org/2000/svg";
 const THEME_KEY = "dwell-theme";

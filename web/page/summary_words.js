@@ -152,8 +152,8 @@ export function assurances(app, { runningSamples, isBlame }) {
             `${app.share(completeSamples, walked)} of stacks are complete${lostSamples ? "" : ", and none was lost"}.`,
         lifetimeNs > 0 && `CPU time and waits add up to ${app.share(accountedNs, lifetimeNs)} of the threads' lives.`,
         frequencyHz > 0 && runningSamples >= TOO_FEW_TO_RANK && !isBlame &&
-            `With ${counted(runningSamples, "sample")} at ${formatCount(frequencyHz)} Hz, chance moves a share of the ` +
-            `CPU time by up to ${margin.toPrecision(2)} points, 19 times out of 20.`,
+            `With ${counted(runningSamples, "sample")} at ${formatCount(frequencyHz)} Hz, chance moves a share of ` +
+            `the CPU time by up to ${margin.toPrecision(2)} points, 19 times out of 20.`,
         options.length > 0 && `It holds only what was selected by ${options.join(" ")}`,
     ].filter((sentence) => sentence !== false);
 }
