@@ -43,8 +43,10 @@ struct thread_set {
     uint64_t spilled;           /* some key has had to go to the next set */
 };
 
+/* Nothing maps these two, but only an array that could be mapped has its values aligned to cache lines. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, struct thread_set);
@@ -52,6 +54,7 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, struct thread_state);
