@@ -22,19 +22,37 @@ struct error *stack_table_count_step(struct stack_table *table)
     return NULL;
 }
 
+static bool is_call(const struct stack_table *table, uint32_t stack, uint32_t caller, uint32_t frame)
+{
+    return table->stacks.items[stack].caller == caller && table->stacks.items[stack].frame == frame;
+}
+
+static struct error *add_call(struct stack_table *table, uint32_t caller, uint32_t frame, uint32_t *ret)
+{
+    if (table->stacks.count >= VIEW_MAX_STACKS)
+        return error_new("the call tree has more than the limit of %d nodes; select a part of it", VIEW_MAX_STACKS);
+    *ret = (uint32_t)table->stacks.count;
+    TRY_ALLOC(VECTOR_PUSH(&table->stacks, (struct view_stack){.caller = caller, .frame = frame}));
+    return NULL;
+}
+
 struct error *stack_table_descend(struct stack_table *table, uint32_t frame, uint32_t *stack)
 {
     TRY(stack_table_count_step(table));
-    uint32_t caller = *stack;
+    uint32_t caller = (*stack)++;
+
+    /* As in a profile, a stack that directly follows its caller stays out of the index. */
+    if (*stack == table->stacks.count)
+        return add_call(table, caller, frame, stack);
+    if (is_call(table, *stack, caller, frame))
+        return NULL;
+
     uint64_t hash = hash_pair(caller, frame);
     for (struct index_probe probe = index_probe(&table->index, hash); index_next(&table->index, &probe, stack);) {
-        if (table->stacks.items[*stack].caller == caller && table->stacks.items[*stack].frame == frame)
+        if (is_call(table, *stack, caller, frame))
             return NULL;
     }
-    if (table->stacks.count >= VIEW_MAX_STACKS)
-        return error_new("the call tree has more than the limit of %d nodes; select a part of it", VIEW_MAX_STACKS);
-    *stack = (uint32_t)table->stacks.count;
-    TRY_ALLOC(VECTOR_PUSH(&table->stacks, (struct view_stack){.caller = caller, .frame = frame}));
+    TRY(add_call(table, caller, frame, stack));
     TRY_ALLOC(index_add(&table->index, hash, *stack));
     return NULL;
 }

@@ -3,10 +3,14 @@
 #include "analysis/view.h"
 #include "format/folded.h"
 
+#define COMPARED_BYTES 16 /* at a time, which the compiler does inline */
+
 void folded_stacks_deinit(struct folded_stacks *stacks)
 {
     vector_deinit(&stacks->locations);
     vector_deinit(&stacks->rows);
+    buffer_deinit(&stacks->last_line);
+    vector_deinit(&stacks->last_steps);
 }
 
 static struct error *find_location(struct folded_stacks *stacks, uint32_t name, uint32_t *ret)
@@ -45,17 +49,42 @@ static struct error *descend(struct folded_stacks *stacks, struct text frame, ui
     return NULL;
 }
 
+static size_t common_prefix_bytes(struct text a, struct text b)
+{
+    size_t limit = MIN(a.length, b.length), length = 0;
+    while (limit - length >= COMPARED_BYTES && memcmp(a.bytes + length, b.bytes + length, COMPARED_BYTES) == 0)
+        length += COMPARED_BYTES;
+    while (length < limit && a.bytes[length] == b.bytes[length])
+        length++;
+    return length;
+}
+
+/* Lines mostly come sorted, and so begin as the last one did. This keeps the steps that hold for the new one too. */
+static struct error *begin_line(struct folded_stacks *stacks, struct text frames)
+{
+    size_t common = common_prefix_bytes(frames, buffer_text(&stacks->last_line));
+    while (stacks->last_steps.count && stacks->last_steps.items[stacks->last_steps.count - 1].end >= common)
+        stacks->last_steps.count--;
+    stacks->last_line.length = common;
+    buffer_append(&stacks->last_line, frames.bytes + common, frames.length - common);
+    TRY_ALLOC(!stacks->last_line.failed);
+    return NULL;
+}
+
 struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames, long double count)
 {
     if (!stacks->rows.count)
         TRY_ALLOC(VECTOR_PUSH(&stacks->rows, (struct folded_stack){0}));
-    uint32_t stack = 0;
-    for (size_t start = 0, end = 0, depth = 0; end < frames.length; start = end + 1) {
-        if (++depth > FOLDED_MAX_FRAMES)
+    TRY(begin_line(stacks, frames));
+    size_t shared = stacks->last_steps.count, end = shared ? stacks->last_steps.items[shared - 1].end : 0;
+    uint32_t stack = shared ? stacks->last_steps.items[shared - 1].stack : 0;
+    for (size_t start = shared ? end + 1 : 0; end < frames.length; start = end + 1) {
+        if (stacks->last_steps.count == FOLDED_MAX_FRAMES)
             return error_new("a stack has more than the limit of %d frames", FOLDED_MAX_FRAMES);
         const char *separator = memchr(frames.bytes + start, ';', frames.length - start);
         end = separator ? (size_t)(separator - frames.bytes) : frames.length;
         TRY(descend(stacks, (struct text){frames.bytes + start, end - start}, &stack));
+        TRY_ALLOC(VECTOR_PUSH(&stacks->last_steps, (struct folded_step){end, stack}));
     }
     if (stacks->rows.count > VIEW_MAX_STACKS)
         return error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);

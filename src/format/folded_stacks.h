@@ -1,6 +1,7 @@
 /* Turns "main;work;write" into a profile's stacks, and sums the counts of each. */
 #pragma once
 
+#include "base/buffer.h"
 #include "profile/profile.h"
 
 /* What is known of one of the profile's stacks. */
@@ -11,11 +12,19 @@ struct folded_stack {
     uint32_t last_callee; /* the stack that most recently followed it on a line, or 0 */
 };
 
+/* A frame of the last line. */
+struct folded_step {
+    size_t end; /* where the ';' after it is, or would be */
+    uint32_t stack;
+};
+
 /* Starts zeroed, with a profile that is empty. */
 struct folded_stacks {
     struct profile *profile;
     VECTOR(uint32_t) locations; /* by the string of the frame's name; one more than the row, or 0 */
     VECTOR(struct folded_stack) rows;
+    struct buffer last_line;
+    VECTOR(struct folded_step) last_steps;
 };
 
 void folded_stacks_deinit(struct folded_stacks *stacks);

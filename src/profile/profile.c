@@ -146,6 +146,15 @@ struct error *profile_intern_binary(struct profile *profile, struct profile_bina
 
 struct error *profile_intern_stack(struct profile *profile, struct profile_stack stack, uint32_t *ret)
 {
+    /* A new stack mostly comes as a run of new calls. One that directly follows its caller needs no index. */
+    *ret = stack.caller + 1;
+    if (*ret == profile->stacks.count) {
+        TRY_ALLOC(*ret < INT32_MAX && VECTOR_PUSH(&profile->stacks, stack));
+        return NULL;
+    }
+    if (*ret < profile->stacks.count && memcmp(&profile->stacks.items[*ret], &stack, sizeof(stack)) == 0)
+        return NULL;
+
     struct index *index = &profile->indexes->stacks;
     uint64_t hash = hash_pair(stack.caller, stack.location);
     if (find_row(index, hash, profile->stacks.items, &stack, sizeof(stack), ret))
@@ -315,7 +324,9 @@ static enum wait_cause cause_of_name(struct text name)
 enum location_kind profile_location_kind(const struct profile *profile, const struct profile_location *location)
 {
     struct text name = bare_name(profile, location);
-    for (size_t kind = LOCATION_TRUNCATED; name.length && kind < ARRAY_SIZE(markers); kind++) {
+    if (name.bytes[0] != '[')
+        return location->kind;
+    for (size_t kind = LOCATION_TRUNCATED; kind < ARRAY_SIZE(markers); kind++) {
         if (text_equal(name, text_of(markers[kind])))
             return kind;
     }

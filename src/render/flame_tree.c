@@ -16,16 +16,13 @@ enum {
 };
 
 /* A caller ranks before its callees, so the nodes up to any rank form a tree. */
-struct rank {
-    double size;
-    uint32_t depth, node;
-};
+typedef unsigned __int128 call_rank;
 
 struct builder {
     struct flame_tree *tree;
     const struct call_tree *calls;
     struct flame_measure *measures; /* by call node */
-    struct rank last_kept;          /* the others of a lower rank are omitted */
+    call_rank last_kept;            /* those that rank after it are omitted */
     uint32_t *frames;               /* for each of the view's frames, the last that was made of it; 0 until used */
     VECTOR(uint32_t) earlier; /* for each of the tree's, the one before it that was made of the same frame, or 0 */
     struct buffer name;
@@ -188,38 +185,44 @@ static void describe_calls(struct builder *builder)
     }
 }
 
-static struct rank rank_of(const struct builder *builder, uint32_t call)
+/* The widest first, then the shallowest. The bits of a double that is not negative rise as it does. */
+static call_rank rank_of(const struct builder *builder, uint32_t call)
 {
-    return (struct rank){builder->measures[call].size, builder->calls->nodes.items[call].depth, call};
+    uint64_t size_bits;
+    memcpy(&size_bits, &builder->measures[call].size, sizeof(size_bits));
+    return (call_rank)~size_bits << 64 | (uint64_t)builder->calls->nodes.items[call].depth << 32 | call;
 }
 
-static int compare_ranks(const void *left, const void *right)
-{
-    const struct rank *a = left, *b = right;
-    if (a->size != b->size)
-        return COMPARE(b->size, a->size);
-    return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->node, b->node);
-}
-
+/* Finds the rank at a place without sorting: a digit at a time, among the calls that have the digits found so far. */
 static struct error *choose_last_kept(struct builder *builder, size_t max_nodes)
 {
-    size_t count = builder->calls->nodes.count;
-    builder->last_kept = (struct rank){.size = -1};
+    size_t count = builder->calls->nodes.count, place = max_nodes - 1;
+    builder->last_kept = ~(call_rank)0;
     if (count <= max_nodes)
         return NULL;
-    AUTO_FREE struct rank *ranks = calloc(count, sizeof(*ranks));
-    TRY_ALLOC(ranks);
+    AUTO_FREE uint32_t *calls = calloc(count, sizeof(*calls));
+    TRY_ALLOC(calls);
     for (uint32_t call = 0; call < count; call++)
-        ranks[call] = rank_of(builder, call);
-    qsort(ranks, count, sizeof(*ranks), compare_ranks);
-    builder->last_kept = ranks[max_nodes - 1];
+        calls[call] = call;
+    for (int shift = 8 * (sizeof(call_rank) - 1); count > 1; shift -= 8) {
+        size_t counts[UINT8_MAX + 1] = {0}, digit = 0, left = 0;
+        for (size_t i = 0; i < count; i++)
+            counts[(uint8_t)(rank_of(builder, calls[i]) >> shift)]++;
+        while (place >= counts[digit])
+            place -= counts[digit++];
+        for (size_t i = 0; counts[digit] < count && i < count; i++) {
+            calls[left] = calls[i];
+            left += (uint8_t)(rank_of(builder, calls[i]) >> shift) == digit;
+        }
+        count = counts[digit];
+    }
+    builder->last_kept = rank_of(builder, calls[0]);
     return NULL;
 }
 
 static bool is_kept(const struct builder *builder, uint32_t call)
 {
-    struct rank rank = rank_of(builder, call);
-    return rank.depth <= FLAME_MAX_DEPTH && compare_ranks(&rank, &builder->last_kept) <= 0;
+    return builder->calls->nodes.items[call].depth <= FLAME_MAX_DEPTH && rank_of(builder, call) <= builder->last_kept;
 }
 
 static struct error *add_node(struct flame_tree *tree, uint32_t frame, uint32_t call, uint32_t depth, double self)
