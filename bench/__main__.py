@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import cost, flame, footprint, latency, names, page, stacks, waits
+from bench import alarms, cost, flame, footprint, latency, names, page, stacks, waits
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -34,6 +34,7 @@ BENCHMARKS = {
         latency.latency,
         flame.flame,
         page.page,
+        alarms.alarms,
     )
 }
 
