@@ -6,7 +6,7 @@
 
 #define ROUNDING_ERROR 1e-10 /* relative */
 #define LEVEL_STEPS_PER_HALVING 8
-#define MAX_BORROWED_DEGREES 4
+#define BORROWED_DEGREES 4
 
 static double mean_of(const struct judge *judge, const struct evidence *evidence, enum side side)
 {
@@ -65,7 +65,8 @@ double judge_scatter(const struct judge *judge, const struct evidence *evidence)
 /* When no function varies by more than sampling, the variance is not a guess from two or three runs alone. */
 static double degrees_of_freedom(const struct judge *judge)
 {
-    return repeats_of(judge) + (judge->steady ? MIN(2 * repeats_of(judge), MAX_BORROWED_DEGREES) : 0);
+    double repeats = repeats_of(judge);
+    return repeats + (!judge->steady ? 0 : repeats > 1 ? BORROWED_DEGREES : 1);
 }
 
 /* For the level rounded down to one of a few, since a quantile takes far longer than a test. */

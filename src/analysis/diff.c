@@ -12,7 +12,9 @@
 #define SELF_ALPHA 0.5
 #define TOTAL_ALPHA 0.25
 
+/* The total shows a machine's changing speed sooner than the functions do, but has fewer degrees of freedom. */
 #define STEADY_SCATTER 2
+#define STEADY_WHOLE_SCATTER 4
 
 /* What one run spent somewhere. */
 struct amount {
@@ -196,7 +198,7 @@ static void measure_scatter(struct builder *builder)
         const struct evidence *self = &builder->functions[frame].self;
         diff->scatter += judge_scatter(judge, self) * judge_size(judge, self) / whole;
     }
-    judge->steady = diff->scatter < STEADY_SCATTER;
+    judge->steady = diff->scatter < STEADY_SCATTER && judge_scatter(judge, &judge->whole) < STEADY_WHOLE_SCATTER;
 }
 
 /* Two costs of which one holds the other are one test if they are equal. */

@@ -5,6 +5,8 @@
 
 #include "render/diff_notes.h"
 
+#define NOTABLE_SCATTER 2
+
 enum {
     MAX_FILES_NAMED = 3,
     MAX_FUNCTIONS_NAMED = 3,
@@ -189,7 +191,7 @@ static void describe_method(struct buffer *line, const struct diff *diff)
     buffer_printf(line, "They cover %sthe variation between %zu and %zu runs",
                   judge_knows_sampling(judge) ? "sampling noise and " : "", judge->runs[SIDE_BASE],
                   judge->runs[SIDE_NEW]);
-    if (diff->scatter > 0 && !judge->steady)
+    if (diff->scatter >= NOTABLE_SCATTER)
         buffer_printf(line, ", which is %.1f times what sampling explains", sqrt(diff->scatter));
     bool few = judge->runs[SIDE_BASE] + judge->runs[SIDE_NEW] < 8;
     buffer_printf(line, ".%s",
