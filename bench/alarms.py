@@ -15,7 +15,7 @@ def alarm_percent(bench: Bench, runs: int, other: str, *options: str) -> float:
     """Over random draws of recordings. No draw has one recording twice."""
     dice = random.Random(1)
     alarms = []
-    for _ in bench.repeats(200):
+    for _ in bench.repeats(100):
         drawn = dice.sample(range(RECORDINGS), 2 * runs)
         base, new = [f"same{n}" for n in drawn[:runs]], [f"{other}{n}" for n in drawn[runs:]]
         result = bench.dwell("diff", *base, "--versus", *new, *GATE, *options, status=None)
@@ -33,7 +33,9 @@ def alarms(bench: Bench) -> Iterator[Row]:
     same, grown = ([f"{name}{n}" for n in range(RECORDINGS)] for name in DIGESTS)
     result = bench.dwell.json("diff", *same, "--versus", *grown, "--metric", "cpu")
     most = result["functions"][0]
-    yield Row("one function's growth, of the total", "%", 100 * (most["new_self"] - most["base_self"]) / result["base_total"])
+    yield Row(
+        "one function's growth, of the total", "%", 100 * (most["new_self"] - most["base_self"]) / result["base_total"]
+    )
     for runs in (1, 3, 5):
         for what, *options in (("wall",), ("cpu", "--metric=cpu"), ("cpu shares", "--metric=cpu", "--normalize")):
             false_percent = alarm_percent(bench, runs, "same", *options)

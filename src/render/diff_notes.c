@@ -4,6 +4,8 @@
 
 #define NOTABLE_TRUNCATION 0.02 /* the difference between the sides' shares of truncated stacks */
 
+#define DOMINANT_SHARE 0.5
+
 enum {
     MAX_NAMED = 3
 };
@@ -150,6 +152,20 @@ static void note_names(const struct writer *writer)
                       diff->rebuilt.count > MAX_NAMED ? " and others" : "");
 }
 
+/* Whether the total changed, and no function by other than its part of that. One function alone would prove nothing. */
+static bool changed_evenly(const struct diff *diff)
+{
+    double base = diff->whole.costs[SIDE_BASE];
+    if (!diff->whole.significant || base <= 0 || diff->whole.costs[SIDE_NEW] <= 0)
+        return false;
+    VECTOR_EACH(function, &diff->functions) {
+        double share = function->self.costs[SIDE_BASE] / base, part = share * change_growth(&diff->whole);
+        if (share > DOMINANT_SHARE || part < function->self.low || part > function->self.high)
+            return false;
+    }
+    return true;
+}
+
 static void note_findings(const struct writer *writer)
 {
     bool moved = false, runnable = false;
@@ -158,6 +174,10 @@ static void note_findings(const struct writer *writer)
         runnable |=
             function->self.significant && function->frame->kind == FRAME_WAIT && function->frame->cause == CAUSE_CPU;
     }
+    if (!judge_has_repeats(&writer->diff->judge) && changed_evenly(writer->diff))
+        buffer_printf(writer->notes,
+                      "All functions changed about in proportion, as they do when the machine's speed or "
+                      "the amount of work differs; see --per and --normalize.\n");
     if (moved)
         buffer_printf(writer->notes, "Cost that 'moved' went between a function and what it calls, as it does when "
                                      "inlining changes and there is no DWARF to tell.\n");

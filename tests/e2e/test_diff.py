@@ -76,11 +76,13 @@ def test_json_has_every_function_with_the_largest_growth_first(dwell, write):
     result = dwell.json("diff", *write(a=BASE, b=NEW))
     assert (result["base_total"], result["new_total"]) == (6420, 6759)
     assert list(by_name(result)) == ["lex", "fresh", "hash", "main", "parse", "log", "old", "emit"]
-    assert changed(result) == {"lex", "fresh", "old", "emit"}
+    assert (changed(result), result["notes"]) == ({"lex", "fresh", "old", "emit"}, [])
     for row in result["functions"]:
         assert row["low"] <= row["new_self"] - row["base_self"] <= row["high"]
         assert row["significant"] == (row["low"] > 0 or row["high"] < 0)
-    assert by_name(result)["parse"].items() >= {"base_total": 3001, "new_total": 3907, "total_significant": True}.items()
+    assert (
+        by_name(result)["parse"].items() >= {"base_total": 3001, "new_total": 3907, "total_significant": True}.items()
+    )
 
 
 def test_recursion_counts_once_in_a_total(dwell, write):
@@ -123,7 +125,9 @@ def test_the_total_fails_the_gate_when_no_function_does(dwell, write):
 
 def test_normalize_and_per_take_the_amount_of_work_out(dwell, write):
     files = write(a=BASE, b={stack: 2 * count + 1 for stack, count in BASE.items()})
-    assert len(changed(dwell.json("diff", *files))) == 4
+    result = dwell.json("diff", *files)
+    assert len(changed(result)) == 4
+    assert "about in proportion" in result["notes"][0]
     for option in ("--normalize", "--per=1000,2000"):
         assert not changed(dwell.json("diff", *files, option, "--fail-above", "0%"))
     assert by_name(dwell.json("diff", *files, "--per", "1000,1e3"))["old"]["base_self"] == 0.401
@@ -135,11 +139,15 @@ def test_normalize_and_per_take_the_amount_of_work_out(dwell, write):
 def test_several_runs_tell_a_slow_machine_from_a_slow_function(dwell, write):
     def runs(side, speeds, **growth):
         stacks = {stack: count * growth.get(stack.split(";")[-1], 1) for stack, count in BASE.items()}
-        return write(**{f"{side}{n}": {k: round(v * speed) for k, v in stacks.items()} for n, speed in enumerate(speeds)})
+        return write(
+            **{f"{side}{n}": {k: round(v * speed) for k, v in stacks.items()} for n, speed in enumerate(speeds)}
+        )
 
     base, slow = runs("a", (0.9, 1.1, 1, 0.85, 1.15)), runs("b", (1.2, 0.95, 1.05, 1.1))
     dwell("diff", base[0], slow[0], "--fail-above", "1%", status=1)
-    assert "times what sampling explains" in dwell.json("diff", *base, "--versus", *slow, "--fail-above", "1%")["method"]
+    assert (
+        "times what sampling explains" in dwell.json("diff", *base, "--versus", *slow, "--fail-above", "1%")["method"]
+    )
     assert changed(dwell.json("diff", *base, "--versus", *runs("c", (1.2, 0.95, 1.05, 1.1), emit=2))) == {"emit"}
 
 
@@ -189,7 +197,9 @@ def test_values_that_are_not_samples_are_not_judged_from_one_pair(dwell, write, 
 
 
 def test_the_weight_of_a_sample_can_be_given(dwell, write):
-    files = write(**{name: {k: v * MS + len(k) for k, v in stacks.items()} for name, stacks in (("a", BASE), ("b", NEW))})
+    files = write(
+        **{name: {k: v * MS + len(k) for k, v in stacks.items()} for name, stacks in (("a", BASE), ("b", NEW))}
+    )
     assert changed(dwell.json("diff", *files, "--sample-weight", "1e6")) == {"lex", "fresh", "old", "emit"}
 
 

@@ -173,7 +173,7 @@ TEST(the_same_program_twice_raises_no_more_alarms_than_alpha)
         {"2 runs a side, one function varies", 5000, {2, 2}, .suspect_noise = 0.25},
         {"1 run and 3, speed varies by 15%", 5000, {1, 3}, .machine_noise = 0.15},
         {"3 runs a side, each function varies", 50000, {3, 3}, .function_noise = 0.1},
-        {"5 runs a side, all of these", 50000, {5, 5}, .machine_noise = 0.1, .function_noise = 0.1},
+        {"5 runs a side, speed and each function vary", 50000, {5, 5}, .machine_noise = 0.1, .function_noise = 0.1},
     };
     /* Alpha, and two standard deviations of the simulation. */
     const int allowed = (int)(TRIALS * DIFF_DEFAULT_ALPHA + 2 * sqrt(TRIALS * DIFF_DEFAULT_ALPHA));
