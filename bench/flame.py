@@ -45,5 +45,5 @@ def flame(bench: Bench) -> Iterator[Row]:
     for name in commands:
         assert "__libc_start_main" in (bench.folder / name).read_text(), f"{name} is not a flame graph"
     for clock in ("wall", "cpu"):
-        ours, theirs = (statistics.median(getattr(run, f"{clock}_seconds") for run in runs) for runs in zip(*rounds))
+        ours, theirs = (statistics.median(getattr(runs[i], f"{clock}_seconds") for runs in rounds) for i in (0, 1))
         yield Row(f"folded to SVG, {clock} (peer: flamegraph.pl)", "ms", 1000 * ours, 1000 * theirs, ratio_at_most=0.05)

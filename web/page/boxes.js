@@ -39,7 +39,8 @@ export class BoxPainter {
             context.strokeStyle = paint.edge;
             context.lineWidth = 1;
             context.setLineDash([3, 2]);
-            context.strokeRect(left / scale + 0.5, y + 0.5, Math.max(0, (right - left - gap) / scale - 1), ROW_HEIGHT - 2);
+            const inside = Math.max(0, (right - left - gap) / scale - 1);
+            context.strokeRect(left / scale + 0.5, y + 0.5, inside, ROW_HEIGHT - 2);
             context.restore();
         }
 

@@ -34,8 +34,9 @@ class ChangesFlameScreen extends FlameScreen {
     /** @override */
     firstControl() {
         const { app } = this;
-        return make("div", { className: "switch", role: "group", ariaLabel: "Widths" }, ...WIDTHS.map(
-            ([metric, label, help]) => toggle(label, app.state.metric === metric, () => app.set({ metric, span: [] }), help)));
+        const buttons = WIDTHS.map(([metric, label, help]) => (
+            toggle(label, app.state.metric === metric, () => app.set({ metric, span: [] }), help)));
+        return make("div", { className: "switch", role: "group", ariaLabel: "Widths" }, ...buttons);
     }
 
     /** @override */

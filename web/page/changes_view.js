@@ -65,7 +65,7 @@ class ChangesScreen {
             this.update();
         };
         fill(this.rest, !rows.length && (search ? "No function matches." : "There are no samples."),
-            rows.length > limit && make("button", { onclick: more }, `Show more of ${counted(rows.length, "function")}`));
+            rows.length > limit && make("button", { onclick: more }, "Show more"));
     }
 
     /** @param {number[]} rows */
@@ -87,6 +87,7 @@ class ChangesScreen {
         const { app, changes, comparison } = this, { functions, cost, growth, words } = comparison;
         const base = changes.base[row], next = changes.next[row], look = comparison.looks[changes.look[row]];
         const name = app.profile.frames.name[functions.frame[row]];
+        const title = `Find in the flame graph: ${name.slice(0, 1000)}`;
         const show = () => app.set({ view: "flame", search: `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$` });
         const mark = (/** @type {string} */ kind, /** @type {number} */ from, to = from) => {
             const element = make("i", kind);
@@ -96,7 +97,7 @@ class ChangesScreen {
         return make("tr", look === "same" ? "noise" : next > base ? "more" : "less",
             make("td", {}, swatch(look, changes.shade[row]), comparison.labelOf(look)),
             make("td", {},
-                make("button", { className: "name", title: `Find in the flame graph: ${name.slice(0, 1000)}`, onclick: show }, name),
+                make("button", { className: "name", title, onclick: show }, name),
                 changes === comparison.self && functions.moved[row] > 0 && make("span", "faint", " moved")),
             ...[cost(base), cost(next), growth(next - base), formatRelative(base, next),
                 words.judged ? `${growth(changes.low[row])} to ${growth(changes.high[row])}` : "unknown",

@@ -34,7 +34,8 @@ export class Comparison {
         this.functions = columns(pack, "functions", "frame", "moved");
         this.self = columns(pack, "self", ...FIELDS);
         this.total = columns(pack, "total", ...FIELDS);
-        this.cost = (/** @type {number} */ cost) => formatCost(cost, this.unit, this.words.shares ? this.calls.base[0] : 0);
+        const whole = this.words.shares ? this.calls.base[0] : 0;
+        this.cost = (/** @type {number} */ cost) => formatCost(cost, this.unit, whole);
         this.growth = (/** @type {number} */ growth) => formatGrowth(growth, this.cost);
     }
 

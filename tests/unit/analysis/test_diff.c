@@ -23,12 +23,12 @@ struct scenario {
     double samples; /* in a run of the base */
     size_t runs[SIDE_COUNT];
     enum recording recording;
+    bool normalize;
     double new_rate;       /* of sampling, over the base's */
     double machine_noise;  /* the standard deviation of the logarithm of a run's speed, */
     double function_noise; /* of each function's, */
     double suspect_noise;  /* and of the suspect's alone */
-    bool normalize;
-    double growth; /* of the suspect's cost */
+    double growth;         /* of the suspect's cost */
 };
 
 static double random_unit(uint64_t *seed)
