@@ -50,6 +50,8 @@ test("the page opens on what grew, what shrank, and then noise", async () => {
         "within noise hash 2,003 2,041 +38 +1.9%",
         "within noise read_[k] 7 2 -5 -71.4%",
     ]);
+    const gone = page.locator("tr", { hasText: "gone" }).locator(".swatch");
+    assert.equal(await gone.evaluate((swatch) => swatch.style.borderStyle), "dashed");
 });
 
 test("keys choose the cost and the order, a search filters, and Back undoes", async () => {

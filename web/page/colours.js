@@ -31,7 +31,8 @@ function readPaint(classes) {
     svg.setAttribute("class", classes);
     svg.append(rect, text);
     document.head.append(svg);
-    const paint = { fill: getComputedStyle(rect).fill, ink: getComputedStyle(text).fill };
+    const { fill, stroke } = getComputedStyle(rect);
+    const paint = { fill, ink: getComputedStyle(text).fill, edge: stroke === "none" ? "" : stroke };
     svg.remove();
     return paint;
 }
