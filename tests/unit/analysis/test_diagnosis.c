@@ -256,7 +256,8 @@ TEST(a_mutated_binary_gets_an_error_or_sane_counts)
 }
 
 RUN_TESTS(cmocka_unit_test(what_does_not_affect_cpu_profiles_is_a_note),
-          cmocka_unit_test(each_obstacle_to_bpf_is_named), cmocka_unit_test(paranoid_levels_and_seccomp_are_told_apart),
+          cmocka_unit_test(each_obstacle_to_bpf_is_named), cmocka_unit_test(what_waits_will_lack_is_a_note),
+          cmocka_unit_test(paranoid_levels_and_seccomp_are_told_apart),
           cmocka_unit_test(hidden_kernel_names_matter_only_if_the_kernel_is_sampled),
           cmocka_unit_test(low_limits_are_findings), cmocka_unit_test(packages_are_found_under_either_name_of_a_file),
           cmocka_unit_test(a_binary_is_measured_by_its_fdes_and_symbols),
