@@ -218,6 +218,12 @@ struct text dwarf_readable_name(struct dwarf *dwarf, const struct source_frame *
     return name.length ? name : frame->name;
 }
 
+bool source_frame_is_part_of(const struct source_frame *frame, const struct source_frame *caller)
+{
+    return text_equal(frame->name, caller->name) &&
+           dwarf_lines_from_declaration(frame->unit, frame->entry_offset, caller->line) == 0;
+}
+
 uint64_t dwarf_external_bytes(const struct dwarf *dwarf)
 {
     return dwarf->external.bytes;

@@ -50,6 +50,12 @@ size_t dwarf_find(struct dwarf *dwarf, uint64_t elf_vaddr, const struct source_f
 /* A frame's mangled name or, failing that, its name as the source would have it: "store::Cache<long>::get". */
 struct text dwarf_readable_name(struct dwarf *dwarf, const struct source_frame *frame);
 
+/*
+ * Whether an inlined frame is only a part of its caller. GCC splits a function's slow path off, and if it then inlines
+ * that again, describes it as a call of the function by itself, at its own declaration.
+ */
+bool source_frame_is_part_of(const struct source_frame *frame, const struct source_frame *caller);
+
 /* The size of the DWARF that has been taken from other files so far. */
 uint64_t dwarf_external_bytes(const struct dwarf *dwarf);
 

@@ -6,7 +6,7 @@
 /* Compilers make chains of up to four: a call, its abstract instance, that of LTO's early unit, and a declaration. */
 #define MAX_ORIGINS 16
 
-static uint64_t lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line)
+uint64_t dwarf_lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line)
 {
     struct dwarf_entry entry;
     for (unsigned count = 0; unit && count <= MAX_ORIGINS && dwarf_entry_at(unit, offset, &entry); count++) {
@@ -29,7 +29,7 @@ static bool drop_if_folded(struct dwarf_scopes *scopes, uint64_t offset, size_t 
     uint64_t start = scopes->spans.items[first_span].start, rival = (uintptr_t)map_get(&scopes->functions, start);
     uint32_t line = rival ? dwarf_lines_opening(scopes->lines, start) : 0;
     if (line &&
-        lines_from_declaration(scopes->unit, rival, line) < lines_from_declaration(scopes->unit, offset, line)) {
+        dwarf_lines_from_declaration(scopes->unit, rival, line) < dwarf_lines_from_declaration(scopes->unit, offset, line)) {
         scopes->spans.count = first_span;
         return true;
     }

@@ -29,3 +29,6 @@ void dwarf_scopes_init(struct dwarf_scopes *scopes, struct dwarf_unit *unit, con
 void dwarf_scopes_deinit(struct dwarf_scopes *scopes);
 
 struct text dwarf_scope_name(const struct dwarf_scopes *scopes, struct dwarf_scope *scope);
+
+/* How far `line` is from the declaration of the function or call at `offset`; UINT64_MAX if that is not known. */
+uint64_t dwarf_lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line);

@@ -102,15 +102,21 @@ struct error *source_namer_name(struct source_namer *namer, struct profile *prof
     }
     uint32_t symbol = location->symbol_count ? profile->symbols.items[location->first_symbol].name : 0;
     struct profile_symbol symbols[DWARF_MAX_FRAMES];
+    size_t depth = 0;
     for (size_t i = 0; i < count; i++) {
         const struct source_frame *frame = &frames[count - 1 - i];
         if (i > 0 && !frame->name.length) /* its cost goes to the line that calls it */
-            return profile_revise_location(profile, row, symbols, i);
-        TRY(intern_place(namer, profile, frame, &symbols[i]));
-        if (i > 0 || !symbol || revision_renames(profile->strings.items[symbol], frame->name))
-            TRY(intern_name(namer, profile, frame, &symbols[i]));
+            break;
+        bool is_part = i > 0 && source_frame_is_part_of(frame, frame + 1);
+        uint32_t callers_name = is_part ? symbols[--depth].name : 0;
+        TRY(intern_place(namer, profile, frame, &symbols[depth]));
+        if (is_part)
+            symbols[depth].name = callers_name;
+        else if (i > 0 || !symbol || revision_renames(profile->strings.items[symbol], frame->name))
+            TRY(intern_name(namer, profile, frame, &symbols[depth]));
+        depth++;
     }
-    return profile_revise_location(profile, row, symbols, count);
+    return profile_revise_location(profile, row, symbols, depth);
 }
 
 uint64_t source_namer_bytes(const struct source_namer *namer)

@@ -105,6 +105,12 @@ def test_a_physical_frame_keeps_its_public_name(dwell):
     assert not stacks.calling("__GI_.*").total
 
 
+def test_a_function_s_own_slow_path_is_no_call(dwell, build):
+    """With several threads, glibc's read() goes through such a part."""
+    dwell("record", "--", "sh", "-c", f"sleep 0.5 | {build('pauses.c')} 1 hang")
+    assert dwell.folded("--user", "--lines").calling(r"await_input.*;read \(.*read.c:\d+\);\[wait:pipe\]").total
+
+
 def test_later_naming_gives_whole_chains_and_an_export_keeps_them(dwell, build, tmp_path):
     app = split_debug_file(build("folds.c", "-g"), tmp_path / "app", tmp_path / "store")
     assert not dwell.profile(app, 200).calling("physical").total
