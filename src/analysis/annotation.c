@@ -172,6 +172,8 @@ struct error *annotation_create(const struct view *view, const struct annotation
     CLEANUP(annotation_destroy_pointer) struct annotation *annotation = calloc(1, sizeof(*annotation));
     TRY_ALLOC(annotation);
     *annotation = (struct annotation){.view = view, .request = *request};
+    if (!request->shelf)
+        annotation->request.shelf = &annotation->own_shelf;
     TRY(profile_create(&annotation->strings));
     TRY(ledger_create(view, request->selection, &annotation->ledger));
     TRY(choose_function(annotation));
@@ -186,6 +188,13 @@ struct error *annotation_create(const struct view *view, const struct annotation
     TRY(add_call_sites(annotation, depths));
     *ret = TAKE(annotation);
     return NULL;
+}
+
+void binary_shelf_deinit(struct binary_shelf *shelf)
+{
+    MAP_EACH(entry, &shelf->binaries)
+        recorded_binary_destroy(entry->value);
+    map_deinit(&shelf->binaries);
 }
 
 void annotation_destroy(struct annotation *annotation)
@@ -204,9 +213,7 @@ void annotation_destroy(struct annotation *annotation)
         source_file_destroy(*file);
     vector_deinit(&annotation->files);
     map_deinit(&annotation->files_by_path);
-    MAP_EACH(entry, &annotation->binaries)
-        recorded_binary_destroy(entry->value);
-    map_deinit(&annotation->binaries);
+    binary_shelf_deinit(&annotation->own_shelf);
     if (annotation->disassembler)
         disassembler_destroy(annotation->disassembler);
     if (annotation->strings)

@@ -71,12 +71,20 @@ struct annotated_line {
     struct key_cost cost;
 };
 
+/* The binaries of one profile that have been opened, so that several annotations read each once. Zeroed, it is empty. */
+struct binary_shelf {
+    struct map binaries; /* from a row of the profile to a recorded_binary */
+};
+
+void binary_shelf_deinit(struct binary_shelf *shelf);
+
 struct annotation_request {
     const char *function;              /* as the view names it, or its symbol; NULL for the hottest */
     const struct selection *selection; /* the view's */
     const struct debug_search *search;
     struct source_search sources;
     enum assembly_syntax syntax;
+    struct binary_shelf *shelf; /* or NULL; `search` must outlive it */
 };
 
 struct annotation {
@@ -97,7 +105,7 @@ struct annotation {
     struct map files_by_path;
     uint64_t source_bytes, instruction_count;
     struct disassembler *disassembler;
-    struct map binaries; /* from a row of the profile to a recorded_binary */
+    struct binary_shelf own_shelf; /* unless the request has one */
 };
 
 /*

@@ -264,11 +264,12 @@ static const char *find_code(struct listing *listing)
 static struct error *find_binary(struct annotation *annotation, const struct profile_binary *row,
                                  const struct recorded_binary **ret)
 {
-    if ((*ret = map_get(&annotation->binaries, (uintptr_t)row)) || annotation->binaries.count == MAX_BINARIES)
+    struct map *binaries = &annotation->request.shelf->binaries;
+    if ((*ret = map_get(binaries, (uintptr_t)row)) || binaries->count == MAX_BINARIES)
         return NULL;
     CLEANUP(recorded_binary_destroy_pointer) struct recorded_binary *binary = NULL;
     TRY(recorded_binary_create(annotation->view->profile, row, annotation->request.search, &binary));
-    TRY_ALLOC(map_put(&annotation->binaries, (uintptr_t)row, binary));
+    TRY_ALLOC(map_put(binaries, (uintptr_t)row, binary));
     *ret = TAKE(binary);
     return NULL;
 }

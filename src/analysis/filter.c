@@ -85,6 +85,8 @@ struct error *filter_init_threads(struct filter *filter, const struct profile *p
                                   const struct selection *selection)
 {
     TRY_ALLOC(filter->threads = create_all_true(profile->threads.count));
+    if (selection->thread_rows)
+        memcpy(filter->threads, selection->thread_rows, profile->threads.count);
     TRY(error_wrap(filter_threads(filter, profile, selection->process, true), "--process"));
     TRY(error_wrap(filter_threads(filter, profile, selection->thread, false), "--thread"));
     return selection->no_idle ? filter_idle(filter, profile) : NULL;

@@ -193,6 +193,7 @@ static struct error *add_wait(struct builder *builder, const struct span *span)
         TRY_ALLOC(wait_groups_add_span(&table->members, (struct wait_key){id, .subject = span->subject}, span));
     }
     TRY_ALLOC(wait_groups_add_span(&table->waiters, (struct wait_key){id, .site = span->site}, span));
+    table->span_locks[span - builder->timeline->spans.items] = id;
     struct lock *lock = &table->locks.items[id];
     wait_group_add_span(&lock->total, span);
     lock->stalled += span_is_stalled(builder->stalls, builder->timeline, span) ? span->weight : 0;
@@ -258,6 +259,7 @@ struct error *lock_table_init(struct lock_table *table, struct timeline *timelin
     *table = (struct lock_table){0};
     CLEANUP(builder_deinit) struct builder builder = {table, timeline, stalls};
     TRY_ALLOC(builder.instances = calloc(timeline->profile->subjects.count, sizeof(*builder.instances)));
+    TRY_ALLOC(table->span_locks = calloc(timeline->spans.count + 1, sizeof(*table->span_locks)));
     TRY(measure_instances(&builder));
     TRY(name_instances(&builder));
     VECTOR_EACH(span, &timeline->spans) {
@@ -287,4 +289,5 @@ void lock_table_deinit(struct lock_table *table)
     wait_groups_deinit(&table->members);
     wait_groups_deinit(&table->waiters);
     wait_groups_deinit(&table->holders);
+    free(table->span_locks);
 }

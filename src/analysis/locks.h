@@ -26,6 +26,7 @@ struct lock_table {
     struct wait_groups members; /* of each lock: subject; each instance that the row stands for */
     struct wait_groups waiters; /* of each lock: site */
     struct wait_groups holders; /* of each lock: site, where it was released; the weight is blame */
+    uint32_t *span_locks;       /* for each span that is a selected wait for a lock, the id of that lock */
 };
 
 /* With a `pattern`, keeps the rows that match by their own name or by that of a member. */

@@ -171,7 +171,8 @@ static struct error *group_waiters(struct finder *finder)
     }
     for (size_t task = 0; task < finder->timeline->tasks.count; task++) {
         const struct node *node = &finder->nodes[task];
-        table->stalled[task] = node->stall != NO_STALL && is_shown(&table->stalls.items[node->stall], finder->timeline);
+        bool shown = node->stall != NO_STALL && is_shown(&table->stalls.items[node->stall], finder->timeline);
+        table->stalled[task] = shown ? 1 + node->stall : 0;
         if (!table->stalled[task] || node->member || table->stalls.items[node->stall].owner == task)
             continue;
         struct wait_key key = {node->stall, node->span->role, node->span->site, .state = node->span->cause};
@@ -191,7 +192,7 @@ static int compare_stalls(const void *first, const void *second)
 
 struct error *stall_table_init(struct stall_table *table, const struct timeline *timeline)
 {
-    *table = (struct stall_table){.stalled = calloc(timeline->tasks.count, sizeof(bool))};
+    *table = (struct stall_table){.stalled = calloc(timeline->tasks.count, sizeof(*table->stalled))};
     CLEANUP(finder_deinit) struct finder finder = {table, timeline, calloc(timeline->tasks.count, sizeof(struct node))};
     TRY_ALLOC(table->stalled && finder.nodes);
     TRY(find_owners(&finder));

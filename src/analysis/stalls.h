@@ -25,7 +25,7 @@ struct stall_table {
     VECTOR(struct stall) stalls; /* those that a selected thread has part in; by kind, then longest first */
     VECTOR(const struct span *) members;
     struct wait_groups behind; /* of each stall: role, site, state; all that wait for it but its members */
-    bool *stalled;             /* for each task, whether it is a member of a stall or behind one */
+    uint32_t *stalled;         /* for each task, 1 + the id of the stall that it is a member of or behind; or 0 */
 };
 
 MUST_CHECK struct error *stall_table_init(struct stall_table *table, const struct timeline *timeline);

@@ -20,6 +20,7 @@ struct selection {
     const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
     bool by_time; /* keep what has from_ns <= time < until_ns, and clip waits to that */
     uint64_t from_ns, until_ns;
+    const bool *thread_rows; /* for each of the profile's threads, whether to keep it; or NULL */
 };
 
 enum frame_kind {

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "cli/code_options.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
@@ -10,27 +11,12 @@ enum {
 };
 
 struct annotate_settings {
-    const char *function, *syntax, *output;
-    struct string_list source_maps;
+    const char *function, *output;
+    struct code_options code;
     struct annotation_options options;
     bool json;
     struct reading_settings reading;
 };
-
-static struct error *choose_request(const struct annotate_settings *settings, struct annotation_request *request)
-{
-    *request = (struct annotation_request){
-        .function = settings->function,
-        .selection = &settings->reading.selection,
-        .sources = {settings->source_maps.strings.items, settings->source_maps.strings.count,
-                    settings->reading.sysroot},
-    };
-    if (settings->syntax && strcmp(settings->syntax, "att") == 0)
-        request->syntax = SYNTAX_ATT;
-    else if (settings->syntax && strcmp(settings->syntax, "intel") != 0)
-        return error_new("--syntax: '%s' is neither 'intel' nor 'att'", settings->syntax);
-    return reading_check_source_maps(&settings->source_maps);
-}
 
 /* The hottest functions whose names hold the one that was typed, or else the one that is spelt most like it. */
 static struct error *suggest_names(const struct view *view, const char *typed, struct error *failure)
@@ -78,13 +64,13 @@ static struct error *gather(struct annotate_settings *settings, const struct vie
 static struct error *annotate(struct annotate_settings *settings, size_t path_count, const char *const *paths)
 {
     const char *source = reading_source(path_count, paths);
-    const struct string_list *directories = &settings->reading.debug_directories;
-    struct debug_search search = {directories->strings.items, directories->strings.count, settings->reading.sysroot};
-    struct annotation_request request;
+    struct debug_search search;
+    struct code_settings code;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     CLEANUP(annotation_destroy_pointer) struct annotation *annotation = NULL;
-    TRY(choose_request(settings, &request));
+    TRY(code_options_read(&settings->code, &settings->reading, &search, &code));
+    struct annotation_request request = {settings->function, &settings->reading.selection, &search, code.sources, code.syntax};
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     TRY(error_wrap(view_create(profile, request.selection, &view), "%s", source));
     TRY(error_wrap(gather(settings, view, request, &search, &annotation), "%s", source));
@@ -109,8 +95,7 @@ static int run_annotate(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"function", 'f', OPTION_STRING, FIELD(function), "NAME", "as 'dwell report' shows it; by default, the hottest"},
-    {"source-map", 0, OPTION_STRINGS, FIELD(source_maps), "OLD=NEW", "read sources under OLD from NEW; repeatable"},
-    {"syntax", 0, OPTION_STRING, FIELD(syntax), "NAME", "intel (the default) or att"},
+    CODE_OPTIONS(FIELD(code)),
     {"all", 0, OPTION_FLAG, FIELD(options.all), NULL, "show every line and instruction, however cold"},
     {"absolute", 0, OPTION_FLAG, FIELD(options.absolute), NULL, "show costs in the metric's unit, not as shares"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON"},

@@ -77,7 +77,7 @@ static void wait_for_interrupt(const sigset_t *signals, pid_t browser)
     }
 }
 
-struct error *browser_show(const struct browser_settings *settings, const struct pack *pack)
+struct error *browser_show(const struct browser_settings *settings, const struct pack *pack, struct code_desk *desk)
 {
     if (settings->port > UINT16_MAX)
         return error_new("--port: %" PRIu64 " is above %u", settings->port, UINT16_MAX);
@@ -91,7 +91,7 @@ struct error *browser_show(const struct browser_settings *settings, const struct
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     CLEANUP(viewing_stop) struct viewing viewing = {0};
-    TRY(viewing_start(&viewing, buffer_text(&pack->bytes), (uint16_t)settings->port));
+    TRY(viewing_start(&viewing, buffer_text(&pack->bytes), desk, (uint16_t)settings->port));
     if (puts(viewing.address) < 0 || fflush(stdout) != 0)
         return error_system(errno, "cannot write standard output");
     pid_t browser = settings->no_browser ? 0 : open_browser(&viewing);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "render/pack.h"
+#include "render/viewer_code.h"
 
 struct browser_settings {
     uint64_t port;
@@ -12,5 +12,6 @@ struct browser_settings {
 /* A group of options over a struct browser_settings. */
 extern const struct command_option browser_options[];
 
-/* Serves the page with a finished pack, prints its address, opens it if it can, and returns at Ctrl-C. */
-MUST_CHECK struct error *browser_show(const struct browser_settings *settings, const struct pack *pack);
+/* Serves the page with a finished pack, prints its address, opens it if it can, and returns at Ctrl-C.
+ * `desk` is NULL for a page that shows no code. */
+MUST_CHECK struct error *browser_show(const struct browser_settings *settings, const struct pack *pack, struct code_desk *desk);

@@ -140,7 +140,7 @@ static struct error *make_page(const struct diff_settings *settings, const struc
     pack_begin(&pack);
     TRY(viewer_pack_diff(&pack, diff, settings->title));
     TRY(pack_finish(&pack));
-    return html ? viewer_write_file(html, &pack) : browser_show(&settings->browser, &pack);
+    return html ? viewer_write_file(html, &pack) : browser_show(&settings->browser, &pack, NULL);
 }
 
 static struct error *write_diff(const struct diff_settings *settings, const struct request *request,

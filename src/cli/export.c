@@ -1,5 +1,6 @@
 #include "cli/export.h"
 
+#include "cli/code_options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "format/format.h"
@@ -8,6 +9,8 @@
 struct export_settings {
     const char *format, *output, *title;
     const char *source;
+    struct code_options code;
+    bool no_source, no_code;
     struct reading_settings reading;
 };
 
@@ -26,15 +29,28 @@ static struct error *choose_format(const struct export_settings *settings, const
     return *ret ? NULL : error_new("the name %s does not tell the format; add -f FORMAT", settings->output);
 }
 
-static struct error *write_view(const struct export_settings *settings, const struct format *format,
+static struct error *write_view(struct export_settings *settings, const struct format *format,
                                 const struct view *view)
 {
+    struct debug_search search;
+    struct code_settings code;
+    TRY(code_options_read(&settings->code, &settings->reading, &search, &code));
+    CLEANUP(downloads_end) struct downloads downloads;
+    downloads_begin(&downloads, &settings->reading.downloads, &search);
+    code.sources.downloader = settings->no_source ? NULL : search.downloader;
+    code.no_source = settings->no_source;
+
     CLEANUP(output_deinit) struct output output = {0};
+    size_t source_lines = 0;
     TRY(output_open(&output, settings->output, is_native(format)));
     if (is_native(format) && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
-    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source}));
-    return output_commit(&output);
+    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source, settings->no_code ? NULL : &code, &source_lines}));
+    TRY(output_commit(&output));
+    downloads_end(&downloads);
+    if (source_lines)
+        command_note("%s holds %zu lines of source code; 'dwell export --no-source' leaves them out", output.name, source_lines);
+    return NULL;
 }
 
 static struct error *export(struct export_settings *settings, size_t path_count, const char *const *paths)
@@ -79,7 +95,7 @@ struct error *export_profile(const struct profile *profile, const char *to)
 {
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(view_create(profile, &(struct selection){0}, &view));
-    return write_view(&(struct export_settings){.output = to}, format_writer_for_path(to), view);
+    return write_view(&(struct export_settings){.output = to, .reading.downloads.off = true}, format_writer_for_path(to), view);
 }
 
 static void list_formats(struct page *page)
@@ -105,6 +121,13 @@ static const struct command_option options[] = {
     {0},
 };
 
+static const struct command_option code_options[] = {
+    {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave out the text of source files"},
+    {"no-code", 0, OPTION_FLAG, FIELD(no_code), NULL, "leave out the assembly too"},
+    CODE_OPTIONS(FIELD(code)),
+    {0},
+};
+
 const struct command export_command = {
     .name = "export",
     .summary = "Convert a profile to a flame graph or another format, merging several",
@@ -114,7 +137,7 @@ const struct command export_command = {
                 "dwell export run1.dwell run2.dwell -o both.dwell\n"
                 "dwell export --time 10s..20s --process redis -o part.dwell\n",
     .groups =
-        (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},
+        (const struct option_group[]){{"Options", options}, {"The hottest functions' code, in html", code_options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},
     .settings_bytes = sizeof(struct export_settings),
     .explain = list_formats,
     .run = run_export,

@@ -2,6 +2,7 @@ cli_sources += files(
   'annotate.c',
   'browser.c',
   'captured_output.c',
+  'code_options.c',
   'command.c',
   'diff.c',
   'diff_inputs.c',

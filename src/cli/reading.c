@@ -68,15 +68,6 @@ struct error *reading_check_directory(const char *option, const char *path)
     return code ? error_system(code, "%s %s", option, path) : NULL;
 }
 
-struct error *reading_check_source_maps(const struct string_list *maps)
-{
-    VECTOR_EACH(mapping, &maps->strings) {
-        if (!strchr(*mapping, '='))
-            return error_new("--source-map: '%s' is not of the form OLD=NEW", *mapping);
-    }
-    return NULL;
-}
-
 static struct error *check_settings(struct reading_settings *settings)
 {
     VECTOR_EACH(directory, &settings->debug_directories.strings)

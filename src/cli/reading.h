@@ -29,6 +29,3 @@ const char *reading_source(size_t path_count, const char *const *paths);
 
 /* Fails unless `path`, the argument of `option`, is a directory. */
 MUST_CHECK struct error *reading_check_directory(const char *option, const char *path);
-
-/* Fails unless each is of the form OLD=NEW. */
-MUST_CHECK struct error *reading_check_source_maps(const struct string_list *maps);

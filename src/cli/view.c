@@ -1,4 +1,5 @@
 #include "cli/browser.h"
+#include "cli/code_options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "cli/view_terminal.h"
@@ -7,37 +8,39 @@
 struct view_settings {
     const char *title;
     bool tui;
-    struct string_list source_maps;
+    struct code_options code;
     struct browser_settings browser;
     struct reading_settings reading;
 };
 
-/* The profile is gone once this returns: only the pack stays in memory while the page is served. */
-static struct error *load_pack(struct view_settings *settings, size_t path_count, const char *const *paths,
-                               struct pack *pack)
+static struct error *show_page(struct view_settings *settings, size_t path_count, const char *const *paths)
 {
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
-    const char *source = reading_source(path_count, paths);
-    TRY(reading_load(&settings->reading, path_count, paths, &profile));
-    TRY(error_wrap(view_create(profile, &settings->reading.selection, &view), "%s", source));
-    TRY(error_wrap(viewer_pack(pack, view, settings->title, path_base_name(source)), "%s", source));
-    return pack_finish(pack);
-}
-
-static struct error *show_page(struct view_settings *settings, size_t path_count, const char *const *paths)
-{
     CLEANUP(pack_deinit) struct pack pack;
     pack_begin(&pack);
-    TRY(load_pack(settings, path_count, paths, &pack));
-    return browser_show(&settings->browser, &pack);
+    struct debug_search search;
+    struct code_settings code;
+    const char *source = reading_source(path_count, paths);
+    TRY(code_options_read(&settings->code, &settings->reading, &search, &code));
+    TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(error_wrap(view_create(profile, &settings->reading.selection, &view), "%s", source));
+    TRY(error_wrap(viewer_pack(&pack, view, settings->title, path_base_name(source)), "%s", source));
+    json_boolean(&pack.about, "servesCode", true);
+    TRY(pack_finish(&pack));
+
+    CLEANUP(downloads_end) struct downloads downloads;
+    downloads_begin(&downloads, &settings->reading.downloads, &search);
+    code.sources.downloader = search.downloader;
+    CLEANUP(code_desk_deinit) struct code_desk desk = {view, code};
+    return browser_show(&settings->browser, &pack, &desk);
 }
 
 static int run_view(void *settings, size_t operand_count, char **operands)
 {
     struct view_settings *view = settings;
     const char *const *paths = (const char *const *)operands;
-    return output_status(view->tui ? view_in_terminal(&view->reading, &view->source_maps, operand_count, paths)
+    return output_status(view->tui ? view_in_terminal(&view->reading, &view->code, operand_count, paths)
                                    : show_page(view, operand_count, paths));
 }
 
@@ -45,8 +48,8 @@ static int run_view(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"tui", 0, OPTION_FLAG, FIELD(tui), NULL, "in the terminal, where ? lists the keys"},
-    {"source-map", 0, OPTION_STRINGS, FIELD(source_maps), "OLD=NEW", "with --tui, read sources under OLD from NEW"},
     {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of the page"},
+    CODE_OPTIONS(FIELD(code)),
     {0},
 };
 

@@ -22,24 +22,22 @@ static struct error *browse(struct explorer *explorer, const struct profile *pro
     return NULL;
 }
 
-struct error *view_in_terminal(struct reading_settings *settings, const struct string_list *source_maps,
-                               size_t path_count, const char *const *paths)
+struct error *view_in_terminal(struct reading_settings *settings, const struct code_options *options, size_t path_count, const char *const *paths)
 {
     if (!terminal_is_usable())
         return error_new(
             "--tui needs a terminal on standard output, and TERM other than dumb; 'dwell report' prints text");
-    TRY(reading_check_source_maps(source_maps));
     terminal_guard();
-    const struct string_list *directories = &settings->debug_directories;
-    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
+    struct debug_search search;
+    struct code_settings code;
+    TRY(code_options_read(options, settings, &search, &code));
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(reading_load(settings, path_count, paths, &profile));
 
     struct explorer_settings browsing = {
         .source = reading_source(path_count, paths),
         .selection = settings->selection,
-        .annotation = {.search = &search,
-                       .sources = {source_maps->strings.items, source_maps->strings.count, settings->sysroot}},
+        .annotation = {.search = &search, .sources = code.sources, .syntax = code.syntax},
     };
     CLEANUP(explorer_destroy_pointer) struct explorer *explorer = NULL;
     TRY(explorer_create(&browsing, &explorer));

@@ -6,6 +6,7 @@
 #include "profile/profile.h"
 
 struct input;
+struct code_settings;
 struct view;
 
 /* Where and how a profile is written. */
@@ -14,6 +15,10 @@ struct format_output {
     const char *path;   /* for messages */
     const char *title;  /* for the formats that show one; NULL for the default */
     const char *source; /* the file that was read, for a profile that does not say what was recorded; or NULL */
+
+    /* For a format that can hold the code of functions: where to find it, or NULL to leave it out. */
+    const struct code_settings *code;
+    size_t *source_lines; /* with `code`: set to how many lines of source files it holds */
 };
 
 struct format {

@@ -1,6 +1,7 @@
 #include "format/html.h"
 
 #include "render/viewer.h"
+#include "render/viewer_code.h"
 
 struct error *html_write(const struct view *view, const struct format_output *output)
 {
@@ -8,6 +9,8 @@ struct error *html_write(const struct view *view, const struct format_output *ou
     CLEANUP(pack_deinit) struct pack pack;
     pack_begin(&pack);
     TRY(viewer_pack(&pack, view, output->title, output->source ? path_base_name(output->source) : "Profile"));
+    if (output->code)
+        TRY(viewer_pack_code(&pack, view, output->code, output->source_lines));
     TRY(pack_finish(&pack));
     TRY(viewer_write_file(&html, &pack));
     return format_flush(output, &html);

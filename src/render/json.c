@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/decimal.h"
+#include "base/cleanup.h"
 #include "base/escape.h"
 
 enum {
@@ -82,6 +83,14 @@ void json_text(struct json *json, const char *key, struct text text)
 {
     begin_element(json, key);
     append_quoted(json, text);
+}
+
+void json_shown(struct json *json, const char *key, struct text text)
+{
+    CLEANUP(buffer_deinit) struct buffer shown = {0};
+    escape_terminal(&shown, text);
+    json_text(json, key, buffer_text(&shown));
+    json->buffer->failed |= shown.failed;
 }
 
 void json_string(struct json *json, const char *key, const char *string)

@@ -18,6 +18,7 @@ void json_close_array(struct json *json);
 
 void json_text(struct json *json, const char *key, struct text text);
 void json_string(struct json *json, const char *key, const char *string); /* NULL gives null */
+void json_shown(struct json *json, const char *key, struct text text);    /* escaped as for a terminal first */
 void json_integer(struct json *json, const char *key, uint64_t value);
 void json_number(struct json *json, const char *key, double value); /* null unless finite */
 void json_boolean(struct json *json, const char *key, bool value);

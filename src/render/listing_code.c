@@ -110,18 +110,6 @@ static void measure_columns(struct sheet *sheet)
     sheet->instruction_columns = MIN(widest, page_width(page) * 3 / 8);
 }
 
-static bool same_places(const struct annotated_body *body, const struct annotated_instruction *a,
-                        const struct annotated_instruction *b)
-{
-    for (uint32_t depth = 0; a->place_count == b->place_count && depth < a->place_count; depth++) {
-        const struct source_place *one = &body->places.items[a->first_place + depth];
-        const struct source_place *other = &body->places.items[b->first_place + depth];
-        if (one->function != other->function || one->file != other->file || one->line != other->line)
-            return false;
-    }
-    return a->place_count == b->place_count;
-}
-
 static void draw_place(struct sheet *sheet, const struct annotated_instruction *instruction)
 {
     struct page *page = sheet->listing->page;

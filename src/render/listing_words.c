@@ -58,6 +58,18 @@ void describe_instruction(struct buffer *words, const struct page *page,
                                                                              : page_sign(page, "↑", "^"));
 }
 
+bool same_places(const struct annotated_body *body, const struct annotated_instruction *a,
+                        const struct annotated_instruction *b)
+{
+    for (uint32_t depth = 0; a->place_count == b->place_count && depth < a->place_count; depth++) {
+        const struct source_place *one = &body->places.items[a->first_place + depth];
+        const struct source_place *other = &body->places.items[b->first_place + depth];
+        if (one->function != other->function || one->file != other->file || one->line != other->line)
+            return false;
+    }
+    return a->place_count == b->place_count;
+}
+
 struct text short_name(const char *name)
 {
     const char *start = name, *end = NULL;

@@ -12,5 +12,9 @@ void describe_instruction(struct buffer *words, const struct page *page,
 void describe_places(struct buffer *words, struct page *page, const struct source_place *places, size_t count,
                      size_t columns);
 
+/* Whether two instructions of a body come from the same line, through the same inlined calls. */
+bool same_places(const struct annotated_body *body, const struct annotated_instruction *a,
+                 const struct annotated_instruction *b);
+
 /* A function without its scope and template arguments: "std::vector<int>::push_back<T>" gives "push_back". */
 struct text short_name(const char *name);

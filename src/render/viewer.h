@@ -25,4 +25,8 @@ MUST_CHECK struct error *viewer_write_file(struct buffer *html, const struct pac
 
 /* The parts of viewer_pack(). */
 MUST_CHECK struct error *viewer_pack_tables(struct pack *pack, const struct atlas *atlas);
+MUST_CHECK struct error *viewer_pack_locks(struct pack *pack, const struct view *view);
 MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view);
+
+/* Escaping leaves no line ends in a name, so the page can split a list of them at once. */
+void viewer_append_line(struct buffer *lines, struct text text);

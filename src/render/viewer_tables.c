@@ -11,8 +11,7 @@ struct frame_row {
     uint32_t binary, qualifier;
 };
 
-/* Escaping leaves no line ends in a name, so the page can split a list of them at once. */
-static void append_line(struct buffer *lines, struct text text)
+void viewer_append_line(struct buffer *lines, struct text text)
 {
     escape_terminal(lines, text);
     buffer_append(lines, "\n", 1);
@@ -38,7 +37,7 @@ static struct error *pack_frames(struct pack *pack, const struct atlas *atlas)
         struct frame_row row = {frame->kind, look, flame_shade_of(frame->name), frame_is_runtime(frame),
                                 frame->several_functions};
         size_t start = names.length;
-        append_line(&names, frame->name);
+        viewer_append_line(&names, frame->name);
         TRY_ALLOC(!names.failed);
         struct text shown = {names.bytes + start, names.length - start - 1};
         row.qualifier = look == FLAME_USER ? utf16_length(shown.bytes, flame_qualifier_bytes(shown)) : 0;
@@ -47,7 +46,7 @@ static struct error *pack_frames(struct pack *pack, const struct atlas *atlas)
         TRY_ALLOC(VECTOR_PUSH(&rows, row));
     }
     VECTOR_EACH(path, &binaries->strings)
-        append_line(&paths, *path);
+        viewer_append_line(&paths, *path);
     pack_bytes(pack, "binaries", &paths);
     pack_bytes(pack, "frames.name", &names);
     PACK_FIELD(pack, "frames.kind", &rows, kind);
@@ -80,7 +79,7 @@ static struct error *pack_subjects(struct pack *pack, const struct atlas *atlas)
         if (row && used[row])
             subject_describe(profile, row, &name);
         TRY_ALLOC(!name.failed);
-        append_line(&names, buffer_text(&name));
+        viewer_append_line(&names, buffer_text(&name));
     }
     pack_bytes(pack, "subjects.name", &names);
     PACK_FIELD(pack, "subjects.kind", &profile->subjects, kind);

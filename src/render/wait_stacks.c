@@ -8,8 +8,7 @@ enum {
     MAX_SITE_FRAMES = 1024,
 };
 
-/* The next frame outwards that says something new: not the runtime's, a recursion, or one more without a name. */
-static uint32_t next_shown(const struct sites *sites, uint32_t site, bool whole)
+uint32_t site_next_shown(const struct sites *sites, uint32_t site, bool whole)
 {
     const struct view_frame *last = site_function(sites, site);
     bool after_kernel = last->kind == FRAME_KERNEL;
@@ -41,7 +40,7 @@ static bool is_plain_call(const struct sites *sites, uint32_t site)
 {
     const struct view_frame *function = site_function(sites, site);
     const char *name = function->name.bytes;
-    return !site_frame(sites, site)->own && function->kind == FRAME_USER && next_shown(sites, site, true) &&
+    return !site_frame(sites, site)->own && function->kind == FRAME_USER && site_next_shown(sites, site, true) &&
            (string_starts_with(name, "__") || string_starts_with(name, "std::") || strstr(name, "pthread_") ||
             strstr(name, "utex") || strstr(name, "_lock"));
 }
@@ -111,9 +110,9 @@ static void draw_trail(const struct wait_drawer *drawer, uint32_t site, size_t l
     if (!site)
         page_wrap(page, STYLE_FAINT, page->column, "(no stack)");
     else if (without_call && is_plain_call(sites, site))
-        site = next_shown(sites, site, trail.whole);
+        site = site_next_shown(sites, site, trail.whole);
     while (site) {
-        uint32_t next = next_shown(sites, site, trail.whole);
+        uint32_t next = site_next_shown(sites, site, trail.whole);
         trail.will_skip = telling && next > telling;
         if (!add_frame(&trail, site, !next))
             break;

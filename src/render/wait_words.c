@@ -79,7 +79,7 @@ void draw_role(const struct wait_drawer *drawer, uint32_t role, size_t threads)
                   quantity_count((double)threads).text);
 }
 
-void draw_state(struct page *page, uint32_t state)
+const char *thread_state_phrase(uint32_t state)
 {
     static const char *const phrases[] = {
         [CAUSE_OTHER] = "blocked",
@@ -97,8 +97,13 @@ void draw_state(struct page *page, uint32_t state)
         [STATE_RUNNING] = "running",
         [STATE_UNSEEN] = "not recorded",
     };
+    return phrases[state];
+}
+
+void draw_state(struct page *page, uint32_t state)
+{
     enum style style = state == STATE_RUNNING ? STYLE_HOT : state == STATE_UNSEEN ? STYLE_FAINT : cause_style(state);
-    draw_phrase(page, style, "%s", phrases[state]);
+    draw_phrase(page, style, "%s", thread_state_phrase(state));
 }
 
 void draw_counts(const struct wait_drawer *drawer, const struct wait_group *group)

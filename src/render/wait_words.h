@@ -48,6 +48,7 @@ PRINTF_LIKE(3, 4) void draw_phrase(struct page *page, enum style style, const ch
 void draw_role(const struct wait_drawer *drawer, uint32_t role, size_t threads);
 
 /* Completes "THREAD is ...": "running", "waiting for the disk". `state` is an enum thread_state. */
+const char *thread_state_phrase(uint32_t state);
 void draw_state(struct page *page, uint32_t state);
 
 /* Ends a line with ", 12 waits, longest 3 ms", where those are known. */
@@ -55,6 +56,9 @@ void draw_counts(const struct wait_drawer *drawer, const struct wait_group *grou
 
 /* Adds the name of a lock or file. */
 void draw_subject(const struct wait_drawer *drawer, uint32_t subject);
+
+/* The next frame outwards that says something new: not the runtime's, a recursion, or one more without a name. */
+uint32_t site_next_shown(const struct sites *sites, uint32_t site, bool whole);
 
 /*
  * The program's frames of a site, innermost first, from where the page is to the end of that line or of further ones.

@@ -18,12 +18,13 @@ struct http_header {
     const char *name, *value;
 };
 
-/* Whatever it points to must outlive the server: nothing is copied. */
+/* Whatever it points to must outlive the server, but for a body that is to be copied. */
 struct http_response {
     unsigned status;
     const char *content_type;
     struct text body;
     const char *location; /* or NULL */
+    bool copy_body;
 };
 
 struct http_settings {

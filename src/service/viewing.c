@@ -60,6 +60,20 @@ static struct http_response redeem_ticket(struct viewing *viewing)
     return (struct http_response){303, PLAIN_TEXT, text_of(""), .location = viewing->page_path};
 }
 
+/* That a function has no code to show is an answer like any other, for the page to display. */
+static struct http_response serve_code(struct code_desk *desk, const char *request)
+{
+    CLEANUP(error_free_pointer) struct error *error = code_desk_answer(desk, request);
+    if (error) {
+        buffer_deinit(&desk->answer);
+        struct json json = {.buffer = &desk->answer};
+        json_open_object(&json, NULL);
+        json_shown(&json, "problem", text_of(error->message));
+        json_close_object(&json);
+    }
+    return (struct http_response){200, "application/json", buffer_text(&desk->answer), .copy_body = true};
+}
+
 static struct http_response handle(void *context, const struct http_request *request)
 {
     struct viewing *viewing = context;
@@ -77,13 +91,16 @@ static struct http_response handle(void *context, const struct http_request *req
         return (struct http_response){200, "text/html; charset=utf-8", text_of(viewer_page)};
     if (strcmp(name, "data") == 0)
         return (struct http_response){200, "application/octet-stream", viewing->pack};
+    if (viewing->desk && string_starts_with(name, "code/"))
+        return serve_code(viewing->desk, name + strlen("code/"));
     return refuse(404, "There is no such page.\n");
 }
 
-struct error *viewing_start(struct viewing *viewing, struct text pack, uint16_t port)
+struct error *viewing_start(struct viewing *viewing, struct text pack, struct code_desk *desk, uint16_t port)
 {
     *viewing = (struct viewing){
         .pack = pack,
+        .desk = desk,
         .headers = {{"Content-Security-Policy", viewer_policy},
                     {"X-Frame-Options", "DENY"},
                     {"X-Content-Type-Options", "nosniff"},

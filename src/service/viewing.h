@@ -1,6 +1,7 @@
 /* Serves the page and one pack on loopback, to whoever knows a random address. */
 #pragma once
 
+#include "render/viewer_code.h"
 #include "service/http.h"
 
 enum {
@@ -17,12 +18,13 @@ struct viewing {
 
     uint16_t port;
     struct text pack;
+    struct code_desk *desk;
     char page_path[SECRET_DIGITS + 3], ticket_path[SECRET_DIGITS + 3];
     bool ticket_used;
     struct http_header headers[8];
     struct http_server *server;
 };
 
-/* `pack` must outlive the viewing. `port` is 0 for any that is free. */
-MUST_CHECK struct error *viewing_start(struct viewing *viewing, struct text pack, uint16_t port);
+/* `pack` and `desk` must outlive the viewing; without the latter, no code is served. `port` is 0 for any that is free. */
+MUST_CHECK struct error *viewing_start(struct viewing *viewing, struct text pack, struct code_desk *desk, uint16_t port);
 void viewing_stop(struct viewing *viewing);

@@ -2,13 +2,17 @@
 import { App } from "./app.js";
 import { changesFlameView } from "./changes_flame.js";
 import { changesView } from "./changes_view.js";
+import { chartView } from "./chart_view.js";
+import { codeView } from "./code_view.js";
 import { fill, make } from "./dom.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
+import { locksView } from "./locks_view.js";
 import { loadPack } from "./pack.js";
 import { Profile } from "./profile.js";
 import { Shell } from "./shell.js";
 import { summaryView } from "./summary_view.js";
+import { timelineView } from "./timeline_view.js";
 import { treeView } from "./tree_view.js";
 
 /** @import { View } from "./app.js" */
@@ -19,10 +23,13 @@ const TABS = [
     flameView,
     treeView,
     functionsView,
+    codeView,
+    chartView,
+    locksView,
 ];
 
 /** @type {View[]} */
-const PANELS = [];
+const PANELS = [timelineView];
 
 async function start() {
     const profile = new Profile(await loadPack());

@@ -12,6 +12,7 @@ const ROW_HEIGHT = 24;
  * @property {(index: number) => HTMLElement} render a row, as made by row()
  * @property {(index: number) => void} onChoose
  * @property {(index: number) => void} [onOpen] by a double click or Enter
+ * @property {number} [rowHeight] if the style sheet gives its rows another
  */
 
 /** @param {HTMLElement[]} cells */
@@ -37,6 +38,7 @@ export class Rows {
     /** @param {Options} options */
     constructor(options) {
         this.options = options;
+        this.rowHeight = options.rowHeight ?? ROW_HEIGHT;
         this.count = 0;
         this.chosen = -1;
         this.head = make("div", { className: "head", role: "rowgroup" });
@@ -46,7 +48,7 @@ export class Rows {
             this.head, this.extent);
         this.element.onscroll = () => this.draw();
         this.extent.onclick = ({ clientY, detail }) => {
-            const index = Math.floor((clientY - this.extent.getBoundingClientRect().top) / ROW_HEIGHT);
+            const index = Math.floor((clientY - this.extent.getBoundingClientRect().top) / this.rowHeight);
             if (index >= 0 && index < this.count) (detail === 2 ? options.onOpen : options.onChoose)?.(index);
         };
     }
@@ -58,26 +60,26 @@ export class Rows {
     show(count, chosen) {
         this.count = count;
         this.element.ariaRowCount = String(count + 1);
-        this.extent.style.height = `${count * ROW_HEIGHT}px`;
+        this.extent.style.height = `${count * this.rowHeight}px`;
         if (chosen !== this.chosen && chosen >= 0) {
-            const { scrollTop, clientHeight } = this.element, top = chosen * ROW_HEIGHT;
-            this.element.scrollTop = Math.min(top, Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight));
+            const { scrollTop, clientHeight } = this.element, top = chosen * this.rowHeight;
+            this.element.scrollTop = Math.min(top, Math.max(scrollTop, top + 2 * this.rowHeight - clientHeight));
         }
         this.chosen = chosen;
         this.draw();
     }
 
     get pageRows() {
-        return Math.ceil(this.element.clientHeight / ROW_HEIGHT);
+        return Math.ceil(this.element.clientHeight / this.rowHeight);
     }
 
     draw() {
-        const first = Math.floor(this.element.scrollTop / ROW_HEIGHT), rows = [];
+        const first = Math.floor(this.element.scrollTop / this.rowHeight), rows = [];
         for (let index = first; index < Math.min(this.count, first + this.pageRows + 1); index++) {
             const place = { ariaRowIndex: String(index + 2), ariaSelected: String(index === this.chosen) };
             rows.push(Object.assign(this.options.render(index), place));
         }
-        this.inSight.style.translate = `0 ${first * ROW_HEIGHT}px`;
+        this.inSight.style.translate = `0 ${first * this.rowHeight}px`;
         fill(this.inSight, ...rows);
     }
 

@@ -105,6 +105,7 @@ export class Shell {
         else if (key === "?") this.showHelp();
         else if (key === "d") this.switchTheme();
         else if (key === "c" && frame && !app.profile.about.comparison) app.set({ view: "functions" });
+        else if (key === "a" && !app.profile.about.comparison) app.set({ view: "code" });
         else if (key === "Escape" && search) app.set({ search: "" });
         else if (key === "Escape" && (from || until < Infinity || threads.length)) {
             app.set({ from: 0, until: Infinity, threads: [] });
@@ -118,6 +119,7 @@ export class Shell {
             [`1 to ${this.tabs.length}`, "switch tabs"],
             ...this.toolbar.keys,
             ["c", "callers and callees of the chosen function"],
+            ["a", "its source and assembly"],
             ["Escape", "undo the zoom, the search, then the selection"],
             ["d", "light or dark"],
         ];

@@ -29,6 +29,19 @@ export const DEFAULT_STATE = {
     byName: false,
     sort: "self",
     reversed: false,
+
+    /** The span of time that the timeline has in sight. */
+    left: 0,
+    right: Infinity,
+    /** How many of its rows show: "few", "many" or "none". */
+    lanes: "few",
+    byStart: false,
+    /** The pools of threads that are open, each by a row of its first thread. @type {number[]} */
+    pools: [],
+    /** A row of the thread in the flame chart; the busiest if that is not selected. */
+    charted: -1,
+    /** The id of the chosen lock; the worst if that has no waits. */
+    lock: -1,
     /** Callers and callees as lists, and not as graphs. */
     listed: false,
 };

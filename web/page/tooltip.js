@@ -12,12 +12,13 @@ const element = make("div", { id: "tooltip", role: "tooltip", hidden: true });
  * @param {string} title
  * @param {string} remark
  * @param {Child[][]} rows a label, then values
+ * @param {string} className "facts" for values that are words
  */
-export function showTooltip({ clientX, clientY }, title, remark, rows) {
+export function showTooltip({ clientX, clientY }, title, remark, rows, className = "") {
     fill(element, make("b", {}, title.length > MAX_TITLE_LENGTH ? `${title.slice(0, MAX_TITLE_LENGTH)}…` : title),
         remark && make("p", {}, remark),
         make("table", {}, ...rows.map((cells) => make("tr", {}, ...cells.map((cell) => make("td", {}, cell))))));
-    element.hidden = false;
+    Object.assign(element, { className, hidden: false });
     if (!element.isConnected) document.body.append(element);
     const { offsetWidth: width, offsetHeight: height } = element;
     const left = Math.max(0, Math.min(clientX + OFFSET, innerWidth - width - 4));
