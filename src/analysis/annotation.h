@@ -71,7 +71,8 @@ struct annotated_line {
     struct key_cost cost;
 };
 
-/* The binaries of one profile that have been opened, so that several annotations read each once. Zeroed, it is empty. */
+/* The binaries of one profile that have been opened, so that several annotations read each once. Zeroed, it is empty.
+ */
 struct binary_shelf {
     struct map binaries; /* from a row of the profile to a recorded_binary */
 };

@@ -70,7 +70,8 @@ static struct error *annotate(struct annotate_settings *settings, size_t path_co
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     CLEANUP(annotation_destroy_pointer) struct annotation *annotation = NULL;
     TRY(code_options_read(&settings->code, &settings->reading, &search, &code));
-    struct annotation_request request = {settings->function, &settings->reading.selection, &search, code.sources, code.syntax};
+    struct annotation_request request = {settings->function, &settings->reading.selection, &search, code.sources,
+                                         code.syntax};
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     TRY(error_wrap(view_create(profile, request.selection, &view), "%s", source));
     TRY(error_wrap(gather(settings, view, request, &search, &annotation), "%s", source));

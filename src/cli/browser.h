@@ -14,4 +14,5 @@ extern const struct command_option browser_options[];
 
 /* Serves the page with a finished pack, prints its address, opens it if it can, and returns at Ctrl-C.
  * `desk` is NULL for a page that shows no code. */
-MUST_CHECK struct error *browser_show(const struct browser_settings *settings, const struct pack *pack, struct code_desk *desk);
+MUST_CHECK struct error *browser_show(const struct browser_settings *settings, const struct pack *pack,
+                                      struct code_desk *desk);

@@ -29,8 +29,7 @@ static struct error *choose_format(const struct export_settings *settings, const
     return *ret ? NULL : error_new("the name %s does not tell the format; add -f FORMAT", settings->output);
 }
 
-static struct error *write_view(struct export_settings *settings, const struct format *format,
-                                const struct view *view)
+static struct error *write_view(struct export_settings *settings, const struct format *format, const struct view *view)
 {
     struct debug_search search;
     struct code_settings code;
@@ -45,11 +44,13 @@ static struct error *write_view(struct export_settings *settings, const struct f
     TRY(output_open(&output, settings->output, is_native(format)));
     if (is_native(format) && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
-    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source, settings->no_code ? NULL : &code, &source_lines}));
+    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source,
+                                                    settings->no_code ? NULL : &code, &source_lines}));
     TRY(output_commit(&output));
     downloads_end(&downloads);
     if (source_lines)
-        command_note("%s holds %zu lines of source code; 'dwell export --no-source' leaves them out", output.name, source_lines);
+        command_note("%s holds %zu lines of source code; 'dwell export --no-source' leaves them out", output.name,
+                     source_lines);
     return NULL;
 }
 
@@ -95,7 +96,8 @@ struct error *export_profile(const struct profile *profile, const char *to)
 {
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(view_create(profile, &(struct selection){0}, &view));
-    return write_view(&(struct export_settings){.output = to, .reading.downloads.off = true}, format_writer_for_path(to), view);
+    return write_view(&(struct export_settings){.output = to, .reading.downloads.off = true},
+                      format_writer_for_path(to), view);
 }
 
 static void list_formats(struct page *page)
@@ -136,8 +138,10 @@ const struct command export_command = {
                 "dwell export -f folded --threads --user | grep worker\n"
                 "dwell export run1.dwell run2.dwell -o both.dwell\n"
                 "dwell export --time 10s..20s --process redis -o part.dwell\n",
-    .groups =
-        (const struct option_group[]){{"Options", options}, {"The hottest functions' code, in html", code_options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},
+    .groups = (const struct option_group[]){{"Options", options},
+                                            {"The hottest functions' code, in html", code_options},
+                                            {READING_TITLE, reading_options, FIELD(reading)},
+                                            {0}},
     .settings_bytes = sizeof(struct export_settings),
     .explain = list_formats,
     .run = run_export,

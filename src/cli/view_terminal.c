@@ -22,7 +22,8 @@ static struct error *browse(struct explorer *explorer, const struct profile *pro
     return NULL;
 }
 
-struct error *view_in_terminal(struct reading_settings *settings, const struct code_options *options, size_t path_count, const char *const *paths)
+struct error *view_in_terminal(struct reading_settings *settings, const struct code_options *options, size_t path_count,
+                               const char *const *paths)
 {
     if (!terminal_is_usable())
         return error_new(

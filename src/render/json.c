@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/decimal.h"
 #include "base/cleanup.h"
+#include "base/decimal.h"
 #include "base/escape.h"
 
 enum {

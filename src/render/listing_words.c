@@ -59,7 +59,7 @@ void describe_instruction(struct buffer *words, const struct page *page,
 }
 
 bool same_places(const struct annotated_body *body, const struct annotated_instruction *a,
-                        const struct annotated_instruction *b)
+                 const struct annotated_instruction *b)
 {
     for (uint32_t depth = 0; a->place_count == b->place_count && depth < a->place_count; depth++) {
         const struct source_place *one = &body->places.items[a->first_place + depth];

@@ -8,8 +8,8 @@
 #define MIN_EMBEDDED_SHARE 0.002
 
 enum {
-    MAX_EMBEDDED_FUNCTIONS = 24, /* for each metric */
-    MAX_EMBEDDED_BYTES = 4 * MIB, /* before compression, which leaves about a tenth */
+    MAX_EMBEDDED_FUNCTIONS = 24,   /* for each metric */
+    MAX_EMBEDDED_BYTES = 4 * MIB,  /* before compression, which leaves about a tenth */
     MAX_EMBEDDING_STEPS = 1 << 25, /* an annotation takes one for each sample and stack of the profile */
 };
 

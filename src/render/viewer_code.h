@@ -16,7 +16,8 @@ struct code_settings {
 MUST_CHECK struct error *viewer_write_code(struct buffer *buffer, struct annotation *annotation, bool no_source,
                                            size_t *source_lines);
 
-/* Answers the page's requests for code. It refers to its view, and is zero but for the first two fields at the start. */
+/* Answers the page's requests for code. It refers to its view, and is zero but for the first two fields at the start.
+ */
 struct code_desk {
     const struct view *view; /* what the page was given; a request can only narrow it */
     struct code_settings settings;

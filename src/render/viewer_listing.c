@@ -147,7 +147,8 @@ static void write_body(struct writer *writer, const struct annotated_body *body)
     json_boolean(json, "inlined", body->inlined);
     json_number(json, "total", body->cost.total);
     json_shown(json, "problem",
-               body->examined ? buffer_text(&body->problem) : text_of("it costs little; 'dwell annotate --all' has it"));
+               body->examined ? buffer_text(&body->problem)
+                              : text_of("it costs little; 'dwell annotate --all' has it"));
     json_open_array(json, "instructions");
     VECTOR_EACH(instruction, &body->instructions) {
         if (instruction->belongs)

@@ -7,6 +7,10 @@
 #include "render/viewer.h"
 #include "render/wait_words.h"
 
+enum {
+    TEXT_COLUMNS = 120
+};
+
 /* A wait for a lock, or blame for one, clipped to the selection's range. */
 struct lock_event {
     uint64_t time_ns, length_ns;
@@ -241,6 +245,16 @@ static void pack_columns(struct pack *pack, const struct packer *packer)
     pack_bytes(pack, "sites.place", &packer->site_places);
 }
 
+/* For the summary, in the words of `dwell waits`. */
+static struct error *write_stalls_as_text(struct json *json, const struct wait_analysis *analysis)
+{
+    CLEANUP(page_deinit) struct page page = {.columns = TEXT_COLUMNS, .unicode = true};
+    draw_stalls(&(struct wait_drawer){&page, &analysis->timeline, analysis});
+    TRY_ALLOC(!page.text.failed);
+    json_text(json, "stalls", buffer_text(&page.text));
+    return NULL;
+}
+
 /* Far cheaper than the analysis, which most profiles can do without. Waits are where a timeline looks for them. */
 static bool has_lock_or_owner(const struct profile *profile)
 {
@@ -276,5 +290,5 @@ struct error *viewer_pack_locks(struct pack *pack, const struct view *view)
     write_about(&packer);
     TRY_ALLOC(!packer.failed && !packer.words.failed);
     pack_columns(pack, &packer);
-    return NULL;
+    return write_stalls_as_text(&pack->about, analysis);
 }

@@ -2,7 +2,6 @@
 #include "render/info.h"
 #include "render/report_heading.h"
 #include "render/viewer.h"
-#include "render/wait_words.h"
 
 enum {
     UNBROKEN_COLUMNS = 1 << 16, /* so that each caveat is one line, for the browser to break */
@@ -49,22 +48,8 @@ static struct error *pack_info(struct pack *pack, const struct view *view)
     return pack_page(pack, "info", &page);
 }
 
-static struct error *pack_stalls(struct pack *pack, const struct view *view)
-{
-    if (!view->profile->info.has_waits)
-        return NULL;
-    CLEANUP(wait_analysis_deinit) struct wait_analysis analysis = {0};
-    CLEANUP(page_deinit) struct page page = {.columns = INFO_COLUMNS, .unicode = true};
-    struct selection selection = view->selection;
-    selection.metric = NULL;
-    TRY(wait_analysis_init(&analysis, view->profile, &selection, NULL));
-    draw_stalls(&(struct wait_drawer){&page, &analysis.timeline, &analysis});
-    return pack_page(pack, "stalls", &page);
-}
-
 struct error *viewer_pack_trust(struct pack *pack, const struct view *view)
 {
     TRY(pack_caveats(pack, view));
-    TRY(pack_stalls(pack, view));
     return pack_info(pack, view);
 }

@@ -43,8 +43,9 @@ static struct error *load_library(struct http_server *server)
 static bool send_response(const struct http_server *server, struct MHD_Connection *connection,
                           const struct http_response *answer)
 {
-    struct MHD_Response *response = server->MHD_create_response_from_buffer(
-        answer->body.length, (void *)answer->body.bytes, answer->copy_body ? MHD_RESPMEM_MUST_COPY : MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response =
+        server->MHD_create_response_from_buffer(answer->body.length, (void *)answer->body.bytes,
+                                                answer->copy_body ? MHD_RESPMEM_MUST_COPY : MHD_RESPMEM_PERSISTENT);
     if (!response)
         return false;
     bool whole = server->MHD_add_response_header(response, "Content-Type", answer->content_type);

@@ -25,6 +25,8 @@ struct viewing {
     struct http_server *server;
 };
 
-/* `pack` and `desk` must outlive the viewing; without the latter, no code is served. `port` is 0 for any that is free. */
-MUST_CHECK struct error *viewing_start(struct viewing *viewing, struct text pack, struct code_desk *desk, uint16_t port);
+/* `pack` and `desk` must outlive the viewing; without the latter, no code is served. `port` is 0 for any that is free.
+ */
+MUST_CHECK struct error *viewing_start(struct viewing *viewing, struct text pack, struct code_desk *desk,
+                                       uint16_t port);
 void viewing_stop(struct viewing *viewing);

@@ -1,13 +1,18 @@
 // Chromium, and the flame graphs and pages that the dwell under test makes.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, afterEach, before } from "node:test";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { DWELL, launchChromium } from "./programs.js";
+
+/** Why tests that record are skipped, or false. */
+export const CANNOT_RECORD = process.getuid?.() !== 0 &&
+    Number(readFileSync("/proc/sys/kernel/perf_event_paranoid")) > 2 && "this user may not record";
 
 const folder = mkdtempSync(join(tmpdir(), "dwell-web-"));
 let fileCount = 0;
@@ -46,9 +51,35 @@ export function publish(extension, contents) {
  * @param {string} script
  */
 export function recordedFlameGraph(script) {
-    if (process.getuid?.() !== 0 && Number(readFileSync("/proc/sys/kernel/perf_event_paranoid")) > 2) return null;
+    if (CANNOT_RECORD) return null;
     dwell(["record", "-e", "cpu", "-o", "recorded.svg", "--", "sh", "-c", script]);
     return pathToFileURL(join(folder, "recorded.svg")).href;
+}
+
+/**
+ * Compiles a C program. `record` runs it to its end; `watch` attaches to one that prints a line and then hangs.
+ * @param {string} name
+ * @param {URL} source
+ */
+export function buildProgram(name, source) {
+    const program = join(folder, name), output = `${program}.dwell`;
+    execFileSync("cc", ["-O2", "-g", "-D_GNU_SOURCE", "-pthread", fileURLToPath(source), "-o", program]);
+    return {
+        record(/** @type {string[]} */ ...args) {
+            dwell(["record", "-o", output, "--", program, ...args]);
+            return readFileSync(output);
+        },
+        async watch(/** @type {string[]} */ ...args) {
+            const child = spawn(program, args);
+            try {
+                await once(child.stdout, "data");
+                dwell(["record", "-o", output, "-p", String(child.pid), "-d", "1200ms"]);
+            } finally {
+                child.kill();
+            }
+            return readFileSync(output);
+        },
+    };
 }
 
 /** @param {string | Buffer} folded */

@@ -50,3 +50,11 @@ export function colourAt(page, row, share) {
 export async function press(page, ...keys) {
     for (const key of keys) await page.keyboard.press(key);
 }
+
+/**
+ * An element's words, with one space between them.
+ * @param {Locator} element
+ */
+export async function wordsOf(element) {
+    return (await element.innerText()).replace(/\s+/g, " ").trim();
+}

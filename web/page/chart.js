@@ -12,7 +12,7 @@
  * @property {number} right
  * @property {number} piece one of those that it has
  * @property {number} waiting how many of its columns wait
- * @property {number} sampled how many are sampled waits
+ * @property {boolean} sampled whether it is the cause of sampled waits, which never share a box with exact ones
  */
 
 /** Samples up to so many periods apart meet in the middle. */
@@ -112,16 +112,16 @@ export class Chart {
             if (piece < 0 || this.end[piece] <= left) continue;
             if (last < 0 || this.nodeOf(piece) !== this.nodeOf(last)) path = this.pathOf(piece);
             last = piece;
-            const waits = tracks.state[this.item[piece]] > 0, sampled = waits && !tracks.exact[this.item[piece]];
+            const waits = tracks.state[this.item[piece]] > 0;
+            const sampledDepth = waits && !tracks.exact[this.item[piece]] ? path.length - 1 : -1;
             path.forEach((node, depth) => {
-                const row = rows[depth] ??= [];
+                const row = rows[depth] ??= [], sampled = depth === sampledDepth;
                 let box = row.at(-1);
-                if (box?.node !== node || box.right !== x) {
-                    row.push(box = { node, left: x, right: x, piece, waiting: 0, sampled: 0 });
+                if (box?.node !== node || box.right !== x || box.sampled !== sampled) {
+                    row.push(box = { node, left: x, right: x, piece, waiting: 0, sampled });
                 }
                 box.right++;
                 box.waiting += +waits;
-                box.sampled += +sampled;
             });
         }
         return rows;

@@ -57,8 +57,10 @@ class ChartScreen {
         }, { passive: false });
     }
 
+    /** The range, or without one the thread's life. */
     get span() {
-        return within(this.app.profile, this.app.state);
+        const { app: { profile, state }, track } = this;
+        return within(profile, state.from || state.until < Infinity ? state : { from: track.born, until: track.died });
     }
 
     /** The selected threads, the busiest first. */
@@ -124,9 +126,7 @@ class ChartScreen {
                 looks.add(look);
                 painter.draw(box.left, y, size, !found ? paint : found[frame] ? paintOf("match") : fade(paint), frame);
                 context.fillStyle = hatch;
-                if (box.sampled && look === profile.lookOf(frame) && box.waiting === size) {
-                    context.fillRect(box.left, y, size, ROW_HEIGHT - 1);
-                }
+                if (box.sampled) context.fillRect(box.left, y, size, ROW_HEIGHT - 1);
                 if (box !== chosen) continue;
                 Object.assign(context, { strokeStyle: themed("text"), lineWidth: 2 });
                 context.strokeRect(box.left + 1, y + 1, Math.max(1, size - 3), ROW_HEIGHT - 3);

@@ -111,8 +111,9 @@ function instructionRows(listing, { at, to, text, self = 0, calls = 0, callees =
         make("span", `number${isTarget ? " target" : ""}`, at), make("span", { className: "text", title: text }, text),
         make("span", { className: "place", title: where ?? "" }, make("bdi", {}, where)));
     // Where a call through a pointer went, or what the kernel did: the instruction cannot say.
+    // Any instruction may be preempted, so that is no news.
     const untold = callees.filter(([callee, total]) => (
-        !text.includes(callee) && total >= MIN_CALLEE_SHARE * listing.total));
+        !text.includes(callee) && callee !== "[wait:cpu]" && total >= MIN_CALLEE_SHARE * listing.total));
     return [{ keys, cost: self + calls, at, to, render }, ...untold.map(([callee, total]) => ({
         keys, cost: 0,
         render: () => make("div", "context", heat(listing), heat(listing), make("span", "number"),

@@ -144,8 +144,9 @@ class CodeScreen {
         if (failed) return;
         const { total, self, inlined, unit } = listing;
         const amount = (/** @type {number} */ value) => formatValue(value, unit);
+        const calls = ["wall", "wait"].includes(listing.metric) ? "in calls and waits" : "in calls";
         const parts = /** @type {[number, string][]} */ (
-            [[self, "self"], [inlined, "in inlined calls"], [total - self - inlined, "in calls"]]);
+            [[self, "self"], [inlined, "in inlined calls"], [total - self - inlined, calls]]);
         fill(this.facts, make("b", {}, amount(total)),
             ` in total, ${formatPercent(total, listing.whole)} of ${listing.metric}: `,
             parts.filter(([value]) => value).map(([value, words]) => `${amount(value)} ${words}`).join(", "),

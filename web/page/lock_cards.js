@@ -96,7 +96,8 @@ export class LockCards {
 
     /** @param {Lock} lock */
     holders(lock) {
-        const { blame, unattributed } = lock, whole = blame + unattributed, { hasWakers } = this.tables.about;
+        const { blame, unattributed } = lock, whole = blame + unattributed;
+        const hasWakers = this.tables.about.hasWakers || this.app.profile.about.collector === "bpf";
         const section = this.list("Holders", "where they released it", lock.holders.largestFirst(), whole,
             (site) => [this.stack(site)]);
         const note = (/** @type {string} */ words) => section.append(make("p", "faint", words));

@@ -21,6 +21,8 @@ import { BUSY_STATES, STATES } from "./tracks.js";
 
 export const LANE_HEIGHT = 20;
 const WHOLE_HEIGHT = 30;
+/** The share of columns that may be cut off at the top, so that a few do not flatten the rest. */
+const SPIKES = 0.02;
 
 export class LaneList {
     /** @param {Tracks} tracks */
@@ -83,13 +85,14 @@ export class LaneList {
     drawWhole({ whole, span, cursor }) {
         const { count } = this.grid, bottom = AXIS_HEIGHT + WHOLE_HEIGHT, { isTimed, profile } = this.tracks;
         const context = prepareCanvas(this.wholeCanvas, count, bottom), activity = this.activityOf(whole);
-        const peak = peakOf(activity, BUSY_STATES), full = isTimed ? Math.max(1, Math.ceil(peak - 0.25)) : peak;
+        const peak = peakOf(activity, BUSY_STATES);
+        const full = isTimed ? Math.max(1, Math.ceil(peakOf(activity, BUSY_STATES, SPIKES) - 0.25)) : peak;
         drawAxis(context, span, count, bottom);
         new ActivityPainter(context, this.drawn).draw(
             activity, { bottom, height: WHOLE_HEIGHT - 1, full, states: BUSY_STATES });
         const title = profile.about.hasWaits ? "Busy threads" : isTimed ? "CPUs in use" : this.tracks.metric.name;
         fill(this.wholeLabel, make("span", "title", title),
-            isTimed && make("span", "faint", `0 to ${formatCount(full)}`));
+            isTimed && make("span", "faint", `0 to ${formatCount(full)}${peak > full + 0.5 ? "+" : ""}`));
         this.wholeLabel.classList.toggle("cursor", cursor < 0);
     }
 

@@ -34,18 +34,18 @@ export function hatching(context) {
 }
 
 /**
- * The most of the first `states` at any one step.
+ * The most of the first `states` at any one step, but for a share of the busy steps, which may be spikes.
  * @param {Float64Array} activity
  * @param {number} states
+ * @param {number} spikes
  */
-export function peakOf(activity, states) {
-    let peak = 0;
-    for (let at = 0; at + CHANNELS < activity.length; at += CHANNELS) {
-        let sum = 0;
+export function peakOf(activity, states, spikes = 0) {
+    const sums = new Float64Array(activity.length / CHANNELS - 1).map((sum, step) => {
+        const at = step * CHANNELS;
         for (let state = 0; state < states; state++) sum += activity[at + state] + activity[at + ESTIMATED + state];
-        peak = Math.max(peak, sum);
-    }
-    return peak;
+        return sum;
+    }).filter((sum) => sum > 1e-6).sort();
+    return sums.at(-1 - Math.floor(spikes * sums.length)) ?? 0;
 }
 
 export class ActivityPainter {

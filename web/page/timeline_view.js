@@ -14,7 +14,7 @@ import { trackLabel, tracksOf } from "./tracks.js";
 /** @import { Lane } from "./tracks.js" */
 
 const SIZES = ["few", "many", "none"];
-const CURSOR_STEPS = 100;
+const CURSOR_STEPS = 120;
 const GRIP = 5;
 /** With more samples than this, the other views follow a drag only when it ends. */
 const MAX_LIVE_SAMPLES = 200_000;
@@ -41,6 +41,11 @@ class TimelineScreen {
 
         this.list.scroller.onscroll = () => this.update();
         this.body.onpointerdown = (event) => this.onPress(event);
+        // After a click, keys still go to the tab.
+        this.body.onmousedown = (event) => {
+            event.preventDefault();
+            if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+        };
         this.body.onpointermove = (event) => this.onHover(event);
         this.body.onpointerleave = this.body.onblur = hideTooltip;
         this.body.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });

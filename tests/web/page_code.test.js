@@ -1,0 +1,84 @@
+// Source and assembly, in an exported file and from the server.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+
+import { formatPercent } from "../../web/shared/numbers.js";
+import { CANNOT_RECORD, buildProgram, dwell, open, openPage, publish } from "./browser.js";
+import { press, rowsOf, wordsOf } from "./page.js";
+import { DWELL, startViewer } from "./programs.js";
+
+/** @import { Page } from "playwright-core" */
+
+const SOURCE = `static volatile unsigned long sum;
+__attribute__((noinline)) static void churn(void)
+{
+    for (unsigned long i = 1; i < 30000000; i++)
+        sum += sum / i + 1; /* </script><b>hot</b> \x1b */
+}
+int main(void)
+{
+    churn();
+    return 0;
+}
+`;
+const OPTIONS = { skip: CANNOT_RECORD };
+const profile = CANNOT_RECORD ? Buffer.of() : buildProgram("churn", new URL(publish("c", SOURCE))).record();
+
+/** @param {Page} page */
+async function hottestLine(page) {
+    await page.getByRole("grid", { name: "Source" }).getByRole("row", { selected: true }).waitFor();
+    return wordsOf(page.getByRole("grid", { name: "Source" }).getByRole("row", { selected: true }));
+}
+
+/** @param {string[]} options */
+function expectedShare(...options) {
+    const json = dwell(["annotate", "-", "-f", "churn", "--json", ...options], profile);
+    const { total, lines } = JSON.parse(json.toString());
+    return formatPercent(lines[0].self, total);
+}
+
+test("a file has the hottest function as annotate does, and says that it holds source", OPTIONS, async () => {
+    const page = await openPage(profile, { hash: "#view=code&metric=cpu" });
+    assert.ok((await hottestLine(page)).startsWith(expectedShare("--metric", "cpu")));
+    assert.match(await wordsOf(page.getByRole("grid", { name: "Source" })), /5 sum .* <\/script><b>hot<\/b> \\x1b/);
+    assert.match((await rowsOf(page.getByRole("grid", { name: "Assembly" }))).join("\n"), /\bdiv\b/);
+    assert.match(await wordsOf(page.locator(".code-view footer")), /with their source code/);
+    const { stderr } = spawnSync(DWELL, ["export", "-", "-f", "html"], { input: profile, maxBuffer: Infinity });
+    assert.match(stderr.toString(), /holds \d+ lines of source code/);
+
+    await press(page, "2", "ArrowDown", "ArrowDown", "a");
+    await page.getByText("only the hottest functions").waitFor();
+});
+
+test("--no-source and --no-code leave them out", OPTIONS, async () => {
+    const page = await openPage(profile, { hash: "#view=code", args: ["--no-source"] });
+    await hottestLine(page);
+    assert.doesNotMatch(await wordsOf(page.locator(".code-view")), /sum \+=|unsigned/);
+    assert.match(await wordsOf(page.locator(".code-view")), /\bdiv\b.*no source code/);
+    const bare = await openPage(profile, { hash: "#view=code", args: ["--no-code"] });
+    await bare.getByText("exported without code").waitFor();
+});
+
+test("the server annotates any function for the range, and takes no paths", OPTIONS, async (context) => {
+    const { address, stop } = await startViewer(new URL(publish("dwell", profile)).pathname);
+    context.after(stop);
+    const page = await open(`${address}#view=code&metric=cpu&from=10000000&until=40000000`, {}, address);
+    assert.ok((await hottestLine(page)).startsWith(expectedShare("--metric", "cpu", "--time", "10ms..40ms")));
+
+    const ask = async (/** @type {string} */ request) => (await fetch(`${address}code/${request}`)).json();
+    assert.match(JSON.stringify((await ask("0/0/0/1/all/=main")).files), /churn\(\);/);
+    assert.match((await ask(`0/0/0/1/all/=${encodeURIComponent(import.meta.url)}`)).problem, /no function/);
+    for (const request of ["", "99/0/0/1/all/=main", "0/0/0/1/ffffffff/=main", "0/0/0/1/all"]) {
+        assert.match((await ask(request)).problem, /malformed/);
+    }
+});
+
+test("a binary that is gone leaves the lines, and says why", async () => {
+    const fixture = readFileSync(new URL("../e2e/data/version1.1.dwell", import.meta.url));
+    const page = await openPage(fixture, { hash: "#view=code" });
+    await page.getByLabel("Function", { exact: true }).selectOption({ label: "update" });
+    await page.getByText("No disassembly").first().waitFor();
+    assert.match(await wordsOf(page.getByRole("grid", { name: "Source" })), /update demo.c .*% 7/);
+});
