@@ -34,7 +34,8 @@ export class LockCards {
 
     /** @param {Pick<Totals, "weight" | "estimated">} totals */
     amount({ weight, estimated }) {
-        return `${estimated ? "~" : ""}${formatValue(weight, this.tables.about.unit)}`;
+        const { hasDetails, unit } = this.tables.about;
+        return `${estimated ? "~" : ""}${formatValue(hasDetails ? Math.round(weight) : weight, unit)}`;
     }
 
     /** @param {Totals} totals */

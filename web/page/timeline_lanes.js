@@ -1,6 +1,7 @@
 // The timeline's rows: their labels, and the canvases beside them. Only the rows in sight are measured and drawn.
 import { formatCount, formatPercent } from "../shared/numbers.js";
 import { measureActivity } from "./activity.js";
+import { themed } from "./colours.js";
 import { fill, make, prepareCanvas } from "./dom.js";
 import { AXIS_HEIGHT, drawAxis } from "./time_axis.js";
 import { ActivityPainter, peakOf } from "./timeline_paint.js";
@@ -42,6 +43,8 @@ export class LaneList {
         this.grid = { from: 0, step: 1, count: 0 };
         /** For that grid. @type {Map<Lane, Float64Array>} */
         this.measured = new Map();
+        /** What the picture was last drawn from. Most changes of the state leave it alone. @type {unknown[]} */
+        this.inputs = [];
     }
 
     /** @param {Lane} lane */
@@ -73,6 +76,10 @@ export class LaneList {
 
         const first = Math.floor(scroller.scrollTop / LANE_HEIGHT);
         const shown = lanes.slice(first, first + Math.ceil(scroller.clientHeight / LANE_HEIGHT) + 1);
+        const inputs = [lanes, from, step, count, first, shown.length, scene.cursor, [...scene.chosen].join(),
+            themed("background"), devicePixelRatio];
+        if (inputs.every((input, i) => input === this.inputs[i])) return;
+        this.inputs = inputs;
         this.measured = new Map([whole, ...shown].map((lane) => [lane, this.activityOf(lane)]));
         this.inSight.style.translate = `0 ${first * LANE_HEIGHT}px`;
         fill(this.labels, ...shown.map((lane, i) => this.label(scene, lane, first + i === scene.cursor)));

@@ -67,10 +67,13 @@ export class ActivityPainter {
      */
     draw(activity, { bottom, height, full, states }) {
         const count = activity.length / CHANNELS - 1, floors = new Float64Array(count);
+        const present = new Uint8Array(CHANNELS);
+        for (let i = 0; i < activity.length; i++) if (activity[i] > 1e-6) present[i % CHANNELS] = 1;
         this.context.fillStyle = this.life;
         this.drawRuns(count, bottom, () => 0, (x) => +(activity[x * CHANNELS + ALIVE] > 1e-6));
         for (let state = 0; state < states; state++) {
             for (const channel of state ? [state, ESTIMATED + state] : [state]) {
+                if (!present[channel]) continue;
                 const scale = height / full * (state < BUSY_STATES ? 1 : IDLE_HEIGHT);
                 const tops = floors.map((floor, x) => {
                     const value = activity[x * CHANNELS + channel];
