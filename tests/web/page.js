@@ -6,7 +6,9 @@
  * @param {Locator} table
  */
 export async function rowsOf(table) {
-    const rows = await table.locator(".row:not(.head *)").allInnerTexts();
+    // In one step, since rows are made anew when the table's size changes.
+    const rows = await table.evaluate((element) => (
+        Array.from(element.querySelectorAll(".row:not(.head *)"), (row) => /** @type {any} */ (row).innerText)));
     return rows.map((text) => text.replace(/[▾▸↳]/g, "").trim().replace(/\s+/g, " "));
 }
 

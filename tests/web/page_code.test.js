@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { formatPercent } from "../../web/shared/numbers.js";
+import { formatPercent, formatValue } from "../../web/shared/numbers.js";
 import { CANNOT_RECORD, buildProgram, dwell, open, openPage, publish } from "./browser.js";
 import { press, rowsOf, wordsOf } from "./page.js";
 import { DWELL, startViewer } from "./programs.js";
@@ -32,23 +32,29 @@ async function hottestLine(page) {
     return wordsOf(page.getByRole("grid", { name: "Source" }).getByRole("row", { selected: true }));
 }
 
-/** @param {string[]} options */
-function expectedShare(...options) {
-    const json = dwell(["annotate", "-", "-f", "churn", "--json", ...options], profile);
+/**
+ * @param {Page} page
+ * @param {string[]} options
+ */
+async function assertSameCosts(page, ...options) {
+    const json = dwell(["annotate", "-", "-f", "churn", "--json", "--metric", "cpu", ...options], profile);
     const { total, lines } = JSON.parse(json.toString());
-    return formatPercent(lines[0].self, total);
+    assert.ok((await hottestLine(page)).startsWith(formatPercent(lines[0].self, total)));
+    assert.equal(await wordsOf(page.locator(".code-view .cost b")), formatValue(total, "nanoseconds"));
 }
 
 test("a file has the hottest function as annotate does, and says that it holds source", OPTIONS, async () => {
     const page = await openPage(profile, { hash: "#view=code&metric=cpu" });
-    assert.ok((await hottestLine(page)).startsWith(expectedShare("--metric", "cpu")));
+    await assertSameCosts(page);
     assert.match(await wordsOf(page.getByRole("grid", { name: "Source" })), /5 sum .* <\/script><b>hot<\/b> \\x1b/);
     assert.match((await rowsOf(page.getByRole("grid", { name: "Assembly" }))).join("\n"), /\bdiv\b/);
     assert.match(await wordsOf(page.locator(".code-view footer")), /with their source code/);
     const { stderr } = spawnSync(DWELL, ["export", "-", "-f", "html"], { input: profile, maxBuffer: Infinity });
     assert.match(stderr.toString(), /holds \d+ lines of source code/);
 
-    await press(page, "2", "ArrowDown", "ArrowDown", "a");
+    await page.getByRole("tab", { name: "Functions" }).click();
+    await page.getByRole("searchbox").fill("__libc_start_main");
+    await press(page, "Enter", "Home", "a");
     await page.getByText("only the hottest functions").waitFor();
 });
 
@@ -64,8 +70,9 @@ test("--no-source and --no-code leave them out", OPTIONS, async () => {
 test("the server annotates any function for the range, and takes no paths", OPTIONS, async (context) => {
     const { address, stop } = await startViewer(new URL(publish("dwell", profile)).pathname);
     context.after(stop);
-    const page = await open(`${address}#view=code&metric=cpu&from=10000000&until=40000000`, {}, address);
-    assert.ok((await hottestLine(page)).startsWith(expectedShare("--metric", "cpu", "--time", "10ms..40ms")));
+    const half = Math.round(JSON.parse(dwell(["info", "-", "--json"], profile).toString()).duration_ns / 2000);
+    const page = await open(`${address}#view=code&metric=cpu&from=${1000 * half}`, {}, address);
+    await assertSameCosts(page, "--time", `${half}us..`);
 
     const ask = async (/** @type {string} */ request) => (await fetch(`${address}code/${request}`)).json();
     assert.match(JSON.stringify((await ask("0/0/0/1/all/=main")).files), /churn\(\);/);
