@@ -155,9 +155,11 @@ class CodeScreen {
         source.items = listing.files.length ? sourceRows(listing) : [];
         assembly.items = assemblyRows(listing);
         source.rows.element.hidden = !source.items.length;
-        for (const pane of [source, assembly]) pane.show(-1);
+        for (const pane of [source, assembly]) {
+            pane.show(-1);
+            pane.reveal(pane.hottest()[0] ?? -1);
+        }
         const first = source.items.length ? source : assembly, [hottest = -1] = first.hottest();
-        first.reveal(hottest);
         if (hottest >= 0) this.choose(first, hottest);
     }
 
