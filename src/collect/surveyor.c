@@ -66,10 +66,13 @@ struct error *surveyor_create(struct bpf_sampler *sampler, struct surveyor **ret
     surveyor->control = bpf_sampler_control(sampler);
     surveyor->link_fd = bpf_sampler_survey_link(sampler);
     TRY_ALLOC(surveyor->job = malloc(sizeof(*surveyor->job)));
-    *surveyor->job = (struct survey_job){.holders = 2, .wake_fd = eventfd(0, EFD_CLOEXEC), .iterator_fd = -1};
+    *surveyor->job = (struct survey_job){.holders = 1, .wake_fd = eventfd(0, EFD_CLOEXEC), .iterator_fd = -1};
+    if (surveyor->job->wake_fd < 0)
+        return error_system(errno, "eventfd");
 
     pthread_t thread;
-    int code = surveyor->job->wake_fd < 0 ? errno : pthread_create(&thread, NULL, run, surveyor->job);
+    surveyor->job->holders = 2;
+    int code = pthread_create(&thread, NULL, run, surveyor->job);
     if (code) {
         surveyor->job->holders = 1;
         return error_system(code, "cannot start a thread");

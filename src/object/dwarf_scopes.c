@@ -28,8 +28,8 @@ static bool drop_if_folded(struct dwarf_scopes *scopes, uint64_t offset, size_t 
         return true;
     uint64_t start = scopes->spans.items[first_span].start, rival = (uintptr_t)map_get(&scopes->functions, start);
     uint32_t line = rival ? dwarf_lines_opening(scopes->lines, start) : 0;
-    if (line &&
-        dwarf_lines_from_declaration(scopes->unit, rival, line) < dwarf_lines_from_declaration(scopes->unit, offset, line)) {
+    if (line && dwarf_lines_from_declaration(scopes->unit, rival, line) <
+                    dwarf_lines_from_declaration(scopes->unit, offset, line)) {
         scopes->spans.count = first_span;
         return true;
     }
