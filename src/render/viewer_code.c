@@ -17,7 +17,7 @@ enum {
 static struct text function_name(const struct view *view, const struct view_frame *frame)
 {
     struct text name = frame->name;
-    if (!view->selection.lines || !text_ends_with(name, ")"))
+    if (!view->selection.lines || !name.bytes || !text_ends_with(name, ")"))
         return name;
     const char *colon = memrchr(name.bytes, ':', name.length), *open = memrchr(name.bytes, '(', name.length);
     bool has_place = open && open > name.bytes && open[-1] == ' ' && colon > open;
