@@ -15,11 +15,25 @@ static struct error *pack_page(struct pack *pack, const char *name, const struct
     return NULL;
 }
 
+/* As `report` does, this judges names by the CPU time, or by the waits if there is hardly any. */
+static struct error *draw_name_gaps(struct page *page, const struct view *view)
+{
+    if (view_is_blame(view) || report_cpu_is_negligible(view) || view->wait_samples == view->samples)
+        return report_draw_wait_name_gaps(page, view);
+    if (!view->wait_samples)
+        return report_draw_name_gaps(page, view);
+    struct selection without_waits = view->selection;
+    without_waits.no_waits = true;
+    CLEANUP(view_destroy_pointer) struct view *running = NULL;
+    TRY(view_create(view->profile, &without_waits, &running));
+    return report_draw_name_gaps(page, running);
+}
+
 static struct error *pack_caveats(struct pack *pack, const struct view *view)
 {
     CLEANUP(page_deinit) struct page page = {.columns = UNBROKEN_COLUMNS, .unicode = true};
     report_draw_caveats(&page, view);
-    TRY(report_draw_name_gaps(&page, view));
+    TRY(draw_name_gaps(&page, view));
     return pack_page(pack, "caveats", &page);
 }
 

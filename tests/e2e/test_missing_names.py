@@ -1,6 +1,9 @@
 """What report and info say about frames without a name."""
 
+import base64
 import json
+import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -90,3 +93,16 @@ def test_a_program_that_only_waits_gets_the_advice(dwell, tmp_path, metric):
     stack += (function(Binary("[kernel]", flags=KERNEL), "schedule"),)
     (tmp_path / "profile.dwell").write_bytes(bytes(WallRecording().wait(*stack, cause="sleep", length=10**9)))
     assert "100.0% is in functions without a name: idle is stripped" in dwell("report", "--metric", metric).stdout
+
+
+@pytest.mark.parametrize(("running", "share"), [(0, "100.0%"), (100, "30.0%")])
+def test_the_page_gives_the_advice_of_the_report(dwell, tmp_path, running, share):
+    unnamed, libc = Location(Binary("/x/app", "bb22cc", STRIPPED)), Binary("/lib/libc.so.6")
+    recording = WallRecording().wait(unnamed, function(libc, "pause"), cause="sleep", length=10**11)
+    if running:
+        recording.run(unnamed, count=30).run(function(libc, "memcpy"), count=running - 30)
+    (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+    advice = f"{share} is in functions without a name: app is stripped"
+    assert advice in dwell("report").stdout
+    data = re.search(r'<script id="data"[^>]*>([^<]*)', dwell("export", "-f", "html").stdout)[1]
+    assert advice.encode() in zlib.decompress(base64.b64decode(data))
