@@ -186,6 +186,25 @@ static void note_findings(const struct writer *writer)
                                      "--metric cpu leaves it out.\n");
 }
 
+/* Parked threads swell the total, and with it the limit, until the work could double and pass. */
+static void note_loose_limit(const struct writer *writer)
+{
+    const struct diff *diff = writer->diff;
+    if (!diff->options.has_limit || diff->options.limit <= 0 || diff_verdict(diff) == VERDICT_FAILED)
+        return;
+    double whole = diff->whole.costs[SIDE_BASE], running = 0, runs = (double)diff->judge.runs[SIDE_BASE];
+    for (size_t i = 0; i < diff->judge.runs[SIDE_BASE]; i++) {
+        const struct diff_run *run = &diff_first_run(diff, SIDE_BASE)[i];
+        running += (run->input.view->total - run->input.view->waiting) * run->scale / runs;
+    }
+    if (strcmp(diff->view->metric, METRIC_WALL) == 0 && running > 0 && running < DOMINANT_SHARE * whole)
+        buffer_printf(writer->notes,
+                      "Most of the total is waiting, so the limit comes to %s, against %s on the CPU in the base; "
+                      "--metric cpu judges that time alone.\n",
+                      quantity_of(diff->options.limit * whole, diff->view->unit).text,
+                      quantity_of(running, diff->view->unit).text);
+}
+
 void diff_write_notes(struct buffer *notes, const struct diff *diff, name_writer *write_name)
 {
     struct writer writer = {notes, diff, write_name};
@@ -193,4 +212,5 @@ void diff_write_notes(struct buffer *notes, const struct diff *diff, name_writer
     note_recordings(&writer);
     note_names(&writer);
     note_findings(&writer);
+    note_loose_limit(&writer);
 }

@@ -218,6 +218,19 @@ def test_a_measured_wait_counts_unless_it_differs_by_jitter(dwell, write):
     dwell("diff", "a", "c", "--fail-above", "5%", "--metric", "cpu")
 
 
+def test_a_limit_that_parked_threads_loosen_is_pointed_out(dwell, write):
+    def server(busy_ms, parked_ms):
+        recording = WallRecording().run(MAIN, WORK, count=busy_ms)
+        return recording.wait(MAIN, NAP, cause="condition", length=parked_ms * MS)
+
+    write(base=server(500, 19_500), doubled=server(990, 19_500), busy=server(500, 100))
+    words = " ".join(dwell("diff", "base", "doubled", "--fail-above", "5%").stdout.split())
+    assert "the limit comes to 1.00 s, against 500 ms on the CPU" in words
+    dwell("diff", "base", "doubled", "--fail-above", "5%", "--metric", "cpu", status=1)
+    assert "limit comes" not in dwell("diff", "busy", "busy", "--fail-above", "5%").stdout
+    assert "limit comes" not in dwell("diff", "base", "doubled").stdout
+
+
 def test_files_are_compared_by_a_metric_that_both_have(dwell, write):
     write(wall=napping(500), cpu=cpu(300), other=cpu(300, metric="cycles"), counts=BASE, ns=times(BASE, MS))
     for files in (("wall", "cpu"), ("cpu", "wall")):
