@@ -159,6 +159,13 @@ def test_a_long_wait_fills_each_period(dwell, spawn):
 
 
 @pytest.mark.root
+def test_a_target_is_found_by_name(dwell, build):
+    inside = dwell.under(*WITH_OWN_PROC, "sh", "-c", f'{build("shares.c")} {FOR_EVER_MS} & sleep 0.3; "$@"', "sh")
+    found = periods(inside("top", "--json", "--table", "processes", "-d", "500ms", "--name", "shares").stdout)
+    assert {row["process"] for p in found for row in p["table"]["rows"]} == {"shares"}
+
+
+@pytest.mark.root
 def test_without_a_terminal_it_prints_tables(dwell, build):
     output = dwell("top", "--table", "syscalls", "--", build("calls.c"), 123, "counted").stdout
     assert re.search(r"\A\[0\.00 s to [\d.]+ s\] calls\n(.|\n)* 124 +124 .* rmdir", output)
