@@ -223,6 +223,7 @@ static uint64_t merge_times(struct profile *profile, const struct profile_info *
             sample->time_ns += info->start_unix_ns - start_ns;
     }
     info->has_times &= other->has_times;
+    info->has_gaps |= end_ns - start_ns > info->duration_ns + other->duration_ns;
     info->start_unix_ns = start_ns;
     info->duration_ns = end_ns - start_ns;
     return other->start_unix_ns - start_ns;
@@ -233,6 +234,7 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
 {
     info->complete &= other->complete;
     info->user_only |= other->user_only;
+    info->has_gaps |= other->has_gaps;
     info->has_waits |= other->has_waits;
     info->has_syscalls |= other->has_syscalls;
     if (info->collector != other->collector)

@@ -3,13 +3,14 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 
-import { openPage } from "./browser.js";
+import { openPage, publish } from "./browser.js";
 import { footerOf, press, wordsOf } from "./page.js";
 
 /** @import { Page } from "playwright-core" */
 
-const [WALL, CPU] = ["wall", "cpu"].map((kind) => (
+const [WALL, CPU, LATER] = ["wall", "cpu", "later"].map((kind) => (
     execFileSync("python3", ["-m", "web.shifts", kind], { cwd: new URL("..", import.meta.url) })));
 const LANES = "Each thread over time";
 
@@ -123,4 +124,13 @@ test("a profile without times, waits or binaries says what it lacks", async () =
         await page.getByRole("tab", { name }).click();
         assert.ok((await wordsOf(page.locator("main"))).includes(words), name);
     }
+});
+
+test("no average of busy CPUs takes in the time between merged recordings", async () => {
+    const leadWith = async (/** @type {Buffer} */ other) => (
+        wordsOf((await openPage(WALL, { args: [fileURLToPath(publish("dwell", other))] })).locator(".lead")));
+    assert.match(await leadWith(WALL), /in 1\.00 s .* It kept 2\.40 CPUs busy/);
+    const apart = await leadWith(LATER);
+    assert.match(apart, /of the CPU time is in/);
+    assert.doesNotMatch(apart, /CPUs busy/);
 });

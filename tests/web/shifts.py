@@ -1,4 +1,7 @@
-"""Writes a profile of one second whose threads do known things at known times. With "cpu", it has no waits."""
+"""Writes a profile of one second whose threads do known things at known times.
+
+With "cpu", it has no waits. With "later", it begins a minute later.
+"""
 
 import sys
 
@@ -11,6 +14,8 @@ BOSS, CHATTY = (10, 10, "app", "boss"), (10, 11, "app", "<img src=x>")
 
 has_waits = sys.argv[1:] != ["cpu"]
 recording = (WallRecording if has_waits else Recording)(duration_ns=1000 * MS)
+if sys.argv[1:] == ["later"]:
+    recording.start_unix_ns += 60_000 * MS
 flags = {"flags": 4} if has_waits else {}
 for ms in [*range(400), *range(700, 1001)]:
     recording.add(MAIN, PARSE if ms < 400 else SORT, weight=MS, time_us=1000 * ms, thread=BOSS, **flags)

@@ -21,6 +21,7 @@ export const IN_WALL = 1 << 2;
  * @property {number} fromNs the part of the recording that the page was given
  * @property {number} untilNs
  * @property {boolean} hasTimes
+ * @property {boolean} hasGaps whether it was merged from recordings with time between them
  * @property {boolean} hasWaits
  * @property {{metric: string, kernel: boolean, inlined: boolean, byThread: boolean, idle: boolean}} opening
  * @property {Record<string, string | null>} selection the expressions that left samples out, by option

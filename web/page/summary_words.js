@@ -42,10 +42,11 @@ export function functionLink(app, frame, metric = app.state.metric) {
 }
 
 /**
- * The length of the selected part of the recording; 0 if that is not known.
+ * The length of the selected part of the recording; 0 if that is not known, or takes in time between recordings.
  * @param {App} app
  */
 function duration({ profile: { about }, state }) {
+    if (about.hasGaps) return 0;
     return Math.max(0, Math.min(state.until, about.untilNs) - Math.max(state.from, about.fromNs));
 }
 
