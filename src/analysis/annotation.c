@@ -34,17 +34,17 @@ struct error *annotation_place(struct annotation *annotation, struct text functi
     return NULL;
 }
 
-static const struct view_frame *first_frame(const struct ledger *ledger)
+static const struct view_frame *first_frame(const struct itemizer *itemizer)
 {
-    return ledger->frames.view->frames.items;
+    return itemizer->frames.view->frames.items;
 }
 
 static struct cost_keys frames_of_stack(const void *context, uint32_t stack)
 {
-    const struct ledger *ledger = context;
-    uint32_t location = ledger->view->profile->stacks.items[stack].location;
-    return (struct cost_keys){ledger->frames.frames.items + ledger->frames.first_frames[location],
-                              ledger_depth(ledger, location)};
+    const struct itemizer *itemizer = context;
+    uint32_t location = itemizer->view->profile->stacks.items[stack].location;
+    return (struct cost_keys){itemizer->frames.frames.items + itemizer->frames.first_frames[location],
+                              itemizer_depth(itemizer, location)};
 }
 
 /* A kernel function may be named without its suffix. */
@@ -55,16 +55,16 @@ static bool answers_to(const struct view_frame *frame, const char *name)
             text_equal(text_after(frame->name, strlen(name)), text_of(KERNEL_SUFFIX)));
 }
 
-static const struct view_frame *find_by_symbol(const struct ledger *ledger, const struct key_cost *costs,
+static const struct view_frame *find_by_symbol(const struct itemizer *itemizer, const struct key_cost *costs,
                                                const char *name)
 {
-    const struct profile *profile = ledger->view->profile;
+    const struct profile *profile = itemizer->view->profile;
     for (uint32_t row = 0; row < profile->locations.count; row++) {
         const struct profile_location *location = &profile->locations.items[row];
-        for (uint32_t depth = 0; depth < MIN(location->symbol_count, ledger_depth(ledger, row)); depth++) {
-            const struct view_frame *frame = ledger_frame(ledger, row, depth);
+        for (uint32_t depth = 0; depth < MIN(location->symbol_count, itemizer_depth(itemizer, row)); depth++) {
+            const struct view_frame *frame = itemizer_frame(itemizer, row, depth);
             uint32_t symbol = profile->symbols.items[location->first_symbol + depth].name;
-            if (costs[frame - first_frame(ledger)].sampled && strcmp(profile_string(profile, symbol), name) == 0)
+            if (costs[frame - first_frame(itemizer)].sampled && strcmp(profile_string(profile, symbol), name) == 0)
                 return frame;
         }
     }
@@ -80,28 +80,28 @@ static bool is_hotter(const struct view_frame *a, const struct key_cost *a_cost,
 }
 
 /* The site of the stack that waited longest, or NULL. */
-static const struct view_frame *find_waiter(const struct ledger *ledger)
+static const struct view_frame *find_waiter(const struct itemizer *itemizer)
 {
-    const struct cost_node *nodes = ledger->tree.nodes;
+    const struct cost_node *nodes = itemizer->tree.nodes;
     uint32_t best = 0;
-    for (uint32_t stack = 1; stack < ledger->view->profile->stacks.count; stack++) {
-        if (ledger_stack_waits(ledger, stack) && ledger->sites[stack].is_known &&
+    for (uint32_t stack = 1; stack < itemizer->view->profile->stacks.count; stack++) {
+        if (itemizer_stack_waits(itemizer, stack) && itemizer->sites[stack].is_known &&
             (!best || nodes[stack].cost.self > nodes[best].cost.self))
             best = stack;
     }
-    return best ? ledger_frame(ledger, ledger->sites[best].location, ledger->sites[best].depth) : NULL;
+    return best ? itemizer_frame(itemizer, itemizer->sites[best].location, itemizer->sites[best].depth) : NULL;
 }
 
 static struct error *choose_function(struct annotation *annotation)
 {
-    const struct ledger *ledger = annotation->ledger;
+    const struct itemizer *itemizer = annotation->itemizer;
     const char *name = annotation->request.function;
-    size_t count = ledger->frames.view->frames.count;
+    size_t count = itemizer->frames.view->frames.count;
     AUTO_FREE struct key_cost *costs = calloc(count + 1, sizeof(*costs));
     TRY_ALLOC(costs);
-    TRY(cost_tree_sum(&ledger->tree, frames_of_stack, ledger, costs, count));
+    TRY(cost_tree_sum(&itemizer->tree, frames_of_stack, itemizer, costs, count));
 
-    const struct view_frame *frames = first_frame(ledger), *best = NULL;
+    const struct view_frame *frames = first_frame(itemizer), *best = NULL;
     for (const struct view_frame *frame = frames; frame < frames + count; frame++) {
         const struct key_cost *cost = &costs[frame - frames];
         if (!cost->sampled || frame->kind == FRAME_WAIT)
@@ -111,9 +111,9 @@ static struct error *choose_function(struct annotation *annotation)
             best = frame;
     }
     bool has_run = best && best->kind != FRAME_KERNEL && costs[best - frames].self_samples;
-    const struct view_frame *waiter = name || has_run ? NULL : find_waiter(ledger);
+    const struct view_frame *waiter = name || has_run ? NULL : find_waiter(itemizer);
     best = waiter ? waiter : best;
-    annotation->function = best || !name ? best : find_by_symbol(ledger, costs, name);
+    annotation->function = best || !name ? best : find_by_symbol(itemizer, costs, name);
     if (annotation->function)
         return annotation_intern(annotation, annotation->function->name, &annotation->name);
     if (!name)
@@ -127,9 +127,9 @@ static struct error *choose_function(struct annotation *annotation)
 /* The function's outermost frame at a location, and all that is inlined into it. */
 static struct depth_range find_depths(const struct annotation *annotation, uint32_t location)
 {
-    uint32_t end = ledger_depth(annotation->ledger, location);
+    uint32_t end = itemizer_depth(annotation->itemizer, location);
     for (uint32_t depth = 0; depth < end; depth++)
-        if (ledger_frame(annotation->ledger, location, depth) == annotation->function)
+        if (itemizer_frame(annotation->itemizer, location, depth) == annotation->function)
             return (struct depth_range){depth, end};
     return (struct depth_range){0};
 }
@@ -144,7 +144,7 @@ static struct error *annotate_line(struct annotation *annotation, const struct l
 static struct error *add_lines(struct annotation *annotation, const struct depth_range *depths)
 {
     CLEANUP(line_table_deinit) struct line_table table = {0};
-    TRY(line_table_init(&table, annotation->ledger, (struct line_query){.order = SORT_BY_TOTAL, .depths = depths}));
+    TRY(line_table_init(&table, annotation->itemizer, (struct line_query){.order = SORT_BY_TOTAL, .depths = depths}));
     TRY_ALLOC(VECTOR_RESERVE(&annotation->lines, table.lines.count));
     VECTOR_EACH(line, &table.lines) {
         annotation->inlined += line->function == annotation->function ? 0 : line->cost.self;
@@ -159,7 +159,7 @@ static struct error *add_call_sites(struct annotation *annotation, struct depth_
     for (size_t row = 0; row < annotation->view->profile->locations.count; row++)
         depths[row] = (struct depth_range){depths[row].first ? depths[row].first - 1 : 0, depths[row].first};
     CLEANUP(line_table_deinit) struct line_table table = {0};
-    TRY(line_table_init(&table, annotation->ledger, (struct line_query){.order = SORT_BY_TOTAL, .depths = depths}));
+    TRY(line_table_init(&table, annotation->itemizer, (struct line_query){.order = SORT_BY_TOTAL, .depths = depths}));
     TRY_ALLOC(VECTOR_RESERVE(&annotation->call_sites, table.lines.count));
     VECTOR_EACH(line, &table.lines)
         TRY(annotate_line(annotation, line, &annotation->call_sites.items[annotation->call_sites.count++]));
@@ -175,7 +175,7 @@ struct error *annotation_create(const struct view *view, const struct annotation
     if (!request->shelf)
         annotation->request.shelf = &annotation->own_shelf;
     TRY(profile_create(&annotation->strings));
-    TRY(ledger_create(view, request->selection, &annotation->ledger));
+    TRY(itemizer_create(view, request->selection, &annotation->itemizer));
     TRY(choose_function(annotation));
 
     AUTO_FREE struct depth_range *depths = calloc(view->profile->locations.count, sizeof(*depths));
@@ -218,7 +218,7 @@ void annotation_destroy(struct annotation *annotation)
         disassembler_destroy(annotation->disassembler);
     if (annotation->strings)
         profile_destroy(annotation->strings);
-    if (annotation->ledger)
-        ledger_destroy(annotation->ledger);
+    if (annotation->itemizer)
+        itemizer_destroy(annotation->itemizer);
     free(annotation);
 }

@@ -101,7 +101,7 @@ struct annotation {
 
     /* For this folder's use. */
     struct annotation_request request;
-    struct ledger *ledger;
+    struct itemizer *itemizer;
     struct profile *strings;
     struct map files_by_path;
     uint64_t source_bytes, instruction_count;

@@ -36,17 +36,17 @@ static void survey_deinit(struct survey *survey)
 
 static struct error *list_visits(struct survey *survey, const struct depth_range *depths)
 {
-    const struct ledger *ledger = survey->annotation->ledger;
-    const struct profile *profile = ledger->view->profile;
+    const struct itemizer *itemizer = survey->annotation->itemizer;
+    const struct profile *profile = itemizer->view->profile;
     for (uint32_t row = 1; row < profile->stacks.count; row++) {
-        if (!cost_tree_counts(&ledger->tree, row))
+        if (!cost_tree_counts(&itemizer->tree, row))
             continue;
         uint32_t location = profile->stacks.items[row].location;
-        uint32_t ends[] = {row, ledger->tree.nodes[ledger->tree.nodes[row].caller].shown};
+        uint32_t ends[] = {row, itemizer->tree.nodes[itemizer->tree.nodes[row].caller].shown};
         for (size_t i = 0; i < ARRAY_SIZE(ends) && ends[i]; i++) {
             uint32_t end = profile->stacks.items[ends[i]].location;
-            struct visit visit = {row, &profile->locations.items[end], ledger_frame(ledger, end, 0),
-                                  i ? ledger_frame(ledger, location, 0) : NULL};
+            struct visit visit = {row, &profile->locations.items[end], itemizer_frame(itemizer, end, 0),
+                                  i ? itemizer_frame(itemizer, location, 0) : NULL};
             if (depths[end].end)
                 TRY_ALLOC(VECTOR_PUSH(&survey->visits, visit));
         }
@@ -149,7 +149,7 @@ struct error *annotation_add_bodies(struct annotation *annotation, const struct 
     for (size_t kind = 0; kind < KEY_KINDS; kind++) {
         size_t count = survey.key_counts[kind] + 1;
         TRY_ALLOC(survey.costs[kind] = calloc(count, sizeof(struct key_cost)));
-        TRY(cost_tree_sum(&annotation->ledger->tree, key_of_stack, survey.keys[kind], survey.costs[kind], count));
+        TRY(cost_tree_sum(&annotation->itemizer->tree, key_of_stack, survey.keys[kind], survey.costs[kind], count));
     }
 
     annotation->cost = survey.costs[KEY_FUNCTION][1];

@@ -3,64 +3,64 @@
 #include "analysis/wait_sites.h"
 #include "base/hash.h"
 
-static struct error *find_sites(struct ledger *ledger)
+static struct error *find_sites(struct itemizer *itemizer)
 {
-    const struct profile *profile = ledger->view->profile;
-    const struct view *own = ledger->frames.view;
+    const struct profile *profile = itemizer->view->profile;
+    const struct view *own = itemizer->frames.view;
     AUTO_FREE bool *runtime = calloc(own->frames.count + 1, sizeof(*runtime));
-    TRY_ALLOC(runtime && (ledger->sites = calloc(profile->stacks.count, sizeof(*ledger->sites))));
+    TRY_ALLOC(runtime && (itemizer->sites = calloc(profile->stacks.count, sizeof(*itemizer->sites))));
     for (size_t row = 0; row < own->frames.count; row++)
         runtime[row] = frame_is_runtime(&own->frames.items[row]);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         uint32_t location = profile->stacks.items[stack].location;
-        struct ledger_site site = ledger->sites[profile->stacks.items[stack].caller];
-        for (uint32_t depth = 0; ledger->tree.nodes[stack].user == stack && depth < ledger_depth(ledger, location);
-             depth++) {
-            bool is_own = !runtime[ledger_frame(ledger, location, depth) - own->frames.items];
+        struct itemizer_site site = itemizer->sites[profile->stacks.items[stack].caller];
+        for (uint32_t depth = 0;
+             itemizer->tree.nodes[stack].user == stack && depth < itemizer_depth(itemizer, location); depth++) {
+            bool is_own = !runtime[itemizer_frame(itemizer, location, depth) - own->frames.items];
             if (is_own || !site.is_own)
-                site = (struct ledger_site){location, depth, .is_known = true, .is_own = is_own};
+                site = (struct itemizer_site){location, depth, .is_known = true, .is_own = is_own};
         }
-        ledger->sites[stack] = site;
+        itemizer->sites[stack] = site;
     }
     return NULL;
 }
 
-bool ledger_stack_waits(const struct ledger *ledger, uint32_t stack)
+bool itemizer_stack_waits(const struct itemizer *itemizer, uint32_t stack)
 {
     enum wait_cause cause;
-    return ledger->sites && cost_tree_counts(&ledger->tree, stack) &&
-           profile_stack_waits(ledger->view->profile, stack, &cause);
+    return itemizer->sites && cost_tree_counts(&itemizer->tree, stack) &&
+           profile_stack_waits(itemizer->view->profile, stack, &cause);
 }
 
-struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret)
+struct error *itemizer_create(const struct view *view, const struct selection *selection, struct itemizer **ret)
 {
-    CLEANUP(ledger_destroy_pointer) struct ledger *ledger = calloc(1, sizeof(*ledger));
-    TRY_ALLOC(ledger);
-    *ledger = (struct ledger){.view = view, .selection = *selection, .frames.view = calloc(1, sizeof(*view))};
-    ledger->selection.lines = false;
-    struct view *own = ledger->frames.view;
+    CLEANUP(itemizer_destroy_pointer) struct itemizer *itemizer = calloc(1, sizeof(*itemizer));
+    TRY_ALLOC(itemizer);
+    *itemizer = (struct itemizer){.view = view, .selection = *selection, .frames.view = calloc(1, sizeof(*view))};
+    itemizer->selection.lines = false;
+    struct view *own = itemizer->frames.view;
     TRY_ALLOC(own);
     own->profile = view->profile;
     TRY(profile_create(&own->names));
-    TRY(frame_table_init(&ledger->frames, own, &ledger->selection));
-    TRY(cost_tree_init(&ledger->tree, view, WAITS_AS_CALLS));
-    TRY(view->wait_samples ? find_sites(ledger) : NULL);
-    *ret = TAKE(ledger);
+    TRY(frame_table_init(&itemizer->frames, own, &itemizer->selection));
+    TRY(cost_tree_init(&itemizer->tree, view, WAITS_AS_CALLS));
+    TRY(view->wait_samples ? find_sites(itemizer) : NULL);
+    *ret = TAKE(itemizer);
     return NULL;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void itemizer_destroy(struct itemizer *itemizer)
 {
-    if (ledger->frames.view)
-        view_destroy(ledger->frames.view);
-    frame_table_deinit(&ledger->frames);
-    cost_tree_deinit(&ledger->tree);
-    free(ledger->sites);
-    free(ledger);
+    if (itemizer->frames.view)
+        view_destroy(itemizer->frames.view);
+    frame_table_deinit(&itemizer->frames);
+    cost_tree_deinit(&itemizer->tree);
+    free(itemizer->sites);
+    free(itemizer);
 }
 
 struct line_keys {
-    const struct ledger *ledger;
+    const struct itemizer *itemizer;
     struct line_query query;
     struct index index;  /* of the table's rows */
     uint32_t *rows;      /* for each frame of each location, laid out as in the frame table */
@@ -77,19 +77,19 @@ static void line_keys_deinit(struct line_keys *keys)
 static struct depth_range counted_depths(const struct line_keys *keys, uint32_t location)
 {
     const struct depth_range *depths = keys->query.depths;
-    return depths ? depths[location] : (struct depth_range){0, ledger_depth(keys->ledger, location)};
+    return depths ? depths[location] : (struct depth_range){0, itemizer_depth(keys->itemizer, location)};
 }
 
 static struct line_cost describe_frame(const struct line_keys *keys, uint32_t row, uint32_t depth)
 {
-    const struct profile *profile = keys->ledger->view->profile;
+    const struct profile *profile = keys->itemizer->view->profile;
     const struct profile_location *location = &profile->locations.items[row];
     struct profile_symbol symbol = {0};
     if (depth < location->symbol_count)
         symbol = profile->symbols.items[location->first_symbol + depth];
     bool by_binary = keys->query.by_file && !symbol.file;
     return (struct line_cost){
-        .function = keys->query.by_file ? NULL : ledger_frame(keys->ledger, row, depth),
+        .function = keys->query.by_file ? NULL : itemizer_frame(keys->itemizer, row, depth),
         .file = profile_string(profile, symbol.file),
         .binary = profile_string(profile, by_binary ? profile->binaries.items[location->binary].path : 0),
         .line = keys->query.by_file || !symbol.file ? 0 : symbol.line,
@@ -115,14 +115,14 @@ static struct error *intern_line(struct line_table *table, struct index *index, 
 /* A wait has the line of its site, since the C library's own would be the same for every caller. */
 static struct error *intern_waits(struct line_table *table, struct line_keys *keys)
 {
-    const struct ledger *ledger = keys->ledger;
-    const struct profile *profile = ledger->view->profile;
+    const struct itemizer *itemizer = keys->itemizer;
+    const struct profile *profile = itemizer->view->profile;
     TRY_ALLOC(keys->wait_rows = calloc(profile->stacks.count, sizeof(*keys->wait_rows)));
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        if (!ledger_stack_waits(ledger, stack))
+        if (!itemizer_stack_waits(itemizer, stack))
             continue;
         struct line_cost wait = describe_frame(keys, profile->stacks.items[stack].location, 0);
-        struct ledger_site site = ledger->sites[stack];
+        struct itemizer_site site = itemizer->sites[stack];
         struct line_cost line = site.is_known ? describe_frame(keys, site.location, site.depth) : wait;
         line.function = wait.function;
         TRY(intern_line(table, &keys->index, line, &keys->wait_rows[stack]));
@@ -133,11 +133,11 @@ static struct error *intern_waits(struct line_table *table, struct line_keys *ke
 static struct cost_keys lines_of_stack(const void *context, uint32_t stack)
 {
     const struct line_keys *keys = context;
-    if (keys->wait_rows && ledger_stack_waits(keys->ledger, stack))
+    if (keys->wait_rows && itemizer_stack_waits(keys->itemizer, stack))
         return (struct cost_keys){&keys->wait_rows[stack], 1};
-    uint32_t location = keys->ledger->view->profile->stacks.items[stack].location;
+    uint32_t location = keys->itemizer->view->profile->stacks.items[stack].location;
     struct depth_range range = counted_depths(keys, location);
-    return (struct cost_keys){keys->rows + keys->ledger->frames.first_frames[location] + range.first,
+    return (struct cost_keys){keys->rows + keys->itemizer->frames.first_frames[location] + range.first,
                               range.end - range.first};
 }
 
@@ -158,22 +158,22 @@ static int compare_by_total(const void *left, const void *right)
     return a->cost.total != b->cost.total ? COMPARE(b->cost.total, a->cost.total) : compare_by_self(left, right);
 }
 
-struct error *line_table_init(struct line_table *table, const struct ledger *ledger, struct line_query query)
+struct error *line_table_init(struct line_table *table, const struct itemizer *itemizer, struct line_query query)
 {
     *table = (struct line_table){0};
-    CLEANUP(line_keys_deinit) struct line_keys keys = {ledger, query};
-    TRY_ALLOC(keys.rows = calloc(ledger->frames.frames.count + 1, sizeof(*keys.rows)));
-    for (uint32_t location = 0; location < ledger->view->profile->locations.count; location++) {
+    CLEANUP(line_keys_deinit) struct line_keys keys = {itemizer, query};
+    TRY_ALLOC(keys.rows = calloc(itemizer->frames.frames.count + 1, sizeof(*keys.rows)));
+    for (uint32_t location = 0; location < itemizer->view->profile->locations.count; location++) {
         struct depth_range range = counted_depths(&keys, location);
-        uint32_t *rows = keys.rows + ledger->frames.first_frames[location];
+        uint32_t *rows = keys.rows + itemizer->frames.first_frames[location];
         for (uint32_t depth = range.first; depth < range.end; depth++)
             TRY(intern_line(table, &keys.index, describe_frame(&keys, location, depth), &rows[depth]));
     }
-    TRY(ledger->sites && !query.depths ? intern_waits(table, &keys) : NULL);
+    TRY(itemizer->sites && !query.depths ? intern_waits(table, &keys) : NULL);
 
     AUTO_FREE struct key_cost *costs = calloc(table->lines.count + 1, sizeof(*costs));
     TRY_ALLOC(costs);
-    TRY(cost_tree_sum(&ledger->tree, lines_of_stack, &keys, costs, table->lines.count));
+    TRY(cost_tree_sum(&itemizer->tree, lines_of_stack, &keys, costs, table->lines.count));
     size_t kept = 0;
     for (size_t row = 0; row < table->lines.count; row++) {
         table->lines.items[row].cost = costs[row];

@@ -6,38 +6,40 @@
 #include "analysis/functions.h"
 
 /* A stack's innermost frame outside the C library and the language's runtime, or else its innermost of user code. */
-struct ledger_site {
+struct itemizer_site {
     uint32_t location, depth;
     bool is_known, is_own;
 };
 
 /* What costs below the level of functions are worked out from. It refers to its view. */
-struct ledger {
+struct itemizer {
     const struct view *view;
     struct cost_tree tree;
-    struct selection selection; /* without `lines`, so that a function has one name */
-    struct frame_table frames;  /* of a view of its own */
-    struct ledger_site *sites;  /* for each stack; NULL if the view has no waits */
+    struct selection selection;  /* without `lines`, so that a function has one name */
+    struct frame_table frames;   /* of a view of its own */
+    struct itemizer_site *sites; /* for each stack; NULL if the view has no waits */
 };
 
 /* `selection` is the view's. */
-MUST_CHECK struct error *ledger_create(const struct view *view, const struct selection *selection, struct ledger **ret);
-void ledger_destroy(struct ledger *ledger);
-DEFINE_CLEANUP(struct ledger, ledger_destroy)
+MUST_CHECK struct error *itemizer_create(const struct view *view, const struct selection *selection,
+                                         struct itemizer **ret);
+void itemizer_destroy(struct itemizer *itemizer);
+DEFINE_CLEANUP(struct itemizer, itemizer_destroy)
 
 /* Whether a stack ends in a wait, and is part of a selected sample. */
-bool ledger_stack_waits(const struct ledger *ledger, uint32_t stack);
+bool itemizer_stack_waits(const struct itemizer *itemizer, uint32_t stack);
 
 /* How many frames a location is shown as. */
-static inline uint32_t ledger_depth(const struct ledger *ledger, uint32_t location)
+static inline uint32_t itemizer_depth(const struct itemizer *itemizer, uint32_t location)
 {
-    return (uint32_t)(ledger->frames.first_frames[location + 1] - ledger->frames.first_frames[location]);
+    return (uint32_t)(itemizer->frames.first_frames[location + 1] - itemizer->frames.first_frames[location]);
 }
 
 /* One of them. Depth 0 is the function that holds the code, and the others are inlined into it. */
-static inline const struct view_frame *ledger_frame(const struct ledger *ledger, uint32_t location, uint32_t depth)
+static inline const struct view_frame *itemizer_frame(const struct itemizer *itemizer, uint32_t location,
+                                                      uint32_t depth)
 {
-    const struct frame_table *table = &ledger->frames;
+    const struct frame_table *table = &itemizer->frames;
     return &table->view->frames.items[table->frames.items[table->first_frames[location] + depth]];
 }
 
@@ -50,7 +52,7 @@ struct line_cost {
     struct key_cost cost;              /* an inlined call is in the total of its line, like any other */
 };
 
-/* It refers to its ledger. A zeroed table may be given to line_table_deinit(). */
+/* It refers to its itemizer. A zeroed table may be given to line_table_deinit(). */
 struct line_table {
     VECTOR(struct line_cost) lines;
 };
@@ -66,6 +68,6 @@ struct line_query {
     const struct depth_range *depths; /* for each location, the frames that count; NULL for all */
 };
 
-MUST_CHECK struct error *line_table_init(struct line_table *table, const struct ledger *ledger,
+MUST_CHECK struct error *line_table_init(struct line_table *table, const struct itemizer *itemizer,
                                          struct line_query query);
 void line_table_deinit(struct line_table *table);

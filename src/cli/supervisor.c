@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "cli/command.h"
+
+#define SILENT_WAIT_MS 2000
 
 /* As env(1) has them. */
 enum {
@@ -59,12 +62,20 @@ struct error *supervisor_release_command(struct supervisor *supervisor)
     return error;
 }
 
+static void terminate_command(pid_t pid)
+{
+    kill(pid, SIGTERM);
+    AUTO_CLOSE int fd = pidfd_open(pid, 0);
+    if (fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, SILENT_WAIT_MS) == 0)
+        command_note("waiting for pid %d, which has had SIGTERM; Ctrl-C stops the waiting", pid);
+}
+
 int supervisor_wait(struct supervisor *supervisor, bool terminate)
 {
     supervisor_release_signals(supervisor);
     if (!supervisor->launch.pid)
         return STATUS_DONE;
     if (terminate)
-        kill(supervisor->launch.pid, SIGTERM);
+        terminate_command(supervisor->launch.pid);
     return launch_wait(&supervisor->launch);
 }

@@ -168,6 +168,7 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .user_only = values[INFO_FLAGS] & INFO_FLAG_USER_ONLY,
         .has_waits = values[INFO_FLAGS] & INFO_FLAG_HAS_WAITS,
         .has_syscalls = values[INFO_FLAGS] & INFO_FLAG_HAS_SYSCALLS,
+        .has_gaps = values[INFO_FLAGS] & INFO_FLAG_HAS_GAPS,
         .frequency_hz = to_u32(decoder, values[INFO_FREQUENCY]),
         .start_unix_ns = values[INFO_START],
         .duration_ns = values[INFO_DURATION],

@@ -74,4 +74,5 @@ enum {
     INFO_FLAG_USER_ONLY = 1 << 1,
     INFO_FLAG_HAS_WAITS = 1 << 2,
     INFO_FLAG_HAS_SYSCALLS = 1 << 3,
+    INFO_FLAG_HAS_GAPS = 1 << 4,
 };

@@ -121,7 +121,7 @@ struct profile_info {
     enum collector_kind collector;
     bool complete;                /* false if the recording was cut off or the file is damaged */
     bool has_times;               /* whether samples have a time */
-    bool has_gaps;                /* merged from recordings with time between them; files do not keep this */
+    bool has_gaps;                /* merged from recordings with time between them */
     bool user_only;               /* time in the kernel was not sampled, for lack of privileges */
     bool has_waits, has_syscalls; /* whether they were recorded, even if there were none */
     uint32_t frequency_hz;

@@ -137,10 +137,10 @@ static struct error *report_binaries(const struct reporter *reporter)
 static struct error *report_lines(const struct reporter *reporter)
 {
     const struct report_options *options = reporter->options;
-    CLEANUP(ledger_destroy_pointer) struct ledger *ledger = NULL;
+    CLEANUP(itemizer_destroy_pointer) struct itemizer *itemizer = NULL;
     CLEANUP(line_table_deinit) struct line_table table = {0};
-    TRY(ledger_create(reporter->view, options->selection, &ledger));
-    TRY(line_table_init(&table, ledger, (struct line_query){options->table == REPORT_SOURCE_FILES, options->order}));
+    TRY(itemizer_create(reporter->view, options->selection, &itemizer));
+    TRY(line_table_init(&table, itemizer, (struct line_query){options->table == REPORT_SOURCE_FILES, options->order}));
     size_t limit = limit_or(options, SIZE_MAX);
     if (reporter->page) {
         page_end_line(reporter->page);

@@ -130,6 +130,10 @@ def test_a_duration_ends_the_program_with_sigterm_and_waits_for_it(recorder, tmp
     assert 500 * MILLISECOND <= info["duration_ns"] < 2 * SECOND
 
 
+def test_a_program_that_is_slow_to_end_is_waited_for_aloud(dwell):
+    assert "which has had SIGTERM" in dwell("record", "-d", "300ms", "--", "sh", "-c", "trap '' TERM; sleep 3.5").stderr
+
+
 def test_a_delay_skips_the_start(recorder, build):
     script = f"timeout 0.3 {build('recursion.c')} 300 1; sleep 1.2; {build('shares.c')} 300"
     stacks = recorder.profile("sh", "-c", script, options=("--delay", "1200ms"))

@@ -81,8 +81,18 @@ TEST(info_and_odd_weights_read_back)
     add_random_samples(profile, &seed, ARRAY_SIZE(weights));
     for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
         profile->samples.items[i].weight = weights[i];
-    profile->info = (struct profile_info){
-        COLLECTOR_PERF, false, true, true, .has_syscalls = true, 999, UINT64_MAX, 7, 1, 2, 3, {4, 5, 6, 7, 8}};
+    profile->info = (struct profile_info){COLLECTOR_PERF,
+                                          .has_times = true,
+                                          .has_gaps = true,
+                                          .user_only = true,
+                                          .has_syscalls = true,
+                                          999,
+                                          UINT64_MAX,
+                                          7,
+                                          1,
+                                          2,
+                                          3,
+                                          {4, 5, 6, 7, 8}};
 
     WARNINGS warnings = {0};
     size_t size;
@@ -93,7 +103,7 @@ TEST(info_and_odd_weights_read_back)
     const struct profile_info *info = &copy->info;
     assert_true(info->collector == COLLECTOR_PERF && !info->complete && info->has_times && info->user_only);
     assert_true(info->frequency_hz == 999 && info->start_unix_ns == UINT64_MAX && info->duration_ns == 7);
-    assert_true(info->has_syscalls && !info->has_waits);
+    assert_true(info->has_syscalls && !info->has_waits && info->has_gaps);
     assert_true(info->target == 1 && info->kernel_release == 2 && info->architecture == 3);
     assert_memory_equal(info->counters, profile->info.counters, sizeof(info->counters));
     assert_non_null(strstr(warnings.messages[0], "cut off"));
