@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { formatPercent, formatValue } from "../../web/shared/numbers.js";
+import { formatPercent, formatValue } from "../../web/common/numbers.js";
 import { CANNOT_RECORD, buildProgram, dwell, open, openPage, publish } from "./browser.js";
 import { press, rowsOf, wordsOf } from "./page.js";
 import { DWELL, startViewer } from "./programs.js";

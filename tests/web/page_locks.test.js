@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { formatCount, formatValue } from "../../web/shared/numbers.js";
+import { formatCount, formatValue } from "../../web/common/numbers.js";
 import { CANNOT_RECORD, buildProgram, dwell, openPage } from "./browser.js";
 import { press, wordsOf } from "./page.js";
 

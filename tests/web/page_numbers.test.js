@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { formatPercent, formatValue } from "../../web/shared/numbers.js";
+import { formatPercent, formatValue } from "../../web/common/numbers.js";
 import { dwell, openPage } from "./browser.js";
 import { rowsOf } from "./page.js";
 

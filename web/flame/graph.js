@@ -1,6 +1,6 @@
 // Draws the boxes, and says what each of them is.
-import { describeChange, formatCost } from "../shared/changes.js";
-import { formatCount, formatShare, formatValue } from "../shared/numbers.js";
+import { describeChange, formatCost } from "../common/changes.js";
+import { formatCount, formatShare, formatValue } from "../common/numbers.js";
 import { LABEL_PADDING, ROW_HEIGHT, fitLabel, layOut } from "./layout.js";
 
 /** @import { Box } from "./layout.js" */

@@ -1,5 +1,5 @@
 // Replaces the still picture with a page that fills the window. Names reach the document only as text nodes.
-import { formatCount, formatShare } from "../shared/numbers.js";
+import { formatCount, formatShare } from "../common/numbers.js";
 import { Graph, createSvg } from "./graph.js";
 import { Tree } from "./tree.js";
 

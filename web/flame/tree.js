@@ -6,7 +6,7 @@
  * @property {string[]} binaries
  * @property {[qualifier: string, rest: string, kind: string, shade: number, binary: number][]} frames
  * @property {number[]} nodes depth first, three numbers each: frame, depth and self weight
- * @property {(import("../shared/changes.js").Change | null)[]} [changes] of each node, in a comparison
+ * @property {(import("../common/changes.js").Change | null)[]} [changes] of each node, in a comparison
  * @property {boolean} [shares] whether it compares shares
  *
  * @typedef {{name: string, rest: string, kind: string, shade: number, binary: string}} Frame

@@ -1,5 +1,5 @@
 // The state, and what follows from it. Each result is worked out when a view first asks, and kept until it is stale.
-import { formatPercent, formatValue } from "../shared/numbers.js";
+import { formatPercent, formatValue } from "../common/numbers.js";
 import { callersOf, topDown } from "./branches.js";
 import { select } from "./selection.js";
 import { Shape } from "./shape.js";

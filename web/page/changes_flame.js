@@ -1,5 +1,5 @@
 // The differential flame graph: both sides in one tree, coloured by what changed.
-import { describeChange, formatRelative } from "../shared/changes.js";
+import { describeChange, formatRelative } from "../common/changes.js";
 import { paintOf } from "./colours.js";
 import { comparisonOf } from "./comparison.js";
 import { fill, make, toggle } from "./dom.js";

@@ -1,5 +1,5 @@
 // What a comparison found, and each function's change with its confidence interval.
-import { formatRelative } from "../shared/changes.js";
+import { formatRelative } from "../common/changes.js";
 import { swatch } from "./colours.js";
 import { comparisonOf } from "./comparison.js";
 import { counted, fill, make, refill, toggle } from "./dom.js";

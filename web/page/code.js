@@ -1,7 +1,7 @@
 // Gets a function's source and instructions (src/render/viewer_listing.c): from the server, or from inside the page.
 import { selectThreads } from "./selection.js";
 
-/** @import { Unit } from "../shared/numbers.js" */
+/** @import { Unit } from "../common/numbers.js" */
 /** @import { App } from "./app.js" */
 /** @import { Profile } from "./profile.js" */
 

@@ -1,5 +1,5 @@
 // A listing as rows of source and rows of instructions, each knowing the lines that it belongs to.
-import { formatPercent, formatValue } from "../shared/numbers.js";
+import { formatPercent, formatValue } from "../common/numbers.js";
 import { counted, make } from "./dom.js";
 
 /** @import { Body, Instruction, Listing, Place } from "./code.js" */

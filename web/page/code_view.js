@@ -1,5 +1,5 @@
 // Source beside assembly. Choosing a row on one side marks its rows on the other.
-import { formatPercent, formatValue } from "../shared/numbers.js";
+import { formatPercent, formatValue } from "../common/numbers.js";
 import { NO_CODE, codeRequest, embeddedCode, loadListing } from "./code.js";
 import { assemblyRows, sourceRows } from "./code_panes.js";
 import { counted, fill, make } from "./dom.js";

@@ -1,5 +1,5 @@
 // The findings of `dwell diff`, as src/render/viewer_diff.c packs them. The page works out no statistics of its own.
-import { formatCost, formatGrowth } from "../shared/changes.js";
+import { formatCost, formatGrowth } from "../common/changes.js";
 import { swatch } from "./colours.js";
 import { make } from "./dom.js";
 import { columns } from "./profile.js";

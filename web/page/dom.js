@@ -1,5 +1,5 @@
 // Making elements. Strings become text nodes, so no name can become markup.
-import { formatCount } from "../shared/numbers.js";
+import { formatCount } from "../common/numbers.js";
 
 /** @typedef {Node | string | null | false | undefined} Child */
 

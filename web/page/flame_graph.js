@@ -1,5 +1,5 @@
 // A flame graph of any branch, on a canvas that holds only the rows in sight.
-import { formatCount, formatShare } from "../shared/numbers.js";
+import { formatCount, formatShare } from "../common/numbers.js";
 import { BoxPainter, ROW_HEIGHT } from "./boxes.js";
 import { fade, lookOfBranch, paintOf, themed } from "./colours.js";
 import { make, prepareCanvas } from "./dom.js";

@@ -1,5 +1,5 @@
 // A lock's waiters, holders and lengths; and deadlocks.
-import { formatCount, formatPercent, formatValue } from "../shared/numbers.js";
+import { formatCount, formatPercent, formatValue } from "../common/numbers.js";
 import { counted, make } from "./dom.js";
 
 /** @import { App } from "./app.js" */

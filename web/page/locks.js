@@ -2,7 +2,7 @@
 import { columns } from "./profile.js";
 import { selectThreads } from "./selection.js";
 
-/** @import { Unit } from "../shared/numbers.js" */
+/** @import { Unit } from "../common/numbers.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Filter } from "./selection.js" */
 

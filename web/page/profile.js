@@ -1,6 +1,6 @@
 // The tables of src/analysis/atlas.h. Names are already escaped, but may hold markup: they go into text nodes only.
 
-/** @import { Unit } from "../shared/numbers.js" */
+/** @import { Unit } from "../common/numbers.js" */
 /** @import { Pack } from "./pack.js" */
 
 /** enum frame_kind */

@@ -1,5 +1,5 @@
 // What the summary says in sentences.
-import { formatCount, formatValue } from "../shared/numbers.js";
+import { formatCount, formatValue } from "../common/numbers.js";
 import { callersOf } from "./branches.js";
 import { counted, make } from "./dom.js";
 import { select } from "./selection.js";

@@ -1,5 +1,5 @@
 // The timeline's rows: their labels, and the canvases beside them. Only the rows in sight are measured and drawn.
-import { formatCount, formatPercent } from "../shared/numbers.js";
+import { formatCount, formatPercent } from "../common/numbers.js";
 import { measureActivity } from "./activity.js";
 import { themed } from "./colours.js";
 import { fill, make, prepareCanvas } from "./dom.js";

@@ -1,5 +1,5 @@
 // What a thread was doing at a moment, in words.
-import { formatCount, formatPercent, formatValue } from "../shared/numbers.js";
+import { formatCount, formatPercent, formatValue } from "../common/numbers.js";
 import { ESTIMATED } from "./activity.js";
 import { counted, make } from "./dom.js";
 import { KIND } from "./profile.js";

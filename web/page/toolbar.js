@@ -1,5 +1,5 @@
 // The controls that bear on every view: the metric, the toggles, what is selected, and the search.
-import { formatValue } from "../shared/numbers.js";
+import { formatValue } from "../common/numbers.js";
 import { counted, fill, make, refill, toggle } from "./dom.js";
 import { KIND } from "./profile.js";
 
