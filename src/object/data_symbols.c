@@ -1,5 +1,7 @@
 #include "object/data_symbols.h"
 
+#include "base/search.h"
+
 /* Of several at one address the last is found, and global symbols come last in a table. */
 static int compare_extents(const void *left, const void *right)
 {
@@ -35,15 +37,8 @@ void data_symbols_deinit(struct data_symbols *symbols)
 
 bool data_symbols_find(const struct data_symbols *symbols, uint64_t elf_vaddr, struct symbol *ret)
 {
-    size_t low = 0, high = symbols->extents.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->extents.items[middle].start_elf_vaddr <= elf_vaddr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct data_extent *extent = low ? &symbols->extents.items[low - 1] : NULL;
+    size_t begun = VECTOR_COUNT_UP_TO(&symbols->extents, start_elf_vaddr, elf_vaddr);
+    const struct data_extent *extent = begun ? &symbols->extents.items[begun - 1] : NULL;
     if (!extent || elf_vaddr >= extent->end_elf_vaddr)
         return false;
     *ret = (struct symbol){symbol_table_name(&symbols->table, extent->index).text, extent->start_elf_vaddr,

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
+#include "base/search.h"
 #include "base/vector.h"
 
 enum {
@@ -230,17 +231,10 @@ void kallsyms_destroy(struct kallsyms *kallsyms)
 
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
 {
-    size_t low = 0, high = kallsyms->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (kallsyms->entries.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    size_t begun = VECTOR_COUNT_UP_TO(&kallsyms->entries, address, address);
+    if (begun == 0)
         return false;
-    const struct entry *entry = &kallsyms->entries.items[low - 1];
+    const struct entry *entry = &kallsyms->entries.items[begun - 1];
     if (!is_function(entry) || address - entry->address >= FUNCTION_LIMIT_BYTES)
         return false;
     *ret = (struct kernel_symbol){

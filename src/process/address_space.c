@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/search.h"
+
 void address_space_deinit(struct address_space *space)
 {
     vector_deinit(&space->mappings);
@@ -19,15 +21,7 @@ struct error *address_space_copy(struct address_space *into, const struct addres
 /* The index of the first mapping that ends after `address`. */
 static size_t first_after(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return VECTOR_COUNT_UP_TO(&space->mappings, end, address);
 }
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t address)
