@@ -6,11 +6,13 @@ import json
 import os
 import platform
 import re
+import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
+SYS_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 BPF_ENABLE_STATS = 32
 BPF_MAP_TYPE_RINGBUF = 27
 
@@ -27,6 +29,21 @@ def run_time_statistics() -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def bare_clocks(frequency: int = 999) -> Iterator[None]:
+    """A sampling clock on each CPU, with no buffer and no program: the interrupts of a profiler, and nothing else."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    software, cpu_clock, size = 1, 0, 64
+    attributes = struct.pack("IIQQ", software, size, cpu_clock, 10**9 // frequency).ljust(size, b"\0")
+    with contextlib.ExitStack() as descriptors:
+        for cpu in os.sched_getaffinity(0):
+            descriptor = libc.syscall(SYS_PERF_EVENT_OPEN[platform.machine()], attributes, -1, cpu, -1, 0)
+            if descriptor < 0:
+                raise OSError(ctypes.get_errno(), "cannot start a clock")
+            descriptors.callback(os.close, descriptor)
+        yield
 
 
 def numeric_fields(text: str) -> dict[str, int]:

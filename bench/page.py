@@ -78,11 +78,12 @@ def page(bench: Bench) -> Iterator[Row]:
     yield Row("first paint, from the request", "ms", statistics.median(run["paint"] for run in runs), at_most=1000)
     for name, key in (("zoom", "zooms"), ("search", "searches")):
         yield Row(f"slowest {name}", "ms", statistics.median(max(run[key]) for run in runs), at_most=50)
-    theirs = opening_ms(time_viewer(bench, "speedscope", "large.speedscope.json", 3))
+    theirs = opening_ms(time_viewer(bench, "speedscope", "large.speedscope.json", 1))
     yield race("from the command to first paint", opening_ms(runs), theirs)
 
     bench.dwell("export", "large.dwell", "-o", "large.folded")
-    ours, theirs = (opening_ms(time_viewer(bench, viewer, "large.folded", 3)) for viewer in ("dwell", "speedscope"))
+    ours = opening_ms(time_viewer(bench, "dwell", "large.folded", 3))
+    theirs = opening_ms(time_viewer(bench, "speedscope", "large.folded", 1))
     yield race("  both from folded stacks", ours, theirs)
 
     bench.dwell("export", *(f"part{copy}.dwell" for copy in range(10)), "-o", "huge.dwell", timeout=600)

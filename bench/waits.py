@@ -1,30 +1,36 @@
 """What recording waits costs the target, and how true the result is."""
 
 import contextlib
-import csv
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 
 from bench.bench import DWARF, WORKLOADS, Bench
 from bench.footprint import peak_mib
+from bench.kernel import bare_clocks
 from bench.table import Row
 from support.compiler import compile_workload
 from support.pauses import parse_accounts
 from support.processes import idle_redis, running
 
-ATTACH_SECONDS = 1  # enough for each of the profilers to begin
+ATTACH_SECONDS = 0.8  # enough for each of the profilers to begin, and for dwell to read the binaries
+WINDOW_SECONDS = 0.2
 THREADS = 10_000
+
+Progress = Callable[[], int]  # how much work a target has done so far
 
 
 def profilers(bench: Bench, pid: int) -> dict[str, list]:
     """Each attaches to `pid` until it is interrupted."""
     offcputime = shutil.which("offcputime") or "/usr/sbin/offcputime"
     return {
-        "none": [],
         "dwell": bench.dwell.command("record", "-e", "wall", "-p", pid),
         "perf": bench.perf("record", "-o", "perf.data", "-e", "sched:sched_switch", *DWARF, "-p", pid),
         "offcputime": [offcputime, "-p", pid],
@@ -34,9 +40,6 @@ def profilers(bench: Bench, pid: int) -> dict[str, list]:
 @contextlib.contextmanager
 def attached(bench: Bench, name: str, pid: int) -> Iterator[None]:
     command = profilers(bench, pid)[name]
-    if not command:
-        yield
-        return
     if name != "dwell":
         # The peers need tracefs, which need not be mounted on this machine.
         script = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"'
@@ -50,43 +53,72 @@ def attached(bench: Bench, name: str, pid: int) -> Iterator[None]:
     (bench.folder / "perf.data").unlink(missing_ok=True)
 
 
-def compare(bench: Bench, repeats: int, measure: Callable[[str], float]) -> dict[str, float]:
-    """Each profiler's median ratio to no profiler, as a percentage. They take turns, since the machine drifts."""
-    names = list(profilers(bench, 0))
-    rounds = [{name: measure(name) for name in names} for _ in bench.repeats(repeats)]
-    return {name: 100 * median(figures[name] / figures["none"] for figures in rounds) for name in names[1:]}
+def rate(progress: Progress) -> float:
+    first, started = progress(), time.monotonic()
+    time.sleep(WINDOW_SECONDS)
+    return (progress() - first) / (time.monotonic() - started)
+
+
+def kept_share(progress: Progress, burden: contextlib.AbstractContextManager) -> float:
+    """The rate under a burden, against that just before and just after it, since the machine drifts."""
+    before = rate(progress)
+    with burden:
+        during = rate(progress)
+    return 2 * during / (before + rate(progress))
+
+
+def compare(bench: Bench, pid: int, progress: Progress) -> dict[str, float]:
+    """The median share of a running target's speed that is left under each profiler, and under bare clocks."""
+    shares = defaultdict(list)
+    for turn in bench.repeats(31):
+        # The peers' losses are large enough to show in fewer turns.
+        for name in ("dwell", "perf", "offcputime") if turn % 5 == 0 else ("dwell",):
+            shares[name].append(kept_share(progress, attached(bench, name, pid)))
+        shares["clocks"].append(kept_share(progress, bare_clocks()))
+    return {name: median(figures) for name, figures in shares.items()}
+
+
+def rows(measure: str, percents: dict[str, float], **target: float) -> Iterator[Row]:
+    yield Row(f"{measure}; unprofiled is 100", "%", percents["dwell"], percents["perf"], **target)
+    yield Row("  against offcputime", "%", percents["dwell"], percents["offcputime"])
+    yield Row("  against sampling clocks that do nothing", "%", percents["dwell"], percents["clocks"])
+
+
+def rounds_played(target: subprocess.Popen) -> int:
+    target.stdin.write(b"?")
+    return int(target.stdout.readline())
 
 
 def pingpong(bench: Bench) -> Iterator[Row]:
     """The slowdown of two threads that do nothing but wake each other."""
     program = compile_workload(WORKLOADS / "switches.c", bench.folder / "switches")
     for means in ("pipe", "condition"):
+        with running(program, means, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as target:
+            shares = compare(bench, target.pid, partial(rounds_played, target))
+        yield from rows(f"run time by {means}", {name: 100 / share for name, share in shares.items()}, at_most=120)
 
-        def turn_ns(name: str, means: str = means) -> float:
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            with running(program, means, 100_000, **pipes) as target, attached(bench, name, target.pid):
-                target.stdin.close()
-                return float(target.stdout.readline())
 
-        percents = compare(bench, 9, turn_ns)
-        yield Row(f"run time by {means}; unprofiled is 100", "%", percents["dwell"], percents["perf"], at_most=120)
-        yield Row("  against offcputime", "%", percents["dwell"], percents["offcputime"])
+def commands_served(connection: socket.socket) -> int:
+    connection.sendall(b"INFO stats\r\n")
+    reply = b""
+    while not reply.endswith(b"\r\n\r\n"):
+        reply += connection.recv(65536)
+    return int(re.search(rb"total_commands_processed:(\d+)", reply)[1])
 
 
 def throughput(bench: Bench) -> Iterator[Row]:
-    """What redis under load loses while its waits are recorded."""
-    with idle_redis(bench.folder) as server:
-
-        def requests_a_second(name: str) -> float:
-            load = ("redis-benchmark", "-s", "redis.sock", "-t", "set,get", "-n", 150_000, "--csv")
-            with attached(bench, name, server.pid):
-                bench.run(*load, output="rates.csv")
-            with open(bench.folder / "rates.csv") as rates:
-                return sum(float(row["rps"]) for row in csv.DictReader(rates))
-
-        percents = compare(bench, 11, requests_a_second)
-    yield Row("redis's throughput; unprofiled is 100", "%", percents["dwell"], percents["perf"], at_least=97)
-    yield Row("  against offcputime", "%", percents["dwell"], percents["offcputime"])
+    """What redis under a steady load loses while its waits are recorded."""
+    path = str(bench.folder / "redis.sock")
+    for state, options in (("saturated", ("-P", 16)), ("waiting for its client", ())):
+        load = ("redis-benchmark", "-s", path, "-n", 2**31 - 1, *options, "set", "key", "value")
+        with (
+            idle_redis(bench.folder) as server,
+            running(*load, stdout=subprocess.DEVNULL),
+            socket.socket(socket.AF_UNIX) as connection,
+        ):
+            connection.connect(path)
+            shares = compare(bench, server.pid, partial(commands_served, connection))
+        yield from rows(f"redis {state}", {name: 100 * share for name, share in shares.items()}, at_least=97)
 
 
 def record_pauses(bench: Bench, *arguments: object) -> list:
