@@ -1,10 +1,11 @@
 // The state, and what follows from it. Each result is worked out when a view first asks, and kept until it is stale.
 import { formatPercent, formatValue } from "../common/numbers.js";
 import { callersOf, topDown } from "./branches.js";
+import { Matches, SearchIndex, matchFrames } from "./search.js";
 import { select } from "./selection.js";
 import { Shape } from "./shape.js";
 import { DEFAULT_STATE, formatState, parseState } from "./state.js";
-import { Tree, matchFrames } from "./tree.js";
+import { Tree } from "./tree.js";
 
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -137,12 +138,23 @@ export class App {
         return this.remember(`root ${inverted}`, [tree], () => inverted ? callersOf(tree, 0) : topDown(tree));
     }
 
+    get searchIndex() {
+        const { tree } = this;
+        return this.remember("search index", [tree], () => new SearchIndex(tree));
+    }
+
+    /** A search for nothing builds the index and has the code compiled, while the user reaches for the first key. */
+    prepareSearch() {
+        return this.matches ?? new Matches(this.searchIndex, new Uint8Array(this.shape.frameCount));
+    }
+
     /** null unless there is a search. */
     get matches() {
         const { search } = this.state;
-        if (!search) return null;
-        const { tree } = this, frames = this.remember("found", [search], () => matchFrames(this.profile, search));
-        return this.remember("matches", [tree, frames], () => tree.match(frames));
+        if (!search) return this.remember("matches", [null], () => null);
+        const index = this.searchIndex;
+        const frames = this.remember("found", [search], () => matchFrames(this.profile, search));
+        return this.remember("matches", [index, frames], () => new Matches(index, frames));
     }
 
     /**

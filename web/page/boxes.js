@@ -19,6 +19,16 @@ export class BoxPainter {
         context.font = `11px ${themed("mono")}`;
         context.textBaseline = "middle";
         this.characterWidth = context.measureText("m").width;
+        /** @type {string | CanvasPattern} */
+        this.colour = "";
+    }
+
+    /**
+     * The canvas parses each colour that it is given, and neighbours often share one.
+     * @param {string | CanvasPattern} colour
+     */
+    dip(colour) {
+        if (colour !== this.colour) this.context.fillStyle = this.colour = colour;
     }
 
     /**
@@ -32,7 +42,7 @@ export class BoxPainter {
         const { context } = this, scale = devicePixelRatio;
         const left = Math.round(x * scale), right = Math.round((x + width) * scale);
         const gap = right - left > 3 * scale ? Math.floor(scale) || 1 : 0;
-        context.fillStyle = paint.fill;
+        this.dip(paint.fill);
         context.fillRect(left / scale, y, Math.max(1, right - left - gap) / scale, ROW_HEIGHT - 1);
         if (paint.edge) {
             context.save();
@@ -46,7 +56,7 @@ export class BoxPainter {
 
         const room = width - 2 * PADDING, columns = Math.floor(room / this.characterWidth);
         if (columns < MIN_LABEL_COLUMNS) return;
-        context.fillStyle = paint.ink;
+        this.dip(paint.ink);
         context.fillText(this.fit(label, columns), x + PADDING, y + ROW_HEIGHT / 2, room);
     }
 

@@ -2,7 +2,8 @@
 // nodes of the tree, and finds its children only when they are asked for, so the cost follows what is on the screen.
 import { KIND } from "./profile.js";
 
-/** @import { Matches, Tree } from "./tree.js" */
+/** @import { Matches } from "./search.js" */
+/** @import { Tree } from "./tree.js" */
 /** @typedef {{total: Float64Array, size: Float64Array, waiting: Float64Array}} Weights by node */
 
 export class Branch {
@@ -77,8 +78,7 @@ export class Branch {
      * @param {Matches} matches
      */
     holds(matches) {
-        const marks = this.upward ? matches.above : matches.within;
-        return this.nodes.some((node) => marks[node]);
+        return this.nodes.some((node) => this.upward ? matches.isAbove(node) : matches.isWithin(node));
     }
 
     /** The frames from below the root to here. */

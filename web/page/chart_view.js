@@ -4,6 +4,7 @@ import { Chart } from "./chart.js";
 import { fade, lookOfBranch, paintOf, themed } from "./colours.js";
 import { counted, fill, make, prepareCanvas } from "./dom.js";
 import { binaryName, frameName, legend } from "./parts.js";
+import { matchFrames } from "./search.js";
 import { selectThreads } from "./selection.js";
 import { AXIS_HEIGHT, drawAxis, formatMoment } from "./time_axis.js";
 import { FRAMING_KEYS, followDrag, reframe, wheelChange, within } from "./time_span.js";
@@ -11,7 +12,6 @@ import { hatching } from "./timeline_paint.js";
 import { formatDuration, waitRows } from "./timeline_words.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { trackLabel, tracksOf } from "./tracks.js";
-import { matchFrames } from "./tree.js";
 
 /** @import { App, View } from "./app.js" */
 /** @import { Box } from "./chart.js" */
@@ -125,7 +125,7 @@ class ChartScreen {
                 const paint = paintOf(look, profile.frames.shade[frame]);
                 looks.add(look);
                 painter.draw(box.left, y, size, !found ? paint : found[frame] ? paintOf("match") : fade(paint), frame);
-                context.fillStyle = hatch;
+                painter.dip(hatch);
                 if (box.sampled) context.fillRect(box.left, y, size, ROW_HEIGHT - 1);
                 if (box !== chosen) continue;
                 Object.assign(context, { strokeStyle: themed("text"), lineWidth: 2 });

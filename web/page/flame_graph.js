@@ -198,7 +198,7 @@ export class FlameGraph {
 
     /**
      * @param {Box} box
-     * @param {import("./tree.js").Matches} matches
+     * @param {import("./search.js").Matches} matches
      */
     paintOfMatch(box, matches) {
         if (!box.span) return matches.frames[box.branch.frame] ? paintOf("match") : null;

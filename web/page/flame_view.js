@@ -67,7 +67,8 @@ export class FlameScreen {
     findNext() {
         const { app } = this, { tree, matches, state } = app;
         if (!matches?.count) return;
-        const tour = app.remember("tour", [matches], () => ({ nodes: tree.outermostMatches(matches), visits: 0 }));
+        const tour = app.remember("tour", [matches], () => (
+            { nodes: matches.outermost().sort((a, b) => tree.size[b] - tree.size[a] || a - b), visits: 0 }));
         const path = tree.shape.pathTo(tour.nodes[tour.visits++ % tour.nodes.length]);
         if (state.inverted) invert(app, false);
         this.cursor = app.root.follow(path);

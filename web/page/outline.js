@@ -6,7 +6,7 @@ import { Rows, costCell, row } from "./rows.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branches.js" */
-/** @import { Matches } from "./tree.js" */
+/** @import { Matches } from "./search.js" */
 
 /**
  * @typedef {object} Line

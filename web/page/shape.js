@@ -202,6 +202,13 @@ export class Shape {
  */
 function placeSamples(placer, roots, { thread, stack }) {
     const nodes = new Uint32Array(stack.length);
+    if (roots.every((root) => root === roots[0])) {
+        // The usual case, in which the stacks can be taken in their own order. That is much kinder to the caches.
+        const nodeOfStack = new Uint32Array(placer.placed.length);
+        for (let row = 0; row < nodeOfStack.length; row++) nodeOfStack[row] = placer.place(roots[0] ?? 0, row);
+        for (let row = 0; row < nodes.length; row++) nodes[row] = nodeOfStack[stack[row]];
+        return nodes;
+    }
     const { start, rows } = groupRows(thread, roots.length);
     for (const row of [...roots.keys()].sort((a, b) => roots[a] - roots[b])) {
         for (let i = start[row]; i < start[row + 1]; i++) nodes[rows[i]] = placer.place(roots[row], stack[rows[i]]);

@@ -50,6 +50,7 @@ export class Toolbar {
         this.found = make("output", "found");
         this.search = make("input", {
             type: "search", placeholder: "Search by regular expression  ( / )", ariaLabel: "Search", spellcheck: false,
+            onfocus: () => app.prepareSearch(),
             oninput: () => app[app.state.search ? "adjust" : "set"]({ search: this.search.value }),
         });
         this.element = make("div", "toolbar", this.controls, make("div", "search", this.found, this.search));

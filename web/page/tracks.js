@@ -101,6 +101,7 @@ export class Tracks {
         const counts = (/** @type {number} */ row) => samples.metric[row] === wanted || samples.flags[row] & IN_WALL;
         const stateOfFrame = Uint8Array.from(profile.frames.look, (look) => (
             Math.max(0, STATES.indexOf(profile.about.looks[look]))));
+        const hasStates = stateOfFrame.some(Boolean);
         for (let row = 0; row < time.length; row++) if (counts(row)) trackOfThread[samples.thread[row]].end++;
         this.all.reduce((first, track) => {
             const size = track.end;
@@ -113,7 +114,7 @@ export class Tracks {
             this.sample[item] = row;
             time[item] = samples.time[row];
             weight[item] = samples.weight[row];
-            state[item] = stateOfFrame[profile.stacks.frame[samples.stack[row]]];
+            if (hasStates) state[item] = stateOfFrame[profile.stacks.frame[samples.stack[row]]];
             exact[item] = +(length > 0 && weight[item] <= length);
             reach[item] = track.died = Math.max(track.died, time[item] + (exact[item] ? length : 0));
             if (!state[item]) track.running += weight[item];
