@@ -217,6 +217,8 @@ struct error *view_create(const struct profile *profile, const struct selection 
     TRY(add_samples(&builder));
     builder.view->stacks.count = builder.view->stacks.capacity = builder.stacks.stacks.count;
     builder.view->stacks.items = TAKE(builder.stacks.stacks.items);
+    builder.view->first_frames = TAKE(builder.frames.first_frames);
+    builder.view->location_frames = TAKE(builder.frames.frames.items);
     *ret = TAKE(builder.view);
     return NULL;
 }
@@ -227,6 +229,8 @@ void view_destroy(struct view *view)
     vector_deinit(&view->stacks);
     free(view->selected);
     free(view->sample_stacks);
+    free(view->first_frames);
+    free(view->location_frames);
     if (view->names)
         profile_destroy(view->names);
     free(view);

@@ -70,6 +70,8 @@ struct view {
     uint32_t *sample_stacks; /* and if so, its stack here */
     struct time_range range; /* to which waits are clipped: see view_weight() */
     bool hides_kernel, shows_lines;
+    size_t *first_frames; /* these two are for view_location_frames() */
+    uint32_t *location_frames;
     struct profile *names; /* owns the frames' names */
 };
 
@@ -91,6 +93,16 @@ DEFINE_CLEANUP(struct view, view_destroy)
  */
 MUST_CHECK struct error *selection_copy(const struct profile *profile, const struct selection *selection,
                                         struct profile **ret);
+
+/*
+ * The frames that a location of the profile is shown as, outermost first: one for each of its symbols (only the first
+ * under `no_inline`), or a single one if it has none or is not code. Kernel frames are here even if they are hidden.
+ */
+static inline const uint32_t *view_location_frames(const struct view *view, uint32_t location, size_t *count_ret)
+{
+    *count_ret = view->first_frames[location + 1] - view->first_frames[location];
+    return view->location_frames + view->first_frames[location];
+}
 
 /* What a sample of the profile weighs in the view, if it is selected. A wait may lie partly outside. */
 static inline double view_weight(const struct view *view, const struct profile_sample *sample)

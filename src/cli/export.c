@@ -3,7 +3,7 @@
 #include "cli/code_options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "format/format.h"
+#include "format/dwell.h"
 #include "render/page.h"
 
 struct export_settings {
@@ -16,7 +16,7 @@ struct export_settings {
 
 static bool is_native(const struct format *format)
 {
-    return strcmp(format->name, "dwell") == 0;
+    return format == &dwell_format;
 }
 
 static struct error *choose_format(const struct export_settings *settings, const struct format **ret)
@@ -42,7 +42,7 @@ static struct error *write_view(struct export_settings *settings, const struct f
     CLEANUP(output_deinit) struct output output = {0};
     size_t source_lines = 0;
     TRY(output_open(&output, settings->output, is_native(format)));
-    if (is_native(format) && isatty(output.fd))
+    if (format->is_binary && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
     TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source,
                                                     settings->no_code ? NULL : &code, &source_lines}));
@@ -65,11 +65,11 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     TRY(choose_format(settings, &format));
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
 
-    /* dwell's own format stores a view's whole profile, so that must hold nothing that was left out. */
-    if (is_native(format))
+    /* Such a format stores a view's whole profile, so that must hold nothing that was left out. */
+    if (format->holds_metrics)
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", source));
-    TRY(error_wrap(part ? view_create(part, &(struct selection){0}, &view) : view_create(profile, selection, &view),
-                   "%s", source));
+    struct selection naming = {.demangle = selection->demangle};
+    TRY(error_wrap(part ? view_create(part, &naming, &view) : view_create(profile, selection, &view), "%s", source));
     if (!view->samples)
         command_note("%s: %s", source,
                      profile->samples.count ? "the selection leaves no samples" : "there are no samples");

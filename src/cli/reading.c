@@ -79,10 +79,10 @@ static struct error *check_settings(struct reading_settings *settings)
     return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;
 }
 
-static struct error *load_file(const char *path, struct profile **ret)
+static struct error *load_file(const char *path, const struct debug_search *search, struct profile **ret)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    TRY(format_read(path, &warnings, ret));
+    TRY(format_read(path, search, &warnings, ret));
     for (size_t i = 0; i < warnings.count; i++)
         command_note("%s", warnings.messages[i]);
     if (warnings.omitted)
@@ -90,11 +90,11 @@ static struct error *load_file(const char *path, struct profile **ret)
     return NULL;
 }
 
-static struct error *load_default_file(struct profile **ret)
+static struct error *load_default_file(const struct debug_search *search, struct profile **ret)
 {
     if (access(DEFAULT_PROFILE, F_OK) != 0 && errno == ENOENT)
         return error_new("there is no " DEFAULT_PROFILE " here: name a file, or make one with 'dwell record'");
-    return load_file(DEFAULT_PROFILE, ret);
+    return load_file(DEFAULT_PROFILE, search, ret);
 }
 
 /* A view has one metric, so a file without that one would drop out of the result unseen. */
@@ -138,10 +138,9 @@ static void note_naming_problems(const struct profile *profile)
         command_note("and likewise %zu more", count - WARNINGS_KEPT);
 }
 
-static struct error *complete_names(struct reading_settings *settings, struct profile *profile)
+static struct error *complete_names(struct reading_settings *settings, struct debug_search search,
+                                    struct profile *profile)
 {
-    const struct string_list *directories = &settings->debug_directories;
-    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
     CLEANUP(downloads_end) struct downloads downloads;
     downloads_begin(&downloads, &settings->downloads, &search);
     TRY(naming_complete(profile, &search));
@@ -156,16 +155,18 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
                            struct profile **ret)
 {
     TRY(check_settings(settings));
+    const struct string_list *directories = &settings->debug_directories;
+    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(path_count ? load_file(paths[0], &profile) : load_default_file(&profile));
+    TRY(path_count ? load_file(paths[0], &search, &profile) : load_default_file(&search, &profile));
     for (size_t i = 1; i < path_count; i++) {
         CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
-        TRY(load_file(paths[i], &added));
+        TRY(load_file(paths[i], &search, &added));
         if (!settings->selection.metric)
             note_other_metric(profile, added, paths[i]);
         TRY(error_wrap(profile_merge(profile, added), "%s", input_name(paths[i])));
     }
-    TRY(complete_names(settings, profile));
+    TRY(complete_names(settings, search, profile));
     if (settings->selection.lines)
         note_missing_lines(profile);
     *ret = TAKE(profile);

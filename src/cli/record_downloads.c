@@ -37,7 +37,7 @@ static struct error *add_downloads(struct output_file *output, bool exported, st
     TRY(check_unreplaced(output->path, &result));
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(format_read(exported ? output->temporary.path : output->path, &warnings, &profile));
+    TRY(format_read(exported ? output->temporary.path : output->path, NULL, &warnings, &profile));
     temporary_file_deinit(&output->temporary);
 
     bool changed;

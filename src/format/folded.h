@@ -7,10 +7,8 @@ struct diff;
 
 #define FOLDED_MAX_FRAMES 1000000
 
-/* Folded text has no signature, so this is true of any text. Reading tells stacks from prose. */
-bool folded_detect(struct text start);
+extern const struct format folded_format;
 
-MUST_CHECK struct error *folded_read(struct input *input, struct profile *profile);
 MUST_CHECK struct error *folded_write(const struct view *view, const struct format_output *output);
 
 /* With two counts on each line, the base's and the new, as flamegraph.pl takes them. */

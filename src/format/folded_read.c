@@ -207,8 +207,9 @@ static void warn_of_doubts(struct folded_reader *reader)
         input_warn(reader->input, "counts above 2^53 are rounded");
 }
 
-struct error *folded_read(struct input *input, struct profile *profile)
+static struct error *folded_read(const struct format_input *from, struct profile *profile)
 {
+    struct input *input = from->input;
     CLEANUP(folded_reader_deinit) struct folded_reader reader = {.input = input, .stacks.profile = profile};
     for (struct text line; input_next_line(input, &line);) {
         TRY(take_line(&reader, trim_end(line)));
@@ -223,7 +224,8 @@ struct error *folded_read(struct input *input, struct profile *profile)
     return folded_stacks_finish(&reader.stacks);
 }
 
-bool folded_detect(struct text start)
+/* Folded text has no signature, so this is true of any text. Reading tells stacks from prose. */
+static bool folded_detect(struct text start)
 {
     /* A few control bytes may be in names. One byte in nine of random data is one, and more of a binary format. */
     size_t controls = 0;
@@ -231,3 +233,14 @@ bool folded_detect(struct text start)
         controls += (uint8_t)start.bytes[i] < ' ' && !isspace((uint8_t)start.bytes[i]);
     return controls <= 8 + start.length / 16;
 }
+
+const struct format folded_format = {
+    .name = "folded",
+    .summary = "a line of text for each stack",
+    .extensions = {".folded", ".collapsed"},
+    .keeps = "the stacks and totals of one metric",
+    .loses = "times, addresses, units",
+    .detect = folded_detect,
+    .read = folded_read,
+    .write = folded_write,
+};

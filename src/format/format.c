@@ -9,42 +9,13 @@
 #include "format/foreign.h"
 #include "format/html.h"
 #include "format/svg.h"
-#include "profile/reader.h"
-
-static const struct format dwell = {
-    .name = "dwell",
-    .summary = "dwell's own file",
-    .extensions = {".dwell"},
-    .detect = profile_detect,
-    .read = dwell_read,
-    .write = dwell_write,
-};
-
-static const struct format folded = {
-    .name = "folded",
-    .summary = "a line of text for each stack",
-    .extensions = {".folded", ".collapsed"},
-    .detect = folded_detect,
-    .read = folded_read,
-    .write = folded_write,
-};
-
-static const struct format svg = {
-    .name = "svg",
-    .summary = "a flame graph with zoom and search",
-    .extensions = {".svg"},
-    .write = svg_write,
-};
-
-static const struct format html = {
-    .name = "html",
-    .summary = "the page of 'dwell view', as one file",
-    .extensions = {".html", ".htm"},
-    .write = html_write,
-};
+#include "object/debug_file.h"
 
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
-const struct format *const formats[] = {&dwell, &folded, &svg, &html, NULL};
+const struct format *const formats[] = {
+    &dwell_format, /* each of these is defined beside its reader or writer */
+    &folded_format, &svg_format, &html_format, NULL,
+};
 
 static void list_formats(struct buffer *list, bool writers)
 {
@@ -60,7 +31,7 @@ static struct error *detect_format(struct text start, const struct format **ret)
         return error_new("the file is empty");
     const char *foreign = NULL;
     for (const struct format *const *format = formats; *format; format++) {
-        if (*format == &folded && (foreign = foreign_describe(start)))
+        if (*format == &folded_format && (foreign = foreign_describe(start)))
             break;
         if ((*format)->detect && (*format)->detect(start)) {
             *ret = *format;
@@ -74,7 +45,8 @@ static struct error *detect_format(struct text start, const struct format **ret)
     return error_new("not a profile in a format that dwell reads (%s)", buffer_string(&readers));
 }
 
-static struct error *read_profile(const char *path, struct warnings *warnings, struct profile **ret)
+static struct error *read_profile(const char *path, const struct debug_search *search, struct warnings *warnings,
+                                  struct profile **ret)
 {
     CLEANUP(input_destroy_pointer) struct input *input = NULL;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
@@ -82,16 +54,17 @@ static struct error *read_profile(const char *path, struct warnings *warnings, s
     TRY(input_create(path, warnings, &input));
     TRY(detect_format(input_peek(input), &format));
     TRY(profile_create(&profile));
-    TRY(format->read(input, profile));
+    TRY(format->read(&(struct format_input){.input = input, .search = search}, profile));
     *ret = TAKE(profile);
     return NULL;
 }
 
-struct error *format_read(const char *path, struct warnings *warnings, struct profile **ret)
+struct error *format_read(const char *path, const struct debug_search *search, struct warnings *warnings,
+                          struct profile **ret)
 {
     /* Once a file is refused, what was wrong with each of its lines is noise. */
     CLEANUP(warnings_deinit) struct warnings own = {0};
-    TRY(error_wrap(read_profile(path, &own, ret), "%s", input_name(path)));
+    TRY(error_wrap(read_profile(path, search ? search : &(struct debug_search){0}, &own, ret), "%s", input_name(path)));
     for (size_t i = 0; i < own.count; i++)
         warnings_add(warnings, "%s", own.messages[i]);
     warnings->omitted += own.omitted;

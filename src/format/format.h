@@ -7,7 +7,14 @@
 
 struct input;
 struct code_settings;
+struct debug_search;
 struct view;
+
+/* What a profile is read from. */
+struct format_input {
+    struct input *input;
+    const struct debug_search *search; /* for a format whose stacks have yet to be unwound: where its binaries are */
+};
 
 /* Where and how a profile is written. */
 struct format_output {
@@ -25,20 +32,29 @@ struct format {
     const char *name;          /* as -f takes it */
     const char *summary;       /* a few words for the help */
     const char *extensions[4]; /* with their dots; NULL ends them */
+    const char *keeps, *loses; /* for the table in docs/formats.md, which a test compares with these */
 
     /* Both NULL if the format is only written. `start` is the beginning of the file, decompressed. */
     bool (*detect)(struct text start);
-    struct error *(*read)(struct input *input, struct profile *profile);
+    struct error *(*read)(const struct format_input *from, struct profile *profile);
 
     /* NULL if the format is only read. */
     struct error *(*write)(const struct view *view, const struct format_output *output);
+    bool is_binary; /* and so not for a terminal */
+
+    /*
+     * Whether a file holds several metrics. The view's profile is then the selected part and nothing else, and all of
+     * it is to be written; the view gives its names and its default metric.
+     */
+    bool holds_metrics;
 };
 
 /* NULL ends the table. */
 extern const struct format *const formats[];
 
-/* Reads a file in any format, or standard input for "-". Errors and warnings name the file. */
-MUST_CHECK struct error *format_read(const char *path, struct warnings *warnings, struct profile **ret);
+/* Reads a file in any format, or standard input for "-". Errors and warnings name the file. `search` may be NULL. */
+MUST_CHECK struct error *format_read(const char *path, const struct debug_search *search, struct warnings *warnings,
+                                     struct profile **ret);
 
 /* The format to write that has this name. The error lists those that there are. */
 MUST_CHECK struct error *format_writer_named(const char *name, const struct format **ret);

@@ -3,7 +3,7 @@
 #include "render/viewer.h"
 #include "render/viewer_code.h"
 
-struct error *html_write(const struct view *view, const struct format_output *output)
+static struct error *html_write(const struct view *view, const struct format_output *output)
 {
     CLEANUP(buffer_deinit) struct buffer html = {0};
     CLEANUP(pack_deinit) struct pack pack;
@@ -15,3 +15,12 @@ struct error *html_write(const struct view *view, const struct format_output *ou
     TRY(viewer_write_file(&html, &pack));
     return format_flush(output, &html);
 }
+
+const struct format html_format = {
+    .name = "html",
+    .summary = "the page of 'dwell view', as one file",
+    .extensions = {".html", ".htm"},
+    .keeps = "every metric, times, threads, locks, and the hottest functions' code",
+    .loses = "it cannot be read back",
+    .write = html_write,
+};

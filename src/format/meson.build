@@ -6,5 +6,6 @@ sources += files(
   'foreign.c',
   'format.c',
   'html.c',
+  'import.c',
   'svg.c',
 )

@@ -3,4 +3,4 @@
 
 #include "format/format.h"
 
-MUST_CHECK struct error *svg_write(const struct view *view, const struct format_output *output);
+extern const struct format svg_format;

@@ -13,7 +13,7 @@ static inline struct error *read_descriptor(int fd, struct profile **ret)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    return format_read(path, &warnings, ret);
+    return format_read(path, NULL, &warnings, ret);
 }
 
 /* Whatever a reader accepts can be looked at, and can be saved as a file that opens again. */
@@ -24,7 +24,7 @@ static inline void use_profile(const struct profile *profile)
         return;
     AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *saved = NULL;
-    if (succeeds(dwell_write(view, &(struct format_output){fd, "saved"})))
+    if (succeeds(dwell_format.write(view, &(struct format_output){fd, "saved"})))
         REQUIRE(succeeds(read_descriptor(fd, &saved)) && saved->samples.count == profile->samples.count);
 }
 

@@ -5,7 +5,7 @@
 static struct error *read_text(struct text contents, struct warnings *warnings, struct profile **ret)
 {
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(contents);
-    return format_read(file.path, warnings, ret);
+    return format_read(file.path, NULL, warnings, ret);
 }
 
 static void write_folded(const struct profile *profile, struct buffer *text)

@@ -6,7 +6,7 @@ static struct error *read_text(struct text contents)
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(contents);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    struct error *error = format_read(file.path, &warnings, &profile);
+    struct error *error = format_read(file.path, NULL, &warnings, &profile);
     assert_true(error ? string_starts_with(error->message, file.path) : profile != NULL);
     return error;
 }

@@ -16,7 +16,7 @@ static void graph_init(struct graph *graph, const char *folded, size_t max_nodes
 {
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(folded));
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    assert_ok(format_read(file.path, &warnings, &graph->profile));
+    assert_ok(format_read(file.path, NULL, &warnings, &graph->profile));
     assert_ok(view_create(graph->profile, &(struct selection){0}, &graph->view));
     assert_ok(flame_tree_init(&graph->tree, graph->view, max_nodes));
     assert_ok(flame_layout_init(&graph->layout, &graph->tree, 1000));
