@@ -1,4 +1,7 @@
-/* gzip and zstd, as streams. Data may expand to the allowance, plus the ratio times its own size. */
+/*
+ * gzip, zstd and xz, as streams. Data may expand to the allowance, plus the ratio times its own size; more is an error.
+ * Data that is cut short or cannot be decoded ends the stream, with the cause in its `damage`.
+ */
 #pragma once
 
 #include "base/stream.h"

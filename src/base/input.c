@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/decompress.h"
+#include "base/guarded_map.h"
 #include "base/utf16.h"
 
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -17,6 +19,8 @@ struct input {
     struct warnings *warnings;
     uint64_t line_number; /* 0 before the first line and after the last */
     struct error *error;
+    struct guarded_map *map; /* or NULL */
+    off_t map_bytes;
 };
 
 struct file_stream {
@@ -75,6 +79,8 @@ struct error *input_create(const char *path, struct warnings *warnings, struct i
     TRY(decompress_if_needed(&input->stream));
     TRY(utf16_convert_if_needed(&input->stream));
     TRY(stream_fill(input->stream, INPUT_PEEK_BYTES + strlen(UTF8_BYTE_ORDER_MARK)));
+    if (!stream_pending(input->stream).length && input_damage(input))
+        return error_new("%s", input_damage(input));
     stream_consume(input->stream, byte_order_mark_size(stream_pending(input->stream)));
     *ret = TAKE(input);
     return NULL;
@@ -82,6 +88,8 @@ struct error *input_create(const char *path, struct warnings *warnings, struct i
 
 void input_destroy(struct input *input)
 {
+    if (input->map)
+        guarded_map_destroy(input->map);
     stream_destroy(input->stream);
     error_free(input->error);
     free(input);
@@ -93,13 +101,46 @@ struct text input_peek(const struct input *input)
     return (struct text){pending.bytes, MIN(pending.length, INPUT_PEEK_BYTES)};
 }
 
+/* The file's descriptor, or -1 if its bytes are being decoded. */
+static int plain_descriptor(const struct input *input)
+{
+    return input->stream->type == &file_type ? ((const struct file_stream *)input->stream)->fd : -1;
+}
+
+static bool map_rest(struct input *input, struct text *ret)
+{
+    int fd = plain_descriptor(input);
+    struct stat status;
+    if (fd < 0 || input->stream->ended || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    /* Standard input need not have begun at the start of its file. */
+    off_t start = lseek(fd, 0, SEEK_CUR) - (off_t)stream_pending(input->stream).length;
+    if (start < 0 || start >= status.st_size)
+        return false;
+    if (!input->map) {
+        error_free(guarded_map_create(fd, (size_t)status.st_size, &input->map));
+        input->map_bytes = status.st_size;
+    }
+    if (input->map)
+        *ret = (struct text){(const char *)guarded_map_bytes(input->map) + start, (size_t)(input->map_bytes - start)};
+    return input->map;
+}
+
 struct error *input_contents(struct input *input, struct text *ret)
 {
+    if (map_rest(input, ret))
+        return NULL;
     TRY(stream_fill(input->stream, INPUT_MAX_CONTENTS_BYTES + 1));
     *ret = stream_pending(input->stream);
     if (ret->length > INPUT_MAX_CONTENTS_BYTES)
-        return error_new("larger than the limit of %zu MiB", INPUT_MAX_CONTENTS_BYTES / MIB);
+        return error_new("larger than the limit of %zu MiB for what is compressed or piped; save it uncompressed",
+                         INPUT_MAX_CONTENTS_BYTES / MIB);
     return NULL;
+}
+
+struct stream *input_stream(struct input *input)
+{
+    return input->stream;
 }
 
 /* The offset of the first CR or LF from `at` on, or the length. Searching by blocks keeps a file with no LF linear. */
@@ -140,7 +181,7 @@ bool input_next_line(struct input *input, struct text *line_ret)
     if (!input->error)
         input->error = measure_line(input, &length);
     struct text pending = stream_pending(input->stream);
-    if (input->error || !pending.length) {
+    if (input->error || !pending.length || (length == pending.length && input_damage(input))) {
         input->line_number = 0;
         return false;
     }
@@ -157,6 +198,30 @@ bool input_next_line(struct input *input, struct text *line_ret)
 struct error *input_take_error(struct input *input)
 {
     return TAKE(input->error);
+}
+
+struct error *input_finish(struct input *input)
+{
+    /* The rest of a file's last page turns to zeroes without a fault. */
+    struct stat status;
+    if (input->map && (guarded_map_faulted(input->map) ||
+                       (fstat(plain_descriptor(input), &status) == 0 && status.st_size < input->map_bytes)))
+        return error_new("the file shrank while it was being read");
+
+    while (input->stream->upstream && !input->stream->ended) {
+        stream_consume(input->stream, stream_pending(input->stream).length);
+        TRY(stream_fill(input->stream, 1));
+    }
+    return NULL;
+}
+
+const char *input_damage(const struct input *input)
+{
+    /* Damage near the file is the cause of any above it. */
+    const char *message = NULL;
+    for (const struct stream *stream = input->stream; stream; stream = stream->upstream)
+        message = stream->damage ? stream->damage->message : message;
+    return message;
 }
 
 const char *input_file_name(const struct input *input)

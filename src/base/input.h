@@ -1,13 +1,15 @@
 /*
- * A file that the user names, or standard input. Whatever its name, gzip or zstd around it is taken off, UTF-16 becomes
- * UTF-8 and a byte order mark is dropped. A reader then takes either its lines or all of its contents.
+ * A file that the user names, or standard input. Whatever its name, gzip, zstd or xz around it is taken off, UTF-16
+ * becomes UTF-8 and a byte order mark is dropped. A reader then takes its lines, its stream or all of its contents.
+ *
+ * Compressed data that is cut short or damaged simply ends there, so a reader treats it like any file that is cut
+ * short. Whoever created the input then learns of it from input_damage.
  *
  * Errors leave naming the file to the caller (input_name); warnings name it themselves.
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include "base/stream.h"
 #include "base/warnings.h"
 
 #define INPUT_PEEK_BYTES (4 * KIB)
@@ -27,15 +29,28 @@ const char *input_name(const char *path);
 /* The first INPUT_PEEK_BYTES, or all of a shorter file. Only before anything has been read. */
 struct text input_peek(const struct input *input);
 
-/* Everything, valid until the input is destroyed. */
+/*
+ * Everything that has not been consumed, valid until the input is destroyed, with no NUL after it. A regular file that
+ * needs no decoding is mapped, whatever its size; others may change it meanwhile, so a value that was checked must not
+ * be fetched again. Anything else is read into memory, up to INPUT_MAX_CONTENTS_BYTES.
+ */
 MUST_CHECK struct error *input_contents(struct input *input, struct text *ret);
+
+/* The bytes a piece at a time, without any limit: stream_fill, stream_pending, stream_consume. The input owns it. */
+struct stream *input_stream(struct input *input);
 
 /*
  * The next line, without its LF, CRLF or CR, valid until the next call. False at the end and after an error, which
- * input_take_error then gives.
+ * input_take_error then gives. A line that damage has cut off is not given.
  */
 bool input_next_line(struct input *input, struct text *line_ret);
 MUST_CHECK struct error *input_take_error(struct input *input);
+
+/* After reading: decodes what the reader left, since checksums come last, and fails if a mapped file has shrunk. */
+MUST_CHECK struct error *input_finish(struct input *input);
+
+/* Why the data ends early, as in "the gzip data is cut short at offset 12", once that has been found; or NULL. */
+const char *input_damage(const struct input *input);
 
 /* For a parser that words its own warnings: the file's name, and where they go. */
 const char *input_file_name(const struct input *input);

@@ -5,6 +5,7 @@ sources += files(
   'error.c',
   'escape.c',
   'file.c',
+  'guarded_map.c',
   'hash.c',
   'index.c',
   'input.c',

@@ -19,6 +19,7 @@ void stream_destroy(struct stream *stream)
         struct stream *upstream = stream->upstream;
         if (stream->type->deinit)
             stream->type->deinit(stream);
+        error_free(stream->damage);
         free(stream->window);
         free(stream);
         stream = upstream;
@@ -44,7 +45,7 @@ struct error *stream_fill(struct stream *stream, size_t wanted_bytes)
         TRY(stream->type->produce(stream, stream->window + stream->end, stream->capacity - stream->end, &size));
         stream->end += size;
         stream->produced_bytes += size;
-        stream->ended = size == 0;
+        stream->ended = size == 0 || stream->damage;
     }
     return NULL;
 }

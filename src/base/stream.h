@@ -12,7 +12,7 @@ struct stream;
 struct stream_type {
     size_t size_bytes; /* of a struct that begins with `struct stream` */
 
-    /* Writes up to `room_bytes` to `room`. Nothing is produced only at the end. */
+    /* Writes up to `room_bytes` to `room`. Nothing is produced only at the end; setting `damage` also ends it. */
     struct error *(*produce)(struct stream *stream, char *room, size_t room_bytes, size_t *produced_ret);
 
     void (*deinit)(struct stream *stream); /* may be NULL */
@@ -25,6 +25,7 @@ struct stream {
     size_t start, end, capacity; /* what lies between `start` and `end` has not been consumed */
     uint64_t produced_bytes;
     bool ended;
+    struct error *damage; /* owned: why it ends before its data should, or NULL. What came before can be read. */
 };
 
 /* Makes a zeroed stream of `type` the new `*top`, which reads the former one, if any. NULL when memory runs out. */
@@ -40,6 +41,12 @@ MUST_CHECK struct error *stream_fill(struct stream *stream, size_t wanted_bytes)
 static inline struct text stream_pending(const struct stream *stream)
 {
     return (struct text){stream->window ? stream->window + stream->start : "", stream->end - stream->start};
+}
+
+/* How many bytes have been consumed. */
+static inline uint64_t stream_offset(const struct stream *stream)
+{
+    return stream->produced_bytes - (stream->end - stream->start);
 }
 
 static inline void stream_consume(struct stream *stream, size_t size)

@@ -38,12 +38,12 @@ static struct error *produce(struct stream *stream, char *room, size_t room_byte
     struct cursor cursor = cursor_of(pending.bytes, pending.length);
 
     /* While more may come, leave what could be the first half of a pair. */
-    size_t needed_bytes = stream->upstream->ended ? 1 : PAIR_BYTES;
+    size_t needed_bytes = stream->upstream->ended ? sizeof(uint16_t) : PAIR_BYTES;
     size_t size = 0;
     while (cursor_left(&cursor) >= needed_bytes && room_bytes - size >= UTF8_MAX_BYTES)
         size += utf8_encode(read_character(&cursor, ((struct converter *)stream)->big_endian), room + size);
-    if (cursor.failed)
-        return error_new("the UTF-16 text ends in the middle of a character");
+    if (stream->upstream->ended && cursor_left(&cursor) == 1)
+        stream->damage = error_new("the UTF-16 text ends in the middle of a character");
     stream_consume(stream->upstream, pending.length - cursor_left(&cursor));
     *produced_ret = size;
     return NULL;

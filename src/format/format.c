@@ -45,16 +45,35 @@ static struct error *detect_format(struct text start, const struct format **ret)
     return error_new("not a profile in a format that dwell reads (%s)", buffer_string(&readers));
 }
 
+static struct error *read_input(const struct format_input *from, struct profile *profile)
+{
+    const struct format *format = NULL;
+    TRY(detect_format(input_peek(from->input), &format));
+    TRY(format->read(from, profile));
+    return input_finish(from->input);
+}
+
 static struct error *read_profile(const char *path, const struct debug_search *search, struct warnings *warnings,
                                   struct profile **ret)
 {
+    /* Once a file is refused, what was wrong with each of its lines is noise. */
+    CLEANUP(warnings_deinit) struct warnings own = {0};
     CLEANUP(input_destroy_pointer) struct input *input = NULL;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    const struct format *format = NULL;
-    TRY(input_create(path, warnings, &input));
-    TRY(detect_format(input_peek(input), &format));
+    TRY(input_create(path, &own, &input));
     TRY(profile_create(&profile));
-    TRY(format->read(&(struct format_input){.input = input, .search = search}, profile));
+    struct error *error = read_input(&(struct format_input){.input = input, .search = search}, profile);
+    const char *damage = input_damage(input);
+    if (error)
+        return damage ? error_wrap(error, "%s; in what comes before", damage) : error;
+
+    if (damage) {
+        warnings_add(warnings, "%s: %s; using what comes before", input_name(path), damage);
+        profile->info.complete = false;
+    }
+    for (size_t i = 0; i < own.count; i++)
+        warnings_add(warnings, "%s", own.messages[i]);
+    warnings->omitted += own.omitted;
     *ret = TAKE(profile);
     return NULL;
 }
@@ -62,13 +81,8 @@ static struct error *read_profile(const char *path, const struct debug_search *s
 struct error *format_read(const char *path, const struct debug_search *search, struct warnings *warnings,
                           struct profile **ret)
 {
-    /* Once a file is refused, what was wrong with each of its lines is noise. */
-    CLEANUP(warnings_deinit) struct warnings own = {0};
-    TRY(error_wrap(read_profile(path, search ? search : &(struct debug_search){0}, &own, ret), "%s", input_name(path)));
-    for (size_t i = 0; i < own.count; i++)
-        warnings_add(warnings, "%s", own.messages[i]);
-    warnings->omitted += own.omitted;
-    return NULL;
+    return error_wrap(read_profile(path, search ? search : &(struct debug_search){0}, warnings, ret), "%s",
+                      input_name(path));
 }
 
 struct error *format_writer_named(const char *name, const struct format **ret)

@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/guarded_map.h"
 #include "base/vector.h"
 #include "object/elf_compressed.h"
-#include "object/guarded_map.h"
 
 enum {
     SEGMENT_LIMIT = 4096,    /* more is an error; the kernel runs no program with above 1,170 */

@@ -22,7 +22,6 @@ sources += files(
   'elf_compressed.c',
   'elf_file.c',
   'elf_layout.c',
-  'guarded_map.c',
   'kallsyms.c',
   'mini_debug.c',
   'symbol_table.c',

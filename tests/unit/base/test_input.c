@@ -1,5 +1,6 @@
 #define ZLIB_CONST
 #include <iconv.h>
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -7,7 +8,7 @@
 #include "base/decompress.h"
 #include "base/input.h"
 
-/* Appends each line of a file with these contents, and a '|' after it. */
+/* Appends each line of a file with these contents, and a '|' after it. Damage is returned as an error. */
 static struct error *read_lines(struct text contents, struct buffer *lines)
 {
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(contents);
@@ -20,7 +21,9 @@ static struct error *read_lines(struct text contents, struct buffer *lines)
             buffer_append(lines, "|", 1);
         }
     }
-    return input_take_error(input);
+    TRY(input_take_error(input));
+    TRY(input_finish(input));
+    return input_damage(input) ? error_new("%s", input_damage(input)) : NULL;
 }
 
 static void assert_lines(struct text contents, const char *expected)
@@ -50,6 +53,15 @@ static void append_zstd(struct buffer *file, struct text text)
     file->length -= bound - size;
 }
 
+static void append_xz(struct buffer *file, struct text text)
+{
+    size_t bound = lzma_stream_buffer_bound(text.length), size = 0;
+    assert_int_equal(lzma_easy_buffer_encode(0, LZMA_CHECK_CRC64, NULL, (const uint8_t *)text.bytes, text.length,
+                                             buffer_extend(file, bound), &size, bound),
+                     LZMA_OK);
+    file->length -= bound - size;
+}
+
 static void append_encoded(struct buffer *file, struct text text, const char *encoding)
 {
     iconv_t converter = iconv_open(encoding, "UTF-8");
@@ -60,7 +72,7 @@ static void append_encoded(struct buffer *file, struct text text, const char *en
     iconv_close(converter);
 }
 
-static void (*const compressors[])(struct buffer *, struct text) = {append_gzip, append_zstd};
+static void (*const compressors[])(struct buffer *, struct text) = {append_gzip, append_zstd, append_xz};
 
 TEST(lines_end_in_any_way)
 {
@@ -113,7 +125,7 @@ TEST(every_encoding_and_compression_gives_the_same_lines)
     }
 }
 
-TEST(broken_utf16_is_marked_or_refused)
+TEST(broken_utf16_is_marked_or_reported)
 {
     assert_lines(LITERAL("\376\377\330\000\000a\334\000\330\000"), "\ufffda\ufffd\ufffd|");
     assert_error(read_lines(LITERAL("\377\376a\000b"), NULL), "ends in the middle of a character");
@@ -130,16 +142,68 @@ TEST(binary_contents_come_as_they_are)
     assert_true(text_equal(contents, binary));
 }
 
-TEST(compressed_data_that_is_cut_or_damaged_is_an_error)
+TEST(a_file_of_any_size_is_mapped_and_may_shrink)
+{
+    const size_t size = 2 * INPUT_MAX_CONTENTS_BYTES;
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of("\357\273\277start"));
+    CLEANUP(input_destroy_pointer) struct input *input = NULL;
+    struct text contents;
+    assert_int_equal(truncate(file.path, (off_t)size), 0);
+    assert_ok(input_create(file.path, NULL, &input));
+    stream_consume(input_stream(input), 1);
+    assert_ok(input_contents(input, &contents));
+    assert_int_equal(contents.length, size - 4);
+    assert_true(text_starts_with(contents, "tart"));
+    assert_ok(input_finish(input));
+
+    assert_int_equal(truncate(file.path, 1), 0);
+    assert_int_equal(contents.bytes[contents.length - 1], 0);
+    assert_error(input_finish(input), "shrank");
+}
+
+TEST(compressed_data_that_is_cut_gives_its_whole_lines)
 {
     for (size_t i = 0; i < ARRAY_SIZE(compressors); i++) {
         CLEANUP(buffer_deinit) struct buffer file = {0};
-        compressors[i](&file, text_of("main;work 1\nmain;rest 2\n"));
-        for (size_t length = sizeof(uint32_t); length < file.length; length++)
-            assert_error(read_lines((struct text){file.bytes, length}, NULL), "cut short");
-        buffer_printf(&file, "main;more 3\n");
-        assert_error(read_lines(buffer_text(&file), NULL), i ? "zstd data" : "gzip data");
+        compressors[i](&file, text_of("first 1\n"));
+        size_t first_bytes = file.length;
+        compressors[i](&file, text_of("main;work 1234\nmain;rest 5678\n"));
+        for (size_t length = first_bytes + 1; length < file.length; length++) {
+            CLEANUP(buffer_deinit) struct buffer lines = {0};
+            assert_error(read_lines((struct text){file.bytes, length}, &lines), "cut short at offset");
+            assert_true(text_starts_with(buffer_text(&lines), "first 1|"));
+            assert_true(string_starts_with("first 1|main;work 1234|main;rest 5678|", buffer_string(&lines)));
+        }
     }
+}
+
+TEST(what_precedes_damage_is_kept)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(compressors); i++) {
+        CLEANUP(buffer_deinit) struct buffer file = {0}, lines = {0};
+        compressors[i](&file, text_of("a 1\nb 2\n"));
+        if (compressors[i] != append_zstd)
+            buffer_append(&file, "\0\0\0\0", 4);
+        assert_lines(buffer_text(&file), "a 1|b 2|");
+        buffer_printf(&file, "these are not compressed 3\n");
+        assert_error(read_lines(buffer_text(&file), &lines), "data is damaged");
+        assert_string_equal(buffer_string(&lines), "a 1|b 2|");
+    }
+}
+
+TEST(a_checksum_is_checked_even_if_the_reader_stops_early)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0}, compressed = {0};
+    buffer_printf(&text, "%*s", (int)MIB, "x");
+    append_gzip(&compressed, buffer_text(&text));
+    compressed.bytes[compressed.length - 8] ^= 1;
+
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(buffer_text(&compressed));
+    CLEANUP(input_destroy_pointer) struct input *input = NULL;
+    assert_ok(input_create(file.path, NULL, &input));
+    assert_null(input_damage(input));
+    assert_ok(input_finish(input));
+    assert_non_null(strstr(input_damage(input), "incorrect data check"));
 }
 
 TEST(lines_and_expansion_have_limits)
@@ -173,6 +237,9 @@ TEST(warnings_name_the_file_and_line)
 
 RUN_TESTS(cmocka_unit_test(lines_end_in_any_way), cmocka_unit_test(a_crlf_may_straddle_two_reads),
           cmocka_unit_test(every_encoding_and_compression_gives_the_same_lines),
-          cmocka_unit_test(broken_utf16_is_marked_or_refused), cmocka_unit_test(binary_contents_come_as_they_are),
-          cmocka_unit_test(compressed_data_that_is_cut_or_damaged_is_an_error),
+          cmocka_unit_test(broken_utf16_is_marked_or_reported), cmocka_unit_test(binary_contents_come_as_they_are),
+          cmocka_unit_test(a_file_of_any_size_is_mapped_and_may_shrink),
+          cmocka_unit_test(compressed_data_that_is_cut_gives_its_whole_lines),
+          cmocka_unit_test(what_precedes_damage_is_kept),
+          cmocka_unit_test(a_checksum_is_checked_even_if_the_reader_stops_early),
           cmocka_unit_test(lines_and_expansion_have_limits), cmocka_unit_test(warnings_name_the_file_and_line))

@@ -1,4 +1,4 @@
-#include "object/guarded_map.h"
+#include "base/guarded_map.h"
 
 #include <errno.h>
 #include <pthread.h>
