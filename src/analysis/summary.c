@@ -15,6 +15,11 @@ static void add_to_metric(struct metric_summary *metric, const struct profile_sa
     metric->total += sample->weight;
 }
 
+static bool restates(const struct profile_sample *sample, size_t blame)
+{
+    return sample->metric == blame || sample->flags & SAMPLE_DERIVED;
+}
+
 static struct error *count_samples(struct summary *summary, struct subtree *subtrees)
 {
     const struct profile *profile = summary->profile;
@@ -22,16 +27,16 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
     CLEANUP(map_deinit) struct map threads = {0};
     AUTO_FREE bool *seen = calloc(profile->threads.count, sizeof(bool));
     TRY_ALLOC(seen);
-    bool only_blame = true;
+    bool only_restated = true;
     size_t wall = profile_find_metric(profile, METRIC_WALL), blame = profile_find_metric(profile, METRIC_BLAME);
-    for (size_t row = 0; only_blame && row < profile->samples.count; row++)
-        only_blame = profile->samples.items[row].metric == blame;
+    for (size_t row = 0; only_restated && row < profile->samples.count; row++)
+        only_restated = restates(&profile->samples.items[row], blame);
 
     VECTOR_EACH(sample, &profile->samples) {
         add_to_metric(&summary->metrics[sample->metric], sample);
         if (sample->flags & SAMPLE_IN_WALL && sample->metric != wall)
             add_to_metric(&summary->metrics[wall], sample);
-        if (sample->metric == blame && !only_blame)
+        if (restates(sample, blame) && !only_restated)
             continue;
         summary->samples++;
         summary->kernel_walked_samples += (sample->flags & SAMPLE_KERNEL_WALKED) != 0;

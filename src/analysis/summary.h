@@ -1,6 +1,6 @@
 /*
  * What a profile holds, and how far its stacks and names can be trusted. Samples are counted, not weighed. Those of
- * blame restate waits, so they count only under their own metric, unless the profile has no others.
+ * blame and the derived ones restate others, so they count only under their own metric, unless there are no others.
  */
 #pragma once
 

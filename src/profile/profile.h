@@ -88,6 +88,7 @@ enum sample_flag {
      * its length and weight to that one, with its waker, owner and flags, so that a wait is always one sample.
      */
     SAMPLE_EXTENDS_WAIT = 1 << 3,
+    SAMPLE_DERIVED = 1 << 4, /* no sample of the imported file's own: a further value of one, or a wait between two */
 };
 
 struct profile_sample {
