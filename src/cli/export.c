@@ -7,7 +7,7 @@
 #include "render/page.h"
 
 struct export_settings {
-    const char *format, *output, *title;
+    const char *format, *output, *title, *binary;
     const char *source;
     struct code_options code;
     bool no_source, no_code;
@@ -40,14 +40,18 @@ static struct error *write_view(struct export_settings *settings, const struct f
     code.no_source = settings->no_source;
 
     CLEANUP(output_deinit) struct output output = {0};
+    CLEANUP(warnings_deinit) struct warnings notes = {0};
     size_t source_lines = 0;
     TRY(output_open(&output, settings->output, is_native(format)));
     if (format->is_binary && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
     TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source,
-                                                    settings->no_code ? NULL : &code, &source_lines}));
+                                                    settings->no_code ? NULL : &code, &source_lines, settings->binary,
+                                                    &notes}));
     TRY(output_commit(&output));
     downloads_end(&downloads);
+    for (size_t i = 0; i < notes.count; i++)
+        command_note("%s", notes.messages[i]);
     if (source_lines)
         command_note("%s holds %zu lines of source code; 'dwell export --no-source' leaves them out", output.name,
                      source_lines);

@@ -4,8 +4,6 @@
 #include "format/folded.h"
 #include "render/diff_words.h"
 
-#define FLUSH_BYTES (256 * KIB)
-
 struct folded_writer {
     const struct call_tree *tree;
     const struct diff *diff; /* or NULL */
@@ -74,8 +72,7 @@ static struct error *write_tree(const struct call_tree *tree, const struct diff 
         TRY_ALLOC(!writer.frames.failed);
         if (tree->nodes.items[node].samples)
             append_line(&writer, node);
-        if (writer.lines.length >= FLUSH_BYTES)
-            TRY(format_flush(output, &writer.lines));
+        TRY(format_flush_if_full(output, &writer.lines));
     }
     return format_flush(output, &writer.lines);
 }

@@ -11,6 +11,8 @@
 #include "format/svg.h"
 #include "object/debug_file.h"
 
+#define FLUSH_BYTES (256 * KIB)
+
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
 const struct format *const formats[] = {
     &dwell_format, /* each of these is defined beside its reader or writer */
@@ -122,4 +124,9 @@ struct error *format_flush(const struct format_output *output, struct buffer *bu
     int code = file_write_all(output->fd, buffer->bytes, buffer->length);
     buffer_clear(buffer);
     return code ? error_system(code, "cannot write %s", output->path) : NULL;
+}
+
+struct error *format_flush_if_full(const struct format_output *output, struct buffer *buffer)
+{
+    return buffer->failed || buffer->length >= FLUSH_BYTES ? format_flush(output, buffer) : NULL;
 }

@@ -26,6 +26,9 @@ struct format_output {
     /* For a format that can hold the code of functions: where to find it, or NULL to leave it out. */
     const struct code_settings *code;
     size_t *source_lines; /* with `code`: set to how many lines of source files it holds */
+
+    const char *binary;     /* for a format that describes one binary: its path or file name; NULL to choose one */
+    struct warnings *notes; /* what the user should know about the file, such as what it leaves out; or NULL */
 };
 
 struct format {
@@ -64,3 +67,9 @@ const struct format *format_writer_for_path(const char *path);
 
 /* For writers: writes the buffer's contents and empties it. A buffer that has failed is an error. */
 MUST_CHECK struct error *format_flush(const struct format_output *output, struct buffer *buffer);
+
+/* Likewise, but only once the buffer holds enough for a write to be worth it. */
+MUST_CHECK struct error *format_flush_if_full(const struct format_output *output, struct buffer *buffer);
+
+/* For writers: adds to the output's notes, if it has any. */
+#define FORMAT_NOTE(output, ...) ((output)->notes ? warnings_add((output)->notes, __VA_ARGS__) : (void)0)
