@@ -312,7 +312,7 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
     builder->batch_number++;
     size_t first_frame = 0, waits = 0, lives = 0;
     VECTOR_EACH(sample, &batch->samples) {
-        const struct batch_frame *frames = &batch->frames.items[first_frame];
+        const struct batch_frame *frames = sample->frame_count ? &batch->frames.items[first_frame] : NULL;
         first_frame += sample->frame_count;
         if (sample->role == ROLE_TICK)
             TRY(add_tick(builder, *sample, frames));

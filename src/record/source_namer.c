@@ -83,9 +83,9 @@ static struct error *intern_place(struct source_namer *namer, struct profile *pr
 static bool is_noise(const struct source_frame *frames, size_t count)
 {
     bool has_control = false;
-    for (const struct source_frame *frame = frames; frame < frames + count; frame++)
-        for (size_t i = 0; i < frame->name.length; i++)
-            has_control |= (uint8_t)frame->name.bytes[i] < ' ';
+    for (size_t frame = 0; frame < count; frame++)
+        for (size_t i = 0; i < frames[frame].name.length; i++)
+            has_control |= (uint8_t)frames[frame].name.bytes[i] < ' ';
     return has_control;
 }
 

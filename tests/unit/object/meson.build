@@ -3,7 +3,7 @@ elf_image = files('elf_image.c')
 # Real DWARF for the mutation test: GCC's version 4, and Clang's version 5, which uses the indexed forms.
 dwarf_samples = []
 dwarf_paths = []
-foreach version, compiler : {'4': cc.cmd_array(), '5': [find_program('clang-16', 'clang')]}
+foreach version, compiler : {'4': [find_program('gcc')], '5': [find_program('clang-16', 'clang')]}
   sample = custom_target(
     input: '../../e2e/workloads/inlines.c',
     output: 'dwarf_' + version,

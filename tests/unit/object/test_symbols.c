@@ -200,7 +200,7 @@ static unsigned read_everything(const char *original, size_t size, bool names_ar
 
     struct elf_section section;
     uint64_t elf_vaddr;
-    if (elf_file_section(file, ".text", &section))
+    if (elf_file_stored_section(file, ".text", &section))
         assert_within(section.bytes, section.size, bytes, size);
     if (elf_file_bytes_at(file, IMAGE_TEXT, &section))
         assert_within(section.bytes, section.size, bytes, size);
