@@ -4,11 +4,12 @@ PREFIX ?= /usr/local
 # Debian's pytest belongs to Debian's interpreter, which need not be the first on PATH.
 PYTHON ?= /usr/bin/python3
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+CLANG := $(if $(shell command -v ccache),ccache )clang-16
 NEED := scripts/install-packages
 
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: all sanitized demo test fuzz bench install lint format clean
+.PHONY: all sanitized demo test check fuzz bench install lint format clean
 .NOTPARALLEL:
 
 all:
@@ -16,11 +17,12 @@ all:
 	@test -e build/build.ninja || meson setup build
 	@ninja -C build dwell
 
-# UBSan's checks for null pointers make GCC warn of reads through them; the plain build keeps that warning.
+# One instrumented build serves the unit tests, the fuzzers and clang-tidy. A folder set up otherwise is made again.
 sanitized:
 	@$(NEED) build unit
-	@test -e build-sanitized/build.ninja || meson setup build-sanitized -Dtests=true -Db_sanitize=address,undefined \
-		-Dc_args=-Wno-stringop-overread
+	@grep -qs fuzzer-no-link build-sanitized/build.ninja || { rm -rf build-sanitized; CC='$(CLANG)' meson setup \
+		build-sanitized -Dtests=true -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'; }
 	@ninja -C build-sanitized
 
 demo: all
@@ -29,15 +31,17 @@ demo: all
 
 # make test SUITES="unit e2e"
 test: all sanitized node_modules
-	@$(NEED) e2e guest browser
+	@$(NEED) e2e fuzz guest browser
 	@$(PYTHON) tests/run.py $(SUITES)
 
+# The same as lint and test, but sooner: the linters take the CPU time that the tests leave idle.
+check: all sanitized node_modules
+	@$(NEED) e2e fuzz guest browser lint
+	@$(PYTHON) tests/run.py --lint $(SUITES)
+
 # make fuzz FUZZ="--seconds 600 dwarf elf"
-fuzz:
-	@$(NEED) build unit fuzz
-	@test -e build-fuzz/build.ninja || CC=clang-16 meson setup build-fuzz -Dfuzz=true -Db_sanitize=address,undefined \
-		-Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
-	@ninja -C build-fuzz fuzz
+fuzz: sanitized
+	@$(NEED) fuzz
 	@PYTHONPATH=tests $(PYTHON) -B -m fuzz $(FUZZ)
 
 # make bench BENCH="size memory"
@@ -60,7 +64,7 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf build build-sanitized build-fuzz node_modules
+	rm -rf build build-sanitized node_modules
 
 node_modules: $(wildcard package-lock.json)
 	@$(NEED) node

@@ -1,5 +1,6 @@
 """Fixtures for every pytest suite. docs/testing.md describes them."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -7,12 +8,19 @@ from pathlib import Path
 
 import pytest
 
+from support import background
 from support.dwell import Dwell, built_binary
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+@pytest.fixture(autouse=True)
+def _alone(request):
+    with background.paused() if request.node.get_closest_marker("alone") else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,22 @@
-"""Usage: run.py [SUITE...]
+"""Usage: run.py [--lint] [SUITE...]
 
 Runs the test suites, each to its end, and adds up their results. `make test` builds what they need first.
+With --lint, the linters run meanwhile in the background, and count as one more test.
 """
 
+import contextlib
 import json
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import ROOT
+from support import ROOT, background
 
 Outcome = tuple[int, Counter]  # the runner's exit status, and how many tests passed, failed and were skipped
 
@@ -59,6 +62,7 @@ def run_browser() -> Outcome:
 
 SUITES = {
     "unit": run_unit,
+    "fuzz": partial(run_pytest, "tests/fuzz"),
     "layout": partial(run_pytest, "tests/layout"),
     "e2e": partial(run_pytest, "tests/e2e"),
     "guest": partial(run_pytest, "tests/guest"),
@@ -70,17 +74,35 @@ def describe(counts: Counter) -> str:
     return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
 
 
-def main(names: list[str]) -> int:
+def run_suite(name: str) -> Counter:
+    print(f"\n== {name}", flush=True)
+    status, counts = SUITES[name]()
+    # A runner that broke down, or found nothing to run, must not pass for a success.
+    if status != 0 or not counts.total():
+        counts["failed"] = max(counts["failed"], 1)
+    return counts
+
+
+@contextlib.contextmanager
+def linting(results: dict[str, Counter]) -> Iterator[None]:
+    """Runs the linters beside the block, and then to their end."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with background.started([ROOT / "scripts/lint", "build-sanitized"], log) as linters:
+            yield
+            print("\n== lint", flush=True)
+            results["lint"] = Counter(["failed" if linters.wait() else "passed"])
+        log.seek(0)
+        print(log.read(), end="")
+
+
+def main(arguments: list[str]) -> int:
+    names = [name for name in arguments if name != "--lint"]
     if not set(names) <= set(SUITES):
         sys.exit(f"The suites are: {' '.join(SUITES)}")
     results = {}
-    for name in names or SUITES:
-        print(f"\n== {name}", flush=True)
-        status, counts = SUITES[name]()
-        # A runner that broke down, or found nothing to run, must not pass for a success.
-        if status != 0 or not counts.total():
-            counts["failed"] = max(counts["failed"], 1)
-        results[name] = counts
+    with linting(results) if "--lint" in arguments else contextlib.nullcontext():
+        for name in names or SUITES:
+            results[name] = run_suite(name)
     print()
     for name, counts in results.items():
         print(f"  {name:<8} ({describe(counts)})")

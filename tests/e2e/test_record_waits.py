@@ -13,7 +13,7 @@ from support.expect import expect_complete
 from support.pauses import parse_accounts
 from support.processes import WITH_OWN_PROC, wait_for
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.alone]
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import pytest
 from support import MILLISECOND
 from support.processes import WITH_OWN_PROC
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(params=["ordinary", pytest.param("root", marks=pytest.mark.root)])
 def perf(request, dwell):

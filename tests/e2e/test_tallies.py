@@ -178,6 +178,7 @@ def test_files_that_reuse_a_descriptor_and_an_inode_keep_their_own_names(dwell, 
 
 
 @root
+@pytest.mark.alone
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 @pytest.mark.parametrize("events", ["wall", "syscalls"])
 def test_migrations(dwell, record, events):

@@ -15,7 +15,7 @@ from support.compiler import WORKLOADS
 from support.folded import Folded
 from support.processes import NEW_PID_NAMESPACE, only_child, wait_for
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.alone]
 
 STRIPPED = ("-static", "-s")
 HIDE_DEBUG_FILES = '[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug; exec "$@"'

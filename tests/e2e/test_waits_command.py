@@ -10,6 +10,8 @@ import pytest
 
 from support.processes import wait_for
 
+pytestmark = pytest.mark.alone
+
 MS = 1_000_000
 
 
