@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/output.h"
+#include "format/format.h"
 #include "render/page.h"
 
 enum {
@@ -87,6 +88,14 @@ int help_print_command(const struct command *command)
     return print_page(&page);
 }
 
+static void draw_format_names(struct page *page, const char *title, bool writers)
+{
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    format_list_names(&names, writers);
+    page_printf(page, STYLE_PLAIN, "  %s:", title);
+    draw_explained(page, SUMMARY_COLUMN, buffer_string(&names));
+}
+
 int help_print_overview(const struct command *const *commands)
 {
     CLEANUP(page_deinit) struct page page;
@@ -101,6 +110,9 @@ int help_print_overview(const struct command *const *commands)
         page_printf(&page, STYLE_PLAIN, "  %s", (*command)->name);
         draw_explained(&page, SUMMARY_COLUMN, (*command)->summary);
     }
+    draw_heading(&page, "Formats");
+    draw_format_names(&page, "read", false);
+    draw_format_names(&page, "written", true);
     draw_examples(&page, "dwell record -- ./program      run a program, and write profile.dwell\n"
                          "dwell record -p 1234 -d 10s    ten seconds of a running process\n"
                          "dwell report                   where the time went\n"

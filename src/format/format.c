@@ -19,7 +19,7 @@ const struct format *const formats[] = {
     &folded_format, &svg_format, &html_format, NULL,
 };
 
-static void list_formats(struct buffer *list, bool writers)
+void format_list_names(struct buffer *list, bool writers)
 {
     for (const struct format *const *format = formats; *format; format++) {
         if (writers ? (*format)->write != NULL : (*format)->read != NULL)
@@ -41,7 +41,7 @@ static struct error *detect_format(struct text start, const struct format **ret)
         }
     }
     CLEANUP(buffer_deinit) struct buffer readers = {0};
-    list_formats(&readers, false);
+    format_list_names(&readers, false);
     if (foreign)
         return error_new("this is %s, which dwell does not read (it reads: %s)", foreign, buffer_string(&readers));
     return error_new("not a profile in a format that dwell reads (%s)", buffer_string(&readers));
@@ -96,26 +96,34 @@ struct error *format_writer_named(const char *name, const struct format **ret)
         }
     }
     CLEANUP(buffer_deinit) struct buffer writers = {0};
-    list_formats(&writers, true);
+    format_list_names(&writers, true);
     return error_new("'%s' is not a format that dwell writes (%s)", name, buffer_string(&writers));
 }
 
-static bool has_extension(const struct format *format, const char *path)
+/* The length of the longest of the format's extensions that `path` ends in, or 0. */
+static size_t match_extension(const struct format *format, const char *path)
 {
-    for (const char *const *extension = format->extensions; *extension; extension++) {
-        if (strlen(path) >= strlen(*extension) && strcasecmp(path + strlen(path) - strlen(*extension), *extension) == 0)
-            return true;
+    size_t longest = 0, path_length = strlen(path);
+    for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++) {
+        size_t length = strlen(format->extensions[i]);
+        if (length <= path_length && strcasecmp(path + path_length - length, format->extensions[i]) == 0)
+            longest = MAX(longest, length);
     }
-    return false;
+    return longest;
 }
 
 const struct format *format_writer_for_path(const char *path)
 {
+    const struct format *best = NULL;
+    size_t best_length = 0;
     for (const struct format *const *format = formats; *format; format++) {
-        if ((*format)->write && has_extension(*format, path))
-            return *format;
+        size_t length = (*format)->write ? match_extension(*format, path) : 0;
+        if (length > best_length) {
+            best = *format;
+            best_length = length;
+        }
     }
-    return NULL;
+    return best;
 }
 
 struct error *format_flush(const struct format_output *output, struct buffer *buffer)

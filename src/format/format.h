@@ -62,7 +62,10 @@ MUST_CHECK struct error *format_read(const char *path, const struct debug_search
 /* The format to write that has this name. The error lists those that there are. */
 MUST_CHECK struct error *format_writer_named(const char *name, const struct format **ret);
 
-/* The format to write that the extension of `path` stands for, or NULL. */
+/* Appends the names of the formats that are written, or of those that are read, to an empty buffer. */
+void format_list_names(struct buffer *list, bool writers);
+
+/* The format to write that has the longest extension which `path` ends in, or NULL. */
 const struct format *format_writer_for_path(const char *path);
 
 /* For writers: writes the buffer's contents and empties it. A buffer that has failed is an error. */
