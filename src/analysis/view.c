@@ -37,15 +37,6 @@ static void builder_deinit(struct builder *builder)
         view_destroy(builder->view);
 }
 
-/* perf's clocks are read as METRIC_CPU, and its events are known without their modifiers, as in "cycles:ppp". */
-static bool is_event_name(const char *known, const char *name)
-{
-    if (strcmp(known, METRIC_CPU) == 0)
-        return string_starts_with(name, "cpu-clock") || string_starts_with(name, "task-clock");
-    const char *rest = string_starts_with(known, name) ? known + strlen(name) : "";
-    return rest[0] == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")];
-}
-
 static struct error *find_metric(const struct profile *profile, const char *name, size_t *ret)
 {
     CLEANUP(buffer_deinit) struct buffer names = {0};
@@ -60,7 +51,8 @@ static struct error *find_metric(const struct profile *profile, const char *name
     if (!name)
         return NULL;
     for (; *ret < profile->metrics.count; ++*ret) {
-        if (is_event_name(profile_string(profile, profile->metrics.items[*ret].name), name))
+        const char *known = profile_string(profile, profile->metrics.items[*ret].name);
+        if (strcmp(known, METRIC_CPU) == 0 ? metric_is_clock(name) : metric_is_event(known, name))
             return NULL;
     }
     return error_new("this profile has no metric '%s' (it has: %s)", name, names.length ? names.bytes : "none");

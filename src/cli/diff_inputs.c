@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/input.h"
+#include "profile/reconcile.h"
 
 #define SHARES_ADVICE "--normalize compares their shares"
 #define MAX_NUMBER 1e30 /* and its inverse is the least: no square of a scaled weight overflows */
@@ -16,39 +17,24 @@ bool parse_positive(const char *string, double *ret, const char **end_ret)
     return (isdigit((uint8_t)*string) || *string == '.') && *ret >= 1 / MAX_NUMBER && *ret <= MAX_NUMBER;
 }
 
-static bool all_have(const struct diff_inputs *inputs, const char *metric)
+/* Without a metric that was asked for, takes one that all the files have. NULL leaves each with its own. */
+static struct error *choose_metric(const struct diff_inputs *inputs, const char *const *paths, const char **metric)
 {
-    VECTOR_EACH(profile, &inputs->profiles) {
-        if ((*profile)->metrics.count && profile_find_metric(*profile, metric) == (*profile)->metrics.count)
-            return false;
-    }
-    return true;
-}
-
-static const char *default_metric(const struct profile *profile)
-{
-    if (profile_find_metric(profile, METRIC_WALL) < profile->metrics.count)
-        return METRIC_WALL;
-    return profile->metrics.count ? profile_string(profile, profile->metrics.items[0].name) : NULL;
-}
-
-/* The first of the files' defaults that they all have. NULL leaves each with its own. */
-static const char *choose_metric(const struct diff_inputs *inputs)
-{
-    const char *chosen = NULL;
-    VECTOR_EACH(profile, &inputs->profiles) {
-        const char *metric = default_metric(*profile);
-        if (!chosen && metric && all_have(inputs, metric))
-            chosen = metric;
-    }
-    for (size_t i = 0; chosen && i < inputs->profiles.count; i++) {
-        const char *own = default_metric(inputs->profiles.items[i]);
-        if (own && strcmp(own, chosen) != 0) {
-            command_note("comparing '%s', since not every file has '%s'", chosen, own);
+    CLEANUP(metric_sources_deinit) struct metric_sources sources = {0};
+    for (size_t i = 0; i < inputs->profiles.count; i++)
+        TRY(metric_sources_add(&sources, input_name(paths[i]), inputs->profiles.items[i], inputs->profiles.items[i]));
+    TRY(reading_reconcile_names(&sources, metric));
+    if (*metric)
+        return NULL;
+    *metric = reconcile_common_metric(&sources);
+    for (size_t i = 0; *metric && i < inputs->profiles.count; i++) {
+        const char *own = profile_default_metric(inputs->profiles.items[i]);
+        if (own && strcmp(own, *metric) != 0) {
+            command_note("comparing '%s', since not every file has '%s'", *metric, own);
             break;
         }
     }
-    return chosen;
+    return NULL;
 }
 
 static struct error *check_metrics(const struct diff_inputs *inputs)
@@ -77,8 +63,7 @@ struct error *diff_inputs_load(struct diff_inputs *inputs, struct reading_settin
                          &inputs->profiles.items[inputs->profiles.count]));
 
     struct selection selection = settings->selection;
-    if (!selection.metric)
-        selection.metric = choose_metric(inputs);
+    TRY(choose_metric(inputs, paths->strings.items, &selection.metric));
     for (size_t i = 0; i < count; i++, inputs->views.count++) {
         struct diff_input run = {.source = input_name(paths->strings.items[i]),
                                  .side = i < base_count ? SIDE_BASE : SIDE_NEW};

@@ -67,6 +67,7 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     const struct selection *selection = &settings->reading.selection;
     const char *source = settings->source = reading_source(path_count, paths);
     TRY(choose_format(settings, &format));
+    settings->reading.takes_all_metrics = format->holds_metrics;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
 
     /* Such a format stores a view's whole profile, so that must hold nothing that was left out. */
@@ -109,11 +110,14 @@ static void list_formats(struct page *page)
     page_end_line(page);
     page_printf(page, STYLE_STRONG, "Formats:");
     page_end_line(page);
-    for (const struct format *const *format = formats; *format; format++) {
-        if (!(*format)->write)
-            continue;
-        page_printf(page, STYLE_PLAIN, "  %-12s", (*format)->name);
-        page_wrap(page, STYLE_PLAIN, page->column, "%s (%s)", (*format)->summary, (*format)->extensions[0]);
+    for (const struct format *const *each = formats; *each; each++) {
+        const struct format *format = *each;
+        page_printf(page, STYLE_PLAIN, "  %-13s%-6s%-9s", format->name, format->read ? "read" : "",
+                    format->write ? "written" : "");
+        if (format->write)
+            page_wrap(page, STYLE_PLAIN, page->column, "%s (%s)", format->summary, format->extensions[0]);
+        else
+            page_wrap(page, STYLE_PLAIN, page->column, "%s", format->summary);
         page_end_line(page);
     }
 }

@@ -22,6 +22,7 @@ static struct error *info(struct info_settings *settings, size_t path_count, con
     CLEANUP(summary_deinit) struct summary summary = {0};
     CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
     const struct selection *selection = &settings->reading.selection;
+    settings->reading.takes_all_metrics = true;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     if (!leaves_out_nothing(selection))
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", reading_source(path_count, paths)));

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "format/format.h"
 #include "profile/merge.h"
+#include "profile/reconcile.h"
 #include "record/fetching.h"
 #include "record/naming.h"
 
@@ -79,12 +80,17 @@ static struct error *check_settings(struct reading_settings *settings)
     return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;
 }
 
+static void print_notes(const struct warnings *notes)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        command_note("%s", notes->messages[i]);
+}
+
 static struct error *load_file(const char *path, const struct debug_search *search, struct profile **ret)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     TRY(format_read(path, search, &warnings, ret));
-    for (size_t i = 0; i < warnings.count; i++)
-        command_note("%s", warnings.messages[i]);
+    print_notes(&warnings);
     if (warnings.omitted)
         command_note("%s: and %" PRIu64 " more warnings", input_name(path), warnings.omitted);
     return NULL;
@@ -97,24 +103,49 @@ static struct error *load_default_file(const struct debug_search *search, struct
     return load_file(DEFAULT_PROFILE, search, ret);
 }
 
-/* A view has one metric, so a file without that one would drop out of the result unseen. */
-static void note_other_metric(const struct profile *merged, const struct profile *added, const char *path)
+static struct error *merge_files(struct profile *profile, size_t path_count, const char *const *paths,
+                                 const struct debug_search *search, struct metric_sources *sources)
 {
-    if (!merged->metrics.count || !added->samples.count)
-        return;
-    if (added->info.has_waits && profile_find_metric(merged, METRIC_WALL) == merged->metrics.count) {
-        command_note("%s measures '" METRIC_WALL "', unlike the first file; --metric chooses what is shown",
-                     input_name(path));
-        return;
+    CLEANUP(merge_finish) struct merge merge = {profile};
+    for (size_t i = 0; i < path_count; i++) {
+        CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
+        TRY(load_file(paths[i], search, &added));
+        TRY(error_wrap(merge_add(&merge, added), "%s", input_name(paths[i])));
+        TRY(metric_sources_add(sources, input_name(paths[i]), profile, added));
     }
-    const struct profile_metric *first = merged->metrics.items;
-    VECTOR_EACH(metric, &added->metrics) {
-        if (metric->unit == first->unit &&
-            text_equal(added->strings.items[metric->name], merged->strings.items[first->name]))
-            return;
+    return NULL;
+}
+
+struct error *reading_reconcile_names(struct metric_sources *sources, const char **metric)
+{
+    CLEANUP(warnings_deinit) struct warnings notes = {0};
+    TRY(reconcile_names(sources, metric, &notes));
+    print_notes(&notes);
+    return NULL;
+}
+
+/* A view has one metric, so a file without that one would drop out of the result unseen. */
+static struct error *settle_metric(struct reading_settings *settings, const struct profile *profile,
+                                   struct metric_sources *sources)
+{
+    const char **metric = &settings->selection.metric;
+    TRY(reading_reconcile_names(sources, metric));
+    TRY(reconcile_check_units(sources, *metric));
+    if (sources->list.count < 2)
+        return NULL;
+
+    const char *usual = profile_default_metric(profile);
+    const char *common = *metric || settings->takes_all_metrics ? NULL : reconcile_common_metric(sources);
+    if (common && strcmp(common, usual) != 0) {
+        command_note("showing '%.80s', since not every file has '%.80s'; --metric chooses another", common, usual);
+        *metric = common;
     }
-    command_note("%s measures '%s', not '%s' like the first file; --metric chooses which is shown", input_name(path),
-                 profile_string(added, added->metrics.items[0].name), profile_string(merged, first->name));
+    CLEANUP(warnings_deinit) struct warnings notes = {0};
+    reconcile_note_absent(sources, *metric ? *metric : usual, &notes);
+    print_notes(&notes);
+    if (notes.omitted)
+        command_note("and likewise %" PRIu64 " more files", notes.omitted);
+    return NULL;
 }
 
 static void note_missing_lines(const struct profile *profile)
@@ -159,13 +190,11 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
     struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(path_count ? load_file(paths[0], &search, &profile) : load_default_file(&search, &profile));
-    for (size_t i = 1; i < path_count; i++) {
-        CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
-        TRY(load_file(paths[i], &search, &added));
-        if (!settings->selection.metric)
-            note_other_metric(profile, added, paths[i]);
-        TRY(error_wrap(profile_merge(profile, added), "%s", input_name(paths[i])));
-    }
+    CLEANUP(metric_sources_deinit) struct metric_sources sources = {0};
+    TRY(metric_sources_add(&sources, reading_source(MIN(path_count, (size_t)1), paths), profile, profile));
+    if (path_count > 1)
+        TRY(merge_files(profile, path_count - 1, paths + 1, &search, &sources));
+    TRY(settle_metric(settings, profile, &sources));
     TRY(complete_names(settings, search, profile));
     if (settings->selection.lines)
         note_missing_lines(profile);

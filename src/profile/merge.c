@@ -206,27 +206,24 @@ struct error *profile_copy(const struct profile *from, const struct profile_part
     return NULL;
 }
 
-/* Puts both on one clock, and returns how much later `other`'s samples come on it. */
-static uint64_t merge_times(struct profile *profile, const struct profile_info *other)
+/* Puts both on one clock, and returns what to add to the times of `other`'s samples, modulo 2^64. */
+static uint64_t merge_times(struct merge *merge, const struct profile_info *other)
 {
-    struct profile_info *info = &profile->info;
+    struct profile_info *info = &merge->profile->info;
     if (!info->start_unix_ns || !other->start_unix_ns) {
         info->has_times = false;
         info->start_unix_ns = 0;
         info->duration_ns += other->duration_ns;
-        return 0;
+        return -merge->owed_ns;
     }
     uint64_t start_ns = MIN(info->start_unix_ns, other->start_unix_ns);
     uint64_t end_ns = MAX(info->start_unix_ns + info->duration_ns, other->start_unix_ns + other->duration_ns);
-    if (start_ns < info->start_unix_ns) {
-        VECTOR_EACH(sample, &profile->samples)
-            sample->time_ns += info->start_unix_ns - start_ns;
-    }
+    merge->owed_ns += info->start_unix_ns - start_ns;
     info->has_times &= other->has_times;
     info->has_gaps |= end_ns - start_ns > info->duration_ns + other->duration_ns;
     info->start_unix_ns = start_ns;
     info->duration_ns = end_ns - start_ns;
-    return other->start_unix_ns - start_ns;
+    return other->start_unix_ns - start_ns - merge->owed_ns;
 }
 
 /* What the two do not agree on becomes unknown. */
@@ -251,13 +248,27 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
         info->counters[i] += other->counters[i];
 }
 
-struct error *profile_merge(struct profile *into, const struct profile *from)
+struct error *merge_add(struct merge *merge, const struct profile *from)
 {
+    struct profile *into = merge->profile;
     CLEANUP(copier_deinit) struct copier copier = {.into = into, .from = from, .part = &(struct profile_part){0}};
     struct profile_info other;
     TRY(copy_info(&copier, &other));
     merge_facts(&into->info, &other);
-    return copy_part(&copier, merge_times(into, &other));
+    return copy_part(&copier, merge_times(merge, &other));
+}
+
+void merge_finish(struct merge *merge)
+{
+    for (size_t i = 0; merge->owed_ns && i < merge->profile->samples.count; i++)
+        merge->profile->samples.items[i].time_ns += merge->owed_ns;
+    merge->owed_ns = 0;
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from)
+{
+    CLEANUP(merge_finish) struct merge merge = {into};
+    return merge_add(&merge, from);
 }
 
 struct error *profile_append(struct profile *into, const struct profile *from, const struct profile_part *part,

@@ -23,6 +23,15 @@ MUST_CHECK struct error *profile_copy(const struct profile *from, const struct p
  */
 MUST_CHECK struct error *profile_merge(struct profile *into, const struct profile *from);
 
+/* profile_merge() for many profiles, in linear time whatever their order. Times are wrong until merge_finish(). */
+struct merge {
+    struct profile *profile;
+    uint64_t owed_ns; /* to the time of every sample, since the start has moved back */
+};
+
+MUST_CHECK struct error *merge_add(struct merge *merge, const struct profile *from);
+void merge_finish(struct merge *merge);
+
 /* Adds a part of `from` at the times that it has there, and leaves the info alone. A `joiner` is optional. */
 MUST_CHECK struct error *profile_append(struct profile *into, const struct profile *from,
                                         const struct profile_part *part, struct joiner *joiner);

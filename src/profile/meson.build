@@ -4,6 +4,7 @@ sources += files(
   'merge.c',
   'profile.c',
   'reader.c',
+  'reconcile.c',
   'revision.c',
   'section.c',
   'truncation.c',

@@ -182,6 +182,24 @@ struct error *profile_intern_metric(struct profile *profile, struct profile_metr
     return ADD_ROW(&profile->metrics, index, hash, ret, metric);
 }
 
+struct error *profile_keep_metrics(struct profile *profile, const struct profile_metric *metrics, size_t count)
+{
+    size_t old_count = profile->metrics.count;
+    AUTO_FREE struct profile_metric *old = TAKE(profile->metrics.items);
+    profile->metrics.count = profile->metrics.capacity = 0;
+    index_deinit(&profile->indexes->metrics);
+    AUTO_FREE uint32_t *rows = calloc(old_count + 1, sizeof(*rows));
+    TRY_ALLOC(rows);
+    for (size_t i = 0; i < count; i++)
+        TRY(profile_intern_metric(profile, metrics[i], &(uint32_t){0}));
+    for (size_t i = 0; i < old_count; i++)
+        find_row(&profile->indexes->metrics, hash_pair(old[i].name, old[i].unit), profile->metrics.items, &old[i],
+                 sizeof(*old), &rows[i]);
+    VECTOR_EACH(sample, &profile->samples)
+        sample->metric = (uint16_t)rows[sample->metric];
+    return NULL;
+}
+
 struct error *profile_intern_subject(struct profile *profile, struct profile_subject subject, uint32_t *ret)
 {
     struct index *index = &profile->indexes->subjects;
@@ -357,6 +375,27 @@ size_t profile_find_metric(const struct profile *profile, const char *name)
     while (row < profile->metrics.count && strcmp(profile_string(profile, profile->metrics.items[row].name), name) != 0)
         row++;
     return row;
+}
+
+bool metric_is_event(const char *name, const char *event)
+{
+    if (!string_starts_with(name, event))
+        return false;
+    const char *rest = name + strlen(event);
+    return !rest[0] || (rest[0] == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")]);
+}
+
+bool metric_is_clock(const char *name)
+{
+    return strcmp(name, METRIC_CPU) == 0 || string_starts_with(name, "cpu-clock") ||
+           string_starts_with(name, "task-clock");
+}
+
+const char *profile_default_metric(const struct profile *profile)
+{
+    if (profile_find_metric(profile, METRIC_WALL) < profile->metrics.count)
+        return METRIC_WALL;
+    return profile->metrics.count ? profile_string(profile, profile->metrics.items[0].name) : NULL;
 }
 
 const char *location_kind_marker(enum location_kind kind)

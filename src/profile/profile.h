@@ -233,5 +233,18 @@ bool profile_stack_waits(const struct profile *profile, uint32_t stack, enum wai
 /* The first metric of this name, or the count of metrics if there is none. */
 size_t profile_find_metric(const struct profile *profile, const char *name);
 
+/* Whether `name` is perf's `event`, with or without modifiers, as in "cycles:ppp". */
+bool metric_is_event(const char *name, const char *event);
+
+/* Whether `name` is METRIC_CPU, or one of perf's two clocks in any spelling. */
+bool metric_is_clock(const char *name);
+
+/* The name of the metric that is shown unless another is asked for; NULL if there are none. */
+const char *profile_default_metric(const struct profile *profile);
+
+/* Keeps these metrics alone, in the order of their first mention. Every sample's must be among them. */
+MUST_CHECK struct error *profile_keep_metrics(struct profile *profile, const struct profile_metric *metrics,
+                                              size_t count);
+
 /* The name of the frame that stands for an outermost kind, such as "[truncated]". */
 const char *location_kind_marker(enum location_kind kind);
