@@ -118,6 +118,15 @@ static void walk_on(struct walker *walker, struct lookup *lookup, const struct r
     locate_frames(lookup, stack, first);
 }
 
+/* Go keeps frame pointers, so a walk loses its way there only in the runtime, and the usual advice would mislead. */
+static bool is_lost_in_go(const struct user_stack *stack)
+{
+    if (!stack->count || (stack->truncation != TRUNCATION_NO_UNWIND_INFO && stack->truncation != TRUNCATION_BAD_STACK))
+        return false;
+    const struct unwind_module *module = stack->mappings[stack->count - 1]->binary->module;
+    return module && unwind_module_is_go(module);
+}
+
 struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
                                 const struct event *event, struct user_stack *ret)
 {
@@ -133,5 +142,7 @@ struct error *finish_user_stack(struct walker *walker, struct binary_set *binari
         if (from_leaf && trusted && sample->user_count > 1)
             ret->comparison = compare_walks(sample, ret);
     }
+    if (is_lost_in_go(ret))
+        ret->truncation = TRUNCATION_GO_RUNTIME;
     return lookup.error;
 }

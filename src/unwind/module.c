@@ -97,6 +97,11 @@ static void learn(struct unwind_module *module, uint64_t elf_vaddr, struct rule 
     module->learned.items[position] = (struct rule_row){elf_vaddr, rule};
 }
 
+bool unwind_module_is_go(const struct unwind_module *module)
+{
+    return module->is_go;
+}
+
 void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr)
 {
     learn(module, elf_vaddr, (struct rule){.kind = RULE_MISS});

@@ -18,6 +18,8 @@ DEFINE_CLEANUP(struct unwind_module, unwind_module_destroy)
 /* The start of the FDE that covers `elf_vaddr`. Any thread may call this at any time. */
 bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret);
 
+bool unwind_module_is_go(const struct unwind_module *module);
+
 /* A rule that holds from `elf_vaddr` until the next one's. */
 struct rule_row {
     uint64_t elf_vaddr;
