@@ -107,7 +107,9 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
         command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
                      counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");
     else if (counters[COUNTER_LOST_THREADS])
-        command_note("there were too many threads to record the waits of them all");
+        command_note("there were too many threads to record the waits of them all%s",
+                     progress->info.collector == COLLECTOR_PERF ? "; raise `ulimit -Hn`, or record as root, with BPF"
+                                                                : "");
     else if (!progress->samples.all && !progress->samples.waits)
         command_note("nothing ran for long enough to be sampled%s%s",
                      progress->info.collector == COLLECTOR_PERF ? "; without BPF, a setuid program never is" : "",

@@ -194,6 +194,19 @@ static struct error *follow_thread(struct collector *collector, uint32_t tid)
     return NULL;
 }
 
+/* Replaces an error that only says that descriptors ran out with one that says how many to allow. */
+static struct error *explain_shortage(const struct collector *collector, struct error *error, size_t thread_count)
+{
+    struct rlimit files;
+    if (!error || error->code != EMFILE || getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return error;
+    error_free(error);
+    size_t each = (collector->waits ? 3 : 2) * collector->perf.online.cpus.count;
+    return error_new("without BPF, each of its %zu threads takes %zu descriptors, and dwell may have %ju in all; "
+                     "raise `ulimit -Hn` well above %zu, or record as root, with BPF",
+                     thread_count, each, (uintmax_t)files.rlim_cur, thread_count * each);
+}
+
 /* Each takes a descriptor for every CPU. Where those run out, a thread's CPU time is still sampled. */
 static struct error *follow_switches(struct collector *collector, uint32_t pid, uint32_t tid)
 {
@@ -215,7 +228,7 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
     CLEANUP(id_list_deinit) struct id_list threads = {0};
     TRY(proc_list_threads(pid, &threads));
     VECTOR_EACH(tid, &threads.ids)
-        TRY(follow_thread(collector, *tid));
+        TRY(explain_shortage(collector, follow_thread(collector, *tid), threads.ids.count));
     VECTOR_EACH(tid, &threads.ids)
         TRY(collector->waits ? follow_switches(collector, pid, *tid) : NULL);
     return collector->waits ? perf_waits_note_others(collector->waits, pid) : NULL;

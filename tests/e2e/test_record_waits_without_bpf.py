@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import resource
 import subprocess
 
 import pytest
@@ -99,3 +100,19 @@ def test_all_processes(dwell, build):
     waits = dwell.folded("--metric", "wait")
     assert waits.processes == {"blockers"}
     assert waits.calling(r"main;...;nap;...;\[wait:sleep\]").total > 700 * MILLISECOND
+
+
+def test_a_shortage_of_descriptors_says_what_to_do(perf, build, spawn):
+    target = spawn(*perf.wrapper, build("pauses.c"), 100, "hang", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+
+    def attach(soft, hard, **options):
+        limited = perf.under(*perf.wrapper, "prlimit", f"--nofile={soft}:{hard}")
+        return limited("record", "-p", target.pid, "-d", "100ms", **options).stderr
+
+    refusal = attach(150, 150, status=2)
+    needed = int(re.search(r"its 101 threads .* raise `ulimit -Hn` well above (\d+), or record as root", refusal)[1])
+    if needed + 200 > resource.getrlimit(resource.RLIMIT_NOFILE)[1]:
+        pytest.skip("the hard limit on descriptors is too low for this many CPUs")
+    assert "waits of them all; raise `ulimit -Hn`" in attach(150, needed)
+    assert "ulimit" not in attach(150, needed + 200)
