@@ -10,7 +10,7 @@ struct export_settings {
     const char *format, *output, *title, *binary;
     const char *source;
     struct code_options code;
-    bool no_source, no_code;
+    struct omissions omit;
     struct reading_settings reading;
 };
 
@@ -36,8 +36,8 @@ static struct error *write_view(struct export_settings *settings, const struct f
     TRY(code_options_read(&settings->code, &settings->reading, &search, &code));
     CLEANUP(downloads_end) struct downloads downloads;
     downloads_begin(&downloads, &settings->reading.downloads, &search);
-    code.sources.downloader = settings->no_source ? NULL : search.downloader;
-    code.no_source = settings->no_source;
+    code.sources.downloader = settings->omit.source ? NULL : search.downloader;
+    code.no_source = settings->omit.source;
 
     CLEANUP(output_deinit) struct output output = {0};
     CLEANUP(warnings_deinit) struct warnings notes = {0};
@@ -46,15 +46,14 @@ static struct error *write_view(struct export_settings *settings, const struct f
     if (format->is_binary && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
     TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source,
-                                                    settings->no_code ? NULL : &code, &source_lines, settings->binary,
+                                                    settings->omit.code ? NULL : &code, &source_lines, settings->binary,
                                                     &notes}));
     TRY(output_commit(&output));
     downloads_end(&downloads);
     for (size_t i = 0; i < notes.count; i++)
         command_note("%s", notes.messages[i]);
     if (source_lines)
-        command_note("%s holds %zu lines of source code; 'dwell export --no-source' leaves them out", output.name,
-                     source_lines);
+        command_note("%s holds %zu lines of source code; --no-source leaves them out", output.name, source_lines);
     return NULL;
 }
 
@@ -92,16 +91,17 @@ bool export_recognises(const char *name)
     return format && !is_native(format);
 }
 
-int export_file(const char *from, const char *to)
+int export_file(const char *from, const char *to, struct omissions omit)
 {
-    return output_status(export(&(struct export_settings){.output = to, .reading.downloads.off = true}, 1, &from));
+    struct export_settings settings = {.output = to, .omit = omit, .reading.downloads.off = true};
+    return output_status(export(&settings, 1, &from));
 }
 
-struct error *export_profile(const struct profile *profile, const char *to)
+struct error *export_profile(const struct profile *profile, const char *to, struct omissions omit)
 {
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(view_create(profile, &(struct selection){0}, &view));
-    return write_view(&(struct export_settings){.output = to, .reading.downloads.off = true},
+    return write_view(&(struct export_settings){.output = to, .omit = omit, .reading.downloads.off = true},
                       format_writer_for_path(to), view);
 }
 
@@ -132,8 +132,7 @@ static const struct command_option options[] = {
 };
 
 static const struct command_option code_options[] = {
-    {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave out the text of source files"},
-    {"no-code", 0, OPTION_FLAG, FIELD(no_code), NULL, "leave out the assembly too"},
+    OMISSION_OPTIONS(FIELD(omit)),
     CODE_OPTIONS(FIELD(code)),
     {0},
 };
@@ -147,7 +146,7 @@ const struct command export_command = {
                 "dwell export run1.dwell run2.dwell -o both.dwell\n"
                 "dwell export --time 10s..20s --process redis -o part.dwell\n",
     .groups = (const struct option_group[]){{"Options", options},
-                                            {"The hottest functions' code, in html", code_options},
+                                            {OMISSIONS_TITLE, code_options},
                                             {READING_TITLE, reading_options, FIELD(reading)},
                                             {0}},
     .settings_bytes = sizeof(struct export_settings),

@@ -12,6 +12,7 @@ struct session {
     struct supervisor supervisor;
     struct output_file output;
     bool exports; /* the output's name asks for another format, which is made from a temporary profile at the end */
+    struct omissions omit;
     struct download_settings *downloads;
     bool downloads_later; /* the output is a file, to which names can be added at the end */
     struct recorder_progress progress;
@@ -46,9 +47,9 @@ static struct error *record(struct session *session)
 
 static bool export_recording(struct session *session)
 {
-    struct error *error = output_file_keep_old(session->output.path);
-    if ((error ? command_fail(error) : export_file(session->output.temporary.path, session->output.path)) ==
-        STATUS_DONE)
+    const char *path = session->output.path;
+    struct error *error = output_file_keep_old(path);
+    if ((error ? command_fail(error) : export_file(session->output.temporary.path, path, session->omit)) == STATUS_DONE)
         return true;
     command_note("the recording is kept as %s", session->output.temporary.path);
     free(TAKE(session->output.temporary.path));
@@ -89,7 +90,8 @@ static int run_session(struct session *session)
     status_print_warnings(&session->warnings);
     status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
     if (session->downloads_later && session->progress.samples.all)
-        record_add_downloads(&session->output, session->exports, session->downloads, *session->settings.search);
+        record_add_downloads(&session->output, session->exports ? &session->omit : NULL, session->downloads,
+                             *session->settings.search);
     print_next_step(session);
     return ending == ENDING_TIME_IS_UP ? STATUS_DONE : status;
 }
@@ -115,6 +117,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     struct session session = {
         .settings = {.target = &target, .search = &search},
         .output = {.fd = -1},
+        .omit = options->omit,
         .downloads = &options->downloads,
         .supervisor = supervisor_of(operand_count),
     };

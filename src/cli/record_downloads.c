@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "cli/export.h"
 #include "cli/output.h"
 #include "format/format.h"
 #include "profile/writer.h"
@@ -28,8 +27,8 @@ static struct error *check_unreplaced(const char *path, const struct stat *befor
     return NULL;
 }
 
-static struct error *add_downloads(struct output_file *output, bool exported, struct download_settings *settings,
-                                   struct debug_search *search)
+static struct error *add_downloads(struct output_file *output, const struct omissions *exported,
+                                   struct download_settings *settings, struct debug_search *search)
 {
     struct stat result;
     if ((exported ? stat(output->path, &result) : fstat(output->fd, &result)) != 0)
@@ -48,11 +47,11 @@ static struct error *add_downloads(struct output_file *output, bool exported, st
     if (!changed)
         return NULL;
     TRY(check_unreplaced(output->path, &result));
-    return exported ? export_profile(profile, output->path) : replace_recording(output->path, profile);
+    return exported ? export_profile(profile, output->path, *exported) : replace_recording(output->path, profile);
 }
 
-void record_add_downloads(struct output_file *output, bool exported, struct download_settings *settings,
-                          struct debug_search search)
+void record_add_downloads(struct output_file *output, const struct omissions *exported,
+                          struct download_settings *settings, struct debug_search search)
 {
     CLEANUP(error_free_pointer) struct error *error = add_downloads(output, exported, settings, &search);
     if (error)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "cli/downloads.h"
+#include "cli/export.h"
 #include "record/output_file.h"
 
 /*
- * Downloads the debug files that the recording in `output` lacks, and replaces the result in one step. If `exported`,
- * that result is in another format, and the temporary recording is removed. A failure is printed, and leaves the
- * first result.
+ * Downloads the debug files that the recording in `output` lacks, and replaces the result in one step. Unless
+ * `exported` is NULL, that result is in another format, written with those omissions, and the temporary recording is
+ * removed. A failure is printed, and leaves the first result.
  */
-void record_add_downloads(struct output_file *output, bool exported, struct download_settings *settings,
-                          struct debug_search search);
+void record_add_downloads(struct output_file *output, const struct omissions *exported,
+                          struct download_settings *settings, struct debug_search search);

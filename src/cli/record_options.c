@@ -30,6 +30,11 @@ static const struct command_option recording_options[] = {
     {0},
 };
 
+static const struct command_option page_options[] = {
+    OMISSION_OPTIONS(FIELD(omit)),
+    {0},
+};
+
 static const struct command_option rare_options[] = {
     {"call-stacks", 'g', OPTION_FLAG, FIELD(ignored_flag), NULL, "as in perf; stacks are always recorded"},
     {"call-graph", 0, OPTION_STRING, FIELD(ignored_text), "MODE", "likewise"},
@@ -41,6 +46,7 @@ static const struct command_option rare_options[] = {
 const struct option_group record_option_groups[] = {
     {TARGETS_TITLE, target_options},
     {"Recording", recording_options},
+    {OMISSIONS_TITLE, page_options},
     {"Seldom needed", rare_options},
     {0},
 };

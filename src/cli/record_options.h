@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/downloads.h"
+#include "cli/export.h"
 #include "record/recorder.h"
 
 struct record_options {
@@ -12,6 +13,7 @@ struct record_options {
     struct target_request target;
     const char *sysroot;
     struct download_settings downloads;
+    struct omissions omit;
     bool check_walks;
     bool ignored_flag;
     const char *ignored_text;
