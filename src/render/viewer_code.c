@@ -123,8 +123,8 @@ static int compare_heat(const void *first, const void *second)
 }
 
 /*
- * A stack's weight goes to its innermost user function, and to those that this is inlined into. A wait, whose innermost
- * functions are always the C library's, goes to the program's own.
+ * A stack's weight goes to its innermost user function, and to those that this is inlined into. If they are the C
+ * library's, it also goes to the program's own that called them. A wait goes to the program's own alone.
  */
 static void rank_frames(const struct view *view, struct heat *heat)
 {
@@ -132,14 +132,15 @@ static void rank_frames(const struct view *view, struct heat *heat)
     for (size_t row = 0; row < view->frames.count; row++)
         heat[row].frame = &view->frames.items[row];
     for (uint32_t leaf = 1; leaf < view->stacks.count; leaf++) {
-        bool waits = view->frames.items[stacks[leaf].frame].kind == FRAME_WAIT;
+        bool seeks_own = view->frames.items[stacks[leaf].frame].kind == FRAME_WAIT;
         for (uint32_t row = leaf; row && stacks[leaf].samples; row = stacks[row].caller) {
             const struct view_frame *frame = &view->frames.items[stacks[row].frame];
-            if ((frame->kind != FRAME_USER && frame->kind != FRAME_UNNAMED) || (waits && frame_is_runtime(frame)))
+            if ((frame->kind != FRAME_USER && frame->kind != FRAME_UNNAMED) || (seeks_own && frame_is_runtime(frame)))
                 continue;
             heat[stacks[row].frame].weight += stacks[leaf].weight;
-            if (!frame->inlined)
+            if (!frame->inlined && !frame_is_runtime(frame))
                 break;
+            seeks_own |= !frame->inlined;
         }
     }
     qsort(heat, view->frames.count, sizeof(*heat), compare_heat);

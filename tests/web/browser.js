@@ -65,6 +65,7 @@ export function buildProgram(name, source) {
     const program = join(folder, name), output = `${program}.dwell`;
     execFileSync("cc", ["-O2", "-g", "-D_GNU_SOURCE", "-pthread", fileURLToPath(source), "-o", program]);
     return {
+        program,
         record(/** @type {string[]} */ ...args) {
             dwell(["record", "-o", output, "--", program, ...args]);
             return readFileSync(output);

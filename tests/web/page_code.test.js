@@ -1,8 +1,9 @@
 // Source and assembly, in an exported file and from the server.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 
 import { formatPercent, formatValue } from "../../web/common/numbers.js";
 import { CANNOT_RECORD, buildProgram, dwell, open, openPage, publish } from "./browser.js";
@@ -23,8 +24,25 @@ int main(void)
     return 0;
 }
 `;
+/** Its hottest function has no source. */
+const NAPPER = `#include <unistd.h>
+static void spin(void);
+int main(void)
+{
+    spin();
+    for (int i = 0; i < 300; i++)
+        usleep(1000);
+}
+#line 1 "/nowhere/spin.c"
+__attribute__((noinline)) static void spin(void)
+{
+    for (volatile long i = 1, sum = 0; i < 20000000; i++)
+        sum += sum / i + 1;
+}
+`;
 const OPTIONS = { skip: CANNOT_RECORD };
-const profile = CANNOT_RECORD ? Buffer.of() : buildProgram("churn", new URL(publish("c", SOURCE))).record();
+const churn = buildProgram("churn", new URL(publish("c", SOURCE)));
+const profile = CANNOT_RECORD ? Buffer.of() : churn.record();
 
 /** @param {Page} page */
 async function hottestLine(page) {
@@ -65,6 +83,28 @@ test("--no-source and --no-code leave them out", OPTIONS, async () => {
     assert.match(await wordsOf(page.locator(".code-view")), /\bdiv\b.*no source code/);
     const bare = await openPage(profile, { hash: "#view=code", args: ["--no-code"] });
     await bare.getByText("exported without code").waitFor();
+});
+
+test("record takes --no-source and --no-code too", OPTIONS, async () => {
+    for (const [option, words] of [["--no-source", "as --no-source asked"], ["--no-code", "exported without code"]]) {
+        const address = publish("html", "");
+        dwell(["record", option, "-o", fileURLToPath(address), "--", churn.program]);
+        await (await open(`${address}#view=code`)).getByText(words).waitFor();
+    }
+});
+
+test("a program that mostly waits opens on its own code, with source or without", OPTIONS, async (context) => {
+    const source = new URL(publish("c", NAPPER)), naps = buildProgram("napper", source).record();
+    const opening = async (/** @type {Page} */ page) => {
+        await hottestLine(page);
+        return page.getByLabel("Function", { exact: true }).locator(":checked").textContent();
+    };
+    const { address, stop } = await startViewer(fileURLToPath(publish("dwell", naps)));
+    context.after(stop);
+    assert.equal(await opening(await openPage(naps, { hash: "#view=code" })), "main");
+    assert.equal(await opening(await open(`${address}#view=code`, {}, address)), "main");
+    rmSync(source);
+    assert.equal(await opening(await openPage(naps, { hash: "#view=code" })), "spin");
 });
 
 test("the server annotates any function for the range, and takes no paths", OPTIONS, async (context) => {

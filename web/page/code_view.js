@@ -13,6 +13,10 @@ import { Rows, row } from "./rows.js";
 const ROW_HEIGHT = 19;
 const FEW_SAMPLES = 100;
 const MAX_LISTED_FUNCTIONS = 100;
+/** Each may be a request to the server. */
+const MAX_TRIED_FUNCTIONS = 8;
+/** The tab opens on a function of the C library only if its own code has this share of the selection. */
+const LEAST_RUNTIME_SHARE = 0.05;
 
 class Pane {
     /**
@@ -91,6 +95,8 @@ class CodeScreen {
         this.request = "";
         this.isLoading = false;
         this.shownName = "";
+        /** The frames that have turned out to have no source. @type {Set<number>} */
+        this.sourceless = new Set();
         element.append(make("div", "bar", this.picker, this.facts), this.notes, this.notice, this.panes,
             make("footer", "faint", holdings(app)));
     }
@@ -106,8 +112,17 @@ class CodeScreen {
         return app.remember("code frames", [tree], () => hottestFrames(app).slice(0, MAX_LISTED_FUNCTIONS));
     }
 
+    /** Until a function is chosen: the hottest that has source, or else the hottest of the program's own. */
+    get opening() {
+        const { app: { profile, tree, selection }, offered } = this, { runtime } = profile.frames;
+        const worthy = offered.filter((frame) => (
+            !runtime[frame] || tree.functions.self[frame] >= LEAST_RUNTIME_SHARE * selection.total));
+        return worthy.slice(0, MAX_TRIED_FUNCTIONS).find((frame) => !this.sourceless.has(frame)) ??
+            offered.find((frame) => !runtime[frame]) ?? offered[0];
+    }
+
     update() {
-        const { app, offered } = this, { name } = app.profile.frames, frame = app.state.frame || offered[0];
+        const { app, offered } = this, { name } = app.profile.frames, frame = app.state.frame || this.opening;
         app.remember("code picker", [offered, frame], () => fill(this.picker, ...[...new Set([frame, ...offered])]
             .filter(Boolean).map((one) => new Option(name[one].slice(0, 200), String(one), false, one === frame))));
         this.picker.hidden = !frame;
@@ -116,22 +131,26 @@ class CodeScreen {
         if (request === this.request || this.isLoading) return;
         this.request = request;
         const hasCode = app.profile.pack.about.servesCode || embeddedCode(app.profile);
-        if (frame) this.load(name[frame]);
+        if (frame) this.load(frame);
         else this.show(hasCode ? "There are no samples in user code." : NO_CODE);
     }
 
     /**
      * One at a time, so that a drag does not queue requests up.
-     * @param {string} name
+     * @param {number} frame
      */
-    async load(name) {
+    async load(frame) {
+        const { app } = this, name = app.profile.frames.name[frame];
         this.isLoading = true;
         if (name !== this.shownName) this.show("Reading the code…");
-        const listing = await loadListing(this.app, name)
+        const listing = await loadListing(app, name)
             .catch((error) => `The code cannot be shown: ${error.message}`);
         this.isLoading = false;
-        this.show(listing);
-        this.shownName = name;
+        if (typeof listing === "string" || listing.files.every(({ problem }) => problem)) this.sourceless.add(frame);
+        if ((app.state.frame || this.opening) === frame) {
+            this.show(listing);
+            this.shownName = name;
+        } else this.request = "";
         this.update();
     }
 
@@ -200,17 +219,19 @@ class CodeScreen {
 
 /**
  * User functions by the cost of their own code and of the kernel's work for them; then those that waited.
+ * The C library's cost also counts for the program's function that called it.
  * @param {App} app
  */
 function hottestFrames({ profile: { frames }, tree: { shape, self } }) {
     const [running, waiting] = [0, 1].map(() => new Float64Array(frames.name.length));
     for (let leaf = 1; leaf < shape.count; leaf++) {
         const waits = frames.kind[shape.frame[leaf]] === KIND.wait;
-        for (let node = leaf; node && self[leaf]; node = shape.parent[node]) {
+        for (let node = leaf, seeksOwn = waits; node && self[leaf]; node = shape.parent[node]) {
             const frame = shape.frame[node], kind = frames.kind[frame];
-            if ((kind !== KIND.user && kind !== KIND.unnamed) || (waits && frames.runtime[frame])) continue;
+            if ((kind !== KIND.user && kind !== KIND.unnamed) || (seeksOwn && frames.runtime[frame])) continue;
             (waits ? waiting : running)[frame] += self[leaf];
-            break;
+            if (!frames.runtime[frame]) break;
+            seeksOwn = true;
         }
     }
     return [...running.keys()].filter((frame) => running[frame] || waiting[frame])
@@ -247,7 +268,7 @@ function holdings({ profile }) {
     const embedded = embeddedCode(profile);
     if (!embedded) return "";
     const functions = counted(new Set(embedded.listings.map(({ name }) => name)).size, "function");
-    const source = embedded.sourceLines ? "with their source code; 'dwell export --no-source' leaves that out"
+    const source = embedded.sourceLines ? "with their source code; --no-source leaves that out"
         : `and no source code${embedded.noSource ? ", as --no-source asked" : ""}`;
     return `This file holds the assembly of the hottest ${functions}, ${source}.`;
 }
