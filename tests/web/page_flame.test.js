@@ -58,7 +58,7 @@ test("a wait has the SVG's colour at any density and width, and a lighter one in
     await page.waitForFunction(() => Number(document.querySelector(".flame-graph canvas")?.clientWidth) < 400);
     assert.equal(await colourAt(page, 4, 0.78), "#882255");
     await press(page, "d");
-    assert.equal(await colourAt(page, 4, 0.78), "#b52e72");
+    assert.equal(await colourAt(page, 4, 0.78), "#b32481");
 });
 
 test("frames too narrow to draw are reached by zooming to them", async () => {

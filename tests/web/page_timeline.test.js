@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
 import { openPage, publish } from "./browser.js";
-import { footerOf, press, wordsOf } from "./page.js";
+import { colourAt, footerOf, press, wordsOf } from "./page.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -61,7 +61,7 @@ test("busy threads come first, names stay text, and an idle pool is one row unti
 test("an exact wait is solid and has its length; sampled ones are hatched and approximate", async () => {
     const page = await openPage(WALL);
     assert.deepEqual(await coloursAt(page, 5, 0.2), ["234,138,32"]);
-    assert.deepEqual(await coloursAt(page, 5, 0.5), ["17,119,51"]);
+    assert.deepEqual(await coloursAt(page, 5, 0.5), ["7,113,30"]);
     assert.ok((await coloursAt(page, 25, 0.5)).length > 1);
     assert.match(await wordsOf(page.locator(".timeline-view .legend")), /estimated running lock disk condition/);
     assert.match(await hover(page, 0, 0.5), /^boss 10 At \d+.* Waits disk, 300 ms In nap ← main$/);
@@ -91,6 +91,38 @@ test("the keyboard selects a range and a thread, and zooms, and the address keep
     assert.match(await hover(page, 0, 0.5), /At (19.9|20.0)\d ms/);
     await press(page, "0");
     assert.match(await hover(page, 0, 0.9), /sort/);
+});
+
+test("a search's share and marks follow the range, the threads and the direction", async () => {
+    const page = await openPage(WALL, { hash: "#view=flame&metric=cpu&search=sort" });
+    const marked = async (/** @type {number} */ row) => (
+        Promise.all([0.1, 0.5, 0.9].map(async (share) => await colourAt(page, row, share) === "#7326b8")));
+    await page.getByText("25.1% (301 ms) in 1 function").waitFor();
+    assert.deepEqual(await marked(3), [false, true, false]);
+    await page.getByRole("option", { name: "boss" }).click();
+    await page.getByText("42.9% (301 ms) in 1 function").waitFor();
+    assert.deepEqual(await marked(3), [false, false, true]);
+    await page.evaluate(() => location.hash += "&from=300000000&until=1000000000");
+    await page.getByText("75.0% (300 ms) in 1 function").waitFor();
+    assert.deepEqual(await marked(3), [true, true, false]);
+
+    await press(page, "b");
+    await page.getByText("75.0% (300 ms) in 1 function").waitFor();
+    assert.deepEqual([await marked(1), await marked(2)], [[true, true, false], [false, false, false]]);
+    await page.getByRole("searchbox").fill("main");
+    await page.getByText("100.0% (400 ms) in 1 function").waitFor();
+    assert.deepEqual([await marked(1), await marked(2)], [[false, false, false], [true, true, true]]);
+    await page.getByRole("searchbox").fill("chat");
+    await page.getByText("No match").waitFor();
+    assert.deepEqual(await marked(1), [false, false, false]);
+});
+
+test("the summary is not made anew by changes that it does not show, and its links keep up", async () => {
+    const page = await openPage(WALL), link = await page.getByRole("link", { name: "parse" }).first().elementHandle();
+    await press(page, "+", "W");
+    assert.ok(await link?.evaluate((element) => element.isConnected));
+    await link?.hover();
+    assert.match(await link?.getAttribute("href") ?? "", /view=functions.*left=\d+.*lanes=many/);
 });
 
 test("without waits the timeline shows CPU load, and does not guess at the gaps", async () => {

@@ -17,10 +17,11 @@ import { Tree } from "./tree.js";
  * @property {string} title
  * @property {(profile: Profile) => boolean} [suits] whether it is offered at all
  * @property {[keys: string, action: string][]} [keys] for the help
+ * @property {(keyof State)[]} [owns] of a panel: the fields of the state that no other view reads
  * @property {(element: HTMLElement, app: App) => Screen} create called when it is first shown
  *
  * @typedef {object} Screen
- * @property {() => void} update called while it is shown, after any change of the state, its size or the theme
+ * @property {() => void} update called while it is shown, after a change of the state, its size or the theme
  * @property {(key: string, event: KeyboardEvent) => boolean} [press] returns whether the key was for it
  */
 
@@ -36,6 +37,7 @@ export class App {
         this.state = this.readAddress();
         /** @type {Map<string, {inputs: unknown[], result: any}>} */
         this.results = new Map();
+        /** @type {(changes?: Partial<State>) => void} */
         this.onChange = () => {};
         this.addressTimer = 0;
         addEventListener("popstate", () => {
@@ -66,7 +68,7 @@ export class App {
         this.state = { ...this.state, ...changes };
         const hash = formatState(this.state, this.defaults);
         if (hash !== before) history.pushState(null, "", hash);
-        this.onChange();
+        this.onChange(changes);
     }
 
     /**
@@ -77,11 +79,12 @@ export class App {
         this.state = { ...this.state, ...changes };
         // Browsers refuse more than a few changes of the address a second.
         this.addressTimer ||= window.setTimeout(() => this.replaceAddress(), 300);
-        this.onChange();
+        this.onChange(changes);
     }
 
     /**
      * The properties of a link that changes the state, and that can also be copied or opened in another tab.
+     * Its address catches up with the state when it is reached, so a link need not be made anew at each change.
      * @param {Partial<State>} changes
      */
     link(changes) {
@@ -90,7 +93,10 @@ export class App {
             event.preventDefault();
             this.set(changes);
         };
-        return { href: formatState({ ...this.state, ...changes }, this.defaults), onclick };
+        const address = () => formatState({ ...this.state, ...changes }, this.defaults);
+        const refresh = (/** @type {Event} */ { currentTarget }) => (
+            /** @type {Element} */ (currentTarget).setAttribute("href", address()));
+        return { href: address(), onclick, onfocus: refresh, onpointerenter: refresh, onpointerdown: refresh };
     }
 
     replaceAddress() {
@@ -117,7 +123,7 @@ export class App {
 
     get selection() {
         const { metric, from, until, threads, idle } = this.state;
-        const inputs = [metric, from, until, threads.join(), idle];
+        const inputs = [metric, from, until, this.remember("threads", [threads], () => threads.join()), idle];
         return this.remember("selection", inputs, () => select(this.profile, this.state));
     }
 

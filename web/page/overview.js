@@ -11,7 +11,7 @@ import { findWaitSites, largestFirst } from "./sites.js";
  */
 
 /** The look of time on the CPU, beside those of the causes. */
-export const RUNNING = "user";
+export const RUNNING = "running";
 
 export class Overview {
     /** @param {App} app */
@@ -34,6 +34,9 @@ export class Overview {
 
         this.runningSamples = 0;
         this.threads = this.groupThreads(this.sumThreads(selection));
+        const rows = this.threads.flatMap((group) => group.rows);
+        this.threadCount = this.countThreads(rows);
+        this.idleCount = this.countThreads(rows.filter((row) => profile.threads.idle[row]));
     }
 
     /**

@@ -29,7 +29,7 @@ export class SearchIndex {
         this.first = first;
         this.end = end;
         this.present = tree.functions.present;
-        /** By place, the first from there on that the latest search found. Fresh memory would cost more than finding. */
+        /** By place, the first from there on that the latest search found. Fresh memory costs more than finding. */
         this.next = new Int32Array(places + 1).fill(places);
     }
 }

@@ -34,7 +34,7 @@ export class Shell {
                 make("button", { ariaLabel: "Keys", title: "Keys (?)", onclick: () => this.showHelp() }, "?")),
             this.toolbar.element, this.above, this.main, this.help);
 
-        app.onChange = () => this.update();
+        app.onChange = (changes) => this.onChange(Object.keys(changes ?? {}));
         addEventListener("keydown", (event) => this.onKey(event));
         // So that Enter and Space go on to the view after a click, and do not repeat the click.
         addEventListener("click", ({ detail, target }) => {
@@ -68,6 +68,15 @@ export class Shell {
             this.screens.set(view, known = { element, screen: view.create(element, this.app) });
         }
         return known.screen;
+    }
+
+    /** @param {string[]} fields of the state that were set; none if that is not known */
+    onChange(fields) {
+        const owner = fields.length && this.panels.find(({ owns }) => (
+            fields.every((field) => owns?.some((owned) => owned === field))));
+        if (!owner) return this.update();
+        hideTooltip();
+        return this.screenOf(owner, this.above).update();
     }
 
     update() {

@@ -153,8 +153,8 @@ export const summaryView = {
         return {
             update() {
                 const overview = app.remember("overview", [app.tree], () => new Overview(app));
-                // Links carry the state, and swatches the theme. A mere change of size must not take the focus away.
-                app.remember("summary", [overview, app.state, paintOf(RUNNING)], () => draw(overview));
+                // Names show the search, and swatches the theme. A mere change of size must not take the focus away.
+                app.remember("summary", [overview, app.matches, paintOf(RUNNING)], () => draw(overview));
             },
         };
     },

@@ -54,11 +54,10 @@ function duration({ profile: { about }, state }) {
  * @param {App} app
  * @param {Overview} overview
  */
-export function headline(app, overview) {
+export function headline(app, { threadCount: threads }) {
     const { metric } = app.state, { total } = app.selection;
     const what = new Map([["wall", "of thread time"], ["cpu", "on the CPU"], ["wait", "of waiting"],
         ["blame", "of waiting for locks"]]).get(metric) ?? (app.unit === "count" ? metric : `of ${metric}`);
-    const threads = overview.countThreads(overview.threads.flatMap((group) => group.rows));
     return [make("b", {}, app.amount(total)), ` ${what}`, threads > 0 && `, by ${counted(threads, "thread")}`,
         duration(app) > 0 && ` in ${formatValue(duration(app), "nanoseconds")}`];
 }
@@ -101,7 +100,8 @@ function describeWait(app, { cause, total, sites: [site] }, isBlame) {
 function describeHolder(app) {
     const { profile, shape, state } = app;
     if (state.threads.length) return null;
-    const [blame] = findWaitSites(new Tree(profile, shape, select(profile, { ...state, metric: "blame" })), true);
+    const [blame] = app.remember("holders", [app.tree], () => (
+        findWaitSites(new Tree(profile, shape, select(profile, { ...state, metric: "blame" })), true)));
     if (!blame?.sites[0].frame) return null;
     const [{ frame, total }] = blame.sites;
     const waited = make("b", {}, app.amount(total));
@@ -115,13 +115,11 @@ function describeHolder(app) {
  * @returns {Child[][]}
  */
 export function findings(app, overview) {
-    const { causes, running, isBlame } = overview, elapsed = duration(app);
+    const { causes, running, isBlame, idleCount: idle } = overview, elapsed = duration(app);
     const least = NOTABLE_SHARE * (elapsed || running);
     const notable = causes.filter(({ cause, total }) => HINDRANCES.includes(cause) && total >= least);
     const waits = notable.length || running > elapsed / 2 ? notable.slice(0, 3) : causes.slice(0, 1);
     const cpus = ["cpu", "wall"].includes(app.state.metric) && elapsed ? running / elapsed : 0;
-    const rows = overview.threads.flatMap((group) => group.rows);
-    const idle = overview.countThreads(rows.filter((row) => app.profile.threads.idle[row]));
     /** @type {(Child[] | null)[]} */
     const sentences = [
         cpus >= 0.005 ? ["It kept ", make("b", {}, cpus.toFixed(2)), " CPUs busy on average."] : null,

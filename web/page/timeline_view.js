@@ -291,6 +291,7 @@ export const timelineView = {
     id: "timeline",
     title: "Timeline",
     suits: ({ about, samples }) => about.hasTimes && samples.time.length > 0,
+    owns: ["left", "right", "byStart", "pools"],
     keys: [
         ["+ - 0", "zoom in, out, or to the whole"],
         ["[ ]", "earlier or later"],
