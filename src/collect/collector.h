@@ -10,6 +10,12 @@
 
 struct collector;
 
+enum heap_source {
+    HEAP_NOT_RECORDED,
+    HEAP_BY_HOOK,    /* which is preloaded into a command */
+    HEAP_BY_UPROBES, /* needs BPF */
+};
+
 struct collector_settings {
     enum collector_kind kind; /* COLLECTOR_BPF or COLLECTOR_PERF */
     enum sampler_scope scope;
@@ -18,13 +24,16 @@ struct collector_settings {
     uint64_t period_ns;    /* of the CPU's clock, and the length below which waits are sampled */
     bool waits, syscalls;
     bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
-    bool user_only;      /* for the perf collector */
-    bool always_copy;    /* for the BPF collector */
+    enum heap_source heap;
+    uint64_t alloc_interval_bytes; /* on average between samples; 0 for every call */
+    bool user_only;                /* for the perf collector */
+    bool always_copy;              /* for the BPF collector */
 };
 
 struct collector_losses {
     uint64_t samples, events, throttles;
     uint64_t wait_ns, threads, tallies;
+    uint64_t blocks, frees;
 };
 
 /* From here on mappings are announced, so /proc can be read without a gap. */

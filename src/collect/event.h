@@ -10,12 +10,15 @@
 
 enum event_kind {
     EVENT_SAMPLE,
-    EVENT_WAIT,    /* a wait has ended, or a survey has found it going on */
-    EVENT_WAKING,  /* this thread ends another's wait, whose EVENT_WAIT will follow */
-    EVENT_ALIVE,   /* a survey has seen the thread, or its life has just ended */
-    EVENT_TALLY,   /* what a thread has added to a total lately; its time is when that was read */
-    EVENT_MAPPING, /* executable memory has appeared */
-    EVENT_FORK,    /* a process, or a thread if `pid` is the parent's */
+    EVENT_WAIT,   /* a wait has ended, or a survey has found it going on */
+    EVENT_WAKING, /* this thread ends another's wait, whose EVENT_WAIT will follow */
+    EVENT_ALIVE,  /* a survey has seen the thread, or its life has just ended */
+    EVENT_TALLY,  /* what a thread has added to a total lately; its time is when that was read */
+    EVENT_ALLOCATION,
+    EVENT_FREE,       /* it has no stack, and may be of a block that was never reported */
+    EVENT_FREES_LOST, /* any block that this process holds may have been freed unseen; all processes, if `pid` is 0 */
+    EVENT_MAPPING,    /* executable memory has appeared */
+    EVENT_FORK,       /* a process, or a thread if `pid` is the parent's */
     EVENT_EXEC,
     EVENT_RENAME,
     EVENT_EXIT,
@@ -72,6 +75,13 @@ struct raw_life {
     bool ended;
 };
 
+struct raw_block {
+    uint64_t address;
+    uint64_t size_bytes; /* of a free: 0, unless it is a range that was unmapped */
+    bool mapped;         /* by the program's own mmap */
+    bool untracked;      /* its freeing will not be reported */
+};
+
 /* As struct profile_tally. */
 struct raw_tally {
     enum tally_kind kind;
@@ -87,10 +97,11 @@ struct event {
     uint32_t pid, tid;
     union {
         struct {
-            struct raw_sample sample; /* also of a wait and a waking */
+            struct raw_sample sample; /* also of a wait, a waking and an allocation */
             union {
                 struct raw_wait wait;
                 struct raw_waking waking;
+                struct raw_block block; /* also of a free */
             };
         };
         struct raw_life life;

@@ -68,6 +68,8 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->subjects);
     vector_deinit(&profile->waits);
     vector_deinit(&profile->tallies);
+    vector_deinit(&profile->blocks);
+    vector_deinit(&profile->footprints);
     free(profile);
 }
 

@@ -9,6 +9,7 @@
 #include "base/index.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "profile/block.h"
 #include "profile/tally.h"
 #include "profile/truncation.h"
 #include "profile/wait.h"
@@ -115,16 +116,20 @@ enum profile_counter {
     COUNTER_LOST_WAIT_NS = 5,   /* the weight of the waits among the lost samples */
     COUNTER_LOST_THREADS = 6,   /* threads whose waits were not recorded, because a table was full */
     COUNTER_LOST_TALLIES = 7,   /* calls and migrations that were not counted, likewise */
+    COUNTER_LOST_BLOCKS = 8,    /* sampled allocations for which there was no room */
+    COUNTER_LOST_FREES = 9,
     COUNTER_COUNT
 };
 
 struct profile_info {
     enum collector_kind collector;
-    bool complete;                /* false if the recording was cut off or the file is damaged */
-    bool has_times;               /* whether samples have a time */
-    bool has_gaps;                /* merged from recordings with time between them */
-    bool user_only;               /* time in the kernel was not sampled, for lack of privileges */
-    bool has_waits, has_syscalls; /* whether they were recorded, even if there were none */
+    bool complete;                 /* false if the recording was cut off or the file is damaged */
+    bool has_times;                /* whether samples have a time */
+    bool has_gaps;                 /* merged from recordings with time between them */
+    bool user_only;                /* time in the kernel was not sampled, for lack of privileges */
+    bool has_waits, has_syscalls;  /* whether they were recorded, even if there were none */
+    bool has_blocks;               /* likewise */
+    uint64_t alloc_interval_bytes; /* on average between samples; 0 for every call */
     uint32_t frequency_hz;
     uint64_t start_unix_ns, duration_ns;
     uint32_t target, kernel_release, architecture; /* strings; `target` reads like "redis-server (pid 12)" */
@@ -149,6 +154,8 @@ struct profile {
     VECTOR(struct profile_subject) subjects;
     VECTOR(struct profile_wait) waits;
     VECTOR(struct profile_tally) tallies;
+    VECTOR(struct profile_block) blocks;
+    VECTOR(struct profile_footprint) footprints;
     struct profile_indexes *indexes; /* private to profile.c */
 };
 

@@ -36,6 +36,7 @@ static void write_counts(struct json *json, const struct summary *summary)
         [COUNTER_THROTTLES] = "throttles",           [COUNTER_WALKS_COMPARED] = "walks_compared",
         [COUNTER_WALKS_DIFFERED] = "walks_differed", [COUNTER_LOST_WAIT_NS] = "lost_wait_ns",
         [COUNTER_LOST_THREADS] = "lost_threads",     [COUNTER_LOST_TALLIES] = "lost_tallies",
+        [COUNTER_LOST_BLOCKS] = "lost_allocations",  [COUNTER_LOST_FREES] = "lost_frees",
     };
     json_integer(json, "processes", summary->processes);
     json_integer(json, "threads", summary->threads);
