@@ -1,129 +1,29 @@
 #include "analysis/recorded_binary.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "object/download.h"
+#include "object/binary_search.h"
 
 enum {
     MIN_STRING_BYTES = 2,
     MAX_STRING_BYTES = 512,
 };
 
-struct wanted {
-    const char *path, *build_id;
-    uint32_t fingerprint;
-};
-
-/* A debug file has the binary's build id, and may have its program headers, but not its code. */
-static bool has_code(const struct elf_file *file)
-{
-    size_t count;
-    const Elf64_Shdr *sections = elf_file_sections(file, &count);
-    for (size_t i = 0; i < count; i++)
-        if (sections[i].sh_flags & SHF_EXECINSTR && sections[i].sh_type == SHT_NOBITS)
-            return false;
-    return true;
-}
-
-static struct error *open_recorded(struct recorded_binary *binary, const struct wanted *wanted, const char *path)
-{
-    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (handle < 0 || fstat(handle, &status) != 0)
-        return error_system(errno, "%s", path);
-    CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
-    TRY(elf_file_open_handle(handle, path, &file));
-    const char *build_id = elf_file_build_id(file);
-    if (strcmp(build_id, wanted->build_id) != 0)
-        return error_new("%s is not the build that was recorded: its build id is %.16s, not %.16s", path,
-                         *build_id ? build_id : "none", *wanted->build_id ? wanted->build_id : "none");
-    if (!*build_id && (!wanted->fingerprint || file_fingerprint(handle) != wanted->fingerprint))
-        return error_new("%s has no build id, and is not provably the file that was recorded", path);
-    if (elf_file_header(file)->e_machine != EM_X86_64 || !has_code(file))
-        return error_new("%s holds no x86-64 code", path);
-    binary->file = TAKE(file);
-    binary->modified_unix_ns = timespec_ns(status.st_mtim);
-    return NULL;
-}
-
-/* The first failure is the one to tell. */
-PRINTF_LIKE(3, 4)
-static void try_path(struct recorded_binary *binary, const struct wanted *wanted, const char *format, ...)
-{
-    if (binary->file)
-        return;
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(path, sizeof(path), format, arguments);
-    va_end(arguments);
-    CLEANUP(error_free_pointer)
-    struct error *error =
-        (size_t)length < sizeof(path) ? open_recorded(binary, wanted, path) : error_new("its path is too long");
-    if (error && !binary->problem.length)
-        buffer_printf(&binary->problem, "%s", error->message);
-}
-
-static void search_for(struct recorded_binary *binary, const struct wanted *wanted, const struct debug_search *search)
-{
-    const char *id = wanted->build_id;
-    if (search->sysroot)
-        try_path(binary, wanted, "%s%s", search->sysroot, wanted->path);
-    try_path(binary, wanted, "%s", wanted->path);
-    for (size_t i = 0; i < search->directory_count; i++) {
-        try_path(binary, wanted, "%s/%s", search->directories[i], path_base_name(wanted->path));
-        try_path(binary, wanted, "%s/%s", search->directories[i], wanted->path);
-        if (debug_is_build_id(id))
-            try_path(binary, wanted, "%s/.build-id/%.2s/%s", search->directories[i], id, id + 2);
-    }
-    if (!binary->file) { /* what is kept as a debug file may be the whole binary */
-        CLEANUP(elf_file_close_pointer) struct elf_file *debug_file = debug_file_find(search, id);
-        if (debug_file)
-            try_path(binary, wanted, "%s", elf_file_path(debug_file));
-    }
-    if (!binary->file)
-        binary->file = download_elf(search->downloader, DOWNLOAD_EXECUTABLE, id, path_base_name(wanted->path));
-    if (binary->file)
-        buffer_clear(&binary->problem);
-    else
-        buffer_printf(&binary->problem, *id ? "; --debug-dir takes a folder that has the recorded build"
-                                            : "; link with --build-id, and any copy will do");
-}
-
-static void open_vdso(struct recorded_binary *binary, const char *build_id)
-{
-    CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
-    error_free(elf_file_open_vdso(&file));
-    if (file && *build_id && strcmp(elf_file_build_id(file), build_id) == 0)
-        binary->file = TAKE(file);
-    else
-        buffer_printf(&binary->problem, "this kernel's vDSO is not the one that was recorded");
-}
-
 static void find_file(struct recorded_binary *binary, const struct profile *profile, const struct profile_binary *row,
                       const struct debug_search *search)
 {
-    struct wanted wanted = {profile_string(profile, row->path), profile_string(profile, row->build_id),
-                            row->fingerprint};
+    struct wanted_binary wanted = {profile_string(profile, row->path), profile_string(profile, row->build_id),
+                                   row->fingerprint};
     if (!row->path)
         buffer_printf(&binary->problem, "this profile has only its name, and no addresses");
     else if (row->flags & BINARY_KERNEL)
         buffer_printf(&binary->problem, "the kernel moves and patches its code at each boot, so no file has what ran");
     else if (row->flags & BINARY_UNREADABLE)
         buffer_printf(&binary->problem, "the code was generated at run time, or its file could not be read then");
-    else if (strcmp(wanted.path, "[vdso]") == 0)
-        open_vdso(binary, wanted.build_id);
     else
-        search_for(binary, &wanted, search);
+        binary->file = binary_search(search, &wanted, &binary->problem, &binary->modified_unix_ns);
 }
 
 struct error *recorded_binary_create(const struct profile *profile, const struct profile_binary *row,

@@ -30,16 +30,13 @@ static void decode_kernel_frames(struct cursor *record, struct raw_sample *sampl
     }
 }
 
-static void decode_sample(struct cursor *record, struct raw_sample *sample)
+void perf_record_decode_user_stack(struct cursor *record, uint64_t register_mask, struct raw_sample *sample)
 {
-    *sample = (struct raw_sample){.outcome = WALK_KERNEL_THREAD};
-    cursor_u64(record); /* the time */
-    decode_kernel_frames(record, sample);
-
+    sample->outcome = WALK_KERNEL_THREAD;
     uint64_t abi = cursor_u64(record);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
-    if (!perf_registers_read(record, &sample->registers) || abi == PERF_SAMPLE_REGS_ABI_32) {
+    if (!perf_registers_read(record, register_mask, &sample->registers) || abi != PERF_SAMPLE_REGS_ABI_64) {
         sample->outcome = WALK_32_BIT;
         return;
     }
@@ -61,17 +58,60 @@ static void decode_sample(struct cursor *record, struct raw_sample *sample)
     }
 }
 
-static void decode_mapping(struct cursor *record, struct mapping_report *mapping)
+static void decode_sample(struct cursor *record, struct raw_sample *sample)
 {
-    mapping->start = cursor_u64(record);
+    *sample = (struct raw_sample){0};
+    cursor_u64(record); /* the time */
+    decode_kernel_frames(record, sample);
+    perf_record_decode_user_stack(record, perf_registers_mask(), sample);
+}
+
+static void decode_mapping(struct cursor *record, struct perf_event_header header, struct mapping_report *mapping)
+{
+    *mapping = (struct mapping_report){.start = cursor_u64(record)};
     mapping->end = mapping->start + cursor_u64(record);
     mapping->file_offset = cursor_u64(record);
-    uint32_t major = cursor_u32(record), minor = cursor_u32(record);
-    mapping->identity = (struct file_identity){.device = makedev(major, minor)};
-    mapping->identity.inode = cursor_u64(record);
-    mapping->identity.generation = cursor_u64(record);
-    cursor_u64(record); /* protection and flags */
+    if (header.type == PERF_RECORD_MMAP2) {
+        uint32_t major = cursor_u32(record), minor = cursor_u32(record);
+        mapping->identity.device = makedev(major, minor);
+        mapping->identity.inode = cursor_u64(record);
+        mapping->identity.generation = cursor_u64(record);
+        cursor_u64(record); /* protection and flags */
+    }
     mapping->path = cursor_string(record).bytes;
+}
+
+/* What follows the ids. */
+static bool decode_change(struct cursor *record, struct perf_event_header header, struct event *ret)
+{
+    switch (header.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        ret->kind = EVENT_MAPPING;
+        decode_mapping(record, header, &ret->mapping);
+        return true;
+    case PERF_RECORD_COMM:
+        ret->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
+        ret->name = cursor_string(record).bytes;
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        ret->kind = header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        ret->parent.pid = ret->tid; /* here the order is pid, ppid, tid, ptid */
+        ret->tid = cursor_u32(record);
+        ret->parent.tid = cursor_u32(record);
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool perf_record_decode_change(struct cursor record, struct event *ret)
+{
+    struct perf_event_header header = read_header(&record);
+    ret->pid = cursor_u32(&record);
+    ret->tid = cursor_u32(&record);
+    return decode_change(&record, header, ret) && !record.failed;
 }
 
 bool perf_record_decode(struct cursor record, struct event *ret)
@@ -83,32 +123,13 @@ bool perf_record_decode(struct cursor record, struct event *ret)
     ret->pid = cursor_u32(&record);
     ret->tid = cursor_u32(&record);
 
-    switch (header.type) {
-    case PERF_RECORD_SAMPLE:
+    if (header.type == PERF_RECORD_SAMPLE) {
         ret->kind = EVENT_SAMPLE;
         decode_sample(&record, &ret->sample);
-        break;
-    case PERF_RECORD_MMAP2:
-        ret->kind = EVENT_MAPPING;
-        decode_mapping(&record, &ret->mapping);
-        break;
-    case PERF_RECORD_COMM:
-        ret->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
-        ret->name = cursor_string(&record).bytes;
-        break;
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        ret->kind = header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
-        ret->parent.pid = ret->tid; /* here the order is pid, ppid, tid, ptid */
-        ret->tid = cursor_u32(&record);
-        ret->parent.tid = cursor_u32(&record);
-        break;
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
+    } else if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
         ret->kind = header.misc & PERF_RECORD_MISC_SWITCH_OUT ? EVENT_SWITCH_OUT : EVENT_SWITCH_IN;
         ret->preempted = header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-        break;
-    default:
+    } else if (!decode_change(&record, header, ret)) {
         return false;
     }
     /* A task outside dwell's PID namespace reads as 0, and one that has been reaped as -1. */

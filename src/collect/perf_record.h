@@ -13,3 +13,11 @@ bool perf_record_decode(struct cursor record, struct event *ret);
 uint64_t perf_record_lost_count(struct cursor record);
 
 bool perf_record_is_throttle(struct cursor record);
+
+/* These two serve records of any events. */
+
+/* A mapping, a name, a fork or an exit, without its time. False for any other record, and for a damaged one. */
+bool perf_record_decode_change(struct cursor record, struct event *ret);
+
+/* Sets a sample's outcome, registers and copy from PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER. */
+void perf_record_decode_user_stack(struct cursor *record, uint64_t register_mask, struct raw_sample *sample);

@@ -26,14 +26,28 @@ uint64_t perf_registers_mask(void)
     return mask;
 }
 
-bool perf_registers_read(struct cursor *cursor, struct registers *ret)
+bool perf_registers_read(struct cursor *cursor, uint64_t mask, struct registers *ret)
 {
-    uint64_t values[REGISTER_COUNT + 1];
-    for (size_t i = 0; i < ARRAY_SIZE(sampled); i++)
-        values[sampled[i].dwarf] = cursor_u64(cursor);
+    uint64_t by_perf[64], values[REGISTER_COUNT + 1] = {0};
+    for (uint64_t left = mask; left; left &= left - 1)
+        by_perf[__builtin_ctzll(left)] = cursor_u64(cursor);
+    uint32_t known = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sampled); i++) {
+        if (mask >> sampled[i].perf & 1) {
+            values[sampled[i].dwarf] = by_perf[sampled[i].perf];
+            known |= 1U << sampled[i].dwarf;
+        }
+    }
     memcpy(ret->values, values, sizeof(ret->values));
-    ret->known = (1U << REGISTER_COUNT) - 1;
+    ret->known = known & ~(1U << CODE_SEGMENT);
     return (uint16_t)values[CODE_SEGMENT] != USER_32_BIT_SEGMENT;
+}
+
+bool perf_registers_suffice(uint64_t mask)
+{
+    const uint64_t needed = 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP;
+    const uint64_t refused = 1 << PERF_REG_X86_DS | 1 << PERF_REG_X86_ES | 1 << PERF_REG_X86_FS | 1 << PERF_REG_X86_GS;
+    return (mask & (needed | refused)) == needed;
 }
 
 struct registers perf_registers_in_call(uint64_t sp, uint64_t pc, const struct wait_facts *facts)

@@ -8,4 +8,5 @@ sources += files(
   'html.c',
   'import.c',
   'svg.c',
+  'switch_waits.c',
 )

@@ -33,10 +33,13 @@ struct entry {
     uint8_t padding_bytes, rank;
 };
 
+static const char *const landmark_names[] = {"_text", "_stext", "_etext", "_edata"};
+
 struct kallsyms {
     VECTOR(struct entry) entries;
     VECTOR(uint32_t) modules; /* offsets in `strings` */
     struct buffer strings;
+    uint64_t landmarks[ARRAY_SIZE(landmark_names)];
 };
 
 struct line {
@@ -124,10 +127,21 @@ static struct error *add_module(struct kallsyms *kallsyms, const char *name, uin
     return NULL;
 }
 
+/* The count of landmarks if it is none. */
+static size_t find_landmark(const char *name)
+{
+    size_t i = 0;
+    while (i < ARRAY_SIZE(landmark_names) && strcmp(name, landmark_names[i]) != 0)
+        i++;
+    return i;
+}
+
 static struct error *add_line(struct parser *parser, const struct line *line)
 {
     struct kallsyms *kallsyms = parser->kallsyms;
     parser->has_addresses |= line->address != 0;
+    if (line->name[0] == '_' && line->name[1] != '_' && find_landmark(line->name) < ARRAY_SIZE(landmark_names))
+        kallsyms->landmarks[find_landmark(line->name)] = line->address;
     struct entry entry = {.address = line->address, .rank = rank_line(parser, line)};
     if (is_function(&entry)) {
         TRY(add_module(kallsyms, line->module, &entry.module));
@@ -243,4 +257,10 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct ker
         .start_address = entry->address + entry->padding_bytes,
     };
     return true;
+}
+
+uint64_t kallsyms_landmark(const struct kallsyms *kallsyms, const char *name)
+{
+    size_t row = find_landmark(name);
+    return row < ARRAY_SIZE(landmark_names) ? kallsyms->landmarks[row] : 0;
 }

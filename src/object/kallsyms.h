@@ -18,3 +18,6 @@ DEFINE_CLEANUP(struct kallsyms, kallsyms_destroy)
 
 /* The strings live as long as the table. */
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret);
+
+/* The address of "_text", "_stext", "_etext" or "_edata", which show where the kernel was loaded. Otherwise 0. */
+uint64_t kallsyms_landmark(const struct kallsyms *kallsyms, const char *name);

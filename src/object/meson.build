@@ -1,4 +1,5 @@
 sources += files(
+  'binary_search.c',
   'cfi.c',
   'cfi_entry.c',
   'cfi_rows.c',

@@ -66,7 +66,7 @@ struct error *process_table_get(struct process_table *table, uint32_t pid, struc
     if (*ret)
         return NULL;
     char name[TASK_NAME_BYTES] = "[unknown]";
-    bool alive = proc_read_name(pid, pid, name);
+    bool alive = table->is_past || proc_read_name(pid, pid, name);
     TRY(add_process(table, pid, name, ret));
     (*ret)->exited_ns = !alive;
     return NULL;
@@ -80,7 +80,7 @@ struct error *process_table_get_thread(struct process_table *table, const struct
         return NULL;
     char name[TASK_NAME_BYTES] = "[unknown]";
     bool is_first = tid == process->pid,
-         alive = is_first ? !process->exited_ns : proc_read_name(process->pid, tid, name);
+         alive = is_first ? !process->exited_ns : table->is_past || proc_read_name(process->pid, tid, name);
     TRY(add_thread(table, process->pid, tid, is_first ? process->name : name, ret));
     (*ret)->exited_ns = !alive;
     return NULL;
@@ -119,20 +119,31 @@ void process_table_exit(struct process_table *table, struct process *process, ui
     process->exited_ns = time_ns;
 }
 
-static bool drop_thread(void *value, void *before_ns)
+struct sweep {
+    const struct process_table *table;
+    uint64_t before_ns;
+};
+
+static bool drop_thread(void *value, void *context)
 {
+    const struct sweep *sweep = context;
     struct thread *thread = value;
-    if (!thread->exited_ns || thread->exited_ns >= *(uint64_t *)before_ns)
+    struct process *process = sweep->table->is_past ? process_table_find(sweep->table, thread->pid) : NULL;
+    if (process && !thread->exited_ns)
+        process->exited_ns = 0;
+    if (!thread->exited_ns || thread->exited_ns >= sweep->before_ns)
         return false;
     free(thread);
     return true;
 }
 
-/* Nothing says which exit is a process's last, so ask the kernel. */
-static bool drop_process(void *value, void *before_ns)
+/* Nothing says which exit is a process's last, so ask the kernel. One of the past lasts as long as its threads. */
+static bool drop_process(void *value, void *context)
 {
+    const struct sweep *sweep = context;
     struct process *process = value;
-    if (!process->exited_ns || process->exited_ns >= *(uint64_t *)before_ns || !proc_has_exited(process->pid))
+    if (!process->exited_ns || process->exited_ns >= sweep->before_ns ||
+        !(sweep->table->is_past || proc_has_exited(process->pid)))
         return false;
     process_destroy(process);
     return true;
@@ -140,6 +151,7 @@ static bool drop_process(void *value, void *before_ns)
 
 void process_table_sweep(struct process_table *table, uint64_t before_ns)
 {
-    map_remove_if(&table->threads, drop_thread, &before_ns);
-    map_remove_if(&table->processes, drop_process, &before_ns);
+    struct sweep sweep = {table, before_ns};
+    map_remove_if(&table->threads, drop_thread, &sweep);
+    map_remove_if(&table->processes, drop_process, &sweep);
 }

@@ -27,6 +27,7 @@ struct process {
 /* A zeroed table is empty. */
 struct process_table {
     struct map processes, threads;
+    bool is_past; /* the ids are from a file, so /proc is never asked */
 };
 
 void process_table_deinit(struct process_table *table);

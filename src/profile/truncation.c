@@ -44,6 +44,16 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_32_BIT] = {"32_bit", "32-bit code, which dwell does not unwind"},
     [TRUNCATION_KERNEL_TOO_DEEP] = {"kernel_too_deep", "more kernel frames than the kernel's limit",
                                     "Raise it with 'sysctl kernel.perf_event_max_stack=256'."},
+    [TRUNCATION_NO_CHAIN] = {"no_chain", "perf recorded no callers", "Record with 'perf record --call-graph dwarf'."},
+    [TRUNCATION_CHAIN_ENDED] = {"chain_ended", "perf's call chain is not known to reach the thread's first frame",
+                                "Frame pointers end at code that is built without them, and branch records after 32 "
+                                "calls or fewer; 'perf record --call-graph dwarf' goes further."},
+    [TRUNCATION_SMALL_COPY] = {"small_copy", "the walk needs more of the stack than perf copied",
+                               "Record with 'perf record --call-graph dwarf,65528', or with 'dwell record'."},
+    [TRUNCATION_FILE_GONE] = {"file_gone", "the binary that ran is not here",
+                              "Give it with --sysroot or --debug-dir, or unpack the output of 'perf archive' in "
+                              "~/.debug."},
+    [TRUNCATION_FOREIGN_CODE] = {"foreign_code", "code of a guest or of another architecture, which is not unwound"},
 };
 
 static struct explanation explain(enum truncation reason)

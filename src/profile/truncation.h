@@ -20,6 +20,13 @@ enum truncation {
     TRUNCATION_WAIT_UNSEEN = 15,     /* without BPF, a wait's stack could not be read while it lasted */
     TRUNCATION_NOT_RECORDED = 16,    /* a waker or a lock's holder is not one of the targets */
     TRUNCATION_GO_RUNTIME = 17,      /* 4 or 6 in a Go program, whose runtime changes stacks */
+
+    /* Only in what perf has recorded. */
+    TRUNCATION_NO_CHAIN = 18,     /* the sample has no callers at all, or none in user space */
+    TRUNCATION_CHAIN_ENDED = 19,  /* frame pointers or branch records stop short of the first frame */
+    TRUNCATION_SMALL_COPY = 20,   /* as TRUNCATION_COPY_LIMIT */
+    TRUNCATION_FILE_GONE = 21,    /* the binary that ran is not to be had where the recording is read */
+    TRUNCATION_FOREIGN_CODE = 22, /* a guest's, or another architecture's */
     TRUNCATION_COUNT
 };
 

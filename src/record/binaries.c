@@ -24,6 +24,7 @@ void binary_destroy(struct binary *binary)
     debug_lookup_deinit(&binary->debug);
     elf_file_close_pointer(&binary->file);
     file_copy_destroy_pointer(&binary->copy);
+    free(binary->stated_build_id);
     free(binary->path);
     free(binary);
 }
@@ -37,7 +38,7 @@ void binary_set_deinit(struct binary_set *set)
     map_deinit(&set->current);
 }
 
-static struct text binary_path(const struct mapping_report *report)
+struct text binary_path(const struct mapping_report *report)
 {
     if (!report->identity.inode)
         return text_of(strcmp(report->path, "[vdso]") == 0 ? "[vdso]" : "[anon]");
@@ -62,6 +63,18 @@ static bool is_current(const struct binary *binary, const struct file_identity *
     return binary->state != BINARY_IS_MISSING && !(binary->file && elf_file_changed(binary->file));
 }
 
+struct error *binary_set_add(struct binary_set *set, struct text path, struct file_identity identity,
+                             struct binary **ret)
+{
+    CLEANUP(binary_destroy_pointer) struct binary *binary = calloc(1, sizeof(*binary));
+    TRY_ALLOC(binary);
+    *binary = (struct binary){.id = ++set->last_id, .path = strndup(path.bytes, path.length), .identity = identity};
+    binary->root_fd = -1;
+    TRY_ALLOC(binary->path && VECTOR_PUSH(&set->all.binaries, binary));
+    *ret = TAKE(binary);
+    return NULL;
+}
+
 struct error *binary_set_get(struct binary_set *set, const struct mapping_report *report, struct binary **ret)
 {
     struct text path = binary_path(report);
@@ -69,14 +82,7 @@ struct error *binary_set_get(struct binary_set *set, const struct mapping_report
     *ret = map_get(&set->current, key);
     if (*ret && is_current(*ret, &report->identity, path))
         return NULL;
-
-    CLEANUP(binary_destroy_pointer) struct binary *binary = calloc(1, sizeof(*binary));
-    TRY_ALLOC(binary);
-    *binary =
-        (struct binary){.id = ++set->last_id, .path = strndup(path.bytes, path.length), .identity = report->identity};
-    binary->root_fd = -1;
-    TRY_ALLOC(binary->path && VECTOR_PUSH(&set->all.binaries, binary));
-    *ret = TAKE(binary);
+    TRY(binary_set_add(set, path, report->identity, ret));
     TRY_ALLOC(map_put(&set->current, key, *ret));
     return NULL;
 }
@@ -113,6 +119,8 @@ static enum binary_state open_file(struct binary_set *set, struct binary *binary
 struct error *binary_set_prepare(struct binary_set *set, const struct process *process, struct mapping *mapping)
 {
     struct binary *binary = mapping->binary;
+    if (binary->state == BINARY_IS_UNOPENED && set->open)
+        TRY(set->open(set->context, binary));
     if (binary->state == BINARY_IS_UNOPENED) {
         struct mapping_report report = {mapping->start, mapping->end, mapping->file_offset, binary->identity,
                                         binary->path};

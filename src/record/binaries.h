@@ -20,6 +20,7 @@ struct binary {
     uint32_t id; /* never reused */
     char *path;
     struct file_identity identity;
+    char *stated_build_id;  /* by an imported file, or NULL */
     uint64_t wanted_ns;     /* when it was last known to be mapped */
     size_t installed_bytes; /* of code whose rules have gone to the kernel */
 
@@ -47,10 +48,15 @@ struct binary_list {
 
 void binary_destroy(struct binary *binary);
 
-/* Zeroed but for the first two. */
+/* Sets the binary's `state`, and its `file`, `debug` and `module` as far as they can be had. */
+typedef struct error *binary_opener(void *context, struct binary *binary);
+
+/* Zeroed but for the first two, or the next two. */
 struct binary_set {
     const struct debug_search *search;
     int64_t unix_offset_ns; /* from the clock of the events to the time of day */
+    binary_opener *open;    /* for processes of the past, in place of looking through /proc */
+    void *context;
     struct binary_list all;
     struct map current; /* by a hash of identity and path */
     uint32_t last_id;
@@ -62,6 +68,13 @@ void binary_set_deinit(struct binary_set *set);
 /* The binary behind a mapping. A new one is not opened yet. */
 MUST_CHECK struct error *binary_set_get(struct binary_set *set, const struct mapping_report *report,
                                         struct binary **ret);
+
+/* A new one, which binary_set_get() will not find. The set owns it. */
+MUST_CHECK struct error *binary_set_add(struct binary_set *set, struct text path, struct file_identity identity,
+                                        struct binary **ret);
+
+/* What a mapping's binary is called: its file without " (deleted)", or "[vdso]" or "[anon]". */
+struct text binary_path(const struct mapping_report *report);
 
 /* Opens the mapping's binary if need be, and sets the mapping's `bias` and `usable`. */
 MUST_CHECK struct error *binary_set_prepare(struct binary_set *set, const struct process *process,

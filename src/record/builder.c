@@ -45,14 +45,17 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     builder->sources.warnings = settings->warnings;
     builder->kernel_names.sampler = settings->sampler;
     builder->waits.sampler = settings->sampler;
-    TRY(builder_restart(builder));
+    builder->profile = settings->profile;
+    builder->profile_number = settings->profile != NULL;
+    TRY(settings->profile ? NULL : builder_restart(builder));
     *ret = TAKE(builder);
     return NULL;
 }
 
 static void forget_profile(struct builder *builder)
 {
-    profile_destroy_pointer(&builder->profile);
+    if (!builder->settings.profile)
+        profile_destroy_pointer(&builder->profile);
     builder->profile = NULL;
     map_deinit(&builder->kernel_locations);
     for (size_t i = 0; i < TRAIL_COUNT; i++)
@@ -96,7 +99,9 @@ static struct error *locate_in_kernel(struct builder *builder, uint64_t address,
         return NULL;
 
     struct kernel_symbol found;
-    bool named = kernel_names_find(&builder->kernel_names, address, &found);
+    const struct builder_settings *settings = &builder->settings;
+    bool named = settings->name_kernel ? settings->name_kernel(settings->context, address, &found)
+                                       : kernel_names_find(&builder->kernel_names, address, &found);
     char path[80];
     snprintf(path, sizeof(path), "[%s]", named && *found.module ? found.module : "kernel");
     uint32_t binary;
@@ -119,9 +124,13 @@ static struct error *introduce(struct builder *builder, struct binary *binary)
         TRY(namer_create(binary->file, debug_lookup_finish(&binary->debug, binary->file), binary->module,
                          &binary->namer));
     uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
-    const char *build_id = binary->file ? elf_file_build_id(binary->file) : "";
+    const char *stated_id = binary->stated_build_id ? binary->stated_build_id : "";
+    const char *build_id = binary->file ? elf_file_build_id(binary->file) : stated_id;
     struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};
-    TRY(binary->file ? source_pool_introduce(&builder->sources, binary, builder->profile, &row) : NULL);
+    if (binary->file)
+        TRY(source_pool_introduce(&builder->sources, binary, builder->profile, &row));
+    else if (binary->debug.problem)
+        TRY(profile_intern_string(builder->profile, text_of(binary->debug.problem), &row.problem));
     TRY(intern_binary(builder->profile, binary->path, build_id, row, &binary->profile_row));
     binary->profile_number = builder->profile_number;
     return NULL;
@@ -234,21 +243,29 @@ static struct error *place(struct builder *builder, const struct batch_sample *s
     return intern_stack(builder, sample, frames, &ret->sample.stack);
 }
 
+struct error *builder_place(struct builder *builder, struct batch_sample *sample, const struct batch_frame *frames,
+                            struct profile_sample *ret)
+{
+    bool lacks_user_stack = sample->root == LOCATION_CODE && sample->frame_count && !frames[0].binary;
+    if (!builder->settings.sampler && (sample->root == LOCATION_TRUNCATED || lacks_user_stack))
+        TRY(recognise_exec_or_exit(builder, sample, &frames));
+    struct placed_sample placed;
+    TRY(place(builder, sample, frames, &placed));
+    *ret = placed.sample;
+    return NULL;
+}
+
 static struct error *add_tick(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
 {
-    bool lacks_user_stack = sample.root == LOCATION_CODE && sample.frame_count && !frames[0].binary;
-    if (!builder->settings.sampler && (sample.root == LOCATION_TRUNCATED || lacks_user_stack))
-        TRY(recognise_exec_or_exit(builder, &sample, &frames));
-
-    struct placed_sample placed;
-    TRY(place(builder, &sample, frames, &placed));
-    placed.sample.weight = (double)builder->settings.period_ns;
-    placed.sample.metric = (uint16_t)builder->cpu_metric;
-    placed.sample.flags |= builder->settings.waits ? SAMPLE_IN_WALL : 0;
+    struct profile_sample tick;
+    TRY(builder_place(builder, &sample, frames, &tick));
+    tick.weight = (double)builder->settings.period_ns;
+    tick.metric = (uint16_t)builder->cpu_metric;
+    tick.flags |= builder->settings.waits ? SAMPLE_IN_WALL : 0;
     builder->counts.all++;
     builder->counts.truncated += sample.root == LOCATION_TRUNCATED;
     builder->counts.without_user_stack += sample.root == LOCATION_EXEC || sample.root == LOCATION_EXIT;
-    return profile_add_sample(builder->profile, placed.sample);
+    return profile_add_sample(builder->profile, tick);
 }
 
 /* Cuts the frames of the tracing itself off the end, and tells whose work the kernel was doing. */

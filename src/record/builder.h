@@ -13,6 +13,11 @@ struct builder_settings {
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
+
+    /* For an import: the caller's profile, which gets no metric, and the names of a kernel that need not be this one. */
+    struct profile *profile;
+    bool (*name_kernel)(void *context, uint64_t address, struct kernel_symbol *ret);
+    void *context;
 };
 
 struct sample_counts {
@@ -26,6 +31,10 @@ void builder_destroy(struct builder *builder);
 DEFINE_CLEANUP(struct builder, builder_destroy)
 
 MUST_CHECK struct error *builder_add(struct builder *builder, const struct batch *batch);
+
+/* Gives one sample its time, thread, stack and flags, and leaves weighing and adding it to the caller. */
+MUST_CHECK struct error *builder_place(struct builder *builder, struct batch_sample *sample,
+                                       const struct batch_frame *frames, struct profile_sample *ret);
 
 /* After the last batch, until `*done_ret`: adds some of the lines and inlined calls that had to wait. */
 MUST_CHECK struct error *builder_finish_next(struct builder *builder, bool *done_ret);

@@ -146,3 +146,38 @@ struct error *finish_user_stack(struct walker *walker, struct binary_set *binari
         ret->truncation = TRUNCATION_GO_RUNTIME;
     return lookup.error;
 }
+
+/* A walk that has nothing but a program counter succeeds only where there is no caller to find. */
+static bool is_first_frame(struct walker *walker, struct lookup *lookup, uint64_t frame)
+{
+    struct walk_input input = {
+        .registers = {.values[REGISTER_PC] = frame & ~FRAME_EXACT, .known = 1U << REGISTER_PC},
+        .at_return_address = !(frame & FRAME_EXACT),
+        .find_code = find_code,
+        .context = lookup,
+    };
+    return !unwind_walk(walker, &input, &frame, 1).truncation;
+}
+
+struct error *finish_listed_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
+                                  enum truncation unfinished, struct user_stack *stack)
+{
+    struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = UINT64_MAX};
+    stack->truncation = unfinished;
+    locate_frames(&lookup, stack, 0);
+    if (stack->count)
+        stack->truncation =
+            is_first_frame(walker, &lookup, stack->frames[stack->count - 1]) ? TRUNCATION_NONE : unfinished;
+    return lookup.error;
+}
+
+uint32_t finish_list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw)
+{
+    for (size_t i = stack->count; i-- > 0;) {
+        const struct mapping *mapping = stack->mappings[i];
+        *into++ = (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
+    }
+    for (size_t i = raw->kernel_count; i-- > 0;)
+        *into++ = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
+    return (uint32_t)(stack->count + raw->kernel_count);
+}

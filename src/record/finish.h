@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/event.h"
-#include "record/binaries.h"
+#include "record/batch.h"
 
 enum comparison {
     WALKS_NOT_COMPARED,
@@ -23,3 +23,14 @@ struct user_stack {
 /* The sample has a user stack: its outcome is WALK_TOO_DEEP or one before it. */
 MUST_CHECK struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
                                            const struct event *event, struct user_stack *ret);
+
+/*
+ * For `stack->count` frames that another tool has walked: finds their mappings, and cuts the stack before one that is
+ * not code. Its truncation is `unfinished`, unless it ends in its thread's first frame.
+ */
+MUST_CHECK struct error *finish_listed_stack(struct walker *walker, struct binary_set *binaries,
+                                             struct process *process, enum truncation unfinished,
+                                             struct user_stack *stack);
+
+/* The user frames and then the sample's kernel frames, outermost first. Returns how many there are. */
+uint32_t finish_list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw);

@@ -139,16 +139,6 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
     return refill(resolver->refiller, &process->space, event, stack->frames + miss, stack->count - miss);
 }
 
-static void list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw)
-{
-    for (size_t i = stack->count; i-- > 0;) {
-        const struct mapping *mapping = stack->mappings[i];
-        *into++ = (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
-    }
-    for (size_t i = raw->kernel_count; i-- > 0;)
-        *into++ = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
-}
-
 static enum location_kind root_of(enum walk_outcome outcome, enum truncation truncation)
 {
     if (outcome == WALK_IN_EXEC || outcome == WALK_EXITING)
@@ -182,9 +172,8 @@ static struct error *locate_stack(struct resolver *resolver, struct process *pro
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
 
-    list_frames(resolver->frames, stack, raw);
     ret->frames = resolver->frames;
-    ret->sample.frame_count = (uint32_t)(stack->count + raw->kernel_count);
+    ret->sample.frame_count = finish_list_frames(resolver->frames, stack, raw);
     ret->sample.flags =
         (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0);
     ret->sample.root = root_of(raw->outcome, stack->truncation);

@@ -90,6 +90,22 @@ static void note_user_frame(struct stack_clues *clues, enum name_clue clue, size
         clues->user = clue;
 }
 
+struct error *clue_cache_names(struct clue_cache *cache, const struct profile *profile, uint32_t stack,
+                               struct stack_clues *ret)
+{
+    *ret = (struct stack_clues){0};
+    for (size_t depth = 0; stack && depth < NAMED_FRAMES; stack = profile->stacks.items[stack].caller) {
+        uint32_t location = profile->stacks.items[stack].location;
+        enum name_clue clue;
+        TRY(clue_cache_name(cache, profile, location, &clue));
+        if (profile_location_is_kernel(profile, &profile->locations.items[location]))
+            note_kernel_frame(ret, clue);
+        else
+            note_user_frame(ret, clue, depth++);
+    }
+    return NULL;
+}
+
 struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *profile, uint32_t stack,
                                const struct batch_frame *frames, size_t frame_count, bool with_signs,
                                struct stack_clues *ret)

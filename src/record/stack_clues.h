@@ -28,6 +28,10 @@ void clue_cache_deinit(struct clue_cache *cache);
 MUST_CHECK struct error *clue_cache_name(struct clue_cache *cache, const struct profile *profile, uint32_t location,
                                          enum name_clue *ret);
 
+/* From the names on a stack alone. */
+MUST_CHECK struct error *clue_cache_names(struct clue_cache *cache, const struct profile *profile, uint32_t stack,
+                                          struct stack_clues *ret);
+
 /* `frames` are those that `stack` was made of. Machine code is read only if `with_signs`. */
 MUST_CHECK struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *profile, uint32_t stack,
                                           const struct batch_frame *frames, size_t frame_count, bool with_signs,
