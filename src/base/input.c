@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/decompress.h"
 #include "base/guarded_map.h"
 #include "base/utf16.h"
@@ -136,6 +138,22 @@ struct error *input_contents(struct input *input, struct text *ret)
         return error_new("larger than the limit of %zu MiB for what is compressed or piped; save it uncompressed",
                          INPUT_MAX_CONTENTS_BYTES / MIB);
     return NULL;
+}
+
+void input_release_pages(const struct input *input)
+{
+    if (input->map)
+        madvise((void *)guarded_map_bytes(input->map), (size_t)input->map_bytes, MADV_DONTNEED);
+}
+
+uint64_t input_modified_unix_ns(const struct input *input)
+{
+    const struct stream *file = input->stream;
+    while (file->upstream)
+        file = file->upstream;
+    struct stat status;
+    bool is_regular = fstat(((const struct file_stream *)file)->fd, &status) == 0 && S_ISREG(status.st_mode);
+    return is_regular ? timespec_ns(status.st_mtim) : 0;
 }
 
 struct stream *input_stream(struct input *input)

@@ -36,6 +36,12 @@ struct text input_peek(const struct input *input);
  */
 MUST_CHECK struct error *input_contents(struct input *input, struct text *ret);
 
+/* Gives the pages of mapped contents back to the page cache. The contents stay valid. */
+void input_release_pages(const struct input *input);
+
+/* When a regular file was last written to. Otherwise 0. */
+uint64_t input_modified_unix_ns(const struct input *input);
+
 /* The bytes a piece at a time, without any limit: stream_fill, stream_pending, stream_consume. The input owns it. */
 struct stream *input_stream(struct input *input);
 

@@ -86,30 +86,40 @@ static void print_notes(const struct warnings *notes)
         command_note("%s", notes->messages[i]);
 }
 
-static struct error *load_file(const char *path, const struct debug_search *search, struct profile **ret)
+static struct debug_search search_of(const struct reading_settings *settings)
 {
+    const struct string_list *directories = &settings->debug_directories;
+    return (struct debug_search){directories->strings.items, directories->strings.count, settings->sysroot};
+}
+
+static struct error *load_file(const char *path, struct reading_settings *settings, struct profile **ret)
+{
+    struct debug_search search = search_of(settings);
+    CLEANUP(downloads_end) struct downloads downloads;
+    downloads_begin(&downloads, &settings->downloads, &search);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    TRY(format_read(path, search, &warnings, ret));
+    TRY(format_read(path, &search, &warnings, ret));
+    downloads_end(&downloads);
     print_notes(&warnings);
     if (warnings.omitted)
         command_note("%s: and %" PRIu64 " more warnings", input_name(path), warnings.omitted);
     return NULL;
 }
 
-static struct error *load_default_file(const struct debug_search *search, struct profile **ret)
+static struct error *load_default_file(struct reading_settings *settings, struct profile **ret)
 {
     if (access(DEFAULT_PROFILE, F_OK) != 0 && errno == ENOENT)
         return error_new("there is no " DEFAULT_PROFILE " here: name a file, or make one with 'dwell record'");
-    return load_file(DEFAULT_PROFILE, search, ret);
+    return load_file(DEFAULT_PROFILE, settings, ret);
 }
 
 static struct error *merge_files(struct profile *profile, size_t path_count, const char *const *paths,
-                                 const struct debug_search *search, struct metric_sources *sources)
+                                 struct reading_settings *settings, struct metric_sources *sources)
 {
     CLEANUP(merge_finish) struct merge merge = {profile};
     for (size_t i = 0; i < path_count; i++) {
         CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
-        TRY(load_file(paths[i], search, &added));
+        TRY(load_file(paths[i], settings, &added));
         TRY(error_wrap(merge_add(&merge, added), "%s", input_name(paths[i])));
         TRY(metric_sources_add(sources, input_name(paths[i]), profile, added));
     }
@@ -169,9 +179,9 @@ static void note_naming_problems(const struct profile *profile)
         command_note("and likewise %zu more", count - WARNINGS_KEPT);
 }
 
-static struct error *complete_names(struct reading_settings *settings, struct debug_search search,
-                                    struct profile *profile)
+static struct error *complete_names(struct reading_settings *settings, struct profile *profile)
 {
+    struct debug_search search = search_of(settings);
     CLEANUP(downloads_end) struct downloads downloads;
     downloads_begin(&downloads, &settings->downloads, &search);
     TRY(naming_complete(profile, &search));
@@ -186,16 +196,14 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
                            struct profile **ret)
 {
     TRY(check_settings(settings));
-    const struct string_list *directories = &settings->debug_directories;
-    struct debug_search search = {directories->strings.items, directories->strings.count, settings->sysroot};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(path_count ? load_file(paths[0], &search, &profile) : load_default_file(&search, &profile));
+    TRY(path_count ? load_file(paths[0], settings, &profile) : load_default_file(settings, &profile));
     CLEANUP(metric_sources_deinit) struct metric_sources sources = {0};
     TRY(metric_sources_add(&sources, reading_source(MIN(path_count, (size_t)1), paths), profile, profile));
     if (path_count > 1)
-        TRY(merge_files(profile, path_count - 1, paths + 1, &search, &sources));
+        TRY(merge_files(profile, path_count - 1, paths + 1, settings, &sources));
     TRY(settle_metric(settings, profile, &sources));
-    TRY(complete_names(settings, search, profile));
+    TRY(complete_names(settings, profile));
     if (settings->selection.lines)
         note_missing_lines(profile);
     *ret = TAKE(profile);

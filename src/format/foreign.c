@@ -7,7 +7,6 @@
 static const struct {
     const char *expression, *description;
 } signatures[] = {
-    {"^(PERFILE2|2ELIFREP|PERFFILE)", "a perf.data file"},
     {"^FLR\\x00", "a JFR recording"},
     {"^\\x17\\x08\\x44tracing", "a trace-cmd recording"},
     {"^\\x7f\\x45LF", "an ELF file, such as a program or a core dump"},

@@ -8,6 +8,7 @@
 #include "format/folded.h"
 #include "format/foreign.h"
 #include "format/html.h"
+#include "format/perf_data/perf_data.h"
 #include "format/svg.h"
 #include "object/debug_file.h"
 
@@ -16,7 +17,7 @@
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
 const struct format *const formats[] = {
     &dwell_format, /* each of these is defined beside its reader or writer */
-    &folded_format, &svg_format, &html_format, NULL,
+    &perf_data_format, &folded_format, &svg_format, &html_format, NULL,
 };
 
 void format_list_names(struct buffer *list, bool writers)
@@ -62,6 +63,7 @@ static struct error *read_profile(const char *path, const struct debug_search *s
     CLEANUP(warnings_deinit) struct warnings own = {0};
     CLEANUP(input_destroy_pointer) struct input *input = NULL;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    TRY(perf_data_refuse_folder(path));
     TRY(input_create(path, &own, &input));
     TRY(profile_create(&profile));
     struct error *error = read_input(&(struct format_input){.input = input, .search = search}, profile);

@@ -10,3 +10,4 @@ sources += files(
   'svg.c',
   'switch_waits.c',
 )
+subdir('perf_data')

@@ -14,7 +14,8 @@ struct builder_settings {
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
 
-    /* For an import: the caller's profile, which gets no metric, and the names of a kernel that need not be this one. */
+    /* For an import: the caller's profile, which gets no metric, and the names of a kernel that need not be this one.
+     */
     struct profile *profile;
     bool (*name_kernel)(void *context, uint64_t address, struct kernel_symbol *ret);
     void *context;
