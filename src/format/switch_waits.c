@@ -145,7 +145,7 @@ static struct error *add_wait(struct profile *profile, const struct found_wait *
     };
     uint32_t location;
     if (!sample.stack) {
-        TRY(profile_intern_location(profile, LOCATION_TRUNCATED, 0, TRUNCATION_NO_CHAIN, &location));
+        TRY(profile_intern_location(profile, LOCATION_TRUNCATED, 0, TRUNCATION_WAIT_UNSEEN, &location));
         TRY(import_descend(profile, location, &sample.stack));
     }
     TRY(profile_intern_location(profile, LOCATION_WAIT, 0, wait_verdict_of(&evidence, "", &clues).cause, &location));
