@@ -187,11 +187,13 @@ struct error *profile_intern_metric(struct profile *profile, struct profile_metr
 struct error *profile_keep_metrics(struct profile *profile, const struct profile_metric *metrics, size_t count)
 {
     size_t old_count = profile->metrics.count;
-    AUTO_FREE struct profile_metric *old = TAKE(profile->metrics.items);
-    profile->metrics.count = profile->metrics.capacity = 0;
-    index_deinit(&profile->indexes->metrics);
+    AUTO_FREE struct profile_metric *old = calloc(old_count + 1, sizeof(*old));
     AUTO_FREE uint32_t *rows = calloc(old_count + 1, sizeof(*rows));
-    TRY_ALLOC(rows);
+    TRY_ALLOC(old && rows);
+    for (size_t i = 0; i < old_count; i++)
+        old[i] = profile->metrics.items[i];
+    profile->metrics.count = 0;
+    index_deinit(&profile->indexes->metrics);
     for (size_t i = 0; i < count; i++)
         TRY(profile_intern_metric(profile, metrics[i], &(uint32_t){0}));
     for (size_t i = 0; i < old_count; i++)

@@ -39,6 +39,17 @@ TEST(names_the_formats_that_it_does_not_read)
     assert_error(read_text(LITERAL("sh 12 [003] 5.000001: raw_syscalls:sys_exit: NR 0 = 1\n")), "perf script");
 }
 
+TEST(names_the_files_of_other_tools)
+{
+    assert_error(read_text(LITERAL("main:100:1\n 1: 10\n 2: 20\n 3: 5\n 4.1: 5\n 5: 1\n")), "an LLVM sample profile");
+    assert_error(read_text(LITERAL("\204\344\320\261\364\311\224\250Sg\7\0")), "an LLVM sample profile");
+    assert_error(read_text(LITERAL("\377lprofi\201\11\0")), "an LLVM instrumentation profile");
+    assert_error(read_text(LITERAL("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\20\47")), "gperftools");
+    assert_error(read_text(LITERAL("go 1.22 trace\0\0\0")), "a Go execution trace");
+    assert_error(read_text(LITERAL("desc: (none)\ncmd: sleep 1\ntime_unit: i\n")), "massif");
+    assert_error(read_text(LITERAL("gmon\1\0\0\0\0")), "gmon.out");
+}
+
 TEST(any_damage_gives_a_profile_or_an_error_that_names_the_file)
 {
     static const char original[] = "# note\na;b_[k];c 1.5\na;b 2 3\r\n[truncated];d\t-4\n";
@@ -59,5 +70,5 @@ TEST(any_damage_gives_a_profile_or_an_error_that_names_the_file)
 }
 
 RUN_TESTS(cmocka_unit_test(chooses_a_writer_by_name_or_extension),
-          cmocka_unit_test(names_the_formats_that_it_does_not_read),
+          cmocka_unit_test(names_the_formats_that_it_does_not_read), cmocka_unit_test(names_the_files_of_other_tools),
           cmocka_unit_test(any_damage_gives_a_profile_or_an_error_that_names_the_file))
