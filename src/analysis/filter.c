@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/pattern.h"
+#include "profile/labels.h"
 
 /* Drops the stacks that have a matching frame, or those that have none. Frames that --user hides still match. */
 static struct error *filter_stacks(struct filter *filter, const struct frame_table *table, const char *expression,
@@ -33,13 +34,22 @@ static struct error *filter_stacks(struct filter *filter, const struct frame_tab
     return NULL;
 }
 
+static bool has_threads(const struct profile *profile)
+{
+    VECTOR_EACH(thread, &profile->threads) {
+        if (!profile_thread_is_unknown(thread))
+            return true;
+    }
+    return false;
+}
+
 /* Keeps the threads whose name matches, or whose id is the expression; or likewise by their process. */
 static struct error *filter_threads(struct filter *filter, const struct profile *profile, const char *expression,
                                     bool by_process)
 {
     if (!expression)
         return NULL;
-    if (profile->threads.count == 1 && profile->samples.count)
+    if (!has_threads(profile) && profile->samples.count)
         return error_new("this profile does not tell %s apart; --focus selects by any frame",
                          by_process ? "processes" : "threads");
     CLEANUP(pattern_destroy_pointer) struct pattern *pattern = NULL;
@@ -50,6 +60,49 @@ static struct error *filter_threads(struct filter *filter, const struct profile 
         snprintf(id, sizeof(id), "%u", by_process ? thread->pid : thread->tid);
         struct text name = profile->strings.items[by_process ? thread->process_name : thread->thread_name];
         filter->threads[row] &= strcmp(id, expression) == 0 || pattern_matches(pattern, name);
+    }
+    return NULL;
+}
+
+static bool role_matches(const struct profile *profile, const struct profile_thread *thread, enum label_role role,
+                         struct pattern *pattern)
+{
+    if (role == ROLE_PROCESS_NAME || role == ROLE_THREAD_NAME) {
+        uint32_t name = role == ROLE_PROCESS_NAME ? thread->process_name : thread->thread_name;
+        return name && pattern_matches(pattern, profile->strings.items[name]);
+    }
+    uint32_t id = role == ROLE_PID ? thread->pid : thread->tid;
+    char text[16];
+    snprintf(text, sizeof(text), "%u", id);
+    return id && pattern_matches(pattern, text_of(text));
+}
+
+/* Keeps the rows that have the label of "KEY=RE" with a matching value. Some keys stand for fields of the thread. */
+static struct error *filter_label(struct filter *filter, const struct profile *profile, const char *condition)
+{
+    const char *equals = strchr(condition, '=');
+    if (!equals)
+        return error_new("'%s' is not KEY=RE", condition);
+    struct text key = {condition, (size_t)(equals - condition)};
+    CLEANUP(pattern_destroy_pointer) struct pattern *pattern = NULL;
+    TRY(pattern_create(equals + 1, &pattern));
+    AUTO_FREE bool *sets = calloc(profile->labels.count, sizeof(bool));
+    TRY_ALLOC(sets);
+
+    enum label_role role = label_role_of(key);
+    bool known = role != ROLE_NONE && has_threads(profile);
+    for (size_t row = 1; row < profile->labels.count; row++) {
+        const struct profile_label *label = &profile->labels.items[row];
+        bool has_key = text_equal(profile->strings.items[label->key], key);
+        known |= has_key;
+        sets[row] = sets[label->rest] || (has_key && pattern_matches(pattern, profile->strings.items[label->value]));
+    }
+    if (!known && profile->samples.count)
+        return error_new("this profile has no label '%.*s'; 'dwell report --table labels' lists what it has",
+                         (int)key.length, key.bytes);
+    for (size_t row = 0; row < profile->threads.count; row++) {
+        const struct profile_thread *thread = &profile->threads.items[row];
+        filter->threads[row] &= sets[thread->labels] || (role && role_matches(profile, thread, role, pattern));
     }
     return NULL;
 }
@@ -89,6 +142,8 @@ struct error *filter_init_threads(struct filter *filter, const struct profile *p
         memcpy(filter->threads, selection->thread_rows, profile->threads.count);
     TRY(error_wrap(filter_threads(filter, profile, selection->process, true), "--process"));
     TRY(error_wrap(filter_threads(filter, profile, selection->thread, false), "--thread"));
+    for (size_t i = 0; i < selection->label_count; i++)
+        TRY(error_wrap(filter_label(filter, profile, selection->labels[i]), "--label"));
     return selection->no_idle ? filter_idle(filter, profile) : NULL;
 }
 

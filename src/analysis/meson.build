@@ -22,6 +22,7 @@ sources += files(
   'filter.c',
   'frames.c',
   'functions.c',
+  'label_costs.c',
   'lifetimes.c',
   'lines.c',
   'locks.c',

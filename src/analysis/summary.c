@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "base/map.h"
+#include "profile/labels.h"
 
 /* One of the profile's stacks, with the stacks that it leads to. */
 struct subtree {
@@ -48,7 +49,7 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
     }
     for (size_t row = 1; row < profile->threads.count; row++) {
         struct profile_thread *thread = &profile->threads.items[row];
-        if (seen[row])
+        if (seen[row] && !profile_thread_is_unknown(thread))
             TRY_ALLOC(map_put(&processes, thread->pid, thread) &&
                       map_put(&threads, (uint64_t)thread->pid << 32 | thread->tid, thread));
     }

@@ -18,6 +18,8 @@ struct selection {
     bool lines;     /* frames read "function (file:line)" where that is known */
     enum demangle_style demangle;
     const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
+    const char *const *labels;                     /* each is "KEY=RE", and all must hold */
+    size_t label_count;
     bool by_time; /* keep what has from_ns <= time < until_ns, and clip waits to that */
     uint64_t from_ns, until_ns;
     const bool *thread_rows; /* for each of the profile's threads, whether to keep it; or NULL */

@@ -12,7 +12,7 @@ struct info_settings {
 static bool leaves_out_nothing(const struct selection *selection)
 {
     return !selection->metric && !selection->user && !selection->no_idle && !selection->focus && !selection->ignore &&
-           !selection->process && !selection->thread && !selection->by_time;
+           !selection->process && !selection->thread && !selection->label_count && !selection->by_time;
 }
 
 static struct error *info(struct info_settings *settings, size_t path_count, const char *const *paths)

@@ -28,6 +28,7 @@ const struct command_option reading_options[] = {
     {"process", 0, OPTION_PATTERN, FIELD(selection.process), "RE",
      "keep the processes with a matching name, or this pid"},
     {"thread", 0, OPTION_PATTERN, FIELD(selection.thread), "RE", "keep the threads with a matching name, or this id"},
+    {"label", 0, OPTION_STRINGS, FIELD(labels), "KEY=RE", "keep the samples whose label KEY matches; repeatable"},
     {"time", 0, OPTION_STRING, FIELD(time), "A..B", "keep a part of the recording: 2s..5s, ..500ms, 1m.."},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR",
      "find missing names in DIR/.build-id; repeatable"},
@@ -75,6 +76,8 @@ static struct error *check_settings(struct reading_settings *settings)
         TRY(reading_check_directory("--debug-dir", *directory));
     if (settings->sysroot)
         TRY(reading_check_directory("--sysroot", settings->sysroot));
+    settings->selection.labels = settings->labels.strings.items;
+    settings->selection.label_count = settings->labels.strings.count;
     if (settings->demangle)
         TRY(parse_demangle_style(settings->demangle, &settings->selection.demangle));
     return settings->time ? error_wrap(parse_time_range(settings->time, &settings->selection), "--time") : NULL;

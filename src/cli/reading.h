@@ -12,8 +12,9 @@ struct metric_sources;
 
 struct reading_settings {
     struct selection selection;
-    const char *time;     /* "A..B", which loading puts into the selection */
-    const char *demangle; /* likewise */
+    const char *time;          /* "A..B", which loading puts into the selection */
+    const char *demangle;      /* likewise */
+    struct string_list labels; /* likewise */
     struct string_list debug_directories;
     const char *sysroot;
     struct download_settings downloads;

@@ -5,7 +5,7 @@
 #include "cli/reading.h"
 
 #define TABLE_NAMES \
-    "functions, tree, lines, source-files, binaries, processes, threads, syscalls, files, migrations, wakeups"
+    "functions, tree, lines, source-files, binaries, processes, threads, labels, syscalls, files, migrations, wakeups"
 
 struct report_settings {
     const char *table, *by, *sort, *limit, *callers, *callees, *output;
@@ -19,7 +19,7 @@ static struct error *choose_table(const struct report_settings *settings, enum r
         [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",         [REPORT_BINARIES] = "binaries",
         [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads",   [REPORT_LINES] = "lines",
         [REPORT_SOURCE_FILES] = "source-files", [REPORT_SYSCALLS] = "syscalls", [REPORT_FILES] = "files",
-        [REPORT_MIGRATIONS] = "migrations",     [REPORT_WAKEUPS] = "wakeups",
+        [REPORT_MIGRATIONS] = "migrations",     [REPORT_WAKEUPS] = "wakeups",   [REPORT_LABELS] = "labels",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;

@@ -7,8 +7,8 @@
 
 static struct error *start_tables(struct decoder *decoder)
 {
-    struct row_map *with_row_0[] = {&decoder->strings, &decoder->binaries, &decoder->stacks, &decoder->threads,
-                                    &decoder->subjects};
+    struct row_map *with_row_0[] = {&decoder->strings, &decoder->binaries, &decoder->stacks,
+                                    &decoder->threads, &decoder->labels,   &decoder->subjects};
     for (size_t i = 0; i < ARRAY_SIZE(with_row_0); i++) {
         with_row_0[i]->rows.count = 0;
         TRY_ALLOC(VECTOR_PUSH(&with_row_0[i]->rows, 0));
@@ -31,6 +31,7 @@ void decoder_deinit(struct decoder *decoder)
     vector_deinit(&decoder->locations.rows);
     vector_deinit(&decoder->stacks.rows);
     vector_deinit(&decoder->threads.rows);
+    vector_deinit(&decoder->labels.rows);
     vector_deinit(&decoder->metrics.rows);
     vector_deinit(&decoder->subjects.rows);
     vector_deinit(&decoder->symbols);
@@ -83,6 +84,8 @@ static struct error *decode_binary(struct decoder *decoder, const uint64_t *valu
         .build_id = to_string(decoder, values[BINARY_BUILD_ID]),
         .flags = to_u32(decoder, values[BINARY_FLAGS]),
         .fingerprint = to_u32(decoder, values[BINARY_FINGERPRINT]),
+        .mapped_offset = values[BINARY_MAPPED_OFFSET],
+        .mapped_bytes = values[BINARY_MAPPED_BYTES],
     };
     uint32_t row;
     TRY(profile_intern_binary(decoder->profile, binary, &row));
@@ -139,6 +142,20 @@ static struct error *decode_stack(struct decoder *decoder, const uint64_t *value
     return remember(&decoder->stacks, row);
 }
 
+static struct error *decode_label(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_label label = {
+        .rest = look_up(decoder, &decoder->labels, values[LABEL_REST]),
+        .key = to_string(decoder, values[LABEL_KEY]),
+        .value = to_string(decoder, values[LABEL_VALUE]),
+        .unit = to_string(decoder, values[LABEL_UNIT]),
+        .is_number = values[LABEL_IS_NUMBER] == 1,
+    };
+    uint32_t row;
+    TRY(profile_intern_label(decoder->profile, label, &row));
+    return remember(&decoder->labels, row);
+}
+
 static struct error *decode_thread(struct decoder *decoder, const uint64_t *values)
 {
     struct profile_thread thread = {
@@ -146,6 +163,7 @@ static struct error *decode_thread(struct decoder *decoder, const uint64_t *valu
         .tid = to_u32(decoder, values[THREAD_TID]),
         .process_name = to_string(decoder, values[THREAD_PROCESS_NAME]),
         .thread_name = to_string(decoder, values[THREAD_NAME]),
+        .labels = look_up(decoder, &decoder->labels, values[THREAD_LABELS]),
     };
     uint32_t row;
     TRY(profile_intern_thread(decoder->profile, thread, &row));
@@ -280,6 +298,7 @@ static const struct {
     [SECTION_SUBJECTS] = {"subjects", decode_subject},
     [SECTION_WAITS] = {"waits", decode_wait},
     [SECTION_TALLIES] = {"tallies", decode_tally},
+    [SECTION_LABELS] = {"labels", decode_label},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)

@@ -11,7 +11,7 @@ struct row_map {
 
 struct decoder {
     struct profile *profile;
-    struct row_map strings, binaries, locations, stacks, threads, metrics, subjects;
+    struct row_map strings, binaries, locations, stacks, threads, labels, metrics, subjects;
     struct joiner joiner;                  /* outlasts a restart */
     VECTOR(struct profile_symbol) symbols; /* the file's */
     size_t next_symbol;                    /* the first that no location has taken */

@@ -8,7 +8,7 @@ struct copier {
     const struct profile_part *part;
     struct joiner *joiner; /* or NULL */
     /* For each row of `from`, the row of `into` or NOT_COPIED; and one more, for a row that it does not have. */
-    uint32_t *locations, *stacks, *threads, *metrics, *subjects;
+    uint32_t *locations, *stacks, *threads, *labels, *metrics, *subjects;
     VECTOR(uint32_t) path;
 };
 
@@ -17,6 +17,7 @@ static void copier_deinit(struct copier *copier)
     free(copier->locations);
     free(copier->stacks);
     free(copier->threads);
+    free(copier->labels);
     free(copier->metrics);
     free(copier->subjects);
     vector_deinit(&copier->path);
@@ -71,7 +72,7 @@ static struct error *copy_call(struct copier *copier, uint32_t row)
     return profile_intern_stack(copier->into, copy, &copier->stacks[row]);
 }
 
-/* Like copy_string(), these three replace a row. */
+/* Like copy_string(), these four replace a row. */
 static struct error *copy_stack(struct copier *copier, uint32_t *stack)
 {
     for (uint32_t row = *stack; copier->stacks[row] == NOT_COPIED; row = copier->from->stacks.items[row].caller)
@@ -82,12 +83,30 @@ static struct error *copy_stack(struct copier *copier, uint32_t *stack)
     return NULL;
 }
 
+static struct error *copy_labels(struct copier *copier, uint32_t *set)
+{
+    for (uint32_t row = *set; copier->labels[row] == NOT_COPIED; row = copier->from->labels.items[row].rest)
+        TRY_ALLOC(VECTOR_PUSH(&copier->path, row));
+    while (copier->path.count) {
+        uint32_t row = copier->path.items[--copier->path.count];
+        struct profile_label label = copier->from->labels.items[row];
+        label.rest = copier->labels[label.rest];
+        TRY(copy_string(copier, &label.key));
+        TRY(copy_string(copier, &label.value));
+        TRY(copy_string(copier, &label.unit));
+        TRY(profile_intern_label(copier->into, label, &copier->labels[row]));
+    }
+    *set = copier->labels[*set];
+    return NULL;
+}
+
 static struct error *copy_thread(struct copier *copier, uint32_t *row)
 {
     if (copier->threads[*row] == NOT_COPIED) {
         struct profile_thread thread = copier->from->threads.items[*row];
         TRY(copy_string(copier, &thread.process_name));
         TRY(copy_string(copier, &thread.thread_name));
+        TRY(copy_labels(copier, &thread.labels));
         TRY(profile_intern_thread(copier->into, thread, &copier->threads[*row]));
     }
     *row = copier->threads[*row];
@@ -171,9 +190,10 @@ static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
     TRY_ALLOC(copier->locations = create_map(from->locations.count));
     TRY_ALLOC(copier->stacks = create_map(from->stacks.count));
     TRY_ALLOC(copier->threads = create_map(from->threads.count));
+    TRY_ALLOC(copier->labels = create_map(from->labels.count));
     TRY_ALLOC(copier->metrics = create_map(from->metrics.count));
     TRY_ALLOC(copier->subjects = create_map(from->subjects.count));
-    copier->stacks[0] = 0;
+    copier->stacks[0] = copier->labels[0] = 0;
     TRY(copy_metrics(copier));
 
     for (size_t i = 0; i < from->samples.count; i++) {

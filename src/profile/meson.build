@@ -1,6 +1,7 @@
 sources += files(
   'decoder.c',
   'joiner.c',
+  'labels.c',
   'merge.c',
   'profile.c',
   'reader.c',

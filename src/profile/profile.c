@@ -7,7 +7,7 @@ enum {
 };
 
 struct profile_indexes {
-    struct index strings, binaries, locations, named_locations, stacks, threads, metrics, subjects, tallies;
+    struct index strings, binaries, locations, named_locations, stacks, threads, labels, metrics, subjects, tallies;
     VECTOR(char *) string_blocks;
     char *string_room; /* the unused end of a block */
     size_t string_room_bytes;
@@ -21,6 +21,7 @@ static struct error *add_empty_rows(struct profile *profile)
     TRY(profile_intern_thread(profile, (struct profile_thread){0}, &row));
     TRY(profile_intern_subject(profile, (struct profile_subject){0}, &row));
     TRY_ALLOC(VECTOR_PUSH(&profile->waits, (struct profile_wait){0}));
+    TRY_ALLOC(VECTOR_PUSH(&profile->labels, (struct profile_label){0}));
     /* The empty stack stays out of the index, where it would pass for a call of location 0. */
     TRY_ALLOC(VECTOR_PUSH(&profile->stacks, (struct profile_stack){0}));
     return NULL;
@@ -44,6 +45,7 @@ static void destroy_indexes(struct profile_indexes *indexes)
     index_deinit(&indexes->named_locations);
     index_deinit(&indexes->stacks);
     index_deinit(&indexes->threads);
+    index_deinit(&indexes->labels);
     index_deinit(&indexes->metrics);
     index_deinit(&indexes->subjects);
     index_deinit(&indexes->tallies);
@@ -63,6 +65,7 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->locations);
     vector_deinit(&profile->stacks);
     vector_deinit(&profile->threads);
+    vector_deinit(&profile->labels);
     vector_deinit(&profile->metrics);
     vector_deinit(&profile->samples);
     vector_deinit(&profile->subjects);
@@ -135,10 +138,11 @@ struct error *profile_intern_binary(struct profile *profile, struct profile_bina
 {
     struct index *index = &profile->indexes->binaries;
     size_t identity_bytes = offsetof(struct profile_binary, problem);
-    uint64_t hash = hash_bytes(&binary, identity_bytes);
+    uint64_t hash = hash_bytes(&binary, identity_bytes) ^ hash_pair(binary.mapped_offset, binary.mapped_bytes);
     for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
         struct profile_binary *known = &profile->binaries.items[*ret];
-        if (memcmp(known, &binary, identity_bytes) == 0) {
+        if (memcmp(known, &binary, identity_bytes) == 0 && known->mapped_offset == binary.mapped_offset &&
+            known->mapped_bytes == binary.mapped_bytes) {
             known->problem = known->problem ? known->problem : binary.problem;
             return NULL;
         }
@@ -171,6 +175,20 @@ struct error *profile_intern_thread(struct profile *profile, struct profile_thre
     if (find_row(index, hash, profile->threads.items, &thread, sizeof(thread), ret))
         return NULL;
     return ADD_ROW(&profile->threads, index, hash, ret, thread);
+}
+
+struct error *profile_intern_label(struct profile *profile, struct profile_label label, uint32_t *ret)
+{
+    struct index *index = &profile->indexes->labels;
+    uint64_t hash = hash_bytes(&label, sizeof(label));
+    if (find_row(index, hash, profile->labels.items, &label, sizeof(label), ret))
+        return NULL;
+    size_t count = 1;
+    for (uint32_t row = label.rest; row; row = profile->labels.items[row].rest)
+        count++;
+    if (count > PROFILE_MAX_LABELS_PER_SET)
+        return error_new("more than the limit of %d labels on one sample", PROFILE_MAX_LABELS_PER_SET);
+    return ADD_ROW(&profile->labels, index, hash, ret, label);
 }
 
 struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret)

@@ -1,7 +1,7 @@
 /*
  * The model that every source fills and every view reads: samples of (time, thread, stack, metric, weight) over
  * interned tables. Tables refer to one another by row number and only ever grow. Row 0 of the strings, binaries,
- * stacks, threads, subjects and waits exists from the start and means "none".
+ * stacks, threads, labels, subjects and waits exists from the start and means "none".
  */
 #pragma once
 
@@ -22,6 +22,7 @@ enum binary_flag {
         1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
     BINARY_STRIPPED = 1 << 2, /* neither it nor a debug file had a full symbol table */
     BINARY_NO_LINES = 1 << 3, /* no DWARF was found for it, so it has neither lines nor inlined calls */
+    BINARY_UNPLACED = 1 << 4, /* addresses are file offsets, until its file is found (record/placing.h) */
 };
 
 struct profile_binary {
@@ -30,6 +31,9 @@ struct profile_binary {
     uint32_t flags;
     uint32_t fingerprint; /* tells apart files that have one path and no build id; otherwise 0 */
     uint32_t problem;     /* string: why names were lost, as in "its .debug_info is cut off"; no part of its identity */
+
+    /* With BINARY_UNPLACED: the part of the file that was mapped. Otherwise 0. */
+    uint64_t mapped_offset, mapped_bytes;
 };
 
 enum location_kind {
@@ -63,10 +67,18 @@ struct profile_stack {
     uint32_t location;
 };
 
-/* A thread under one pair of names. After an exec or a renaming, the same ids have another row. */
+/* A set of labels is one of them and the set of the rest, which is an earlier row. See labels.h. */
+struct profile_label {
+    uint32_t rest;
+    uint32_t key, value, unit; /* strings; only a number has a unit, and need not */
+    uint32_t is_number;        /* the source gave an integer, which `value` has in decimal */
+};
+
+/* A thread under one pair of names and one set of labels. After an exec or a renaming, it has another row. */
 struct profile_thread {
     uint32_t pid, tid;
     uint32_t process_name, thread_name; /* strings */
+    uint32_t labels;
 };
 
 enum metric_unit {
@@ -74,6 +86,8 @@ enum metric_unit {
     UNIT_NANOSECONDS = 1,
     UNIT_BYTES = 2
 };
+
+#define METRIC_SAMPLES "samples"
 
 struct profile_metric {
     uint32_t name; /* string */
@@ -138,6 +152,7 @@ struct profile_info {
 
 enum {
     PROFILE_MAX_METRICS = UINT16_MAX,
+    PROFILE_MAX_LABELS_PER_SET = 128,
     PROFILE_MAX_SYMBOLS_PER_LOCATION = 1024
 };
 
@@ -149,6 +164,7 @@ struct profile {
     VECTOR(struct profile_location) locations;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_label) labels;
     VECTOR(struct profile_metric) metrics; /* the first is the default */
     VECTOR(struct profile_sample) samples;
     VECTOR(struct profile_subject) subjects;
@@ -168,6 +184,7 @@ MUST_CHECK struct error *profile_intern_string(struct profile *profile, struct t
 MUST_CHECK struct error *profile_intern_binary(struct profile *profile, struct profile_binary binary, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_stack(struct profile *profile, struct profile_stack stack, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_thread(struct profile *profile, struct profile_thread thread, uint32_t *ret);
+MUST_CHECK struct error *profile_intern_label(struct profile *profile, struct profile_label label, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret);
 MUST_CHECK struct error *profile_intern_subject(struct profile *profile, struct profile_subject subject, uint32_t *ret);
 

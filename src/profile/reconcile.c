@@ -5,8 +5,6 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 
-#define METRIC_SAMPLES "samples"
-
 enum {
     MAX_CANDIDATES = 16, /* for a common metric, so that files with a default each do not take quadratic time */
     MAX_LISTED = 6,      /* metrics in a note */

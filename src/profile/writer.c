@@ -34,7 +34,7 @@ static struct error *write_bytes(struct profile_writer *writer, const void *byte
 static void start_tables(struct profile_writer *writer)
 {
     memset(writer->next_row, 0, sizeof(writer->next_row));
-    writer->next_row[SECTION_STRINGS] = writer->next_row[SECTION_BINARIES] = 1;
+    writer->next_row[SECTION_STRINGS] = writer->next_row[SECTION_BINARIES] = writer->next_row[SECTION_LABELS] = 1;
     writer->next_row[SECTION_STACKS] = writer->next_row[SECTION_THREADS] = writer->next_row[SECTION_SUBJECTS] = 1;
 }
 
@@ -115,7 +115,8 @@ static void encode_binary(struct section_writer *section, const struct profile *
 {
     const struct profile_binary *binary = &profile->binaries.items[row];
     ADD_ROW(section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id, [BINARY_FLAGS] = binary->flags,
-            [BINARY_FINGERPRINT] = binary->fingerprint);
+            [BINARY_FINGERPRINT] = binary->fingerprint, [BINARY_MAPPED_OFFSET] = binary->mapped_offset,
+            [BINARY_MAPPED_BYTES] = binary->mapped_bytes);
 }
 
 static void encode_problem(struct section_writer *section, const struct profile *profile, size_t row)
@@ -155,6 +156,13 @@ static void encode_stack(struct section_writer *section, const struct profile *p
         section, [STACK_CALLER] = stack->caller == row - 1 ? 0 : stack->caller + 1, [STACK_LOCATION] = stack->location);
 }
 
+static void encode_label(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_label *label = &profile->labels.items[row];
+    ADD_ROW(section, [LABEL_REST] = label->rest, [LABEL_KEY] = label->key, [LABEL_VALUE] = label->value,
+            [LABEL_UNIT] = label->unit, [LABEL_IS_NUMBER] = label->is_number);
+}
+
 static void encode_thread(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_thread *thread = &profile->threads.items[row];
@@ -163,6 +171,7 @@ static void encode_thread(struct section_writer *section, const struct profile *
         [THREAD_TID] = thread->tid,
         [THREAD_PROCESS_NAME] = thread->process_name,
         [THREAD_NAME] = thread->thread_name,
+        [THREAD_LABELS] = thread->labels,
     }};
     section_add_row(section, &values);
 }
@@ -309,6 +318,7 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     TRY(write_rows(writer, profile, SECTION_SYMBOLS, profile->locations.count, encode_symbols));
     TRY(write_rows(writer, profile, SECTION_LOCATIONS, profile->locations.count, encode_location));
     TRY(write_rows(writer, profile, SECTION_STACKS, profile->stacks.count, encode_stack));
+    TRY(write_rows(writer, profile, SECTION_LABELS, profile->labels.count, encode_label));
     TRY(write_rows(writer, profile, SECTION_THREADS, profile->threads.count, encode_thread));
     TRY(write_rows(writer, profile, SECTION_METRICS, profile->metrics.count, encode_metric));
     TRY(write_rows(writer, profile, SECTION_SUBJECTS, profile->subjects.count, encode_subject));

@@ -209,6 +209,54 @@ void breakdown_draw_tasks(struct page *page, const struct view *view, const stru
     draw_rest(page, view, table->tasks.count - count, rest);
 }
 
+static size_t count_values(const struct label_table *table, size_t first)
+{
+    size_t end = first;
+    while (end < table->labels.count && table->labels.items[end].key.bytes == table->labels.items[first].key.bytes)
+        end++;
+    return end - first;
+}
+
+static void draw_values(struct page *page, const struct view *view, const struct label_cost *costs, size_t count,
+                        size_t limit)
+{
+    int columns = metric_columns(view);
+    for (size_t row = 0; row < MIN(count, limit); row++)
+        columns = widen(columns, view, costs[row].total);
+    page_printf(page, STYLE_FAINT, "%*s  %*.*s  ", SHARE_COLUMNS, "total", columns, MAX_METRIC_COLUMNS, view->metric);
+    page_fit_line(page, STYLE_STRONG, costs->key);
+    page_end_line(page);
+
+    for (const struct label_cost *cost = costs; cost < costs + MIN(count, limit); cost++) {
+        draw_share(page, view, cost->total, true);
+        page_printf(page, STYLE_PLAIN, "%*s  ", columns, quantity_of(cost->total, view->unit).text);
+        page_fit_line(page, STYLE_PLAIN, cost->value);
+        if (cost->unit.length) {
+            page_pad(page, page->column + 1);
+            page_fit_line(page, STYLE_FAINT, cost->unit);
+        }
+        page_end_line(page);
+    }
+    double rest = 0;
+    for (size_t row = limit; row < count; row++)
+        rest += costs[row].total;
+    draw_rest(page, view, count - MIN(count, limit), rest);
+}
+
+void breakdown_draw_labels(struct page *page, const struct view *view, const struct label_table *table, size_t limit)
+{
+    for (size_t first = 0, count; first < table->labels.count; first += count) {
+        count = count_values(table, first);
+        page_end_line(page);
+        draw_values(page, view, &table->labels.items[first], count, limit);
+    }
+    if (table->labels.count)
+        return;
+    page_end_line(page);
+    page_wrap(page, STYLE_PLAIN, 0, "These samples have no labels, beside any that --table threads shows.");
+    page_end_line(page);
+}
+
 static void write_string(struct json *json, const char *key, const struct view *view, uint32_t string)
 {
     json_string(json, key, string ? profile_string(view->profile, string) : NULL);
@@ -274,6 +322,25 @@ void breakdown_write_tasks(struct json *json, const struct view *view, const str
         }
         json_integer(json, "samples", cost->samples);
         json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void breakdown_write_labels(struct json *json, const struct label_table *table, size_t limit)
+{
+    json_open_array(json, "rows");
+    for (size_t first = 0, count; first < table->labels.count; first += count) {
+        count = count_values(table, first);
+        for (size_t row = first; row < first + MIN(count, limit); row++) {
+            const struct label_cost *cost = &table->labels.items[row];
+            json_open_object(json, NULL);
+            json_text(json, "key", cost->key);
+            json_text(json, "value", cost->value);
+            json_string(json, "unit", cost->unit.length ? cost->unit.bytes : NULL);
+            json_number(json, "total", cost->total);
+            json_integer(json, "samples", cost->samples);
+            json_close_object(json);
+        }
     }
     json_close_array(json);
 }

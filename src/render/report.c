@@ -165,6 +165,18 @@ static struct error *report_tasks(const struct reporter *reporter)
     return NULL;
 }
 
+static struct error *report_labels(const struct reporter *reporter)
+{
+    CLEANUP(label_table_deinit) struct label_table table = {0};
+    TRY(label_table_init(&table, reporter->view));
+    size_t limit = limit_or(reporter->options, SIZE_MAX);
+    if (reporter->page)
+        breakdown_draw_labels(reporter->page, reporter->view, &table, limit);
+    else
+        breakdown_write_labels(reporter->json, &table, limit);
+    return NULL;
+}
+
 static struct error *report_tallies(const struct reporter *reporter, size_t limit)
 {
     const struct report_options *options = reporter->options;
@@ -223,6 +235,8 @@ static struct error *report_tables(const struct reporter *reporter)
         return report_lines(reporter);
     if (options->table == REPORT_PROCESSES || options->table == REPORT_THREADS)
         return report_tasks(reporter);
+    if (options->table == REPORT_LABELS)
+        return report_labels(reporter);
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
     TRY(call_tree_init(&tree, reporter->view, ORDER_BY_TOTAL));
     if (options->table != REPORT_TREE)

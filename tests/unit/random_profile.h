@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
-#include "profile/profile.h"
+#include "profile/labels.h"
 #include "unit.h"
 
 static inline struct profile *empty_profile(void)
@@ -69,6 +69,11 @@ static inline uint32_t random_thread(struct profile *profile, uint64_t *seed)
     uint32_t tid = (uint32_t)random_below(seed, 5), row;
     struct profile_thread thread = {UINT32_MAX - tid / 2, tid, numbered_string(profile, "process", tid / 2),
                                     numbered_string(profile, "thread", tid)};
+    for (uint32_t i = 0; i < tid % 3; i++) {
+        struct profile_label label = {thread.labels, numbered_string(profile, "key", i),
+                                      numbered_string(profile, "", tid), i ? string_row(profile, "bytes") : 0, i};
+        assert_ok(profile_intern_label(profile, label, &thread.labels));
+    }
     assert_ok(profile_intern_thread(profile, thread, &row));
     return row;
 }
@@ -175,6 +180,9 @@ static inline void describe_thread(struct buffer *text, const struct profile *pr
     const struct profile_thread *thread = &profile->threads.items[row];
     buffer_printf(text, " %u %u %s %s", thread->pid, thread->tid, profile_string(profile, thread->process_name),
                   profile_string(profile, thread->thread_name));
+    LABEL_EACH(label, profile, thread->labels)
+        buffer_printf(text, " %s=%s/%s/%u", profile_string(profile, label->key), profile_string(profile, label->value),
+                      profile_string(profile, label->unit), label->is_number);
 }
 
 static inline void describe_wait(struct buffer *text, const struct profile *profile, const struct profile_wait *wait)
