@@ -26,10 +26,14 @@ struct instruction {
     uint32_t size;
     enum instruction_kind kind;
     bool is_direct;            /* a call or jump to `target_elf_vaddr` itself */
+    bool is_conditional;       /* a jump that may fall through */
     bool takes_address;        /* of `target_elf_vaddr`, and does not read it */
     uint64_t target_elf_vaddr; /* or the memory that an operand names; otherwise 0 */
     char mnemonic[64], operands[256];
 };
+
+/* As disassembler_decode(), without the mnemonic and operands, and so without a library. */
+bool instruction_decode(struct cursor code, uint64_t elf_vaddr, struct instruction *ret);
 
 struct disassembler;
 

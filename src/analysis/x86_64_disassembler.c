@@ -117,8 +117,7 @@ static bool ask_capstone(struct disassembler *disassembler, const uint8_t *bytes
     return true;
 }
 
-bool disassembler_decode(struct disassembler *disassembler, struct cursor code, uint64_t elf_vaddr,
-                         struct instruction *ret)
+bool instruction_decode(struct cursor code, uint64_t elf_vaddr, struct instruction *ret)
 {
     struct x86_instruction shape;
     if (!x86_decode(code, elf_vaddr, &shape))
@@ -126,6 +125,15 @@ bool disassembler_decode(struct disassembler *disassembler, struct cursor code, 
     *ret = (struct instruction){shape.length, kind_of(shape.effect), .takes_address = shape.effect == X86_CONSTANT};
     ret->is_direct = (ret->kind == INSTRUCTION_CALL || ret->kind == INSTRUCTION_JUMP) && shape.route == X86_DIRECT;
     ret->target_elf_vaddr = ret->is_direct ? shape.destination : shape.operand_elf_vaddr;
+    ret->is_conditional = shape.effect == X86_BRANCH;
+    return true;
+}
+
+bool disassembler_decode(struct disassembler *disassembler, struct cursor code, uint64_t elf_vaddr,
+                         struct instruction *ret)
+{
+    if (!instruction_decode(code, elf_vaddr, ret))
+        return false;
     if (!ask_capstone(disassembler, code.at, elf_vaddr, ret) && !ask_zydis(disassembler, code.at, elf_vaddr, ret))
         ret->kind = INSTRUCTION_UNKNOWN;
     return true;

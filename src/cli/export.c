@@ -128,6 +128,7 @@ static const struct command_option options[] = {
     {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", "what to write; without it, the name of OUT decides"},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
     {"title", 0, OPTION_STRING, FIELD(title), "TEXT", "the title of a flame graph or page"},
+    {"binary", 0, OPTION_STRING, FIELD(binary), "NAME", "for llvm-sample: the program or library to describe"},
     {0},
 };
 

@@ -4,10 +4,14 @@
 
 #include "base/file.h"
 #include "base/input.h"
+#include "format/callgrind/callgrind.h"
+#include "format/chrome.h"
 #include "format/dwell.h"
+#include "format/firefox/firefox.h"
 #include "format/folded.h"
 #include "format/foreign.h"
 #include "format/html.h"
+#include "format/llvm/llvm_sample.h"
 #include "format/perf_data/perf_data.h"
 #include "format/svg.h"
 #include "object/debug_file.h"
@@ -17,7 +21,8 @@
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
 const struct format *const formats[] = {
     &dwell_format, /* each of these is defined beside its reader or writer */
-    &perf_data_format, &folded_format, &svg_format, &html_format, NULL,
+    &perf_data_format, &folded_format,    &svg_format,         &html_format, &firefox_format,
+    &chrome_format,    &callgrind_format, &llvm_sample_format, NULL,
 };
 
 void format_list_names(struct buffer *list, bool writers)

@@ -1,5 +1,12 @@
 sources += files(
+  'callgrind/callgrind.c',
+  'callgrind/graph.c',
+  'chrome.c',
   'dwell.c',
+  'firefox/firefox.c',
+  'firefox/meta.c',
+  'firefox/tables.c',
+  'firefox/tables_write.c',
   'folded_read.c',
   'folded_stacks.c',
   'folded_write.c',
@@ -7,7 +14,11 @@ sources += files(
   'format.c',
   'html.c',
   'import.c',
+  'llvm/llvm_sample.c',
+  'llvm/records.c',
+  'source_functions.c',
   'svg.c',
   'switch_waits.c',
+  'tracks.c',
 )
 subdir('perf_data')

@@ -224,6 +224,20 @@ bool source_frame_is_part_of(const struct source_frame *frame, const struct sour
            dwarf_lines_from_declaration(frame->unit, frame->entry_offset, caller->line) == 0;
 }
 
+uint32_t source_frame_declared_line(const struct source_frame *frame)
+{
+    return (uint32_t)dwarf_declared_line(frame->unit, frame->entry_offset);
+}
+
+bool source_frame_is_by_llvm(const struct source_frame *frame)
+{
+    struct dwarf_entry root;
+    if (!frame->unit || !dwarf_entry_at(frame->unit, frame->unit->root_offset, &root))
+        return false;
+    struct text producer = dwarf_value_string(frame->unit, root.fields[FIELD_PRODUCER]);
+    return producer.length && memmem(producer.bytes, producer.length, "clang", strlen("clang"));
+}
+
 uint64_t dwarf_external_bytes(const struct dwarf *dwarf)
 {
     return dwarf->external.bytes;

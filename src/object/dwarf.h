@@ -56,6 +56,12 @@ struct text dwarf_readable_name(struct dwarf *dwarf, const struct source_frame *
  */
 bool source_frame_is_part_of(const struct source_frame *frame, const struct source_frame *caller);
 
+/* The line at which a frame's function is declared, or 0. */
+uint32_t source_frame_declared_line(const struct source_frame *frame);
+
+/* Whether clang made a frame's unit, or a compiler that passes for it, as rustc does. */
+bool source_frame_is_by_llvm(const struct source_frame *frame);
+
 /* The size of the DWARF that has been taken from other files so far. */
 uint64_t dwarf_external_bytes(const struct dwarf *dwarf);
 

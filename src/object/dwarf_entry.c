@@ -130,6 +130,8 @@ static enum dwarf_field field_of(uint64_t attribute)
         return FIELD_DECLARED_LINE;
     case ATTRIBUTE_LANGUAGE:
         return FIELD_LANGUAGE;
+    case ATTRIBUTE_PRODUCER:
+        return FIELD_PRODUCER;
     case ATTRIBUTE_STMT_LIST:
         return FIELD_LINES;
     case ATTRIBUTE_COMP_DIR:

@@ -6,16 +6,22 @@
 /* Compilers make chains of up to four: a call, its abstract instance, that of LTO's early unit, and a declaration. */
 #define MAX_ORIGINS 16
 
-uint64_t dwarf_lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line)
+uint64_t dwarf_declared_line(struct dwarf_unit *unit, uint64_t offset)
 {
     struct dwarf_entry entry;
     for (unsigned count = 0; unit && count <= MAX_ORIGINS && dwarf_entry_at(unit, offset, &entry); count++) {
         uint64_t declared = entry.fields[FIELD_DECLARED_LINE].number;
         if (declared)
-            return MAX(declared, line) - MIN(declared, line);
+            return declared;
         unit = entry.fields[FIELD_ORIGIN].form ? dwarf_value_follow(unit, entry.fields[FIELD_ORIGIN], &offset) : NULL;
     }
-    return UINT64_MAX;
+    return 0;
+}
+
+uint64_t dwarf_lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line)
+{
+    uint64_t declared = dwarf_declared_line(unit, offset);
+    return declared ? MAX(declared, line) - MIN(declared, line) : UINT64_MAX;
 }
 
 /*

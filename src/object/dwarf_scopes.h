@@ -30,5 +30,8 @@ void dwarf_scopes_deinit(struct dwarf_scopes *scopes);
 
 struct text dwarf_scope_name(const struct dwarf_scopes *scopes, struct dwarf_scope *scope);
 
-/* How far `line` is from the declaration of the function or call at `offset`; UINT64_MAX if that is not known. */
+/* The line that declares the function at `offset`, or the one that is called there; 0 if that is not known. */
+uint64_t dwarf_declared_line(struct dwarf_unit *unit, uint64_t offset);
+
+/* How far `line` is from there; UINT64_MAX if that is not known. */
 uint64_t dwarf_lines_from_declaration(struct dwarf_unit *unit, uint64_t offset, uint64_t line);

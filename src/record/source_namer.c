@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "object/dwarf.h"
 #include "profile/revision.h"
 
 _Static_assert(DWARF_MAX_FRAMES <= PROFILE_MAX_SYMBOLS_PER_LOCATION, "every chain must fit a location");
@@ -89,13 +88,21 @@ static bool is_noise(const struct source_frame *frames, size_t count)
     return has_control;
 }
 
-struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t row)
+struct error *source_namer_find(struct source_namer *namer, uint64_t elf_vaddr, const struct source_frame **frames_ret,
+                                size_t *count_ret)
 {
     if (!namer->dwarf)
         TRY(dwarf_create_at(namer->file, &namer->places, &namer->dwarf));
+    *count_ret = dwarf_find(namer->dwarf, elf_vaddr, frames_ret);
+    return NULL;
+}
+
+struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t row)
+{
     const struct profile_location *location = &profile->locations.items[row];
     const struct source_frame *frames;
-    size_t count = dwarf_find(namer->dwarf, location->address, &frames);
+    size_t count;
+    TRY(source_namer_find(namer, location->address, &frames, &count));
     if (is_noise(frames, count)) {
         namer->has_noise = true;
         return NULL;

@@ -1,7 +1,7 @@
 /* Giving a profile's locations their files, lines and inlined calls, from one binary's DWARF. One thread at a time. */
 #pragma once
 
-#include "object/dwarf_places.h"
+#include "object/dwarf.h"
 #include "profile/profile.h"
 
 struct source_namer;
@@ -21,6 +21,10 @@ void source_namer_set_spare(struct source_namer *namer, struct elf_file **spare)
 
 /* As profile_revise_location(). The first call takes time in proportion to source_namer_bytes(). */
 MUST_CHECK struct error *source_namer_name(struct source_namer *namer, struct profile *profile, uint32_t location);
+
+/* As dwarf_find(), for what the model does not keep. */
+MUST_CHECK struct error *source_namer_find(struct source_namer *namer, uint64_t elf_vaddr,
+                                           const struct source_frame **frames_ret, size_t *count_ret);
 
 /* The size of the DWARF, expanded. It grows as other files turn out to be needed. */
 uint64_t source_namer_bytes(const struct source_namer *namer);

@@ -1,4 +1,5 @@
 unit_tests += {
+  'basic_blocks': {'sources': files('test_basic_blocks.c')},
   'diagnosis': {'sources': files('test_diagnosis.c') + elf_image},
   'disassembler': {'sources': files('test_disassembler.c')},
   'source_file': {'sources': files('test_source_file.c')},
