@@ -7,7 +7,6 @@
 static const struct {
     const char *expression, *description;
 } signatures[] = {
-    {"^FLR\\x00", "a JFR recording"},
     {"^\\x17\\x08\\x44tracing", "a trace-cmd recording"},
     {"^\\x7f\\x45LF", "an ELF file, such as a program or a core dump"},
     {"^\\x1f\\x8b|^\\x28\\xb5\\x2f\\xfd|^\\xfd7zXZ\\x00", "compressed twice over"},

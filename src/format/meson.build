@@ -22,3 +22,4 @@ sources += files(
   'tracks.c',
 )
 subdir('perf_data')
+subdir('jfr')

@@ -66,6 +66,9 @@ static void draw_caveats(const struct wait_drawer *drawer)
     else if (timeline->profile->info.collector == COLLECTOR_PERF)
         WAIT_CAVEAT(page, "Recorded without BPF: there are no wakers, so no chains or blame, and short waits have no "
                           "stack or cause. 'dwell doctor' says what BPF needs.");
+    else if (timeline->profile->info.collector == COLLECTOR_IMPORT && !timeline->profile->info.has_waits)
+        WAIT_CAVEAT(page, "This source has only the waits that its recorder kept or sampled, so the shares above and "
+                          "the counts below may be far from the truth.");
     if (!(total_waiting(timeline) > 0))
         WAIT_CAVEAT(page, "%s", timeline->spans.count ? "The selection leaves no waits." : "No thread waited.");
     else if (runnable > timeline->running / 2 && runnable > 0.1 * (double)timeline->duration_ns &&

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from support import ROOT
+from support import ROOT, jfr_file
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
 
@@ -92,4 +92,15 @@ def folded(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.folded").read_bytes()[:2000]
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded)}
+def jfr(_folder: Path) -> Iterator[bytes]:
+    thread, stack = (7, "main"), jfr_file.stack("break_stub;a/B$$Lambda/1.run:3;+a/C.get:4;read_[k]")
+    samples = jfr_file.Chunk().set(event="cpu", interval=1000, wall=2000).set("Malloc", nativemem=64)
+    samples.add("ExecutionSample", 1, thread, stack, "STATE_DEFAULT").add("CPUTimeSample", 2, thread, stack, 9)
+    samples.add("WallClockSample", 3, thread, stack, "STATE_SLEEPING", 5).add("Malloc", 4, thread, stack, 16, 8)
+    waits = jfr_file.Chunk(1000).set(period="20 ms").add("Free", 1001, 16).add("FileRead", 5, 9, thread, stack, "é")
+    waits.add("JavaMonitorEnter", 6, 7, thread, stack, "a/B", 8).add("ObjectAllocationOutsideTLAB", 7, thread, stack, 9)
+    yield from (samples.file(), waits.file(), samples.file(finished=False) + waits.file())
+    yield (DATA / "version1.jfr").read_bytes()
+
+
+TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, jfr)}

@@ -2,4 +2,5 @@ unit_tests += {
   'folded': {'sources': files('test_folded.c')},
   'format': {'sources': files('test_format.c')},
   'writers': {'sources': files('test_writers.c')},
+  'jfr': {'sources': files('test_jfr.c')},
 }

@@ -25,7 +25,6 @@ TEST(chooses_a_writer_by_name_or_extension)
 TEST(names_the_formats_that_it_does_not_read)
 {
     assert_error(read_text(LITERAL("2ELIFREP\0\0\0\0\0\0\0h")), "perf.data from a big-endian machine");
-    assert_error(read_text(LITERAL("FLR\0\0\2\0\1")), "a JFR recording");
     assert_error(read_text(LITERAL("\177ELF\2\1\1")), "an ELF file");
     assert_error(read_text(LITERAL("\n\4\b\1\20\2\n\4\b\3\20\4\22\4\b\1\20\5\62\0")), "a pprof profile");
     assert_error(read_text(LITERAL("{\n  \"a;b\": 1\n}\n")), "JSON");

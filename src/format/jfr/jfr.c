@@ -1,0 +1,16 @@
+#include "format/jfr/jfr.h"
+
+#include "format/jfr/encoding.h"
+
+const struct format jfr_format = {
+    .name = "jfr",
+    .summary = "Java Flight Recorder, as from the JDK and async-profiler",
+    .extensions = {".jfr"},
+    .keeps = "all metrics, times, threads, lines, inlined calls, waits and their wakers",
+    .loses = "addresses, binaries, labels, system calls",
+    .detect = jfr_begins_chunk,
+    .read = jfr_read,
+    .write = jfr_write,
+    .is_binary = true,
+    .holds_metrics = true,
+};

@@ -1,0 +1,16 @@
+sources += files(
+  'chunk.c',
+  'encoding.c',
+  'jfr.c',
+  'names.c',
+  'read.c',
+  'read_constants.c',
+  'read_dwell.c',
+  'read_events.c',
+  'read_settings.c',
+  'types.c',
+  'write.c',
+  'write_constants.c',
+  'write_events.c',
+  'write_metadata.c',
+)
