@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import alarms, cost, flame, footprint, latency, names, page, stacks, waits
+from bench import alarms, cost, flame, footprint, latency, names, page, stacks, text, waits
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -33,6 +33,7 @@ BENCHMARKS = {
         names.symbolize,
         latency.latency,
         flame.flame,
+        text.text,
         page.page,
         alarms.alarms,
     )

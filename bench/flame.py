@@ -15,19 +15,24 @@ SAMPLES = 1_000_000
 FUNCTIONS = 5_000
 
 
-def large_profile(seed: int) -> str:
-    """Each stack branches off an earlier one near its tip, as a program's do, and the counts follow Zipf's law."""
-    dice = random.Random(seed)
+def branching_stacks(dice: random.Random, count: int) -> list[tuple[str, ...]]:
+    """Each stack branches off an earlier one near its tip, as a program's do."""
     names = [f"engine::part{n % 40}::Handler{n % 300}::step_{n}" for n in range(FUNCTIONS)]
     stacks = [("server", "_start", "__libc_start_main", "main", "run")]
     seen = set(stacks)
-    while len(stacks) < STACKS:
+    while len(stacks) < count:
         older = dice.choice(stacks)
         stack = (*older[: max(5, len(older) - dice.randrange(3))], *dice.choices(names, k=dice.randint(1, 5)))
         if stack not in seen:
             seen.add(stack)
             stacks.append(stack)
     dice.shuffle(stacks)
+    return stacks
+
+
+def large_profile(seed: int) -> str:
+    """The counts follow Zipf's law."""
+    stacks = branching_stacks(random.Random(seed), STACKS)
     scale = (SAMPLES - STACKS / 2) / sum(1 / rank for rank in range(1, STACKS + 1))
     lines = (f"{';'.join(stack)} {1 + int(scale / rank)}\n" for stack, rank in zip(stacks, itertools.count(1)))
     return "".join(sorted(lines))

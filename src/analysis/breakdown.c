@@ -97,7 +97,7 @@ struct error *task_table_init(struct task_table *table, const struct view *view,
         else
             cost->cpu += weight;
         cost->total += weight;
-        cost->samples++;
+        cost->samples += profile_sample_count(sample);
     }
 
     qsort(costs, profile->threads.count, sizeof(*costs), compare_identities);

@@ -32,7 +32,7 @@ static void add_samples(const struct view *view, struct cost_node *nodes)
         double weight = view_weight(view, sample);
         cost->self += weight;
         cost->total += weight;
-        cost->self_samples++;
+        cost->self_samples += profile_sample_count(sample);
         cost->sampled = true;
     }
     for (size_t row = profile->stacks.count - 1; row > 0; row--) {

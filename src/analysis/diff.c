@@ -84,7 +84,9 @@ static struct error *create_view(struct diff *diff)
     const struct view *first = diff->runs.items[0].input.view,
                       *last = diff->runs.items[diff->runs.count - 1].input.view;
     TRY_ALLOC(diff->view = calloc(1, sizeof(*diff->view)));
-    *diff->view = (struct view){.profile = last->profile, .metric = first->metric, .unit = first->unit};
+    /* The sides may be the two columns of one file, which goes by the second. */
+    const char *metric = first->profile == last->profile ? last->metric : first->metric;
+    *diff->view = (struct view){.profile = last->profile, .metric = metric, .unit = first->unit};
     return profile_create(&diff->view->names);
 }
 

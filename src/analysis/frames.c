@@ -89,7 +89,10 @@ static void append_unnamed(struct buffer *name, const struct profile *profile, c
         file = (struct text){file.bytes + 1, file.length - 2};
     if (!file.length)
         file = text_of("unknown");
-    buffer_printf(name, "[%.*s+0x%" PRIx64 "]", (int)file.length, file.bytes, location->function_start);
+    if (!location->address && profile->info.collector == COLLECTOR_IMPORT)
+        buffer_printf(name, "[%.*s]", (int)file.length, file.bytes);
+    else
+        buffer_printf(name, "[%.*s+0x%" PRIx64 "]", (int)file.length, file.bytes, location->function_start);
 }
 
 static struct error *append_demangled(struct frame_table *table, uint32_t symbol)

@@ -123,6 +123,9 @@ static void explain(struct name_gap *gap, const struct profile *profile)
     if (binary->problem) {
         buffer_printf(&gap->cause, "could not be named in full: %.1024s", profile_string(profile, binary->problem));
         buffer_printf(&gap->advice, "If there is a sound copy, give it with --debug-dir or --sysroot.");
+    } else if (binary->flags & BINARY_NAMES_ONLY) {
+        buffer_printf(&gap->cause, "has code that the imported text does not name");
+        buffer_printf(&gap->advice, "Open the perf.data instead, which has the build ids to find names by.");
     } else if (gap->lacks_only_source) {
         explain_source(gap, profile);
     } else if (binary->flags & BINARY_KERNEL) {

@@ -38,8 +38,13 @@ static void sums_deinit(struct sums *sums)
     vector_deinit(&sums->values);
 }
 
+/* Or sums that say how many samples they are of. */
 static bool has_single_samples(const struct view *view)
 {
+    VECTOR_EACH(sample, &view->profile->samples) {
+        if (sample->repeats)
+            return true;
+    }
     return view->profile->info.collector != COLLECTOR_IMPORT || view->profile->info.has_times;
 }
 
@@ -133,7 +138,7 @@ static struct sampling infer_from_samples(const struct view *view)
         if (sample->weight < 0)
             return (struct sampling){SAMPLING_NEGATIVE};
         sum += sample->weight;
-        squares += sample->weight * sample->weight;
+        squares += sample->weight * sample->weight / (double)profile_sample_count(sample);
     }
     double usual = view->unit == UNIT_NANOSECONDS ? DEFAULT_PERIOD_NS : 1;
     return (struct sampling){SAMPLING_RECORDED, sum > 0 ? squares / sum : usual};
@@ -199,7 +204,8 @@ struct error *sampling_add_variances(struct sampling sampling, const struct view
             continue;
         double weight = view_weight(view, sample);
         bool single = sampling.basis == SAMPLING_RECORDED && !sample->wait;
-        variances[view->sample_stacks[row]] += weight * (single ? weight : sampling.quantum);
+        variances[view->sample_stacks[row]] +=
+            weight * (single ? weight / (double)profile_sample_count(sample) : sampling.quantum);
         if (sample->wait) {
             struct site *site = &sites[sample->stack];
             *site = (struct site){site->count + 1, site->sum + weight, site->squares + weight * weight};

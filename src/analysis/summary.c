@@ -12,7 +12,7 @@ struct subtree {
 
 static void add_to_metric(struct metric_summary *metric, const struct profile_sample *sample)
 {
-    metric->samples++;
+    metric->samples += profile_sample_count(sample);
     metric->total += sample->weight;
 }
 
@@ -39,12 +39,13 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
             add_to_metric(&summary->metrics[wall], sample);
         if (restates(sample, blame) && !only_restated)
             continue;
-        summary->samples++;
+        uint64_t count = profile_sample_count(sample);
+        summary->samples += count;
         summary->kernel_walked_samples += (sample->flags & SAMPLE_KERNEL_WALKED) != 0;
         summary->frame_pointer_samples += (sample->flags & SAMPLE_FRAME_POINTER) != 0;
         bool waits = profile_stack_waits(profile, sample->stack, NULL);
-        summary->wait_samples += waits;
-        subtrees[waits ? profile->stacks.items[sample->stack].caller : sample->stack].self_samples++;
+        summary->wait_samples += waits ? count : 0;
+        subtrees[waits ? profile->stacks.items[sample->stack].caller : sample->stack].self_samples += count;
         seen[sample->thread] = true;
     }
     for (size_t row = 1; row < profile->threads.count; row++) {

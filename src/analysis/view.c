@@ -137,16 +137,17 @@ static struct error *add_sample(struct builder *builder, uint32_t root, const st
     if (placement.stack == root && sample->stack)
         TRY(descend_to_name(builder, text_of(HIDDEN_KERNEL), FRAME_MARKER, &placement.stack));
     double weight = view_weight(view, sample);
-    stack_table_charge(&builder->stacks, placement.stack, 1, weight);
+    uint64_t count = profile_sample_count(sample);
+    stack_table_charge(&builder->stacks, placement.stack, count, weight);
     view->sample_stacks[sample - view->profile->samples.items] = placement.stack;
-    view->samples++;
+    view->samples += count;
     if (profile_stack_waits(view->profile, sample->stack, NULL)) {
-        view->wait_samples++;
+        view->wait_samples += count;
         view->waiting += weight;
     }
-    view->truncated_samples += placement.marker == LOCATION_TRUNCATED && !placement.is_unseen_wait;
+    view->truncated_samples += placement.marker == LOCATION_TRUNCATED && !placement.is_unseen_wait ? count : 0;
     view->stackless_samples +=
-        placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT || placement.is_unseen_wait;
+        placement.marker == LOCATION_EXEC || placement.marker == LOCATION_EXIT || placement.is_unseen_wait ? count : 0;
     view->unseen_waiting += placement.is_unseen_wait ? weight : 0;
     return NULL;
 }

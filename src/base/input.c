@@ -14,12 +14,14 @@
 #include "base/utf16.h"
 
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define QUOTED_BYTES 60
 
 struct input {
     struct stream *stream;
     const char *name;
     struct warnings *warnings;
     uint64_t line_number; /* 0 before the first line and after the last */
+    bool line_is_open;
     struct error *error;
     struct guarded_map *map; /* or NULL */
     off_t map_bytes;
@@ -206,6 +208,7 @@ bool input_next_line(struct input *input, struct text *line_ret)
     struct text rest = text_after(pending, length);
     stream_consume(input->stream, length + (text_starts_with(rest, "\r\n") ? 2 : MIN(rest.length, 1)));
     input->line_number++;
+    input->line_is_open = !rest.length;
 
     /* Files joined with cat have a mark wherever one of them began. */
     struct text line = {pending.bytes, length};
@@ -216,6 +219,11 @@ bool input_next_line(struct input *input, struct text *line_ret)
 struct error *input_take_error(struct input *input)
 {
     return TAKE(input->error);
+}
+
+bool input_line_is_open(const struct input *input)
+{
+    return input->line_is_open;
 }
 
 struct error *input_finish(struct input *input)
@@ -264,4 +272,16 @@ void input_warn(struct input *input, const char *format, ...)
         warnings_add(input->warnings, "%s:%" PRIu64 ": %s", input->name, input->line_number, message);
     else
         warnings_add(input->warnings, "%s: %s", input->name, message);
+}
+
+void input_warn_skipped(struct input *input, const char *reason, struct text line)
+{
+    size_t hidden_bytes = line.length - MIN(line.length, QUOTED_BYTES);
+    input_warn(input, "skipped %s: %s%.*s", reason, hidden_bytes ? "..." : "", (int)(line.length - hidden_bytes),
+               line.bytes + hidden_bytes);
+}
+
+struct error *input_wrap_error(const struct input *input, struct error *error)
+{
+    return error ? error_wrap(error, "line %" PRIu64, input->line_number) : NULL;
 }

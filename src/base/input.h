@@ -52,6 +52,9 @@ struct stream *input_stream(struct input *input);
 bool input_next_line(struct input *input, struct text *line_ret);
 MUST_CHECK struct error *input_take_error(struct input *input);
 
+/* Whether the line just read has no line end, and so is the last, and may be only a part. */
+bool input_line_is_open(const struct input *input);
+
 /* After reading: decodes what the reader left, since checksums come last, and fails if a mapped file has shrunk. */
 MUST_CHECK struct error *input_finish(struct input *input);
 
@@ -64,3 +67,9 @@ struct warnings *input_warnings(struct input *input);
 
 /* Adds a warning about the line just read, or about the whole file if none is being read. */
 PRINTF_LIKE(2, 3) void input_warn(struct input *input, const char *format, ...);
+
+/* Likewise: "skipped REASON: ", and the end of `line`. */
+void input_warn_skipped(struct input *input, const char *reason, struct text line);
+
+/* Puts the number of the line just read before the message. Takes over `error`; NULL stays NULL. */
+MUST_CHECK struct error *input_wrap_error(const struct input *input, struct error *error);

@@ -36,6 +36,25 @@ static inline bool text_ends_with(struct text text, const char *suffix)
     return text.length >= strlen(suffix) && text_starts_with(text_after(text, text.length - strlen(suffix)), suffix);
 }
 
+static inline bool byte_is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
+static inline struct text text_trim_start(struct text text)
+{
+    while (text.length && byte_is_blank(text.bytes[0]))
+        text = text_after(text, 1);
+    return text;
+}
+
+static inline struct text text_trim_end(struct text text)
+{
+    while (text.length && byte_is_blank(text.bytes[text.length - 1]))
+        text.length--;
+    return text;
+}
+
 /* Bytewise, for sorting. */
 static inline int text_compare(struct text a, struct text b)
 {

@@ -111,8 +111,8 @@ static struct error *list_paths(const struct operand_mark *versus, size_t count,
 {
     if (versus->given && (!versus->operands_before || versus->operands_before == count))
         return error_new("--versus stands between the base's files and the new ones");
-    if (!versus->given && count != SIDE_COUNT)
-        return error_new("name two files, BASE and NEW; or several runs a side, as in: A1 A2 --versus B1 B2");
+    if (!versus->given && (!count || count > SIDE_COUNT))
+        return error_new(DIFF_FILES_ADVICE);
     size_t from_input = 0;
     for (size_t i = 0; i < count; i++) {
         from_input += strcmp(operands[i], "-") == 0;
@@ -203,7 +203,8 @@ static struct error *compare(struct diff_settings *settings, size_t count, char 
     TRY(read_request(settings, &request));
     TRY(list_paths(&settings->versus, count, operands, &paths));
     size_t base_count = settings->versus.given ? settings->versus.operands_before : 1;
-    TRY(diff_inputs_load(&inputs, &settings->reading, &paths, base_count, settings->normalize));
+    TRY(count == 1 ? diff_inputs_load_columns(&inputs, &settings->reading, &paths)
+                   : diff_inputs_load(&inputs, &settings->reading, &paths, base_count, settings->normalize));
     if (settings->per)
         TRY(diff_inputs_set_work(&inputs, settings->per));
     if (settings->fail_above)

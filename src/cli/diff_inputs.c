@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/input.h"
+#include "format/folded.h"
 #include "profile/reconcile.h"
 
 #define SHARES_ADVICE "--normalize compares their shares"
@@ -75,6 +76,30 @@ struct error *diff_inputs_load(struct diff_inputs *inputs, struct reading_settin
         inputs->runs.items[inputs->runs.count++] = run;
     }
     return any_metric ? NULL : check_metrics(inputs);
+}
+
+struct error *diff_inputs_load_columns(struct diff_inputs *inputs, struct reading_settings *settings,
+                                       const struct string_list *paths)
+{
+    *inputs = (struct diff_inputs){0};
+    TRY_ALLOC(VECTOR_RESERVE(&inputs->profiles, 1) && VECTOR_RESERVE(&inputs->views, SIDE_COUNT));
+    TRY(reading_load(settings, 1, paths->strings.items, inputs->profiles.items));
+    const struct profile *profile = inputs->profiles.items[inputs->profiles.count++];
+    const char *source = input_name(paths->strings.items[0]);
+    if (profile_find_metric(profile, FOLDED_BASE_METRIC) == profile->metrics.count)
+        return error_new("%s does not have two counts on each line, so " DIFF_FILES_ADVICE, source);
+    if (settings->selection.metric)
+        return error_new("--metric: the two counts of %s are what is compared", source);
+
+    for (enum side side = 0; side < SIDE_COUNT; side++, inputs->views.count++) {
+        struct selection selection = settings->selection;
+        selection.metric = side == SIDE_BASE ? FOLDED_BASE_METRIC : NULL;
+        TRY_ALLOC(VECTOR_RESERVE(&inputs->runs, 1));
+        TRY(error_wrap(view_create(profile, &selection, &inputs->views.items[side]), "%s", source));
+        inputs->runs.items[inputs->runs.count++] =
+            (struct diff_input){.source = source, .side = side, .view = inputs->views.items[side]};
+    }
+    return NULL;
 }
 
 void diff_inputs_deinit(struct diff_inputs *inputs)

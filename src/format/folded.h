@@ -6,6 +6,7 @@
 struct diff;
 
 #define FOLDED_MAX_FRAMES 1000000
+#define FOLDED_BASE_METRIC "base" /* the first count of a differential file */
 
 extern const struct format folded_format;
 

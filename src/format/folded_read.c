@@ -19,12 +19,11 @@
 #define MAX_INTEGER_DIGITS 19            /* what 64 bits hold */
 #define SPARE_JUNK_LINES 20              /* a tool's banner above a few stacks */
 #define HOPELESS_EXCESS_JUNK_LINES 10000 /* stop reading here */
-#define QUOTED_BYTES 60
 
 struct held_line {
     size_t offset;                        /* in `held_text` */
     size_t stack_bytes, with_first_bytes; /* its length without and with the first count */
-    long double count;
+    long double first_count, count;
 };
 
 struct folded_reader {
@@ -50,25 +49,6 @@ static void folded_reader_deinit(struct folded_reader *reader)
 {
     drop_held_lines(reader);
     folded_stacks_deinit(&reader->stacks);
-}
-
-static bool is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
-static struct text trim_start(struct text text)
-{
-    while (text.length && is_blank(text.bytes[0]))
-        text = text_after(text, 1);
-    return text;
-}
-
-static struct text trim_end(struct text text)
-{
-    while (text.length && is_blank(text.bytes[text.length - 1]))
-        text.length--;
-    return text;
 }
 
 /* Only decimal: strtold alone would take "nan", "inf" and "0x1f", which are more likely to be the end of a name. */
@@ -103,17 +83,17 @@ static bool parse_count(struct text word, long double *ret)
 static bool split_count(struct text line, struct text *frames_ret, long double *count_ret)
 {
     size_t start = line.length;
-    while (start && !is_blank(line.bytes[start - 1]) && line.bytes[start - 1] != ';')
+    while (start && !byte_is_blank(line.bytes[start - 1]) && line.bytes[start - 1] != ';')
         start--;
-    if (!start || !is_blank(line.bytes[start - 1]) || !parse_count(text_after(line, start), count_ret))
+    if (!start || !byte_is_blank(line.bytes[start - 1]) || !parse_count(text_after(line, start), count_ret))
         return false;
-    *frames_ret = trim_end((struct text){line.bytes, start});
+    *frames_ret = text_trim_end((struct text){line.bytes, start});
     return true;
 }
 
 static struct error *add_stack(struct folded_reader *reader, struct text frames, long double count)
 {
-    return folded_stacks_add(&reader->stacks, trim_start(frames), count);
+    return folded_stacks_add(&reader->stacks, text_trim_start(frames), count);
 }
 
 static struct error *release_held_lines(struct folded_reader *reader, bool differential)
@@ -121,14 +101,17 @@ static struct error *release_held_lines(struct folded_reader *reader, bool diffe
     VECTOR_EACH(line, &reader->held_lines) {
         size_t length = differential ? line->stack_bytes : line->with_first_bytes;
         TRY(add_stack(reader, (struct text){reader->held_text.bytes + line->offset, length}, line->count));
+        if (differential)
+            TRY(folded_stacks_add_base(&reader->stacks, line->first_count));
     }
     drop_held_lines(reader);
     return NULL;
 }
 
-static struct error *hold_line(struct folded_reader *reader, struct text frames, struct text stack, long double count)
+static struct error *hold_line(struct folded_reader *reader, struct text frames, struct text stack,
+                               long double first_count, long double count)
 {
-    struct held_line line = {reader->held_text.length, stack.length, frames.length, count};
+    struct held_line line = {reader->held_text.length, stack.length, frames.length, first_count, count};
     buffer_append(&reader->held_text, frames.bytes, frames.length);
     TRY_ALLOC(!reader->held_text.failed && VECTOR_PUSH(&reader->held_lines, line));
     TRY_ALLOC(map_put(&reader->held_hashes, hash_bytes(stack.bytes, stack.length), reader));
@@ -147,23 +130,16 @@ static struct error *take_stack_line(struct folded_reader *reader, struct text f
 
     if (!reader->ordinary) {
         if (two_counts && !map_get(&reader->held_hashes, hash_bytes(stack.bytes, stack.length)))
-            return hold_line(reader, frames, stack, count);
+            return hold_line(reader, frames, stack, first_count, count);
         reader->ordinary = true;
         TRY(release_held_lines(reader, false));
     }
     return add_stack(reader, frames, count);
 }
 
-static void warn_skipped(struct folded_reader *reader, const char *reason, struct text line)
-{
-    size_t hidden_bytes = line.length - MIN(line.length, QUOTED_BYTES);
-    input_warn(reader->input, "skipped %s: %s%.*s", reason, hidden_bytes ? "..." : "",
-               (int)(line.length - hidden_bytes), line.bytes + hidden_bytes);
-}
-
 static struct error *take_line(struct folded_reader *reader, struct text line)
 {
-    struct text frames, content = trim_start(line);
+    struct text frames, content = text_trim_start(line);
     long double count;
     if (!content.length)
         return NULL;
@@ -172,14 +148,14 @@ static struct error *take_line(struct folded_reader *reader, struct text line)
     size_t comment_mark = text_starts_with(content, "#") ? 1 : text_starts_with(content, "//") ? 2 : 0;
     if (comment_mark) {
         /* A stack may begin with "#<Class:Foo>" or "//anon". */
-        if (has_count && !is_blank(content.bytes[comment_mark]) && memchr(frames.bytes, ';', frames.length))
-            warn_skipped(reader, "a comment that looks like a stack", content);
+        if (has_count && !byte_is_blank(content.bytes[comment_mark]) && memchr(frames.bytes, ';', frames.length))
+            input_warn_skipped(reader->input, "a comment that looks like a stack", content);
         return NULL;
     }
     if (has_count)
         return take_stack_line(reader, frames, count);
     reader->junk_lines++;
-    warn_skipped(reader, "a line that does not end in a count", content);
+    input_warn_skipped(reader->input, "a line that does not end in a count", content);
     return NULL;
 }
 
@@ -197,7 +173,9 @@ static struct error *refuse_other_text(const struct folded_reader *reader)
 static void warn_of_doubts(struct folded_reader *reader)
 {
     if (!reader->ordinary)
-        input_warn(reader->input, "every line has two counts, as in a differential file: using the second");
+        input_warn(reader->input,
+                   "every line has two counts, as in a differential file: using the second; "
+                   "the first is the metric '" FOLDED_BASE_METRIC "', and `dwell diff FILE` compares them");
     else if (reader->two_count_lines * 2 >= reader->stack_lines)
         input_warn(reader->input,
                    "%" PRIu64 " of %" PRIu64 " stacks end in two numbers, but the file is not plainly differential: "
@@ -212,7 +190,7 @@ static struct error *folded_read(const struct format_input *from, struct profile
     struct input *input = from->input;
     CLEANUP(folded_reader_deinit) struct folded_reader reader = {.input = input, .stacks.profile = profile};
     for (struct text line; input_next_line(input, &line);) {
-        TRY(take_line(&reader, trim_end(line)));
+        TRY(input_wrap_error(input, take_line(&reader, text_trim_end(line))));
         if (reader.junk_lines > reader.stack_lines + HOPELESS_EXCESS_JUNK_LINES)
             break;
     }

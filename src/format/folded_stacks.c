@@ -2,6 +2,7 @@
 
 #include "analysis/view.h"
 #include "format/folded.h"
+#include "format/import.h"
 
 #define COMPARED_BYTES 16 /* at a time, which the compiler does inline */
 
@@ -11,6 +12,7 @@ void folded_stacks_deinit(struct folded_stacks *stacks)
     vector_deinit(&stacks->rows);
     buffer_deinit(&stacks->last_line);
     vector_deinit(&stacks->last_steps);
+    vector_deinit(&stacks->base_samples);
 }
 
 static struct error *find_location(struct folded_stacks *stacks, uint32_t name, uint32_t *ret)
@@ -93,18 +95,31 @@ struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames
     return NULL;
 }
 
+struct error *folded_stacks_add_base(struct folded_stacks *stacks, long double count)
+{
+    size_t depth = stacks->last_steps.count;
+    struct profile_sample sample = {.weight = (double)count,
+                                    .stack = depth ? stacks->last_steps.items[depth - 1].stack : 0,
+                                    .flags = SAMPLE_DERIVED};
+    TRY_ALLOC(VECTOR_PUSH(&stacks->base_samples, sample));
+    return NULL;
+}
+
 struct error *folded_stacks_finish(struct folded_stacks *stacks)
 {
-    struct profile_metric metric = {.unit = UNIT_COUNT};
-    uint32_t metric_row;
-    TRY(profile_intern_string(stacks->profile, text_of("samples"), &metric.name));
-    TRY(profile_intern_metric(stacks->profile, metric, &metric_row));
-
+    uint16_t metric;
+    TRY(import_metric(stacks->profile, text_of("samples"), UNIT_COUNT, &metric));
     for (uint32_t stack = 0; stack < stacks->rows.count; stack++) {
         const struct folded_stack *row = &stacks->rows.items[stack];
-        struct profile_sample sample = {.weight = (double)row->count, .stack = stack, .metric = (uint16_t)metric_row};
+        struct profile_sample sample = {.weight = (double)row->count, .stack = stack, .metric = metric};
         if (row->counted)
             TRY(profile_add_sample(stacks->profile, sample));
+    }
+    if (stacks->base_samples.count)
+        TRY(import_metric(stacks->profile, text_of(FOLDED_BASE_METRIC), UNIT_COUNT, &metric));
+    VECTOR_EACH(sample, &stacks->base_samples) {
+        sample->metric = metric;
+        TRY(profile_add_sample(stacks->profile, *sample));
     }
     return NULL;
 }

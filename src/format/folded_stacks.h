@@ -25,11 +25,15 @@ struct folded_stacks {
     VECTOR(struct folded_stack) rows;
     struct buffer last_line;
     VECTOR(struct folded_step) last_steps;
+    VECTOR(struct profile_sample) base_samples; /* of a differential file */
 };
 
 void folded_stacks_deinit(struct folded_stacks *stacks);
 
 MUST_CHECK struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames, long double count);
 
-/* Gives the profile its metric, and one sample for each distinct stack. */
+/* Gives the stack that was added last a count in a second metric, FOLDED_BASE_METRIC. */
+MUST_CHECK struct error *folded_stacks_add_base(struct folded_stacks *stacks, long double count);
+
+/* Gives the profile its metrics, and one sample of each for each distinct stack. */
 MUST_CHECK struct error *folded_stacks_finish(struct folded_stacks *stacks);

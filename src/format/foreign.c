@@ -29,10 +29,9 @@ static const struct {
     {"(?i)^\\s*<(\\?xml|!doctype|svg\\s|html[\\s>])", "an SVG, HTML or XML document"},
     {"(?m)^\\w+ \\{\\r?\\n +\\w+(: | \\{)", "a protocol buffer in text form"},
     {"^# callgrind format|(?m)^events: \\w[^;\\n]*$", "a callgrind profile"},
-    /* A sample's heading, then a frame: "app 12 [003] 5.000001: 1 cycles:", "\t4005d0 main (/bin/app)". */
-    {"(?m)^[^;\\n]* \\d+(/\\d+)? +(\\[\\d+\\] +)?\\d+\\.\\d{6,9}: +(\\d+ +)?\\S+:( |\\r?$)|"
-     "^[ \\t]+[0-9a-f]+ .* \\(.*\\)\\r?$|^# =+\\r?\\n# captured on",
-     "the text of perf script or ftrace"},
+    /* "bash-1977 [000] d..2 5.000001: sched_switch: ...". trace-cmd report has the same without the flags. */
+    {"(?m)^# tracer: \\w|^[^;\\n]*-\\d+ +(\\([ \\d-]+\\) +)?\\[\\d+\\] +(\\S{4,5} +)?\\d+\\.\\d{6,9}: ",
+     "the text of ftrace"},
 };
 
 static bool matches(const char *expression, struct text start)

@@ -16,6 +16,7 @@ sources += files(
   'import.c',
   'llvm/llvm_sample.c',
   'llvm/records.c',
+  'sample_sums.c',
   'source_functions.c',
   'svg.c',
   'switch_waits.c',
@@ -23,3 +24,4 @@ sources += files(
 )
 subdir('perf_data')
 subdir('jfr')
+subdir('perf_script')

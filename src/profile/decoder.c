@@ -238,7 +238,9 @@ static struct profile_sample to_sample(struct decoder *decoder, const uint64_t *
 static struct error *decode_sample(struct decoder *decoder, const uint64_t *values)
 {
     decoder->bad_value |= (values[SAMPLE_FLAGS] & SAMPLE_EXTENDS_WAIT) != 0;
-    return profile_add_sample(decoder->profile, to_sample(decoder, values, values[SAMPLE_WEIGHT]));
+    struct profile_sample sample = to_sample(decoder, values, values[SAMPLE_WEIGHT]);
+    sample.repeats = at_most(decoder, values[SAMPLE_REPEATS], INT64_MAX);
+    return profile_add_sample(decoder->profile, sample);
 }
 
 static struct error *decode_wait(struct decoder *decoder, const uint64_t *values)

@@ -20,9 +20,10 @@ enum binary_flag {
     BINARY_KERNEL = 1 << 0, /* the kernel, a module or a BPF program; addresses are the kernel's own */
     BINARY_UNREADABLE =
         1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
-    BINARY_STRIPPED = 1 << 2, /* neither it nor a debug file had a full symbol table */
-    BINARY_NO_LINES = 1 << 3, /* no DWARF was found for it, so it has neither lines nor inlined calls */
-    BINARY_UNPLACED = 1 << 4, /* addresses are file offsets, until its file is found (record/placing.h) */
+    BINARY_STRIPPED = 1 << 2,   /* neither it nor a debug file had a full symbol table */
+    BINARY_NO_LINES = 1 << 3,   /* no DWARF was found for it, so it has neither lines nor inlined calls */
+    BINARY_UNPLACED = 1 << 4,   /* addresses are file offsets, until its file is found (record/placing.h) */
+    BINARY_NAMES_ONLY = 1 << 5, /* imported from text: its named functions have no addresses */
 };
 
 struct profile_binary {
@@ -111,8 +112,14 @@ struct profile_sample {
     double weight;    /* whole and positive unless imported */
     uint32_t stack, thread;
     uint16_t metric, flags;
-    uint32_t wait; /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
+    uint32_t wait;    /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
+    uint64_t repeats; /* how many more of an imported file's samples it is the sum of; it then has no time or wait */
 };
+
+static inline uint64_t profile_sample_count(const struct profile_sample *sample)
+{
+    return sample->repeats + 1;
+}
 
 enum collector_kind {
     COLLECTOR_IMPORT = 0,
@@ -219,6 +226,12 @@ void profile_drop_samples(struct profile *profile);
 static inline const char *profile_string(const struct profile *profile, uint32_t string)
 {
     return profile->strings.items[string].bytes;
+}
+
+/* Whether the locations of its named functions have addresses. */
+static inline bool profile_binary_has_addresses(const struct profile_binary *binary)
+{
+    return binary->path && !(binary->flags & BINARY_NAMES_ONLY);
 }
 
 /* Whether it stands in for the stack of a wait that, without BPF, could not have one. No walk was cut short there. */

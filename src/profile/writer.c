@@ -235,6 +235,7 @@ static void encode_sample(struct section_writer *section, const struct profile *
     if (profile->samples.items[row].wait)
         return;
     struct section_row values = sample_values(&profile->samples.items[row]);
+    values.values[SAMPLE_REPEATS] = profile->samples.items[row].repeats;
     section_add_row(section, &values);
 }
 

@@ -139,7 +139,7 @@ static struct error *draw_body(const struct listing *listing, const struct annot
     if (body->instructions.count)
         return listing_draw_instructions(listing, body);
     NOTE(listing->page, STYLE_WARNING, "No disassembly: %s.", buffer_string(&body->problem));
-    return body->binary->path ? draw_addresses(listing, body) : NULL;
+    return profile_binary_has_addresses(body->binary) ? draw_addresses(listing, body) : NULL;
 }
 
 struct error *annotation_draw(struct page *page, const struct annotation *annotation,

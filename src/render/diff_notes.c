@@ -122,7 +122,7 @@ static void note_recordings(const struct writer *writer)
                       "Truncated stacks went from %s to %s, which alone changes the totals of callers.\n",
                       quantity_share(base, 1).text, quantity_share(next, 1).text);
     VECTOR_EACH(run, &diff->runs) {
-        if (strcmp(run->input.view->metric, diff->view->metric) == 0)
+        if (run == diff->runs.items || strcmp(run->input.view->metric, diff->view->metric) == 0)
             continue;
         writer->write_name(writer->notes, text_of(run->input.source));
         buffer_printf(writer->notes, " measures ");

@@ -154,7 +154,7 @@ static void write_body(struct writer *writer, const struct annotated_body *body)
         if (instruction->belongs)
             write_instruction(writer, body, instruction);
     }
-    if (body->examined && !body->instructions.count && *path)
+    if (body->examined && !body->instructions.count && profile_binary_has_addresses(body->binary))
         write_addresses(writer, body);
     json_close_array(json);
     json_close_object(json);

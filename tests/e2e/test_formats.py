@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import lzma
 import re
 import resource
 from xml.etree import ElementTree
@@ -21,6 +22,7 @@ SPELLINGS = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16-be": CLEAN.encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN[:9].encode()) + lzma.compress(CLEAN[9:].encode()),
     "gzip-utf-16": gzip.compress(codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be")),
 }
 
@@ -68,7 +70,7 @@ def test_skipped_lines_are_reported_and_then_counted(dwell, tmp_path):
         (b"", "empty"),
         (b"Not a profile at all.\n", "not a profile"),
         (b'{"samples": 12\n}', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-4], "cut short"),
+        (gzip.compress(CLEAN.encode())[:12], "cut short"),
     ],
     ids=["empty", "prose", "json", "cut"],
 )
@@ -77,6 +79,27 @@ def test_other_files_are_refused_by_name(dwell, tmp_path, contents, cause):
     result = dwell("export", "letter", "-f", "folded", status=2)
     assert result.stdout == ""
     assert re.fullmatch(f"dwell: letter: .*{cause}.*\n", result.stderr)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress])
+def test_compressed_data_that_is_cut_gives_its_whole_lines(dwell, tmp_path, compress):
+    lines = [f"main;step_{n:04} {n * 7919}\n" for n in range(5000)]
+    whole = compress("".join(lines).encode())
+    (tmp_path / "cut").write_bytes(whole[: len(whole) // 2])
+    result = dwell("export", "cut", "-f", "folded")
+    kept = result.stdout.splitlines(keepends=True)
+    assert 1000 < len(kept) < len(lines) and kept == lines[: len(kept)]
+    assert f"data is cut short at offset {len(whole) // 2}" in result.stderr
+    assert not dwell.json("info", "cut")["complete"]
+
+
+def test_a_differential_file_keeps_both_columns(dwell, tmp_path):
+    columns = "main;idle 7 0\nmain;work 300 900\n"
+    (tmp_path / "both").write_text(columns)
+    assert dwell("export", "both", "-f", "folded").stdout == "main;idle 0\nmain;work 900\n"
+    assert dwell("export", "both", "-f", "folded", "--metric", "base").stdout == "main;idle 7\nmain;work 300\n"
+    assert dwell("diff", "both", "-f", "folded").stdout == columns
+    assert "Total samples went from 307 to 900" in dwell("diff", "both", "--fail-above", "5%", status=1).stdout
 
 
 def test_memory_follows_the_stacks_and_not_the_file(dwell, binary):

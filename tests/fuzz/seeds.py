@@ -103,4 +103,22 @@ def jfr(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.jfr").read_bytes()
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, jfr)}
+def perf_script(_folder: Path) -> Iterator[bytes]:
+    chain = (
+        "\tffffffff81000010 vfs_read+0x10 ([kernel.kallsyms])\n"
+        "\t            12fd step+0x13\n  app.c:6 (inlined)\n"
+        "\t            12fd ns::run(int) const+0x13 (/bin/app (deleted))\n  app.c:7\n"
+        "\t    7f0000001000 LOuter;::run->LInner;::step+0x0 (/tmp/perf-7.map)\n"
+        "\t           d44a2 [unknown] (/lib/libc.so.6)\n ABI:2    AX:0x0\n\n"
+    )
+    records = (
+        "app     7 5.000002: PERF_RECORD_SWITCH OUT preempt\n"
+        "app     7 5.000009: PERF_RECORD_SWITCH IN\n"
+        "app     7 5.000010: PERF_RECORD_LOST lost 3\n"
+    )
+    for heading in ("my pool 1     7/8     [001] U 5.000001:     250000 cpu-clock:u: ", "app     7 cs: ", "app", ""):
+        yield f"# arch : x86_64\n{heading}\n{chain}{records * ('[' in heading)}{heading}\n{chain}".encode()
+        yield f"{heading}             4005d0 write@@GLIBC_2.2.5+0x1 (/bin/app) ilen: 0\n".encode()
+
+
+TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr)}

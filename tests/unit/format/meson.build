@@ -1,6 +1,7 @@
 unit_tests += {
   'folded': {'sources': files('test_folded.c')},
   'format': {'sources': files('test_format.c')},
+  'perf_script': {'sources': files('test_perf_script.c')},
   'writers': {'sources': files('test_writers.c')},
   'jfr': {'sources': files('test_jfr.c')},
 }

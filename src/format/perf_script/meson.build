@@ -1,0 +1,9 @@
+sources += files(
+  'chain.c',
+  'frame.c',
+  'heading.c',
+  'layout.c',
+  'names.c',
+  'read.c',
+  'samples.c',
+)

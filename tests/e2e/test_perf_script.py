@@ -1,0 +1,45 @@
+"""The text of the real perf script, in many layouts."""
+
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+
+LAYOUTS = [
+    "-F +pid,+cpu,+misc --header -I --ns",
+    "-F +srcline,+insn,+insnlen --reltime",
+    "-F comm,tid,period,event,ip,sym",
+    "-F comm,period,ip,sym,dso",
+    "--show-task-events --show-mmap-events --show-switch-events --show-round-events --show-lost-events",
+]
+
+
+def perf(folder, *arguments):
+    return subprocess.run(["perf", *map(str, arguments)], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("chains", [["-g"], []], ids=["chains", "flat"])
+def test_every_layout_gives_the_costs_that_perf_recorded(dwell, build, tmp_path, chains):
+    if not shutil.which("perf"):
+        pytest.skip("needs perf")
+    program = shutil.copy(build("shares.c"), tmp_path / "my pool 12")
+    options = ["-N", "-B", "-e", "cpu-clock:u", "-F999", "--sample-cpu", "--switch-events", *chains]
+    recording = perf(tmp_path, "record", *options, program, 100)
+    if recording.returncode:
+        pytest.skip(f"perf cannot record here: {recording.stderr[:200]}")
+
+    truth = Counter()
+    for line in perf(tmp_path, "script", "-G", "-F", "period,ip,sym").stdout.splitlines():
+        period, _, symbol = line.split(maxsplit=2)
+        truth[symbol] += int(period)
+    assert truth["burn"] > 0
+
+    for layout in LAYOUTS:
+        (tmp_path / "out.txt").write_text(perf(tmp_path, "script", "--no-inline", *layout.split()).stdout)
+        result = dwell("export", "out.txt", "-f", "folded")
+        stacks = [line.rsplit(" ", 1) for line in result.stdout.splitlines()]
+        assert result.stderr == "", layout
+        assert sum(int(weight) for _, weight in stacks) == truth.total(), layout
+        in_burn = [int(weight) for stack, weight in stacks if stack.startswith("my pool 12;") and stack.endswith(";burn")]
+        assert sum(in_burn) == truth["burn"], layout
