@@ -1,17 +1,11 @@
 // Times a viewer in headless Chromium, and prints milliseconds as JSON. Usage: node page.js dwell|speedscope FILE
 import assert from "node:assert/strict";
-import { createReadStream, existsSync } from "node:fs";
-import { createServer } from "node:http";
-import { basename, extname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 
-import { launchChromium, startViewer } from "../tests/web/programs.js";
+import { launchChromium, startSpeedscope, startViewer } from "../tests/web/programs.js";
 
 /** @import { Page } from "playwright-core" */
 
-const SPEEDSCOPE = fileURLToPath(new URL("../node_modules/speedscope/dist/release", import.meta.url));
-const TYPES = new Map([[".html", "text/html"], [".js", "text/javascript"], [".css", "text/css"]]);
 const LIMIT_MS = 120_000;
 const SEARCH = "module1.*::step_1";
 
@@ -97,19 +91,11 @@ async function timeDwell(page, file) {
  * @param {string} file
  */
 async function timeSpeedscope(page, file) {
-    const server = createServer(({ url = "" }, response) => {
-        const path = basename(url) === basename(file) ? file : join(SPEEDSCOPE, basename(url));
-        if (!existsSync(path)) return response.writeHead(404).end();
-        response.setHeader("Content-Type", TYPES.get(extname(path)) ?? "application/octet-stream");
-        return createReadStream(path).pipe(response);
-    });
-    await new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(null)));
+    const { address, stop } = await startSpeedscope(file);
     try {
-        const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-        const address = `http://127.0.0.1:${port}/index.html#profileURL=${basename(file)}`;
         return { serve: 0, paint: await timeOpening(page, address, AT_TITLE) };
     } finally {
-        server.close();
+        stop();
     }
 }
 

@@ -11,3 +11,4 @@ static inline uint64_t hash_pair(uint64_t a, uint64_t b)
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size);
+__uint128_t hash_bytes_wide(const void *bytes, size_t size);

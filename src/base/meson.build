@@ -9,6 +9,8 @@ sources += files(
   'hash.c',
   'index.c',
   'input.c',
+  'json_reader.c',
+  'json_token.c',
   'map.c',
   'pattern.c',
   'stream.c',

@@ -25,6 +25,7 @@ static const struct {
     {"^[\\x80-\\xff][\\xe4\\xe5]\\xd0\\xb1\\xf4\\xc9\\x94\\xa8\\x53|^\\S.*:\\d+:\\d+\\r?\\n \\d+(\\.\\d+)?: ",
      "an LLVM sample profile"},
     {"(?s)^.{257}ustar(\\x00|  \\x00)", "a tar archive"},
+    {"(?s)^\\s*\\[\\s*\\{.*\"ph\"\\s*:", "Trace Event JSON"},
     {"^\\s*(\\{\\s*[\"}]|\\[\\s*(\\{\\s*\"|\\[\\s*[\"\\d]|\\]|\"))", "JSON"},
     {"(?i)^\\s*<(\\?xml|!doctype|svg\\s|html[\\s>])", "an SVG, HTML or XML document"},
     {"(?m)^\\w+ \\{\\r?\\n +\\w+(: | \\{)", "a protocol buffer in text form"},

@@ -22,6 +22,7 @@ sources += files(
   'switch_waits.c',
   'tracks.c',
 )
+subdir('json')
 subdir('perf_data')
 subdir('jfr')
 subdir('perf_script')

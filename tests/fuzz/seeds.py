@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from fuzz import json_profiles
 from support import ROOT, jfr_file
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
@@ -86,6 +87,19 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     )
 
 
+def json(_folder: Path) -> Iterator[bytes]:
+    yield rb'{"a": [0, -1.5e+3, 12345678901234567, true, false, null, {}], "\u00e9\ud83d\ude00\n": [[""]]}'
+    yield from json_profiles.cpuprofiles()
+
+
+def cpuprofile(_folder: Path) -> Iterator[bytes]:
+    yield from json_profiles.cpuprofiles()
+
+
+def speedscope(_folder: Path) -> Iterator[bytes]:
+    yield from json_profiles.speedscope_files()
+
+
 def folded(_folder: Path) -> Iterator[bytes]:
     text = "# comment\r\nmain;parse_[i];read_[k] 12\r\n\r\n[truncated];f(a; b) 1.5e3\nmain;é 3 4\n"
     yield from (text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16"))
@@ -122,3 +136,4 @@ def perf_script(_folder: Path) -> Iterator[bytes]:
 
 
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr)}
+TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope)}

@@ -4,4 +4,5 @@ unit_tests += {
   'perf_script': {'sources': files('test_perf_script.c')},
   'writers': {'sources': files('test_writers.c')},
   'jfr': {'sources': files('test_jfr.c')},
+  'json': {'sources': files('test_json.c')},
 }

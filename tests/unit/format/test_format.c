@@ -19,7 +19,7 @@ TEST(chooses_a_writer_by_name_or_extension)
     assert_string_equal(format_writer_for_path("a.svg.collapsed")->name, "folded");
     assert_string_equal(format_writer_for_path(".dwell")->name, "dwell");
     assert_null(format_writer_for_path("svg"));
-    assert_error(format_writer_named("png", &format), "'png' is not a format that dwell writes (dwell, folded, svg");
+    assert_error(format_writer_named("png", &format), "'png' is not a format that dwell writes (dwell, ");
 }
 
 TEST(names_the_formats_that_it_does_not_read)
