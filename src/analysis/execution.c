@@ -221,6 +221,9 @@ static struct error *find_calls(struct estimator *estimator)
 static struct error *open_binary(struct execution *execution, const struct profile *profile, uint32_t row,
                                  const struct debug_search *search)
 {
+    if (profile->binaries.items[row].flags & (BINARY_UNREADABLE | BINARY_UNPLACED))
+        return error_new("the samples were not matched to its file; for an imported profile, --debug-dir takes a "
+                         "folder that has the recorded build");
     TRY(recorded_binary_create(profile, &profile->binaries.items[row], search, &execution->binary));
     if (!execution->binary->file)
         return error_new("%s", buffer_string(&execution->binary->problem));

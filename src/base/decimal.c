@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void append_integer(struct buffer *buffer, uint64_t value)
+void decimal_append_integer(struct buffer *buffer, uint64_t value)
 {
     char digits[20];
     size_t start = sizeof(digits);
@@ -34,7 +34,7 @@ static int count_decimal_places(double value)
 void decimal_append(struct buffer *buffer, double value)
 {
     if (value >= 0 && value < 0x1p63 && value == (double)(int64_t)value)
-        append_integer(buffer, (uint64_t)value);
+        decimal_append_integer(buffer, (uint64_t)value);
     else
         buffer_printf(buffer, "%.*f", isfinite(value) && value != floor(value) ? count_decimal_places(value) : 0,
                       value);

@@ -1,6 +1,5 @@
 #include "render/json.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/cleanup.h"
@@ -105,7 +104,7 @@ void json_string(struct json *json, const char *key, const char *string)
 void json_integer(struct json *json, const char *key, uint64_t value)
 {
     begin_element(json, key);
-    buffer_printf(json->buffer, "%" PRIu64, value);
+    decimal_append_integer(json->buffer, value);
 }
 
 void json_number(struct json *json, const char *key, double value)

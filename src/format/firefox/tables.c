@@ -113,8 +113,10 @@ static struct error *add_frames(struct firefox_tables *tables, uint32_t row)
     const struct profile_location *location = &tables->view->profile->locations.items[row];
     size_t count;
     const uint32_t *shown = view_location_frames(tables->view, row, &count);
+    uint32_t flags = tables->view->profile->binaries.items[location->binary].flags;
+    bool is_placed = location->binary && !(flags & (BINARY_UNREADABLE | BINARY_UNPLACED));
     /* The reader keeps addresses in 32 signed bits, so the kernel's do not fit. */
-    bool has_address = location->kind == LOCATION_CODE && location->binary && location->address &&
+    bool has_address = is_placed && location->kind == LOCATION_CODE && location->address &&
                        location->address <= INT32_MAX && location->function_start <= location->address;
     struct firefox_frame frame = {has_address ? (uint32_t)location->address : FIREFOX_NULL,
                                   .native_symbol = FIREFOX_NULL};
