@@ -1,7 +1,6 @@
 /*
  * How often each instruction of one binary ran, in proportion, as estimated from samples. Samples measure time, and
  * land unevenly on instructions that run equally often. So a basic block's count is its weight per instruction.
- * Only code that nothing shows to have run has a count of 0.
  */
 #pragma once
 

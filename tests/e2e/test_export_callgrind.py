@@ -31,7 +31,7 @@ def costs(listing):
     """The first event's cost of each function, which must be listed once."""
     table = listing.split("file:function\n")[1].split("\n\n")[0]
     found = re.findall(r"^ *([\d,]+) [ \d,.]*\S*?:(.*?) \[(?:/opt/\S+|\?\?\?)\]$", table, re.M)
-    assert len(found) == len(dict((name, cost) for cost, name in found)) == len(re.findall(r"^ *\d", table, re.M))
+    assert len(found) == len({name for _, name in found}) == len(re.findall(r"^ *\d", table, re.M))
     return {name: int(cost.replace(",", "")) for cost, name in found if cost != "0"}
 
 
@@ -64,7 +64,13 @@ def test_callers_and_source_lines(annotate, tmp_path):
     recording = Recording().add(at[3], weight=7).add(at[2], parse, weight=10, count=3)
     listing = annotate(recording, "--tree=both", "--inclusive=yes")
     assert re.search(r"30 +< \S+app.c:main \(3x\) \[/opt/app\]\n *30 +\* +\S+app.c:parse", listing)
-    assert re.search(r"\. +parse\(\);\n *30 +=> \S+:parse \(3x\)\n *7 +spin;\n.*\n *30 +parse\(\) {", listing)
+    assert re.search(r"0 +parse\(\);\n *30 +=> \S+:parse \(3x\)\n *7 +spin;\n.*\n *30 +parse\(\) {", listing)
+
+
+def test_a_file_that_only_calls_is_annotated(annotate, tmp_path):
+    (tmp_path / "app.c").write_text("main() { parse(); }\n")
+    recording = Recording().add(Location(APP, (("main", "app.c", 1),)), function(LIBRARY, "parse"), weight=5)
+    assert re.search(r"parse\(\); }\n *5 +=> \S+:parse", annotate(recording, "--inclusive=yes"))
 
 
 def test_names_stay_on_their_lines(annotate):

@@ -40,7 +40,7 @@ def weights_at(module, instruction, text):
 
 
 @pytest.mark.parametrize(
-    "compiler, usual, churn", [("clang-16", "usual", "churn"), ("clang++-16", "_Z5usualm", "_Z5churnm")]
+    ("compiler", "usual", "churn"), [("clang-16", "usual", "churn"), ("clang++-16", "_Z5usualm", "_Z5churnm")]
 )
 def test_clang_optimises_by_it(dwell, build, tmp_path, compiler, usual, churn):
     flags = (*FOR_PROFILING, "-Wno-deprecated")  # the C++ compiler on a .c file
@@ -74,7 +74,7 @@ def test_a_program_from_gcc_gives_lines_without_its_discriminators(dwell, build,
     assert "samples of running code" in dwell("export", "-f", "llvm-sample", "--metric", "wait", status=2).stderr
 
 
-@pytest.mark.parametrize("flag, cause", [("-g0", "it has no DWARF"), ("-gline-tables-only", "where the sampled")])
+@pytest.mark.parametrize(("flag", "cause"), [("-g0", "it has no DWARF"), ("-gline-tables-only", "where the sampled")])
 def test_no_first_line_is_guessed(dwell, build, tmp_path, flag, cause):
     dwell("record", "--", build("branchy.c", flag, compiler="clang-16"), ROUNDS // 2)
     message = dwell("export", "-o", "out.afdo", status=2).stderr

@@ -41,5 +41,7 @@ def test_every_layout_gives_the_costs_that_perf_recorded(dwell, build, tmp_path,
         stacks = [line.rsplit(" ", 1) for line in result.stdout.splitlines()]
         assert result.stderr == "", layout
         assert sum(int(weight) for _, weight in stacks) == truth.total(), layout
-        in_burn = [int(weight) for stack, weight in stacks if stack.startswith("my pool 12;") and stack.endswith(";burn")]
+        in_burn = [
+            int(weight) for stack, weight in stacks if stack.startswith("my pool 12;") and stack.endswith(";burn")
+        ]
         assert sum(in_burn) == truth["burn"], layout

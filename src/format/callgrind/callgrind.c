@@ -91,6 +91,14 @@ static void begin_function(struct callgrind_writer *writer, struct entry_key key
     buffer_printf(&writer->text, "]\n");
 }
 
+static void write_costs(struct callgrind_writer *writer, uint32_t line, const uint64_t *costs)
+{
+    buffer_printf(&writer->text, "%" PRIu32, line);
+    for (size_t i = 0; i < writer->graph.events.count; i++)
+        buffer_printf(&writer->text, " %" PRIu64, costs[i]);
+    buffer_append(&writer->text, "\n", 1);
+}
+
 static void write_entry(struct callgrind_writer *writer, const struct graph_entry *entry)
 {
     const struct call_graph *graph = &writer->graph;
@@ -99,14 +107,16 @@ static void write_entry(struct callgrind_writer *writer, const struct graph_entr
     uint32_t file = key.file || key.is_root ? key.file : graph->functions.all.items[key.function].file;
     if (file != writer->file)
         write_file(writer, "fi", writer->file = file);
+    uint32_t line = key.file ? key.line : 0;
     if (key.callee != NO_CALLEE) {
+        /* callgrind_annotate shows only the source around lines that have a cost of their own, be it 0. */
+        if (key.file &&
+            (entry == graph->entries.items || memcmp(&entry[-1].key, &key, offsetof(struct entry_key, callee)) != 0))
+            write_costs(writer, line, (const uint64_t[GRAPH_MAX_EVENTS]){0});
         write_function(writer, (const char *const[]){"cob", "cfi", "cfn"}, key.callee);
         buffer_printf(&writer->text, "calls=%" PRIu64 " 0\n", costs[graph->events.count]);
     }
-    buffer_printf(&writer->text, "%" PRIu32, key.file ? key.line : 0);
-    for (size_t i = 0; i < graph->events.count; i++)
-        buffer_printf(&writer->text, " %" PRIu64, costs[i]);
-    buffer_append(&writer->text, "\n", 1);
+    write_costs(writer, line, costs);
 }
 
 /* Whether the last of the names, which begins at `start`, is there before. Each has a space before it. */

@@ -115,7 +115,7 @@ static struct error *add_sample(struct graph_builder *builder, const struct prof
     struct call_graph *graph = builder->graph;
     uint64_t costs[GRAPH_MAX_EVENTS + 1];
     memset(costs, 0, builder->width * sizeof(*costs));
-    costs[builder->width - 1] = 1;
+    costs[builder->width - 1] = profile_sample_count(sample);
     size_t metrics[2], count = metrics_of(builder, sample, metrics);
     for (size_t i = 0; i < count; i++) {
         uint32_t row = builder->metric_events[metrics[i]];

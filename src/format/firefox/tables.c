@@ -114,7 +114,7 @@ static struct error *add_frames(struct firefox_tables *tables, uint32_t row)
     size_t count;
     const uint32_t *shown = view_location_frames(tables->view, row, &count);
     uint32_t flags = tables->view->profile->binaries.items[location->binary].flags;
-    bool is_placed = location->binary && !(flags & (BINARY_UNREADABLE | BINARY_UNPLACED));
+    bool is_placed = location->binary && !(flags & (BINARY_UNREADABLE | BINARY_UNPLACED | BINARY_NAMES_ONLY));
     /* The reader keeps addresses in 32 signed bits, so the kernel's do not fit. */
     bool has_address = is_placed && location->kind == LOCATION_CODE && location->address &&
                        location->address <= INT32_MAX && location->function_start <= location->address;

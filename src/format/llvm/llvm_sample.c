@@ -25,7 +25,8 @@ static const char *path_of(const struct profile *profile, uint32_t binary)
 
 static bool is_file(const struct profile *profile, uint32_t binary)
 {
-    return !(profile->binaries.items[binary].flags & BINARY_KERNEL) && *path_of(profile, binary) != '[';
+    return !(profile->binaries.items[binary].flags & (BINARY_KERNEL | BINARY_NAMES_ONLY)) &&
+           *path_of(profile, binary) != '[';
 }
 
 static bool is_program(const char *path)
