@@ -33,7 +33,7 @@ libraries = [
 # In the order of docs/architecture.md. Each folder adds its files to `sources`; cli sets `cli_sources`.
 sources = []
 cli_sources = []
-foreach folder : ['bpf', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
+foreach folder : ['bpf', 'hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
                   'tui', 'format', 'service', 'cli']
   subdir('src' / folder)
 endforeach

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/heap_reader.h"
 #include "collect/perf_set.h"
 #include "collect/perf_waits.h"
 #include "collect/ring_set.h"
@@ -30,6 +31,7 @@ struct collector {
     struct bpf_sampler *sampler;
     struct surveyor *surveyor; /* with BPF, if threads are followed */
     struct perf_waits *waits;  /* without BPF */
+    struct heap_reader *heap;  /* with HEAP_BY_HOOK */
     uint64_t threads_without_switches;
     struct tally_reader tallies;
 
@@ -168,6 +170,10 @@ struct error *collector_create(const struct collector_settings *settings, struct
     TRY(cpu_list_read_online(&collector->perf.online));
     TRY(ring_set_create(&collector->rings));
     TRY(settings->kind == COLLECTOR_BPF ? set_up_bpf(collector) : set_up_perf(collector));
+    if (settings->heap == HEAP_BY_HOOK) {
+        TRY(heap_reader_create(settings, &collector->heap));
+        TRY(ring_set_add_heap(collector->rings, collector->heap));
+    }
     *ret = TAKE(collector);
     return NULL;
 }
@@ -177,6 +183,7 @@ void collector_destroy(struct collector *collector)
     surveyor_destroy_pointer(&collector->surveyor);
     perf_waits_destroy_pointer(&collector->waits);
     ring_set_destroy_pointer(&collector->rings);
+    heap_reader_destroy_pointer(&collector->heap);
     perf_set_deinit(&collector->perf);
     bpf_sampler_destroy_pointer(&collector->sampler);
     free(collector);
@@ -242,6 +249,8 @@ void collector_enable(struct collector *collector, bool enabled)
         perf_waits_start(collector->waits);
     }
     perf_set_enable(&collector->perf, RING_OF_SAMPLES, enabled);
+    if (collector->heap)
+        heap_reader_enable(collector->heap, enabled);
     if (enabled && collector->surveyor)
         surveyor_follow_threads(collector->surveyor);
 }
@@ -266,6 +275,8 @@ bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_
     uint64_t unused,
         *wake_on_miss = collector->sampler ? &bpf_sampler_control(collector->sampler)->wake_on_miss : &unused;
     __atomic_store_n(wake_on_miss, eager, __ATOMIC_RELAXED);
+    if (collector->heap && (eager || !collector->settings.alloc_interval_bytes))
+        heap_reader_await_miss(collector->heap);
     timeout_ns = MIN(timeout_ns, tally_reader_patience_ns(&collector->tallies));
     uint64_t patience_ns = collector->waits ? perf_waits_patience_ns(collector->waits) : UINT64_MAX;
     bool readable = ring_set_wait(collector->rings, other_fd, MIN(timeout_ns, patience_ns), eager);
@@ -306,7 +317,14 @@ struct collector_losses collector_losses(struct collector *collector)
         collector->surveyor ? surveyor_lost_threads(collector->surveyor) : collector->threads_without_switches;
     if (collector->waits)
         losses.wait_ns = perf_waits_lost_ns(collector->waits);
+    if (collector->heap)
+        heap_reader_count_losses(collector->heap, &losses);
     return losses;
+}
+
+struct rule_cache *collector_hook_cache(struct collector *collector)
+{
+    return collector->heap ? heap_reader_rule_cache(collector->heap) : NULL;
 }
 
 struct bpf_sampler *collector_bpf_sampler(struct collector *collector)

@@ -6,6 +6,7 @@
 
 #include "collect/bpf_sampler.h"
 #include "collect/event.h"
+#include "collect/heap_channel.h"
 #include "profile/profile.h"
 
 struct collector;
@@ -25,9 +26,10 @@ struct collector_settings {
     bool waits, syscalls;
     bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
     enum heap_source heap;
+    struct heap_channel *channel;  /* with HEAP_BY_HOOK */
     uint64_t alloc_interval_bytes; /* on average between samples; 0 for every call */
     bool user_only;                /* for the perf collector */
-    bool always_copy;              /* for the BPF collector */
+    bool always_copy;              /* for the BPF collector and the hook */
 };
 
 struct collector_losses {
@@ -72,6 +74,9 @@ MUST_CHECK struct error *collector_drain(struct collector *collector, event_hand
 uint64_t collector_now_ns(const struct collector *collector);
 
 struct collector_losses collector_losses(struct collector *collector);
+
+/* The one that the allocation hook walks from, or NULL. */
+struct rule_cache *collector_hook_cache(struct collector *collector);
 
 /* NULL for the perf collector. */
 struct bpf_sampler *collector_bpf_sampler(struct collector *collector);

@@ -80,6 +80,10 @@ struct raw_block {
     uint64_t size_bytes; /* of a free: 0, unless it is a range that was unmapped */
     bool mapped;         /* by the program's own mmap */
     bool untracked;      /* its freeing will not be reported */
+
+    /* Of an allocation that the hook reported, and otherwise 0. */
+    uint64_t caller;    /* the frames before this return address are the hook's own */
+    uint64_t stack_key; /* if not 0, stacks with the same one are the same, unless code was replaced in between */
 };
 
 /* As struct profile_tally. */
@@ -119,6 +123,12 @@ struct event {
 static inline bool event_is_sample(const struct event *event)
 {
     return event->kind < EVENT_MAPPING;
+}
+
+/* Whether it tells of the heap. Such an event may come from memory that any of the targets can write. */
+static inline bool event_is_of_heap(const struct event *event)
+{
+    return event->kind >= EVENT_ALLOCATION && event->kind <= EVENT_FREES_LOST;
 }
 
 typedef struct error *event_handler(void *context, const struct event *event);

@@ -36,7 +36,8 @@ struct pending {
 struct ring_set {
     VECTOR(struct member) members;
     VECTOR(struct pending) pending;
-    int epoll_fds[2]; /* for rings that are filling, and for the side band */
+    struct heap_reader *heap; /* or NULL */
+    int epoll_fds[2];         /* for rings that are filling, and for the side band */
     struct collector_losses losses;
     uint64_t gaps;
 };
@@ -73,6 +74,15 @@ struct error *ring_set_add(struct ring_set *set, struct ring ring, enum ring_rol
     struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
     if (ring.fd >= 0 && epoll_ctl(set->epoll_fds[role == RING_OF_SIDE_BAND], EPOLL_CTL_ADD, ring.fd, &interest))
         return error_system(errno, "cannot wait for a ring");
+    return NULL;
+}
+
+struct error *ring_set_add_heap(struct ring_set *set, struct heap_reader *heap)
+{
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+    if (epoll_ctl(set->epoll_fds[0], EPOLL_CTL_ADD, heap_reader_fd(heap), &interest))
+        return error_system(errno, "cannot wait for the allocation hook");
+    set->heap = heap;
     return NULL;
 }
 
@@ -201,15 +211,19 @@ struct error *ring_set_drain(struct ring_set *set, uint64_t until_ns, event_hand
     VECTOR_EACH(member, &set->members)
         TRY((member->role == RING_OF_SWITCHES ? gather_switches : gather)(set, member, until_ns));
     VECTOR_SORT(&set->pending, compare_pending);
+    if (set->heap)
+        heap_reader_begin(set->heap, until_ns);
 
     VECTOR_EACH(pending, &set->pending) {
         struct event event;
-        if (decode(set, pending, &event))
-            TRY(handle(context, &event));
+        if (!decode(set, pending, &event))
+            continue;
+        TRY(set->heap ? heap_reader_precede(set->heap, &event, handle, context) : NULL);
+        TRY(handle(context, &event));
     }
     VECTOR_EACH(member, &set->members)
         ring_release(&member->ring);
-    return NULL;
+    return set->heap ? heap_reader_finish(set->heap, handle, context) : NULL;
 }
 
 struct collector_losses ring_set_losses(const struct ring_set *set)

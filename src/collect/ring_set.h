@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/collector.h"
+#include "collect/heap_reader.h"
 #include "collect/ring.h"
 
 enum ring_role {
@@ -19,6 +20,9 @@ DEFINE_CLEANUP(struct ring_set, ring_set_destroy)
 
 /* Takes over the ring, even on failure, but not its descriptor. */
 MUST_CHECK struct error *ring_set_add(struct ring_set *set, struct ring ring, enum ring_role role);
+
+/* Waits for the allocation hook too, and merges its events in. The reader stays the caller's. */
+MUST_CHECK struct error *ring_set_add_heap(struct ring_set *set, struct heap_reader *heap);
 
 /* As collector_wait(). */
 bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool eager);

@@ -35,3 +35,6 @@ void report_free(uint64_t address);
 
 /* Likewise for munmap, whose range may hold any part of any number of mapped blocks. */
 void report_unmap(uint64_t address, uint64_t size_bytes);
+
+/* After dlclose. Other code may now come to the same addresses, and must not be unwound by the rules of the old. */
+void report_unloaded(void);

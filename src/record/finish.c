@@ -147,6 +147,34 @@ struct error *finish_user_stack(struct walker *walker, struct binary_set *binari
     return lookup.error;
 }
 
+struct error *finish_hook_stack(struct binary_set *binaries, struct process *process, const struct event *event,
+                                struct user_stack *stack)
+{
+    uint64_t caller = event->block.caller & ~FRAME_EXACT;
+    size_t first = 0;
+    while (first < stack->count && (stack->frames[first] & ~FRAME_EXACT) != caller)
+        first++;
+    if (first == stack->count) {
+        /* The walk did not get out of the hook, but the function that called it is known all the same. */
+        struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = event->time_ns};
+        stack->frames[0] = caller;
+        cut(stack, 1, stack->truncation ? stack->truncation : TRUNCATION_BAD_STACK);
+        locate_frames(&lookup, stack, 0);
+        return lookup.error;
+    }
+
+    /* There are more of them further out if a signal interrupted the hook, or the allocator called back. */
+    const struct mapping *hook = stack->mappings[0] != stack->mappings[first] ? stack->mappings[0] : NULL;
+    size_t kept = 0;
+    for (size_t i = first; i < stack->count; i++) {
+        stack->frames[kept] = stack->frames[i];
+        stack->mappings[kept] = stack->mappings[i];
+        kept += stack->mappings[i] != hook;
+    }
+    stack->count = kept;
+    return NULL;
+}
+
 /* A walk that has nothing but a program counter succeeds only where there is no caller to find. */
 static bool is_first_frame(struct walker *walker, struct lookup *lookup, uint64_t frame)
 {

@@ -24,6 +24,10 @@ struct user_stack {
 MUST_CHECK struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
                                            const struct event *event, struct user_stack *ret);
 
+/* Takes the hook's own frames out of the finished stack of an allocation that it reported. */
+MUST_CHECK struct error *finish_hook_stack(struct binary_set *binaries, struct process *process,
+                                           const struct event *event, struct user_stack *stack);
+
 /*
  * For `stack->count` frames that another tool has walked: finds their mappings, and cuts the stack before one that is
  * not code. Its truncation is `unfinished`, unless it ends in its thread's first frame.

@@ -86,6 +86,7 @@ static struct error *create_resolver(struct recorder *recorder)
     struct resolver_settings settings = {
         .scope = recorder->settings.target->scope,
         .cache = sampler ? bpf_sampler_rule_cache(sampler) : NULL,
+        .hook_cache = collector_hook_cache(recorder->collector),
         .search = recorder->settings.search,
         .kernel_frame_limit = (size_t)MIN(frame_limit, MAX_KERNEL_FRAMES),
         .unix_offset_ns = recorder->unix_offset_ns,
@@ -109,6 +110,9 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .waits = settings->waits,
         .syscalls = settings->syscalls,
         .syscalls_later = settings->syscalls_later,
+        .heap = settings->heap,
+        .channel = settings->channel,
+        .alloc_interval_bytes = settings->alloc_interval_bytes,
         .always_copy = settings->check_walks,
     };
     recorder->choice.is_command = settings->target->is_command;

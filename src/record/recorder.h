@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "collect/collector.h"
 #include "record/ending.h"
 #include "record/journal.h"
 #include "record/target.h"
@@ -21,8 +22,11 @@ struct recorder_settings {
     const struct debug_search *search;
     struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
-    bool waits, syscalls; /* beside CPU time, which is always sampled */
-    bool syscalls_later;  /* be ready for recorder_trace_syscalls() */
+    bool waits, syscalls;  /* beside CPU time, which is always sampled */
+    bool syscalls_later;   /* be ready for recorder_trace_syscalls() */
+    enum heap_source heap; /* these three are as in struct collector_settings */
+    struct heap_channel *channel;
+    uint64_t alloc_interval_bytes;
     uint32_t frequency_hz;
     uint64_t delay_ns, duration_ns; /* 0 for none */
     enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */

@@ -18,7 +18,8 @@ struct resolver {
     struct process_table processes;
     struct binary_set binaries;
     struct walker *walker;
-    struct refiller *refiller; /* NULL without BPF */
+    struct refiller *refiller;      /* NULL without BPF */
+    struct refiller *hook_refiller; /* NULL without the allocation hook */
     struct batch batch;
     struct resolver_counts counts;
     struct ledger ledger;
@@ -38,6 +39,8 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     TRY(walker_create(&resolver->walker));
     if (settings->cache)
         TRY(refiller_create(settings->cache, &resolver->refiller));
+    if (settings->hook_cache)
+        TRY(refiller_create(settings->hook_cache, &resolver->hook_refiller));
     *ret = TAKE(resolver);
     return NULL;
 }
@@ -47,6 +50,7 @@ void resolver_destroy(struct resolver *resolver)
     batch_deinit(&resolver->batch);
     ledger_deinit(&resolver->ledger);
     refiller_destroy_pointer(&resolver->refiller);
+    refiller_destroy_pointer(&resolver->hook_refiller);
     walker_destroy_pointer(&resolver->walker);
     process_table_deinit(&resolver->processes);
     binary_set_deinit(&resolver->binaries);
@@ -57,6 +61,8 @@ static void withdraw_table(const struct resolver *resolver, const struct process
 {
     if (resolver->settings.cache)
         rule_cache_withdraw(resolver->settings.cache, process->space_id);
+    if (resolver->settings.hook_cache)
+        rule_cache_withdraw(resolver->settings.hook_cache, process->pid);
 }
 
 static struct error *add_mapping(struct resolver *resolver, struct process *process,
@@ -117,26 +123,34 @@ bool resolver_follows(const struct resolver *resolver, uint32_t pid)
     return process_table_find(&resolver->processes, pid);
 }
 
+static bool is_from_hook(const struct event *event)
+{
+    return event->kind == EVENT_ALLOCATION && event->block.caller;
+}
+
 static struct error *finish_stack(struct resolver *resolver, struct process *process, const struct event *event)
 {
     const struct raw_sample *raw = &event->sample;
     struct user_stack *stack = &resolver->stack;
-    if (process->space_id && process->space_id != raw->space_id)
-        forget_space(process); /* an exec went unseen */
+    struct refiller *refiller = is_from_hook(event) ? resolver->hook_refiller : resolver->refiller;
+    if (!is_from_hook(event)) {
+        if (process->space_id && process->space_id != raw->space_id)
+            forget_space(process); /* an exec went unseen */
+        process->space_id = raw->space_id;
+    }
     TRY(learn_space(resolver, process));
-    process->space_id = raw->space_id;
     TRY(finish_user_stack(resolver->walker, &resolver->binaries, process, event, stack));
 
     resolver->counts.walks_compared += stack->comparison != WALKS_NOT_COMPARED;
     resolver->counts.walks_differed += stack->comparison == WALKS_DIFFERED;
     if (stack->truncation == TRUNCATION_REMAPPED)
         withdraw_table(resolver, process);
-    if (!resolver->refiller || raw->outcome != WALK_MISSED || !raw->user_count || raw->user_count > stack->count)
+    if (!refiller || raw->outcome != WALK_MISSED || !raw->user_count || raw->user_count > stack->count)
         return NULL;
 
     resolver->counts.misses++;
     size_t miss = raw->user_count - 1;
-    return refill(resolver->refiller, &process->space, event, stack->frames + miss, stack->count - miss);
+    return refill(refiller, &process->space, event, stack->frames + miss, stack->count - miss);
 }
 
 static enum location_kind root_of(enum walk_outcome outcome, enum truncation truncation)
@@ -163,6 +177,7 @@ static struct error *locate_stack(struct resolver *resolver, struct process *pro
     struct user_stack *stack = &resolver->stack;
     if (process && raw->outcome <= WALK_TOO_DEEP && !resolver->in_gap) {
         TRY(finish_stack(resolver, process, event));
+        TRY(is_from_hook(event) ? finish_hook_stack(&resolver->binaries, process, event, stack) : NULL);
     } else {
         stack->count = 0;
         stack->truncation = reason_for_no_stack(event);
@@ -245,6 +260,18 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
 }
 
+static struct error *handle_heap(struct resolver *resolver, const struct event *event)
+{
+    struct process *process = process_table_find(&resolver->processes, event->pid);
+    if (!process || process->launching || event->kind != EVENT_ALLOCATION)
+        return NULL;
+    struct located_sample located;
+    TRY(identify(resolver, process, event, &located.sample));
+    TRY(locate_stack(resolver, process, event, &located));
+    process->sampled = true;
+    return NULL;
+}
+
 static struct error *handle_tally(struct resolver *resolver, const struct event *event)
 {
     if (batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES) {
@@ -284,6 +311,8 @@ static void handle_gap(struct resolver *resolver, uint64_t time_ns)
 {
     if (resolver->settings.cache)
         rule_cache_withdraw_all(resolver->settings.cache);
+    if (resolver->settings.hook_cache)
+        rule_cache_withdraw_all(resolver->settings.hook_cache);
     MAP_EACH(entry, &resolver->processes.processes) {
         struct process *process = entry->value;
         forget_space(process);
@@ -293,6 +322,8 @@ static void handle_gap(struct resolver *resolver, uint64_t time_ns)
 
 struct error *resolver_handle(struct resolver *resolver, const struct event *event)
 {
+    if (event_is_of_heap(event))
+        return handle_heap(resolver, event);
     if (event->kind == EVENT_FORK)
         return handle_fork(resolver, event);
     if (event->kind == EVENT_GAP_BEGINS || event->kind == EVENT_GAP_ENDS) {
@@ -337,9 +368,12 @@ struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
     struct binary_list *retired = &resolver->batch.retired;
     size_t earlier = retired->binaries.count;
     TRY(binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, retired));
-    if (!resolver->refiller || retired->binaries.count == earlier)
+    size_t count = retired->binaries.count - earlier;
+    if (!count)
         return NULL;
-    return refiller_forget(resolver->refiller, &retired->binaries.items[earlier], retired->binaries.count - earlier);
+    struct binary *const *gone = &retired->binaries.items[earlier];
+    TRY(resolver->refiller ? refiller_forget(resolver->refiller, gone, count) : NULL);
+    return resolver->hook_refiller ? refiller_forget(resolver->hook_refiller, gone, count) : NULL;
 }
 
 void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns)

@@ -12,7 +12,8 @@ struct resolver_settings {
     struct rule_cache *cache; /* NULL without BPF */
     const struct debug_search *search;
     size_t kernel_frame_limit;
-    int64_t unix_offset_ns; /* added to an event's time, it gives the time of day */
+    int64_t unix_offset_ns;        /* added to an event's time, it gives the time of day */
+    struct rule_cache *hook_cache; /* NULL without the allocation hook */
 };
 
 struct resolver_counts {

@@ -1,0 +1,123 @@
+#include "hook/report_lane.h"
+
+#include <errno.h>
+
+/* Turns are counted rather than timed, so that being stopped together with the recorder uses up no patience. */
+enum {
+    TURN_NS = 10 * 1000 * 1000,
+    PATIENCE_TURNS = 200,
+};
+
+enum attempt {
+    ATTEMPT_TAKEN,
+    ATTEMPT_FULL,
+    ATTEMPT_HELD,
+};
+
+/* A thread keeps to a lane until it meets another there, so a quiet program touches only one. */
+static REPORT_THREAD_LOCAL uint32_t last_lane;
+
+/* Once a wait has been in vain, there is no other until the recorder has answered and there has been room again. */
+static struct {
+    bool has_given_up;
+    uint32_t answers;
+} patience;
+
+static void ring(struct channel_control *control)
+{
+    __atomic_fetch_add(&control->bell, 1, __ATOMIC_RELEASE);
+    self_wake(&control->bell);
+}
+
+static inline enum attempt try_lane(struct channel_memory *memory, uint32_t index, uint64_t holder, size_t most_used,
+                                    struct lane_claim *ret)
+{
+    struct channel_lane *lane = &memory->lanes[index];
+    uint64_t nobody = 0;
+    if (!__atomic_compare_exchange_n(&lane->holder, &nobody, holder, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return ATTEMPT_HELD;
+    uint64_t head = __atomic_load_n(&lane->head, __ATOMIC_RELAXED) & ~UINT64_C(7);
+    if (head - __atomic_load_n(&lane->tail, __ATOMIC_ACQUIRE) > most_used) {
+        __atomic_store_n(&lane->holder, 0, __ATOMIC_RELEASE);
+        return ATTEMPT_FULL;
+    }
+    *ret = (struct lane_claim){index, head, (void *)&memory->records[index][head % LANE_BYTES]};
+    last_lane = index;
+    return ATTEMPT_TAKEN;
+}
+
+static enum attempt try_lanes(struct channel_memory *memory, uint64_t holder, size_t most_used, bool stops_if_full,
+                              struct lane_claim *ret)
+{
+    for (uint32_t i = 0, first = last_lane; i < CHANNEL_LANES; i++) {
+        enum attempt attempt = try_lane(memory, (first + i) % CHANNEL_LANES, holder, most_used, ret);
+        if (attempt == ATTEMPT_TAKEN || (attempt == ATTEMPT_FULL && stops_if_full))
+            return attempt;
+    }
+    return ATTEMPT_HELD;
+}
+
+static bool await_lane(struct channel_memory *memory, uint64_t holder, size_t most_used, struct lane_claim *ret)
+{
+    struct channel_control *control = &memory->control;
+    uint32_t answers = __atomic_load_n(&control->answers, __ATOMIC_RELAXED);
+    for (int turns = 0; turns < PATIENCE_TURNS && channel_is_recording(control);) {
+        __atomic_store_n(&control->room_is_awaited, true, __ATOMIC_SEQ_CST);
+        enum attempt attempt = try_lanes(memory, holder, most_used, true, ret);
+        if (attempt == ATTEMPT_TAKEN)
+            return true;
+        ring(control);
+        int cause = self_wait(&control->room_is_awaited, true, TURN_NS);
+        turns += cause != EINTR;
+
+        /* If all lanes are held, it may be by threads that are suspended until this one goes on. */
+        uint32_t earlier = answers;
+        answers = __atomic_load_n(&control->answers, __ATOMIC_RELAXED);
+        if (attempt == ATTEMPT_FULL && answers != earlier)
+            turns = 0;
+    }
+    __atomic_store_n(&patience.answers, answers, __ATOMIC_RELAXED);
+    __atomic_store_n(&patience.has_given_up, true, __ATOMIC_RELAXED);
+    return false;
+}
+
+bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, size_t bytes, enum lane_limit limit,
+                struct lane_claim *ret)
+{
+    const struct channel_control *control = &memory->control;
+    uint64_t holder = (uint64_t)reporter->pid << 32 | reporter->tid;
+    size_t most_used = limit - bytes;
+    bool has_given_up = __atomic_load_n(&patience.has_given_up, __ATOMIC_RELAXED);
+    if (!control->interval_bytes && !has_given_up &&
+        (try_lanes(memory, holder, most_used, true, ret) == ATTEMPT_TAKEN ||
+         await_lane(memory, holder, most_used, ret)))
+        return true;
+    if (try_lanes(memory, holder, most_used, false, ret) != ATTEMPT_TAKEN)
+        return false;
+    if (has_given_up &&
+        __atomic_load_n(&control->answers, __ATOMIC_RELAXED) != __atomic_load_n(&patience.answers, __ATOMIC_RELAXED))
+        __atomic_store_n(&patience.has_given_up, false, __ATOMIC_RELAXED);
+    return true;
+}
+
+void lane_commit(struct channel_memory *memory, const struct lane_claim *claim, uint32_t record_bytes, bool missed)
+{
+    struct channel_control *control = &memory->control;
+    struct channel_lane *lane = &memory->lanes[claim->index];
+    uint64_t head = claim->head + record_bytes;
+    claim->record->record_bytes = record_bytes;
+    __atomic_store_n(&lane->head, head, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->holder, 0, __ATOMIC_RELEASE);
+    if (head / LANE_BELL_BYTES != claim->head / LANE_BELL_BYTES ||
+        (missed && __atomic_exchange_n(&control->rings_on_miss, false, __ATOMIC_RELAXED)))
+        ring(control);
+}
+
+void lane_release_all(struct channel_memory *memory, uint32_t pid)
+{
+    for (struct channel_lane *lane = memory->lanes; lane < memory->lanes + CHANNEL_LANES; lane++) {
+        uint64_t holder = __atomic_load_n(&lane->holder, __ATOMIC_RELAXED);
+        if (holder >> 32 == pid)
+            __atomic_compare_exchange_n(&lane->holder, &holder, 0, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    }
+}

@@ -1,0 +1,33 @@
+/*
+ * Reading the caller's stack without ever faulting. Only the thread's own stack, from the stack pointer up, is known to
+ * be there. Of anything else, such as a coroutine's or a signal stack, the kernel is asked. These may change errno.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "hook/report_self.h"
+
+struct stack_range {
+    uint64_t low, high;
+};
+
+static inline bool stack_range_holds(struct stack_range range, uint64_t address)
+{
+    return address - range.low < range.high - range.low;
+}
+
+/* Once, before the rest. */
+void stack_init(void);
+
+/* The first thread's stack or the calling thread's, whichever holds `address`. Failing that, the one that it began on.
+ */
+struct stack_range stack_home(uint64_t address);
+
+/* The part of the thread's stack that is in use, or else the rest of the page. `sp` is the present stack pointer. */
+struct stack_range stack_in_use(uint64_t sp);
+
+bool stack_page_is_readable(uint64_t address);
+
+/* Copies as much from the start of `wanted` as can be read, and returns that size. `known` is from stack_in_use(). */
+size_t stack_copy(void *into, struct stack_range wanted, struct stack_range known, const struct reporter *reporter);

@@ -1,0 +1,29 @@
+/* Taking the registers and the stack that a walk starts from. */
+#pragma once
+
+#include "abi/arch.h"
+#include "abi/types.h"
+
+/* Those that a call preserves: no other can be needed to find a caller. */
+enum {
+    CAPTURED_REGISTERS = 1 << X86_RBX | 1 << X86_RBP | 1 << X86_RSP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 |
+                         1 << X86_R15 | 1 << X86_RIP
+};
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+ABI_INLINE void capture_registers(uint64_t registers[REGISTER_COUNT])
+{
+    __asm__ volatile("mov %%rbx, %0; mov %%rbp, %1; mov %%rsp, %2; mov %%r12, %3; mov %%r13, %4; mov %%r14, %5;"
+                     "mov %%r15, %6; lea 0(%%rip), %%rax; mov %%rax, %7"
+                     : "=m"(registers[X86_RBX]), "=m"(registers[X86_RBP]), "=m"(registers[X86_RSP]),
+                       "=m"(registers[X86_R12]), "=m"(registers[X86_R13]), "=m"(registers[X86_R14]),
+                       "=m"(registers[X86_R15]), "=m"(registers[X86_RIP])
+                     :
+                     : "rax");
+}
+
+/* Not memcpy(), for which the program may have a sanitizer that objects to reading across frames. */
+ABI_INLINE void copy_frames(void *into, uint64_t address, uint64_t size)
+{
+    __asm__ volatile("rep movsb" : "+D"(into), "+S"(address), "+c"(size) : : "memory");
+}
