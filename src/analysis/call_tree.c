@@ -2,47 +2,46 @@
 
 #include "analysis/stack_table.h"
 
-/* A stack, with what places it among its siblings. */
-struct branch {
-    uint32_t caller, stack;
-    double rank;
-    const struct view_frame *frame;
-};
-
-static int compare_branches(const void *left, const void *right)
-{
-    const struct branch *a = left, *b = right;
-    int order = COMPARE(b->rank, a->rank);
-    if (!order)
-        order = text_compare(a->frame->name, b->frame->name);
-    return order ? order : COMPARE(a->stack, b->stack);
-}
-
 struct subtree {
     double total;
     uint32_t size; /* in nodes */
     uint32_t node, next_child;
 };
 
-/* By caller, then as siblings. Counting does the first, and most stacks have no siblings. False without memory. */
-static bool sort_branches(struct branch *branches, const struct view *view, const struct view_stack *stacks,
-                          const struct subtree *subtrees, size_t count, enum call_order order)
+struct siblings {
+    const struct view *view;
+    const struct view_stack *stacks;
+    const struct subtree *subtrees;
+    enum call_order order;
+};
+
+static int compare_siblings(const void *left, const void *right, void *context)
 {
-    AUTO_FREE uint32_t *ends = calloc(count + 1, sizeof(*ends)); /* of each caller's branches so far */
+    const struct siblings *siblings = context;
+    const struct view_frame *frames = siblings->view->frames.items;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order =
+        siblings->order == ORDER_BY_TOTAL ? COMPARE(siblings->subtrees[b].total, siblings->subtrees[a].total) : 0;
+    if (!order)
+        order = text_compare(frames[siblings->stacks[a].frame].name, frames[siblings->stacks[b].frame].name);
+    return order ? order : COMPARE(a, b);
+}
+
+/* By caller, then as siblings. Counting does the first, and most stacks have no siblings. False without memory. */
+static bool sort_stacks(uint32_t *sorted, struct siblings siblings, size_t count)
+{
+    AUTO_FREE uint32_t *ends = calloc(count + 1, sizeof(*ends)); /* of each caller's callees so far */
     if (!ends)
         return false;
     for (size_t row = 1; row < count; row++)
-        ends[stacks[row].caller + 1]++;
+        ends[siblings.stacks[row].caller + 1]++;
     for (size_t row = 1; row < count; row++)
         ends[row] += ends[row - 1];
-    for (uint32_t row = 1; row < count; row++) {
-        double rank = order == ORDER_BY_TOTAL ? subtrees[row].total : 0;
-        branches[ends[stacks[row].caller]++] =
-            (struct branch){stacks[row].caller, row, rank, &view->frames.items[stacks[row].frame]};
-    }
+    for (uint32_t row = 1; row < count; row++)
+        sorted[ends[siblings.stacks[row].caller]++] = row;
     for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
         if (ends[row] - start > 1)
-            qsort(branches + start, ends[row] - start, sizeof(*branches), compare_branches);
+            qsort_r(sorted + start, ends[row] - start, sizeof(*sorted), compare_siblings, &siblings);
     }
     return true;
 }
@@ -54,31 +53,31 @@ static struct error *lay_out(struct call_tree *tree, const struct view *view, co
 {
     *tree = (struct call_tree){.view = view};
     AUTO_FREE struct subtree *subtrees = calloc(count, sizeof(*subtrees));
-    AUTO_FREE struct branch *branches = calloc(count, sizeof(*branches));
-    TRY_ALLOC(subtrees && branches && VECTOR_RESERVE(&tree->nodes, count));
+    AUTO_FREE uint32_t *sorted = calloc(count, sizeof(*sorted));
+    TRY_ALLOC(subtrees && sorted && VECTOR_RESERVE(&tree->nodes, count));
     for (uint32_t row = (uint32_t)count - 1; row > 0; row--) {
         struct subtree *subtree = &subtrees[row], *caller = &subtrees[stacks[row].caller];
         caller->total += subtree->total += stacks[row].weight;
         caller->size += ++subtree->size;
     }
-    TRY_ALLOC(sort_branches(branches, view, stacks, subtrees, count, order));
+    TRY_ALLOC(sort_stacks(sorted, (struct siblings){view, stacks, subtrees, order}, count));
 
     struct call_node *nodes = tree->nodes.items;
     nodes[0] = (struct call_node){.end = (uint32_t)count, .samples = stacks[0].samples, .self = stacks[0].weight};
     nodes[0].total = subtrees[0].total + stacks[0].weight;
     subtrees[0].next_child = 1;
-    for (const struct branch *branch = branches; branch < branches + count - 1; branch++) {
-        struct subtree *subtree = &subtrees[branch->stack], *caller = &subtrees[branch->caller];
+    for (const uint32_t *row = sorted; row < sorted + count - 1; row++) {
+        struct subtree *subtree = &subtrees[*row], *caller = &subtrees[stacks[*row].caller];
         subtree->node = caller->next_child;
         subtree->next_child = subtree->node + 1;
         caller->next_child += subtree->size;
         nodes[subtree->node] = (struct call_node){
-            .frame = stacks[branch->stack].frame,
+            .frame = stacks[*row].frame,
             .parent = caller->node,
             .end = caller->next_child,
             .depth = nodes[caller->node].depth + 1,
-            .samples = stacks[branch->stack].samples,
-            .self = stacks[branch->stack].weight,
+            .samples = stacks[*row].samples,
+            .self = stacks[*row].weight,
             .total = subtree->total,
         };
         tree->max_depth = MAX(tree->max_depth, nodes[subtree->node].depth);
