@@ -37,7 +37,7 @@ static void describe_cost(struct buffer *line, const struct view *view)
         buffer_printf(line, ", %s sample%s at %s Hz", quantity_count((double)view->samples).text, plural(view->samples),
                       quantity_count(info->frequency_hz).text);
     uint64_t walked = view->samples - view->stackless_samples;
-    if (walked)
+    if (walked && info->collector != COLLECTOR_IMPORT)
         buffer_printf(line, ", %s of stacks complete",
                       quantity_share((double)(walked - view->truncated_samples), (double)walked).text);
 }
