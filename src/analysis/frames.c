@@ -158,6 +158,8 @@ static struct error *note_definition(struct frame_table *table, size_t row)
     struct profile_location *location = &profile->locations.items[row];
     if (!location->binary || !location->symbol_count)
         return NULL;
+    if (profile->info.collector == COLLECTOR_IMPORT && location->function_start == location->address)
+        return NULL; /* few formats say where a function starts */
     uint32_t frame = table->frames.items[table->first_frames[row]];
     if (table->view->frames.items[frame].kind != FRAME_USER ||
         symbol_is_clone(profile_string(profile, profile->symbols.items[location->first_symbol].name)))

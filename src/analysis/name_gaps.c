@@ -128,6 +128,12 @@ static void explain(struct name_gap *gap, const struct profile *profile)
         buffer_printf(&gap->advice, "Open the perf.data instead, which has the build ids to find names by.");
     } else if (gap->lacks_only_source) {
         explain_source(gap, profile);
+    } else if (binary->flags & BINARY_UNPLACED) {
+        buffer_printf(&gap->cause, "has only addresses in the imported file");
+        buffer_printf(&gap->advice, "%s",
+                      binary->build_id
+                          ? "Give its debug file with --debug-dir, or the binary with --sysroot."
+                          : "There is no build id to find names by; 'pprof -proto BINARY FILE' adds them.");
     } else if (binary->flags & BINARY_KERNEL) {
         buffer_printf(&gap->cause, "had no symbols for that code in /proc/kallsyms");
         buffer_printf(&gap->advice, "'dwell doctor' says whether they are hidden.");
@@ -153,18 +159,35 @@ static struct error *explain_all(struct name_gaps *list, const struct profile *p
     return NULL;
 }
 
+static bool wants_source(const struct view *view, const struct profile_binary *binary)
+{
+    return binary->problem || (view->shows_lines && !(binary->flags & BINARY_KERNEL));
+}
+
+/* There are far fewer locations than stacks, so this is worth asking before the cost of each binary is summed up. */
+static bool may_have_gaps(const struct view *view)
+{
+    VECTOR_EACH(location, &view->profile->locations) {
+        if (location->binary &&
+            (!location->symbol_count || wants_source(view, &view->profile->binaries.items[location->binary])))
+            return true;
+    }
+    return false;
+}
+
 struct error *name_gaps_of_view(struct name_gaps *list, const struct view *view)
 {
+    if (!may_have_gaps(view))
+        return NULL;
     CLEANUP(binary_table_deinit) struct binary_table table = {0};
     TRY(binary_table_init(&table, view, SORT_BY_SELF));
     VECTOR_EACH(cost, &table.binaries) {
         const struct profile_binary *binary = &view->profile->binaries.items[cost->binary];
         if (!cost->binary || view->total <= 0)
             continue;
-        bool wants_source = binary->problem || (view->shows_lines && !(binary->flags & BINARY_KERNEL));
         if (cost->unnamed / view->total >= MIN_COST_SHARE)
             offer(list, cost->binary, cost->unnamed / view->total, false);
-        else if (wants_source && cost->sourceless / view->total >= MIN_COST_SHARE)
+        else if (wants_source(view, binary) && cost->sourceless / view->total >= MIN_COST_SHARE)
             offer(list, cost->binary, cost->sourceless / view->total, true);
     }
     return explain_all(list, view->profile);

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "record/naming.h"
 #include "render/annotation.h"
 
 enum {
@@ -73,6 +74,9 @@ static struct error *annotate(struct annotate_settings *settings, size_t path_co
     struct annotation_request request = {settings->function, &settings->reading.selection, &search, code.sources,
                                          code.syntax};
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    /* The code is read from this machine's files anyway, and they tell where an import's functions lie. */
+    if (profile->info.collector == COLLECTOR_IMPORT)
+        TRY(naming_complete_binary(profile, 0, &search));
     TRY(error_wrap(view_create(profile, request.selection, &view), "%s", source));
     TRY(error_wrap(gather(settings, view, request, &search, &annotation), "%s", source));
 

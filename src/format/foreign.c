@@ -1,6 +1,5 @@
 #include "format/foreign.h"
 
-#include "base/cursor.h"
 #include "base/pattern.h"
 
 /* Expressions for the first bytes. The first that matches names the file. */
@@ -29,6 +28,8 @@ static const struct {
     {"^\\s*(\\{\\s*[\"}]|\\[\\s*(\\{\\s*\"|\\[\\s*[\"\\d]|\\]|\"))", "JSON"},
     {"(?i)^\\s*<(\\?xml|!doctype|svg\\s|html[\\s>])", "an SVG, HTML or XML document"},
     {"(?m)^\\w+ \\{\\r?\\n +\\w+(: | \\{)", "a protocol buffer in text form"},
+    {"^(heap profile: +\\d+: +\\d+ \\[|\\w+ profile: total \\d+\\r?\\n|--- (contentionz?|mutex|heapz|threadz)[: ])",
+     "a profile in pprof's old text form ('go tool pprof -proto' converts it)"},
     {"^# callgrind format|(?m)^events: \\w[^;\\n]*$", "a callgrind profile"},
     /* "bash-1977 [000] d..2 5.000001: sched_switch: ...". trace-cmd report has the same without the flags. */
     {"(?m)^# tracer: \\w|^[^;\\n]*-\\d+ +(\\([ \\d-]+\\) +)?\\[\\d+\\] +(\\S{4,5} +)?\\d+\\.\\d{6,9}: ",
@@ -42,35 +43,8 @@ static bool matches(const char *expression, struct text start)
     return !error && pattern_matches(pattern, start);
 }
 
-/* Protocol buffers have no signature. Take a file for pprof if it begins with several of that message's fields. */
-static bool is_pprof(struct text start)
-{
-    enum {
-        WIRE_VARINT = 0,
-        WIRE_BYTES = 2,
-        LAST_FIELD = 15,
-        ENOUGH_FIELDS = 4
-    };
-    const unsigned message_fields = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4 | 1 << 5 | 1 << 6 | 1 << 11 | 1 << 13;
-
-    struct cursor cursor = cursor_of(start.bytes, start.length);
-    bool saw_binary_tag = false;
-    for (int i = 0; i < ENOUGH_FIELDS; i++) {
-        uint8_t tag = cursor_u8(&cursor), field = tag >> 3, wire = tag & 7;
-        if (!field || field > LAST_FIELD || wire != (message_fields >> field & 1 ? WIRE_BYTES : WIRE_VARINT))
-            return false;
-        uint64_t value = cursor_uleb(&cursor);
-        const uint8_t *content = wire == WIRE_BYTES ? cursor_bytes(&cursor, value) : NULL;
-        /* The inner messages begin with their field 1, a number, whose tag no text has. */
-        saw_binary_tag |= content && value && content[0] == (1 << 3 | WIRE_VARINT);
-    }
-    return saw_binary_tag;
-}
-
 const char *foreign_describe(struct text start)
 {
-    if (is_pprof(start))
-        return "a pprof profile";
     for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
         if (matches(signatures[i].expression, start))
             return signatures[i].description;

@@ -4,6 +4,7 @@
 #include "object/debug_lookup.h"
 #include "object/demangle.h"
 #include "object/plt.h"
+#include "record/placing.h"
 #include "record/source_namer.h"
 #include "unwind/machine_code.h"
 
@@ -133,6 +134,7 @@ struct error *namer_name(struct namer *namer, struct profile *profile, uint32_t 
 /* The rows of one binary's locations that have no name, or no line. */
 struct unnamed {
     VECTOR(uint32_t) locations;
+    VECTOR(uint32_t) imported; /* in an import, all of its locations: their places may be unknown too */
 };
 
 /* With DWARF at hand, its problem or none replaces that of the recording. */
@@ -156,9 +158,30 @@ static struct error *complete_symbols(struct profile *profile, struct profile_bi
         if (!profile->locations.items[*row].symbol_count)
             TRY(namer_name(namer, profile, *row));
     }
+    VECTOR_EACH(row, &unnamed->imported) {
+        struct profile_location *location = &profile->locations.items[*row];
+        struct symbol symbol;
+        if (location->function_start == location->address && symbols_find(namer->symbols, location->address, &symbol))
+            location->function_start = symbol.start_elf_vaddr;
+    }
     if (!namer_stripped(namer))
         binary->flags &= ~(uint32_t)BINARY_STRIPPED;
     return NULL;
+}
+
+static bool place_binary(struct profile *profile, struct profile_binary *binary, const struct unnamed *unnamed,
+                         const struct elf_file *file, const struct elf_file *debug_file)
+{
+    uint64_t bias;
+    if (!placing_find_bias(binary, file, debug_file, &bias))
+        return false;
+    VECTOR_EACH(row, &unnamed->imported) {
+        profile->locations.items[*row].address += bias;
+        profile->locations.items[*row].function_start += bias;
+    }
+    binary->flags &= ~(uint32_t)BINARY_UNPLACED;
+    binary->mapped_offset = binary->mapped_bytes = binary->problem = 0;
+    return true;
 }
 
 static struct error *complete_binary(struct profile *profile, struct profile_binary *binary,
@@ -172,6 +195,12 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
     else
         debug_lookup_by_build_id(&lookup, search, build_id);
     struct elf_file *debug_file = file ? debug_lookup_finish(&lookup, file) : lookup.proven;
+    if (binary->flags & BINARY_UNPLACED && (file || debug_file) &&
+        !place_binary(profile, binary, unnamed, file, debug_file)) {
+        const char *problem = file ? "the profile's mapping of it does not fit its addresses or its file"
+                                   : "its debug file does not tell which part was mapped, but the binary itself would";
+        return profile_intern_string(profile, text_of(problem), &binary->problem);
+    }
 
     CLEANUP(source_namer_destroy_pointer) struct source_namer *source = NULL;
     TRY(source_namer_create(file, debug_file, search, path, -1, &source));
@@ -188,14 +217,17 @@ static struct error *complete_binary(struct profile *profile, struct profile_bin
     return NULL;
 }
 
+static bool is_in_elf_file(const struct profile *profile, const struct profile_location *location)
+{
+    /* The addresses in these two kinds of binary are not those of any ELF file. */
+    return location->kind == LOCATION_CODE &&
+           !(profile->binaries.items[location->binary].flags & (BINARY_KERNEL | BINARY_UNREADABLE));
+}
+
 /* Where a .dwo file was missing, a location has its line but not its inlined calls. */
 static bool may_lack_something(const struct profile *profile, const struct profile_location *location)
 {
-    const struct profile_binary *binary = &profile->binaries.items[location->binary];
-    /* The addresses in these two kinds of binary are not those of any ELF file. */
-    if (location->kind != LOCATION_CODE || binary->flags & (BINARY_KERNEL | BINARY_UNREADABLE))
-        return false;
-    return binary->problem || !profile_location_has_source(profile, location);
+    return profile->binaries.items[location->binary].problem || !profile_location_has_source(profile, location);
 }
 
 static struct error *complete_binaries(struct profile *profile, struct unnamed *by_binary, uint32_t only,
@@ -203,11 +235,15 @@ static struct error *complete_binaries(struct profile *profile, struct unnamed *
 {
     for (uint32_t row = 0; row < profile->locations.count; row++) {
         const struct profile_location *location = &profile->locations.items[row];
+        if (!is_in_elf_file(profile, location))
+            continue;
+        if (profile->info.collector == COLLECTOR_IMPORT)
+            TRY_ALLOC(VECTOR_PUSH(&by_binary[location->binary].imported, row));
         if (may_lack_something(profile, location))
             TRY_ALLOC(VECTOR_PUSH(&by_binary[location->binary].locations, row));
     }
     for (size_t row = 0; row < profile->binaries.count; row++)
-        if (by_binary[row].locations.count && (!only || row == only))
+        if ((by_binary[row].locations.count || by_binary[row].imported.count) && (!only || row == only))
             TRY(complete_binary(profile, &profile->binaries.items[row], &by_binary[row], search));
     return NULL;
 }
@@ -217,8 +253,10 @@ struct error *naming_complete_binary(struct profile *profile, uint32_t binary, c
     AUTO_FREE struct unnamed *by_binary = calloc(profile->binaries.count, sizeof(*by_binary));
     TRY_ALLOC(by_binary);
     struct error *error = complete_binaries(profile, by_binary, binary, search);
-    for (size_t row = 0; row < profile->binaries.count; row++)
+    for (size_t row = 0; row < profile->binaries.count; row++) {
         vector_deinit(&by_binary[row].locations);
+        vector_deinit(&by_binary[row].imported);
+    }
     return error;
 }
 

@@ -53,6 +53,10 @@ static void write_selection(struct json *json, const struct view *view)
     json_string(json, "ignore", selection->ignore);
     json_string(json, "process", selection->process);
     json_string(json, "thread", selection->thread);
+    CLEANUP(buffer_deinit) struct buffer labels = {0};
+    for (size_t i = 0; i < selection->label_count; i++)
+        buffer_printf(&labels, "%s%s", i ? " and " : "", selection->labels[i]);
+    json_string(json, "label", labels.bytes);
     json_close_object(json);
 }
 

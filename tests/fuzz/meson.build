@@ -1,7 +1,9 @@
 # Without -Dfuzz the targets are only compiled, which keeps them in step with the readers.
 fuzz_targets = {'cfi': [], 'demangle': [], 'dwarf': files('../unit/object/elf_image.c'), 'dwell': [],
-                'elf': [], 'folded': [], 'perf_script': [], 'jfr': []}
-fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': []}
+                'elf': [], 'folded': [], 'perf_script': [], 'jfr': [],
+                'otlp': [], 'pprof': []}
+fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
+                'otlp': [], 'pprof': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

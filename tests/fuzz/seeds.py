@@ -11,6 +11,7 @@ from fuzz import json_profiles
 from support import ROOT, jfr_file
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
+from support.pprof_file import Pprof, host_profile
 
 SEPARATOR = b"\n--part\n"
 SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
@@ -75,6 +76,7 @@ def demangle(folder: Path) -> Iterator[bytes]:
 def dwell(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.dwell").read_bytes()
     yield (DATA / "version1.1.dwell").read_bytes()
+    yield (DATA / "version1.2.dwell").read_bytes()
     app, kernel = dwell_file.Binary("/bin/app", "abcd"), dwell_file.Binary("[kernel]", flags=dwell_file.KERNEL)
     inlined = dwell_file.Location(app, (("outer", "app.c", 3), ("inner", "app.h", 7)), address=0x1234)
     recording = dwell_file.Recording(counters={1: 2})
@@ -135,5 +137,22 @@ def perf_script(_folder: Path) -> Iterator[bytes]:
         yield f"{heading}             4005d0 write@@GLIBC_2.2.5+0x1 (/bin/app) ilen: 0\n".encode()
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr)}
+def pprof(_folder: Path) -> Iterator[bytes]:
+    for options in ({}, {"packed": False, "id_step": 1000}):
+        profile = Pprof(("samples", "count"), ("cpu", "microseconds"), **options)
+        profile.period("cpu", "nanoseconds", 10**7)
+        app = profile.mapping(0x1000, 0x9000, 0x1000, "/bin/app", "abcd")
+        inlined = profile.location("malloc", "_ZN3app3runEv", mapping=app, address=0x1234, line=7)
+        profile.add(["main", inlined, profile.location(mapping=app, address=0x2000)], 3, 30000, pid=12, route="/a")
+        profile.add(["[truncated]", "[app+0x10]", "[wait:lock]"], -1, -5, thread="io", bytes=64)
+        profile.set(7, "mall.c|free")
+        profile.set(14, "samples")
+        yield bytes(profile)
+
+
+def otlp(_folder: Path) -> Iterator[bytes]:
+    yield host_profile()
+
+
+TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope)}

@@ -5,4 +5,5 @@ unit_tests += {
   'writers': {'sources': files('test_writers.c')},
   'jfr': {'sources': files('test_jfr.c')},
   'json': {'sources': files('test_json.c')},
+  'pprof': {'sources': files('test_pprof.c')},
 }

@@ -26,7 +26,7 @@ TEST(names_the_formats_that_it_does_not_read)
 {
     assert_error(read_text(LITERAL("2ELIFREP\0\0\0\0\0\0\0h")), "perf.data from a big-endian machine");
     assert_error(read_text(LITERAL("\177ELF\2\1\1")), "an ELF file");
-    assert_error(read_text(LITERAL("\n\4\b\1\20\2\n\4\b\3\20\4\22\4\b\1\20\5\62\0")), "a pprof profile");
+    assert_error(read_text(LITERAL("goroutine profile: total 4\n1 @ 0x43 0x44\n")), "pprof's old text form");
     assert_error(read_text(LITERAL("{\n  \"a;b\": 1\n}\n")), "JSON");
     assert_error(read_text(LITERAL("[{\"ph\": \"X\", \"dur\": 1\n}]")), "JSON");
     assert_error(read_text(LITERAL("<?xml version=\"1.0\"?>\n<svg/>")), "an SVG");
