@@ -135,6 +135,13 @@ def test_the_settings_say_what_a_sample_weighs(dwell, settings, expected):
     assert totals(dwell, save(dwell, running(Chunk().set(**settings), 1, "work", "STATE_RUNNABLE"))) == expected
 
 
+def test_chunks_belong_to_the_jvm_that_the_file_names(dwell):
+    early, late = running(Chunk(), 1, "work"), running(Chunk(1000), 1001, "work").add("JVMInformation", 1000, 42, "App")
+    assert stacks(dwell, save(dwell, early, late), "--process", 42) == {"java;work": 2}
+    other = running(Chunk(2000), 2001, "work").add("JVMInformation", 2000, 43, "App")
+    assert stacks(dwell, save(dwell, early, late, other), "--process", 42) == {"java;work": 1}
+
+
 def test_a_period_holds_from_its_time_on(dwell):
     chunk = running(running(Chunk(), 0, "early"), 600, "late").set(time_ms=500, period="1 ms")
     file = save(dwell, chunk.set(time_ms=1, period="20 ms"))

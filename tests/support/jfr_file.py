@@ -23,6 +23,7 @@ TYPES = {
     "jdk.types.StackFrame": "method:Method* lineNumber:long type:FrameType*",
     "jdk.types.StackTrace": "truncated:boolean frames:StackFrame[]",
     "jdk.ActiveSetting": "startTime:long id:long name:String value:String",
+    "jdk.JVMInformation": "startTime:long pid:long javaArguments:String",
     "jdk.ExecutionSample": SAMPLE,
     "jdk.NativeMethodSample": SAMPLE,
     "jdk.CPUTimeSample": f"startTime:long {PLACE} samplingPeriod:long",

@@ -195,6 +195,7 @@ struct error *jfr_read(const struct format_input *from, struct profile *profile)
     bool has_frees;
     TRY(read_chunks(&reader, from->input, &range));
     TRY(jfr_add_live_blocks(&reader, &has_frees));
+    TRY(jfr_adopt_threads(&reader));
     settle_times(profile, range);
     warn_of_gaps(&reader, from->input, has_frees);
     return reader.is_from_dwell ? NULL : order_metrics(&reader);

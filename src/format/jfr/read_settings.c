@@ -83,7 +83,9 @@ struct error *jfr_read_setting(struct jfr_reader *reader, const struct jfr_recor
 
 struct error *jfr_read_jvm(struct jfr_reader *reader, const struct jfr_record *event)
 {
-    reader->settings.pid = (uint32_t)event->values[FIELD_PID];
+    uint32_t pid = (uint32_t)event->values[FIELD_PID];
+    reader->settings.has_several_jvms |= reader->settings.process_name && reader->settings.pid != pid;
+    reader->settings.pid = pid;
     TRY(profile_intern_string(reader->profile, text_of("java"), &reader->settings.process_name));
     uint32_t arguments;
     TRY(jfr_field_text(reader, event, FIELD_JAVA_ARGUMENTS, &arguments));
@@ -93,6 +95,27 @@ struct error *jfr_read_jvm(struct jfr_reader *reader, const struct jfr_record *e
                   jfr_text(reader, arguments).bytes);
     TRY_ALLOC(!reader->name.failed);
     return profile_intern_string(reader->profile, buffer_text(&reader->name), &reader->profile->info.target);
+}
+
+static struct error *adopt_thread(struct jfr_reader *reader, uint32_t *row)
+{
+    struct profile_thread thread = reader->profile->threads.items[*row];
+    if (!*row || thread.pid || thread.process_name)
+        return NULL;
+    thread.pid = reader->settings.pid;
+    thread.process_name = reader->settings.process_name;
+    return profile_intern_thread(reader->profile, thread, row);
+}
+
+struct error *jfr_adopt_threads(struct jfr_reader *reader)
+{
+    if (!reader->settings.process_name || reader->settings.has_several_jvms)
+        return NULL;
+    VECTOR_EACH(sample, &reader->profile->samples)
+        TRY(adopt_thread(reader, &sample->thread));
+    VECTOR_EACH(wait, &reader->profile->waits)
+        TRY(adopt_thread(reader, &wait->waker_thread));
+    return NULL;
 }
 
 void jfr_settings_begin(struct jfr_settings *settings)

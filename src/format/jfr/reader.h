@@ -24,6 +24,7 @@ struct jfr_settings {
     bool samples_wall, samples_cpu_time;
     uint64_t wall_ns, malloc_interval_bytes; /* 0 for the default */
     uint32_t pid, process_name;
+    bool has_several_jvms;
 };
 
 struct jfr_heap_event {
@@ -80,6 +81,8 @@ MUST_CHECK struct error *jfr_import_class(struct jfr_reader *reader, uint64_t ke
 void jfr_settings_deinit(struct jfr_settings *settings);
 MUST_CHECK struct error *jfr_read_setting(struct jfr_reader *reader, const struct jfr_record *event);
 MUST_CHECK struct error *jfr_read_jvm(struct jfr_reader *reader, const struct jfr_record *event);
+/* After the last chunk: gives the file's one JVM the threads of the chunks that came before word of it. */
+MUST_CHECK struct error *jfr_adopt_threads(struct jfr_reader *reader);
 /* Before the settings of a chunk, and after them. */
 void jfr_settings_begin(struct jfr_settings *settings);
 MUST_CHECK struct error *jfr_settings_end(struct jfr_settings *settings);
