@@ -105,6 +105,7 @@ def test_frames_of_java_native_code_and_the_kernel(dwell):
         "[truncated];memcpy": 20 * MS,
     }
     assert "a.App.main;write" in stacks(dwell, file, "--no-inline", "--user")
+    assert [binary["path"] for binary in dwell.json("info", file)["binaries"]] == ["libc.so.6"]
 
 
 def test_wall_time_is_batched_and_apart_from_cpu_time(dwell):

@@ -15,7 +15,8 @@ struct jfr_constant {
     bool has_text, is_imported;
     uint32_t text; /* string: all that it holds, for jfr_import_text() */
     uint32_t row;  /* what it has become in the profile; of a method or a class, its name */
-    uint32_t file; /* string, of a method or a class */
+    /* Of a method or a class: its source file, and its library if it is native. Both are strings. */
+    uint32_t file, library;
 };
 
 struct jfr_chunk {

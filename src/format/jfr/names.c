@@ -100,6 +100,7 @@ const char *const jfr_field_names[FIELD_COUNT] = {
     [FIELD_PORT] = "port",
     [FIELD_PREVIOUS_OWNER] = "previousOwner",
     [FIELD_PROCESS_NAME] = "processName",
+    [FIELD_REPEATS] = "repeats",
     [FIELD_SAMPLED_THREAD] = "sampledThread",
     [FIELD_SAMPLES] = "samples",
     [FIELD_SAMPLING_PERIOD] = "samplingPeriod",

@@ -22,8 +22,8 @@ struct error *jfr_import_class(struct jfr_reader *reader, uint64_t key, uint32_t
         struct jfr_record record;
         TRY(jfr_open_constant(reader->chunk, class, &record));
         TRY(jfr_field_text(reader, &record, FIELD_SOURCE_FILE, &class->file));
-        TRY(jfr_field_text(reader, &record, FIELD_NAME, &class->row));
-        struct text name = jfr_text(reader, class->row);
+        TRY(jfr_field_text(reader, &record, FIELD_NAME, &class->library));
+        struct text name = jfr_text(reader, class->library);
         /* A lambda's class ends in its address, which would make it another function in every run. */
         const char *lambda = memmem(name.bytes, name.length, LAMBDA, strlen(LAMBDA));
         buffer_clear(&reader->name);
@@ -58,6 +58,7 @@ static struct error *import_method(struct jfr_reader *reader, struct jfr_constan
     append_text(&reader->name, text_of(is_kernel ? KERNEL_SUFFIX : ""));
     const struct jfr_constant *holder = jfr_find_constant(reader->chunk, JFR_CLASS, record.values[FIELD_TYPE]);
     method->file = is_java ? class : holder ? holder->file : 0;
+    method->library = holder && !is_java && !is_kernel ? holder->library : 0;
     method->is_imported = true;
     return intern_name(reader, &method->row);
 }
@@ -76,6 +77,7 @@ static struct error *import_frame(struct jfr_reader *reader, const struct jfr_re
         return profile_intern_string(reader->profile, text_of("[unknown]"), &ret->symbol.name);
     ret->symbol.name = method->row;
     ret->symbol.file = method->file;
+    ret->library = method->library;
     return NULL;
 }
 
@@ -123,15 +125,19 @@ static struct error *descend_to_marker(struct profile *profile, uint32_t *stack)
 /* Takes the outermost frame that is left, with those that were inlined into it. */
 static struct error *descend_to_call(struct jfr_reader *reader, uint32_t *stack)
 {
+    struct profile_binary library = {.path = reader->frames.items[reader->frames.count - 1].library,
+                                     .flags = BINARY_NAMES_ONLY};
+    struct profile_location call = {0};
+    if (library.path)
+        TRY(profile_intern_binary(reader->profile, library, &call.binary));
     reader->symbols.count = 0;
     do {
         TRY_ALLOC(VECTOR_PUSH(&reader->symbols, reader->frames.items[--reader->frames.count].symbol));
     } while (reader->frames.count && reader->frames.items[reader->frames.count - 1].is_inlined &&
              reader->symbols.count < PROFILE_MAX_SYMBOLS_PER_LOCATION);
+    call.symbol_count = (uint32_t)reader->symbols.count;
     uint32_t location;
-    TRY(profile_intern_named_location(reader->profile,
-                                      (struct profile_location){.symbol_count = (uint32_t)reader->symbols.count},
-                                      reader->symbols.items, &location));
+    TRY(profile_intern_named_location(reader->profile, call, reader->symbols.items, &location));
     return import_descend(reader->profile, location, stack);
 }
 

@@ -88,5 +88,6 @@ struct error *jfr_read_dwell_sample(struct jfr_reader *reader, const struct jfr_
     sample.flags = (in_wall ? SAMPLE_IN_WALL : 0) | (event->values[FIELD_DERIVED] ? SAMPLE_DERIVED : 0);
     if (event->type->kind == JFR_DWELL_WAIT)
         return add_wait(reader, event, sample);
+    sample.repeats = MIN(event->values[FIELD_REPEATS], INT64_MAX);
     return profile_add_sample(reader->profile, sample);
 }

@@ -35,6 +35,7 @@ struct jfr_heap_event {
 
 struct jfr_frame {
     struct profile_symbol symbol;
+    uint32_t library; /* string */
     bool is_inlined;
 };
 

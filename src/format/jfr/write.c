@@ -52,6 +52,8 @@ static void put_sample(struct jfr_writer *writer, const struct profile_sample *s
     if (sample->wait)
         JFR_PUT(events, wait->subject, wait->waker_thread ? writer->thread_keys[wait->waker_thread] : 0,
                 wait->waker_stack ? jfr_use_stack(writer, wait->waker_stack) : 0, wait->owner_tid, wait->flags);
+    else
+        jfr_put_number(events, sample->repeats);
     jfr_end_event(events, start);
 }
 

@@ -25,7 +25,7 @@ static struct error *read_jfr(struct text bytes, size_t *warning_count_ret, stru
     return error;
 }
 
-/* As it is shown, with its lines and with what is inlined: addresses and binaries are not kept. */
+/* As it is shown, with its lines and with what is inlined: addresses are not kept. */
 static void describe_shown_stack(struct buffer *text, const struct view *view, uint32_t stack)
 {
     for (; stack; stack = view->profile->stacks.items[stack].caller) {
@@ -50,6 +50,7 @@ static void describe_shown(struct buffer *text, const struct profile *profile)
     VECTOR_EACH(sample, &profile->samples) {
         buffer_printf(text, "%" PRIu64 " %a %u %u", sample->time_ns, sample->weight, sample->metric,
                       sample->flags & SAMPLE_IN_WALL);
+        buffer_printf(text, " x%" PRIu64, profile_sample_count(sample));
         describe_thread(text, profile, sample->thread);
         describe_shown_stack(text, view, sample->stack);
         struct profile_wait wait = profile->waits.items[sample->wait];
@@ -66,6 +67,8 @@ static struct profile *random_profile(uint64_t seed)
     profile->info = (struct profile_info){.complete = true, .has_times = seed % 2, .duration_ns = seed};
     profile->info.start_unix_ns = seed % 3 * 800000000000000000;
     add_random_samples(profile, &seed, random_below(&seed, 60));
+    VECTOR_EACH(sample, &profile->samples)
+        sample->repeats = profile->info.has_times ? 0 : random_below(&seed, 1000);
     add_random_waits(profile, &seed, random_below(&seed, 30));
     return profile;
 }
@@ -78,6 +81,8 @@ TEST(a_profile_comes_back_as_it_is_shown)
         size_t warning_count;
         write_jfr(profile, &bytes);
         assert_ok(read_jfr(buffer_text(&bytes), &warning_count, &copy));
+        VECTOR_EACH(thread, &profile->threads)
+            thread->labels = 0; /* they are lost */
         describe_shown(&expected, profile);
         describe_shown(&found, copy);
         assert_string_equal(buffer_string(&found), buffer_string(&expected));
