@@ -256,6 +256,15 @@ def test_otlp_from_a_host_profiler(dwell, save):
     }
 
 
+@pytest.mark.parametrize("copy", ["copy.pb.gz", "copy.otlp"])
+def test_a_copy_of_a_recording_has_as_many_samples_on_the_cpu(dwell, copy):
+    dwell("export", DATA / "version1.1.dwell", "-o", copy)
+    assert (
+        re.search(r"On the CPU: .*", dwell("report", DATA / "version1.1.dwell").stdout)[0]
+        in dwell("report", copy).stdout
+    )
+
+
 def test_otlp_of_an_earlier_release_is_refused(dwell, save):
     profile = message(message(1, 2), message(1, [5], [1]))
     earlier = message(message(b"", message(None, profile)), field(5, ""))

@@ -8,6 +8,10 @@
 #include "format/import.h"
 #include "profile/labels.h"
 
+enum {
+    MAX_TYPE_NAME_BYTES = 1024
+};
+
 static size_t offset_of(const struct intake *intake, const uint8_t *at)
 {
     return (size_t)((const char *)at - intake->message.bytes);
@@ -231,8 +235,8 @@ struct value_type intake_value_type(struct intake *intake, struct cursor message
 struct error *intake_add_column(struct intake *intake, struct value_type type, struct column *ret)
 {
     *ret = (struct column){.multiplier = type.multiplier, .divisor = type.divisor};
-    if (type.name.length > 64 * KIB)
-        return intake_over_limit(intake, 64 * KIB, "bytes in the name of a value type");
+    if (type.name.length > MAX_TYPE_NAME_BYTES)
+        return intake_over_limit(intake, MAX_TYPE_NAME_BYTES, "bytes in the name of a value type");
     TRY(import_metric(intake->profile, type.name, type.unit, &ret->metric));
     return ret->metric < INTAKE_MAX_VALUE_TYPES ? NULL
                                                 : intake_over_limit(intake, INTAKE_MAX_VALUE_TYPES, "value types");

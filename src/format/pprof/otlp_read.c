@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "format/pprof/otlp_dictionary.h"
 #include "format/pprof/otlp_schema.h"
 #include "format/pprof/pprof.h"
@@ -213,6 +214,31 @@ static void settle_times(struct reader *reader)
         sample->time_ns = info->has_times ? sample->time_ns - info->start_unix_ns : 0;
 }
 
+static double total_of(const struct profile *profile, const char *name)
+{
+    size_t metric = profile_find_metric(profile, name);
+    double total = 0;
+    VECTOR_EACH(sample, &profile->samples)
+        total += sample->metric == metric ? sample->weight : 0;
+    return total;
+}
+
+/* Where wall time is just CPU time and waits over again, as dwell writes it, its records are no further samples. */
+static void settle_wall(struct profile *profile)
+{
+    size_t wall = profile_find_metric(profile, METRIC_WALL);
+    if (wall == profile->metrics.count || profile->info.has_times ||
+        total_of(profile, METRIC_WALL) != total_of(profile, METRIC_CPU) + total_of(profile, METRIC_WAIT))
+        return;
+    VECTOR_EACH(sample, &profile->samples) {
+        if (sample->metric != wall)
+            continue;
+        sample->flags |= SAMPLE_DERIVED;
+        if (!profile_stack_waits(profile, sample->stack, NULL))
+            sample->repeats = intake_repeats(sample->weight * profile->info.frequency_hz / SECOND_NS);
+    }
+}
+
 struct error *otlp_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
 {
     CLEANUP(reader_deinit) struct reader reader = {{message, name, warnings, profile}, .start_unix_ns = UINT64_MAX};
@@ -233,5 +259,6 @@ struct error *otlp_decode(struct text message, const char *name, struct warnings
     TRY(otlp_dictionary_read(&reader.dictionary, dictionary));
     TRY(intake_each(intake, fields, OTLP_RESOURCE_PROFILES, read_resource_profiles, &reader));
     settle_times(&reader);
+    settle_wall(profile);
     return intake_finish(intake);
 }

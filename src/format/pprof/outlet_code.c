@@ -4,7 +4,6 @@
 
 /* Where a file is said to be mapped whose addresses are offsets: pprof takes a start of 0 for something else. */
 #define OFFSETS_BASE ((uint64_t)1 << 32)
-#define UNKNOWN_FILE_BYTES ((uint64_t)1 << 40)
 
 static struct code_mapping mapping_of(const struct profile_binary *binary)
 {
@@ -13,7 +12,7 @@ static struct code_mapping mapping_of(const struct profile_binary *binary)
     if (binary->flags & BINARY_UNPLACED)
         return (struct code_mapping){OFFSETS_BASE, OFFSETS_BASE + binary->mapped_bytes, binary->mapped_offset};
     if (binary->flags & BINARY_UNREADABLE && binary->build_id)
-        return (struct code_mapping){OFFSETS_BASE, OFFSETS_BASE + UNKNOWN_FILE_BYTES};
+        return (struct code_mapping){OFFSETS_BASE, UINT64_MAX};
     return (struct code_mapping){.limit = UINT64_MAX};
 }
 

@@ -69,6 +69,7 @@ static struct error *add_samples(struct outlet *outlet, struct sums *sums)
         struct outlet_record record = {sample->stack, sample->thread, profile->waits.items[sample->wait].subject};
         TRY(find_record(outlet, sums, record, &row));
         double *values = sums->values.items + row * outlet->columns.count;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a record that is found has its values
         values[sample->metric] += sample->weight;
         if (sample->flags & SAMPLE_IN_WALL && wall < metrics && sample->metric != wall)
             values[wall] += sample->weight;
