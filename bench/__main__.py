@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import alarms, cost, flame, footprint, json_input, latency, names, page, pprof, stacks, text, waits
+from bench import alarms, cost, flame, footprint, json_input, latency, names, page, perf_data, pprof, stacks, text, waits
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
@@ -32,6 +32,7 @@ BENCHMARKS = {
         waits.threads,
         names.symbolize,
         latency.latency,
+        perf_data.perfdata,
         json_input.json,
         flame.flame,
         text.text,

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "format/dwell.h"
+#include "format/folded.h"
 #include "render/page.h"
 
 struct export_settings {
@@ -67,6 +68,7 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     const char *source = settings->source = reading_source(path_count, paths);
     TRY(choose_format(settings, &format));
     settings->reading.takes_all_metrics = format->holds_metrics;
+    settings->reading.shows_only_names = format == &folded_format;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
 
     /* Such a format stores a view's whole profile, so that must hold nothing that was left out. */

@@ -100,6 +100,7 @@ static struct error *load_file(const char *path, struct reading_settings *settin
     struct debug_search search = search_of(settings);
     CLEANUP(downloads_end) struct downloads downloads;
     downloads_begin(&downloads, &settings->downloads, &search);
+    search.skips_lines = settings->shows_only_names && settings->selection.no_inline && !settings->selection.lines;
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     TRY(format_read(path, &search, &warnings, ret));
     downloads_end(&downloads);

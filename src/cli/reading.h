@@ -18,6 +18,7 @@ struct reading_settings {
     struct string_list debug_directories;
     const char *sysroot;
     struct download_settings downloads;
+    bool shows_only_names;  /* of frames, unless the selection asks for more */
     bool takes_all_metrics; /* the command does, so loading must not select one that merged files have in common */
 };
 

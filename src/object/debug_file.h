@@ -17,6 +17,7 @@ struct debug_search {
     const char *sysroot;           /* the root of a copy of the profiled machine's files, or NULL */
     const char *download_cache;    /* debuginfod's, which holds abcdef…/debuginfo, or NULL */
     struct downloader *downloader; /* for debug_file_obtain() alone, or NULL */
+    bool skips_lines;              /* only the names of physical frames will be shown, so DWARF is not read */
 };
 
 /* What .gnu_debugaltlink says of the file into which dwz has moved shared DWARF. */

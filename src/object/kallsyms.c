@@ -4,6 +4,7 @@
  */
 #include "object/kallsyms.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -59,11 +60,20 @@ static bool is_function(const struct entry *entry)
     return entry->rank < RANK_PADDING;
 }
 
+/* Returns what follows it. strtoull() would take a quarter of the time for the whole file. */
+static char *read_address(char *text, uint64_t *ret)
+{
+    uint64_t address = 0;
+    for (; isxdigit((uint8_t)*text); text++)
+        address = address << 4 | (uint64_t)((*text & 0xf) + 9 * (*text >> 6));
+    *ret = address;
+    return text;
+}
+
 /* "ffffffffc0a01000 t name\t[module]" */
 static bool split_line(char *text, struct line *ret)
 {
-    char *rest;
-    ret->address = strtoull(text, &rest, 16);
+    char *rest = read_address(text, &ret->address);
     if (rest == text || rest[0] != ' ' || rest[1] == '\0' || rest[2] != ' ')
         return false;
     ret->type = rest[1];
@@ -81,7 +91,7 @@ static bool split_line(char *text, struct line *ret)
 static bool is_section_marker(const char *name)
 {
     static const char *const names[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext", "__init_begin"};
-    if (name[0] != '_')
+    if (name[0] != '_' || string_starts_with(name, "__pfx_"))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (strcmp(name, names[i]) == 0)
@@ -154,7 +164,7 @@ static struct error *add_line(struct parser *parser, const struct line *line)
 static struct error *read_lines(struct parser *parser, FILE *stream)
 {
     char text[LINE_LIMIT_BYTES];
-    for (size_t number = 1; fgets(text, sizeof(text), stream); number++) {
+    for (size_t number = 1; fgets_unlocked(text, sizeof(text), stream); number++) {
         struct line line;
         if (number > LINE_LIMIT)
             return error_new("more than %d symbols", LINE_LIMIT);

@@ -186,6 +186,7 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .user_only = values[INFO_FLAGS] & INFO_FLAG_USER_ONLY,
         .has_waits = values[INFO_FLAGS] & INFO_FLAG_HAS_WAITS,
         .has_syscalls = values[INFO_FLAGS] & INFO_FLAG_HAS_SYSCALLS,
+        .marks_all_cuts = values[INFO_FLAGS] & INFO_FLAG_MARKS_ALL_CUTS,
         .has_gaps = values[INFO_FLAGS] & INFO_FLAG_HAS_GAPS,
         .frequency_hz = to_u32(decoder, values[INFO_FREQUENCY]),
         .start_unix_ns = values[INFO_START],

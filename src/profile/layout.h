@@ -78,4 +78,5 @@ enum {
     INFO_FLAG_HAS_WAITS = 1 << 2,
     INFO_FLAG_HAS_SYSCALLS = 1 << 3,
     INFO_FLAG_HAS_GAPS = 1 << 4,
+    INFO_FLAG_MARKS_ALL_CUTS = 1 << 5,
 };

@@ -250,6 +250,7 @@ static uint64_t merge_times(struct merge *merge, const struct profile_info *othe
 static void merge_facts(struct profile_info *info, const struct profile_info *other)
 {
     info->complete &= other->complete;
+    info->marks_all_cuts = profile_knows_completeness(info) && profile_knows_completeness(other);
     info->user_only |= other->user_only;
     info->has_gaps |= other->has_gaps;
     info->has_waits |= other->has_waits;

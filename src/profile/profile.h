@@ -147,6 +147,7 @@ struct profile_info {
     bool complete;                 /* false if the recording was cut off or the file is damaged */
     bool has_times;                /* whether samples have a time */
     bool has_gaps;                 /* merged from recordings with time between them */
+    bool marks_all_cuts;           /* though imported, each stack that is not known to be complete is marked */
     bool user_only;                /* time in the kernel was not sampled, for lack of privileges */
     bool has_waits, has_syscalls;  /* whether they were recorded, even if there were none */
     bool has_blocks;               /* likewise */
@@ -245,6 +246,12 @@ static inline bool profile_location_has_source(const struct profile *profile, co
 {
     return location->symbol_count > 1 ||
            (location->symbol_count && profile->symbols.items[location->first_symbol].line);
+}
+
+/* Whether a stack without a mark is known to be complete. */
+static inline bool profile_knows_completeness(const struct profile_info *info)
+{
+    return info->collector != COLLECTOR_IMPORT || info->marks_all_cuts;
 }
 
 /* A stable identifier: "count", "nanoseconds" or "bytes". A unit from a later release reads as a count. */

@@ -190,7 +190,8 @@ static void encode_info(struct section_writer *section, const struct profile *pr
         [INFO_COLLECTOR] = info->collector,
         [INFO_FLAGS] = (info->has_times ? INFO_FLAG_HAS_TIMES : 0) | (info->user_only ? INFO_FLAG_USER_ONLY : 0) |
                        (info->has_waits ? INFO_FLAG_HAS_WAITS : 0) | (info->has_syscalls ? INFO_FLAG_HAS_SYSCALLS : 0) |
-                       (info->has_gaps ? INFO_FLAG_HAS_GAPS : 0),
+                       (info->has_gaps ? INFO_FLAG_HAS_GAPS : 0) |
+                       (info->marks_all_cuts ? INFO_FLAG_MARKS_ALL_CUTS : 0),
         [INFO_FREQUENCY] = info->frequency_hz,
         [INFO_START] = info->start_unix_ns,
         [INFO_DURATION] = info->duration_ns,

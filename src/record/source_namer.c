@@ -24,7 +24,7 @@ struct error *source_namer_create(const struct elf_file *file, const struct elf_
     *ret = NULL;
     const struct elf_file *chosen = dwarf_stated_bytes(file) ? file : debug_file;
     uint64_t stated_bytes = dwarf_stated_bytes(chosen);
-    if (!stated_bytes)
+    if (!stated_bytes || (search && search->skips_lines))
         return NULL;
     CLEANUP(source_namer_destroy_pointer) struct source_namer *namer = malloc(sizeof(*namer));
     TRY_ALLOC(namer);

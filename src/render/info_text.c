@@ -60,7 +60,7 @@ static void draw_stacks(struct page *page, const struct summary *summary)
 {
     const struct profile_info *info = &summary->profile->info;
     uint64_t complete = summary_complete_samples(summary), walked = complete + summary->truncated_samples;
-    if (info->collector == COLLECTOR_IMPORT)
+    if (!profile_knows_completeness(info))
         FACT(page, "stacks", STYLE_PLAIN,
              "%s marked as truncated; the source does not say whether the rest are complete",
              COUNT(summary->truncated_samples));

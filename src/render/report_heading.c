@@ -76,8 +76,9 @@ void report_draw_caveats(struct page *page, const struct view *view)
     if (view->truncated_samples * 100 > view->samples)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
     if (view->unseen_waiting * 100 > view->total)
-        CAVEAT(page, "%s is in waits whose stacks cannot be read without BPF, shown as [truncated].",
-               quantity_share(view->unseen_waiting, view->total).text);
+        CAVEAT(page, "%s is in waits whose stacks %s, shown as [truncated].",
+               quantity_share(view->unseen_waiting, view->total).text,
+               info->collector == COLLECTOR_IMPORT ? "were not recorded" : "cannot be read without BPF");
 }
 
 static void draw_gaps(struct page *page, const struct view *view, const struct name_gaps *list)

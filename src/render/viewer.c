@@ -31,6 +31,7 @@ static void write_recording(struct json *json, const struct view *view)
     json_integer(json, "startUnixNs", info->start_unix_ns);
     json_integer(json, "durationNs", info->duration_ns);
     json_boolean(json, "hasTimes", info->has_times);
+    json_boolean(json, "knowsCompleteness", profile_knows_completeness(info));
     json_boolean(json, "hasGaps", info->has_gaps);
     json_boolean(json, "hasWaits", info->has_waits);
     json_integer(json, "fromNs", view->range.from_ns);

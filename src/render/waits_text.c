@@ -39,7 +39,9 @@ static void draw_summary(const struct wait_drawer *drawer)
     page_end_line(page);
     if (!(total > 0))
         return;
-    draw_part(page, STYLE_HOT, "running", timeline->running, total);
+    const struct profile *profile = timeline->profile;
+    if (timeline->running > 0 || profile_find_metric(profile, METRIC_CPU) < profile->metrics.count)
+        draw_part(page, STYLE_HOT, "running", timeline->running, total);
     draw_part(page, cause_style(CAUSE_CPU), "runnable", timeline->waiting[CAUSE_CPU], total);
     for (unsigned drawn = 1 << CAUSE_CPU;;) {
         enum wait_cause next = CAUSE_CPU;

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fuzz import json_profiles
 from support import ROOT, jfr_file
+from support import perf_data as perf
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
 from support.pprof_file import Pprof, host_profile
@@ -71,6 +72,41 @@ def demangle(folder: Path) -> Iterator[bytes]:
     yield from run(folder, "nm", "--just-symbols", program).split()
     yield from (b"parse.isra.0.cold", b"_Z1fIJidEEvDpT_@plt", b"_ZN4core3fmt5write17h0123456789abcdefE.llvm.12")
     yield from (b"_RNvNtCs1234_4core3fmt5write", b"_RINvCs1_1a1fFG_RL0_hEuDNtB2_1TEL_Kj3_EB2_", b"_RNvC1au6f_5gaa")
+
+
+def perf_data(_folder: Path) -> Iterator[bytes]:
+    chain = [perf.IN_KERNEL, 0xFFFFFFFF81000010, perf.IN_USER, 0x1010, 0x1020]
+    stacks = perf.PLAIN | perf.CALLCHAIN | perf.BRANCHES | perf.REGS | perf.STACK
+    data = perf.PerfData(
+        [
+            perf.Event("cpu_core/cycles/", stacks, flags=perf.SWITCH_RECORDS, branch_type=1 << 11, registers=0x1C0),
+            perf.Event("cpu_atom/cycles/", perf.PLAIN | perf.READ | perf.CALLCHAIN, read_format=12),
+            perf.Event("sched:sched_switch", perf.PLAIN | perf.RAW, perf.TRACEPOINT, perf.SWITCH_ID),
+        ]
+    )
+    data.features[perf.TRACING_DATA] = perf.SCHEDULER_FORMATS
+    data.list_build_id("/gone", "ab" * 20)
+    data.map("[kernel.kallsyms]_text", 0xFFFFFFFF81000000, mode=perf.KERNEL)
+    data.map("[module]", 0xFFFFFFFFC0000000, mode=perf.KERNEL)
+    data.add(17, perf.words(0xFFFFFFFF81000000, 1 << 32 | 64) + perf.padded("bpf_prog"))
+    data.name("app", 1, is_exec=True)
+    data.map("//anon", 0x1000, time=2)
+    data.map("/gone", 0x20000, time=2, inode=3)
+    data.map("/other", 0x40000, time=2, build_id="cd" * 8)
+    data.fork(3, 8, 8)
+    copy = perf.words(2, 0x7000, 0x7000, 0x1010, 16, 0, 0x20010, 16)
+    data.sample(4, 0x1010, chain, rest=perf.words(0) + copy)
+    data.sample(5, 0x1010, chain, rest=perf.words(1, 0x40010, 0x1000, 0, 0, 0))
+    data.end_round()
+    data.sample(6, 0, [perf.DEFERRED, 9], event=1, mode=perf.KERNEL, values=perf.words(2, 5, 2, 6, 1))
+    data.add(22, perf.words(9, 1, 0x1010), time=7)
+    data.sample(8, 0x1010, event=2, rest=perf.tracepoint(7, 1, 8))
+    data.switch(9, out=True)
+    data.switch(10, out=False)
+    data.add(2, perf.words(1, 3), time=11)
+    data.exit(12)
+    for contents in (data.file(), data.file(81, killed=True), data.pipe(), data.pipe(83)):
+        yield contents.removeprefix(b"PERFILE2")
 
 
 def dwell(_folder: Path) -> Iterator[bytes]:
@@ -155,4 +191,4 @@ def otlp(_folder: Path) -> Iterator[bytes]:
 
 
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
-TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope)}
+TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}

@@ -15,6 +15,7 @@ export const IN_WALL = 1 << 2;
  * @property {string} title
  * @property {{name: string, unit: Unit}[]} metrics
  * @property {"bpf" | "perf" | "import"} collector
+ * @property {boolean} knowsCompleteness of the stacks that are not marked as truncated
  * @property {number} frequencyHz
  * @property {number} startUnixNs
  * @property {number} durationNs

@@ -138,7 +138,7 @@ export function findings(app, overview) {
  * @param {Overview} overview
  */
 export function assurances(app, { runningSamples, isBlame }) {
-    const { completeSamples, truncatedSamples, frequencyHz, collector, selection } = app.profile.about;
+    const { completeSamples, truncatedSamples, frequencyHz, knowsCompleteness, selection } = app.profile.about;
     const { lostSamples, lifetimeNs, accountedNs } = app.profile.about;
     const walked = completeSamples + truncatedSamples;
     const options = Object.entries(selection)
@@ -146,8 +146,8 @@ export function assurances(app, { runningSamples, isBlame }) {
     // Two standard errors of a share of a half, which has the largest.
     const margin = 100 / Math.sqrt(runningSamples);
     return [
-        collector === "import" && "It was imported, and its source does not say whether stacks are complete.",
-        collector !== "import" && walked > 0 &&
+        !knowsCompleteness && "It was imported, and its source does not say whether stacks are complete.",
+        knowsCompleteness && walked > 0 &&
             `${app.share(completeSamples, walked)} of stacks are complete${lostSamples ? "" : ", and none was lost"}.`,
         lifetimeNs > 0 && `CPU time and waits add up to ${app.share(accountedNs, lifetimeNs)} of the threads' lives.`,
         frequencyHz > 0 && runningSamples >= TOO_FEW_TO_RANK && !isBlame &&

@@ -128,18 +128,34 @@ static struct error *prepare_file(const struct data_files *files, struct binary 
     return can_unwind ? unwind_module_create(binary->file, binary->debug.proven, &binary->module) : NULL;
 }
 
+/*
+ * perf reads each path's build id as it ends, so the id is of the last file that the path had. If this one is still
+ * there and has that id, all is well. Otherwise it must be the only one.
+ */
+static struct error *take_listed_id(struct data_files *files, struct binary *binary)
+{
+    const struct stated_build *build = data_header_build(files->kernel->header, binary->path);
+    if (!build)
+        return NULL;
+    error_free(open_by_identity(files, binary));
+    if (binary->file && strcmp(elf_file_build_id(binary->file), build->id) == 0)
+        return NULL;
+    elf_file_close(TAKE(binary->file));
+    if (files->survey && binary->identity.inode)
+        TRY(TAKE(files->survey)(files->survey_context));
+    TRY_ALLOC(build->is_ambiguous || (binary->stated_build_id = strdup(build->id)));
+    return NULL;
+}
+
 static struct error *open_binary(void *context, struct binary *binary)
 {
     struct data_files *files = context;
-    const struct stated_build *build = data_header_build(files->kernel->header, binary->path);
-    if (!binary->stated_build_id && build && !build->is_ambiguous)
-        TRY_ALLOC(binary->stated_build_id = strdup(build->id));
-
+    TRY(binary->stated_build_id ? NULL : take_listed_id(files, binary));
     CLEANUP(buffer_deinit) struct buffer problem = {0};
     struct wanted_binary wanted = {binary->path, binary->stated_build_id, .any_machine = true};
     if (wanted.build_id)
         binary->file = binary_search(files->set.search, &wanted, &problem, NULL);
-    else
+    else if (!binary->file)
         open_without_id(files, binary, &problem);
     if (binary->file)
         return prepare_file(files, binary);

@@ -13,6 +13,10 @@ struct data_files {
     size_t missing_count;         /* of those that a sample has needed */
     size_t trusted_count;         /* of those taken from the sysroot without proof */
     const struct binary *missing; /* the first */
+
+    /* Calls data_mapping_check() for the mappings that are still to come. It is used once at most. */
+    struct error *(*survey)(void *context);
+    void *survey_context;
 };
 
 /* The files must not move, and the rest must outlive them. */

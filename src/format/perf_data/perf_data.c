@@ -17,7 +17,6 @@ struct reader {
     struct data_records records;
     struct data_queue queue;
     struct replay *replay;
-    uint64_t released_offset;
     bool has_trace, has_counts;
 };
 
@@ -45,19 +44,21 @@ struct error *perf_data_refuse_folder(const char *path)
     return NULL;
 }
 
-static void release_pages(struct reader *reader, uint64_t offset)
+static void release_pages(struct reader *reader, uint64_t offset, uint64_t *released_offset)
 {
-    if (offset < reader->released_offset || offset - reader->released_offset > RESIDENT_BYTES) {
+    if (offset - *released_offset > RESIDENT_BYTES) {
         input_release_pages(reader->input);
-        reader->released_offset = offset;
+        *released_offset = offset;
     }
 }
 
-/* perf reads each path's build id as it ends. It must be known from the start if the path has had several files. */
-static struct error *check_build_ids(struct reader *reader)
+/* As `survey` in struct data_files. A pipe cannot be read ahead, and has no records here. */
+static struct error *survey_mappings(void *context)
 {
+    struct reader *reader = context;
     CLEANUP(data_records_deinit) struct data_records records = {.section = reader->extent.records};
-    for (struct data_record record;;) {
+    for (uint64_t released_offset = 0;;) {
+        struct data_record record;
         TRY(data_records_next(&records, &record));
         if (!cursor_left(&record.bytes))
             return NULL;
@@ -65,7 +66,7 @@ static struct error *check_build_ids(struct reader *reader)
         char build_id[DATA_BUILD_ID_TEXT_BYTES];
         if (record.type == PERF_RECORD_MMAP2 && data_mapping_read(&record, &event, build_id))
             data_mapping_check(&reader->header, &event.mapping);
-        release_pages(reader, record.offset);
+        release_pages(reader, record.offset, &released_offset);
     }
 }
 
@@ -87,7 +88,7 @@ static struct error *find_records(struct reader *reader)
     TRY(input_contents(reader->input, &contents));
     TRY(data_header_read(&reader->header, cursor_of(contents.bytes, contents.length), &reader->extent));
     reader->records = (struct data_records){.section = reader->extent.records, .offset = reader->extent.offset};
-    return reader->header.builds.count ? check_build_ids(reader) : NULL;
+    return NULL;
 }
 
 static struct error *take_record(struct reader *reader, const struct data_record *record)
@@ -107,12 +108,13 @@ static struct error *take_record(struct reader *reader, const struct data_record
 
 static struct error *take_records(struct reader *reader)
 {
-    for (struct data_record record;;) {
+    for (uint64_t released_offset = 0;;) {
+        struct data_record record;
         TRY(data_records_next(&reader->records, &record));
         if (!cursor_left(&record.bytes))
             return data_queue_drain(&reader->queue);
         TRY(take_record(reader, &record));
-        release_pages(reader, record.offset);
+        release_pages(reader, record.offset, &released_offset);
     }
 }
 
@@ -159,11 +161,13 @@ static void report_doubts(const struct reader *reader)
 {
     const struct replay *replay = reader->replay;
     const struct data_files *files = &replay->files;
-    if (files->missing_count == 1)
-        input_warn(reader->input, "no names for %s: %s", files->missing->path, files->missing->debug.problem);
-    else if (files->missing_count)
-        input_warn(reader->input, "no names for %zu binaries ('dwell info' lists them), such as %s: %s",
-                   files->missing_count, files->missing->path, files->missing->debug.problem);
+    if (files->missing) {
+        const char *path = files->missing->path, *problem = files->missing->debug.problem;
+        bool has_path = strstr(problem, path) != NULL;
+        input_warn(reader->input, "no names for %zu %s: %s%s%s", files->missing_count,
+                   files->missing_count == 1 ? "binary" : "binaries, which 'dwell info' lists; the first",
+                   has_path ? "" : path, has_path ? "" : ": ", problem);
+    }
     if (files->trusted_count)
         input_warn(reader->input,
                    "it has no build id for %zu of the files taken from --sysroot; their names and callers are wrong "
@@ -185,6 +189,8 @@ static struct error *perf_data_read(const struct format_input *from, struct prof
     TRY(find_records(&reader));
     TRY(replay_create(&reader.header, from->search, profile, &reader.replay));
     reader.replay->files.written_unix_ns = input_modified_unix_ns(from->input);
+    reader.replay->files.survey = survey_mappings;
+    reader.replay->files.survey_context = &reader;
     reader.queue = (struct data_queue){replay_record, reader.replay};
     TRY(take_records(&reader));
     TRY(replay_finish(reader.replay));

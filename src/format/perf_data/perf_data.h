@@ -3,9 +3,9 @@
 
 #include "format/format.h"
 
-#define PERF_DATA_FOLDER_REFUSAL                                                                                     \
-    "this is perf.data in the form of a folder (perf record --threads), which dwell does not read; 'perf inject -i " \
-    "FOLDER -o FILE' makes one file of it"
+#define PERF_DATA_FOLDER_REFUSAL                                                                                  \
+    "this is perf.data in the form of a folder (perf record --threads), which dwell does not read; it reads the " \
+    "output of 'perf script'"
 
 extern const struct format perf_data_format;
 

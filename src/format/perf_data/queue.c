@@ -7,6 +7,11 @@
 #define COPY_LIMIT_BYTES (256 * MIB)
 #define RECORD_LIMIT (1 << 21)
 
+enum {
+    PREFETCH_BYTES = 1024,
+    CACHE_LINE_BYTES = 64,
+};
+
 struct queued_record {
     uint64_t time_ns;
     uint64_t offset;
@@ -23,6 +28,13 @@ void data_queue_deinit(struct data_queue *queue)
     vector_deinit(&queue->records);
 }
 
+/* A record's fields and innermost frames come first. Waiting for them would take as long as the walk. */
+static void prefetch(const struct queued_record *queued)
+{
+    for (size_t at = 0; at < MIN(queued->size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(queued->bytes + at);
+}
+
 /* The records have been sorted. */
 static struct error *pass_on(struct data_queue *queue, size_t count)
 {
@@ -32,6 +44,8 @@ static struct error *pass_on(struct data_queue *queue, size_t count)
     for (struct queued_record *queued = records; queued < records + count; queued++) {
         struct data_record record = {queued->type, queued->misc, .offset = queued->offset,
                                      .bytes = cursor_of(queued->bytes, queued->size)};
+        if (queued + 1 < records + count)
+            prefetch(queued + 1);
         TRY(queue->handle(queue->context, &record));
         queue->copied_bytes -= queued->copy ? queued->size : 0;
         free(TAKE(queued->copy));

@@ -103,6 +103,8 @@ static struct error *next_in_file(struct data_records *records, struct data_reco
             return NULL;
     }
     ret->bytes = bytes;
+    if (4 * size < cursor_left(&records->section)) /* samples with copies of the stack are all of one size */
+        __builtin_prefetch(records->section.at + 4 * size);
     records->used_bytes = cursor_left(&bytes);
     if (ret->type == DATA_AUX_TRACE)
         return skip_trace(records, ret);

@@ -240,6 +240,7 @@ static struct error *describe_recording(const struct replay *replay)
     const struct data_header *header = replay->header;
     struct profile *profile = replay->profile;
     struct profile_info *info = &profile->info;
+    info->marks_all_cuts = true;
     info->has_times = replay->start_ns != 0;
     info->duration_ns = replay->end_ns - replay->start_ns;
     info->start_unix_ns = info->has_times && header->unix_offset_ns ? replay->start_ns + header->unix_offset_ns : 0;
