@@ -11,4 +11,7 @@ extern const struct format cpuprofile_format, speedscope_format;
 /* The key of what speedscope's format lacks, in each profile that dwell writes. */
 #define SPEEDSCOPE_EXTRAS "dwell"
 
+/* Another, in a frame that stands for several lines, of which its `line` is only the first. */
+#define SPEEDSCOPE_LAST_LINE "dwellLastLine"
+
 MUST_CHECK struct error *speedscope_write(const struct view *view, const struct format_output *output);

@@ -1,6 +1,7 @@
 #include "format/json/speedscope_read.h"
 
 #include "analysis/view.h"
+#include "format/json/json.h"
 
 void speedscope_file_deinit(struct speedscope_file *file)
 {
@@ -20,6 +21,7 @@ static struct error *read_frame(struct speedscope_file *file)
 {
     struct json_source *source = file->source;
     struct profile_symbol symbol = {0};
+    uint32_t last_line = 0;
     json_enter_object(&source->json);
     for (struct text key; json_next_field(&source->json, &key);) {
         if (json_key_is(key, "name"))
@@ -28,6 +30,8 @@ static struct error *read_frame(struct speedscope_file *file)
             TRY(json_source_string(source, &symbol.file));
         else if (json_key_is(key, "line"))
             symbol.line = json_source_position(source, 1);
+        else if (json_key_is(key, SPEEDSCOPE_LAST_LINE))
+            last_line = json_source_position(source, 1);
         else if (json_key_is(key, "col"))
             symbol.column = json_source_position(source, 1);
         else
@@ -37,6 +41,8 @@ static struct error *read_frame(struct speedscope_file *file)
         return NULL;
     if (file->locations.count >= VIEW_MAX_STACKS)
         return error_new("more than the limit of %d frames", VIEW_MAX_STACKS);
+    if (last_line)
+        symbol.line = 0;
     uint32_t location;
     TRY(profile_intern_named_location(source->profile, (struct profile_location){.symbol_count = 1}, &symbol,
                                       &location));

@@ -13,8 +13,9 @@
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
 struct frame {
-    uint32_t shown;      /* the view's frame */
-    uint32_t file, line; /* a string of the profile, and the first line there that a location has */
+    uint32_t shown;           /* the view's frame */
+    uint32_t file;            /* a string of the profile */
+    uint32_t line, last_line; /* the lowest and the highest that its locations have */
 };
 
 /* The samples of a thread. */
@@ -112,6 +113,7 @@ static struct error *intern_frame(struct writer *writer, struct frame frame, uin
         if (known->shown == frame.shown && known->file == frame.file) {
             if (frame.line && (!known->line || frame.line < known->line))
                 known->line = frame.line;
+            known->last_line = MAX(known->last_line, frame.last_line);
             return NULL;
         }
     }
@@ -135,7 +137,7 @@ static struct error *add_to_path(struct writer *writer, uint32_t row)
             struct profile_symbol symbol = {0};
             if (i < location->symbol_count)
                 symbol = view->profile->symbols.items[location->first_symbol + i];
-            TRY(intern_frame(writer, (struct frame){shown[i], symbol.file, symbol.line}, &numbers[i]));
+            TRY(intern_frame(writer, (struct frame){shown[i], symbol.file, symbol.line, symbol.line}, &numbers[i]));
             numbers[i]++;
         }
         TRY_ALLOC(VECTOR_PUSH(&writer->path, numbers[i] - 1));
@@ -272,6 +274,8 @@ static struct error *write_frames(struct writer *writer)
             json_text(json, "file", view->profile->strings.items[frame->file]);
         if (frame->line)
             json_integer(json, "line", frame->line);
+        if (frame->last_line > frame->line)
+            json_integer(json, SPEEDSCOPE_LAST_LINE, frame->last_line);
         json_close_object(json);
         TRY(format_flush_if_full(writer->output, &writer->buffer));
     }

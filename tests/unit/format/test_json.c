@@ -213,6 +213,20 @@ TEST(names_other_json_whatever_comes_first)
     assert_stacks(late.bytes, "a 1\na;b 3\n", NULL);
 }
 
+TEST(a_function_s_lines_are_one_frame_that_claims_none_of_them)
+{
+    CLEANUP(reading_deinit) struct reading original = {0};
+    CLEANUP(reading_deinit) struct reading copy = {0};
+    CLEANUP(buffer_deinit) struct buffer written = {0};
+    assert_ok(read_document(LITERAL("{'shared':{'frames':[{'name':'a','file':'f','line':5},{'name':'a','file':'f',"
+                                    "'line':3},{'name':'b','file':'f','line':9}]},'profiles':[{'unit':'none',"
+                                    "'samples':[[0],[1,2]],'weights':[1,2]}]}"),
+                            &original));
+    write_as(&speedscope_format, original.profile, (struct selection){0}, &written);
+    assert_ok(read_document(buffer_text(&written), &copy));
+    assert_folded(copy.profile, (struct selection){.lines = true}, "a 1\na;b (f:9) 2\n");
+}
+
 TEST(speedscope_gives_back_the_stacks_threads_and_times_of_any_view)
 {
     for (uint64_t round = 0; round < 64; round++) {
@@ -255,4 +269,5 @@ RUN_TESTS(cmocka_unit_test(a_v8_sample_lasts_until_the_next_in_time),
           cmocka_unit_test(speedscope_profiles_are_threads_on_one_clock),
           cmocka_unit_test(mends_speedscope_profiles_and_says_so), cmocka_unit_test(keeps_what_comes_before_a_cut),
           cmocka_unit_test(names_other_json_whatever_comes_first),
+          cmocka_unit_test(a_function_s_lines_are_one_frame_that_claims_none_of_them),
           cmocka_unit_test(speedscope_gives_back_the_stacks_threads_and_times_of_any_view))
