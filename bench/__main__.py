@@ -7,7 +7,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import alarms, cost, flame, footprint, json_input, latency, names, page, perf_data, pprof, stacks, text, waits
+from bench import (
+    alarms,
+    cost,
+    flame,
+    footprint,
+    json_input,
+    latency,
+    names,
+    page,
+    perf_data,
+    pprof,
+    stacks,
+    text,
+    waits,
+)
 from bench.bench import Bench
 from bench.table import HEADER, format_row
 from support.dwell import Dwell, built_binary
