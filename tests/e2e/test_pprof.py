@@ -265,6 +265,14 @@ def test_a_copy_of_a_recording_has_as_many_samples_on_the_cpu(dwell, copy):
     )
 
 
+def test_otlp_keeps_a_default_metric_that_some_processes_lack(dwell, save):
+    profile = Pprof(("faults", "count"), ("cycles", "count"))
+    profile.add(["idle"], 1, 0, pid=1)
+    profile.add(["work"], 0, 5, pid=2)
+    dwell("export", save(profile), "-o", "copy.otlp")
+    assert lines(dwell, "copy.otlp") == ["[pid 2];work 5"]
+
+
 def test_otlp_of_an_earlier_release_is_refused(dwell, save):
     profile = message(message(1, 2), message(1, [5], [1]))
     earlier = message(message(b"", message(None, profile)), field(5, ""))

@@ -6,6 +6,7 @@
 
 /* A record, with what places it in a resource. */
 struct entry {
+    bool follows; /* it is not of the process that comes first */
     uint32_t pid, process_name;
     uint32_t record;
 };
@@ -204,6 +205,8 @@ static void put_process(struct writer *writer, const struct entry *entries, size
 
 static int compare_processes(const struct entry *a, const struct entry *b)
 {
+    if (a->follows != b->follows)
+        return COMPARE(a->follows, b->follows);
     return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->process_name, b->process_name);
 }
 
@@ -213,15 +216,26 @@ static int compare_entries(const void *left, const void *right)
     return compare_processes(a, b) ? compare_processes(a, b) : COMPARE(a->record, b->record);
 }
 
+/* The very first profile is the default, so the first process must have some of that metric. */
+static const struct profile_thread *choose_first_process(const struct outlet *outlet)
+{
+    size_t row = 0;
+    while (row < outlet->records.count && !outlet_values(outlet, row)[outlet->default_column])
+        row++;
+    return &outlet->view->profile->threads.items[row < outlet->records.count ? outlet->records.items[row].thread : 0];
+}
+
 static struct error *put_processes(struct writer *writer)
 {
     const struct outlet *outlet = &writer->outlet;
     size_t count = outlet->records.count;
     AUTO_FREE struct entry *entries = calloc(count + 1, sizeof(*entries));
     TRY_ALLOC(entries);
+    const struct profile_thread *leader = choose_first_process(outlet);
     for (uint32_t row = 0; row < count; row++) {
         const struct profile_thread *thread = &outlet->view->profile->threads.items[outlet->records.items[row].thread];
-        entries[row] = (struct entry){thread->pid, thread->process_name, row};
+        bool follows = thread->pid != leader->pid || thread->process_name != leader->process_name;
+        entries[row] = (struct entry){follows, thread->pid, thread->process_name, row};
     }
     qsort(entries, count, sizeof(*entries), compare_entries);
     for (size_t first = 0, end = 0; first < count; first = end) {
