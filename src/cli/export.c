@@ -43,12 +43,18 @@ static struct error *write_view(struct export_settings *settings, const struct f
     CLEANUP(output_deinit) struct output output = {0};
     CLEANUP(warnings_deinit) struct warnings notes = {0};
     size_t source_lines = 0;
+    TRY(is_native(format) ? NULL : output_set_recording_aside(settings->output));
     TRY(output_open(&output, settings->output, is_native(format)));
     if (format->is_binary && isatty(output.fd))
         return error_new("the %s format is not for a terminal; add -o FILE", format->name);
-    TRY(format->write(view, &(struct format_output){output.fd, output.name, settings->title, settings->source,
-                                                    settings->omit.code ? NULL : &code, &source_lines, settings->binary,
-                                                    &notes}));
+    TRY(format->write(view, &(struct format_output){.fd = output.fd,
+                                                    .path = output.name,
+                                                    .title = settings->title,
+                                                    .source = settings->source,
+                                                    .code = settings->omit.code ? NULL : &code,
+                                                    .source_lines = &source_lines,
+                                                    .binary = settings->binary,
+                                                    .notes = &notes}));
     TRY(output_commit(&output));
     downloads_end(&downloads);
     for (size_t i = 0; i < notes.count; i++)

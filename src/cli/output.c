@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "profile/reader.h"
+#include "record/output_file.h"
 
 static struct error *cannot_write(const struct output *output, int code)
 {
@@ -66,6 +67,17 @@ struct error *output_open(struct output *output, const char *path, bool native)
     if (!output->target_path)
         return cannot_write(output, errno);
     return open_temporary(output, native ? 0600 : exists ? status.st_mode & 0777 : default_mode());
+}
+
+struct error *output_set_recording_aside(const char *path)
+{
+    struct stat status;
+    if (!path || text_ends_with(text_of(path), ".dwell") || text_ends_with(text_of(path), ".data") ||
+        lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || !holds_recording(path))
+        return NULL;
+    TRY(output_file_keep_old(path));
+    command_note("%s held a recording, which is now %s.old", path, path);
+    return NULL;
 }
 
 void output_deinit(struct output *output)

@@ -19,6 +19,12 @@ struct output {
  */
 MUST_CHECK struct error *output_open(struct output *output, const char *path, bool native);
 
+/*
+ * For a command that may well mean to replace a recording: renames one at `path` to PATH.old, and says so. It leaves
+ * alone one whose name says what it is, since that is more likely to have been meant as the input.
+ */
+MUST_CHECK struct error *output_set_recording_aside(const char *path);
+
 /* Removes what has not been committed. Accepts a zeroed output. */
 void output_deinit(struct output *output);
 

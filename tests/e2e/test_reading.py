@@ -130,6 +130,14 @@ def test_text_does_not_replace_a_recording(dwell, tmp_path, command):
     assert (tmp_path / "profile.dwell").read_bytes() == before
 
 
+def test_an_export_sets_aside_a_recording_under_another_name(dwell, tmp_path):
+    dwell("export", "-f", "dwell", "-o", "copy")
+    before = (tmp_path / "copy").read_bytes()
+    assert "now copy.old" in dwell("export", "-f", "folded", "-o", "copy").stderr
+    assert (tmp_path / "copy.old").read_bytes() == before
+    assert (tmp_path / "copy").read_text() == dwell("export", "-f", "folded").stdout
+
+
 def test_a_row_of_several_functions_is_marked(dwell, tmp_path):
     recording = Recording()
     names = ["run", "run", "parse", "parse.cold", "parse.isra.0", "_Z3addi", "_Z3addd", "_Z3subi", "_Z3subi.cold"]
