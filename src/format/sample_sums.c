@@ -21,7 +21,7 @@ static struct error *add_to_sum(struct sample_sums *sums, struct profile_sample 
             return NULL;
         }
     }
-    sample.time_ns = sample.wait = 0;
+    sample.time_ns = 0;
     TRY_ALLOC(index_add(&sums->index, hash, profile->samples.count));
     return profile_add_sample(profile, sample);
 }
@@ -33,17 +33,14 @@ static struct error *begin_summing(struct sample_sums *sums)
     size_t count = profile->samples.count;
     sums->summing = true;
     profile->samples.count = 0;
-    profile->waits.count = 1;
     for (size_t row = 0; row < count; row++)
         TRY(add_to_sum(sums, profile->samples.items[row]));
     return NULL;
 }
 
-struct error *sample_sums_add(struct sample_sums *sums, struct profile_sample sample, const struct profile_wait *wait)
+struct error *sample_sums_add(struct sample_sums *sums, struct profile_sample sample)
 {
     if (!sums->summing && sums->profile->samples.count == SAMPLE_SUMS_MAX_SINGLE)
         TRY(begin_summing(sums));
-    if (sums->summing)
-        return add_to_sum(sums, sample);
-    return wait ? profile_add_wait(sums->profile, sample, *wait) : profile_add_sample(sums->profile, sample);
+    return sums->summing ? add_to_sum(sums, sample) : profile_add_sample(sums->profile, sample);
 }

@@ -11,12 +11,11 @@
 /* Starts zeroed but for the profile, whose samples are all to be added here. */
 struct sample_sums {
     struct profile *profile;
-    bool summing; /* the rows have lost their times, and the waits their lengths */
+    bool summing; /* the rows have lost their times */
     struct index index;
 };
 
 void sample_sums_deinit(struct sample_sums *sums);
 
-/* `wait` may be NULL. */
-MUST_CHECK struct error *sample_sums_add(struct sample_sums *sums, struct profile_sample sample,
-                                         const struct profile_wait *wait);
+/* The sample has no row of the waits. */
+MUST_CHECK struct error *sample_sums_add(struct sample_sums *sums, struct profile_sample sample);

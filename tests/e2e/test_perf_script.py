@@ -11,12 +11,13 @@ LAYOUTS = [
     "-F +srcline,+insn,+insnlen --reltime",
     "-F comm,tid,period,event,ip,sym",
     "-F comm,period,ip,sym,dso",
-    "--show-task-events --show-mmap-events --show-switch-events --show-round-events --show-lost-events",
+    "--show-task-events --show-mmap-events --show-switch-events --show-lost-events",
 ]
 
 
 def perf(folder, *arguments):
-    return subprocess.run(["perf", *map(str, arguments)], cwd=folder, capture_output=True, text=True)
+    command = ["perf", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("chains", [["-g"], []], ids=["chains", "flat"])
@@ -24,7 +25,7 @@ def test_every_layout_gives_the_costs_that_perf_recorded(dwell, build, tmp_path,
     if not shutil.which("perf"):
         pytest.skip("needs perf")
     program = shutil.copy(build("shares.c"), tmp_path / "my pool 12")
-    options = ["-N", "-B", "-e", "cpu-clock:u", "-F999", "--sample-cpu", "--switch-events", *chains]
+    options = ["-o", "perf.data", "-N", "-e", "cpu-clock:u", "-F999", "--sample-cpu", "--switch-events", *chains]
     recording = perf(tmp_path, "record", *options, program, 100)
     if recording.returncode:
         pytest.skip(f"perf cannot record here: {recording.stderr[:200]}")
@@ -33,15 +34,13 @@ def test_every_layout_gives_the_costs_that_perf_recorded(dwell, build, tmp_path,
     for line in perf(tmp_path, "script", "-G", "-F", "period,ip,sym").stdout.splitlines():
         period, _, symbol = line.split(maxsplit=2)
         truth[symbol] += int(period)
-    assert truth["burn"] > 0
+    assert truth["crunch"] > 0
 
     for layout in LAYOUTS:
         (tmp_path / "out.txt").write_text(perf(tmp_path, "script", "--no-inline", *layout.split()).stdout)
-        result = dwell("export", "out.txt", "-f", "folded")
+        result = dwell("export", "out.txt", "-f", "folded", "--metric", "period" if "period,ip" in layout else "cpu")
         stacks = [line.rsplit(" ", 1) for line in result.stdout.splitlines()]
         assert result.stderr == "", layout
         assert sum(int(weight) for _, weight in stacks) == truth.total(), layout
-        in_burn = [
-            int(weight) for stack, weight in stacks if stack.startswith("my pool 12;") and stack.endswith(";burn")
-        ]
-        assert sum(in_burn) == truth["burn"], layout
+        assert all(stack.startswith("my pool 12") for stack, _ in stacks), layout
+        assert sum(int(weight) for stack, weight in stacks if stack.endswith(";crunch")) == truth["crunch"], layout

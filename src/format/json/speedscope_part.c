@@ -14,7 +14,7 @@ static struct error *add_sample(struct speedscope_file *file, struct speedscope_
 {
     struct profile_sample sample = {.weight = weight, .stack = stack, .thread = (uint32_t)file->parts.count};
     part->samples++;
-    return sample_sums_add(&file->sums, sample, NULL);
+    return sample_sums_add(&file->sums, sample);
 }
 
 static inline struct error *open_frame(struct speedscope_file *file, uint32_t frame, uint32_t *stack)

@@ -76,6 +76,8 @@ static struct error *intern_code(struct chain *chain, struct text text, bool at_
 
     for (struct text rest = parsed.symbol; rest.length; ret->name_count++) {
         uint32_t name;
+        if (ret->name_count == PROFILE_MAX_SYMBOLS_PER_LOCATION)
+            return error_new("a frame has more than the limit of %d inlined calls", PROFILE_MAX_SYMBOLS_PER_LOCATION);
         names_take_function(&rest, parsed.binary, &chain->name);
         TRY_ALLOC(!chain->name.failed);
         TRY(profile_intern_string(chain->profile, buffer_text(&chain->name), &name));

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#define ADDRESS_WIDTH 16
 #define INLINED_MARK " (inlined)"
 
 bool frame_parse(struct text line, struct frame_text *ret)
@@ -15,14 +14,14 @@ bool frame_parse(struct text line, struct frame_text *ret)
 bool frame_is_address_field(struct word word)
 {
     uint64_t value;
-    return word.width >= ADDRESS_WIDTH && word_hexadecimal(word.text, &value) &&
+    return word.width >= FRAME_ADDRESS_WIDTH && word_hexadecimal(word.text, &value) &&
            (word.text.bytes[0] != '0' || word.text.length == 1);
 }
 
 static bool is_page_size(struct text word)
 {
     uint64_t size;
-    return text_equal(word, text_of("N/A")) || (word.length > 1 && memchr("KMG", word.bytes[word.length - 1], 3) &&
+    return text_equal(word, text_of("N/A")) || (word.length > 1 && byte_is_one_of(word.bytes[word.length - 1], "KMG") &&
                                                 word_decimal((struct text){word.bytes, word.length - 1}, &size));
 }
 
@@ -54,6 +53,9 @@ static struct text cut_other_fields(struct text text)
 bool frame_is_trailer(struct text line)
 {
     struct word first = word_at(line, 0);
+    struct word second = word_at(line, first.end);
+    if (frame_is_address_field(first))
+        return !second.text.length || begins_other_field(second);
     bool is_source_code = text_starts_with(line, "|");
     return is_source_code || begins_other_field(first) || text_starts_with(text_after(line, first.start), "BPF ");
 }
@@ -65,7 +67,7 @@ bool frame_find(struct text tail, struct frame_text *ret)
     bool has_name = false;
     for (struct word word = first, next; word.text.length && !text_equal(word.text, text_of("=>")); word = next) {
         next = word_at(tail, word.end);
-        if (word.width <= ADDRESS_WIDTH || !frame_is_address_field(word))
+        if (word.width <= FRAME_ADDRESS_WIDTH || !frame_is_address_field(word))
             continue;
         bool is_named = next.text.length && !begins_other_field(next);
         if (is_named || !has_name)
@@ -141,6 +143,10 @@ bool frame_parse_source(struct text line, struct frame_source *ret)
     if (!text_starts_with(line, "  ") || word_at(line, 0).start != 2)
         return false;
     struct text text = cut_other_fields(line);
+    /* A sample of the thread "kworker/u16:12" begins in the same way. */
+    struct frame_text frame;
+    if (frame_find(text_after(line, (size_t)(text.bytes - line.bytes) + text.length), &frame) && frame.code.length)
+        return false;
     *ret = (struct frame_source){.inlined = text_ends_with(text, INLINED_MARK)};
     text.length -= ret->inlined ? strlen(INLINED_MARK) : 0;
 

@@ -3,6 +3,8 @@
 
 #include "format/perf_script/words.h"
 
+#define FRAME_ADDRESS_WIDTH 16
+
 struct frame_text {
     uint64_t address;
     struct text code; /* all that follows the address */

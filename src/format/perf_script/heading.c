@@ -12,6 +12,7 @@
 enum {
     MAX_FIELDS_BYTES = 256, /* before an anchor */
     MAX_NAME_BYTES = 15,
+    MAX_HEXADECIMAL_NAME_BYTES = 7,
     ID_WIDTH = 5, /* or 7, in later releases */
     PERIOD_WIDTH = 10,
 };
@@ -79,7 +80,7 @@ static bool is_ids_or_cpu(struct text word)
 static bool is_misc(struct text word)
 {
     for (size_t i = 0; i < word.length; i++) {
-        if (!memchr(MISC_LETTERS, word.bytes[i], strlen(MISC_LETTERS)))
+        if (!byte_is_one_of(word.bytes[i], MISC_LETTERS))
             return false;
     }
     return word.length && word.length <= 3;
@@ -163,15 +164,24 @@ static bool find_time(struct text line, struct word *ret, uint64_t *time_ret)
     return false;
 }
 
+/* A long period may be as wide as an address but for its blank, and so is a padded name such as "dd". */
+static bool begins_tail(struct word word)
+{
+    bool is_long_first = word.width == word.end && word.text.length > MAX_HEXADECIMAL_NAME_BYTES;
+    return frame_is_address_field(word) && (word.width > FRAME_ADDRESS_WIDTH || is_long_first);
+}
+
 /* The word before the event may be like it, as in the name "tmux: server", and so may those of a payload after it. */
 static bool find_event(struct text line, struct word *ret)
 {
-    struct word first = word_at(line, 0), previous = {0};
+    struct word first = word_at(line, 0), previous = word_before(line, 0);
     bool found = false;
     for (struct word word = first; word.text.length && word.start < MAX_FIELDS_BYTES;
          previous = word, word = word_at(line, word.end)) {
-        if (frame_is_address_field(word))
+        if (begins_tail(word))
             break;
+        bool ends_name = previous.end <= first.start + MAX_NAME_BYTES && word.width > ID_WIDTH;
+        found &= !(ends_name && is_ids_or_cpu(word.text));
         if (!is_event(word.text))
             continue;
         *ret = word;
@@ -199,7 +209,7 @@ static void take_what_follows_time(struct text line, struct word time, struct he
 static size_t find_tail(struct text line)
 {
     struct word word = word_at(line, 0);
-    while (word.text.length && !frame_is_address_field(word))
+    while (word.text.length && !begins_tail(word))
         word = word_at(line, word.end);
     return word.end - word.width;
 }

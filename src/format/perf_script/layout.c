@@ -75,8 +75,9 @@ static bool is_sure_frame(struct text line)
     struct frame_text frame;
     if (!byte_is_blank(line.bytes[0]) || !frame_parse(line, &frame))
         return false;
-    return line.bytes[0] == '\t' ? word_at(line, 0).width > 16 || frame_parse_code(frame.code).binary.length
-                                 : layout_is_frame((struct layout){0}, line) && frame.code.length;
+    return line.bytes[0] == '\t'
+               ? word_at(line, 0).width > FRAME_ADDRESS_WIDTH || frame_parse_code(frame.code).binary.length
+               : layout_is_frame((struct layout){0}, line) && frame.code.length;
 }
 
 struct layout layout_guess(struct text start)

@@ -45,6 +45,17 @@ static void script_reader_deinit(struct script_reader *reader)
     buffer_deinit(&reader->tail);
 }
 
+/* Whether the event of the sample being read has had a call chain. */
+static bool has_chains(const struct script_reader *reader)
+{
+    return reader->event && reader->event->has_chains;
+}
+
+static bool is_in_chain(const struct script_reader *reader)
+{
+    return reader->place == IN_SAMPLE && has_chains(reader) && !reader->after_blank;
+}
+
 /* Only once no call chain has come is it known that what looks like a frame in the heading is not a data address. */
 static struct error *take_tail(struct script_reader *reader)
 {
@@ -52,7 +63,7 @@ static struct error *take_tail(struct script_reader *reader)
     if (reader->chain.frames.count || !frame_find(buffer_text(&reader->tail), &frame))
         return NULL;
     /* A call chain may be empty, and then a blank line follows at once. */
-    if (reader->event->has_chains && reader->after_blank)
+    if (has_chains(reader) && reader->after_blank)
         return NULL;
     reader->chain.has_runtime_addresses = true;
     return chain_add_frame(&reader->chain, frame);
@@ -151,6 +162,7 @@ static struct error *take_source(struct script_reader *reader, struct frame_sour
     if (reader->place != IN_SAMPLE)
         return NULL;
     TRY(take_tail(reader));
+    buffer_clear(&reader->tail);
     return reader->chain.frames.count ? chain_add_source(&reader->chain, source) : NULL;
 }
 
@@ -169,7 +181,7 @@ static struct error *take_line(struct script_reader *reader, struct text line)
     if (frame_parse_source(line, &source))
         return take_source(reader, source);
 
-    bool follows_frames = reader->place == IN_SAMPLE && reader->event->has_chains && !reader->after_blank;
+    bool follows_frames = is_in_chain(reader);
     bool is_indented_in_record = reader->place == IN_RECORD && line.bytes[0] == ' ';
     if (line.bytes[0] == '|' || ((follows_frames || !is_heading) && frame_is_trailer(line)))
         return NULL;
@@ -187,8 +199,7 @@ static bool is_part_of_line(const struct script_reader *reader, struct text line
     if (!line.length || layout_is_frame(reader->layout, line)) {
         bool is_frame = frame_parse(line, &frame);
         struct frame_code code = frame_parse_code(frame.code);
-        return reader->place == IN_SAMPLE && reader->event->has_chains && !reader->after_blank &&
-               (!is_frame || (reader->chain.saw_binary && !code.binary.length && !code.inlined));
+        return is_in_chain(reader) && (!is_frame || (reader->chain.saw_binary && !code.binary.length && !code.inlined));
     }
     if (frame_parse_source(line, &source) || !heading_parse(line, reader->layout.anchor, &heading) ||
         heading.record.length)
@@ -212,15 +223,15 @@ static struct error *read_lines(struct script_reader *reader)
         reader->after_blank = !line.length;
     }
     TRY(input_take_error(reader->input));
-    reader->is_cut |= input_damage(reader->input) && !reader->after_blank && reader->event && reader->event->has_chains;
+    reader->is_cut |= input_damage(reader->input) && is_in_chain(reader);
     return end_sample(reader, OUTSIDE);
 }
 
 static struct error *perf_script_read(const struct format_input *from, struct profile *profile)
 {
     CLEANUP(script_reader_deinit)
-    struct script_reader reader = {
-        .input = from->input, .profile = profile, .chain.profile = profile, .samples.sums.profile = profile};
+    struct script_reader reader = {.input = from->input, .profile = profile, .chain.profile = profile};
+    script_samples_init(&reader.samples, profile);
     struct stream *stream = input_stream(from->input);
     TRY(stream_fill(stream, GUESSED_BYTES));
     reader.layout =
@@ -228,6 +239,7 @@ static struct error *perf_script_read(const struct format_input *from, struct pr
 
     profile->info.complete = true;
     TRY(read_lines(&reader));
+    TRY(script_samples_finish(&reader.samples, from->input));
     if (!profile->samples.count)
         return error_new("this text of perf script holds no samples");
     if (reader.samples_at_limit && !reader.passed_limit)
@@ -235,7 +247,7 @@ static struct error *perf_script_read(const struct format_input *from, struct pr
                    "%" PRIu64 " of its stacks have exactly %d frames, perf's usual limit, so they may lack "
                    "their outermost ones",
                    reader.samples_at_limit, PERF_MAX_STACK);
-    return script_samples_finish(&reader.samples, from->input);
+    return NULL;
 }
 
 static bool perf_script_detect(struct text start)

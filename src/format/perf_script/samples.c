@@ -1,64 +1,32 @@
 #include "format/perf_script/samples.h"
 
-#include "base/clock.h"
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "format/import.h"
 #include "format/perf_script/words.h"
 
-/* A sample of the switch itself comes within microseconds of its record. */
-#define MAX_SWITCH_DELAY_NS MILLISECOND_NS
+#define MAX_SWITCHES (2 * SAMPLE_SUMS_MAX_SINGLE)
 
-/* A thread under whatever name. */
-struct script_task {
-    uint32_t tid, last_name;
-    uint32_t switch_stack; /* of its last sample, if that marked a switch */
-    uint64_t switch_ns;    /* the time of that sample; or when it left its CPU, if it is off */
-    bool is_off, is_preempted;
-};
+void script_samples_init(struct script_samples *samples, struct profile *profile)
+{
+    *samples = (struct script_samples){.profile = profile, .sums.profile = profile, .waits.profile = profile};
+}
 
 void script_samples_deinit(struct script_samples *samples)
 {
     sample_sums_deinit(&samples->sums);
     vector_deinit(&samples->events);
-    vector_deinit(&samples->threads);
-    vector_deinit(&samples->tasks);
     index_deinit(&samples->event_index);
-    index_deinit(&samples->thread_index);
-    index_deinit(&samples->task_index);
-}
-
-static struct error *find_task(struct script_samples *samples, uint32_t tid, struct script_task **ret)
-{
-    uint64_t hash = hash_pair(tid, 0);
-    struct index_probe probe = index_probe(&samples->task_index, hash);
-    for (uint32_t row; index_next(&samples->task_index, &probe, &row);) {
-        *ret = &samples->tasks.items[row];
-        if ((*ret)->tid == tid)
-            return NULL;
-    }
-    TRY_ALLOC(index_add(&samples->task_index, hash, samples->tasks.count) &&
-              VECTOR_PUSH(&samples->tasks, (struct script_task){.tid = tid}));
-    *ret = &samples->tasks.items[samples->tasks.count - 1];
-    return NULL;
+    switch_waits_deinit(&samples->waits);
 }
 
 static struct error *find_thread(struct script_samples *samples, const struct heading *heading, uint32_t *ret)
 {
     struct profile_thread thread = {.pid = heading->pid, .tid = heading->tid};
-    struct script_task *task;
-    TRY(profile_intern_string(samples->sums.profile, heading->name, &thread.thread_name));
-    TRY(find_task(samples, thread.tid, &task));
-    task->last_name = thread.thread_name;
-
-    uint64_t hash = hash_bytes(&thread, sizeof(thread));
-    struct index_probe probe = index_probe(&samples->thread_index, hash);
-    while (index_next(&samples->thread_index, &probe, ret)) {
-        if (memcmp(&samples->threads.items[*ret], &thread, sizeof(thread)) == 0)
-            return NULL;
-    }
-    *ret = (uint32_t)samples->threads.count;
-    TRY_ALLOC(index_add(&samples->thread_index, hash, *ret) && VECTOR_PUSH(&samples->threads, thread));
-    return NULL;
+    TRY(profile_intern_string(samples->profile, heading->name, &thread.thread_name));
+    thread.process_name = thread.thread_name;
+    return profile_intern_thread(samples->profile, thread, ret);
 }
 
 /* Two events are never one metric, which would count the same time twice. */
@@ -76,7 +44,7 @@ static struct error *find_event(struct script_samples *samples, const struct hea
                                 struct script_event **ret)
 {
     struct script_event event = {.has_period = heading->has_period};
-    TRY(profile_intern_string(samples->sums.profile, heading->event, &event.name));
+    TRY(profile_intern_string(samples->profile, heading->event, &event.name));
     uint64_t hash = hash_pair(event.name, event.has_period);
     struct index_probe probe = index_probe(&samples->event_index, hash);
     for (uint32_t row; index_next(&samples->event_index, &probe, &row);) {
@@ -87,7 +55,7 @@ static struct error *find_event(struct script_samples *samples, const struct hea
     event.marks_switch = text_equal(heading->event, text_of("sched:sched_switch")) ||
                          text_starts_with(heading->event, "context-switches") ||
                          text_equal(heading->event, text_of("cs"));
-    TRY(choose_metric(samples->sums.profile, heading->event, &event));
+    TRY(choose_metric(samples->profile, heading->event, &event));
     TRY_ALLOC(index_add(&samples->event_index, hash, samples->events.count) && VECTOR_PUSH(&samples->events, event));
     *ret = &samples->events.items[samples->events.count - 1];
     return NULL;
@@ -117,84 +85,78 @@ struct error *script_samples_begin(struct script_samples *samples, const struct 
 struct error *script_samples_add(struct script_samples *samples, const struct script_event *event,
                                  struct profile_sample sample)
 {
-    if (event->marks_switch) {
-        struct script_task *task;
-        TRY(find_task(samples, samples->threads.items[sample.thread].tid, &task));
-        *task =
-            (struct script_task){task->tid, task->last_name, .switch_stack = sample.stack, .switch_ns = sample.time_ns};
-    }
-    return sample_sums_add(&samples->sums, sample, NULL);
+    if (event->marks_switch && samples->profile->threads.items[sample.thread].tid)
+        TRY(switch_waits_expect(&samples->waits, (struct departure){.thread = sample.thread, .stack = sample.stack}));
+    return sample_sums_add(&samples->sums, sample);
 }
 
-/* The records say neither why a thread blocked nor when it was woken. */
-static struct error *add_wait(struct script_samples *samples, struct script_task task, const struct heading *heading)
+static struct error *leave(struct script_samples *samples, const struct heading *heading, enum departure_state state)
 {
-    struct profile *profile = samples->sums.profile;
-    struct profile_wait wait = {.length_ns = heading->time_ns - task.switch_ns,
-                                .flags = task.is_preempted ? WAIT_PREEMPTED : WAIT_WITH_RUNNABLE};
-    struct profile_sample sample = {.time_ns = task.switch_ns,
-                                    .weight = (double)wait.length_ns,
-                                    .stack = task.switch_stack,
-                                    .flags = SAMPLE_DERIVED};
-    uint32_t location;
-    if (!sample.stack) {
-        TRY(profile_intern_location(profile, LOCATION_TRUNCATED, 0, TRUNCATION_WAIT_UNSEEN, &location));
-        TRY(import_descend(profile, location, &sample.stack));
-    }
-    TRY(profile_intern_location(profile, LOCATION_WAIT, 0, task.is_preempted ? CAUSE_CPU : CAUSE_OTHER, &location));
-    TRY(import_descend(profile, location, &sample.stack));
-    TRY(find_thread(samples, heading, &sample.thread));
-    profile->info.has_waits = true;
-    return sample_sums_add(&samples->sums, sample, &wait);
+    struct departure departure = {.time_ns = heading->time_ns, .state = state};
+    TRY(find_thread(samples, heading, &departure.thread));
+    return switch_waits_leave(&samples->waits, departure);
 }
 
+/* "SWITCH OUT preempt", "SWITCH_CPU_WIDE IN  prev pid/tid: 0/0". */
 static struct error *take_switch(struct script_samples *samples, const struct heading *heading)
 {
     struct word direction = word_at(heading->tail, 0);
-    struct script_task *task;
-    TRY(find_task(samples, heading->tid, &task));
     note_time(samples, heading);
-    struct script_task before = *task;
-    *task = (struct script_task){before.tid, before.last_name};
+    samples->saw_whole_cpu |= text_ends_with(heading->record, "CPU_WIDE");
+    if (++samples->switch_count > MAX_SWITCHES)
+        return NULL;
     if (!text_equal(direction.text, text_of("OUT")))
-        return before.is_off && before.switch_ns < heading->time_ns ? add_wait(samples, before, heading) : NULL;
-
-    task->is_off = true;
-    task->is_preempted = text_equal(word_at(heading->tail, direction.end).text, text_of("preempt"));
-    task->switch_ns = heading->time_ns;
-    if (!before.is_off && heading->time_ns - before.switch_ns <= MAX_SWITCH_DELAY_NS)
-        task->switch_stack = before.switch_stack;
-    return NULL;
+        return switch_waits_return(&samples->waits, heading->tid, 0, heading->time_ns);
+    bool is_preempted = text_equal(word_at(heading->tail, direction.end).text, text_of("preempt"));
+    return leave(samples, heading, is_preempted ? DEPARTED_PREEMPTED : DEPARTED_BLOCKED);
 }
 
 struct error *script_samples_take_record(struct script_samples *samples, const struct heading *heading)
 {
     uint64_t lost;
-    if (text_starts_with(heading->record, "LOST") &&
-        word_decimal(word_before(heading->tail, heading->tail.length).text, &lost))
-        samples->sums.profile->info.counters[COUNTER_LOST_SAMPLES] += lost;
+    if (text_starts_with(heading->record, "LOST")) {
+        if (word_decimal(word_before(heading->tail, heading->tail.length).text, &lost))
+            samples->profile->info.counters[COUNTER_LOST_SAMPLES] += lost;
+        switch_waits_note_gap(&samples->waits);
+    }
     /* Thread 0 is each CPU's idle task. */
-    bool is_switch = text_starts_with(heading->record, "SWITCH") && heading->anchor == ANCHOR_TIME && heading->tid;
-    return is_switch ? take_switch(samples, heading) : NULL;
+    if (heading->anchor != ANCHOR_TIME || !heading->tid)
+        return NULL;
+    if (text_starts_with(heading->record, "EXIT")) {
+        samples->saw_exit = true;
+        return leave(samples, heading, DEPARTED_DEAD);
+    }
+    return text_starts_with(heading->record, "SWITCH") ? take_switch(samples, heading) : NULL;
 }
 
-/* perf names only threads. A process goes by its main thread's last name, since an exec ends the other threads. */
-static struct error *intern_threads(struct script_samples *samples, uint32_t *rows)
+/* perf names only threads. A process goes by its main thread's latest name, since an exec ends the other threads. */
+static struct error *name_processes(struct profile *profile)
 {
-    for (size_t i = 0; i < samples->threads.count; i++) {
-        struct profile_thread thread = samples->threads.items[i];
-        struct script_task *main_task;
-        TRY(find_task(samples, thread.pid, &main_task));
-        bool is_worker = thread.pid && thread.pid != thread.tid && main_task->last_name;
-        thread.process_name = is_worker ? main_task->last_name : thread.thread_name;
-        TRY(profile_intern_thread(samples->sums.profile, thread, &rows[i]));
+    size_t count = profile->threads.count;
+    CLEANUP(map_deinit) struct map names = {0}; /* by pid */
+    AUTO_FREE uint32_t *rows = calloc(count, sizeof(*rows));
+    AUTO_FREE uint32_t *own_names = calloc(count, sizeof(*own_names));
+    TRY_ALLOC(rows && own_names);
+    for (size_t row = 0; row < count; row++) {
+        const struct profile_thread *thread = &profile->threads.items[row];
+        own_names[row] = thread->thread_name;
+        if (thread->pid && thread->pid == thread->tid)
+            TRY_ALLOC(map_put(&names, thread->pid, &own_names[row]));
     }
+    for (size_t row = 0; row < count; row++) {
+        struct profile_thread thread = profile->threads.items[row];
+        const uint32_t *name = thread.pid != thread.tid ? map_get(&names, thread.pid) : NULL;
+        thread.process_name = name ? *name : thread.process_name;
+        TRY(profile_intern_thread(profile, thread, &rows[row]));
+    }
+    VECTOR_EACH(sample, &profile->samples)
+        sample->thread = rows[sample->thread];
     return NULL;
 }
 
 static void judge_times(const struct script_samples *samples, struct input *input)
 {
-    struct profile_info *info = &samples->sums.profile->info;
+    struct profile_info *info = &samples->profile->info;
     if (samples->untimed == samples->count)
         return;
     if (samples->untimed) {
@@ -212,22 +174,37 @@ static void judge_times(const struct script_samples *samples, struct input *inpu
     }
 }
 
+static struct error *add_waits(struct script_samples *samples, struct input *input)
+{
+    struct profile *profile = samples->profile;
+    /* With --show-round-events, perf does not sort what the CPUs recorded. */
+    if (!profile->info.has_times || samples->backward_steps || samples->switch_count > MAX_SWITCHES) {
+        input_warn(input,
+                   "its switches were not made into waits, which needs times, in order, and at most %d switches; "
+                   "open the perf.data instead",
+                   MAX_SWITCHES);
+        return NULL;
+    }
+    /* A whole CPU's records include a thread's last switch, which without the exits looks like an endless wait. */
+    if (samples->saw_whole_cpu && !samples->saw_exit)
+        switch_waits_note_gap(&samples->waits);
+    uint64_t duration_ns = profile->info.duration_ns;
+    profile->info.duration_ns = samples->last_ns; /* the end, by perf's clock */
+    TRY(switch_waits_finish(&samples->waits, profile->metrics.count && !profile_find_metric(profile, METRIC_CPU)));
+    profile->info.duration_ns = duration_ns;
+    if (samples->waits.unended_count)
+        input_warn(input, "%" PRIu64 " of its waits are left out, since it does not show their ends",
+                   samples->waits.unended_count);
+    return NULL;
+}
+
 struct error *script_samples_finish(struct script_samples *samples, struct input *input)
 {
-    struct profile *profile = samples->sums.profile;
-    AUTO_FREE uint32_t *thread_rows = calloc(samples->threads.count + 1, sizeof(*thread_rows));
-    TRY_ALLOC(thread_rows);
-    TRY(intern_threads(samples, thread_rows));
+    struct profile *profile = samples->profile;
     judge_times(samples, input);
-
-    /* Only now, so that the default is perf's first event even if a wait came before it. */
-    uint16_t wait_metric = 0;
-    if (profile->info.has_waits)
-        TRY(import_metric(profile, text_of(METRIC_WAIT), UNIT_NANOSECONDS, &wait_metric));
-    VECTOR_EACH(sample, &profile->samples) {
-        sample->thread = thread_rows[sample->thread];
+    if (samples->switch_count)
+        TRY(add_waits(samples, input));
+    VECTOR_EACH(sample, &profile->samples)
         sample->time_ns = profile->info.has_times ? sample->time_ns - samples->first_ns : 0;
-        sample->metric = sample->flags & SAMPLE_DERIVED ? wait_metric : sample->metric;
-    }
-    return NULL;
+    return name_processes(profile);
 }

@@ -4,6 +4,7 @@
 #include "base/input.h"
 #include "format/perf_script/heading.h"
 #include "format/sample_sums.h"
+#include "format/switch_waits.h"
 
 struct script_event {
     uint32_t name; /* string, as perf has it */
@@ -13,18 +14,22 @@ struct script_event {
     bool has_chains;   /* for the reader: some sample of it had a call chain */
 };
 
-/* Starts zeroed but for `sums.profile`. Until the end, a sample's thread is a row of `threads` and its time is perf's.
- */
+/* Until the end, samples have perf's own times, and each thread goes for a process of its own name. */
 struct script_samples {
+    struct profile *profile;
     struct sample_sums sums;
     VECTOR(struct script_event) events;
-    VECTOR(struct profile_thread) threads; /* without their processes' names, which may come later */
-    VECTOR(struct script_task) tasks;
-    struct index event_index, thread_index, task_index;
+    struct index event_index;
+
     uint64_t count, untimed, backward_steps;
     uint64_t first_ns, last_ns, previous_ns;
+
+    struct switch_waits waits;
+    uint64_t switch_count;
+    bool saw_exit, saw_whole_cpu;
 };
 
+void script_samples_init(struct script_samples *samples, struct profile *profile);
 void script_samples_deinit(struct script_samples *samples);
 
 /* Fills in all but the stack. `*event_ret` is valid until the next call. */

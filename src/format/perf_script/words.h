@@ -9,6 +9,11 @@ struct word {
     size_t width;      /* its length and that of the blanks before it */
 };
 
+static inline bool byte_is_one_of(char byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
 /* The first word at or after `from`. It is empty at the end of the line. */
 static inline struct word word_at(struct text line, size_t from)
 {

@@ -13,9 +13,9 @@ static struct profile *read_ok(const char *text)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     struct profile *profile = NULL;
-    assert_ok(read_text(text_of(text), &warnings, &profile));
-    if (warnings.count)
-        fail_msg("unexpected warning: %s", warnings.messages[0]);
+    CLEANUP(error_free_pointer) struct error *error = read_text(text_of(text), &warnings, &profile);
+    if (error || warnings.count)
+        fail_msg("%s, in:\n%s", error ? error->message : warnings.messages[0], text);
     return profile;
 }
 
@@ -105,8 +105,8 @@ TEST(blanks_do_not_matter)
         HEADING LEAF MAIN "\n" HEADING MAIN "\n",
         HEADING LEAF MAIN HEADING "\t          400600 main+0x2 (/bin/app)",
         "\n" HEADING "\n" LEAF "\n" MAIN "\n\n\n" HEADING "\n" MAIN,
-        "app 12 5.000001: 7 cycles:\r\n  4005d0 leaf (/bin/app)\r\n  400600 main (/bin/app)\r\n\r\n"
-        "app 12 5.000002: 7 cycles: 400600 main (/bin/app)\r\n",
+        ("app 12 5.000001: 7 cycles:\r\n  4005d0 leaf (/bin/app)\r\n  400600 main (/bin/app)\r\n\r\n"
+         "app 12 5.000002: 7 cycles: 400600 main (/bin/app)\r\n"),
     };
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         assert_becomes(text_of(texts[i]), "app;main 7\napp;main;leaf 7\n", NULL);
@@ -186,8 +186,8 @@ TEST(switches_become_waits_and_losses_are_counted)
                 "app     7     5.000010: PERF_RECORD_SWITCH IN         \nPERF_RECORD_FINISHED_ROUND\n"
                 "app     7     5.000020: sched:sched_switch: prev_comm=app\n" MAIN "\n"
                 "app     7     5.000021: PERF_RECORD_SWITCH OUT        \n"
-                "app     7     5.000030: PERF_RECORD_LOST lost 12\n"
-                "app     7     5.000121: PERF_RECORD_SWITCH IN         \n");
+                "app     7     5.000121: PERF_RECORD_SWITCH IN         \n"
+                "app     7     5.000130: PERF_RECORD_LOST lost 12\n");
     assert_int_equal(profile->info.counters[COUNTER_LOST_SAMPLES], 12);
     assert_string_equal(profile_string(profile, profile->info.kernel_release), "6.1.0");
     assert_int_equal(profile_find_metric(profile, METRIC_WAIT), 1);
@@ -195,9 +195,9 @@ TEST(switches_become_waits_and_losses_are_counted)
 
     const struct profile_sample *samples = profile->samples.items;
     enum wait_cause cause = CAUSE_COUNT;
-    assert_true(profile_stack_waits(profile, samples[0].stack, &cause) && cause == CAUSE_CPU);
-    assert_true(samples[0].weight == 10000 && samples[2].weight == 100000 && samples[2].time_ns == 21000);
-    assert_int_equal(profile->stacks.items[samples[2].stack].caller, samples[1].stack);
+    assert_true(profile_stack_waits(profile, samples[1].stack, &cause) && cause == CAUSE_CPU);
+    assert_true(samples[1].weight == 10000 && samples[2].weight == 100000 && samples[2].time_ns == 21000);
+    assert_int_equal(profile->stacks.items[samples[2].stack].caller, samples[0].stack);
 }
 
 TEST(damage_is_reported_and_joins_no_stacks)
