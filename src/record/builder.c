@@ -326,10 +326,11 @@ static struct error *add_life(struct builder *builder, const struct batch_sample
 
 struct error *builder_add(struct builder *builder, const struct batch *batch)
 {
+    static const struct batch_frame no_frame;
     builder->batch_number++;
     size_t first_frame = 0, waits = 0, lives = 0;
     VECTOR_EACH(sample, &batch->samples) {
-        const struct batch_frame *frames = sample->frame_count ? &batch->frames.items[first_frame] : NULL;
+        const struct batch_frame *frames = sample->frame_count ? &batch->frames.items[first_frame] : &no_frame;
         first_frame += sample->frame_count;
         if (sample->role == ROLE_TICK)
             TRY(add_tick(builder, *sample, frames));

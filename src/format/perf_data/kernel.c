@@ -34,12 +34,13 @@ static struct kernel_region *find_region(const struct data_kernel *kernel, uint6
 
 static struct error *add_region(struct data_kernel *kernel, struct kernel_region region, struct text name, uint64_t end)
 {
-    const struct kernel_region *known = find_region(kernel, region.start);
-    if (known && known->start == region.start && text_equal(text_of(known->name), name))
+    const struct mapping *there = address_space_find(&kernel->space, region.start);
+    if (there && there->start == region.start && text_equal(text_of(kernel->regions.items[there->bias].name), name))
         return NULL;
-    TRY_ALLOC(VECTOR_RESERVE(&kernel->regions, 1) && (region.name = strndup(name.bytes, name.length)));
-    size_t row = kernel->regions.count++;
-    kernel->regions.items[row] = region;
+    AUTO_FREE char *copy = region.name = strndup(name.bytes, name.length);
+    size_t row = kernel->regions.count;
+    TRY_ALLOC(copy && VECTOR_PUSH(&kernel->regions, region));
+    copy = NULL; /* the region has it */
     /* With this offset, no two regions pass for parts of one. */
     struct mapping mapping = {region.start, end, .file_offset = region.start + row, .bias = row};
     return address_space_map(&kernel->space, mapping, &kernel->regions.items[row].is_disputed);

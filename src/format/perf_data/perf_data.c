@@ -187,11 +187,13 @@ static struct error *perf_data_read(const struct format_input *from, struct prof
 {
     CLEANUP(reader_deinit) struct reader reader = {.input = from->input};
     TRY(find_records(&reader));
-    TRY(replay_create(&reader.header, from->search, profile, &reader.replay));
-    reader.replay->files.written_unix_ns = input_modified_unix_ns(from->input);
-    reader.replay->files.survey = survey_mappings;
-    reader.replay->files.survey_context = &reader;
-    reader.queue = (struct data_queue){replay_record, reader.replay};
+    struct replay *replay;
+    TRY(replay_create(&reader.header, from->search, profile, &replay));
+    replay->files.written_unix_ns = input_modified_unix_ns(from->input);
+    replay->files.survey = survey_mappings;
+    replay->files.survey_context = &reader;
+    reader.replay = replay;
+    reader.queue = (struct data_queue){replay_record, replay};
     TRY(take_records(&reader));
     TRY(replay_finish(reader.replay));
     TRY(report_damage(&reader, profile));
