@@ -3,6 +3,9 @@
 #include "cli/record_options.h"
 #include "cli/record_status.h"
 #include "cli/supervisor.h"
+#include "collect/heap_channel.h"
+#include "collect/hook_file.h"
+#include "hook/report.h"
 #include "record/output_file.h"
 
 #define DEFAULT_OUTPUT "profile.dwell"
@@ -96,6 +99,21 @@ static int run_session(struct session *session)
     return ending == ENDING_TIME_IS_UP ? STATUS_DONE : status;
 }
 
+static struct error *prepare_command(struct session *session, char *const *command)
+{
+    struct launch *launch = &session->supervisor.launch;
+    if (session->settings.heap != HEAP_BY_HOOK)
+        return launch_prepare(launch, command, NULL, NULL);
+
+    CLEANUP(buffer_deinit) struct buffer preload = {0};
+    CLEANUP(buffer_deinit) struct buffer channel = {0};
+    TRY(hook_file_provide(&preload));
+    TRY(heap_channel_create(&session->settings.channel));
+    buffer_printf(&channel, REPORT_CHANNEL_VARIABLE "=%s", heap_channel_path(session->settings.channel));
+    TRY_ALLOC(!channel.failed);
+    return launch_prepare(launch, command, NULL, (char *[]){preload.bytes, channel.bytes, NULL});
+}
+
 static struct error *open_session(struct session *session, const char *path, char *const *command)
 {
     TRY(output_file_init(&session->output, path));
@@ -104,7 +122,7 @@ static struct error *open_session(struct session *session, const char *path, cha
     session->settings.output_fd = session->output.fd;
     session->settings.output_path = path;
     session->settings.warnings = &session->warnings;
-    TRY(command ? launch_prepare(&session->supervisor.launch, command, NULL) : NULL);
+    TRY(command ? prepare_command(session, command) : NULL);
     session->settings.command_pid = session->supervisor.launch.pid;
     return NULL;
 }
@@ -134,6 +152,8 @@ static int run(void *settings, size_t operand_count, char **operands)
         downloads_wanted(session.downloads) && !session.downloads_later ? download_cache_path() : NULL;
     search.download_cache = cache;
     int status = error ? (command_fail(error), session.supervisor.failure_status) : run_session(&session);
+    if (session.settings.channel)
+        heap_channel_destroy(session.settings.channel);
     output_file_deinit(&session.output);
     warnings_deinit(&session.warnings);
     close_descriptor(&session.supervisor.signal_fd);

@@ -77,7 +77,7 @@ static struct error *prepare_command(struct top *top, char *const *command)
     if (!top->options->batch)
         TRY(captured_output_create(&top->output));
     return launch_prepare(&top->supervisor.launch, command,
-                          top->output ? captured_output_streams(top->output) : beside_tables);
+                          top->output ? captured_output_streams(top->output) : beside_tables, NULL);
 }
 
 static struct error *watch(struct top *top, struct recorder_settings *settings, char *const *command,

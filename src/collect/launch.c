@@ -16,7 +16,7 @@ static _Noreturn void run_child(int socket_fd, char *const *command)
     _exit(127);
 }
 
-struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams)
+struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams, char *const *variables)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -31,6 +31,9 @@ struct error *launch_prepare(struct launch *launch, char *const *command, const 
         close(ours);
         for (int fd = 0; streams && fd <= STDERR_FILENO; fd++)
             dup2(streams[fd], fd);
+        for (; variables && *variables; variables++)
+            if (putenv(*variables) != 0)
+                _exit(127);
         run_child(theirs, command);
     }
     signal(SIGCHLD, SIG_DFL); /* if it were left ignored, the child's status would be thrown away */

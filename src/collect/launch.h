@@ -13,9 +13,11 @@ struct launch {
 
 /*
  * Forks a child that waits. Call this before changing signals or limits, and before there are threads. `streams` is
- * NULL, or has the three descriptors that are to be its standard ones.
+ * NULL, or has the three descriptors that are to be its standard ones. `variables` is NULL, or has
+ * "NAME=VALUE" for its environment, up to a NULL.
  */
-MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams);
+MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams,
+                                        char *const *variables);
 
 /* Lets the child exec. If it cannot, the error's code is that of execvp(). */
 MUST_CHECK struct error *launch_release(struct launch *launch);

@@ -8,6 +8,7 @@ sources += files(
   'heap_channel.c',
   'heap_reader.c',
   'heap_record.c',
+  'hook_file.c',
   'kernel_names.c',
   'launch.c',
   'perf_event.c',
