@@ -8,12 +8,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 
 /* A recorder that has read nothing for this long may be waiting for the very program that waits for it. */
 #define STUCK_NS (10 * SECOND_NS)
+
+#define BELL_NICENESS (-10) /* as the thread that it wakes, where that is allowed */
 
 _Static_assert(CHANNEL_RECORDER_DIED == FUTEX_OWNER_DIED, "the kernel sets it");
 
@@ -46,6 +49,8 @@ static void *answer(void *context)
     struct channel_control *control = bell->control;
     uint32_t answered = __atomic_load_n(&control->bell, __ATOMIC_ACQUIRE);
     hold_until_death(bell);
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, BELL_NICENESS);
     sem_post(&bell->started);
     while (!bell->stopping) {
         /* The time limit is for a program that undoes the ring which asks this thread to stop. */

@@ -2,17 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "process/proc.h"
+#include "collect/exposed_file.h"
 
 struct heap_channel {
     int fd;
     struct channel_memory *memory;
-    char path[PROC_PATH_BYTES + 16];
+    struct exposed_file file;
 };
 
 static struct error *create_memory(struct heap_channel *channel)
@@ -29,12 +28,14 @@ static struct error *create_memory(struct heap_channel *channel)
     return NULL;
 }
 
-static void describe_namespace(struct channel_control *control, const char *own_folder)
+static void describe_namespace(struct channel_control *control)
 {
+    char folder[PROC_PATH_BYTES];
     struct stat status;
     if (stat("/proc/self/ns/pid", &status) == 0)
         control->pid_namespace = status.st_ino;
-    if (strtol(own_folder + strlen("/proc/"), NULL, 10) == getpid() && stat(own_folder, &status) == 0)
+    if (proc_folder((uint32_t)getpid(), folder) && strtol(folder + strlen("/proc/"), NULL, 10) == getpid() &&
+        stat(folder, &status) == 0)
         control->proc_device = status.st_dev;
 }
 
@@ -43,17 +44,15 @@ struct error *heap_channel_create(struct heap_channel **ret)
     CLEANUP(heap_channel_destroy_pointer) struct heap_channel *channel = calloc(1, sizeof(*channel));
     TRY_ALLOC(channel);
     TRY(create_memory(channel));
-    char folder[PROC_PATH_BYTES];
-    if (!proc_folder((uint32_t)getpid(), folder))
-        return error_new("recording allocations needs /proc");
-    describe_namespace(&channel->memory->control, folder);
-    snprintf(channel->path, sizeof(channel->path), "%s/fd/%d", folder, channel->fd);
+    TRY(exposed_file_init(&channel->file, channel->fd));
+    describe_namespace(&channel->memory->control);
     *ret = TAKE(channel);
     return NULL;
 }
 
 void heap_channel_destroy(struct heap_channel *channel)
 {
+    exposed_file_deinit(&channel->file);
     if (channel->memory)
         munmap(channel->memory, sizeof(*channel->memory));
     close_descriptor(&channel->fd);
@@ -62,7 +61,7 @@ void heap_channel_destroy(struct heap_channel *channel)
 
 const char *heap_channel_path(const struct heap_channel *channel)
 {
-    return channel->path;
+    return channel->file.path;
 }
 
 struct channel_memory *heap_channel_memory(const struct heap_channel *channel)

@@ -4,7 +4,7 @@
 #include "collect/heap_bell.h"
 #include "collect/heap_record.h"
 
-#define RELEASE_BYTES (128 * KIB)
+#define RELEASE_BYTES (256 * KIB)
 #define RECLAIM_INTERVAL_NS (100 * MILLISECOND_NS)
 
 struct lane {

@@ -3,6 +3,7 @@ sources += files(
   'bpf_record.c',
   'bpf_sampler.c',
   'collector.c',
+  'exposed_file.c',
   'file_name.c',
   'heap_bell.c',
   'heap_channel.c',

@@ -86,13 +86,14 @@ bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, 
 {
     const struct channel_control *control = &memory->control;
     uint64_t holder = (uint64_t)reporter->pid << 32 | reporter->tid;
-    size_t most_used = limit - bytes;
     bool has_given_up = __atomic_load_n(&patience.has_given_up, __ATOMIC_RELAXED);
-    if (!control->interval_bytes && !has_given_up &&
-        (try_lanes(memory, holder, most_used, true, ret) == ATTEMPT_TAKEN ||
-         await_lane(memory, holder, most_used, ret)))
-        return true;
-    if (try_lanes(memory, holder, most_used, false, ret) != ATTEMPT_TAKEN)
+    if (!control->interval_bytes && !has_given_up) {
+        size_t most_used = LANE_BYTES - bytes; /* a writer that can wait needs no reserve */
+        if (try_lanes(memory, holder, most_used, true, ret) == ATTEMPT_TAKEN ||
+            await_lane(memory, holder, most_used, ret))
+            return true;
+    }
+    if (try_lanes(memory, holder, limit - bytes, false, ret) != ATTEMPT_TAKEN)
         return false;
     if (has_given_up &&
         __atomic_load_n(&control->answers, __ATOMIC_RELAXED) != __atomic_load_n(&patience.answers, __ATOMIC_RELAXED))

@@ -15,7 +15,7 @@ enum {
     DESCRIPTOR_REACH_BYTES = 16 << 10,
 };
 
-extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern void *__libc_stack_end;
 
 static struct stack_range first_stack;
 

@@ -57,7 +57,7 @@ ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t
             return false;
         memory->other_page = address / COPY_PAGE_BYTES;
     }
-    *ret = *(const uint64_t *)address;
+    *ret = read_frame_word(address);
     return true;
 }
 
@@ -149,11 +149,11 @@ static void walk_plain_frames(struct walk *walk)
         return;
     for (; count < MAX_USER_FRAMES; count++) {
         const struct recent_rule *recent = recent_of(walk->recent, state.frame);
-        uint64_t cfa = state.sp + (uint32_t)recent->rule.offset, caller;
+        uint64_t cfa = state.sp + (uint32_t)recent->rule.offset;
         if (recent->frame != state.frame || recent->table_version != version || !recent->is_plain || cfa > high ||
-            cfa < state.sp + sizeof(caller))
+            cfa < state.sp + sizeof(uint64_t))
             break;
-        memcpy(&caller, (const void *)(cfa + (uint64_t)RETURN_ADDRESS_AT), sizeof(caller));
+        uint64_t caller = read_frame_word(cfa + (uint64_t)RETURN_ADDRESS_AT);
         if ((int64_t)caller <= 0)
             break;
         if (recent->rule.fp_at != RULE_UNCHANGED)

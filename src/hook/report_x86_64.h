@@ -22,7 +22,14 @@ ABI_INLINE void capture_registers(uint64_t registers[REGISTER_COUNT])
                      : "rax");
 }
 
-/* Not memcpy(), for which the program may have a sanitizer that objects to reading across frames. */
+/* These two read across frames, which C does not allow, and a sanitizer's memcpy() in the program would object to. */
+ABI_INLINE uint64_t read_frame_word(uint64_t address)
+{
+    uint64_t word;
+    __asm__ volatile("mov (%1), %0" : "=r"(word) : "r"(address));
+    return word;
+}
+
 ABI_INLINE void copy_frames(void *into, uint64_t address, uint64_t size)
 {
     __asm__ volatile("rep movsb" : "+D"(into), "+S"(address), "+c"(size) : : "memory");

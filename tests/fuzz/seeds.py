@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -190,5 +191,21 @@ def otlp(_folder: Path) -> Iterator[bytes]:
     yield host_profile()
 
 
+def heap_channel(_folder: Path) -> Iterator[bytes]:
+    code = 0xC0DE << 48
+
+    def record(kind: int, rest: bytes = b"") -> bytes:
+        return struct.pack("<3Q3IB3x", 5, 4096, 64, 1, 1, 40 + len(rest), kind) + rest
+
+    def stack(outcome: int, copied: bool) -> bytes:
+        return struct.pack("<4QI3Bx3Q", code + 40, 1, 0, 7, 3, outcome, 0, copied, code + 20, code + 40, code + 900)
+
+    registers = [4096] * 16 + [code + 20]
+    handoff = struct.pack("<17Q2I4Q", *registers, 0x1FFFF, 0, 4096, 256, 0, 0) + struct.pack("<32Q", *[code + 40] * 32)
+    lane = record(1, stack(0, False)) + record(2) + record(1, stack(1, True) + handoff)
+    yield from (lane, SEPARATOR.join([lane, record(2), bytes(range(64))]))
+
+
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
+TARGETS |= {"heap_channel": heap_channel}

@@ -4,5 +4,6 @@ unit_tests += {
   'probe': {'sources': files('test_probe.c')},
   'switches': {'sources': files('test_switches.c')},
   'tallies': {'sources': files('test_tallies.c')},
+  'heap_channel': {'sources': files('test_heap_channel.c') + report_sources},
   'rings': {'sources': files('test_rings.c')},
 }

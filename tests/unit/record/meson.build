@@ -1,5 +1,6 @@
 unit_tests += {
   'resolver': {'sources': files('test_resolver.c')},
+  'hook_stacks': {'sources': files('test_hook_stacks.c') + report_sources},
   'history': {'sources': files('test_history.c')},
   'ledger': {'sources': files('test_ledger.c')},
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
