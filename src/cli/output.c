@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "format/perf_data/perf_data.h"
 #include "profile/reader.h"
 #include "record/output_file.h"
 
@@ -38,7 +39,8 @@ static bool holds_recording(const char *path)
     char start[64];
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, start, sizeof(start));
-    return length > 0 && profile_detect((struct text){start, (size_t)length});
+    struct text text = {start, length > 0 ? (size_t)length : 0};
+    return text.length && (profile_detect(text) || perf_data_format.detect(text));
 }
 
 struct error *output_open(struct output *output, const char *path, bool native)

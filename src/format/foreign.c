@@ -21,7 +21,7 @@ static const struct {
     {"^desc: .*\\ncmd: .*\\ntime_unit: ", "a massif profile"},
     {"^\\xfflprofi\\x81|^\\x81rforpl\\xff", "an LLVM instrumentation profile"},
     /* Binary, or a function's "name:total:head" and then a line's " offset: count". */
-    {"^[\\x80-\\xff][\\xe4\\xe5]\\xd0\\xb1\\xf4\\xc9\\x94\\xa8\\x53|^\\S.*:\\d+:\\d+\\r?\\n \\d+(\\.\\d+)?: ",
+    {"^[\\x80-\\xff][\\xe4\\xe5]\\xd0\\xb1\\xf4\\xc9\\x94\\xa8\\x53|(?m)^\\S.*:\\d+:\\d+\\r?\\n \\d+(\\.\\d+)?: ",
      "an LLVM sample profile"},
     {"(?s)^.{257}ustar(\\x00|  \\x00)", "a tar archive"},
     {"(?s)^\\s*\\[\\s*\\{.*\"ph\"\\s*:", "Trace Event JSON"},

@@ -128,6 +128,8 @@ def test_text_does_not_replace_a_recording(dwell, tmp_path, command):
     before = (tmp_path / "profile.dwell").read_bytes()
     assert "would overwrite a recording" in dwell(*command.split(), "-o", "profile.dwell", status=2).stderr
     assert (tmp_path / "profile.dwell").read_bytes() == before
+    (tmp_path / "perf.data").write_bytes(b"PERFILE2" + bytes(96))
+    assert "would overwrite a recording" in dwell(*command.split(), "-o", "perf.data", status=2).stderr
 
 
 def test_an_export_sets_aside_a_recording_under_another_name(dwell, tmp_path):

@@ -81,18 +81,10 @@ TEST(info_and_odd_weights_read_back)
     add_random_samples(profile, &seed, ARRAY_SIZE(weights));
     for (size_t i = 0; i < ARRAY_SIZE(weights); i++)
         profile->samples.items[i].weight = weights[i];
-    profile->info = (struct profile_info){COLLECTOR_PERF,
-                                          .has_times = true,
-                                          .has_gaps = true,
-                                          .user_only = true,
-                                          .has_syscalls = true,
-                                          999,
-                                          UINT64_MAX,
-                                          7,
-                                          1,
-                                          2,
-                                          3,
-                                          {4, 5, 6, 7, 8}};
+    profile->info = (struct profile_info){
+        COLLECTOR_PERF,      .has_times = true,           .has_gaps = true, .user_only = true, .has_syscalls = true,
+        .frequency_hz = 999, .start_unix_ns = UINT64_MAX, .duration_ns = 7, .target = 1,       .kernel_release = 2,
+        .architecture = 3,   .counters = {4, 5, 6, 7, 8}};
 
     WARNINGS warnings = {0};
     size_t size;
