@@ -103,7 +103,11 @@ static struct error *xz_step(struct decompressor *decompressor, struct step *ste
 
 static struct error *check_expansion(const struct stream *stream)
 {
-    if (stream->produced_bytes <= DECOMPRESS_ALLOWANCE_BYTES + DECOMPRESS_MAX_RATIO * stream_offset(stream->upstream))
+    /* Against the file itself, or two layers would multiply the limit. */
+    const struct stream *file = stream;
+    while (file->upstream)
+        file = file->upstream;
+    if (stream->produced_bytes <= DECOMPRESS_ALLOWANCE_BYTES + DECOMPRESS_MAX_RATIO * stream_offset(file))
         return NULL;
     return error_new("expands to more than %d times its size; if you trust it, decompress it first",
                      DECOMPRESS_MAX_RATIO);

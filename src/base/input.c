@@ -81,6 +81,7 @@ struct error *input_create(const char *path, struct warnings *warnings, struct i
 
     TRY(open_file(path, &input->stream));
     TRY(decompress_if_needed(&input->stream));
+    TRY(decompress_if_needed(&input->stream)); /* a pprof file is gzip already, before anyone compresses it */
     TRY(utf16_convert_if_needed(&input->stream));
     TRY(stream_fill(input->stream, INPUT_PEEK_BYTES + strlen(UTF8_BYTE_ORDER_MARK)));
     if (!stream_pending(input->stream).length && input_damage(input))

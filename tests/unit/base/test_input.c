@@ -218,6 +218,9 @@ TEST(lines_and_expansion_have_limits)
     for (size_t size = 0; size < 2 * DECOMPRESS_ALLOWANCE_BYTES; size += line.length)
         buffer_append(&bomb, frame.bytes, frame.length);
     assert_error(read_lines(buffer_text(&bomb), NULL), "expands to more than 500 times its size");
+    buffer_clear(&frame);
+    append_gzip(&frame, buffer_text(&bomb));
+    assert_error(read_lines(buffer_text(&frame), NULL), "expands to more than 500 times its size");
 }
 
 TEST(warnings_name_the_file_and_line)
