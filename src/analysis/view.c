@@ -80,6 +80,29 @@ static struct error *builder_init(struct builder *builder, const struct profile 
     return filter_init(&builder->filter, &builder->frames);
 }
 
+static struct error *narrow_heap(struct view *view)
+{
+    if (!view->selection.by_time || !view->profile->info.has_blocks)
+        return NULL;
+    TRY(heap_window_init(&view->window, view->profile, view->range));
+    view->profile = &view->window.profile;
+    return NULL;
+}
+
+static struct error *select_blocks(struct builder *builder)
+{
+    struct view *view = builder->view;
+    if (!view->profile->info.has_blocks || !metric_is_of_heap(view->metric))
+        return NULL;
+    TRY(narrow_heap(view));
+    TRY_ALLOC(view->selected_blocks = calloc(view->profile->blocks.count + 1, sizeof(bool)));
+    for (size_t row = 0; row < view->profile->blocks.count; row++) {
+        const struct profile_block *block = &view->profile->blocks.items[row];
+        view->selected_blocks[row] = builder->filter.stacks[block->stack] && builder->filter.threads[block->thread];
+    }
+    return NULL;
+}
+
 static bool has_metric(const struct builder *builder, const struct profile_sample *sample)
 {
     return sample->metric == builder->metric || (builder->is_wall && sample->flags & SAMPLE_IN_WALL);
@@ -220,6 +243,7 @@ struct error *view_create(const struct profile *profile, const struct selection 
     CLEANUP(builder_deinit) struct builder builder = {0};
     TRY(builder_init(&builder, profile, selection));
     TRY(stack_table_init(&builder.stacks));
+    TRY(select_blocks(&builder));
     TRY(add_samples(&builder));
     builder.view->stacks.count = builder.view->stacks.capacity = builder.stacks.stacks.count;
     builder.view->stacks.items = TAKE(builder.stacks.stacks.items);
@@ -235,6 +259,8 @@ void view_destroy(struct view *view)
     vector_deinit(&view->stacks);
     free(view->selected);
     free(view->sample_stacks);
+    free(view->selected_blocks);
+    heap_window_deinit(&view->window);
     free(view->first_frames);
     free(view->location_frames);
     if (view->names)
@@ -246,6 +272,9 @@ struct error *selection_copy(const struct profile *profile, const struct selecti
 {
     CLEANUP(builder_deinit) struct builder builder = {0};
     TRY(builder_init(&builder, profile, selection));
+    bool has_blocks = profile->info.has_blocks && (!selection->metric || metric_is_of_heap(builder.view->metric));
+    TRY(has_blocks ? narrow_heap(builder.view) : NULL);
+    profile = builder.view->profile;
     AUTO_FREE bool *kept = calloc(profile->samples.count + 1, sizeof(bool));
     TRY_ALLOC(kept);
     for (size_t row = 0; row < profile->samples.count; row++) {
@@ -255,6 +284,9 @@ struct error *selection_copy(const struct profile *profile, const struct selecti
     struct profile_part part = {
         .samples = kept,
         .tally_threads = builder.filter.threads,
+        .block_stacks = builder.filter.stacks,
+        .without_blocks = !has_blocks,
+        .heap_metric = has_blocks && selection->metric ? builder.view->metric : NULL,
         .range = selection->by_time ? &builder.view->range : NULL,
         .without_kernel = selection->user,
         .without_inlined = selection->no_inline,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "object/demangle.h"
-#include "profile/profile.h"
+#include "profile/heap.h"
 
 /* What to keep and how to shape it. A zeroed selection keeps all of the default metric. */
 struct selection {
@@ -55,9 +55,9 @@ struct view_stack {
 
 /* Refers to its profile, which must outlive it. */
 struct view {
-    const struct profile *profile;
-    struct selection selection; /* whose strings must outlive the view too */
-    const char *metric;         /* its name */
+    const struct profile *profile; /* or `window`, for a metric of memory in a range of time */
+    struct selection selection;    /* whose strings must outlive the view too */
+    const char *metric;            /* its name */
     enum metric_unit unit;
     uint64_t samples, truncated_samples;
     uint64_t stackless_samples;       /* inside exec or exit, or unseen waits, so neither complete nor truncated */
@@ -75,6 +75,9 @@ struct view {
     size_t *first_frames; /* these two are for view_location_frames() */
     uint32_t *location_frames;
     struct profile *names; /* owns the frames' names */
+    struct heap_window window;
+    bool *selected_blocks; /* for each of the profile's blocks, whether its stack and thread pass; NULL for other
+                              metrics */
 };
 
 enum {

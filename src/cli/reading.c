@@ -7,6 +7,7 @@
 #include "base/input.h"
 #include "cli/options.h"
 #include "format/format.h"
+#include "profile/heap.h"
 #include "profile/merge.h"
 #include "profile/reconcile.h"
 #include "record/fetching.h"
@@ -207,6 +208,7 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
     if (path_count > 1)
         TRY(merge_files(profile, path_count - 1, paths + 1, settings, &sources));
     TRY(settle_metric(settings, profile, &sources));
+    TRY(path_count > 1 ? heap_join(profile) : NULL);
     TRY(complete_names(settings, profile));
     if (settings->selection.lines)
         note_missing_lines(profile);

@@ -12,11 +12,10 @@
 #define METRIC_PEAK "peak"               /* bytes held when their sum was at its highest */
 
 enum block_fate {
-    FATE_HELD = 0,  /* it was still there at the end */
-    FATE_FREED = 1, /* by the program, or by an exec */
-    FATE_ORPHANED =
-        2,            /* its process exited without freeing it: it counts as live, though it is in no heap after that */
-    FATE_UNKNOWN = 3, /* word of its freeing may have been lost, so it does not count as live */
+    FATE_HELD = 0,     /* it was still there at the end */
+    FATE_FREED = 1,    /* by the program, or by an exec */
+    FATE_ORPHANED = 2, /* its process exited with it: it counts as live, though it is in no heap after that */
+    FATE_UNKNOWN = 3,  /* word of its freeing may have been lost, so it does not count as live */
 };
 
 enum block_flag {
@@ -30,15 +29,20 @@ enum block_flag {
  * thread and stack that had about its size and lifetime. The row then has their means, and the time of the first.
  */
 struct profile_block {
-    uint64_t id;          /* tells it apart within its recording, through all periods of a loop; 0 for a shared row */
+    uint64_t id;          /* with its pid and size, tells it apart through all periods of a loop; 0 for a shared row */
     int64_t time_ns;      /* since the recording began; negative only if it began earlier */
     uint64_t lifetime_ns; /* until its fate, or the end */
     uint64_t size_bytes;
-    double bytes, count; /* what it stands for */
+    double bytes, count; /* what it stands for; `bytes` is whole */
     uint32_t samples;    /* how many share the row */
     uint32_t stack, thread;
     uint8_t fate, flags;
 };
+
+static inline int64_t block_end_ns(const struct profile_block *block)
+{
+    return (int64_t)((uint64_t)block->time_ns + block->lifetime_ns);
+}
 
 /* The variance of `bytes` as an estimate. Those of blocks add up, and it is 0 for one that was sure to be sampled. */
 static inline double block_variance(const struct profile_block *block)
@@ -50,6 +54,12 @@ static inline bool block_is_live(const struct profile_block *block)
 {
     return block->fate == FATE_HELD || block->fate == FATE_ORPHANED;
 }
+
+/* Only on the way to a file: what became of a block that was written as FATE_HELD, with a lifetime of 0. */
+struct profile_fate {
+    uint64_t id, time_ns;
+    uint8_t fate;
+};
 
 /* A process's resident memory at one moment. */
 struct profile_footprint {

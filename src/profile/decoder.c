@@ -3,7 +3,12 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "profile/heap.h"
+#include "profile/revision.h"
 #include "profile/section.h"
+
+#define MAX_BLOCK_VALUE (UINT64_C(1) << 62) /* of times and sizes, so that two add up without overflow */
 
 static struct error *start_tables(struct decoder *decoder)
 {
@@ -36,6 +41,7 @@ void decoder_deinit(struct decoder *decoder)
     vector_deinit(&decoder->subjects.rows);
     vector_deinit(&decoder->symbols);
     joiner_deinit(&decoder->joiner);
+    index_deinit(&decoder->open_blocks);
 }
 
 /* Like a cursor, these two give 0 for a bad value and remember it. The whole profile is then refused. */
@@ -188,6 +194,9 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .has_syscalls = values[INFO_FLAGS] & INFO_FLAG_HAS_SYSCALLS,
         .marks_all_cuts = values[INFO_FLAGS] & INFO_FLAG_MARKS_ALL_CUTS,
         .has_gaps = values[INFO_FLAGS] & INFO_FLAG_HAS_GAPS,
+        .has_blocks = values[INFO_FLAGS] & INFO_FLAG_HAS_BLOCKS,
+        .peak_is_marked = values[INFO_FLAGS] & INFO_FLAG_PEAK_IS_MARKED,
+        .alloc_interval_bytes = values[INFO_ALLOC_INTERVAL],
         .frequency_hz = to_u32(decoder, values[INFO_FREQUENCY]),
         .start_unix_ns = values[INFO_START],
         .duration_ns = values[INFO_DURATION],
@@ -228,7 +237,7 @@ static struct profile_sample to_sample(struct decoder *decoder, const uint64_t *
         .stack = look_up(decoder, &decoder->stacks, values[SAMPLE_STACK]),
         .thread = look_up(decoder, &decoder->threads, values[SAMPLE_THREAD]),
         .metric = (uint16_t)look_up(decoder, &decoder->metrics, values[SAMPLE_METRIC]),
-        .flags = (uint16_t)values[SAMPLE_FLAGS],
+        .flags = (uint16_t)(values[SAMPLE_FLAGS] & ~(uint64_t)SAMPLE_OF_BLOCKS),
     };
     if (values[SAMPLE_WEIGHT_BITS])
         memcpy(&sample.weight, &values[SAMPLE_WEIGHT_BITS], sizeof(sample.weight));
@@ -275,6 +284,87 @@ static struct error *decode_tally(struct decoder *decoder, const uint64_t *value
     return profile_add_tally(decoder->profile, tally);
 }
 
+static uint8_t to_fate(uint64_t value)
+{
+    return (uint8_t)MIN(value, (uint64_t)FATE_UNKNOWN);
+}
+
+static bool is_open(const struct profile_block *block)
+{
+    return block->id && block->fate == FATE_HELD && !block->lifetime_ns;
+}
+
+static double to_calls(struct decoder *decoder, const struct profile_block *block, uint64_t value)
+{
+    double count = block->samples;
+    if (value == CALLS_BY_SIZE)
+        count = block->size_bytes ? block->bytes / (double)block->size_bytes : 0;
+    else if (value != CALLS_AS_SAMPLES)
+        memcpy(&count, &value, sizeof(count));
+    decoder->bad_value |= !(count >= 1 && count <= 0x1p64);
+    return count;
+}
+
+static struct profile_block *find_block(struct decoder *decoder, uint64_t id)
+{
+    struct index_probe probe = index_probe(&decoder->open_blocks, hash_pair(id, 0));
+    for (uint32_t row; index_next(&decoder->open_blocks, &probe, &row);) {
+        if (decoder->profile->blocks.items[row].id == id)
+            return &decoder->profile->blocks.items[row];
+    }
+    return NULL;
+}
+
+static struct error *decode_block(struct decoder *decoder, const uint64_t *values)
+{
+    uint64_t bytes = values[BLOCK_BYTES] ? values[BLOCK_BYTES] - 1 : values[BLOCK_SIZE];
+    struct profile_block block = {
+        .id = values[BLOCK_SHARERS] ? 0 : values[BLOCK_ID] + values[BLOCK_TIME],
+        .time_ns = (int64_t)values[BLOCK_TIME],
+        .lifetime_ns = at_most(decoder, values[BLOCK_LIFETIME], MAX_BLOCK_VALUE - 1),
+        .size_bytes = at_most(decoder, values[BLOCK_SIZE], MAX_BLOCK_VALUE),
+        .bytes = (double)at_most(decoder, bytes, MAX_BLOCK_VALUE),
+        .samples = MAX(to_u32(decoder, values[BLOCK_SHARERS]), 1U),
+        .stack = look_up(decoder, &decoder->stacks, values[BLOCK_STACK]),
+        .thread = look_up(decoder, &decoder->threads, values[BLOCK_THREAD]),
+        .fate = to_fate(values[BLOCK_FATE]),
+        .flags = (uint8_t)values[BLOCK_FLAGS],
+    };
+    block.count = to_calls(decoder, &block, values[BLOCK_CALLS]);
+    decoder->bad_value |= values[BLOCK_TIME] + MAX_BLOCK_VALUE >= 2 * MAX_BLOCK_VALUE;
+    decoder->bad_value |= is_open(&block) && find_block(decoder, block.id);
+    TRY_ALLOC(VECTOR_PUSH(&decoder->profile->blocks, block));
+    if (is_open(&block))
+        TRY_ALLOC(index_add(&decoder->open_blocks, hash_pair(block.id, 0), decoder->profile->blocks.count - 1));
+    return NULL;
+}
+
+static void end_block(struct profile_block *block, uint64_t time_ns)
+{
+    block->lifetime_ns = (uint64_t)MIN(MAX((int64_t)time_ns - block->time_ns, 1), (int64_t)MAX_BLOCK_VALUE - 1);
+}
+
+static struct error *decode_fate(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_block *block = find_block(decoder, values[FATE_ID]);
+    if (!block || !is_open(block))
+        return NULL;
+    end_block(block, at_most(decoder, values[FATE_TIME], MAX_BLOCK_VALUE - 1));
+    block->fate = to_fate(values[FATE_KIND]);
+    return NULL;
+}
+
+static struct error *decode_footprint(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_footprint footprint = {
+        .time_ns = at_most(decoder, values[FOOTPRINT_TIME], UINT64_MAX / MICROSECOND_NS) * MICROSECOND_NS,
+        .resident_bytes = at_most(decoder, values[FOOTPRINT_KIB], MAX_BLOCK_VALUE / KIB) * KIB,
+        .pid = to_u32(decoder, values[FOOTPRINT_PID]),
+    };
+    TRY_ALLOC(VECTOR_PUSH(&decoder->profile->footprints, footprint));
+    return NULL;
+}
+
 static struct error *decode_end(struct decoder *decoder, const uint64_t *values)
 {
     decoder->profile->info.complete = !(values[END_FLAGS] & END_FLAG_PARTIAL);
@@ -302,6 +392,9 @@ static const struct {
     [SECTION_WAITS] = {"waits", decode_wait},
     [SECTION_TALLIES] = {"tallies", decode_tally},
     [SECTION_LABELS] = {"labels", decode_label},
+    [SECTION_BLOCKS] = {"blocks", decode_block},
+    [SECTION_FATES] = {"fates", decode_fate},
+    [SECTION_FOOTPRINTS] = {"footprints", decode_footprint},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)
@@ -332,4 +425,20 @@ struct error *decoder_add_payload(struct decoder *decoder, struct cursor payload
         TRY(decode_section(decoder, &section));
     }
     return NULL;
+}
+
+struct error *decoder_finish(struct decoder *decoder)
+{
+    struct profile *profile = decoder->profile;
+    int64_t end_ns = (int64_t)MIN(profile->info.duration_ns, MAX_BLOCK_VALUE - 1);
+    VECTOR_EACH(block, &profile->blocks)
+        end_ns = is_open(block) ? MAX(end_ns, MIN(block->time_ns + 1, (int64_t)MAX_BLOCK_VALUE - 1)) : end_ns;
+    VECTOR_EACH(block, &profile->blocks) {
+        if (is_open(block))
+            end_block(block, (uint64_t)end_ns);
+    }
+    profile->info.has_blocks |= profile->blocks.count > 0;
+    index_deinit(&decoder->open_blocks);
+    TRY(heap_derive(profile));
+    return profile_apply_revisions(profile);
 }

@@ -13,6 +13,7 @@ struct decoder {
     struct profile *profile;
     struct row_map strings, binaries, locations, stacks, threads, labels, metrics, subjects;
     struct joiner joiner;                  /* outlasts a restart */
+    struct index open_blocks;              /* likewise: by id, those whose fate was still to come */
     VECTOR(struct profile_symbol) symbols; /* the file's */
     size_t next_symbol;                    /* the first that no location has taken */
     bool bad_value;                        /* a value of the current row is out of range */
@@ -23,3 +24,6 @@ MUST_CHECK struct error *decoder_init(struct decoder *decoder, struct profile *p
 void decoder_deinit(struct decoder *decoder);
 
 MUST_CHECK struct error *decoder_add_payload(struct decoder *decoder, struct cursor payload);
+
+/* After the last payload: applies revisions, ends the blocks that are still held, and derives their samples. */
+MUST_CHECK struct error *decoder_finish(struct decoder *decoder);

@@ -1,5 +1,8 @@
 #include "profile/merge.h"
 
+#include "base/map.h"
+#include "profile/heap.h"
+
 #define NOT_COPIED UINT32_MAX
 
 struct copier {
@@ -124,12 +127,21 @@ static struct error *copy_subject(struct copier *copier, uint32_t *row)
     return NULL;
 }
 
+/* A metric of memory is kept even without samples: that nothing is live is worth knowing. */
+static bool is_derived(const struct copier *copier, size_t metric)
+{
+    const struct profile_part *part = copier->part;
+    const char *name = profile_string(copier->from, copier->from->metrics.items[metric].name);
+    return copier->from->info.has_blocks && !part->without_blocks && metric_is_of_heap(name) &&
+           (!part->heap_metric || strcmp(name, part->heap_metric) == 0);
+}
+
 /* In their own order, which keeps the default first. */
 static struct error *copy_metrics(struct copier *copier)
 {
     const struct profile *from = copier->from;
     size_t wall = profile_find_metric(from, METRIC_WALL);
-    bool any_used = false;
+    bool any_used = copier->part->heap_metric;
     for (size_t i = 0; copier->part->samples && i < from->samples.count; i++) {
         if (copier->part->samples[i]) {
             copier->metrics[from->samples.items[i].metric] = 0;
@@ -139,7 +151,7 @@ static struct error *copy_metrics(struct copier *copier)
         }
     }
     for (size_t row = 0; row < from->metrics.count; row++) {
-        if (any_used && copier->metrics[row] == NOT_COPIED)
+        if (any_used && copier->metrics[row] == NOT_COPIED && !is_derived(copier, row))
             continue;
         struct profile_metric metric = from->metrics.items[row];
         TRY(copy_string(copier, &metric.name));
@@ -184,6 +196,42 @@ static struct error *copy_tally(struct copier *copier, struct profile_tally tall
     return profile_add_tally(copier->into, tally);
 }
 
+static struct error *copy_block(struct copier *copier, struct profile_block block, uint64_t later_by_ns)
+{
+    const struct profile_part *part = copier->part;
+    if ((part->tally_threads && !part->tally_threads[block.thread]) ||
+        (part->block_stacks && !part->block_stacks[block.stack]))
+        return NULL;
+    TRY(copy_stack(copier, &block.stack));
+    TRY(copy_thread(copier, &block.thread));
+    block.time_ns = (int64_t)((uint64_t)block.time_ns + later_by_ns);
+    TRY_ALLOC(VECTOR_PUSH(&copier->into->blocks, block));
+    return NULL;
+}
+
+/* Leaves out a process only if it has threads, and none of them is wanted. */
+static struct error *copy_footprints(struct copier *copier, uint64_t later_by_ns)
+{
+    const struct profile *from = copier->from;
+    const struct profile_part *part = copier->part;
+    CLEANUP(map_deinit) struct map wanted = {0};
+    for (size_t row = 0; part->tally_threads && from->footprints.count && row < from->threads.count; row++) {
+        uint32_t pid = from->threads.items[row].pid;
+        if (part->tally_threads[row] || !map_get(&wanted, pid))
+            TRY_ALLOC(map_put(&wanted, pid, (void *)&part->tally_threads[row]));
+    }
+    struct time_range range = part->range ? *part->range : ALL_TIME;
+    VECTOR_EACH(footprint, &from->footprints) {
+        const bool *is_wanted = map_get(&wanted, footprint->pid);
+        if ((is_wanted && !*is_wanted) || footprint->time_ns < range.from_ns || footprint->time_ns >= range.until_ns)
+            continue;
+        struct profile_footprint copy = *footprint;
+        copy.time_ns += later_by_ns;
+        TRY_ALLOC(VECTOR_PUSH(&copier->into->footprints, copy));
+    }
+    return NULL;
+}
+
 static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
 {
     const struct profile *from = copier->from;
@@ -202,7 +250,11 @@ static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
     }
     VECTOR_EACH(tally, &from->tallies)
         TRY(copy_tally(copier, *tally));
-    return NULL;
+    if (copier->part->without_blocks)
+        return NULL;
+    VECTOR_EACH(block, &from->blocks)
+        TRY(copy_block(copier, *block, later_by_ns));
+    return copy_footprints(copier, later_by_ns);
 }
 
 /* `from`'s info, with strings of `into`. */
@@ -221,6 +273,7 @@ struct error *profile_copy(const struct profile *from, const struct profile_part
     CLEANUP(copier_deinit) struct copier copier = {.into = profile, .from = from, .part = part};
     TRY(copy_info(&copier, &profile->info));
     profile->info.has_syscalls &= !part->without_tallies;
+    profile->info.has_blocks &= !part->without_blocks;
     TRY(copy_part(&copier, 0));
     *ret = TAKE(profile);
     return NULL;
@@ -255,6 +308,8 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
     info->has_gaps |= other->has_gaps;
     info->has_waits |= other->has_waits;
     info->has_syscalls |= other->has_syscalls;
+    info->has_blocks |= other->has_blocks;
+    info->alloc_interval_bytes = MAX(info->alloc_interval_bytes, other->alloc_interval_bytes);
     if (info->collector != other->collector)
         info->collector = COLLECTOR_IMPORT;
     if (info->frequency_hz != other->frequency_hz)
@@ -281,15 +336,23 @@ struct error *merge_add(struct merge *merge, const struct profile *from)
 
 void merge_finish(struct merge *merge)
 {
-    for (size_t i = 0; merge->owed_ns && i < merge->profile->samples.count; i++)
-        merge->profile->samples.items[i].time_ns += merge->owed_ns;
+    if (!merge->owed_ns)
+        return;
+    VECTOR_EACH(sample, &merge->profile->samples)
+        sample->time_ns += merge->owed_ns;
+    VECTOR_EACH(block, &merge->profile->blocks)
+        block->time_ns = (int64_t)((uint64_t)block->time_ns + merge->owed_ns);
+    VECTOR_EACH(footprint, &merge->profile->footprints)
+        footprint->time_ns += merge->owed_ns;
     merge->owed_ns = 0;
 }
 
 struct error *profile_merge(struct profile *into, const struct profile *from)
 {
     CLEANUP(merge_finish) struct merge merge = {into};
-    return merge_add(&merge, from);
+    TRY(merge_add(&merge, from));
+    merge_finish(&merge);
+    return heap_join(into);
 }
 
 struct error *profile_append(struct profile *into, const struct profile *from, const struct profile_part *part,

@@ -1,4 +1,4 @@
-/* Copies samples and tallies from one profile into another, with the rows that they use and no others. */
+/* Copies samples, tallies and blocks from one profile into another, with the rows that they use and no others. */
 #pragma once
 
 #include "profile/joiner.h"
@@ -6,11 +6,13 @@
 /* Which part of a profile to copy. A zeroed part is all of it. */
 struct profile_part {
     const bool *samples;            /* for each sample, whether to copy it; or NULL */
-    const bool *tally_threads;      /* for each thread, whether to copy its tallies; or NULL */
-    const struct time_range *range; /* to which waits are clipped; or NULL */
+    const bool *tally_threads;      /* for each thread, whether to copy its tallies, blocks and footprints; or NULL */
+    const bool *block_stacks;       /* for each stack, whether to copy its blocks; or NULL */
+    const struct time_range *range; /* to which waits and footprints are clipped (for blocks, see heap.h); or NULL */
     bool keeps_owners;              /* a wait that is still going on keeps its owner, though `range` cuts its end */
-    bool without_kernel, without_inlined, without_tallies;
-    bool without_wall; /* the samples are too few to add up to METRIC_WALL, or to their threads' lifetimes */
+    bool without_kernel, without_inlined, without_tallies, without_blocks;
+    const char *heap_metric; /* the only one to be derived from the blocks; or NULL for all */
+    bool without_wall;       /* the samples are too few to add up to METRIC_WALL, or to their threads' lifetimes */
 };
 
 /* A new profile with `from`'s info. Its metrics are those that the part's samples use, or all if there are none. */
@@ -23,7 +25,10 @@ MUST_CHECK struct error *profile_copy(const struct profile *from, const struct p
  */
 MUST_CHECK struct error *profile_merge(struct profile *into, const struct profile *from);
 
-/* profile_merge() for many profiles, in linear time whatever their order. Times are wrong until merge_finish(). */
+/*
+ * profile_merge() for many profiles, in linear time whatever their order. Times are wrong until merge_finish(), and the
+ * metrics of memory until heap_join() after that.
+ */
 struct merge {
     struct profile *profile;
     uint64_t owed_ns; /* to the time of every sample, since the start has moved back */

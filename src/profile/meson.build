@@ -1,5 +1,8 @@
 sources += files(
   'decoder.c',
+  'heap.c',
+  'heap_join.c',
+  'heap_peak.c',
   'joiner.c',
   'labels.c',
   'merge.c',

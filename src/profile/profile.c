@@ -72,6 +72,7 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->waits);
     vector_deinit(&profile->tallies);
     vector_deinit(&profile->blocks);
+    vector_deinit(&profile->fates);
     vector_deinit(&profile->footprints);
     free(profile);
 }
@@ -318,6 +319,7 @@ struct error *profile_add_tally(struct profile *profile, struct profile_tally ta
 void profile_drop_samples(struct profile *profile)
 {
     profile->samples.count = profile->tallies.count = 0;
+    profile->blocks.count = profile->fates.count = profile->footprints.count = 0;
     profile->waits.count = 1;
     index_deinit(&profile->indexes->tallies);
 }

@@ -104,7 +104,8 @@ enum sample_flag {
      * its length and weight to that one, with its waker, owner and flags, so that a wait is always one sample.
      */
     SAMPLE_EXTENDS_WAIT = 1 << 3,
-    SAMPLE_DERIVED = 1 << 4, /* no sample of the imported file's own: a further value of one, or a wait between two */
+    SAMPLE_DERIVED = 1 << 4,   /* no sample of the imported file's own: a further value of one, or a wait between two */
+    SAMPLE_OF_BLOCKS = 1 << 5, /* made from the profile's blocks (heap.h), and never stored */
 };
 
 struct profile_sample {
@@ -113,7 +114,7 @@ struct profile_sample {
     uint32_t stack, thread;
     uint16_t metric, flags;
     uint32_t wait;    /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
-    uint64_t repeats; /* how many more of an imported file's samples it is the sum of; it then has no time or wait */
+    uint64_t repeats; /* how many more samples it sums; it then has no wait and, if imported, no time */
 };
 
 static inline uint64_t profile_sample_count(const struct profile_sample *sample)
@@ -151,6 +152,7 @@ struct profile_info {
     bool user_only;                /* time in the kernel was not sampled, for lack of privileges */
     bool has_waits, has_syscalls;  /* whether they were recorded, even if there were none */
     bool has_blocks;               /* likewise */
+    bool peak_is_marked;           /* blocks have BLOCK_AT_PEAK, which a part of them could not work out again */
     uint64_t alloc_interval_bytes; /* on average between samples; 0 for every call */
     uint32_t frequency_hz;
     uint64_t start_unix_ns, duration_ns;
@@ -179,6 +181,7 @@ struct profile {
     VECTOR(struct profile_wait) waits;
     VECTOR(struct profile_tally) tallies;
     VECTOR(struct profile_block) blocks;
+    VECTOR(struct profile_fate) fates;
     VECTOR(struct profile_footprint) footprints;
     struct profile_indexes *indexes; /* private to profile.c */
 };
@@ -221,7 +224,7 @@ MUST_CHECK struct error *profile_add_wait(struct profile *profile, struct profil
 /* Adds to the tally that has the same key, if there is one. */
 MUST_CHECK struct error *profile_add_tally(struct profile *profile, struct profile_tally tally);
 
-/* Empties the samples, waits and tallies, which a writer has no more need of once they are flushed. */
+/* Empties all but the interned tables, since a writer has no more need of the rest once it is flushed. */
 void profile_drop_samples(struct profile *profile);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t string)

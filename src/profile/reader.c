@@ -6,7 +6,6 @@
 #include "base/buffer.h"
 #include "profile/decoder.h"
 #include "profile/layout.h"
-#include "profile/revision.h"
 
 struct reader {
     struct cursor file;
@@ -95,7 +94,7 @@ struct error *profile_read(struct text file, const char *name, struct warnings *
         if (fault) {
             warnings_add(warnings, "%s: %s at byte %zu; using the %zu samples before that", name, fault, offset,
                          profile->samples.count);
-            return profile_apply_revisions(profile);
+            return decoder_finish(&reader.decoder);
         }
         TRY(error_wrap(decode_chunk(&reader, &header, stored), "the chunk at byte %zu is not valid", offset));
     }
@@ -103,5 +102,5 @@ struct error *profile_read(struct text file, const char *name, struct warnings *
         warnings_add(warnings, "%s: ignoring %zu bytes after the end of the profile", name, cursor_left(&reader.file));
     if (!profile->info.complete)
         warnings_add(warnings, "%s: made from a recording that was cut off or damaged", name);
-    return profile_apply_revisions(profile);
+    return decoder_finish(&reader.decoder);
 }

@@ -190,7 +190,8 @@ static void encode_info(struct section_writer *section, const struct profile *pr
         [INFO_COLLECTOR] = info->collector,
         [INFO_FLAGS] = (info->has_times ? INFO_FLAG_HAS_TIMES : 0) | (info->user_only ? INFO_FLAG_USER_ONLY : 0) |
                        (info->has_waits ? INFO_FLAG_HAS_WAITS : 0) | (info->has_syscalls ? INFO_FLAG_HAS_SYSCALLS : 0) |
-                       (info->has_gaps ? INFO_FLAG_HAS_GAPS : 0) |
+                       (info->has_gaps ? INFO_FLAG_HAS_GAPS : 0) | (info->has_blocks ? INFO_FLAG_HAS_BLOCKS : 0) |
+                       (info->peak_is_marked ? INFO_FLAG_PEAK_IS_MARKED : 0) |
                        (info->marks_all_cuts ? INFO_FLAG_MARKS_ALL_CUTS : 0),
         [INFO_FREQUENCY] = info->frequency_hz,
         [INFO_START] = info->start_unix_ns,
@@ -198,6 +199,7 @@ static void encode_info(struct section_writer *section, const struct profile *pr
         [INFO_TARGET] = info->target,
         [INFO_KERNEL_RELEASE] = info->kernel_release,
         [INFO_ARCHITECTURE] = info->architecture,
+        [INFO_ALLOC_INTERVAL] = info->alloc_interval_bytes,
     }};
     section_add_row(section, &values);
 }
@@ -233,7 +235,7 @@ static struct section_row sample_values(const struct profile_sample *sample)
 
 static void encode_sample(struct section_writer *section, const struct profile *profile, size_t row)
 {
-    if (profile->samples.items[row].wait)
+    if (profile->samples.items[row].wait || profile->samples.items[row].flags & SAMPLE_OF_BLOCKS)
         return;
     struct section_row values = sample_values(&profile->samples.items[row]);
     values.values[SAMPLE_REPEATS] = profile->samples.items[row].repeats;
@@ -276,6 +278,43 @@ static void encode_tally(struct section_writer *section, const struct profile *p
     section_add_row(section, &values);
 }
 
+static void encode_block(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_block *block = &profile->blocks.items[row];
+    struct section_row encoded = {{
+        [BLOCK_STACK] = block->stack,
+        [BLOCK_TIME] = (uint64_t)block->time_ns,
+        [BLOCK_THREAD] = block->thread,
+        [BLOCK_SHARERS] = block->id ? 0 : block->samples,
+        [BLOCK_ID] = block->id ? block->id - (uint64_t)block->time_ns : 0, /* the same throughout a recording */
+        [BLOCK_LIFETIME] = block->lifetime_ns,
+        [BLOCK_FATE] = block->fate,
+        [BLOCK_FLAGS] = block->flags,
+        [BLOCK_SIZE] = block->size_bytes,
+        [BLOCK_BYTES] = block->bytes == (double)block->size_bytes ? 0 : (uint64_t)block->bytes + 1,
+    }};
+    if (block->count == block->samples)
+        encoded.values[BLOCK_CALLS] = CALLS_AS_SAMPLES;
+    else if (block->size_bytes && block->count == block->bytes / (double)block->size_bytes)
+        encoded.values[BLOCK_CALLS] = CALLS_BY_SIZE;
+    else
+        memcpy(&encoded.values[BLOCK_CALLS], &block->count, sizeof(block->count));
+    section_add_row(section, &encoded);
+}
+
+static void encode_fate(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_fate *fate = &profile->fates.items[row];
+    ADD_ROW(section, [FATE_ID] = fate->id, [FATE_TIME] = fate->time_ns, [FATE_KIND] = fate->fate);
+}
+
+static void encode_footprint(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_footprint *footprint = &profile->footprints.items[row];
+    ADD_ROW(section, [FOOTPRINT_TIME] = footprint->time_ns / MICROSECOND_NS, [FOOTPRINT_PID] = footprint->pid,
+            [FOOTPRINT_KIB] = footprint->resident_bytes / KIB);
+}
+
 /* Writes the rows of one table that are not yet in the file, in as many sections and chunks as they need. */
 static struct error *write_rows(struct profile_writer *writer, const struct profile *profile, enum section_tag tag,
                                 size_t row_count, row_encoder *encode)
@@ -313,6 +352,7 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     writer->next_row[SECTION_INFO] = writer->next_row[SECTION_COUNTERS] = writer->next_row[SECTION_SAMPLES] = 0;
     writer->next_row[SECTION_PROBLEMS] = 0; /* one may come to light after its binary has been written */
     writer->next_row[SECTION_WAITS] = writer->next_row[SECTION_TALLIES] = 0;
+    writer->next_row[SECTION_BLOCKS] = writer->next_row[SECTION_FATES] = writer->next_row[SECTION_FOOTPRINTS] = 0;
 
     TRY(write_rows(writer, profile, SECTION_STRINGS, profile->strings.count, encode_string));
     TRY(write_rows(writer, profile, SECTION_BINARIES, profile->binaries.count, encode_binary));
@@ -329,6 +369,9 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     TRY(write_rows(writer, profile, SECTION_SAMPLES, profile->samples.count, encode_sample));
     TRY(write_rows(writer, profile, SECTION_WAITS, profile->samples.count, encode_wait));
     TRY(write_rows(writer, profile, SECTION_TALLIES, profile->tallies.count, encode_tally));
+    TRY(write_rows(writer, profile, SECTION_BLOCKS, profile->blocks.count, encode_block));
+    TRY(write_rows(writer, profile, SECTION_FATES, profile->fates.count, encode_fate));
+    TRY(write_rows(writer, profile, SECTION_FOOTPRINTS, profile->footprints.count, encode_footprint));
     return write_chunk(writer);
 }
 

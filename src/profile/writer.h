@@ -11,8 +11,9 @@ void profile_writer_destroy(struct profile_writer *writer);
 DEFINE_CLEANUP(struct profile_writer, profile_writer_destroy)
 
 /*
- * Appends the profile's info, the rows that its tables have gained since the last flush, and all its samples and
- * tallies, which the caller then drops with profile_drop_samples(). A location must be named before its first flush.
+ * Appends the profile's info, the rows that its tables have gained since the last flush, and all its samples,
+ * tallies, blocks, fates and footprints, which the caller then drops with profile_drop_samples(). A location must be
+ * named before its first flush.
  */
 MUST_CHECK struct error *profile_writer_flush(struct profile_writer *writer, const struct profile *profile);
 

@@ -1,6 +1,7 @@
 """Writes .dwell files as docs/file-format.md describes them, sharing nothing with dwell's own writer."""
 
 import functools
+import math
 import struct
 import zlib
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from dataclasses import dataclass, field
 END, RESTART, STRINGS, BINARIES, SYMBOLS, LOCATIONS, STACKS, THREADS, METRICS, INFO, COUNTERS, SAMPLES = range(1, 13)
 PROBLEMS = 13
 SUBJECTS, WAITS, TALLIES = range(14, 17)
+BLOCKS, FATES, FOOTPRINTS = range(18, 21)
+HELD, FREED, ORPHANED, UNKNOWN = range(4)
+MAPPED, CARRIED = 2, 4
 KERNEL, UNREADABLE, STRIPPED, NO_LINES = 1, 2, 4, 8
 CODE, TRUNCATED, EXEC, EXIT, REVISION = range(5)
 WAIT = 5
@@ -34,6 +38,9 @@ CODINGS = {
     WAITS: "rddppppdrrrpp",
     TALLIES: "pdrppdp",
     PROBLEMS: "pp",
+    BLOCKS: "rdrpddppppp",
+    FATES: "ddp",
+    FOOTPRINTS: "ddd",
 }
 
 
@@ -155,8 +162,8 @@ class Recording:
     def _thread(self, thread) -> int:
         return self._row(THREADS, (*thread[:2], *map(self._string, thread[2:])))
 
-    def _metric(self, name: str) -> int:
-        return self._row(METRICS, (self._string(name), 1))
+    def _metric(self, name: str, unit: int = 1) -> int:
+        return self._row(METRICS, (self._string(name), unit))
 
     def add(self, *frames: Location, weight=1, count=1, time_us=0, thread=MAIN_THREAD, metric="cpu", flags=0):
         self.samples += [
@@ -187,7 +194,11 @@ class Recording:
             rows |= {SUBJECTS: [row for row in self.tables[SUBJECTS] if row], WAITS: self.waits, TALLIES: self.tallies}
         strings = rows.pop(STRINGS)
         columns = tagged(0, column("p", map(len, strings))) + tagged(1, b"".join(strings))
-        return tagged(STRINGS, uleb(len(strings)) + columns) + b"".join(section(*table) for table in rows.items())
+        sections = (section(tag, rows[tag], self._more_info() if tag == INFO else b"") for tag in rows)
+        return tagged(STRINGS, uleb(len(strings)) + columns) + b"".join(sections)
+
+    def _more_info(self) -> bytes:
+        return b""
 
     def __bytes__(self) -> bytes:
         return file_of(self.payload(), section(END, [(0,)]))
@@ -225,3 +236,48 @@ class WallRecording(Recording):
 
     def __bytes__(self) -> bytes:
         return file_of(self.payload(), section(END, [(0,)]), version=(1, 1))
+
+
+@dataclass
+class HeapRecording(Recording):
+    """One with blocks, as `-e alloc` would make it. Times are in nanoseconds."""
+
+    flags: int = 1 | 64
+    interval: int = 0
+    blocks: list = field(default_factory=list)
+    fates: list = field(default_factory=list)
+    footprints: list = field(default_factory=list)
+
+    def __post_init__(self):
+        for name, unit in (("alloc", 2), ("allocations", 0), ("live", 2), ("peak", 2)):
+            self._metric(name, unit)
+
+    def block(
+        self, *frames, size, time=0, lifetime=0, fate=None, sharers=0, block_id=None, flags=0, thread=MAIN_THREAD
+    ):
+        """A sampled block, or a row that `sharers` of them share. It is freed if it has a lifetime, and else held."""
+        chance = -math.expm1(-size / self.interval) if self.interval else 1
+        weight = round(max(sharers, 1) * size / chance)
+        fate = (FREED if lifetime else HELD) if fate is None else fate
+        offset = 0 if sharers else (block_id or len(self.blocks) + 1) - time
+        place = (self._stack(frames), time, self._thread(thread))
+        self.blocks.append((*place, sharers, offset, lifetime, fate, flags, size, weight + 1, int(size > 0)))
+        return self
+
+    def end(self, block_id: int, time: int, fate=FREED):
+        self.fates.append((block_id, time, fate))
+        return self
+
+    def footprint(self, time: int, resident: int, pid: int = MAIN_THREAD[0]):
+        self.footprints.append((time // 1000, pid, resident // 1024))
+        return self
+
+    def _more_info(self) -> bytes:
+        return tagged(8, uleb(self.interval))
+
+    def payload(self) -> bytes:
+        heap = ((BLOCKS, self.blocks), (FATES, self.fates), (FOOTPRINTS, self.footprints))
+        return super().payload() + b"".join(section(tag, rows) for tag, rows in heap if rows)
+
+    def __bytes__(self) -> bytes:
+        return file_of(self.payload(), section(END, [(0,)]), version=(1, 2))
