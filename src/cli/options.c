@@ -1,6 +1,8 @@
 #include "cli/options.h"
 
 #include <ctype.h>
+#include <strings.h>
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/clock.h"
@@ -79,6 +81,23 @@ struct error *parse_duration(const char *string, uint64_t *nanoseconds_ret)
 }
 
 /* How many letters must be added, dropped, changed or swapped with a neighbour. */
+struct error *parse_size(const char *string, uint64_t *bytes_ret)
+{
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double bytes = strtod(string, &unit);
+    bool is_number = unit > string && unit == string + strspn(string, "0123456789.");
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bytes *= (double)(UINT64_C(1) << 10 * (prefix - prefixes + 1));
+        unit += strcasecmp(unit + 1, "iB") == 0 ? 2 : 1;
+    }
+    if (!is_number || (*unit && strcasecmp(unit, "B") != 0) || (bytes > 0 && bytes < 1) || bytes >= 0x1p63)
+        return error_new("'%s' is not a size, such as 4096, 512K or 2M", string);
+    *bytes_ret = (uint64_t)bytes;
+    return NULL;
+}
+
 static size_t edit_distance(struct text a, struct text b)
 {
     size_t costs[MAX_WORD_BYTES + 1][MAX_WORD_BYTES + 1];

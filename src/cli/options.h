@@ -23,6 +23,9 @@ MUST_CHECK struct error *parse_number(const char *string, uint64_t *ret);
 /* "500ms", "1.5s", "1h30m"; a bare number is seconds. Zero is allowed. */
 MUST_CHECK struct error *parse_duration(const char *string, uint64_t *nanoseconds_ret);
 
+/* "4096", "512K", "1.5MiB"; the units are powers of 1,024. Zero is allowed. */
+MUST_CHECK struct error *parse_size(const char *string, uint64_t *bytes_ret);
+
 /* Finds which of some words a mistyped one was meant to be. */
 struct suggestion {
     struct text typed;

@@ -1,9 +1,12 @@
 #include "cli/record_options.h"
 
 #include "base/file.h"
+#include "cli/options.h"
 
 enum {
     DEFAULT_HZ = 999,
+    DEFAULT_ALLOC_INTERVAL_BYTES = 512 * KIB,
+    MAX_ALLOC_INTERVAL_BYTES = 1024 * MIB,
     CLOCK_LIMIT_HZ = 100000 /* the kernel's timers fire at most each 10 µs */
 };
 
@@ -21,7 +24,8 @@ static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS",
-     "wall (CPU time and waits: the default), cpu, syscalls; or a list"},
+     "wall (CPU time and waits: the default), cpu, alloc, syscalls; or a list"},
+    {"alloc-interval", 0, OPTION_STRING, FIELD(alloc_interval), "SIZE", "bytes between samples of alloc: 512K, or 0 for every call"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
@@ -59,8 +63,10 @@ static struct error *parse_events(const char *events, struct recorder_settings *
             settings->waits = true;
         else if (text_equal(name, text_of("syscalls")))
             settings->syscalls = true;
+        else if (text_equal(name, text_of("alloc")))
+            settings->heap = HEAP_BY_HOOK;
         else if (!text_equal(name, text_of("cpu")) && !text_equal(name, text_of("cpu-clock")))
-            return error_new("cannot record '%.*s': the events are wall, cpu and syscalls", (int)name.length, at);
+            return error_new("cannot record '%.*s': the events are wall, cpu, alloc and syscalls", (int)name.length, at);
         at += name.length;
         if (!*at)
             return NULL;
@@ -87,6 +93,19 @@ static struct error *parse_frequency(const char *text, uint32_t *ret)
     return NULL;
 }
 
+static struct error *parse_alloc_interval(const char *text, struct recorder_settings *settings)
+{
+    settings->alloc_interval_bytes = DEFAULT_ALLOC_INTERVAL_BYTES;
+    if (!text)
+        return NULL;
+    if (!settings->heap)
+        return error_new("--alloc-interval needs -e alloc");
+    TRY(error_wrap(parse_size(text, &settings->alloc_interval_bytes), "--alloc-interval"));
+    if (settings->alloc_interval_bytes > MAX_ALLOC_INTERVAL_BYTES)
+        return error_new("--alloc-interval takes at most 1G, not '%s'", text);
+    return NULL;
+}
+
 static struct error *parse_collector(const char *text, enum collector_kind *ret)
 {
     *ret = !text ? COLLECTOR_IMPORT : strcmp(text, "bpf") == 0 ? COLLECTOR_BPF : COLLECTOR_PERF;
@@ -101,6 +120,7 @@ struct error *record_options_apply(const struct record_options *options, struct 
     settings->duration_ns = options->duration_ns;
     settings->check_walks = options->check_walks;
     TRY(parse_events(options->events, settings));
+    TRY(parse_alloc_interval(options->alloc_interval, settings));
     TRY(parse_frequency(options->frequency, &settings->frequency_hz));
     return parse_collector(options->collector, &settings->collector);
 }

@@ -7,7 +7,7 @@
 #include "record/recorder.h"
 
 struct record_options {
-    const char *output, *events, *frequency, *collector;
+    const char *output, *events, *frequency, *collector, *alloc_interval;
     uint64_t duration_ns, delay_ns;
     struct string_list pids, debug_directories;
     struct target_request target;

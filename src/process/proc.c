@@ -302,6 +302,21 @@ uint32_t proc_own_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE ? 0 : (uint32_t)status.st_ino;
 }
 
+uint64_t proc_resident_bytes(uint32_t pid, bool with_shared)
+{
+    char folder[PROC_PATH_BYTES];
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    if (!proc_live_folder(pid, folder) || !read_in(folder, "status", 64 * KIB, &status))
+        return 0;
+    static const char *const fields[] = {"\nRssShmem:", "\nRssAnon:", "\nRssFile:"};
+    uint64_t bytes = 0;
+    for (size_t i = with_shared ? 0 : 1; i < ARRAY_SIZE(fields); i++) {
+        const char *field = strstr(buffer_string(&status), fields[i]);
+        bytes += field ? strtoull(field + strlen(fields[i]), NULL, 10) * KIB : 0;
+    }
+    return bytes;
+}
+
 uint64_t proc_own_file_bytes(void)
 {
     return (uint64_t)read_field("/proc/self", "status", "\nRssFile:", 0) * KIB;

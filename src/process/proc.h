@@ -80,6 +80,9 @@ uint64_t proc_machine_threads(void);
 /* The inode of dwell's PID namespace, or 0 if it is the initial one. */
 uint32_t proc_own_pid_namespace(void);
 
+/* A process's resident memory, with or without what it shares through tmpfs and the like; 0 if it has gone. */
+uint64_t proc_resident_bytes(uint32_t pid, bool with_shared);
+
 /* How much of dwell's resident memory is mapped from files. */
 uint64_t proc_own_file_bytes(void);
 

@@ -22,6 +22,8 @@ struct process {
     bool sampled;
     bool launching;    /* dwell's own child, before its exec */
     uint64_t space_id; /* the kernel's, once a sample has shown it */
+    uint32_t thread_count; /* 0 unless all have been seen to start */
+    uint64_t edition; /* of its names and code, among those of all processes; 0 once they have changed */
 };
 
 /* A zeroed table is empty. */

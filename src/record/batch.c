@@ -14,6 +14,7 @@ size_t batch_bytes(const struct batch *batch)
 {
     return batch->samples.count * sizeof(struct batch_sample) + batch->frames.count * sizeof(struct batch_frame) +
            batch->waits.count * sizeof(struct batch_wait) + batch->tallies.count * sizeof(struct batch_tally) +
+           batch->blocks.count * sizeof(struct profile_block) + batch->fates.count * sizeof(struct profile_fate) +
            batch->names.length;
 }
 
@@ -23,6 +24,7 @@ void batch_clear(struct batch *batch)
         binary_destroy(*binary);
     batch->samples.count = batch->frames.count = batch->retired.binaries.count = 0;
     batch->waits.count = batch->lives.count = batch->tallies.count = 0;
+    batch->blocks.count = batch->fates.count = batch->footprints.count = batch->site_count = 0;
     buffer_clear(&batch->names);
 }
 
@@ -34,6 +36,9 @@ void batch_deinit(struct batch *batch)
     vector_deinit(&batch->waits);
     vector_deinit(&batch->lives);
     vector_deinit(&batch->tallies);
+    vector_deinit(&batch->blocks);
+    vector_deinit(&batch->fates);
+    vector_deinit(&batch->footprints);
     buffer_deinit(&batch->names);
     vector_deinit(&batch->retired.binaries);
 }

@@ -17,6 +17,7 @@ enum sample_role {
     ROLE_WAKER, /* the stack that ended the wait which comes next */
     ROLE_WAIT,  /* takes the batch's next wait; its time is when that began */
     ROLE_LIFE,  /* takes its next life, and has no frames */
+    ROLE_SITE, /* a thread and stack for the batch's blocks; its time means nothing */
 };
 
 /* The blocked or the runnable part of a wait, as far as it lies within the recording and has not yet been passed on. */
@@ -67,6 +68,10 @@ struct batch {
     VECTOR(struct batch_wait) waits;
     VECTOR(struct batch_life) lives;
     VECTOR(struct batch_tally) tallies;
+    VECTOR(struct profile_block) blocks; /* `stack` says which of the samples with ROLE_SITE has it, and the thread */
+    VECTOR(struct profile_fate) fates;
+    VECTOR(struct profile_footprint) footprints;
+    uint32_t site_count;
     struct buffer names;        /* each ends in a NUL */
     struct binary_list retired; /* no later batch refers to these, and this one owns them */
 };

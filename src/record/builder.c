@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "record/wait_builder.h"
-
+#include "profile/heap.h"
 #include "record/source_pool.h"
 #include "record/tallies.h"
+#include "record/wait_builder.h"
 
 enum {
     TRAIL_COUNT = 64,
@@ -78,6 +78,7 @@ struct error *builder_restart(struct builder *builder)
     TRY(profile_create(&builder->profile));
     if (builder->settings.waits)
         TRY(wait_builder_restart(&builder->waits, builder->profile));
+    TRY(builder->settings.blocks ? heap_add_metrics(builder->profile) : NULL);
     struct profile_metric cpu = {.unit = UNIT_NANOSECONDS};
     TRY(profile_intern_string(builder->profile, text_of(METRIC_CPU), &cpu.name));
     return profile_intern_metric(builder->profile, cpu, &builder->cpu_metric);
@@ -324,11 +325,34 @@ static struct error *add_life(struct builder *builder, const struct batch_sample
     return wait_builder_add_life(&builder->waits, &placed, life);
 }
 
+static struct error *place_site(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames,
+                                struct profile_sample *ret)
+{
+    return builder_place(builder, &sample, frames, ret);
+}
+
+static struct error *add_heap(struct profile *profile, const struct batch *batch, const struct profile_sample *sites)
+{
+    VECTOR_EACH(block, &batch->blocks) {
+        struct profile_block placed = *block;
+        placed.stack = sites[block->stack].stack;
+        placed.thread = sites[block->stack].thread;
+        TRY_ALLOC(VECTOR_PUSH(&profile->blocks, placed));
+    }
+    VECTOR_EACH(fate, &batch->fates)
+        TRY_ALLOC(VECTOR_PUSH(&profile->fates, *fate));
+    VECTOR_EACH(footprint, &batch->footprints)
+        TRY_ALLOC(VECTOR_PUSH(&profile->footprints, *footprint));
+    return NULL;
+}
+
 struct error *builder_add(struct builder *builder, const struct batch *batch)
 {
     static const struct batch_frame no_frame;
     builder->batch_number++;
-    size_t first_frame = 0, waits = 0, lives = 0;
+    AUTO_FREE struct profile_sample *sites = calloc(batch->site_count + 1, sizeof(*sites));
+    TRY_ALLOC(sites);
+    size_t first_frame = 0, waits = 0, lives = 0, site_count = 0;
     VECTOR_EACH(sample, &batch->samples) {
         const struct batch_frame *frames = sample->frame_count ? &batch->frames.items[first_frame] : &no_frame;
         first_frame += sample->frame_count;
@@ -338,10 +362,13 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
             TRY(add_waker(builder, *sample, frames));
         else if (sample->role == ROLE_WAIT)
             TRY(add_wait(builder, *sample, frames, batch->waits.items[waits++], &batch->names));
+        else if (sample->role == ROLE_SITE)
+            TRY(place_site(builder, *sample, frames, &sites[site_count++]));
         else
             TRY(add_life(builder, sample, frames, &batch->lives.items[lives++]));
     }
     TRY(tallies_add(builder->profile, batch));
+    TRY(add_heap(builder->profile, batch, sites));
     return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);
 }
 

@@ -74,6 +74,7 @@ static void *run(void *context)
         journal->error = error;
         journal->counts = builder_counts(journal->builder);
         journal->busy = false;
+        pthread_cond_signal(&journal->changed);
     }
     pthread_mutex_unlock(&journal->lock);
     return NULL;
@@ -141,6 +142,14 @@ struct error *journal_offer(struct journal *journal, struct batch *batch, const 
     if (accepted)
         pthread_cond_signal(&journal->changed);
     return error;
+}
+
+void journal_await(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    while (journal->busy)
+        pthread_cond_wait(&journal->changed, &journal->lock);
+    pthread_mutex_unlock(&journal->lock);
 }
 
 static struct error *write_revisions(struct journal *journal)

@@ -36,6 +36,9 @@ DEFINE_CLEANUP(struct journal, journal_destroy)
  */
 MUST_CHECK struct error *journal_offer(struct journal *journal, struct batch *batch, const struct profile_info *info);
 
+/* Waits until the thread can take another batch. */
+void journal_await(struct journal *journal);
+
 /* Writes the last batch, waiting if need be, and marks the file as whole. */
 MUST_CHECK struct error *journal_finish(struct journal *journal, struct batch *batch, const struct profile_info *info);
 

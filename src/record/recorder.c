@@ -90,6 +90,8 @@ static struct error *create_resolver(struct recorder *recorder)
         .search = recorder->settings.search,
         .kernel_frame_limit = (size_t)MIN(frame_limit, MAX_KERNEL_FRAMES),
         .unix_offset_ns = recorder->unix_offset_ns,
+        .blocks = recorder->settings.heap,
+        .alloc_interval_bytes = recorder->settings.alloc_interval_bytes,
     };
     return resolver_create(&settings, &recorder->resolver);
 }
@@ -155,11 +157,13 @@ struct error *recorder_start(struct recorder *recorder)
     recorder->next_sweep_ns = now_ns + SECOND_NS;
     recorder->next_survey_ns = recorder->start_ns + SURVEYED_WAIT_NS;
     resolver_bound_waits(recorder->resolver, recorder->start_ns, 0);
+    resolver_start_heap(recorder->resolver, recorder->start_ns);
     recorder->file_bytes_at_release = proc_own_file_bytes();
     struct journal_settings journal = {
         .builder = {.start_ns = recorder->start_ns,
                     .period_ns = recorder->choice.settings.period_ns,
                     .waits = settings->waits,
+                    .blocks = settings->heap,
                     .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings},
         .consumer = settings->consumer,
@@ -233,6 +237,8 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
         .user_only = recorder->choice.settings.user_only,
         .has_waits = recorder->settings.waits,
         .has_syscalls = recorder->settings.syscalls,
+        .has_blocks = recorder->settings.heap,
+        .alloc_interval_bytes = recorder->settings.heap ? recorder->settings.alloc_interval_bytes : 0,
         .frequency_hz = recorder->settings.frequency_hz,
         .start_unix_ns = recorder->start_ns + (uint64_t)recorder->unix_offset_ns,
         .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
@@ -246,6 +252,8 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
                 [COUNTER_LOST_WAIT_NS] = losses.wait_ns + counts.dropped_wait_ns,
                 [COUNTER_LOST_THREADS] = losses.threads,
                 [COUNTER_LOST_TALLIES] = losses.tallies + counts.dropped_tallies,
+                [COUNTER_LOST_BLOCKS] = losses.blocks + counts.dropped_blocks,
+                [COUNTER_LOST_FREES] = losses.frees,
             },
     };
 }
@@ -273,6 +281,15 @@ static struct error *fill_batch(struct recorder *recorder, enum ending_cause *en
     return NULL;
 }
 
+static struct error *flush_heap(struct recorder *recorder, uint64_t now_ns, struct heap_totals *ret)
+{
+    bool must_be_exact = recorder->settings.heap && !recorder->settings.alloc_interval_bytes;
+    if (must_be_exact && batch_bytes(resolver_batch(recorder->resolver)) >= BATCH_BYTES)
+        journal_await(recorder->journal); /* it has turned the last offer down, and the hook can wait too */
+    *ret = resolver_heap_totals(recorder->resolver);
+    return resolver_flush_heap(recorder->resolver, now_ns);
+}
+
 struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret)
 {
     TRY(fill_batch(recorder, &ret->ending));
@@ -288,6 +305,7 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
         recorder->next_survey_ns = now_ns + SURVEY_INTERVAL_NS - BATCH_INTERVAL_NS / 2;
         collector_begin_survey(recorder->collector, SURVEYED_WAIT_NS);
     }
+    TRY(flush_heap(recorder, now_ns, &ret->heap));
     ret->info = current_info(recorder, now_ns);
     ret->samples = journal_counts(recorder->journal);
     return journal_offer(recorder->journal, resolver_batch(recorder->resolver), &ret->info);
@@ -326,6 +344,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     collector_enable(recorder->collector, false);
     uint64_t end_ns = collector_now_ns(recorder->collector);
     TRY(recorder->settings.waits && recorder->sampling ? finish_waits(recorder, end_ns) : run_round(recorder));
+    TRY(flush_heap(recorder, end_ns, &progress->heap));
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->samples = journal_counts(recorder->journal);

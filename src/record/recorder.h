@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collect/collector.h"
 #include "record/ending.h"
+#include "record/heap_ledger.h"
 #include "record/journal.h"
 #include "record/target.h"
 
@@ -37,6 +38,7 @@ struct recorder_progress {
     enum ending_cause ending;
     struct profile_info info;
     struct sample_counts samples;
+    struct heap_totals heap;
 };
 
 /* Gets ready to sample. Whatever the settings point to must outlive the recorder. */

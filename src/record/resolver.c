@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "record/finish.h"
 #include "record/ledger.h"
 #include "record/refill.h"
@@ -23,6 +24,9 @@ struct resolver {
     struct batch batch;
     struct resolver_counts counts;
     struct ledger ledger;
+    struct heap_ledger *heap; /* NULL unless allocations are recorded */
+    struct heap_sites sites;
+    uint64_t heap_start_ns, last_edition;
     struct user_stack stack;
     struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES]; /* of the event in hand */
     bool in_gap; /* what is mapped is not known, so no user frame can be trusted */
@@ -41,6 +45,8 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
         TRY(refiller_create(settings->cache, &resolver->refiller));
     if (settings->hook_cache)
         TRY(refiller_create(settings->hook_cache, &resolver->hook_refiller));
+    if (settings->blocks)
+        TRY(heap_ledger_create(settings->alloc_interval_bytes, &resolver->heap));
     *ret = TAKE(resolver);
     return NULL;
 }
@@ -49,6 +55,8 @@ void resolver_destroy(struct resolver *resolver)
 {
     batch_deinit(&resolver->batch);
     ledger_deinit(&resolver->ledger);
+    heap_ledger_destroy_pointer(&resolver->heap);
+    heap_sites_deinit(&resolver->sites);
     refiller_destroy_pointer(&resolver->refiller);
     refiller_destroy_pointer(&resolver->hook_refiller);
     walker_destroy_pointer(&resolver->walker);
@@ -57,8 +65,9 @@ void resolver_destroy(struct resolver *resolver)
     free(resolver);
 }
 
-static void withdraw_table(const struct resolver *resolver, const struct process *process)
+static void withdraw_table(const struct resolver *resolver, struct process *process)
 {
+    process->edition = 0;
     if (resolver->settings.cache)
         rule_cache_withdraw(resolver->settings.cache, process->space_id);
     if (resolver->settings.hook_cache)
@@ -106,6 +115,7 @@ static void forget_space(struct process *process)
 {
     process->space.mappings.count = 0;
     process->space_known = process->launching = false;
+    process->edition = process->thread_count = 0;
     proc_read_name(process->pid, process->pid, process->name);
 }
 
@@ -260,16 +270,47 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
 }
 
-static struct error *handle_heap(struct resolver *resolver, const struct event *event)
+static struct error *find_site(struct resolver *resolver, struct process *process, const struct event *event,
+                               struct heap_site **ret)
 {
-    struct process *process = process_table_find(&resolver->processes, event->pid);
-    if (!process || process->launching || event->kind != EVENT_ALLOCATION)
+    if (!process->edition)
+        process->edition = ++resolver->last_edition;
+    bool has_key = event->block.stack_key && !resolver->in_gap;
+    uint64_t key = has_key ? hash_pair(event->block.stack_key, process->edition << 32 | event->tid) : 0;
+    if ((*ret = heap_sites_find(&resolver->sites, key)))
         return NULL;
     struct located_sample located;
     TRY(identify(resolver, process, event, &located.sample));
     TRY(locate_stack(resolver, process, event, &located));
     process->sampled = true;
-    return NULL;
+    return heap_sites_intern(&resolver->sites, &located.sample, located.frames,
+                             located.sample.root == LOCATION_CODE ? key : 0, ret);
+}
+
+static struct error *end_heap(struct resolver *resolver, uint32_t pid, uint64_t time_ns, enum block_fate fate)
+{
+    return resolver->heap ? heap_ledger_end(resolver->heap, pid, time_ns, fate) : NULL;
+}
+
+/* Frees are never dropped. Nor is anything when every call is wanted: the recorder then waits for the journal. */
+static struct error *handle_heap(struct resolver *resolver, const struct event *event)
+{
+    if (!resolver->heap || event->kind == EVENT_FREES_LOST)
+        return end_heap(resolver, event->pid, event->time_ns, FATE_UNKNOWN);
+    if (event->kind == EVENT_FREE)
+        return heap_ledger_free(resolver->heap, event);
+    struct process *process = process_table_find(&resolver->processes, event->pid);
+    if (!process && !is_from_hook(event))
+        TRY(process_table_get(&resolver->processes, event->pid, &process));
+    if (process && process->launching)
+        return NULL;
+    if (!process || (resolver->settings.alloc_interval_bytes && batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES)) {
+        resolver->counts.dropped_blocks++;
+        return NULL;
+    }
+    struct heap_site *site;
+    TRY(find_site(resolver, process, event, &site));
+    return heap_ledger_allocate(resolver->heap, event, site);
 }
 
 static struct error *handle_tally(struct resolver *resolver, const struct event *event)
@@ -292,6 +333,8 @@ static struct error *find_process(struct resolver *resolver, uint32_t pid, bool 
 
 static struct error *handle_fork(struct resolver *resolver, const struct event *event)
 {
+    if (event->pid == event->tid) /* an earlier owner of the id may have gone unnoticed */
+        TRY(end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED));
     struct process *parent = NULL;
     if ((int32_t)event->parent.pid > 0)
         TRY(find_process(resolver, event->parent.pid, false, &parent));
@@ -303,7 +346,17 @@ static struct error *handle_fork(struct resolver *resolver, const struct event *
     /* A child announces none of the mappings that it inherits, and may be gone before its first sample is read. */
     if (event->pid != parent->pid)
         TRY(learn_space(resolver, parent));
-    return process_table_fork(&resolver->processes, parent, event->parent.tid, event->pid, event->tid);
+    TRY(process_table_fork(&resolver->processes, parent, event->parent.tid, event->pid, event->tid));
+    struct process *process = process_table_find(&resolver->processes, event->pid);
+    process->thread_count += process != parent || process->thread_count;
+    return NULL;
+}
+
+static struct error *handle_exit(struct resolver *resolver, struct process *process, const struct event *event)
+{
+    process_table_exit(&resolver->processes, process, event->tid, event->time_ns);
+    bool is_last = process->thread_count && --process->thread_count == 0 && !resolver->in_gap;
+    return is_last ? end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED) : NULL;
 }
 
 /* Any space may have changed unseen, and any exit been missed, so each is read again when it is next needed. */
@@ -349,15 +402,17 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
     case EVENT_EXEC:
         process->space.mappings.count = 0;
         process->space_known = true;
-        process->space_id = 0;
+        process->space_id = process->edition = 0;
+        process->thread_count = 1;
+        TRY(end_heap(resolver, event->pid, event->time_ns, FATE_FREED));
         TRY(process->launching ? ledger_skip(&resolver->ledger, event->pid, event->tid, event->time_ns) : NULL);
         process->launching = false;
         return process_table_rename(&resolver->processes, process, event->tid, event->name);
     case EVENT_RENAME:
+        process->edition = 0;
         return process_table_rename(&resolver->processes, process, event->tid, event->name);
     default:
-        process_table_exit(&resolver->processes, process, event->tid, event->time_ns);
-        return NULL;
+        return handle_exit(resolver, process, event);
     }
 }
 
@@ -365,6 +420,8 @@ struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
     ledger_sweep(&resolver->ledger, &resolver->processes, now_ns);
+    TRY(resolver->heap ? heap_ledger_sweep(resolver->heap, &resolver->processes) : NULL);
+    heap_sites_sweep(&resolver->sites, now_ns);
     struct binary_list *retired = &resolver->batch.retired;
     size_t earlier = retired->binaries.count;
     TRY(binary_set_sweep(&resolver->binaries, &resolver->processes, now_ns, retired));
@@ -374,6 +431,34 @@ struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
     struct binary *const *gone = &retired->binaries.items[earlier];
     TRY(resolver->refiller ? refiller_forget(resolver->refiller, gone, count) : NULL);
     return resolver->hook_refiller ? refiller_forget(resolver->hook_refiller, gone, count) : NULL;
+}
+
+void resolver_start_heap(struct resolver *resolver, uint64_t start_ns)
+{
+    resolver->heap_start_ns = start_ns;
+    if (resolver->heap)
+        heap_ledger_start(resolver->heap, start_ns);
+}
+
+struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns)
+{
+    if (!resolver->heap || now_ns < resolver->heap_start_ns)
+        return NULL;
+    MAP_EACH(entry, &resolver->processes.processes) {
+        const struct process *process = entry->value;
+        if (!process->sampled || process->launching)
+            continue;
+        /* The hook's buffers are shared memory, and not the program's. */
+        uint64_t bytes = proc_resident_bytes(process->pid, !resolver->settings.hook_cache);
+        struct profile_footprint footprint = {now_ns - resolver->heap_start_ns, bytes, process->pid};
+        TRY_ALLOC(!bytes || VECTOR_PUSH(&resolver->batch.footprints, footprint));
+    }
+    return heap_ledger_flush(resolver->heap, &resolver->batch);
+}
+
+struct heap_totals resolver_heap_totals(const struct resolver *resolver)
+{
+    return resolver->heap ? heap_ledger_totals(resolver->heap) : (struct heap_totals){0};
 }
 
 void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns)

@@ -3,7 +3,7 @@
 
 #include "collect/event.h"
 #include "collect/rule_cache.h"
-#include "record/batch.h"
+#include "record/heap_ledger.h"
 
 struct resolver;
 
@@ -14,12 +14,14 @@ struct resolver_settings {
     size_t kernel_frame_limit;
     int64_t unix_offset_ns;        /* added to an event's time, it gives the time of day */
     struct rule_cache *hook_cache; /* NULL without the allocation hook */
+    bool blocks; /* whether allocations are recorded */
+    uint64_t alloc_interval_bytes;
 };
 
 struct resolver_counts {
     uint64_t misses;
     uint64_t dropped_samples, dropped_wait_ns;
-    uint64_t dropped_tallies;
+    uint64_t dropped_tallies, dropped_blocks;
     uint64_t walks_compared, walks_differed;
 };
 
@@ -37,6 +39,14 @@ MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct
 
 /* Waits and lives count only between these times. `end_ns` is 0 until it is known. */
 void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns);
+
+/* Allocations count from this time. */
+void resolver_start_heap(struct resolver *resolver, uint64_t start_ns);
+
+/* Puts the blocks and fates since the last call into the batch, with each target's resident memory at `now_ns`. */
+MUST_CHECK struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns);
+
+struct heap_totals resolver_heap_totals(const struct resolver *resolver);
 
 /* Forgets what has ended. To be called about once a second. */
 MUST_CHECK struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns);
