@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import (
     alarms,
+    allocations,
     cost,
     flame,
     footprint,
@@ -44,6 +45,8 @@ BENCHMARKS = {
         waits.throughput,
         waits.accuracy,
         waits.threads,
+        allocations.hook,
+        allocations.totals,
         names.symbolize,
         latency.latency,
         perf_data.perfdata,

@@ -1,9 +1,8 @@
 #include "cli/options.h"
 
 #include <ctype.h>
-#include <strings.h>
-#include <ctype.h>
 #include <errno.h>
+#include <strings.h>
 
 #include "base/clock.h"
 

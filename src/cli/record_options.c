@@ -25,7 +25,8 @@ static const struct command_option recording_options[] = {
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRING, FIELD(events), "EVENTS",
      "wall (CPU time and waits: the default), cpu, alloc, syscalls; or a list"},
-    {"alloc-interval", 0, OPTION_STRING, FIELD(alloc_interval), "SIZE", "bytes between samples of alloc: 512K, or 0 for every call"},
+    {"alloc-interval", 0, OPTION_STRING, FIELD(alloc_interval), "SIZE",
+     "bytes between samples of alloc: 512K, or 0 for every call"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
@@ -66,7 +67,8 @@ static struct error *parse_events(const char *events, struct recorder_settings *
         else if (text_equal(name, text_of("alloc")))
             settings->heap = HEAP_BY_HOOK;
         else if (!text_equal(name, text_of("cpu")) && !text_equal(name, text_of("cpu-clock")))
-            return error_new("cannot record '%.*s': the events are wall, cpu, alloc and syscalls", (int)name.length, at);
+            return error_new("cannot record '%.*s': the events are wall, cpu, alloc and syscalls", (int)name.length,
+                             at);
         at += name.length;
         if (!*at)
             return NULL;

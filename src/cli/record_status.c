@@ -19,7 +19,8 @@ static void describe(struct buffer *text, const struct recorder_progress *progre
     const struct sample_counts *samples = &progress->samples;
     buffer_printf(text, "%s sample%s", quantity_count((double)samples->all).text, plural(samples->all));
     if (progress->info.has_waits)
-        buffer_printf(text, "%s %s wait%s", progress->info.has_blocks ? "," : " and", quantity_count((double)samples->waits).text, plural(samples->waits));
+        buffer_printf(text, "%s %s wait%s", progress->info.has_blocks ? "," : " and",
+                      quantity_count((double)samples->waits).text, plural(samples->waits));
     if (progress->info.has_blocks)
         buffer_printf(text, " and %s allocated", quantity_size(progress->heap.bytes).text);
     buffer_printf(text, " in %s", quantity_duration((double)progress->info.duration_ns).text);

@@ -1,11 +1,26 @@
 #include "hook/hook.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "hook/blocks.h"
 #include "hook/moves.h"
 #include "hook/next.h"
+
+/* By this a second copy of the hook knows that there is a first, and that it would count everything again. */
+HOOK_EXPORT const char dwell_hook = 0;
+
+/* The tables are large and sparse. */
+static void refuse_huge_pages(void)
+{
+    HOOK_SHARED char __bss_start[], _end[];
+    char *first_page = __bss_start + -(uintptr_t)__bss_start % HOOK_PAGE_BYTES;
+    int saved_errno = errno;
+    madvise(first_page, (uintptr_t)_end - (uintptr_t)first_page, MADV_NOHUGEPAGE);
+    errno = saved_errno;
+}
 
 static void begin_child(void)
 {
@@ -18,8 +33,9 @@ bool hook_start(const char *channel_path)
 {
     uint64_t interval_bytes;
     next_prepare();
-    if (!channel_path || sampler_is_started() || !report_connect(channel_path, &interval_bytes))
+    if (!channel_path || next.is_second_hook || sampler_is_started() || !report_connect(channel_path, &interval_bytes))
         return false;
+    refuse_huge_pages();
     pthread_atfork(NULL, NULL, begin_child);
     if (!interval_bytes)
         address_set_overflow(&sampled_blocks);

@@ -13,6 +13,10 @@
 #define HOOK_CALLER __builtin_return_address(0)
 #define HOOK_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
+enum {
+    HOOK_PAGE_BYTES = 4096,
+};
+
 /*
  * Connects to the recorder, from any thread and at any time, but with success only once. Until then nothing is
  * reported. A NULL path only looks up the allocator, which is best done before the program has threads.

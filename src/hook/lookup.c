@@ -1,7 +1,6 @@
 #include "hook/lookup.h"
 
 #include <link.h>
-#include <string.h>
 
 struct symbols {
     const Elf64_Sym *table;
@@ -9,37 +8,13 @@ struct symbols {
     const uint32_t *gnu_hash, *hash;
 };
 
-struct search {
-    const char *name;
-    bool is_past_hook;
-    struct definition found;
-};
-
-static struct library extent_of(const struct dl_phdr_info *object)
+static struct symbols symbols_of(const struct link_map *object)
 {
-    struct library library = {.low = UINTPTR_MAX};
-    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type != PT_LOAD)
-            continue;
-        library.low = start < library.low ? start : library.low;
-        library.high = start + segment->p_memsz; /* they are in order */
-    }
-    return library;
-}
-
-static struct symbols symbols_of(const struct dl_phdr_info *object)
-{
-    const Elf64_Dyn *entry = NULL;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-
     struct symbols symbols = {0};
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
+    for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader has relocated these, unless they are read-only, as in the vDSO. */
         uintptr_t value = entry->d_un.d_ptr;
-        const void *address = (const void *)(value < object->dlpi_addr ? value + object->dlpi_addr : value);
+        const void *address = (const void *)(value < object->l_addr ? value + object->l_addr : value);
         if (entry->d_tag == DT_SYMTAB)
             symbols.table = address;
         else if (entry->d_tag == DT_STRTAB)
@@ -55,7 +30,10 @@ static struct symbols symbols_of(const struct dl_phdr_info *object)
 static bool defines(const struct symbols *symbols, uint32_t index, const char *name)
 {
     const Elf64_Sym *symbol = &symbols->table[index];
-    return symbol->st_shndx != SHN_UNDEF && strcmp(symbols->names + symbol->st_name, name) == 0;
+    const char *other = symbols->names + symbol->st_name;
+    for (; *name && *name == *other; name++)
+        other++;
+    return *name == *other && symbol->st_shndx != SHN_UNDEF;
 }
 
 static const Elf64_Sym *find_by_gnu_hash(const struct symbols *symbols, const char *name)
@@ -88,7 +66,7 @@ static const Elf64_Sym *find_by_old_hash(const struct symbols *symbols, const ch
     return NULL;
 }
 
-static const Elf64_Sym *find_symbol(const struct dl_phdr_info *object, const char *name)
+static const Elf64_Sym *find_symbol(const struct link_map *object, const char *name)
 {
     struct symbols symbols = symbols_of(object);
     if (!symbols.table || !symbols.names)
@@ -98,29 +76,56 @@ static const Elf64_Sym *find_symbol(const struct dl_phdr_info *object, const cha
     return symbols.hash ? find_by_old_hash(&symbols, name) : NULL;
 }
 
-static int visit(struct dl_phdr_info *object, size_t size, void *context)
+static void *function_of(const struct link_map *object, const Elf64_Sym *symbol)
 {
-    (void)size;
-    struct search *search = context;
-    struct library library = extent_of(object);
-    if (library_holds(library, (const void *)visit)) {
-        search->is_past_hook = true;
-        return 0;
-    }
-    const Elf64_Sym *symbol = find_symbol(object, search->name);
-    if (!symbol || !search->is_past_hook) {
-        search->found.is_preempted |= symbol != NULL;
-        return 0;
-    }
-    void *function = (void *)(object->dlpi_addr + symbol->st_value);
-    search->found.function = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))function)() : function;
-    search->found.library = library;
-    return 1;
+    void *address = (void *)(object->l_addr + symbol->st_value);
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+}
+
+void *lookup_in_libc(const char *name)
+{
+    const struct link_map *object = _r_debug.r_map;
+    while (object && !find_symbol(object, "gnu_get_libc_version"))
+        object = object->l_next;
+    const Elf64_Sym *symbol = object ? find_symbol(object, name) : NULL;
+    return symbol ? function_of(object, symbol) : NULL;
 }
 
 struct definition lookup_next(const char *name)
 {
-    struct search search = {.name = name};
-    dl_iterate_phdr(visit, &search);
-    return search.found;
+    struct definition found = {0};
+    bool is_past_hook = false;
+    for (const struct link_map *object = _r_debug.r_map; object && !found.function; object = object->l_next) {
+        const Elf64_Sym *symbol = find_symbol(object, name);
+        if (object->l_ld == _DYNAMIC) {
+            is_past_hook = true;
+        } else if (symbol && !is_past_hook) {
+            found.is_preempted = true;
+        } else if (symbol) {
+            found.function = function_of(object, symbol);
+            found.library = (struct library){.low = object->l_addr, .high = (uintptr_t)object->l_ld};
+        }
+    }
+    return found;
+}
+
+struct late_lookup {
+    const char *name;
+    void *function;
+};
+
+static int look_up_under_lock(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)object;
+    (void)size;
+    struct late_lookup *lookup = context;
+    lookup->function = lookup_next(lookup->name).function;
+    return 1;
+}
+
+void *lookup_late(const char *name)
+{
+    struct late_lookup lookup = {.name = name};
+    dl_iterate_phdr(look_up_under_lock, &lookup);
+    return lookup.function;
 }

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* From its start to its dynamic section, which linkers put after the code. */
 struct library {
     uintptr_t low, high;
 };
@@ -23,4 +24,12 @@ struct definition {
     bool is_preempted;      /* something before the hook defines it too, and so gets the program's calls */
 };
 
+/* While there is one thread. It calls nothing, not even strcmp(): a sanitizer that is starting may stand in for that.
+ */
 struct definition lookup_next(const char *name);
+
+/* Likewise, but the C library's own, or NULL. */
+void *lookup_in_libc(const char *name);
+
+/* At any later time. It takes the loader's lock on the list of libraries. */
+void *lookup_late(const char *name);

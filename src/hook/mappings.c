@@ -6,10 +6,6 @@
 #include "hook/moves.h"
 #include "hook/next.h"
 
-enum {
-    PAGE_BYTES = 4096,
-};
-
 /* Where they begin, sampled or not: mremap is not told what kind of mapping it moves. */
 static struct address_set anonymous;
 
@@ -25,7 +21,7 @@ struct change {
 
 static size_t whole_pages(size_t size)
 {
-    return (size + PAGE_BYTES - 1) & ~(size_t)(PAGE_BYTES - 1);
+    return (size + HOOK_PAGE_BYTES - 1) & ~(size_t)(HOOK_PAGE_BYTES - 1);
 }
 
 static bool is_watched(const void *caller)
@@ -43,7 +39,11 @@ static void report_gone(const void *address, size_t size)
 /* `size` is 0 if no anonymous memory is asked for. */
 static struct change begin_change(const void *old, size_t old_size, size_t size, const void *caller)
 {
-    struct change change = {allocation_begin(whole_pages(size), caller), old, whole_pages(old_size)};
+    struct change change = {
+        .allocation = allocation_begin(whole_pages(size), caller),
+        .old = old,
+        .old_size = whole_pages(old_size),
+    };
     if (change.old_size)
         change.ticket = moves_begin(old, change.old_size);
     return change;
@@ -65,7 +65,8 @@ static void *end_change(const struct change *change, void *mapping)
     if (mapping && mapping != MAP_FAILED && allocation->size && allocation->verdict != SAMPLER_NESTED) {
         address_set_add(&anonymous, mapping);
         if (allocation->verdict == SAMPLER_CHOSEN) {
-            struct report_block report = {(uintptr_t)mapping, allocation->size, .mapped = true};
+            struct report_block report = {
+                .address = (uintptr_t)mapping, .size_bytes = allocation->size, .mapped = true};
             moves_await(mapping, allocation->size);
             __atomic_store_n(&has_reported, true, __ATOMIC_RELAXED);
             report_allocation(&report, allocation->caller);

@@ -18,7 +18,7 @@ static enum operators_kind look_up_operators(bool is_malloc_preempted)
 {
     /* LLVM's C++ library is in two parts, either of which may have the operators. */
     struct library runtime = lookup_next("_ZSt15get_new_handlerv").library;
-    struct library llvm = lookup_next("_ZNSt3__14coutE").library;
+    struct library llvm = lookup_next("_ZNSt3__19to_stringEi").library;
     bool is_standard = !is_malloc_preempted, is_native = false, is_preempted = false;
     for (size_t i = 0; i < OPERATOR_COUNT; i++) {
         struct definition found = lookup_next(operator_names[i]);
@@ -54,6 +54,7 @@ void next_look_up(void)
     LOOK_UP(dallocx);
     LOOK_UP(sdallocx);
     next.operators_kind = look_up_operators(malloc.is_preempted);
+    next.is_second_hook = lookup_next("dwell_hook").is_preempted;
     next.is_prepared = true;
 }
 
@@ -63,7 +64,7 @@ void *next_operator(enum operator_number number)
         return next.operators[number];
     void *function = __atomic_load_n(&late_operators[number], __ATOMIC_RELAXED);
     if (!function) {
-        function = lookup_next(operator_names[number]).function;
+        function = lookup_late(operator_names[number]);
         __atomic_store_n(&late_operators[number], function, __ATOMIC_RELAXED);
     }
     return function;

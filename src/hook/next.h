@@ -67,7 +67,7 @@ struct next {
 
     enum operators_kind operators_kind;
     struct library allocator;
-    bool is_prepared;
+    bool is_second_hook, is_prepared;
 };
 
 /* Of this, only `free` may be called before next_prepare(). */

@@ -17,7 +17,7 @@ enum sample_role {
     ROLE_WAKER, /* the stack that ended the wait which comes next */
     ROLE_WAIT,  /* takes the batch's next wait; its time is when that began */
     ROLE_LIFE,  /* takes its next life, and has no frames */
-    ROLE_SITE, /* a thread and stack for the batch's blocks; its time means nothing */
+    ROLE_SITE,  /* a thread and stack for the batch's blocks; its time means nothing */
 };
 
 /* The blocked or the runnable part of a wait, as far as it lies within the recording and has not yet been passed on. */

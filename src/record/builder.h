@@ -11,7 +11,7 @@ struct builder_settings {
     uint64_t start_ns;           /* on the clock of the events */
     uint64_t period_ns;          /* the weight of a sample */
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
-    bool blocks; /* likewise, with the four metrics of memory */
+    bool blocks;                 /* likewise, with the four metrics of memory */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
 

@@ -37,8 +37,8 @@ struct heap_ledger {
     struct grain {
         uint64_t moment_ns, span_ns;
     } grain;
-    uint64_t now_ns; /* it moves on with every event, so no two have the same time */
-    struct map heaps;          /* by pid */
+    uint64_t now_ns;  /* it moves on with every event, so no two have the same time */
+    struct map heaps; /* by pid */
     VECTOR(struct held_block *) fresh;
     struct heap_rows rows;
     struct heap_totals totals;
@@ -256,7 +256,8 @@ struct error *heap_ledger_allocate(struct heap_ledger *ledger, const struct even
     TRY(raw->mapped ? unmap(ledger, heap, raw->address, raw->size_bytes)
                     : free_address(ledger, heap, raw->address, FATE_UNKNOWN));
 
-    struct heap_block block = {++ledger->now_ns, raw->size_bytes, .site = site, .flags = raw->mapped ? BLOCK_MAPPED : 0};
+    struct heap_block block = {++ledger->now_ns, raw->size_bytes, .site = site,
+                               .flags = raw->mapped ? BLOCK_MAPPED : 0};
     block.bytes = weigh(ledger, block.size_bytes);
     ledger->totals.samples++;
     ledger->totals.calls += heap_block_calls(&block);
@@ -305,7 +306,8 @@ static struct error *end_heaps_but(struct heap_ledger *ledger, const struct proc
 
 struct error *heap_ledger_end(struct heap_ledger *ledger, uint32_t pid, uint64_t time_ns, enum block_fate fate)
 {
-    return pid ? end_heap(ledger, pid, time_ns, fate) : end_heaps_but(ledger, &(struct process_table){0}, time_ns, fate);
+    return pid ? end_heap(ledger, pid, time_ns, fate)
+               : end_heaps_but(ledger, &(struct process_table){0}, time_ns, fate);
 }
 
 struct error *heap_ledger_sweep(struct heap_ledger *ledger, const struct process_table *processes)

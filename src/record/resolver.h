@@ -14,7 +14,7 @@ struct resolver_settings {
     size_t kernel_frame_limit;
     int64_t unix_offset_ns;        /* added to an event's time, it gives the time of day */
     struct rule_cache *hook_cache; /* NULL without the allocation hook */
-    bool blocks; /* whether allocations are recorded */
+    bool blocks;                   /* whether allocations are recorded */
     uint64_t alloc_interval_bytes;
 };
 

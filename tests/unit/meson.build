@@ -2,8 +2,8 @@
 # 'dependencies' and 'args' where a test needs them.
 cmocka = dependency('cmocka')
 
-foreach folder : ['base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render', 'tui',
-                  'format']
+foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
+                  'tui', 'format']
   unit_tests = {}
   subdir(folder)
   foreach name, unit : unit_tests
