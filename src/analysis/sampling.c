@@ -25,6 +25,7 @@ enum {
     PLAIN_DISTINCT_VALUES = 5,
     MAX_DISTINCT_VALUES = 16,
     MAX_DECIMALS = 6,
+    SMALL_BLOCK_BYTES = 16,
 };
 
 /* The sums of one file or of several. Those of waits are left out, since they are measured and not counted. */
@@ -45,7 +46,7 @@ static bool has_single_samples(const struct view *view)
         if (sample->repeats)
             return true;
     }
-    return view->profile->info.collector != COLLECTOR_IMPORT || view->profile->info.has_times;
+    return view->selected_blocks || view->profile->info.collector != COLLECTOR_IMPORT || view->profile->info.has_times;
 }
 
 static struct error *add_sums(struct sums *sums, const struct view *view)
@@ -128,6 +129,11 @@ static struct sampling infer_from_sums(const struct sums *sums)
 static struct sampling infer_from_samples(const struct view *view)
 {
     const struct profile *profile = view->profile;
+    if (view->selected_blocks) {
+        double interval = (double)profile->info.alloc_interval_bytes;
+        return (struct sampling){SAMPLING_RECORDED,
+                                 MAX(view->unit == UNIT_COUNT ? interval / SMALL_BLOCK_BYTES : interval, 1)};
+    }
     if (view->unit == UNIT_NANOSECONDS && profile->info.frequency_hz)
         return (struct sampling){SAMPLING_RECORDED, (double)SECOND_NS / profile->info.frequency_hz};
     double sum = 0, squares = 0;
@@ -189,6 +195,33 @@ static double spread_of(const struct profile *profile, uint32_t stack, const str
 }
 
 /*
+ * A block adds the variance of its own chance of being sampled, which is none for a large one or if every call was
+ * recorded. A cost still gets that of counting its bytes or calls, so that it can be set beside one that was sampled.
+ */
+static struct error *add_block_variances(const struct view *view, double *variances)
+{
+    const struct profile *profile = view->profile;
+    enum heap_metric metric = heap_metric_of(view->metric);
+    AUTO_FREE struct estimate *stacks = calloc(profile->stacks.count, sizeof(*stacks));
+    TRY_ALLOC(stacks);
+    for (size_t row = 0; row < profile->blocks.count; row++) {
+        const struct profile_block *block = &profile->blocks.items[row];
+        if (!view->selected_blocks[row] || !block_counts_in(block, metric))
+            continue;
+        struct estimate estimate = block_estimate(block, metric);
+        stacks[block->stack].value += estimate.value;
+        stacks[block->stack].variance += estimate.variance;
+    }
+    for (size_t row = 0; row < profile->samples.count; row++) {
+        const struct profile_sample *sample = &profile->samples.items[row];
+        const struct estimate *stack = &stacks[sample->stack];
+        if (view->selected[row] && sample->flags & SAMPLE_OF_BLOCKS && stack->value > 0)
+            variances[view->sample_stacks[row]] += sample->weight * MAX(stack->variance / stack->value, 1);
+    }
+    return NULL;
+}
+
+/*
  * Samples arrive by chance, so each adds the square of its weight. A wait that was measured has no such noise, but the
  * next run would not repeat it to the nanosecond. It gets the noise that it would have if it had been sampled, as the
  * short ones were, or that of the spread of the waits at its site, whichever is more.
@@ -198,9 +231,10 @@ struct error *sampling_add_variances(struct sampling sampling, const struct view
     const struct profile *profile = view->profile;
     AUTO_FREE struct site *sites = calloc(profile->waits.count > 1 ? profile->stacks.count : 1, sizeof(*sites));
     TRY_ALLOC(sites);
+    TRY(view->selected_blocks ? add_block_variances(view, variances) : NULL);
     for (size_t row = 0; row < profile->samples.count; row++) {
         const struct profile_sample *sample = &profile->samples.items[row];
-        if (!view->selected[row])
+        if (!view->selected[row] || sample->flags & SAMPLE_OF_BLOCKS)
             continue;
         double weight = view_weight(view, sample);
         bool single = sampling.basis == SAMPLING_RECORDED && !sample->wait;

@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "base/map.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 
 /* One of the profile's stacks, with the stacks that it leads to. */
@@ -41,6 +42,7 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
             continue;
         uint64_t count = profile_sample_count(sample);
         summary->samples += count;
+        summary->block_samples += sample->flags & SAMPLE_OF_BLOCKS ? count : 0;
         summary->kernel_walked_samples += (sample->flags & SAMPLE_KERNEL_WALKED) != 0;
         summary->frame_pointer_samples += (sample->flags & SAMPLE_FRAME_POINTER) != 0;
         bool waits = profile_stack_waits(profile, sample->stack, NULL);
@@ -57,6 +59,18 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
     summary->processes = processes.count;
     summary->threads = threads.count;
     return NULL;
+}
+
+static void sum_heap(struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    for (enum heap_metric metric = 0; metric < HEAP_METRIC_COUNT; metric++) {
+        size_t row = profile_find_metric(profile, heap_metric_name(metric));
+        if (row < profile->metrics.count)
+            summary->metrics[row].variance = heap_total(profile, NULL, metric).variance;
+    }
+    VECTOR_EACH(footprint, &profile->footprints)
+        summary->largest_resident_bytes = MAX(summary->largest_resident_bytes, footprint->resident_bytes);
 }
 
 static void sum_subtrees(const struct profile *profile, struct subtree *subtrees)
@@ -191,6 +205,7 @@ struct error *summary_init(struct summary *summary, const struct profile *profil
     summary->metrics = calloc(profile->metrics.count + 1, sizeof(*summary->metrics));
     TRY_ALLOC(subtrees && summary->metrics);
     TRY(count_samples(summary, subtrees));
+    sum_heap(summary);
     sum_subtrees(profile, subtrees);
     TRY(count_markers(summary, subtrees));
     TRY(count_binaries(summary, subtrees));

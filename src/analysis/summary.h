@@ -9,6 +9,7 @@
 struct metric_summary {
     uint64_t samples;
     double total;
+    double variance; /* of the total, for a metric of memory */
 };
 
 struct truncation_summary {
@@ -28,8 +29,10 @@ struct binary_summary {
 struct summary {
     const struct profile *profile;
     uint64_t samples, truncated_samples, exec_samples, exit_samples;
-    uint64_t wait_samples; /* those of `samples` that are waits */
-    uint64_t unseen_waits; /* those of them that were recorded without BPF, and never had a stack */
+    uint64_t wait_samples;           /* those of `samples` that are waits */
+    uint64_t unseen_waits;           /* those of them that were recorded without BPF, and never had a stack */
+    uint64_t block_samples;          /* those of `samples` that are allocations */
+    uint64_t largest_resident_bytes; /* of any one process */
     uint64_t kernel_walked_samples, frame_pointer_samples;
     size_t processes, threads;                     /* that have samples */
     struct metric_summary *metrics;                /* one for each of the profile's */

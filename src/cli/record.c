@@ -63,7 +63,8 @@ static void print_next_step(const struct session *session)
 {
     const char *path = session->output.path;
     const struct sample_counts *samples = &session->progress.samples;
-    if (session->exports || !(samples->all + samples->waits) || strcmp(path, "-") == 0) {
+    if (session->exports || !(samples->all + samples->waits + session->progress.heap.samples) ||
+        strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
         command_note("wrote %s; next: `dwell report`, %sor `dwell export -o flame.svg`", path,
@@ -92,7 +93,7 @@ static int run_session(struct session *session)
         return session->supervisor.failure_status;
     status_print_warnings(&session->warnings);
     status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
-    if (session->downloads_later && session->progress.samples.all)
+    if (session->downloads_later && session->progress.samples.all + session->progress.heap.samples)
         record_add_downloads(&session->output, session->exports ? &session->omit : NULL, session->downloads,
                              *session->settings.search);
     print_next_step(session);

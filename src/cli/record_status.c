@@ -1,12 +1,13 @@
 #include "cli/record_status.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
 #include "base/escape.h"
 #include "cli/command.h"
-#include "render/quantity.h"
+#include "render/heap_words.h"
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
@@ -19,10 +20,7 @@ static void describe(struct buffer *text, const struct recorder_progress *progre
     const struct sample_counts *samples = &progress->samples;
     buffer_printf(text, "%s sample%s", quantity_count((double)samples->all).text, plural(samples->all));
     if (progress->info.has_waits)
-        buffer_printf(text, "%s %s wait%s", progress->info.has_blocks ? "," : " and",
-                      quantity_count((double)samples->waits).text, plural(samples->waits));
-    if (progress->info.has_blocks)
-        buffer_printf(text, " and %s allocated", quantity_size(progress->heap.bytes).text);
+        buffer_printf(text, " and %s wait%s", quantity_count((double)samples->waits).text, plural(samples->waits));
     buffer_printf(text, " in %s", quantity_duration((double)progress->info.duration_ns).text);
     double with_stack = (double)(samples->all - samples->without_user_stack);
     if (with_stack > 0)
@@ -71,6 +69,8 @@ void status_line_update(struct status_line *line, const struct recorder_progress
     escape_terminal(&text, text_of(line->target));
     buffer_printf(&text, ": ");
     describe(&text, progress);
+    if (progress->info.has_blocks)
+        buffer_printf(&text, ", %s live", quantity_size((double)progress->heap.live_bytes).text);
     status_line_show(line, buffer_string(&text));
 }
 
@@ -94,12 +94,35 @@ void status_print_warnings(const struct warnings *warnings)
         command_note("more binaries have lost names; 'dwell info --json' lists them all");
 }
 
+static void print_heap(const struct recorder_progress *progress)
+{
+    const struct heap_totals *heap = &progress->heap;
+    const uint64_t *counters = progress->info.counters;
+    bool is_sampled = progress->info.alloc_interval_bytes;
+    struct quantity margin = heap_margin((struct estimate){.value = heap->bytes, .variance = heap->variance});
+    if (heap->samples)
+        command_note("%s%s%s allocated in %s%s call%s, %s at the peak, %s live at the end",
+                     quantity_size(heap->bytes).text, *margin.text ? " " : "", margin.text, is_sampled ? "about " : "",
+                     quantity_count(round(heap->calls)).text, plural((uint64_t)round(heap->calls)),
+                     quantity_size((double)heap->peak_bytes).text, quantity_size((double)heap->live_bytes).text);
+    else
+        command_note("no allocation was %s", is_sampled ? "sampled; --alloc-interval 0 records every call" : "seen");
+    if (counters[COUNTER_LOST_BLOCKS])
+        command_note("%s sampled allocations were lost, so the totals of memory are too low; raise --alloc-interval",
+                     quantity_count((double)counters[COUNTER_LOST_BLOCKS]).text);
+    if (heap->unknown_bytes)
+        command_note("whether %s was freed is not known, so it does not count as live",
+                     quantity_size((double)heap->unknown_bytes).text);
+}
+
 void status_print_summary(const char *target, const struct recorder_progress *progress)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     describe(&text, progress);
     command_note("%s%s: %s", target, progress->ending == ENDING_TARGETS_EXITED ? " exited" : "", buffer_string(&text));
 
+    if (progress->info.has_blocks)
+        print_heap(progress);
     const uint64_t *counters = progress->info.counters;
     if (counters[COUNTER_LOST_TALLIES] && progress->info.has_syscalls)
         command_note("%s system calls, transfers or migrations could not be counted; give dwell more of a CPU",
@@ -113,7 +136,7 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
         command_note("there were too many threads to record the waits of them all%s",
                      progress->info.collector == COLLECTOR_PERF ? "; raise `ulimit -Hn`, or record as root, with BPF"
                                                                 : "");
-    else if (!progress->samples.all && !progress->samples.waits)
+    else if (!progress->samples.all && !progress->samples.waits && !progress->heap.samples)
         command_note("nothing ran for long enough to be sampled%s%s",
                      progress->info.collector == COLLECTOR_PERF ? "; without BPF, a setuid program never is" : "",
                      progress->info.has_waits ? "" : "; -e wall records the time spent waiting too");

@@ -18,6 +18,11 @@ enum heap_metric heap_metric_of(const char *name)
     return metric;
 }
 
+const char *heap_metric_name(enum heap_metric metric)
+{
+    return names[metric];
+}
+
 bool block_counts_in(const struct profile_block *block, enum heap_metric metric)
 {
     if (metric == HEAP_LIVE)
@@ -30,6 +35,29 @@ struct estimate block_estimate(const struct profile_block *block, enum heap_metr
     if (metric == HEAP_ALLOCATIONS)
         return (struct estimate){block->count, MAX(block->count * (block->count / block->samples - 1), 0)};
     return (struct estimate){block->bytes, block_variance(block)};
+}
+
+struct estimate heap_total(const struct profile *profile, const bool *selected, enum heap_metric metric)
+{
+    struct estimate total = {0};
+    for (size_t row = 0; row < profile->blocks.count; row++) {
+        if ((selected && !selected[row]) || !block_counts_in(&profile->blocks.items[row], metric))
+            continue;
+        struct estimate part = block_estimate(&profile->blocks.items[row], metric);
+        total.value += part.value;
+        total.variance += part.variance;
+    }
+    return total;
+}
+
+double heap_unknown_bytes(const struct profile *profile, const bool *selected)
+{
+    double bytes = 0;
+    for (size_t row = 0; row < profile->blocks.count; row++) {
+        const struct profile_block *block = &profile->blocks.items[row];
+        bytes += (!selected || selected[row]) && block->fate == FATE_UNKNOWN ? block->bytes : 0;
+    }
+    return bytes;
 }
 
 struct error *heap_add_metrics(struct profile *profile)

@@ -13,6 +13,7 @@ enum heap_metric {
 
 /* HEAP_METRIC_COUNT for any other name. */
 enum heap_metric heap_metric_of(const char *name);
+const char *heap_metric_name(enum heap_metric metric);
 
 static inline bool metric_is_of_heap(const char *name)
 {
@@ -27,6 +28,10 @@ bool block_counts_in(const struct profile_block *block, enum heap_metric metric)
 
 /* What a block adds to a metric in which it counts. */
 struct estimate block_estimate(const struct profile_block *block, enum heap_metric metric);
+
+/* These two add up the blocks for which `selected` is true, or all if it is NULL. */
+struct estimate heap_total(const struct profile *profile, const bool *selected, enum heap_metric metric);
+double heap_unknown_bytes(const struct profile *profile, const bool *selected);
 
 /* Adds the four to the profile's metrics. */
 MUST_CHECK struct error *heap_add_metrics(struct profile *profile);

@@ -54,12 +54,22 @@ static bool is_cut_off(const struct diff_run *run)
 static bool lost_samples(const struct diff_run *run)
 {
     const uint64_t *counters = run->input.view->profile->info.counters;
+    if (run->input.view->selected_blocks)
+        return counters[COUNTER_LOST_BLOCKS];
     return counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_THROTTLES] || counters[COUNTER_LOST_THREADS];
 }
 
 static bool is_user_only(const struct diff_run *run)
 {
-    return run->input.view->profile->info.user_only;
+    return run->input.view->profile->info.user_only && !run->input.view->selected_blocks;
+}
+
+static bool has_unknown_fates(const struct diff_run *run)
+{
+    const struct view *view = run->input.view;
+    enum heap_metric metric = heap_metric_of(view->metric);
+    return view->selected_blocks && (metric == HEAP_LIVE || metric == HEAP_PEAK) &&
+           heap_unknown_bytes(view->profile, view->selected_blocks) > 0;
 }
 
 static const struct diff_run *find_run(const struct diff *diff, bool (*is_so)(const struct diff_run *run), bool wanted)
@@ -114,6 +124,11 @@ static void note_recordings(const struct writer *writer)
         buffer_printf(writer->notes, ": the end of the recording is missing, so costs are too low.\n");
     if (begin_with_runs(writer, lost_samples))
         buffer_printf(writer->notes, ": samples were lost, so costs are too low.\n");
+    if (begin_with_runs(writer, has_unknown_fates))
+        buffer_printf(writer->notes, ": the freeing of some blocks went unseen, so costs may be too low.\n");
+    if (diff->view->selected_blocks && heap_metric_of(diff->view->metric) == HEAP_PEAK)
+        buffer_printf(writer->notes,
+                      "Each run has its own moment of the peak; dwell cannot judge how far chance moves that.\n");
     if (find_run(diff, is_user_only, false) && begin_with_runs(writer, is_user_only))
         buffer_printf(writer->notes, ": unlike in the rest, time in the kernel was not sampled.\n");
     double base = truncated_share(diff, SIDE_BASE), next = truncated_share(diff, SIDE_NEW);

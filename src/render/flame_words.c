@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "render/quantity.h"
+#include "render/heap_words.h"
 
 #define SEPARATOR " · "
 
@@ -23,7 +23,11 @@ static void append_recording(struct buffer *svg, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     uint64_t samples = view->samples - view->wait_samples;
-    bool sampled = !view_is_blame(view) && (samples || !view->wait_samples);
+    if (view->selected_blocks) {
+        buffer_printf(svg, SEPARATOR);
+        heap_append_sampling(svg, view);
+    }
+    bool sampled = !view->selected_blocks && !view_is_blame(view) && (samples || !view->wait_samples);
     if (sampled)
         buffer_printf(svg, SEPARATOR "%s sample%s", quantity_count((double)samples).text, plural(samples));
     if (sampled && info->frequency_hz)
@@ -61,17 +65,25 @@ void flame_append_facts(struct buffer *svg, const struct flame_tree *tree)
     }
 }
 
-void flame_append_caveats(struct buffer *svg, const struct flame_tree *tree)
+static void append_clock_caveats(struct buffer *svg, const struct profile_info *info)
 {
-    const struct profile_info *info = &tree->view->profile->info;
-    if (!info->complete)
-        buffer_printf(svg, "The recording is incomplete. ");
     if (info->counters[COUNTER_LOST_SAMPLES])
         buffer_printf(svg, "Lost samples: %s. ", quantity_count((double)info->counters[COUNTER_LOST_SAMPLES]).text);
     if (info->counters[COUNTER_THROTTLES])
         buffer_printf(svg, "The kernel throttled sampling. ");
     if (info->user_only)
         buffer_printf(svg, "Time in the kernel was not sampled. ");
+}
+
+void flame_append_caveats(struct buffer *svg, const struct flame_tree *tree)
+{
+    const struct profile_info *info = &tree->view->profile->info;
+    if (!info->complete)
+        buffer_printf(svg, "The recording is incomplete. ");
+    if (tree->view->selected_blocks)
+        heap_append_caveats(svg, tree->view);
+    else
+        append_clock_caveats(svg, info);
     if (tree->has_negative_weights)
         buffer_printf(svg, "Widths and shares count negative values as positive. ");
     if (tree->omitted_share > 0) {

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "profile/heap.h"
 #include "render/info.h"
 #include "render/json.h"
 
@@ -27,6 +28,7 @@ static void write_recording(struct json *json, const struct profile *profile)
     json_boolean(json, "user_only", info->user_only);
     json_boolean(json, "has_waits", info->has_waits);
     json_boolean(json, "has_syscalls", info->has_syscalls);
+    json_boolean(json, "has_allocations", info->has_blocks);
 }
 
 static void write_counts(struct json *json, const struct summary *summary)
@@ -62,8 +64,20 @@ static void write_metrics(struct json *json, const struct summary *summary)
         json_string(json, "unit", metric_unit_name(profile->metrics.items[row].unit));
         json_number(json, "total", summary->metrics[row].total);
         json_integer(json, "samples", summary->metrics[row].samples);
+        if (profile->info.has_blocks && metric_is_of_heap(profile_string(profile, profile->metrics.items[row].name)))
+            json_number(json, "standard_error", round(sqrt(summary->metrics[row].variance)));
         json_close_object(json);
     }
+    json_close_object(json);
+}
+
+static void write_heap(struct json *json, const struct summary *summary)
+{
+    json_open_object(json, "heap");
+    json_integer(json, "interval_bytes", summary->profile->info.alloc_interval_bytes);
+    json_integer(json, "samples", summary->block_samples);
+    json_number(json, "unknown_fate_bytes", heap_unknown_bytes(summary->profile, NULL));
+    json_integer(json, "largest_resident_bytes", summary->largest_resident_bytes);
     json_close_object(json);
 }
 
@@ -155,6 +169,8 @@ void info_write_json(struct buffer *buffer, const struct summary *summary, const
     write_recording(&json, summary->profile);
     write_counts(&json, summary);
     write_metrics(&json, summary);
+    if (summary->profile->info.has_blocks)
+        write_heap(&json, summary);
     if (summary->profile->info.has_waits)
         json_boolean(&json, "has_wakers", !summary_lacks_wakers(summary));
     if (summary->lifetimes.threads.count)

@@ -1,6 +1,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "render/heap_words.h"
 #include "render/info.h"
 #include "render/info_cells.h"
 
@@ -49,11 +50,33 @@ static void draw_recording(struct page *page, const struct summary *summary)
         FACT(page, "samples", STYLE_PLAIN, "%s", COUNT(summary->samples));
     if (summary->wait_samples)
         FACT(page, "", STYLE_PLAIN, "of which %s wait%s", COUNT(summary->wait_samples), plural(summary->wait_samples));
+    if (summary->block_samples)
+        FACT(page, "", STYLE_PLAIN, "of which %s allocation%s", COUNT(summary->block_samples),
+             plural(summary->block_samples));
     for (size_t row = 0; row < profile->metrics.count; row++) {
         const struct profile_metric *metric = &profile->metrics.items[row];
-        FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s", profile_string(profile, metric->name),
-             quantity_of(summary->metrics[row].total, metric->unit).text);
+        const struct metric_summary *sums = &summary->metrics[row];
+        struct quantity margin = heap_margin((struct estimate){.value = sums->total, .variance = sums->variance});
+        FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s%s%s", profile_string(profile, metric->name),
+             quantity_of(sums->total, metric->unit).text, *margin.text ? " " : "", margin.text);
     }
+}
+
+static void draw_heap(struct page *page, const struct summary *summary)
+{
+    const struct profile_info *info = &summary->profile->info;
+    if (info->alloc_interval_bytes)
+        FACT(page, "heap", STYLE_PLAIN, "sampled once in %s on average; margins are 95%% intervals",
+             quantity_size((double)info->alloc_interval_bytes).text);
+    else
+        FACT(page, "heap", STYLE_PLAIN, "every call was recorded");
+    if (summary->largest_resident_bytes)
+        FACT(page, "", STYLE_PLAIN, "the most that one process was seen to have resident is %s",
+             quantity_size((double)summary->largest_resident_bytes).text);
+    double unknown = heap_unknown_bytes(summary->profile, NULL);
+    if (unknown > 0)
+        FACT(page, "", STYLE_WARNING, "Whether %s was freed is not known, so it does not count as live.",
+             quantity_size(unknown).text);
 }
 
 static void draw_stacks(struct page *page, const struct summary *summary)
@@ -76,8 +99,10 @@ static void draw_stacks(struct page *page, const struct summary *summary)
              "not counting %s wait%s whose stack%s only BPF could read: short, for a CPU, or in a process that forbids "
              "it",
              COUNT(summary->unseen_waits), plural(summary->unseen_waits), plural(summary->unseen_waits));
-    if (info->collector == COLLECTOR_BPF && summary->samples)
-        FACT(page, "", STYLE_PLAIN, "%s walked in the kernel", SHARE(summary->kernel_walked_samples, summary->samples));
+    if (info->collector == COLLECTOR_BPF && summary->samples > summary->block_samples)
+        FACT(page, "", STYLE_PLAIN, "%s walked in the kernel%s",
+             SHARE(summary->kernel_walked_samples, summary->samples - summary->block_samples),
+             summary->block_samples ? ", not counting allocations" : "");
     if (summary->frame_pointer_samples)
         FACT(page, "", STYLE_PLAIN,
              "%s rest on a frame pointer where there are no unwind tables, and may lack a caller there",
@@ -105,6 +130,14 @@ static void draw_losses(struct page *page, const struct summary *summary)
     if (tallies)
         FACT(page, "lost", STYLE_WARNING, "%s of the system calls and migrations, to a full table: counts are too low.",
              COUNT(tallies));
+    uint64_t blocks = counters[COUNTER_LOST_BLOCKS], frees = counters[COUNTER_LOST_FREES];
+    if (blocks)
+        FACT(page, "lost", STYLE_WARNING,
+             "%s sampled allocation%s: totals of memory are too low. Raise --alloc-interval.", COUNT(blocks),
+             plural(blocks));
+    if (frees)
+        FACT(page, "lost", STYLE_WARNING, "%s free%s: what the process then held does not count as live.", COUNT(frees),
+             plural(frees));
     if (events)
         FACT(page, "lost", STYLE_WARNING,
              "%s announcement%s of mappings and threads: some names may be missing or out of date.", COUNT(events),
@@ -113,7 +146,8 @@ static void draw_losses(struct page *page, const struct summary *summary)
         FACT(page, "throttled", STYLE_WARNING,
              "%s time%s: totals are too low. Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
              COUNT(throttles), plural(throttles));
-    bool any = samples || events || throttles || threads || tallies || counters[COUNTER_LOST_WAIT_NS];
+    bool any =
+        samples || events || throttles || threads || tallies || blocks || frees || counters[COUNTER_LOST_WAIT_NS];
     if (!any && summary->profile->info.collector != COLLECTOR_IMPORT)
         FACT(page, "lost", STYLE_PLAIN, "nothing");
 }
@@ -195,6 +229,8 @@ static void draw_binaries(struct page *page, const struct summary *summary)
 void info_draw(struct page *page, const struct summary *summary, const struct name_gaps *gaps)
 {
     draw_recording(page, summary);
+    if (summary->profile->info.has_blocks)
+        draw_heap(page, summary);
     draw_stacks(page, summary);
     draw_losses(page, summary);
     info_draw_waits(page, summary);

@@ -16,6 +16,7 @@ sources += files(
   'flame_words.c',
   'function_text.c',
   'gutter.c',
+  'heap_words.c',
   'info_json.c',
   'info_text.c',
   'info_waits.c',

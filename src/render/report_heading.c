@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "analysis/name_gaps.h"
-#include "render/quantity.h"
+#include "render/heap_words.h"
 
 #define FEW_SAMPLES_ADVICE "With so few samples the shares are rough: record for longer, or raise -F."
 
@@ -18,19 +18,50 @@ enum {
 static bool is_periodic(const struct view *view)
 {
     return view->profile->info.frequency_hz && !view->wait_samples && !view_is_blame(view) &&
-           strcmp(view->metric, METRIC_WAIT) != 0;
+           !metric_is_of_heap(view->metric) && strcmp(view->metric, METRIC_WAIT) != 0;
+}
+
+static void describe_selection(struct buffer *line, const struct view *view)
+{
+    buffer_printf(line, " selected (%s of %s)", quantity_share(view->total, view->unselected_total).text,
+                  quantity_of(view->unselected_total, view->unit).text);
+}
+
+static void describe_heap(struct buffer *line, const struct view *view)
+{
+    static const char *const phrases[HEAP_METRIC_COUNT] = {
+        [HEAP_ALLOC] = "allocated in",
+        [HEAP_ALLOCATIONS] = "allocations in",
+        [HEAP_LIVE] = "live at the end of",
+        [HEAP_PEAK] = "at the peak of",
+    };
+    uint64_t until_ns = MIN(view->range.until_ns, view->profile->info.duration_ns);
+    buffer_printf(line, "%s", quantity_of(view->total, view->unit).text);
+    if (view->total != view->unselected_total)
+        describe_selection(line, view);
+    buffer_printf(line, " %s %s", phrases[heap_metric_of(view->metric)],
+                  quantity_duration((double)(until_ns - MIN(until_ns, view->range.from_ns))).text);
+    if (view->range.from_ns)
+        buffer_printf(line, " from %s", quantity_duration((double)view->range.from_ns).text);
+    buffer_printf(line, ", ");
+    heap_append_sampling(line, view);
+}
+
+static void describe_total(struct buffer *line, const struct view *view)
+{
+    uint64_t duration_ns = view->profile->info.duration_ns;
+    buffer_printf(line, "%s%s %s", quantity_of(view->total, view->unit).text, view->unit == UNIT_COUNT ? "" : " of",
+                  view->metric);
+    if (view->total != view->unselected_total)
+        describe_selection(line, view);
+    else if (duration_ns)
+        buffer_printf(line, " in %s", quantity_duration((double)duration_ns).text);
 }
 
 static void describe_cost(struct buffer *line, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
-    buffer_printf(line, "%s%s %s", quantity_of(view->total, view->unit).text, view->unit == UNIT_COUNT ? "" : " of",
-                  view->metric);
-    if (view->total != view->unselected_total)
-        buffer_printf(line, " selected (%s of %s)", quantity_share(view->total, view->unselected_total).text,
-                      quantity_of(view->unselected_total, view->unit).text);
-    else if (info->duration_ns)
-        buffer_printf(line, " in %s", quantity_duration((double)info->duration_ns).text);
+    (view->selected_blocks ? describe_heap : describe_total)(line, view);
     if (!info->frequency_hz)
         return;
     if (is_periodic(view))
@@ -52,6 +83,17 @@ static uint64_t unnamed_samples(const struct view *view)
     return samples;
 }
 
+static void draw_heap_caveats(struct page *page, const struct view *view)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    heap_append_caveats(&text, view);
+    if (view->samples && view->samples < FEW_SAMPLES && view->profile->info.alloc_interval_bytes &&
+        *heap_margin(heap_total(view->profile, view->selected_blocks, heap_metric_of(view->metric))).text)
+        buffer_printf(&text, "With so few samples the shares are rough: lower --alloc-interval. ");
+    if (text.length)
+        CAVEAT(page, "%.*s", (int)text.length - 1, buffer_string(&text));
+}
+
 void report_draw_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
@@ -62,16 +104,18 @@ void report_draw_caveats(struct page *page, const struct view *view)
         CAVEAT(page, FEW_SAMPLES_ADVICE);
     if (!info->complete)
         CAVEAT(page, "The end of the recording is missing.");
-    if (lost)
+    if (view->selected_blocks)
+        draw_heap_caveats(page, view);
+    else if (lost)
         CAVEAT(page, "%s lost sample%s: totals are too low.", quantity_count((double)lost).text, plural(lost));
     if (lost_threads)
         CAVEAT(page, "The waits of %s thread%s are missing.", quantity_count((double)lost_threads).text,
                plural(lost_threads));
-    if (info->counters[COUNTER_THROTTLES])
+    if (info->counters[COUNTER_THROTTLES] && !view->selected_blocks)
         CAVEAT(page, "The kernel throttled sampling: totals are too low. Lower -F.");
     if (info->counters[COUNTER_LOST_EVENTS])
         CAVEAT(page, "News of some mappings or threads was lost: some names may be missing or out of date.");
-    if (info->user_only)
+    if (info->user_only && !view->selected_blocks)
         CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
     if (view->truncated_samples * 100 > view->samples)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");

@@ -116,6 +116,39 @@ def test_one_period_holds_what_it_did_not_allocate(dwell, save):
     assert by_function(dwell, "live", last) == {"keep": 100, "new": 7}
 
 
+def test_what_is_unsure_is_said(dwell, save):
+    recording = HeapRecording(interval=1 << 20, counters={8: 3, 9: 1}).footprint(SECOND, 5 << 20)
+    for _ in range(400):
+        recording.block(*at("leak"), size=1)
+    path = save(recording.block(*at("unsure"), size=1 << 30, lifetime=1, fate=UNKNOWN))
+    info = dwell.json("info", path)
+    assert info["metrics"]["live"]["standard_error"] == pytest.approx(20 << 20, rel=1e-3)
+    assert (info["lost_allocations"], info["lost_frees"]) == (3, 1)
+    assert info["heap"] == {
+        "interval_bytes": 1 << 20,
+        "samples": 401,
+        "unknown_fate_bytes": 1 << 30,
+        "largest_resident_bytes": 5 << 20,
+    }
+    assert "live: 400 MiB +/-9.8%" in dwell("info", path).stdout
+    for command in (("report",), ("export", "-f", "svg")):
+        text = " ".join(dwell(*command, "--metric", "live", path).stdout.split())
+        assert "400 samples at one in 1.00 MiB (total +/-9.8%)" in text
+        assert "3 sampled allocations were lost" in text
+        assert "Another 1.00 GiB may be live" in text
+
+
+@pytest.mark.parametrize(("size", "significant"), [(64, False), (64 << 20, True)])
+def test_diff_knows_that_only_small_blocks_are_seen_by_chance(dwell, save, size, significant):
+    files = []
+    for count in (20, 22):
+        recording = HeapRecording(interval=512 << 10)
+        for _ in range(count):
+            recording.block(*at("site"), size=size)
+        files.append(save(recording, f"{count}.dwell"))
+    assert ("within noise" not in dwell("diff", *files).stdout) == significant
+
+
 def test_two_open_blocks_cannot_have_one_id(dwell, save):
     twins = HeapRecording().block(*at("a"), size=1, block_id=5).block(*at("b"), size=1, block_id=5)
     assert "blocks section is out of range" in dwell("report", save(twins), status=2).stderr

@@ -114,6 +114,8 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.dwell").read_bytes()
     yield (DATA / "version1.1.dwell").read_bytes()
     yield (DATA / "version1.2.dwell").read_bytes()
+    heap = dwell_file.HeapRecording(interval=4096).block(size=10, block_id=7).block(size=9, lifetime=5, sharers=3)
+    yield heap.block(size=99, time=-4, flags=dwell_file.CARRIED).end(7, 100).footprint(5000, 4096).payload()
     app, kernel = dwell_file.Binary("/bin/app", "abcd"), dwell_file.Binary("[kernel]", flags=dwell_file.KERNEL)
     inlined = dwell_file.Location(app, (("outer", "app.c", 3), ("inner", "app.h", 7)), address=0x1234)
     recording = dwell_file.Recording(counters={1: 2})

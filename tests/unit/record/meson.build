@@ -3,6 +3,7 @@ unit_tests += {
   'hook_stacks': {'sources': files('test_hook_stacks.c') + report_sources},
   'history': {'sources': files('test_history.c')},
   'ledger': {'sources': files('test_ledger.c')},
+  'heap_ledger': {'sources': files('test_heap_ledger.c')},
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
   'wait_builder': {'sources': files('test_wait_builder.c')},
   'naming': {'sources': files('test_naming.c') + elf_image},
