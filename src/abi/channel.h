@@ -76,6 +76,7 @@ enum channel_phase {
     CHANNEL_OVER
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every record reads is apart from what changes */
 struct channel_control {
     uint64_t magic;
     uint64_t interval_bytes;

@@ -18,8 +18,11 @@ static void decode_handoff(struct cursor *record, struct raw_sample *sample)
             continue;
         if (copy->size_bytes > CHANNEL_COPY_BYTES || copy->address > INT64_MAX)
             cursor_fail(record);
-        sample->copies[sample->copy_count++] =
-            (struct stack_copy){copy->address, cursor_bytes(record, copy->size_bytes), copy->size_bytes};
+        sample->copies[sample->copy_count++] = (struct stack_copy){
+            .address = copy->address,
+            .bytes = cursor_bytes(record, copy->size_bytes),
+            .size = copy->size_bytes,
+        };
     }
 }
 

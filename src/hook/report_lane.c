@@ -29,19 +29,31 @@ static void ring(struct channel_control *control)
     self_wake(&control->bell);
 }
 
+static bool has_room(const struct channel_lane *lane, size_t most_used, uint64_t *head_ret)
+{
+    uint64_t tail = __atomic_load_n(&lane->tail, __ATOMIC_ACQUIRE);
+    *head_ret = __atomic_load_n(&lane->head, __ATOMIC_RELAXED) & ~UINT64_C(7);
+    return *head_ret - tail <= most_used;
+}
+
 static inline enum attempt try_lane(struct channel_memory *memory, uint32_t index, uint64_t holder, size_t most_used,
                                     struct lane_claim *ret)
 {
     struct channel_lane *lane = &memory->lanes[index];
-    uint64_t nobody = 0;
+    uint64_t nobody = 0, head;
+    /* Looking first costs little, and spares a program whose recorder is stopped from locking every lane in vain. */
+    if (__atomic_load_n(&lane->holder, __ATOMIC_RELAXED))
+        return ATTEMPT_HELD;
+    if (!has_room(lane, most_used, &head))
+        return ATTEMPT_FULL;
     if (!__atomic_compare_exchange_n(&lane->holder, &nobody, holder, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return ATTEMPT_HELD;
-    uint64_t head = __atomic_load_n(&lane->head, __ATOMIC_RELAXED) & ~UINT64_C(7);
-    if (head - __atomic_load_n(&lane->tail, __ATOMIC_ACQUIRE) > most_used) {
+    if (!has_room(lane, most_used, &head)) {
         __atomic_store_n(&lane->holder, 0, __ATOMIC_RELEASE);
         return ATTEMPT_FULL;
     }
-    *ret = (struct lane_claim){index, head, (void *)&memory->records[index][head % LANE_BYTES]};
+    *ret =
+        (struct lane_claim){.index = index, .head = head, .record = (void *)&memory->records[index][head % LANE_BYTES]};
     last_lane = index;
     return ATTEMPT_TAKEN;
 }

@@ -80,7 +80,11 @@ static void translate_ids(const struct channel_control *control, struct reporter
 static void identify_thread(const struct channel_control *control, uint32_t inner_tid)
 {
     /* A thread that starts after /proc has gone out of reach passes for the first. */
-    struct reporter reporter = {process.pid, process.is_nested ? process.pid : inner_tid, inner_tid};
+    struct reporter reporter = {
+        .pid = process.pid,
+        .tid = process.is_nested ? process.pid : inner_tid,
+        .inner_tid = inner_tid,
+    };
     if (process.is_nested)
         translate_ids(control, &reporter);
     thread.reporter = reporter;

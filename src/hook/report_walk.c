@@ -128,7 +128,8 @@ static const struct rule *find_rule(struct walk *walk, uint64_t frame)
         struct rule rule = walk->shared->directory.rules[number % CACHE_RULES];
         bool is_plain = rule.kind == RULE_CFA && rule.base == REGISTER_SP && !rule.flags && rule.offset > 0 &&
                         rule.fp_at != RULE_LOST && rule.extra_at != RULE_LOST;
-        *recent = (struct recent_rule){frame, walk->table_version, rule, is_plain};
+        *recent = (struct recent_rule){
+            .frame = frame, .table_version = walk->table_version, .rule = rule, .is_plain = is_plain};
     }
     return &recent->rule;
 }

@@ -88,9 +88,14 @@ static inline void hooked_run_alone(struct hooked *hooked)
     hooked_is_done(hooked, 0);
 }
 
+static inline uint64_t hooked_now_ns(void)
+{
+    return clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)proc_own_clock_offset_ns();
+}
+
 static inline void hooked_drain(struct hooked *hooked, event_handler *handle, void *context)
 {
-    heap_reader_begin(hooked->reader, clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)proc_own_clock_offset_ns());
+    heap_reader_begin(hooked->reader, hooked_now_ns());
     assert_ok(heap_reader_finish(hooked->reader, handle, context));
 }
 

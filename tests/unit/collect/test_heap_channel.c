@@ -33,7 +33,7 @@ static struct error *see(void *context, const struct event *event)
     seen.allocations += event->kind == EVENT_ALLOCATION;
     seen.frees += event->kind == EVENT_FREE;
     seen.frees_lost += event->kind == EVENT_FREES_LOST;
-    seen.last = (struct event){event->kind, event->time_ns, event->pid, event->tid};
+    seen.last = (struct event){.kind = event->kind, .time_ns = event->time_ns, .pid = event->pid, .tid = event->tid};
     if (event->kind == EVENT_FREES_LOST)
         return NULL;
     seen.last.block = event->block;
@@ -60,7 +60,7 @@ static int tear_down(void **state)
 
 __attribute__((noinline)) static bool allocate(uint64_t address)
 {
-    return report_allocation(&(struct report_block){address, 8}, __builtin_return_address(0));
+    return report_allocation(&(struct report_block){.address = address, .size_bytes = 8}, __builtin_return_address(0));
 }
 
 static void allocate_one(void)
@@ -120,14 +120,14 @@ static void allocate_in_handler(int signal_number)
 {
     (void)signal_number;
     if (interruptions < 200) {
-        allocate_one(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): that it may is what is tested */
+        allocate_one();
         interruptions++;
     }
 }
 
 static void report_while_interrupted(void)
 {
-    signal(SIGALRM, allocate_in_handler);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = allocate_in_handler}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     while (interruptions < 200)
         report_free(4096);
@@ -160,7 +160,7 @@ TEST(without_room_frees_are_lost_last_and_that_is_told_before_the_exit)
     assert_int_equal(hooked_losses(&hooked).frees, 1);
 
     uint32_t pid = (uint32_t)hooked.child;
-    struct event exit = {EVENT_EXIT, clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)proc_own_clock_offset_ns(), pid, pid};
+    struct event exit = {.kind = EVENT_EXIT, .time_ns = hooked_now_ns(), .pid = pid, .tid = pid};
     heap_reader_begin(hooked.reader, exit.time_ns);
     assert_ok(heap_reader_precede(hooked.reader, &exit, see, NULL));
     assert_true(seen.frees > MANY);
@@ -258,9 +258,9 @@ static void expect_true_ids_and_time(void (*body)(void))
 {
     start(0, body);
     hooked_drain(&hooked, see, NULL);
-    uint64_t before_ns = clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)proc_own_clock_offset_ns();
+    uint64_t before_ns = hooked_now_ns();
     hooked_run_alone(&hooked);
-    uint64_t after_ns = clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)proc_own_clock_offset_ns();
+    uint64_t after_ns = hooked_now_ns();
     hooked_drain(&hooked, see, NULL);
     struct event allocation = seen.last;
     hooked_run(&hooked, see, NULL);

@@ -83,7 +83,7 @@ static struct error *finish(void *context, const struct event *event)
 static struct error *add_mapping(void *context, const struct mapping_report *report)
 {
     (void)context;
-    struct mapping mapping = {report->start, report->end, report->file_offset};
+    struct mapping mapping = {.start = report->start, .end = report->end, .file_offset = report->file_offset};
     bool replaced;
     TRY(binary_set_get(&fixture.binaries, report, &mapping.binary));
     return address_space_map(&fixture.process.space, mapping, &replaced);
