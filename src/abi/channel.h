@@ -86,6 +86,9 @@ struct channel_control {
     uint32_t phase;
     uint32_t recorder; /* a robust futex, in which the kernel sets CHANNEL_RECORDER_DIED */
 
+    /* Once a wait for room has been in vain, no process waits until the recorder has answered and made some. */
+    uint32_t has_given_up, answers_when_given_up;
+
     OWN_CACHE_LINE uint32_t bell; /* a futex: writers add to it to wake the recorder */
     uint32_t answers;             /* grows with the bell, unless the recorder is stopped or stuck */
     uint32_t rings_on_miss;       /* cleared by the writer that does so */

@@ -17,12 +17,6 @@ enum attempt {
 /* A thread keeps to a lane until it meets another there, so a quiet program touches only one. */
 static REPORT_THREAD_LOCAL uint32_t last_lane;
 
-/* Once a wait has been in vain, there is no other until the recorder has answered and there has been room again. */
-static struct {
-    bool has_given_up;
-    uint32_t answers;
-} patience;
-
 static void ring(struct channel_control *control)
 {
     __atomic_fetch_add(&control->bell, 1, __ATOMIC_RELEASE);
@@ -88,17 +82,17 @@ static bool await_lane(struct channel_memory *memory, uint64_t holder, size_t mo
         if (attempt == ATTEMPT_FULL && answers != earlier)
             turns = 0;
     }
-    __atomic_store_n(&patience.answers, answers, __ATOMIC_RELAXED);
-    __atomic_store_n(&patience.has_given_up, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&control->answers_when_given_up, answers, __ATOMIC_RELAXED);
+    __atomic_store_n(&control->has_given_up, true, __ATOMIC_RELAXED);
     return false;
 }
 
 bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, size_t bytes, enum lane_limit limit,
                 struct lane_claim *ret)
 {
-    const struct channel_control *control = &memory->control;
+    struct channel_control *control = &memory->control;
     uint64_t holder = (uint64_t)reporter->pid << 32 | reporter->tid;
-    bool has_given_up = __atomic_load_n(&patience.has_given_up, __ATOMIC_RELAXED);
+    bool has_given_up = __atomic_load_n(&control->has_given_up, __ATOMIC_RELAXED);
     if (!control->interval_bytes && !has_given_up) {
         size_t most_used = LANE_BYTES - bytes; /* a writer that can wait needs no reserve */
         if (try_lanes(memory, holder, most_used, true, ret) == ATTEMPT_TAKEN ||
@@ -107,9 +101,9 @@ bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, 
     }
     if (try_lanes(memory, holder, limit - bytes, false, ret) != ATTEMPT_TAKEN)
         return false;
-    if (has_given_up &&
-        __atomic_load_n(&control->answers, __ATOMIC_RELAXED) != __atomic_load_n(&patience.answers, __ATOMIC_RELAXED))
-        __atomic_store_n(&patience.has_given_up, false, __ATOMIC_RELAXED);
+    if (has_given_up && __atomic_load_n(&control->answers, __ATOMIC_RELAXED) !=
+                            __atomic_load_n(&control->answers_when_given_up, __ATOMIC_RELAXED))
+        __atomic_store_n(&control->has_given_up, false, __ATOMIC_RELAXED);
     return true;
 }
 
