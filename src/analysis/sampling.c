@@ -131,8 +131,8 @@ static struct sampling infer_from_samples(const struct view *view)
     const struct profile *profile = view->profile;
     if (view->selected_blocks) {
         double interval = (double)profile->info.alloc_interval_bytes;
-        return (struct sampling){SAMPLING_RECORDED,
-                                 MAX(view->unit == UNIT_COUNT ? interval / SMALL_BLOCK_BYTES : interval, 1)};
+        return (struct sampling){.basis = SAMPLING_RECORDED,
+                                 .quantum = MAX(view->unit == UNIT_COUNT ? interval / SMALL_BLOCK_BYTES : interval, 1)};
     }
     if (view->unit == UNIT_NANOSECONDS && profile->info.frequency_hz)
         return (struct sampling){SAMPLING_RECORDED, (double)SECOND_NS / profile->info.frequency_hz};

@@ -33,8 +33,9 @@ bool block_counts_in(const struct profile_block *block, enum heap_metric metric)
 struct estimate block_estimate(const struct profile_block *block, enum heap_metric metric)
 {
     if (metric == HEAP_ALLOCATIONS)
-        return (struct estimate){block->count, MAX(block->count * (block->count / block->samples - 1), 0)};
-    return (struct estimate){block->bytes, block_variance(block)};
+        return (struct estimate){.value = block->count,
+                                 .variance = MAX(block->count * (block->count / block->samples - 1), 0)};
+    return (struct estimate){.value = block->bytes, .variance = block_variance(block)};
 }
 
 struct estimate heap_total(const struct profile *profile, const bool *selected, enum heap_metric metric)

@@ -13,8 +13,9 @@ struct error *heap_mark_peak(struct profile *profile, int64_t earliest_ns)
     VECTOR_EACH(block, &profile->blocks) {
         int64_t start_ns = MAX(block->time_ns, earliest_ns);
         if (block->id && block_end_ns(block) > start_ns)
-            TRY_ALLOC(VECTOR_PUSH(&steps, (struct step){(uint64_t)start_ns, block->bytes}) &&
-                      VECTOR_PUSH(&steps, (struct step){(uint64_t)block_end_ns(block), -block->bytes}));
+            TRY_ALLOC(
+                VECTOR_PUSH(&steps, (struct step){.time_ns = (uint64_t)start_ns, .bytes = block->bytes}) &&
+                VECTOR_PUSH(&steps, (struct step){.time_ns = (uint64_t)block_end_ns(block), .bytes = -block->bytes}));
     }
     TRY_ALLOC(VECTOR_RADIX_SORT(&steps));
 

@@ -43,7 +43,8 @@ struct heap_ledger {
     struct heap_rows rows;
     struct heap_totals totals;
 
-    uint64_t held_bytes, peak_bytes, peak_ns, span_end_ns;
+    uint64_t held_bytes, peak_bytes, peak_ns;
+    uint64_t span_start_ns, span_end_ns;         /* a block from before the span may be at the peak of the one before */
     VECTOR(struct ended_block) ended_since_peak; /* brief ones, which may share rows after all if it is surpassed */
 };
 
@@ -102,6 +103,7 @@ static struct error *advance(struct heap_ledger *ledger, uint64_t time_ns)
     if (time_ns >= ledger->span_end_ns) {
         uint64_t span_ns = ledger->grain.span_ns;
         ledger->span_end_ns = time_ns + span_ns - (time_ns - ledger->rows.start_ns) % span_ns;
+        ledger->span_start_ns = ledger->now_ns;
         TRY(release_peak(ledger, true));
         set_peak(ledger);
     }
@@ -133,7 +135,7 @@ static struct error *hold(struct heap_ledger *ledger, struct held_block *held)
 static struct error *end(struct heap_ledger *ledger, const struct held_block *held, enum block_fate fate)
 {
     const struct heap_block *block = &held->block;
-    struct heap_ending ending = {ledger->now_ns - block->time_ns, fate};
+    struct heap_ending ending = {.lifetime_ns = ledger->now_ns - block->time_ns, .fate = fate};
     block->site->users--;
     ledger->held_bytes -= block->bytes;
     ledger->totals.live_bytes -= fate == FATE_ORPHANED ? 0 : block->bytes;
@@ -144,11 +146,12 @@ static struct error *end(struct heap_ledger *ledger, const struct held_block *he
     struct held_block *last = ledger->fresh.items[--ledger->fresh.count];
     ledger->fresh.items[held->fresh_slot] = last;
     last->fresh_slot = held->fresh_slot;
-    if (fate == FATE_ORPHANED || ending.lifetime_ns >= ledger->grain.moment_ns || block->flags & BLOCK_BEGAN_EARLIER)
+    bool is_brief = ending.lifetime_ns < ledger->grain.moment_ns && block->time_ns > ledger->span_start_ns;
+    if (!is_brief || fate == FATE_ORPHANED || block->flags & BLOCK_BEGAN_EARLIER)
         return heap_rows_add(&ledger->rows, block, ending);
     if (block->time_ns > ledger->peak_ns)
         return heap_rows_share(&ledger->rows, block, ending);
-    TRY_ALLOC(VECTOR_PUSH(&ledger->ended_since_peak, (struct ended_block){*block, ending}));
+    TRY_ALLOC(VECTOR_PUSH(&ledger->ended_since_peak, (struct ended_block){.block = *block, .ending = ending}));
     block->site->users++;
     return NULL;
 }
@@ -177,7 +180,7 @@ static struct error *add_block(struct heap_ledger *ledger, struct heap *heap, ui
 {
     AUTO_FREE struct held_block *held = malloc(sizeof(*held));
     TRY_ALLOC(held);
-    *held = (struct held_block){block, address};
+    *held = (struct held_block){.block = block, .address = address};
     if (block.flags & BLOCK_MAPPED) {
         TRY_ALLOC(VECTOR_RESERVE(&heap->mappings, 1));
         size_t slot = find_below(heap, address);
@@ -196,7 +199,9 @@ static struct error *keep_part(struct heap_ledger *ledger, struct heap *heap, st
 {
     if (from >= until)
         return NULL;
-    struct heap_block part = {++ledger->now_ns, until - from, .site = whole.site,
+    struct heap_block part = {.time_ns = ++ledger->now_ns,
+                              .size_bytes = until - from,
+                              .site = whole.site,
                               .flags = BLOCK_MAPPED | BLOCK_BEGAN_EARLIER};
     part.bytes = (uint64_t)((double)part.size_bytes * heap_block_calls(&whole));
     return add_block(ledger, heap, from, part);
@@ -256,7 +261,9 @@ struct error *heap_ledger_allocate(struct heap_ledger *ledger, const struct even
     TRY(raw->mapped ? unmap(ledger, heap, raw->address, raw->size_bytes)
                     : free_address(ledger, heap, raw->address, FATE_UNKNOWN));
 
-    struct heap_block block = {++ledger->now_ns, raw->size_bytes, .site = site,
+    struct heap_block block = {.time_ns = ++ledger->now_ns,
+                               .size_bytes = raw->size_bytes,
+                               .site = site,
                                .flags = raw->mapped ? BLOCK_MAPPED : 0};
     block.bytes = weigh(ledger, block.size_bytes);
     ledger->totals.samples++;
@@ -266,7 +273,7 @@ struct error *heap_ledger_allocate(struct heap_ledger *ledger, const struct even
     if (!raw->untracked)
         return add_block(ledger, heap, raw->address, block);
     ledger->totals.unknown_bytes += block.bytes;
-    return heap_rows_share(&ledger->rows, &block, (struct heap_ending){0, FATE_UNKNOWN});
+    return heap_rows_share(&ledger->rows, &block, (struct heap_ending){.fate = FATE_UNKNOWN});
 }
 
 struct error *heap_ledger_free(struct heap_ledger *ledger, const struct event *event)
@@ -319,7 +326,7 @@ struct error *heap_ledger_flush(struct heap_ledger *ledger, struct batch *batch)
 {
     TRY(release_peak(ledger, true));
     VECTOR_EACH(held, &ledger->fresh) {
-        TRY(heap_rows_add(&ledger->rows, &(*held)->block, (struct heap_ending){0, FATE_HELD}));
+        TRY(heap_rows_add(&ledger->rows, &(*held)->block, (struct heap_ending){.fate = FATE_HELD}));
         (*held)->fresh_slot = PASSED_ON;
     }
     vector_deinit(&ledger->fresh);

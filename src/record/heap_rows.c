@@ -35,7 +35,7 @@ static struct heap_row row_of(const struct heap_rows *rows, const struct heap_bl
         .fate = ending.fate,
         .flags = block->flags,
     };
-    return (struct heap_row){row, block->site};
+    return (struct heap_row){.block = row, .site = block->site};
 }
 
 struct error *heap_rows_add(struct heap_rows *rows, const struct heap_block *block, struct heap_ending ending)
@@ -80,7 +80,8 @@ struct error *heap_rows_share(struct heap_rows *rows, const struct heap_block *b
 struct error *heap_rows_add_fate(struct heap_rows *rows, const struct heap_block *block, struct heap_ending ending)
 {
     uint64_t time_ns = MAX(block->time_ns + ending.lifetime_ns, rows->start_ns) - rows->start_ns;
-    TRY_ALLOC(VECTOR_PUSH(&rows->fates, (struct profile_fate){block->time_ns, time_ns, ending.fate}));
+    TRY_ALLOC(VECTOR_PUSH(&rows->fates,
+                          (struct profile_fate){.id = block->time_ns, .time_ns = time_ns, .fate = ending.fate}));
     return NULL;
 }
 

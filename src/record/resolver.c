@@ -450,7 +450,8 @@ struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns)
             continue;
         /* The hook's buffers are shared memory, and not the program's. */
         uint64_t bytes = proc_resident_bytes(process->pid, !resolver->settings.hook_cache);
-        struct profile_footprint footprint = {now_ns - resolver->heap_start_ns, bytes, process->pid};
+        struct profile_footprint footprint = {
+            .time_ns = now_ns - resolver->heap_start_ns, .resident_bytes = bytes, .pid = process->pid};
         TRY_ALLOC(!bytes || VECTOR_PUSH(&resolver->batch.footprints, footprint));
     }
     return heap_ledger_flush(resolver->heap, &resolver->batch);
