@@ -15,7 +15,7 @@ export PATH := $(PATH):/usr/sbin
 all:
 	@$(NEED) build
 	@test -e build/build.ninja || meson setup build
-	@ninja -C build dwell
+	@ninja -C build dwell libdwell.so
 
 # One instrumented build serves the unit tests, the fuzzers and clang-tidy. A folder set up otherwise is made again.
 sanitized:

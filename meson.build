@@ -46,6 +46,14 @@ core = declare_dependency(
 
 dwell = executable('dwell', cli_sources, dependencies: core, install: true)
 
+# For LD_PRELOAD with ASPROF_COMMAND. It is built here to lie beside dwell, where it looks for that first.
+shared_library('dwell', hook_sources, starter_sources,
+  include_directories: includes,
+  c_args: hook_c_args + '-DINSTALLED_DWELL="@0@"'.format(get_option('prefix') / get_option('bindir') / 'dwell'),
+  link_args: hook_link_args + '-Wl,-z,initfirst',
+  override_options: hook_options,
+  install: true)
+
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -33,7 +33,9 @@ def session_folder():
 
 @pytest.fixture(scope="session")
 def binary(session_folder):
-    """A copy of build/dwell, or of $DWELL."""
+    """A copy of build/dwell, or of $DWELL, and of any libdwell.so beside it."""
+    for library in built_binary().parent.glob("libdwell.so"):
+        shutil.copy(library, session_folder)
     return Path(shutil.copy(built_binary(), session_folder / "dwell"))
 
 

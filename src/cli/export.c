@@ -93,24 +93,44 @@ static int run_export(void *settings, size_t operand_count, char **operands)
     return output_status(export(settings, operand_count, (const char *const *)operands));
 }
 
-bool export_recognises(const char *name)
+bool export_is_wanted(const struct export_request *request, const char *name)
 {
+    if (request->format)
+        return strcmp(request->format, dwell_format.name) != 0;
     const struct format *format = format_writer_for_path(name);
     return format && !is_native(format);
 }
 
-int export_file(const char *from, const char *to, struct omissions omit)
+static struct export_settings settings_for(const struct export_request *request, const char *to)
 {
-    struct export_settings settings = {.output = to, .omit = omit, .reading.downloads.off = true};
-    return output_status(export(&settings, 1, &from));
+    return (struct export_settings){
+        .format = request->format,
+        .output = to,
+        .title = request->title,
+        .omit = request->omit,
+        .reading = {.selection = {.threads = request->threads, .user = request->user}, .downloads.off = true},
+    };
 }
 
-struct error *export_profile(const struct profile *profile, const char *to, struct omissions omit)
+bool export_recording(struct output_file *output, const struct export_request *request)
 {
+    struct export_settings settings = settings_for(request, output->path);
+    struct error *error = output->replaces ? NULL : output_file_keep_old(output->path);
+    if (output_status(error ? error : export(&settings, 1, &(const char *){output->temporary.path})) == STATUS_DONE)
+        return true;
+    command_note("the recording is kept as %s", output->temporary.path);
+    free(TAKE(output->temporary.path));
+    return false;
+}
+
+struct error *export_profile(const struct profile *profile, const char *to, const struct export_request *request)
+{
+    struct export_settings settings = settings_for(request, to);
+    const struct format *format = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
-    TRY(view_create(profile, &(struct selection){0}, &view));
-    return write_view(&(struct export_settings){.output = to, .omit = omit, .reading.downloads.off = true},
-                      format_writer_for_path(to), view);
+    TRY(choose_format(&settings, &format));
+    TRY(view_create(profile, &settings.reading.selection, &view));
+    return write_view(&settings, format, view);
 }
 
 static void list_formats(struct page *page)

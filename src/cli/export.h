@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/output_file.h"
 
 /* What a page leaves out of the hottest functions' code. */
 struct omissions {
@@ -18,11 +19,19 @@ struct omissions {
     {"no-code", 0, OPTION_FLAG, (offset) + offsetof(struct omissions, code), NULL, "leave out the assembly too"}
 /* clang-format on */
 
-/* Whether a file's name asks for a format other than dwell's own, as flame.svg and x.folded do. */
-bool export_recognises(const char *name);
+/* Zeroed, it asks for all of a profile, in the format that the file's name tells. */
+struct export_request {
+    struct omissions omit;
+    const char *format, *title; /* or NULL */
+    bool threads, user;         /* as in struct selection */
+};
 
-/* Converts all of a profile to the format that the name `to` asks for. Prints any error, and returns an exit status. */
-int export_file(const char *from, const char *to, struct omissions omit);
+/* Whether it, or else the file's name, asks for a format other than dwell's own, as flame.svg and x.folded do. */
+bool export_is_wanted(const struct export_request *request, const char *name);
+
+/* Converts the output's temporary recording to its path. Prints any failure, and then leaves the recording there. */
+bool export_recording(struct output_file *output, const struct export_request *request);
 
 /* Likewise from memory, and returns any error. */
-MUST_CHECK struct error *export_profile(const struct profile *profile, const char *to, struct omissions omit);
+MUST_CHECK struct error *export_profile(const struct profile *profile, const char *to,
+                                        const struct export_request *request);

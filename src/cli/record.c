@@ -1,35 +1,46 @@
 #include "cli/export.h"
+#include "cli/options.h"
+#include "cli/record_beside.h"
 #include "cli/record_downloads.h"
-#include "cli/record_options.h"
+#include "cli/record_plan.h"
 #include "cli/record_status.h"
 #include "cli/supervisor.h"
 #include "collect/heap_channel.h"
 #include "collect/hook_file.h"
 #include "hook/report.h"
-#include "record/output_file.h"
-
-#define DEFAULT_OUTPUT "profile.dwell"
+#include "record/file_pattern.h"
 
 struct session {
     struct recorder_settings settings;
     struct supervisor supervisor;
+    struct beside beside;
+    struct record_plan plan;
+    struct loop_output *loop; /* or else the next three */
+    struct buffer path;
     struct output_file output;
     bool exports; /* the output's name asks for another format, which is made from a temporary profile at the end */
-    struct omissions omit;
     struct download_settings *downloads;
     bool downloads_later; /* the output is a file, to which names can be added at the end */
     struct recorder_progress progress;
     struct warnings warnings;
 };
 
+static struct error *release_target(struct session *session)
+{
+    const struct heap_channel *channel = session->settings.channel;
+    if (session->beside.pid)
+        return beside_release(&session->beside, channel ? heap_channel_path(channel) : "");
+    return supervisor_release_command(&session->supervisor);
+}
+
 static struct error *record(struct session *session)
 {
     CLEANUP(recorder_destroy_pointer) struct recorder *recorder = NULL;
     TRY(recorder_create(&session->settings, &recorder));
-    if (*recorder_advice(recorder))
+    if (*recorder_advice(recorder) && !session->plan.asprof.quiet)
         command_note("%s", recorder_advice(recorder));
     TRY(recorder_start(recorder));
-    TRY(supervisor_release_command(&session->supervisor));
+    TRY(release_target(session));
     TRY(session->exports ? NULL : output_file_put_in_place(&session->output));
 
     CLEANUP(status_line_remove)
@@ -41,30 +52,24 @@ static struct error *record(struct session *session)
         TRY(recorder_advance(recorder, &session->progress));
         if (session->progress.ending)
             break;
-        status_line_update(&line, &session->progress);
+        if (!session->beside.pid && !session->plan.asprof.quiet)
+            status_line_update(&line, &session->progress);
     }
-    if (lseek(session->output.fd, 0, SEEK_CUR) < 0) /* a pipe's reader can keep dwell waiting for ever */
+    beside_resume_messages(&session->beside);
+    if (!session->loop &&
+        lseek(session->output.fd, 0, SEEK_CUR) < 0) /* a pipe's reader can keep dwell waiting for ever */
         supervisor_release_signals(&session->supervisor);
     return recorder_finish(recorder, &session->progress);
-}
-
-static bool export_recording(struct session *session)
-{
-    const char *path = session->output.path;
-    struct error *error = output_file_keep_old(path);
-    if ((error ? command_fail(error) : export_file(session->output.temporary.path, path, session->omit)) == STATUS_DONE)
-        return true;
-    command_note("the recording is kept as %s", session->output.temporary.path);
-    free(TAKE(session->output.temporary.path));
-    return false;
 }
 
 static void print_next_step(const struct session *session)
 {
     const char *path = session->output.path;
     const struct sample_counts *samples = &session->progress.samples;
-    if (session->exports || !(samples->all + samples->waits + session->progress.heap.samples) ||
-        strcmp(path, "-") == 0) {
+    if (session->loop) {
+        loop_output_print(session->loop);
+    } else if (session->exports || !(samples->all + samples->waits + session->progress.heap.samples) ||
+               strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
         command_note("wrote %s; next: `dwell report`, %sor `dwell export -o flame.svg`", path,
@@ -72,32 +77,6 @@ static void print_next_step(const struct session *session)
     } else {
         command_note("next: `dwell report %s`, or `dwell export %s -o flame.svg`", path, path);
     }
-}
-
-static int run_session(struct session *session)
-{
-    struct error *error = supervisor_prepare(&session->supervisor);
-    session->settings.signal_fd = session->supervisor.signal_fd;
-    if (!error)
-        error = record(session);
-    if (error) {
-        command_fail(error);
-        supervisor_wait(&session->supervisor, false); /* one that has started runs on unharmed */
-        return session->supervisor.failure_status;
-    }
-
-    enum ending_cause ending = session->progress.ending;
-    bool written = !session->exports || export_recording(session);
-    int status = supervisor_wait(&session->supervisor, ending != ENDING_COMMAND_EXITED);
-    if (!written)
-        return session->supervisor.failure_status;
-    status_print_warnings(&session->warnings);
-    status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
-    if (session->downloads_later && session->progress.samples.all + session->progress.heap.samples)
-        record_add_downloads(&session->output, session->exports ? &session->omit : NULL, session->downloads,
-                             *session->settings.search);
-    print_next_step(session);
-    return ending == ENDING_TIME_IS_UP ? STATUS_DONE : status;
 }
 
 static struct error *prepare_command(struct session *session, char *const *command)
@@ -115,17 +94,110 @@ static struct error *prepare_command(struct session *session, char *const *comma
     return launch_prepare(launch, command, NULL, (char *[]){preload.bytes, channel.bytes, NULL});
 }
 
-static struct error *open_session(struct session *session, const char *path, char *const *command)
+/* What %p stands for. */
+static uint32_t named_pid(const struct session *session)
 {
-    TRY(output_file_init(&session->output, path));
-    session->exports = session->output.temporary.path && export_recognises(path);
-    session->downloads_later = session->output.temporary.path && downloads_wanted(session->downloads);
-    session->settings.output_fd = session->output.fd;
-    session->settings.output_path = path;
-    session->settings.warnings = &session->warnings;
-    TRY(command ? prepare_command(session, command) : NULL);
-    session->settings.command_pid = session->supervisor.launch.pid;
+    const struct target *target = session->settings.target;
+    if (target->is_command)
+        return (uint32_t)session->settings.command_pid;
+    return target->pids.ids.count ? target->pids.ids.items[0] : (uint32_t)getpid();
+}
+
+static struct error *open_output(struct session *session)
+{
+    const struct record_plan *plan = &session->plan;
+    struct recorder_settings *settings = &session->settings;
+    if (settings->schedule.length_ns) {
+        struct loop_output_settings loop = {plan->output, settings->schedule.length_ns, plan->keep, plan->export};
+        TRY(loop_output_create(&loop, named_pid(session), &session->loop));
+        settings->files = loop_output_files(session->loop);
+        return NULL;
+    }
+    struct file_pattern_values values = {.unix_ns = clock_now_ns(CLOCK_REALTIME), .pid = named_pid(session)};
+    if (plan->is_pattern)
+        file_pattern_expand(&session->path, plan->output, values);
+    TRY_ALLOC(!session->path.failed);
+    settings->output_path = plan->is_pattern ? buffer_string(&session->path) : plan->output;
+    TRY(output_file_init(&session->output, settings->output_path));
+    settings->output_fd = session->output.fd;
+    bool is_file = session->output.temporary.path;
+    if (!is_file && export_is_wanted(&plan->export, ""))
+        return error_new("the %s output needs a file, and %s is not one", plan->export.format, settings->output_path);
+    session->exports = is_file && export_is_wanted(&plan->export, settings->output_path);
+    session->downloads_later = is_file && !session->beside.pid && downloads_wanted(session->downloads);
     return NULL;
+}
+
+/* The command is forked before the signals are caught, and they are caught before there are threads. */
+static struct error *open_session(struct session *session, char *const *command)
+{
+    const char *log = session->beside.pid ? session->plan.asprof.log : NULL;
+    TRY(log ? beside_log_to(&session->beside, log) : NULL);
+    TRY(command ? prepare_command(session, command) : NULL);
+    TRY(session->beside.pid && session->settings.heap ? heap_channel_create(&session->settings.channel) : NULL);
+    session->settings.command_pid = session->supervisor.launch.pid;
+    session->settings.warnings = &session->warnings;
+    TRY(supervisor_prepare(&session->supervisor));
+    session->settings.signal_fd = session->supervisor.signal_fd;
+    return open_output(session);
+}
+
+static int fail(struct session *session, struct error *error)
+{
+    beside_resume_messages(&session->beside);
+    command_fail(error);
+    if (session->beside.pid)
+        command_note("the program runs unprofiled");
+    if (session->loop)
+        loop_output_finish(session->loop);
+    supervisor_wait(&session->supervisor, false); /* one that has started runs on unharmed */
+    return session->supervisor.failure_status;
+}
+
+static int run_session(struct session *session)
+{
+    struct error *error = record(session);
+    if (error)
+        return fail(session, error);
+
+    enum ending_cause ending = session->progress.ending;
+    bool written = session->loop ? loop_output_finish(session->loop)
+                                 : !session->exports || export_recording(&session->output, &session->plan.export);
+    int status = supervisor_wait(&session->supervisor, ending != ENDING_COMMAND_EXITED);
+    if (!written)
+        return session->supervisor.failure_status;
+    status_print_warnings(&session->warnings);
+    if (!session->plan.asprof.quiet)
+        status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
+    if (session->downloads_later && session->progress.samples.all + session->progress.heap.samples)
+        record_add_downloads(&session->output, session->exports ? &session->plan.export : NULL, session->downloads,
+                             *session->settings.search);
+    if (!session->plan.asprof.quiet)
+        print_next_step(session);
+    return ending == ENDING_TIME_IS_UP ? STATUS_DONE : status;
+}
+
+static void session_deinit(struct session *session)
+{
+    if (session->settings.channel)
+        heap_channel_destroy(session->settings.channel);
+    loop_output_destroy_pointer(&session->loop);
+    output_file_deinit(&session->output);
+    buffer_deinit(&session->path);
+    record_plan_deinit(&session->plan);
+    warnings_deinit(&session->warnings);
+    close_descriptor(&session->supervisor.signal_fd);
+}
+
+static struct error *read_options(struct session *session, struct record_options *options, char **operands)
+{
+    uint64_t program = 0;
+    TRY(options->beside ? parse_number(options->beside, &program) : NULL);
+    session->beside.pid = (uint32_t)program;
+    session->settings.target_consents = program;
+    TRY(record_options_apply(options, &session->settings));
+    TRY(record_plan_init(&session->plan, options, &session->settings));
+    return record_options_target(options, operands, session->settings.target);
 }
 
 static int run(void *settings, size_t operand_count, char **operands)
@@ -133,32 +205,24 @@ static int run(void *settings, size_t operand_count, char **operands)
     struct record_options *options = settings;
     struct debug_search search = record_options_search(options);
     CLEANUP(target_deinit) struct target target = {.cgroup_fd = -1};
+    CLEANUP(session_deinit)
     struct session session = {
         .settings = {.target = &target, .search = &search},
         .output = {.fd = -1},
-        .omit = options->omit,
         .downloads = &options->downloads,
         .supervisor = supervisor_of(operand_count),
     };
 
-    struct error *error = record_options_apply(options, &session.settings);
-    if (!error)
-        error = record_options_target(options, operands, &target);
+    struct error *error = read_options(&session, options, operands);
     if (error)
-        return command_fail(error);
+        return session.beside.pid ? fail(&session, error) : command_fail(error);
 
-    error = open_session(&session, options->output ? options->output : DEFAULT_OUTPUT, options->target.command);
-    /* A pipe cannot be rewritten, so it gets what has been downloaded before, and its reader can ask for the rest. */
+    error = open_session(&session, options->target.command);
+    /* What cannot be rewritten later gets what has been downloaded before, and its reader can ask for the rest. */
     AUTO_FREE char *cache =
         downloads_wanted(session.downloads) && !session.downloads_later ? download_cache_path() : NULL;
     search.download_cache = cache;
-    int status = error ? (command_fail(error), session.supervisor.failure_status) : run_session(&session);
-    if (session.settings.channel)
-        heap_channel_destroy(session.settings.channel);
-    output_file_deinit(&session.output);
-    warnings_deinit(&session.warnings);
-    close_descriptor(&session.supervisor.signal_fd);
-    return status;
+    return error ? fail(&session, error) : run_session(&session);
 }
 
 const struct command record_command = {
@@ -168,6 +232,7 @@ const struct command record_command = {
     .examples = "  dwell record -- make -j8                            a command and all that it starts\n"
                 "  dwell record -p 1234 -d 10s                         a running process, for ten seconds\n"
                 "  dwell record --name redis-server -- redis-benchmark a server, while a client runs\n"
+                "  dwell record -p 1234 --loop 10m --keep 6            the last hour, in a file for each ten minutes\n"
                 "  sudo dwell record -a -d 5s -o flame.svg             the machine, straight to a flame graph\n",
     .groups = record_option_groups,
     .settings_bytes = sizeof(struct record_options),

@@ -27,7 +27,7 @@ static struct error *check_unreplaced(const char *path, const struct stat *befor
     return NULL;
 }
 
-static struct error *add_downloads(struct output_file *output, const struct omissions *exported,
+static struct error *add_downloads(struct output_file *output, const struct export_request *exported,
                                    struct download_settings *settings, struct debug_search *search)
 {
     struct stat result;
@@ -47,10 +47,10 @@ static struct error *add_downloads(struct output_file *output, const struct omis
     if (!changed)
         return NULL;
     TRY(check_unreplaced(output->path, &result));
-    return exported ? export_profile(profile, output->path, *exported) : replace_recording(output->path, profile);
+    return exported ? export_profile(profile, output->path, exported) : replace_recording(output->path, profile);
 }
 
-void record_add_downloads(struct output_file *output, const struct omissions *exported,
+void record_add_downloads(struct output_file *output, const struct export_request *exported,
                           struct download_settings *settings, struct debug_search search)
 {
     CLEANUP(error_free_pointer) struct error *error = add_downloads(output, exported, settings, &search);

@@ -7,8 +7,8 @@
 
 /*
  * Downloads the debug files that the recording in `output` lacks, and replaces the result in one step. Unless
- * `exported` is NULL, that result is in another format, written with those omissions, and the temporary recording is
+ * `exported` is NULL, that result is in another format, written as that asks, and the temporary recording is
  * removed. A failure is printed, and leaves the first result.
  */
-void record_add_downloads(struct output_file *output, const struct omissions *exported,
+void record_add_downloads(struct output_file *output, const struct export_request *exported,
                           struct download_settings *settings, struct debug_search search);

@@ -6,7 +6,6 @@
 enum {
     DEFAULT_HZ = 999,
     DEFAULT_ALLOC_INTERVAL_BYTES = 512 * KIB,
-    MAX_ALLOC_INTERVAL_BYTES = 1024 * MIB,
     CLOCK_LIMIT_HZ = 100000 /* the kernel's timers fire at most each 10 µs */
 };
 
@@ -29,6 +28,9 @@ static const struct command_option recording_options[] = {
      "bytes between samples of alloc: 512K, or 0 for every call"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(delay_ns), "DURATION", "skip this much of the start"},
+    {"loop", 0, OPTION_DURATION, FIELD(loop_ns), "DURATION", "a new file each period; FILE may have %t, %p and %n"},
+    {"keep", 0, OPTION_STRING, FIELD(keep), "N", "with --loop: remove all but the last N files"},
+    {"asprof", 0, OPTION_STRING, FIELD(asprof), "WORDS", "async-profiler's command, such as nativemem,file=x.jfr"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
     DOWNLOAD_OPTIONS(FIELD(downloads)),
@@ -45,6 +47,7 @@ static const struct command_option rare_options[] = {
     {"call-graph", 0, OPTION_STRING, FIELD(ignored_text), "MODE", "likewise"},
     {"collector", 0, OPTION_STRING, FIELD(collector), "bpf|perf", "for diagnosis: use this collector or fail"},
     {"check-walks", 0, OPTION_FLAG, FIELD(check_walks), NULL, "for diagnosis: repeat each of the kernel's walks"},
+    {"beside", 0, OPTION_STRING, FIELD(beside), "PID", NULL}, /* for libdwell.so */
     {0},
 };
 
@@ -75,10 +78,15 @@ static struct error *parse_events(const char *events, struct recorder_settings *
     }
 }
 
-static struct error *parse_frequency(const char *text, uint32_t *ret)
+uint32_t record_options_highest_frequency(void)
 {
     long long limit = file_read_integer("/proc/sys/kernel/perf_event_max_sample_rate", CLOCK_LIMIT_HZ);
-    limit = MAX(MIN(limit, CLOCK_LIMIT_HZ), 1);
+    return (uint32_t)MAX(MIN(limit, CLOCK_LIMIT_HZ), 1);
+}
+
+static struct error *parse_frequency(const char *text, uint32_t *ret)
+{
+    long long limit = record_options_highest_frequency();
     if (!text || strcmp(text, "max") == 0) {
         *ret = (uint32_t)(text ? limit : MIN(limit, DEFAULT_HZ));
         return NULL;
@@ -130,8 +138,8 @@ struct error *record_options_apply(const struct record_options *options, struct 
 struct error *record_options_target(struct record_options *options, char **operands, struct target *target)
 {
     options->target.command = operands[0] ? operands : NULL;
-    options->target.pid_lists = options->pids.strings.items;
-    options->target.pid_list_count = options->pids.strings.count;
+    options->target.pid_lists = options->beside ? &options->beside : options->pids.strings.items;
+    options->target.pid_list_count = options->beside ? 1 : options->pids.strings.count;
     return target_init(target, &options->target);
 }
 

@@ -6,9 +6,12 @@
 #include "cli/export.h"
 #include "record/recorder.h"
 
+#define MAX_ALLOC_INTERVAL_BYTES (1024 * MIB)
+
 struct record_options {
     const char *output, *events, *frequency, *collector, *alloc_interval;
-    uint64_t duration_ns, delay_ns;
+    const char *keep, *asprof, *beside;
+    uint64_t duration_ns, delay_ns, loop_ns;
     struct string_list pids, debug_directories;
     struct target_request target;
     const char *sysroot;
@@ -26,6 +29,9 @@ extern const struct option_group record_option_groups[];
 
 /* Checks the options that say how to sample, and puts them in `settings`. */
 MUST_CHECK struct error *record_options_apply(const struct record_options *options, struct recorder_settings *settings);
+
+/* In Hz, as this kernel allows. */
+uint32_t record_options_highest_frequency(void);
 
 /* Finds what the options and the operands name. The target must be deinitialised even on failure. */
 MUST_CHECK struct error *record_options_target(struct record_options *options, char **operands, struct target *target);

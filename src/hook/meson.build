@@ -16,6 +16,8 @@ hook_sources = report_sources + files(
   'sampler.c',
 )
 
+starter_sources = files('starter.c', 'starter_spawn.c')
+
 # It runs inside other programs, so it is built the same way whatever dwell is built with.
 hook_options = ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2']
 hook_c_args = ['-fno-sanitize=all', '-fvisibility=hidden', '-fno-builtin-malloc', '-fno-builtin-free',

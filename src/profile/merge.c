@@ -39,16 +39,20 @@ static struct error *copy_string(struct copier *copier, uint32_t *string)
     return profile_intern_string(copier->into, copier->from->strings.items[*string], string);
 }
 
-static struct error *copy_location(struct copier *copier, uint32_t row)
+static struct error *copy_binary(struct copier *copier, uint32_t *row)
 {
-    const struct profile *from = copier->from;
-    struct profile_location location = from->locations.items[row];
-    struct profile_binary binary = from->binaries.items[location.binary];
+    struct profile_binary binary = copier->from->binaries.items[*row];
     TRY(copy_string(copier, &binary.path));
     TRY(copy_string(copier, &binary.build_id));
     TRY(copy_string(copier, &binary.problem));
-    TRY(profile_intern_binary(copier->into, binary, &location.binary));
+    return profile_intern_binary(copier->into, binary, row);
+}
 
+struct error *copier_add_location(struct copier *copier, uint32_t row)
+{
+    const struct profile *from = copier->from;
+    struct profile_location location = from->locations.items[row];
+    TRY(copy_binary(copier, &location.binary));
     if (copier->part->without_inlined)
         location.symbol_count = MIN(location.symbol_count, 1);
     struct profile_symbol symbols[PROFILE_MAX_SYMBOLS_PER_LOCATION];
@@ -70,7 +74,7 @@ static struct error *copy_call(struct copier *copier, uint32_t row)
         return NULL;
     }
     if (copier->locations[call.location] == NOT_COPIED)
-        TRY(copy_location(copier, call.location));
+        TRY(copier_add_location(copier, call.location));
     struct profile_stack copy = {copier->stacks[call.caller], copier->locations[call.location]};
     return profile_intern_stack(copier->into, copy, &copier->stacks[row]);
 }
@@ -160,19 +164,10 @@ static struct error *copy_metrics(struct copier *copier)
     return NULL;
 }
 
-static struct error *copy_sample(struct copier *copier, struct profile_sample sample, uint64_t later_by_ns)
+struct error *copier_add_wait(struct copier *copier, struct profile_sample sample, struct profile_wait wait)
 {
-    const struct profile_wait whole = copier->from->waits.items[sample.wait];
-    struct profile_wait wait = whole;
-    if (copier->part->range && !wait_clip(&wait, &sample.time_ns, &sample.weight, *copier->part->range))
-        return NULL;
-    if (copier->part->keeps_owners && whole.flags & WAIT_UNFINISHED) {
-        wait.owner_tid = whole.owner_tid;
-        wait.flags |= whole.flags & WAIT_OWNER_DEAD;
-    }
     TRY(copy_stack(copier, &sample.stack));
     TRY(copy_thread(copier, &sample.thread));
-    sample.time_ns += later_by_ns;
     sample.metric = (uint16_t)copier->metrics[sample.metric];
     if (copier->part->without_wall)
         sample.flags &= (uint16_t)~SAMPLE_IN_WALL;
@@ -185,7 +180,21 @@ static struct error *copy_sample(struct copier *copier, struct profile_sample sa
                           : profile_add_wait(copier->into, sample, wait);
 }
 
-static struct error *copy_tally(struct copier *copier, struct profile_tally tally)
+static struct error *copy_sample(struct copier *copier, struct profile_sample sample, uint64_t later_by_ns)
+{
+    const struct profile_wait whole = copier->from->waits.items[sample.wait];
+    struct profile_wait wait = whole;
+    if (copier->part->range && !wait_clip(&wait, &sample.time_ns, &sample.weight, *copier->part->range))
+        return NULL;
+    if (copier->part->keeps_owners && whole.flags & WAIT_UNFINISHED) {
+        wait.owner_tid = whole.owner_tid;
+        wait.flags |= whole.flags & WAIT_OWNER_DEAD;
+    }
+    sample.time_ns += later_by_ns;
+    return copier_add_wait(copier, sample, wait);
+}
+
+struct error *copier_add_tally(struct copier *copier, struct profile_tally tally)
 {
     const struct profile_part *part = copier->part;
     if (part->without_tallies || (part->tally_threads && !part->tally_threads[tally.key.thread]) ||
@@ -232,7 +241,7 @@ static struct error *copy_footprints(struct copier *copier, uint64_t later_by_ns
     return NULL;
 }
 
-static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
+static struct error *begin_copying(struct copier *copier)
 {
     const struct profile *from = copier->from;
     TRY_ALLOC(copier->locations = create_map(from->locations.count));
@@ -242,14 +251,19 @@ static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
     TRY_ALLOC(copier->metrics = create_map(from->metrics.count));
     TRY_ALLOC(copier->subjects = create_map(from->subjects.count));
     copier->stacks[0] = copier->labels[0] = 0;
-    TRY(copy_metrics(copier));
+    return copy_metrics(copier);
+}
 
+static struct error *copy_part(struct copier *copier, uint64_t later_by_ns)
+{
+    const struct profile *from = copier->from;
+    TRY(begin_copying(copier));
     for (size_t i = 0; i < from->samples.count; i++) {
         if (!copier->part->samples || copier->part->samples[i])
             TRY(copy_sample(copier, from->samples.items[i], later_by_ns));
     }
     VECTOR_EACH(tally, &from->tallies)
-        TRY(copy_tally(copier, *tally));
+        TRY(copier_add_tally(copier, *tally));
     if (copier->part->without_blocks)
         return NULL;
     VECTOR_EACH(block, &from->blocks)
@@ -360,4 +374,33 @@ struct error *profile_append(struct profile *into, const struct profile *from, c
 {
     CLEANUP(copier_deinit) struct copier copier = {.into = into, .from = from, .part = part, .joiner = joiner};
     return copy_part(&copier, 0);
+}
+
+struct error *copier_create(struct profile *into, const struct profile *from, struct copier **ret)
+{
+    static const struct profile_part all;
+    CLEANUP(copier_destroy_pointer) struct copier *copier = malloc(sizeof(*copier));
+    TRY_ALLOC(copier);
+    *copier = (struct copier){.into = into, .from = from, .part = &all};
+    TRY(begin_copying(copier));
+    *ret = TAKE(copier);
+    return NULL;
+}
+
+void copier_destroy(struct copier *copier)
+{
+    copier_deinit(copier);
+    free(copier);
+}
+
+struct error *copier_add_block(struct copier *copier, struct profile_block block)
+{
+    return copy_block(copier, block, 0);
+}
+
+struct error *copier_set_info(struct copier *copier)
+{
+    for (uint32_t row = 0; row < copier->from->binaries.count; row++)
+        TRY(copier->from->binaries.items[row].problem ? copy_binary(copier, &(uint32_t){row}) : NULL);
+    return copy_info(copier, &copier->into->info);
 }

@@ -40,3 +40,20 @@ void merge_finish(struct merge *merge);
 /* Adds a part of `from` at the times that it has there, and leaves the info alone. A `joiner` is optional. */
 MUST_CHECK struct error *profile_append(struct profile *into, const struct profile *from,
                                         const struct profile_part *part, struct joiner *joiner);
+
+/* Copies a row at a time. What it is given refers to the tables of `from`, which must not grow meanwhile. */
+struct copier;
+
+/* Also copies the metrics. */
+MUST_CHECK struct error *copier_create(struct profile *into, const struct profile *from, struct copier **ret);
+void copier_destroy(struct copier *copier);
+DEFINE_CLEANUP(struct copier, copier_destroy)
+
+/* `wait` counts only if the sample has one. */
+MUST_CHECK struct error *copier_add_wait(struct copier *copier, struct profile_sample sample, struct profile_wait wait);
+MUST_CHECK struct error *copier_add_tally(struct copier *copier, struct profile_tally tally);
+MUST_CHECK struct error *copier_add_block(struct copier *copier, struct profile_block block);
+MUST_CHECK struct error *copier_add_location(struct copier *copier, uint32_t row);
+
+/* Gives `into` the info of `from`, and the problems that have come to light for its binaries. */
+MUST_CHECK struct error *copier_set_info(struct copier *copier);

@@ -45,6 +45,7 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     builder->sources.warnings = settings->warnings;
     builder->kernel_names.sampler = settings->sampler;
     builder->waits.sampler = settings->sampler;
+    builder->waits.schedule = settings->schedule;
     builder->profile = settings->profile;
     builder->profile_number = settings->profile != NULL;
     TRY(settings->profile ? NULL : builder_restart(builder));
@@ -322,6 +323,7 @@ static struct error *add_life(struct builder *builder, const struct batch_sample
 {
     struct placed_sample placed;
     TRY(place(builder, sample, frames, &placed));
+    placed.sample.time_ns = life->until_ns - MIN(life->until_ns, builder->settings.start_ns);
     return wait_builder_add_life(&builder->waits, &placed, life);
 }
 
@@ -375,6 +377,11 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
 struct error *builder_finish_next(struct builder *builder, bool *done_ret)
 {
     return source_pool_finish_next(&builder->sources, builder->profile, done_ret);
+}
+
+struct error *builder_catch_up(struct builder *builder)
+{
+    return source_pool_catch_up(&builder->sources, builder->profile);
 }
 
 struct profile *builder_profile(struct builder *builder)

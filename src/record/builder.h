@@ -4,6 +4,7 @@
 #include "base/warnings.h"
 #include "collect/kernel_names.h"
 #include "record/batch.h"
+#include "record/schedule.h"
 
 struct builder;
 
@@ -14,6 +15,7 @@ struct builder_settings {
     bool blocks;                 /* likewise, with the four metrics of memory */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
+    struct schedule schedule;    /* of a loop, by whose periods lifetimes are then divided */
 
     /* For an import: the caller's profile, which gets no metric, and the names of a kernel that need not be this one.
      */
@@ -40,6 +42,9 @@ MUST_CHECK struct error *builder_place(struct builder *builder, struct batch_sam
 
 /* After the last batch, until `*done_ret`: adds some of the lines and inlined calls that had to wait. */
 MUST_CHECK struct error *builder_finish_next(struct builder *builder, bool *done_ret);
+
+/* Between batches: adds all of those that have had to wait so far. */
+MUST_CHECK struct error *builder_catch_up(struct builder *builder);
 
 /* The builder owns it. The caller may set its info and drop its samples. */
 struct profile *builder_profile(struct builder *builder);

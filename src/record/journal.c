@@ -13,7 +13,8 @@ struct journal {
     const char *target;
     struct builder *builder;
     struct journal_consumer consumer;
-    struct profile_writer *writer; /* NULL if there is a consumer */
+    struct loop *loop;
+    struct profile_writer *writer; /* NULL if there is a consumer or a loop */
     uint64_t next_flush_ns;        /* into the recording */
 
     pthread_t thread;
@@ -29,6 +30,22 @@ struct journal {
     struct error *error;
 };
 
+static struct error *restart(struct journal *journal)
+{
+    if (journal->writer)
+        profile_writer_restart(journal->writer);
+    TRY(journal->loop ? loop_restart(journal->loop) : NULL);
+    return builder_restart(journal->builder);
+}
+
+static struct error *hand_over(struct journal *journal, const struct profile *profile)
+{
+    if (journal->writer)
+        return profile_writer_flush(journal->writer, profile);
+    return journal->loop ? loop_add(journal->loop, profile)
+                         : journal->consumer.take(journal->consumer.context, profile);
+}
+
 static struct error *flush(struct journal *journal)
 {
     struct profile *profile = builder_profile(journal->builder);
@@ -38,24 +55,37 @@ static struct error *flush(struct journal *journal)
     TRY(profile_intern_string(profile, text_of(journal->target), &profile->info.target));
     TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
-    TRY(journal->writer ? profile_writer_flush(journal->writer, profile)
-                        : journal->consumer.take(journal->consumer.context, profile));
+    TRY(hand_over(journal, profile));
     profile_drop_samples(profile);
     journal->next_flush_ns = journal->info.duration_ns + FLUSH_INTERVAL_NS;
+    return NULL;
+}
 
-    if (!builder_is_full(journal->builder))
-        return NULL;
-    if (journal->writer)
-        profile_writer_restart(journal->writer);
-    return builder_restart(journal->builder);
+static struct error *flush_and_bound(struct journal *journal)
+{
+    TRY(flush(journal));
+    return builder_is_full(journal->builder) ? restart(journal) : NULL;
+}
+
+/* With new tables, the addresses that later periods use are noted for revisions again. */
+static struct error *close_periods(struct journal *journal)
+{
+    TRY(builder_catch_up(journal->builder));
+    TRY(flush(journal));
+    TRY(loop_close_settled(journal->loop, journal->info.duration_ns));
+    return restart(journal);
 }
 
 static struct error *write_batch(struct journal *journal)
 {
     TRY(builder_add(journal->builder, &journal->batch));
     batch_clear(&journal->batch);
-    bool due = !journal->writer || journal->info.complete || journal->info.duration_ns >= journal->next_flush_ns;
-    return due || builder_is_full(journal->builder) ? flush(journal) : NULL;
+    uint64_t now_ns = journal->info.duration_ns;
+    if (journal->loop && !journal->info.complete && loop_has_settled(journal->loop, now_ns))
+        return close_periods(journal);
+    bool due = journal->consumer.take || journal->info.complete || now_ns >= journal->next_flush_ns ||
+               (journal->loop && loop_is_behind(journal->loop, now_ns));
+    return due || builder_is_full(journal->builder) ? flush_and_bound(journal) : NULL;
 }
 
 static void *run(void *context)
@@ -89,7 +119,9 @@ struct error *journal_create(const struct journal_settings *settings, struct jou
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     TRY(builder_create(&settings->builder, &journal->builder));
-    if (!settings->consumer.take)
+    if (settings->builder.schedule.length_ns)
+        TRY(loop_create(settings->builder.schedule, settings->files, &journal->loop));
+    else if (!settings->consumer.take)
         TRY(profile_writer_create(settings->fd, settings->path, &journal->writer));
     int code = pthread_create(&journal->thread, NULL, run, journal);
     if (code)
@@ -117,6 +149,7 @@ void journal_destroy(struct journal *journal)
     error_free(journal->error);
     batch_deinit(&journal->batch);
     profile_writer_destroy_pointer(&journal->writer);
+    loop_destroy_pointer(&journal->loop);
     builder_destroy_pointer(&journal->builder);
     free(journal);
 }
@@ -158,7 +191,7 @@ static struct error *write_revisions(struct journal *journal)
         TRY(builder_finish_next(journal->builder, &done));
         if (done)
             return NULL;
-        TRY(flush(journal));
+        TRY(flush_and_bound(journal));
     }
 }
 
@@ -170,10 +203,10 @@ struct error *journal_finish(struct journal *journal, struct batch *batch, const
     journal->info.complete = true;
     TRY(write_batch(journal));
     journal->counts = builder_counts(journal->builder);
-    if (!journal->writer)
+    if (journal->consumer.take)
         return NULL;
     TRY(write_revisions(journal));
-    return profile_writer_finish(journal->writer);
+    return journal->loop ? loop_close_settled(journal->loop, UINT64_MAX) : profile_writer_finish(journal->writer);
 }
 
 struct sample_counts journal_counts(struct journal *journal)

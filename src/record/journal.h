@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/builder.h"
+#include "record/loop.h"
 
 struct journal;
 
@@ -18,9 +19,10 @@ struct journal_consumer {
 struct journal_settings {
     struct builder_settings builder;
     struct journal_consumer consumer;
-    int fd;             /* stays the caller's */
-    const char *path;   /* for messages */
-    const char *target; /* in words */
+    struct period_files files; /* in place of `fd`, if the builder has a schedule */
+    int fd;                    /* stays the caller's */
+    const char *path;          /* for messages */
+    const char *target;        /* in words */
 };
 
 /* The strings must outlive the journal. */

@@ -274,6 +274,7 @@ struct error *ledger_add_life(struct ledger *ledger, const struct event *event, 
         .inner_tid = event->life.inner_tid,
         .ended = ends_within,
     };
+    life.until_ns = account->lived_ns;
     thread.role = ROLE_LIFE;
     TRY_ALLOC(VECTOR_PUSH(&batch->lives, life));
     return batch_add_sample(batch, thread, NULL);

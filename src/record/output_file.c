@@ -8,8 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* A pipe, a device, or a name such as /dev/stdout for whatever a descriptor is open on: none of them may be renamed. */
-static bool is_stream(const char *path)
+bool output_file_is_stream(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -26,7 +25,7 @@ struct error *output_file_init(struct output_file *output, const char *path)
         if (isatty(STDOUT_FILENO))
             return error_new("will not write a binary profile to a terminal");
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (is_stream(path)) {
+    } else if (output_file_is_stream(path)) {
         output->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
     } else {
         int code = temporary_file_create(&output->temporary, path, &output->fd);
@@ -58,7 +57,7 @@ struct error *output_file_put_in_place(struct output_file *output)
 {
     if (!output->temporary.path)
         return NULL;
-    TRY(output_file_keep_old(output->path));
+    TRY(output->replaces ? NULL : output_file_keep_old(output->path));
     int code = temporary_file_rename(&output->temporary, output->path);
     return code ? error_system(code, "cannot write %s", output->path) : NULL;
 }

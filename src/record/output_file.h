@@ -8,7 +8,11 @@ struct output_file {
     const char *path;
     int fd;
     struct temporary_file temporary; /* none for a pipe or a device */
+    bool replaces;                   /* set by the caller: an existing file is not kept */
 };
+
+/* A pipe, a device, or a name such as /dev/stdout for whatever a descriptor is open on: none of them may be renamed. */
+bool output_file_is_stream(const char *path);
 
 /* Creates a file that only its owner can read. "-" is standard output. On failure there is nothing to deinitialise. */
 MUST_CHECK struct error *output_file_init(struct output_file *output, const char *path);

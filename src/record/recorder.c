@@ -117,7 +117,7 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .alloc_interval_bytes = settings->alloc_interval_bytes,
         .always_copy = settings->check_walks,
     };
-    recorder->choice.is_command = settings->target->is_command;
+    recorder->choice.is_command = settings->target->is_command || settings->target_consents;
     TRY(choose_collector(&recorder->choice, &recorder->collector));
     recorder->settings.waits = recorder->choice.settings.waits;
     TRY(create_resolver(recorder));
@@ -165,7 +165,9 @@ struct error *recorder_start(struct recorder *recorder)
                     .waits = settings->waits,
                     .blocks = settings->heap,
                     .sampler = collector_bpf_sampler(recorder->collector),
-                    .warnings = settings->warnings},
+                    .warnings = settings->warnings,
+                    .schedule = settings->schedule},
+        .files = settings->files,
         .consumer = settings->consumer,
         .fd = settings->output_fd,
         .path = settings->output_path,
@@ -261,7 +263,11 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
 /* Runs rounds until a batch is due or the recording ends. */
 static struct error *fill_batch(struct recorder *recorder, enum ending_cause *ending_ret)
 {
-    uint64_t now_ns = collector_now_ns(recorder->collector), due_ns = now_ns + BATCH_INTERVAL_NS;
+    uint64_t now_ns = collector_now_ns(recorder->collector);
+    /* Tallies have no times, so a batch ends with a period. */
+    uint64_t elapsed_ns = now_ns - MIN(now_ns, recorder->start_ns);
+    uint64_t left_ns = schedule_next_end(&recorder->settings.schedule, elapsed_ns) - elapsed_ns;
+    uint64_t due_ns = now_ns + MIN(left_ns, BATCH_INTERVAL_NS);
     do {
         uint64_t wake_ns = MIN(due_ns, recorder->sampling ? recorder->stop_ns : recorder->start_ns);
         if (recorder->busy)

@@ -16,8 +16,11 @@ struct recorder;
 struct recorder_settings {
     struct target *target;
     pid_t command_pid;                /* a child that has not yet run its program, or 0 */
+    bool target_consents;             /* it lets dwell trace it, and has the allocation hook loaded */
     int signal_fd;                    /* readable when the user wants to stop */
     struct journal_consumer consumer; /* if there is one, there is no output */
+    struct schedule schedule;         /* of a loop, which has `files` in place of one output */
+    struct period_files files;
     int output_fd;
     const char *output_path; /* for messages */
     const struct debug_search *search;

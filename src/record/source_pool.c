@@ -242,3 +242,18 @@ struct error *source_pool_finish_next(struct source_pool *pool, struct profile *
         elf_file_close(TAKE(pool->spare));
     return *done_ret ? NULL : finish_source(pool, 0, profile);
 }
+
+struct error *source_pool_catch_up(struct source_pool *pool, struct profile *profile)
+{
+    VECTOR_EACH(item, &pool->sources) {
+        struct source *source = *item;
+        if (!source->addresses.count)
+            continue;
+        TRY(add_revisions(pool, source, profile));
+        map_deinit(&source->addresses);
+        if (source->namer)
+            error_free(source_namer_unload(source->namer)); /* failing that, it only takes more memory */
+    }
+    elf_file_close(TAKE(pool->spare));
+    return NULL;
+}

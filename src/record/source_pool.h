@@ -35,3 +35,6 @@ MUST_CHECK struct error *source_pool_tidy(struct source_pool *pool, const struct
 
 /* After the last batch, until `*done_ret`: adds the revisions of one binary. */
 MUST_CHECK struct error *source_pool_finish_next(struct source_pool *pool, struct profile *profile, bool *done_ret);
+
+/* Between batches: adds the revisions of all the addresses noted so far, for a file that is about to be closed. */
+MUST_CHECK struct error *source_pool_catch_up(struct source_pool *pool, struct profile *profile);

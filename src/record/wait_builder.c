@@ -208,7 +208,16 @@ struct error *wait_builder_add_life(struct wait_builder *builder, const struct p
                                     const struct batch_life *life)
 {
     TRY(waiters_note_life(&builder->waiters, placed->source->pid, placed->source->tid, life));
-    struct profile_tally tally = {.key = {.kind = TALLY_LIFETIME, .thread = placed->sample.thread},
-                                  .total = life->lived_ns};
-    return life->lived_ns ? profile_add_tally(builder->profile, tally) : NULL;
+    uint64_t until_ns = MAX(placed->sample.time_ns, life->lived_ns);
+    for (uint64_t from_ns = until_ns - life->lived_ns; from_ns < until_ns;) {
+        struct profile_tally tally = {
+            .key = {.kind = TALLY_LIFETIME,
+                    .thread = placed->sample.thread,
+                    .detail = (uint32_t)schedule_period_at(&builder->schedule, from_ns)},
+            .total = MIN(until_ns, schedule_next_end(&builder->schedule, from_ns)) - from_ns,
+        };
+        TRY(profile_add_tally(builder->profile, tally));
+        from_ns += tally.total;
+    }
+    return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/bpf_sampler.h"
+#include "record/schedule.h"
 #include "record/waiters.h"
 
 /* A batch's sample, with the rows that it has been given. */
@@ -11,9 +12,10 @@ struct placed_sample {
     struct profile_sample sample; /* its time, thread, stack and flags */
 };
 
-/* Zeroed but for `sampler`, which may be NULL. */
+/* Zeroed but for `sampler`, which may be NULL, and `schedule`. */
 struct wait_builder {
     struct bpf_sampler *sampler;
+    struct schedule schedule;
     struct waiters waiters;
 
     /* These hold for one profile. */
@@ -43,5 +45,6 @@ void wait_builder_set_waker(struct wait_builder *builder, const struct profile_s
 MUST_CHECK struct error *wait_builder_add_wait(struct wait_builder *builder, const struct placed_sample *placed,
                                                const struct batch_wait *wait, const char *file_name);
 
+/* The life ends at the time of `placed`. It gives a tally for each period, whose number is the `detail`. */
 MUST_CHECK struct error *wait_builder_add_life(struct wait_builder *builder, const struct placed_sample *placed,
                                                const struct batch_life *life);

@@ -2,6 +2,8 @@ unit_tests += {
   'resolver': {'sources': files('test_resolver.c')},
   'hook_stacks': {'sources': files('test_hook_stacks.c') + report_sources},
   'history': {'sources': files('test_history.c')},
+  'loop': {'sources': files('test_loop.c')},
+  'asprof': {'sources': files('test_asprof.c')},
   'ledger': {'sources': files('test_ledger.c')},
   'heap_ledger': {'sources': files('test_heap_ledger.c')},
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
