@@ -13,13 +13,17 @@
 enum {
     ADDRESS_BUCKET_BITS = 16,
     ADDRESS_BUCKETS = 1 << ADDRESS_BUCKET_BITS,
+    ADDRESS_REGIONS = 1 << 16,
+    ADDRESS_REGION_BYTES = 1024,
     ADDRESS_PLACES = 15,
     ADDRESS_OVERFLOWED = 1 << ADDRESS_PLACES,
 };
 
 struct address_set {
+    uint16_t counts[ADDRESS_REGIONS];                    /* with ADDRESS_OVERFLOWED if one had no place */
     uint16_t taken[ADDRESS_BUCKETS];                     /* a bit for each place, and ADDRESS_OVERFLOWED */
     const void *places[ADDRESS_PLACES][ADDRESS_BUCKETS]; /* this way round, a small set touches few pages */
+    bool is_unsure_of_all;
 };
 
 enum address_presence {
@@ -28,15 +32,16 @@ enum address_presence {
     ADDRESS_UNSURE,
 };
 
-HOOK_INLINE uint64_t address_bucket(const void *address)
+/* Not a hash: the counts for a heap that is in use should take few lines of the processor's cache. */
+HOOK_INLINE uint64_t address_region(const void *address)
 {
-    return (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ADDRESS_BUCKET_BITS);
+    return (uintptr_t)address / ADDRESS_REGION_BYTES % ADDRESS_REGIONS;
 }
 
 /* One load, which rules out nearly every address that is absent. */
 HOOK_INLINE bool address_set_may_hold(const struct address_set *set, const void *address)
 {
-    return __atomic_load_n(&set->taken[address_bucket(address)], __ATOMIC_RELAXED);
+    return __atomic_load_n(&set->counts[address_region(address)], __ATOMIC_RELAXED);
 }
 
 /* The address is not NULL. */

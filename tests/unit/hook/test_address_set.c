@@ -49,6 +49,8 @@ TEST(threads_lose_nothing)
     }
     for (size_t bucket = 0; bucket < ADDRESS_BUCKETS; bucket++)
         assert_int_equal(set.taken[bucket], 0);
+    for (size_t region = 0; region < ADDRESS_REGIONS; region++)
+        assert_int_equal(set.counts[region], 0);
 }
 
 TEST(what_has_no_room_is_never_called_absent)
