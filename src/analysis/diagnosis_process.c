@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/diagnosis_binary.h"
+#include "analysis/diagnosis_heap.h"
 #include "process/mapped_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -140,5 +141,6 @@ struct error *diagnose_process(struct diagnosis *diagnosis, uint32_t pid, const 
     if (!survey.has_mappings)
         return explain_no_mappings(diagnosis, pid);
     check_generated_code(&diagnosis->checklist, &survey);
+    TRY(diagnosis_check_process_heap(&diagnosis->checklist, pid, search));
     return diagnosis_judge_binaries(diagnosis);
 }

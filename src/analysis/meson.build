@@ -13,6 +13,7 @@ sources += files(
   'diagnosis.c',
   'diagnosis_binary.c',
   'diagnosis_code.c',
+  'diagnosis_heap.c',
   'diagnosis_machine.c',
   'diagnosis_package.c',
   'diagnosis_process.c',

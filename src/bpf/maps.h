@@ -77,6 +77,7 @@ struct broadcast {
 struct scratch {
     uint64_t resuming;      /* the key of the thread whose wait's record lacks only its user frames, or 0 */
     uint64_t unreported_ns; /* how much of that wait no survey has reported */
+    uint64_t claimed;       /* by a uprobe */
     struct broadcast broadcast;
     struct step_state state;
     uint64_t table_version;
@@ -93,6 +94,7 @@ struct scratch {
         uint64_t frames[MAX_RECORD_WORDS];
         struct wait_record wait;
         struct waking_record waking;
+        struct block_record block;
     };
 };
 
@@ -100,11 +102,11 @@ struct scratch {
 enum scratch_context {
     CONTEXT_TICK,
     CONTEXT_SCHEDULER,
-    CONTEXT_SURVEY
+    CONTEXT_SURVEY,
+    CONTEXT_HEAP, /* the first of HEAP_SCRATCHES */
 };
 
-/* One for each CPU in the first two contexts, then one for the survey. The value of a per-CPU map cannot be this large.
- */
+/* One for each CPU in each context, but only one for the survey. The value of a per-CPU map cannot be this large. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
@@ -115,5 +117,7 @@ struct {
 ABI_INLINE struct scratch *scratch_of(enum scratch_context context)
 {
     uint32_t index = context * settings.cpu_limit + (context == CONTEXT_SURVEY ? 0 : bpf_get_smp_processor_id());
+    if (settings.block_slots && context > CONTEXT_SURVEY)
+        index -= settings.cpu_limit - 1;
     return bpf_map_lookup_elem(&scratches, &index);
 }

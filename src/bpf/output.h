@@ -128,7 +128,7 @@ ABI_INLINE bool is_news(struct scratch *scratch)
 
 ABI_INLINE void count_loss(const struct scratch *scratch)
 {
-    __sync_fetch_and_add(&control.lost_samples, 1);
+    __sync_fetch_and_add(scratch->header.kind == RECORD_ALLOCATION ? &control.lost_blocks : &control.lost_samples, 1);
     if (scratch->header.kind == RECORD_WAIT)
         __sync_fetch_and_add(&control.lost_wait_ns, scratch->unreported_ns);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* The BPF collector's programs. docs/architecture.md describes how they work with user space. */
+#include "bpf/blocks.h"
 #include "bpf/survey.h"
 #include "bpf/syscalls.h"
 #include "bpf/waits.h"
@@ -130,6 +131,16 @@ SEC("tp_btf/sys_exit")
 int dwell_leave(const uint64_t *arguments)
 {
     leave_syscall((const struct saved_registers *)arguments[0], (int64_t)arguments[1]);
+    return 0;
+}
+
+SEC("uprobe")
+int dwell_allocator(struct saved_registers *context)
+{
+    struct call_registers registers = arch_call_registers(context);
+    remember_site(registers.pc);
+    if (control.follows_heap)
+        visit_site(&registers, bpf_get_attach_cookie(context));
     return 0;
 }
 

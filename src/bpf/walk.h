@@ -4,6 +4,7 @@
 
 #include "bpf/maps.h"
 #include "bpf/x86_64.h"
+#include "bpf/x86_64_uprobes.h"
 
 /*
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
@@ -234,6 +235,9 @@ ABI_INLINE bool take_user_registers(struct scratch *scratch, struct task_struct 
     } else if (!scratch->handoff.registers[REGISTER_SP] && !scratch->handoff.registers[REGISTER_PC]) {
         header->outcome = WALK_KERNEL_THREAD; /* io_uring's workers belong to a process, but never leave the kernel */
     } else {
+        uint64_t *registers = scratch->handoff.registers;
+        if (settings.block_slots)
+            registers[REGISTER_PC] = pc_without_uprobe(registers[REGISTER_PC], registers[REGISTER_SP]);
         header->space_id = arch_space_id(mm);
         header->exec_pages = mm->exec_vm;
         return true;

@@ -44,6 +44,16 @@ ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *register
     return saved->cs != USER_32_BIT_SEGMENT;
 }
 
+/* What matters at the first and the last instruction of a function. `sp` points at the return address. */
+struct call_registers {
+    uint64_t pc, sp, result, arguments[4];
+};
+
+ABI_INLINE struct call_registers arch_call_registers(const struct saved_registers *saved)
+{
+    return (struct call_registers){saved->ip, saved->sp, saved->ax, {saved->di, saved->si, saved->dx, saved->cx}};
+}
+
 /* The system call that the task is in, and its six arguments. An interrupt or a fault leaves -1 as the number. */
 ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
 {

@@ -9,12 +9,14 @@
 #include "collect/hook_file.h"
 #include "hook/report.h"
 #include "record/file_pattern.h"
+#include "record/heap_plan.h"
 
 struct session {
     struct recorder_settings settings;
     struct supervisor supervisor;
     struct beside beside;
     struct record_plan plan;
+    struct heap_plan heap_plan;
     struct loop_output *loop; /* or else the next three */
     struct buffer path;
     struct output_file output;
@@ -185,8 +187,20 @@ static void session_deinit(struct session *session)
     output_file_deinit(&session->output);
     buffer_deinit(&session->path);
     record_plan_deinit(&session->plan);
+    heap_plan_deinit(&session->heap_plan);
     warnings_deinit(&session->warnings);
     close_descriptor(&session->supervisor.signal_fd);
+}
+
+/* A program that has started dwell beside itself has the hook already. */
+static struct error *plan_heap(struct session *session, char *const *command)
+{
+    if (!session->settings.heap || session->beside.pid)
+        return NULL;
+    TRY(heap_plan_make(&session->heap_plan, &session->settings, command));
+    for (size_t i = 0; i < session->heap_plan.notes.count; i++)
+        command_note("%s", session->heap_plan.notes.messages[i]);
+    return NULL;
 }
 
 static struct error *read_options(struct session *session, struct record_options *options, char **operands)
@@ -197,7 +211,8 @@ static struct error *read_options(struct session *session, struct record_options
     session->settings.target_consents = program;
     TRY(record_options_apply(options, &session->settings));
     TRY(record_plan_init(&session->plan, options, &session->settings));
-    return record_options_target(options, operands, session->settings.target);
+    TRY(record_options_target(options, operands, session->settings.target));
+    return plan_heap(session, options->target.command);
 }
 
 static int run(void *settings, size_t operand_count, char **operands)

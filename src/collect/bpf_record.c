@@ -63,6 +63,20 @@ static void decode_life(struct cursor details, struct raw_life *ret)
     *ret = (struct raw_life){record.since_ns, record.inner_tid, record.ended};
 }
 
+static void decode_block(struct cursor details, struct raw_block *ret)
+{
+    struct block_record record;
+    cursor_copy(&details, &record, sizeof(record));
+    *ret = (struct raw_block){
+        .address = record.address,
+        .size_bytes = record.size_bytes,
+        .mapped = record.mapped,
+        .untracked = record.untracked,
+        .probed = true,
+        .caller = record.caller,
+    };
+}
+
 static bool decode_stack(struct cursor *record, const struct sample_header *header, struct raw_sample *sample)
 {
     *sample = (struct raw_sample){
@@ -95,6 +109,11 @@ bool bpf_record_decode(struct cursor record, struct event *ret)
         ret->kind = EVENT_ALIVE;
         decode_life(details, &ret->life);
         return !record.failed;
+    case RECORD_FREE:
+    case RECORD_ALLOCATION:
+        ret->kind = header.kind == RECORD_FREE ? EVENT_FREE : EVENT_ALLOCATION;
+        decode_block(details, &ret->block);
+        break;
     case RECORD_WAIT:
         ret->kind = EVENT_WAIT;
         decode_wait(details, &ret->wait);

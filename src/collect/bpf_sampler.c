@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "collect/bpf_loader.h"
+#include "collect/uprobe_links.h"
 #include "src/bpf/sampler.skeleton.h"
 
 struct bpf_sampler {
@@ -67,6 +68,9 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
     bpf_program__set_autoload(skeleton->progs.dwell_migrate, settings->tally_slots);
     bpf_program__set_autoload(skeleton->progs.dwell_enter, settings->syscalls);
     bpf_program__set_autoload(skeleton->progs.dwell_leave, settings->syscalls);
+    bpf_program__set_autoload(skeleton->progs.dwell_allocator, settings->block_slots);
+    if (settings->block_slots)
+        uprobe_links_prepare(skeleton->progs.dwell_allocator);
     bpf_program__set_autoattach(skeleton->progs.dwell_enter, false);
     bpf_program__set_autoattach(skeleton->progs.dwell_leave, false);
     bpf_program__set_autoattach(skeleton->progs.dwell_survey, false);
@@ -76,8 +80,11 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 {
     for (size_t i = 0; i < settings->ring_count; i++)
         bpf_map__set_max_entries(ring_map(skeleton, i), settings->ring_bytes);
-    bpf_map__set_max_entries(skeleton->maps.scratches,
-                             settings->waits ? 2 * settings->cpu_limit + 1 : settings->cpu_limit);
+    uint32_t scratch_rows = settings->block_slots ? 2 + HEAP_SCRATCHES : settings->waits ? 2 : 1;
+    bpf_map__set_max_entries(skeleton->maps.scratches, scratch_rows * settings->cpu_limit + (scratch_rows > 1));
+    bpf_map__set_max_entries(skeleton->maps.sampled_blocks, settings->block_slots);
+    bpf_map__set_autocreate(skeleton->maps.sampled_blocks, settings->block_slots);
+    bpf_map__set_autocreate(skeleton->maps.allocator_calls, settings->block_slots);
     bpf_map__set_max_entries(skeleton->maps.thread_sets, MAX(settings->thread_sets, 1));
     bpf_map__set_max_entries(skeleton->maps.thread_states, MAX(settings->thread_sets * THREAD_WAYS, 1));
     bpf_map__set_max_entries(skeleton->maps.tally_slots, TALLY_SIDES * settings->tally_slots);
@@ -219,6 +226,16 @@ int bpf_sampler_survey_link(const struct bpf_sampler *sampler)
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index)
 {
     return bpf_map__fd(ring_map(sampler->skeleton, index));
+}
+
+const struct bpf_program *bpf_sampler_allocator_program(const struct bpf_sampler *sampler)
+{
+    return sampler->skeleton->progs.dwell_allocator;
+}
+
+int bpf_sampler_blocks_fd(const struct bpf_sampler *sampler)
+{
+    return bpf_map__fd(sampler->skeleton->maps.sampled_blocks);
 }
 
 struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler)

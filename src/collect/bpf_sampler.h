@@ -5,6 +5,7 @@
 #include "collect/rule_cache.h"
 #include "collect/tally_reader.h"
 
+struct bpf_program;
 struct bpf_sampler;
 
 /* `cgroup_fd` matters to SAMPLE_CGROUP alone. The sampler does nothing until it is attached and enabled. */
@@ -23,6 +24,8 @@ int bpf_sampler_survey_link(const struct bpf_sampler *sampler);
 
 /* The sampler owns all of these. */
 int bpf_sampler_ring_fd(const struct bpf_sampler *sampler, size_t index);
+const struct bpf_program *bpf_sampler_allocator_program(const struct bpf_sampler *sampler);
+int bpf_sampler_blocks_fd(const struct bpf_sampler *sampler);
 struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);
 struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler);
 struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/heap_probes.h"
 #include "collect/heap_reader.h"
 #include "collect/perf_set.h"
 #include "collect/perf_waits.h"
@@ -23,15 +24,17 @@
 
 #define LEAST_THREAD_SETS 4096
 #define MIGRATION_TALLY_SLOTS 16384
+#define PROBED_BLOCK_SLOTS (1U << 20)
 
 struct collector {
     struct collector_settings settings;
     struct perf_set perf;
     struct ring_set *rings;
     struct bpf_sampler *sampler;
-    struct surveyor *surveyor; /* with BPF, if threads are followed */
-    struct perf_waits *waits;  /* without BPF */
-    struct heap_reader *heap;  /* with HEAP_BY_HOOK */
+    struct surveyor *surveyor;  /* with BPF, if threads are followed */
+    struct perf_waits *waits;   /* without BPF */
+    struct heap_reader *heap;   /* with HEAP_BY_HOOK */
+    struct heap_probes *probes; /* with HEAP_BY_UPROBES */
     uint64_t threads_without_switches;
     struct tally_reader tallies;
 
@@ -94,6 +97,8 @@ static struct error *set_up_bpf(struct collector *collector)
         .period_ns = (uint32_t)settings->period_ns,
         .own_pid = (uint32_t)getpid(),
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
+        .block_slots = settings->heap == HEAP_BY_UPROBES ? PROBED_BLOCK_SLOTS : 0,
+        .alloc_interval_bytes = settings->alloc_interval_bytes,
     };
     TRY(bpf_sampler_create(sampler, settings->cgroup_fd, &collector->sampler));
     collector->perf.sampler = collector->sampler;
@@ -174,12 +179,15 @@ struct error *collector_create(const struct collector_settings *settings, struct
         TRY(heap_reader_create(settings, &collector->heap));
         TRY(ring_set_add_heap(collector->rings, collector->heap));
     }
+    if (settings->heap == HEAP_BY_UPROBES)
+        TRY(heap_probes_create(settings, collector->sampler, &collector->probes));
     *ret = TAKE(collector);
     return NULL;
 }
 
 void collector_destroy(struct collector *collector)
 {
+    heap_probes_destroy_pointer(&collector->probes);
     surveyor_destroy_pointer(&collector->surveyor);
     perf_waits_destroy_pointer(&collector->waits);
     ring_set_destroy_pointer(&collector->rings);
@@ -230,7 +238,7 @@ struct error *collector_follow(struct collector *collector, uint32_t pid)
     if (collector->sampler) {
         uint32_t *word = &bpf_sampler_control(collector->sampler)->followed[pid % PID_LIMIT / 32];
         __atomic_fetch_or(word, 1U << pid % 32, __ATOMIC_RELAXED);
-        return NULL;
+        return collector->probes ? heap_probes_follow(collector->probes, pid) : NULL;
     }
     CLEANUP(id_list_deinit) struct id_list threads = {0};
     TRY(proc_list_threads(pid, &threads));
@@ -251,6 +259,8 @@ void collector_enable(struct collector *collector, bool enabled)
     perf_set_enable(&collector->perf, RING_OF_SAMPLES, enabled);
     if (collector->heap)
         heap_reader_enable(collector->heap, enabled);
+    if (collector->probes)
+        heap_probes_enable(collector->probes, enabled);
     if (enabled && collector->surveyor)
         surveyor_follow_threads(collector->surveyor);
 }
@@ -289,7 +299,8 @@ struct error *collector_drain(struct collector *collector, event_handler *handle
     if (collector->waits)
         return perf_waits_drain(collector->waits, collector->rings, handle, context);
     uint64_t now_ns = collector_now_ns(collector);
-    TRY(ring_set_drain(collector->rings, now_ns, handle, context));
+    TRY(collector->probes ? heap_probes_drain(collector->probes, collector->rings, now_ns, handle, context)
+                          : ring_set_drain(collector->rings, now_ns, handle, context));
     return tally_reader_drain(&collector->tallies, now_ns, handle, context);
 }
 
@@ -311,6 +322,8 @@ struct collector_losses collector_losses(struct collector *collector)
         struct sampler_control *control = bpf_sampler_control(collector->sampler);
         losses.samples = __atomic_load_n(&control->lost_samples, __ATOMIC_RELAXED);
         losses.wait_ns = __atomic_load_n(&control->lost_wait_ns, __ATOMIC_RELAXED);
+        losses.blocks = __atomic_load_n(&control->lost_blocks, __ATOMIC_RELAXED);
+        losses.frees = __atomic_load_n(&control->lost_frees, __ATOMIC_RELAXED);
         losses.tallies = bpf_sampler_lost_tallies(collector->sampler);
     }
     losses.threads =
@@ -320,6 +333,11 @@ struct collector_losses collector_losses(struct collector *collector)
     if (collector->heap)
         heap_reader_count_losses(collector->heap, &losses);
     return losses;
+}
+
+struct error *collector_take_heap_problem(struct collector *collector)
+{
+    return collector->probes ? heap_probes_take_problem(collector->probes) : NULL;
 }
 
 struct rule_cache *collector_hook_cache(struct collector *collector)

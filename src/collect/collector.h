@@ -7,6 +7,7 @@
 #include "collect/bpf_sampler.h"
 #include "collect/event.h"
 #include "collect/heap_channel.h"
+#include "object/debug_file.h"
 #include "profile/profile.h"
 
 struct collector;
@@ -26,10 +27,12 @@ struct collector_settings {
     bool waits, syscalls;
     bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
     enum heap_source heap;
-    struct heap_channel *channel;  /* with HEAP_BY_HOOK */
-    uint64_t alloc_interval_bytes; /* on average between samples; 0 for every call */
-    bool user_only;                /* for the perf collector */
-    bool always_copy;              /* for the BPF collector and the hook */
+    struct heap_channel *channel;      /* with HEAP_BY_HOOK */
+    uint64_t alloc_interval_bytes;     /* on average between samples; 0 for every call */
+    const char *probed_program;        /* with HEAP_BY_UPROBES: the file that `launched_pid` will run, or NULL */
+    const struct debug_search *search; /* likewise, for the symbols of allocators */
+    bool user_only;                    /* for the perf collector */
+    bool always_copy;                  /* for the BPF collector and the hook */
 };
 
 struct collector_losses {
@@ -74,6 +77,9 @@ MUST_CHECK struct error *collector_drain(struct collector *collector, event_hand
 uint64_t collector_now_ns(const struct collector *collector);
 
 struct collector_losses collector_losses(struct collector *collector);
+
+/* Why some process has had no uprobes, for the caller to free; or NULL. */
+MUST_CHECK struct error *collector_take_heap_problem(struct collector *collector);
 
 /* The one that the allocation hook walks from, or NULL. */
 struct rule_cache *collector_hook_cache(struct collector *collector);

@@ -80,9 +80,10 @@ struct raw_block {
     uint64_t size_bytes; /* of a free: 0, unless it is a range that was unmapped */
     bool mapped;         /* by the program's own mmap */
     bool untracked;      /* its freeing will not be reported */
+    bool probed;         /* a uprobe reported it, not the hook */
 
-    /* Of an allocation that the hook reported, and otherwise 0. */
-    uint64_t caller;    /* the frames before this return address are the hook's own */
+    /* Of an allocation, and otherwise 0. */
+    uint64_t caller;    /* the frames before this return address are the hook's own, or the allocator's */
     uint64_t stack_key; /* if not 0, stacks with the same one are the same, unless code was replaced in between */
 };
 

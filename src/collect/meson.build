@@ -1,4 +1,5 @@
 sources += files(
+  'allocator.c',
   'bpf_loader.c',
   'bpf_record.c',
   'bpf_sampler.c',
@@ -7,6 +8,7 @@ sources += files(
   'file_name.c',
   'heap_bell.c',
   'heap_channel.c',
+  'heap_probes.c',
   'heap_reader.c',
   'heap_record.c',
   'hook_file.c',
@@ -17,6 +19,7 @@ sources += files(
   'perf_set.c',
   'perf_waits.c',
   'probe.c',
+  'probed_set.c',
   'prober.c',
   'ring.c',
   'ring_set.c',
@@ -28,6 +31,8 @@ sources += files(
   'switch_tracker.c',
   'syscall_name.c',
   'tally_reader.c',
+  'uprobe_links.c',
+  'x86_64_probe_sites.c',
   'x86_64_registers.c',
 )
 

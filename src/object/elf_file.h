@@ -90,6 +90,9 @@ uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name);
 /* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);
 
+/* Whether it is a shared library, even one that can be run, rather than a program. */
+bool elf_file_is_library(const struct elf_file *file);
+
 /* Whether `elf_vaddr` lies in an executable segment. */
 bool elf_file_is_code(const struct elf_file *file, uint64_t elf_vaddr);
 

@@ -1,4 +1,5 @@
 /* The part of elf_file.h that needs only the program headers: where a file's bytes lie once it is loaded. */
+#include "base/cursor.h"
 #include "object/elf_file.h"
 
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
@@ -75,4 +76,19 @@ bool elf_file_mapping_vaddr(const struct elf_file *file, uint64_t file_offset, u
         }
     }
     return best_fit > 0;
+}
+
+bool elf_file_is_library(const struct elf_file *file)
+{
+    const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+    struct elf_section dynamic;
+    if (elf_file_header(file)->e_type != ET_DYN || !segment || !elf_file_bytes_at(file, segment->p_vaddr, &dynamic))
+        return false;
+    struct cursor entries = cursor_of(dynamic.bytes, dynamic.size);
+    for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
+        uint64_t value = cursor_u64(&entries);
+        if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
+            return false;
+    }
+    return true;
 }

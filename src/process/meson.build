@@ -4,4 +4,5 @@ sources += files(
   'mapped_file.c',
   'proc.c',
   'process_table.c',
+  'program.c',
 )

@@ -76,6 +76,9 @@ struct error *choose_collector(struct collector_choice *choice, struct collector
         return NULL;
     if (choice->settings.syscalls)
         return error_wrap(no_bpf ? TAKE(no_bpf) : error_new("--collector perf rules it out"), "-e syscalls needs BPF");
+    if (choice->settings.heap == HEAP_BY_UPROBES)
+        return error_wrap(no_bpf ? TAKE(no_bpf) : error_new("--collector perf rules it out"),
+                          "-e alloc for this target needs uprobes, and so BPF");
     if (wanted == COLLECTOR_BPF)
         return error_wrap(TAKE(no_bpf), "cannot use BPF");
 

@@ -164,7 +164,8 @@ struct error *finish_hook_stack(struct binary_set *binaries, struct process *pro
     }
 
     /* There are more of them further out if a signal interrupted the hook, or the allocator called back. */
-    const struct mapping *hook = stack->mappings[0] != stack->mappings[first] ? stack->mappings[0] : NULL;
+    bool has_hook = !event->block.probed && stack->mappings[0] != stack->mappings[first];
+    const struct mapping *hook = has_hook ? stack->mappings[0] : NULL;
     size_t kept = 0;
     for (size_t i = first; i < stack->count; i++) {
         stack->frames[kept] = stack->frames[i];

@@ -115,6 +115,8 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .heap = settings->heap,
         .channel = settings->channel,
         .alloc_interval_bytes = settings->alloc_interval_bytes,
+        .probed_program = settings->probed_program,
+        .search = settings->search,
         .always_copy = settings->check_walks,
     };
     recorder->choice.is_command = settings->target->is_command || settings->target_consents;
@@ -354,5 +356,8 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->samples = journal_counts(recorder->journal);
+    CLEANUP(error_free_pointer) struct error *problem = collector_take_heap_problem(recorder->collector);
+    if (problem && recorder->settings.warnings)
+        warnings_add(recorder->settings.warnings, "some allocations were not seen: %s", problem->message);
     return NULL;
 }

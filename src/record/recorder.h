@@ -28,9 +28,10 @@ struct recorder_settings {
 
     bool waits, syscalls;  /* beside CPU time, which is always sampled */
     bool syscalls_later;   /* be ready for recorder_trace_syscalls() */
-    enum heap_source heap; /* these three are as in struct collector_settings */
+    enum heap_source heap; /* these four are as in struct collector_settings */
     struct heap_channel *channel;
     uint64_t alloc_interval_bytes;
+    const char *probed_program;
     uint32_t frequency_hz;
     uint64_t delay_ns, duration_ns; /* 0 for none */
     enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */

@@ -135,7 +135,7 @@ bool resolver_follows(const struct resolver *resolver, uint32_t pid)
 
 static bool is_from_hook(const struct event *event)
 {
-    return event->kind == EVENT_ALLOCATION && event->block.caller;
+    return event->kind == EVENT_ALLOCATION && event->block.caller && !event->block.probed;
 }
 
 static struct error *finish_stack(struct resolver *resolver, struct process *process, const struct event *event)
@@ -187,7 +187,8 @@ static struct error *locate_stack(struct resolver *resolver, struct process *pro
     struct user_stack *stack = &resolver->stack;
     if (process && raw->outcome <= WALK_TOO_DEEP && !resolver->in_gap) {
         TRY(finish_stack(resolver, process, event));
-        TRY(is_from_hook(event) ? finish_hook_stack(&resolver->binaries, process, event, stack) : NULL);
+        bool has_caller = event->kind == EVENT_ALLOCATION && event->block.caller;
+        TRY(has_caller ? finish_hook_stack(&resolver->binaries, process, event, stack) : NULL);
     } else {
         stack->count = 0;
         stack->truncation = reason_for_no_stack(event);

@@ -14,7 +14,16 @@ from support.dwell import Dwell
 from support.folded import Folded
 
 HERE = Path(__file__).parent
-WORKLOADS = ("shares.c", "frames.c", "recursion.c", "tasks.c", "pauses.c", "calls.c", HERE / "kernel_code.c")
+WORKLOADS = (
+    "shares.c",
+    "frames.c",
+    "recursion.c",
+    "tasks.c",
+    "pauses.c",
+    "calls.c",
+    "probed.c",
+    HERE / "kernel_code.c",
+)
 BOOT_TIMEOUT_SECONDS = 480
 
 

@@ -1,0 +1,204 @@
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "collect/probe_sites.h"
+#include "object/cfi.h"
+#include "object/plt.h"
+#include "object/symbol_table.h"
+#include "unwind/x86_64_decode.h"
+
+enum {
+    INSTRUCTION_LIMIT = 200000, /* jemalloc has a tenth of this */
+    RETURN_LIMIT = 512,
+};
+
+struct search {
+    struct elf_file *file;
+    struct cfi *cfi;
+    struct symbols *symbols;
+    struct plt plt;
+    struct map lengths; /* of the instructions seen, by address */
+    VECTOR(uint64_t) waiting;
+    struct function_exits *found;
+};
+
+static void search_deinit(struct search *search)
+{
+    cfi_destroy_pointer(&search->cfi);
+    symbols_destroy_pointer(&search->symbols);
+    map_deinit(&search->lengths);
+    vector_deinit(&search->waiting);
+}
+
+static bool is_stub(const struct search *search, uint64_t at)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(search->plt.sections); i++)
+        if (at - search->plt.sections[i].elf_vaddr < search->plt.sections[i].size)
+            return true;
+    return false;
+}
+
+/* Empty unless the jump leads to the start of a function that has a name. */
+static struct text name_destination(const struct search *search, const struct x86_instruction *jump)
+{
+    struct symbol symbol;
+    bool is_found =
+        jump->route == X86_THROUGH_SLOT ? plt_find_slot(&search->plt, search->symbols, jump->destination, &symbol)
+        : is_stub(search, jump->destination)
+            ? plt_find(&search->plt, search->symbols, jump->destination, &symbol)
+            : symbols_find(search->symbols, jump->destination, &symbol) && symbol.start_elf_vaddr == jump->destination;
+    return is_found ? symbol.name : text_of("");
+}
+
+/* A library may go through its linkage table to a function of its own. */
+static struct error *follow_export(struct search *search, struct text name)
+{
+    struct symbol_table table = symbol_table_dynamic(search->file);
+    for (uint32_t index = 0; name.length && index < table.count; index++) {
+        Elf64_Sym symbol = symbol_table_get(&table, index);
+        if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+            text_equal(symbol_table_name(&table, index).text, name))
+            TRY_ALLOC(VECTOR_PUSH(&search->waiting, symbol.st_value));
+    }
+    return NULL;
+}
+
+static struct error *follow_jump(struct search *search, uint64_t at, const struct x86_instruction *jump)
+{
+    struct text name = name_destination(search, jump);
+    bool gives_argument = text_equal(name, text_of("memset")) || text_equal(name, text_of("memcpy")) ||
+                          text_equal(name, text_of("memmove"));
+    if (gives_argument && jump->effect == X86_JUMP)
+        TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, .gives_argument = true}));
+    else if (jump->route == X86_DIRECT && !is_stub(search, jump->destination))
+        TRY_ALLOC(VECTOR_PUSH(&search->waiting, jump->destination));
+    else
+        TRY(follow_export(search, name));
+    return NULL;
+}
+
+/*
+ * CFI says where a function ends, so all up to there is read, and with it the cases of any switch. Without CFI only
+ * the flow of control tells code from data.
+ */
+static struct error *follow(struct search *search, uint64_t at)
+{
+    struct cfi_fde fde;
+    bool has_end = cfi_find(search->cfi, at, &fde) == CFI_FOUND;
+    while (!map_get(&search->lengths, at) && (!has_end || at < fde.end)) {
+        struct x86_instruction instruction;
+        if (!elf_file_is_code(search->file, at) || !x86_decode(x86_code_at(search->file, at), at, &instruction))
+            return error_new("the instruction at 0x%" PRIx64 " is unknown", at);
+        if (search->lengths.count == INSTRUCTION_LIMIT || search->found->exits.count == RETURN_LIMIT)
+            return error_new("it has more than %d instructions or %d returns", INSTRUCTION_LIMIT, RETURN_LIMIT);
+        TRY_ALLOC(map_put(&search->lengths, at, (void *)(uintptr_t)instruction.length));
+
+        enum x86_effect effect = instruction.effect;
+        if (effect == X86_RETURN)
+            TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at}));
+        if ((effect == X86_JUMP || effect == X86_BRANCH) && instruction.route != X86_COMPUTED)
+            TRY(follow_jump(search, at, &instruction));
+        if (!has_end && (effect == X86_JUMP || effect == X86_RETURN || effect == X86_TRAP))
+            break;
+        at += instruction.length;
+    }
+    return NULL;
+}
+
+static struct error *check_boundary(const struct search *search, uint64_t at)
+{
+    for (uint64_t back = 1; back < X86_MAX_INSTRUCTION_BYTES; back++)
+        if ((uintptr_t)map_get(&search->lengths, at - back) > back)
+            return error_new("0x%" PRIx64 " is both an instruction and a part of one", at);
+    return NULL;
+}
+
+struct error *probe_sites_find_exits(struct elf_file *file, struct elf_file *debug_file, const uint64_t *starts,
+                                     size_t start_count, struct function_exits *ret)
+{
+    CLEANUP(search_deinit) struct search search = {.file = file, .found = ret};
+    TRY(cfi_create(file, NULL, &search.cfi));
+    TRY(symbols_create(file, debug_file, &search.symbols));
+    plt_init(&search.plt, file);
+    for (size_t i = 0; i < start_count; i++)
+        TRY(follow(&search, starts[i]));
+    while (search.waiting.count)
+        TRY(follow(&search, search.waiting.items[--search.waiting.count]));
+    for (size_t i = 0; i < start_count; i++)
+        TRY(check_boundary(&search, starts[i]));
+    VECTOR_EACH(found, &ret->exits)
+        TRY(check_boundary(&search, found->elf_vaddr));
+    return NULL;
+}
+
+void function_exits_deinit(struct function_exits *exits)
+{
+    vector_deinit(&exits->exits);
+}
+
+/* endbr64, a test or comparison, or a move into rax, which holds no argument. */
+static bool keeps_arguments(struct cursor code)
+{
+    uint8_t opcode = cursor_u8(&code), rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
+    if (opcode == 0xf3)
+        return cursor_u8(&code) == 0x0f && cursor_u8(&code) == 0x1e && cursor_u8(&code) == 0xfa;
+    opcode = rex ? cursor_u8(&code) : opcode;
+    unsigned operand = cursor_u8(&code) >> 3 & 7;
+    bool is_comparison =
+        opcode == 0x85 || opcode == 0x39 || ((opcode == 0x80 || opcode == 0x81 || opcode == 0x83) && operand == 7);
+    return is_comparison || (opcode == 0x8b && operand == 0 && !(rex & 4));
+}
+
+/* The kernel emulates pushes and branches. Any other instruction it steps, which in a virtual machine is far slower. */
+uint64_t probe_sites_find_entry(const struct elf_file *file, uint64_t start_elf_vaddr)
+{
+    enum {
+        SKIP_LIMIT = 4
+    };
+    struct x86_instruction instruction;
+    uint64_t at = start_elf_vaddr;
+    for (int i = 0; i < SKIP_LIMIT && x86_decode(x86_code_at(file, at), at, &instruction); i++) {
+        if (instruction.effect == X86_PUSH || instruction.effect == X86_BRANCH)
+            return at;
+        if (!keeps_arguments(x86_code_at(file, at)))
+            break;
+        at += instruction.length;
+    }
+    return start_elf_vaddr;
+}
+
+static void ignore_trap(int number)
+{
+    (void)number;
+}
+
+/* Sets the trap flag for 16 instructions, on a part of the stack that is clear of the red zone. */
+static uint64_t time_step_ns(void)
+{
+    uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+    __asm__ volatile("sub $128, %%rsp; pushf; pushf; orl $0x100, (%%rsp); popf\n"
+                     ".rept 15; nop; .endr\n"
+                     "popf; add $128, %%rsp" ::
+                         : "memory", "cc");
+    return (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / 16;
+}
+
+uint64_t probe_sites_measure_step_ns(void)
+{
+    struct sigaction old_action;
+    sigset_t trap, old_mask;
+    sigemptyset(&trap);
+    sigaddset(&trap, SIGTRAP);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_trap}, &old_action);
+    pthread_sigmask(SIG_UNBLOCK, &trap, &old_mask);
+    uint64_t least_ns = UINT64_MAX;
+    for (int i = 0; i < 4; i++) {
+        uint64_t step_ns = time_step_ns();
+        least_ns = MIN(least_ns, step_ns);
+    }
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    sigaction(SIGTRAP, &old_action, NULL);
+    return least_ns;
+}
