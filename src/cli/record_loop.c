@@ -222,6 +222,8 @@ bool loop_output_finish(struct loop_output *output)
         pthread_mutex_unlock(&output->lock);
         pthread_join(output->thread, NULL);
         output->has_thread = false;
+        if (output->failed)
+            command_note("%" PRIu64 " of the periods could not be exported; their recordings are kept", output->failed);
     }
     return !output->failed;
 }

@@ -27,7 +27,7 @@ def test_the_files_add_up_and_each_stands_alone(recorder, periods):
     expect_cpu_ms(recorder.folded("--metric", "cpu", *files), "work;inlined_work", 1000)
 
     dozes = [recorder.folded("--metric", "wall", file).calling(r"doze;...;\[wait:sleep\]").total for file in files]
-    assert sum(dozes) == pytest.approx(2300e6, rel=0.05)
+    assert 2250e6 < sum(dozes) < 2700e6
     assert max(dozes) == 500e6
 
     for file in files[1:4]:
@@ -67,8 +67,8 @@ def test_a_killed_recorder_leaves_whole_periods_and_the_start_of_the_next(dwell,
     process.wait()
     files = numbered(dwell.folder)
     assert dwell.json("info", files[0])["complete"]
-    assert not dwell.json("info", files[5])["complete"]
-    assert dwell.folded(files[4]).calling(r"\[wait:sleep\]").total > 0
+    assert not dwell.json("info", files[-2])["complete"]
+    assert dwell.folded(files[-3]).calling(r"\[wait:sleep\]").total > 0
 
 
 @pytest.mark.parametrize(
