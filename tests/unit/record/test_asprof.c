@@ -78,3 +78,7 @@ TEST(patterns_in_a_name)
     file_pattern_add_number(&name, "a.b/.c.pb.gz");
     assert_string_equal(buffer_string(&name), "a.b/.c-%n.pb.gz");
 }
+
+RUN_TESTS(cmocka_unit_test(a_unit_means_what_its_word_needs), cmocka_unit_test(a_time_of_day_is_the_next_such),
+          cmocka_unit_test(what_is_left_out_draws_a_warning), cmocka_unit_test(a_bad_value_is_an_error),
+          cmocka_unit_test(patterns_in_a_name))

@@ -96,3 +96,5 @@ TEST(each_period_has_its_own_share_however_the_news_is_cut)
         assert_int_equal(lost, END_MS);
     }
 }
+
+RUN_TESTS(cmocka_unit_test(each_period_has_its_own_share_however_the_news_is_cut))
