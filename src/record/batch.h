@@ -39,9 +39,9 @@ struct batch_wait {
 /* Every survey gives one for each thread, before any wait of that thread. */
 struct batch_life {
     uint64_t lived_ns; /* within the recording, since the last one */
-    uint64_t until_ns; /* where that ends, on the clock of the events */
     uint32_t inner_tid;
     bool ended;
+    uint64_t until_ns; /* where `lived_ns` ends, on the clock of the events */
 };
 
 struct batch_sample {
