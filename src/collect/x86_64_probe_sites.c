@@ -141,9 +141,10 @@ void function_exits_deinit(struct function_exits *exits)
 /* endbr64, a test or comparison, or a move into rax, which holds no argument. */
 static bool keeps_arguments(struct cursor code)
 {
+    struct cursor whole = code;
+    if (cursor_u32(&whole) == 0xfa1e0ff3)
+        return true;
     uint8_t opcode = cursor_u8(&code), rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
-    if (opcode == 0xf3)
-        return cursor_u8(&code) == 0x0f && cursor_u8(&code) == 0x1e && cursor_u8(&code) == 0xfa;
     opcode = rex ? cursor_u8(&code) : opcode;
     unsigned operand = cursor_u8(&code) >> 3 & 7;
     bool is_comparison =

@@ -74,7 +74,7 @@ static struct error *look_at_mapping(void *context, const struct mapping_report 
     const struct look *look = context;
     int fd = mapping->identity.inode ? mapped_file_open(&(struct mapped_file_clues){mapping, look->pid}) : -1;
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
-    CLEANUP(error_free_pointer) struct error *not_elf = fd < 0 ? NULL : elf_file_adopt(fd, mapping->path, &file);
+    error_free(fd < 0 ? NULL : elf_file_adopt(fd, mapping->path, &file)); /* generated code is not ELF */
     if (file) {
         note_runtimes(look->sight, file);
         look->sight->has_allocator = look->sight->has_allocator || allocator_is_in(file, look->search, look->root_fd);
