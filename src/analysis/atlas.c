@@ -58,6 +58,39 @@ static struct error *place_stack(struct builder *builder, uint32_t *stack)
     return NULL;
 }
 
+/* Before any other sample, so that the anchors keep their rows when those are sorted. */
+static struct error *add_blocks(struct builder *builder)
+{
+    struct atlas *atlas = builder->atlas;
+    const struct profile *profile = atlas->profile;
+    CLEANUP(map_deinit) struct map first_blocks = {0};
+    TRY_ALLOC(VECTOR_RESERVE(&atlas->blocks, profile->blocks.count));
+    for (uint32_t row = 0; row < profile->blocks.count; row++) {
+        const struct profile_block *block = &profile->blocks.items[row];
+        if (!block->id || !builder->filter.stacks[block->stack] || !builder->filter.threads[block->thread])
+            continue;
+        uint64_t key = (uint64_t)block->stack << 32 | block->thread;
+        const struct atlas_block *first = map_get(&first_blocks, key);
+        struct atlas_block *added = &atlas->blocks.items[atlas->blocks.count++];
+        *added = (struct atlas_block){
+            .time_ns = (uint64_t)MAX(block->time_ns, 0),
+            .end_ns = (uint64_t)MAX(block_end_ns(block), 0),
+            .bytes = block->bytes,
+            .anchor = first ? first->anchor : (uint32_t)atlas->samples.count,
+            .source = row,
+            .fate = block->fate,
+        };
+        if (first)
+            continue;
+        struct profile_sample anchor = {
+            .stack = block->stack, .thread = block->thread, .metric = (uint16_t)profile->metrics.count};
+        TRY(place_stack(builder, &anchor.stack));
+        atlas->threads.items[anchor.thread].used = true;
+        TRY_ALLOC(VECTOR_PUSH(&atlas->samples, anchor) && map_put(&first_blocks, key, added));
+    }
+    return NULL;
+}
+
 static struct error *add_samples(struct builder *builder)
 {
     struct atlas *atlas = builder->atlas;
@@ -168,6 +201,7 @@ struct error *atlas_init(struct atlas *atlas, const struct profile *profile, con
     TRY_ALLOC(atlas->threads.items = calloc(profile->threads.count, sizeof(*atlas->threads.items)));
     atlas->threads.count = atlas->threads.capacity = profile->threads.count;
     TRY(builder_init(&builder, atlas, selection));
+    TRY(add_blocks(&builder));
     TRY(add_samples(&builder));
     TRY(describe_threads(&builder));
     TRY(frame_table_intern(&builder.frames, text_of(HIDDEN_KERNEL), FRAME_MARKER, &atlas->hidden_kernel_frame));
@@ -183,6 +217,7 @@ void atlas_deinit(struct atlas *atlas)
     vector_deinit(&atlas->threads);
     vector_deinit(&atlas->samples);
     vector_deinit(&atlas->waits);
+    vector_deinit(&atlas->blocks);
     if (atlas->names)
         profile_destroy(atlas->names);
 }

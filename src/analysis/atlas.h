@@ -20,6 +20,15 @@ struct atlas_thread {
     bool used, idle;
 };
 
+/* A block that has a row of its own in the profile. */
+struct atlas_block {
+    uint64_t time_ns, end_ns; /* the first is 0 if it began earlier */
+    double bytes;
+    uint32_t anchor; /* a sample of its stack and thread that has no metric, time or weight */
+    uint32_t source; /* its row in the profile */
+    uint8_t fate;
+};
+
 /* Refers to its profile. A zeroed atlas may be given to atlas_deinit(). */
 struct atlas {
     const struct profile *profile;
@@ -29,7 +38,8 @@ struct atlas {
     VECTOR(struct atlas_thread) threads;   /* by the profile's rows */
     VECTOR(struct profile_sample) samples; /* `stack` and `wait` are rows of the atlas; waits are clipped */
     VECTOR(struct profile_wait) waits;     /* and so is `waker_stack`; row 0 is none */
-    struct profile *names;                 /* owns the frames' names */
+    VECTOR(struct atlas_block) blocks;
+    struct profile *names; /* owns the frames' names */
 };
 
 MUST_CHECK struct error *atlas_init(struct atlas *atlas, const struct profile *profile,

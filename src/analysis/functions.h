@@ -7,6 +7,7 @@ struct function_cost {
     const struct view_frame *frame;
     double self, total; /* a sample counts once in the total, however often the function is on its stack */
     uint64_t self_samples;
+    double self_variance, total_variance; /* see function_table_add_variances() */
 };
 
 /* A zeroed table may be given to function_table_deinit(). */
@@ -24,3 +25,6 @@ enum function_order {
 MUST_CHECK struct error *function_table_init(struct function_table *table, const struct call_tree *tree,
                                              enum function_order order);
 void function_table_deinit(struct function_table *table);
+
+/* For a table of a whole view: gives each cost its variance, if view_is_estimated(). */
+MUST_CHECK struct error *function_table_add_variances(struct function_table *table, const struct view *view);

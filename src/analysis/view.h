@@ -124,6 +124,12 @@ static inline bool view_is_blame(const struct view *view)
     return strcmp(view->metric, METRIC_BLAME) == 0;
 }
 
+/* Whether it is of memory, and from a sample of the blocks. */
+static inline bool view_is_estimated(const struct view *view)
+{
+    return view->selected_blocks && view->profile->info.alloc_interval_bytes;
+}
+
 static inline bool frame_is_function(const struct view_frame *frame)
 {
     return frame->kind != FRAME_PROCESS && frame->kind != FRAME_THREAD;

@@ -4,8 +4,9 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 
-#define TABLE_NAMES \
-    "functions, tree, lines, source-files, binaries, processes, threads, labels, syscalls, files, migrations, wakeups"
+#define TABLE_NAMES                                                                                             \
+    "functions, tree, lines, source-files, binaries, processes, threads, labels, syscalls, files, migrations, " \
+    "wakeups, leaks, short-lived"
 
 struct report_settings {
     const char *table, *by, *sort, *limit, *callers, *callees, *output;
@@ -16,10 +17,20 @@ struct report_settings {
 static struct error *choose_table(const struct report_settings *settings, enum report_table *ret)
 {
     static const char *const names[] = {
-        [REPORT_FUNCTIONS] = "functions",       [REPORT_TREE] = "tree",         [REPORT_BINARIES] = "binaries",
-        [REPORT_PROCESSES] = "processes",       [REPORT_THREADS] = "threads",   [REPORT_LINES] = "lines",
-        [REPORT_SOURCE_FILES] = "source-files", [REPORT_SYSCALLS] = "syscalls", [REPORT_FILES] = "files",
-        [REPORT_MIGRATIONS] = "migrations",     [REPORT_WAKEUPS] = "wakeups",   [REPORT_LABELS] = "labels",
+        [REPORT_FUNCTIONS] = "functions",
+        [REPORT_TREE] = "tree",
+        [REPORT_BINARIES] = "binaries",
+        [REPORT_PROCESSES] = "processes",
+        [REPORT_THREADS] = "threads",
+        [REPORT_LINES] = "lines",
+        [REPORT_SOURCE_FILES] = "source-files",
+        [REPORT_SYSCALLS] = "syscalls",
+        [REPORT_FILES] = "files",
+        [REPORT_MIGRATIONS] = "migrations",
+        [REPORT_WAKEUPS] = "wakeups",
+        [REPORT_LABELS] = "labels",
+        [REPORT_LEAKS] = "leaks",
+        [REPORT_SHORT_LIVED] = "short-lived",
     };
     bool neighbours = settings->callers || settings->callees;
     *ret = neighbours ? REPORT_NEIGHBOURS : REPORT_OVERVIEW;
@@ -115,6 +126,7 @@ const struct command report_command = {
                 "dwell report --callers '^malloc$'\n"
                 "dwell report --table tree --user --focus processCommand\n"
                 "dwell report --table syscalls --by process\n"
+                "dwell report --table leaks\n"
                 "dwell report old.dwell --sort total --limit 40\n",
     .groups =
         (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},

@@ -24,6 +24,12 @@ struct estimate {
     double value, variance; /* those of blocks add up */
 };
 
+static inline void estimate_add(struct estimate *sum, struct estimate part)
+{
+    sum->value += part.value;
+    sum->variance += part.variance;
+}
+
 bool block_counts_in(const struct profile_block *block, enum heap_metric metric);
 
 /* What a block adds to a metric in which it counts. */

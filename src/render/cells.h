@@ -13,6 +13,7 @@
 enum {
     NARROW_PAGE_COLUMNS = 72, /* below this, names matter more than further columns */
     SHARE_COLUMNS = 6,
+    ERROR_COLUMNS = 8, /* a space and a heap_margin() */
     MAX_METRIC_COLUMNS = 12,
 };
 

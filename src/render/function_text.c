@@ -1,4 +1,5 @@
 #include "render/cells.h"
+#include "render/heap_words.h"
 #include "render/tables.h"
 
 enum {
@@ -10,12 +11,17 @@ static struct text binary_name(const struct view_frame *frame)
     return text_of(frame->several_binaries ? "(several)" : path_base_name(frame->binary));
 }
 
+static int error_columns(const struct view *view)
+{
+    return view_is_estimated(view) ? ERROR_COLUMNS : 0;
+}
+
 struct function_columns measure_functions(struct page *page, const struct view *view,
                                           const struct function_cost *functions, size_t count)
 {
     size_t value = MIN(strlen(view->metric), MAX_METRIC_COLUMNS), binary = 0;
     for (const struct function_cost *function = functions; function < functions + count; function++) {
-        size_t value_columns = strlen(quantity_of(function->self, view->unit).text);
+        size_t value_columns = strlen(quantity_of(function->self, view->unit).text) + (size_t)error_columns(view);
         size_t binary_columns = page_measure(page, binary_name(function->frame));
         value = MAX(value, value_columns);
         binary = MAX(binary, binary_columns);
@@ -46,8 +52,12 @@ void draw_function(struct page *page, const struct view *view, struct function_c
                    const struct function_cost *function)
 {
     draw_share(page, view, function->self, true);
-    page_printf(page, STYLE_PLAIN, "%*s  ", columns.value,
+    size_t end = page->column + (size_t)columns.value + 2;
+    page_printf(page, STYLE_PLAIN, "%*s ", columns.value - error_columns(view),
                 function->self == 0 ? "" : quantity_of(function->self, view->unit).text);
+    page_printf(page, STYLE_FAINT, "%s",
+                heap_margin((struct estimate){.value = function->self, .variance = function->self_variance}).text);
+    page_pad(page, end);
     draw_share(page, view, function->total, false);
     draw_binary(page, binary_name(function->frame), columns.binary);
     draw_name(page, function->frame);

@@ -1,6 +1,9 @@
 #include "render/report.h"
 
+#include <math.h>
+
 #include "render/breakdown.h"
+#include "render/heap_tables.h"
 #include "render/json.h"
 #include "render/report_heading.h"
 #include "render/tables.h"
@@ -43,6 +46,7 @@ static struct error *report_functions(const struct reporter *reporter, const str
 {
     CLEANUP(function_table_deinit) struct function_table table = {0};
     TRY(function_table_init(&table, tree, reporter->options->order));
+    TRY(function_table_add_variances(&table, reporter->view));
     bool brief = reporter->page && reporter->options->table == REPORT_OVERVIEW;
     size_t count = MIN(table.functions.count, limit_or(reporter->options, brief ? OVERVIEW_FUNCTIONS : SIZE_MAX));
     if (reporter->page) {
@@ -59,6 +63,10 @@ static struct error *report_functions(const struct reporter *reporter, const str
         const struct function_cost *function = &table.functions.items[row];
         json_open_object(reporter->json, NULL);
         write_frame(reporter->json, function->frame, function->self, function->total);
+        if (view_is_estimated(reporter->view)) {
+            json_number(reporter->json, "self_standard_error", round(sqrt(function->self_variance)));
+            json_number(reporter->json, "total_standard_error", round(sqrt(function->total_variance)));
+        }
         json_integer(reporter->json, "self_samples", function->self_samples);
         json_boolean(reporter->json, "several_functions", function->frame->several_functions);
         json_close_object(reporter->json);
@@ -220,6 +228,54 @@ static struct error *report_wakeups(const struct reporter *reporter)
     return NULL;
 }
 
+static struct error *report_leaks(const struct reporter *reporter, struct sited_heap *heap)
+{
+    CLEANUP(leak_table_deinit) struct leak_table table = {0};
+    TRY(leak_table_init(&table, heap));
+    if (reporter->page)
+        leaks_draw(reporter->page, &table, reporter->options->limit);
+    else
+        leaks_write(reporter->json, &table, limit_or(reporter->options, SIZE_MAX));
+    return NULL;
+}
+
+static struct error *report_short_lived(const struct reporter *reporter, const struct sited_heap *heap)
+{
+    const char *metric = reporter->options->selection->metric;
+    CLEANUP(short_lived_table_deinit) struct short_lived_table table = {0};
+    TRY(short_lived_table_init(&table, heap, metric && heap_metric_of(metric) == HEAP_ALLOC));
+    if (reporter->page)
+        short_lived_draw(reporter->page, &table, reporter->options->limit);
+    else
+        short_lived_write(reporter->json, &table, limit_or(reporter->options, SIZE_MAX));
+    return NULL;
+}
+
+static struct error *report_blocks(const struct reporter *reporter)
+{
+    const struct report_options *options = reporter->options;
+    CLEANUP(sited_heap_deinit) struct sited_heap heap = {0};
+    TRY(error_wrap(sited_heap_init(&heap, reporter->view->profile, options->selection), "%s", options->source));
+    if (reporter->page)
+        report_draw_title(reporter->page, heap.view.profile, options->source);
+    return options->table == REPORT_LEAKS ? report_leaks(reporter, &heap) : report_short_lived(reporter, &heap);
+}
+
+/* A leak is not to be missed for want of asking. */
+static struct error *add_growth_to_overview(const struct reporter *reporter)
+{
+    if (reporter->options->table != REPORT_OVERVIEW || !reporter->view->profile->info.has_blocks)
+        return NULL;
+    struct selection selection = reporter->view->selection;
+    selection.metric = NULL;
+    CLEANUP(sited_heap_deinit) struct sited_heap heap = {0};
+    CLEANUP(leak_table_deinit) struct leak_table table = {0};
+    TRY(sited_heap_init(&heap, reporter->view->profile, &selection));
+    TRY(leak_table_init(&table, &heap));
+    leaks_draw_hint(reporter->page, &table);
+    return NULL;
+}
+
 static struct error *report_tables(const struct reporter *reporter)
 {
     const struct report_options *options = reporter->options;
@@ -319,11 +375,14 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
     struct reporter reporter = {view, options, .page = page};
     if (options->table == REPORT_WAKEUPS)
         return report_wakeups(&reporter);
+    if (options->table == REPORT_LEAKS || options->table == REPORT_SHORT_LIVED)
+        return report_blocks(&reporter);
     if (report_is_of_tallies(options->table)) {
         report_draw_title(page, view->profile, options->source);
         return report_tallies(&reporter, options->limit);
     }
     TRY(draw_samples(page, view, options));
+    TRY(add_growth_to_overview(&reporter));
     return add_syscalls_to_overview(&reporter);
 }
 
@@ -332,12 +391,18 @@ struct error *report_write_json(struct buffer *buffer, const struct view *view, 
     struct json json = {buffer};
     if (options->table == REPORT_WAKEUPS)
         return report_wakeups(&(struct reporter){view, options, .json = &json});
+    if (options->table == REPORT_LEAKS || options->table == REPORT_SHORT_LIVED)
+        return report_blocks(&(struct reporter){view, options, .json = &json});
     if (report_is_of_tallies(options->table))
         return report_tallies(&(struct reporter){view, options, .json = &json}, options->limit);
     json_open_object(&json, NULL);
     json_string(&json, "metric", view->metric);
     json_string(&json, "unit", metric_unit_name(view->unit));
     json_number(&json, "total", view->total);
+    if (view_is_estimated(view)) {
+        struct estimate total = heap_total(view->profile, view->selected_blocks, heap_metric_of(view->metric));
+        json_number(&json, "total_standard_error", round(sqrt(total.variance)));
+    }
     json_integer(&json, "samples", view->samples);
     json_integer(&json, "truncated_samples", view->truncated_samples);
     struct reporter reporter = {view, options, .json = &json};

@@ -19,6 +19,8 @@ enum report_table {
     REPORT_FILES,
     REPORT_MIGRATIONS,
     REPORT_WAKEUPS,
+    REPORT_LEAKS,
+    REPORT_SHORT_LIVED,
     REPORT_NEIGHBOURS, /* callers, callees or both */
 };
 

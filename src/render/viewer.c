@@ -75,6 +75,8 @@ struct error *viewer_pack(struct pack *pack, const struct view *view, const char
     write_selection(&pack->about, view);
     TRY(viewer_pack_trust(pack, view));
     TRY(viewer_pack_locks(pack, view));
+    if (profile->info.has_blocks)
+        return viewer_pack_with_memory(pack, view);
 
     CLEANUP(atlas_deinit) struct atlas atlas = {0};
     TRY(atlas_init(&atlas, profile, &view->selection));

@@ -25,6 +25,7 @@ MUST_CHECK struct error *viewer_write_file(struct buffer *html, const struct pac
 
 /* The parts of viewer_pack(). */
 MUST_CHECK struct error *viewer_pack_tables(struct pack *pack, const struct atlas *atlas);
+MUST_CHECK struct error *viewer_pack_with_memory(struct pack *pack, const struct view *view); /* the tables, and more */
 MUST_CHECK struct error *viewer_pack_locks(struct pack *pack, const struct view *view);
 MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view);
 

@@ -153,3 +153,23 @@ void write_thread(struct json *json, const struct profile *profile, const struct
         json_string(json, "thread", profile_string(profile, thread->thread_name));
     }
 }
+
+void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call)
+{
+    site_draw(drawer->page, &drawer->timeline->sites, site, lines, without_call, 0);
+}
+
+void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wait_group_list others, bool without_call)
+{
+    const struct sites *sites = &drawer->timeline->sites;
+    uint32_t telling = site;
+    for (size_t i = 0; i < others.count && !drawer->limit; i++) {
+        uint32_t own = site, other = others.items[i].key.site;
+        for (; own && other && own != other && site_frame(sites, own) == site_frame(sites, other);
+             other = site_caller(sites, other))
+            own = site_caller(sites, own);
+        if (own && own != other)
+            telling = MIN(telling, own);
+    }
+    site_draw(drawer->page, sites, site, stack_lines(drawer), without_call && !drawer->limit, telling);
+}

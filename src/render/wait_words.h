@@ -2,7 +2,7 @@
 #pragma once
 
 #include "render/cells.h"
-#include "render/json.h"
+#include "render/site_text.h"
 #include "render/waits.h"
 
 enum {
@@ -57,13 +57,7 @@ void draw_counts(const struct wait_drawer *drawer, const struct wait_group *grou
 /* Adds the name of a lock or file. */
 void draw_subject(const struct wait_drawer *drawer, uint32_t subject);
 
-/* The next frame outwards that says something new: not the runtime's, a recursion, or one more without a name. */
-uint32_t site_next_shown(const struct sites *sites, uint32_t site, bool whole);
-
-/*
- * The program's frames of a site, innermost first, from where the page is to the end of that line or of further ones.
- * The library call comes first, unless `without_call` is set and it is one such as pthread_mutex_lock().
- */
+/* site_draw(), for a site of the timeline. */
 void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call);
 
 /* Likewise, for a row of a list. If it has only one line, it skips to the caller that tells it from the others. */
@@ -71,9 +65,6 @@ void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wai
 
 /* What limits trust in any table of waits, as whole lines. */
 void draw_wait_caveats(const struct wait_drawer *drawer);
-
-/* "stack": the names of a site's frames, outermost first; and "file" and "line" of the innermost that has them. */
-void write_site(struct json *json, const struct timeline *timeline, uint32_t site);
 
 /* "pid", "process", and unless its id is 0, "tid" and "thread". */
 void write_thread(struct json *json, const struct profile *profile, const struct profile_thread *thread);

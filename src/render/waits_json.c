@@ -57,13 +57,13 @@ static void write_list(struct writer *writer, const char *key, const struct wait
 static void write_waiter(struct writer *writer, const struct wait_group *group)
 {
     write_totals(writer, group);
-    write_site(writer->json, writer->timeline, group->key.site);
+    site_write(writer->json, &writer->timeline->sites, group->key.site);
 }
 
 static void write_holder(struct writer *writer, const struct wait_group *group)
 {
     write_weight(writer, "blame_ns", group->weight);
-    write_site(writer->json, writer->timeline, group->key.site);
+    site_write(writer->json, &writer->timeline->sites, group->key.site);
 }
 
 static void write_instance(struct writer *writer, const struct wait_group *group)
@@ -119,7 +119,7 @@ static void write_cycle(struct writer *writer, const struct stall *stall)
         json_string(json, "cause", wait_cause_name(members[i]->cause));
         write_subject(writer, "lock", members[i]->cause == CAUSE_LOCK ? members[i]->subject : 0);
         json_integer(json, "owner_tid", members[i]->wait->owner_tid);
-        write_site(json, writer->timeline, members[i]->site);
+        site_write(json, &writer->timeline->sites, members[i]->site);
         json_close_object(json);
     }
     json_close_array(json);
@@ -133,7 +133,7 @@ static void write_stuck_lock(struct writer *writer, const struct stall *stall)
     if (stall->kind != STALL_HELD)
         return;
     json_string(writer->json, "owner_state", thread_state_name(owner.state));
-    write_site(writer->json, writer->timeline, site_of(&writer->timeline->sites, owner.stack));
+    site_write(writer->json, &writer->timeline->sites, site_of(&writer->timeline->sites, owner.stack));
 }
 
 static void write_stalls(struct writer *writer, const char *key, enum stall_kind kind)
@@ -156,7 +156,7 @@ static void write_place(struct writer *writer, const struct wait_group *group)
 {
     json_string(writer->json, "state", thread_state_name(group->key.state));
     json_number(writer->json, "share", group->weight / writer->root_whole);
-    write_site(writer->json, writer->timeline, group->key.site);
+    site_write(writer->json, &writer->timeline->sites, group->key.site);
 }
 
 static void write_root_subject(struct writer *writer, const struct wait_group *group)
@@ -172,7 +172,7 @@ static void write_victim(struct writer *writer, const struct wait_group *group)
     write_weight(writer, "held_up_ns", group->weight);
     json_integer(writer->json, "threads", group->threads);
     write_role(writer, "through", wait_groups_of(&writer->analysis->chains.vias, group->id).items[0].key.role);
-    write_site(writer->json, writer->timeline, group->key.site);
+    site_write(writer->json, &writer->timeline->sites, group->key.site);
 }
 
 static void write_root(struct writer *writer, const struct wait_group *group)

@@ -176,7 +176,7 @@ void wakeups_write(struct json *json, const struct timeline *timeline, const str
         json_integer(json, "latency_ns", span->selected_ns);
         json_string(json, "cause", blocked ? wait_cause_name(blocked->cause) : NULL);
         json_number(json, "waker_tid", was_woken_by_thread(blocked) ? timeline->tasks.items[blocked->waker].tid : NAN);
-        write_site(json, timeline, span->site);
+        site_write(json, &timeline->sites, span->site);
         json_close_object(json);
     }
     json_close_array(json);

@@ -26,6 +26,7 @@ struct error *explorer_need_functions(struct explorer *explorer)
     function_table_deinit(&state->table);
     TRY(function_table_init(&state->table, shares_tree ? &explorer->main.tree : &own,
                             state->sort == BY_TOTAL ? SORT_BY_TOTAL : SORT_BY_SELF));
+    TRY(function_table_add_variances(&state->table, explorer->view));
     if (state->sort == BY_NAME || state->sort == BY_BINARY)
         VECTOR_SORT(&state->table.functions, state->sort == BY_NAME ? compare_by_name : compare_by_binary);
     state->columns.value = 0;

@@ -8,7 +8,7 @@ import unicodedata
 import pytest
 
 from support.processes import wait_for
-from support.profile_file import Binary, Location, WallRecording, function
+from support.profile_file import Binary, HeapRecording, Location, WallRecording, function
 
 STACKS = """\
 main;parse;crunch 40
@@ -255,3 +255,14 @@ def test_suspending_and_resuming(terminal, view):
     terminal.press("q")
     terminal.see(r"status=0\nready>$", without="parse")
     assert terminal.state() == before
+
+
+def test_memory_has_its_units_and_sampling_errors(view, terminal):
+    recording, app = HeapRecording(interval=512 * 1024), Binary("/usr/bin/app")
+    for _ in range(100):
+        recording.block(function(app, "main"), function(app, "leak"), size=8)
+    view(recording, first=r"50\.0 MiB")
+    terminal.press("3")
+    terminal.see(r"50\.0 MiB \+/-20% +100\.0% +app +leak")
+    terminal.press("m", "m", "m")
+    terminal.see(r"allocations", r"6,553,6\d\d \+/-20%")

@@ -70,6 +70,10 @@ export function buildProgram(name, source) {
             dwell(["record", "-o", output, "--", program, ...args]);
             return readFileSync(output);
         },
+        recordMemory(/** @type {string[]} */ ...args) {
+            dwell(["record", "-e", "alloc", "-o", output, "--", program, ...args]);
+            return readFileSync(output);
+        },
         async watch(/** @type {string[]} */ ...args) {
             const child = spawn(program, args);
             try {

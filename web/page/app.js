@@ -8,6 +8,7 @@ import { DEFAULT_STATE, formatState, parseState } from "./state.js";
 import { Tree } from "./tree.js";
 
 /** @import { Profile } from "./profile.js" */
+/** @import { Selection } from "./selection.js" */
 /** @import { State } from "./state.js" */
 
 /**
@@ -18,6 +19,7 @@ import { Tree } from "./tree.js";
  * @property {(profile: Profile) => boolean} [suits] whether it is offered at all
  * @property {[keys: string, action: string][]} [keys] for the help
  * @property {(keyof State)[]} [owns] of a panel: the fields of the state that no other view reads
+ * @property {(app: App) => Selection} [select] of a tab that has its own time and metric, and so no panels
  * @property {(element: HTMLElement, app: App) => Screen} create called when it is first shown
  *
  * @typedef {object} Screen
@@ -28,12 +30,13 @@ import { Tree } from "./tree.js";
 export class App {
     /**
      * @param {Profile} profile
-     * @param {string} firstView
+     * @param {View[]} tabs
      */
-    constructor(profile, firstView) {
+    constructor(profile, tabs) {
         this.profile = profile;
+        this.tabs = tabs;
         /** @type {State} */
-        this.defaults = { ...DEFAULT_STATE, ...profile.about.opening, view: firstView };
+        this.defaults = { ...DEFAULT_STATE, ...profile.about.opening, view: tabs[0].id };
         this.state = this.readAddress();
         /** @type {Map<string, {inputs: unknown[], result: any}>} */
         this.results = new Map();
@@ -121,7 +124,13 @@ export class App {
         return result;
     }
 
+    get tab() {
+        return this.tabs.find(({ id }) => id === this.state.view) ?? this.tabs[0];
+    }
+
+    /** @returns {Selection} */
     get selection() {
+        if (this.tab.select) return this.tab.select(this);
         const { metric, from, until, threads, idle } = this.state;
         const inputs = [metric, from, until, this.remember("threads", [threads], () => threads.join()), idle];
         return this.remember("selection", inputs, () => select(this.profile, this.state));
@@ -172,6 +181,7 @@ export class App {
     }
 
     get unit() {
+        if (this.tab.select) return this.selection.unit ?? "count";
         return this.profile.about.metrics[this.profile.findMetric(this.state.metric)]?.unit ?? "count";
     }
 

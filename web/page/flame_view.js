@@ -36,7 +36,7 @@ export class FlameScreen {
     }
 
     update() {
-        const { app, zoom } = this, { byName, span } = app.state, empty = emptiness(app);
+        const { app, zoom } = this, { byName, span } = app.state, empty = this.emptiness();
         if (this.cursor?.tree !== zoom.tree || this.cursor.upward !== zoom.upward) this.cursor = null;
         fill(this.notice, empty);
         this.graph.element.hidden = this.status.hidden = Boolean(empty);
@@ -53,6 +53,15 @@ export class FlameScreen {
         this.describe(this.cursor ?? zoom);
         this.graph.show({ zoom, span, byName, cursor: this.cursor });
         key.replaceWith(this.legend());
+    }
+
+    emptiness() {
+        return emptiness(this.app);
+    }
+
+    /** @param {number} frame */
+    showNeighbours(frame) {
+        this.app.set({ view: "functions", frame });
     }
 
     firstControl() {
@@ -87,7 +96,7 @@ export class FlameScreen {
             frame > 0 && !upward && costOf(app, "self", self),
             tree.size !== tree.total && make("span", "faint", "Widths count negative values as positive."),
             app.profile.isFunction(frame) &&
-                make("button", { onclick: () => app.set({ view: "functions", frame }) }, "Callers and callees"));
+                make("button", { onclick: () => this.showNeighbours(frame) }, "Callers and callees"));
     }
 
     /** @param {string} key */

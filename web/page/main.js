@@ -8,6 +8,7 @@ import { fill, make } from "./dom.js";
 import { flameView } from "./flame_view.js";
 import { functionsView } from "./functions_view.js";
 import { locksView } from "./locks_view.js";
+import { memoryView } from "./memory_view.js";
 import { loadPack } from "./pack.js";
 import { Profile } from "./profile.js";
 import { Shell } from "./shell.js";
@@ -26,6 +27,7 @@ const TABS = [
     codeView,
     chartView,
     locksView,
+    memoryView,
 ];
 
 /** @type {View[]} */
@@ -35,7 +37,7 @@ async function start() {
     const profile = new Profile(await loadPack());
     const offered = profile.about.comparison ? [[changesView, changesFlameView], []] : [TABS, PANELS];
     const [tabs, panels] = offered.map((views) => views.filter(({ suits }) => suits?.(profile) ?? true));
-    return new Shell(new App(profile, tabs[0].id), tabs, panels);
+    return new Shell(new App(profile, tabs), tabs, panels);
 }
 
 start().catch((error) => {

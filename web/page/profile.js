@@ -1,4 +1,5 @@
 // The tables of src/analysis/atlas.h. Names are already escaped, but may hold markup: they go into text nodes only.
+import { Heap } from "./heap.js";
 
 /** @import { Unit } from "../common/numbers.js" */
 /** @import { Pack } from "./pack.js" */
@@ -63,6 +64,8 @@ export class Profile {
         this.samples = columns(pack, "samples", "time", "weight", "stack", "thread", "metric", "flags", "wait");
         this.waits = columns(pack, "waits", "length", "subject", "wakerThread", "wakerStack", "ownerTid", "flags");
         this.subjects = { name: pack.lines("subjects.name"), ...columns(pack, "subjects", "kind") };
+        /** @type {Heap | null} */
+        this.heap = pack.about.memory ? new Heap(this) : null;
     }
 
     /** @param {string} name */

@@ -8,10 +8,11 @@ import { IN_WALL } from "./profile.js";
  * @typedef {Pick<State, "metric" | "from" | "until" | "threads" | "idle">} Filter
  *
  * @typedef {object} Selection
- * @property {Uint32Array} rows of the profile's samples, in order of time
+ * @property {Uint32Array} rows of the profile's samples, in order of time unless they stand for blocks of memory
  * @property {Float64Array} weights of those, with waits clipped to the range
  * @property {number} total
  * @property {number} unselectedTotal of the metric
+ * @property {import("../common/numbers.js").Unit} [unit] if it is not of the state's metric
  */
 
 /**
@@ -31,6 +32,20 @@ export function selectThreads(profile, { threads, idle }) {
  * @returns {Selection}
  */
 export function select(profile, filter) {
+    const { heap } = profile, { metric, from, until } = filter, selection = selectSamples(profile, filter);
+    if (!heap || !["live", "peak"].includes(metric) || (!from && until === Infinity)) return selection;
+    // What a range holds may have been allocated before it, or freed after it.
+    const threads = selectThreads(profile, filter);
+    const held = metric === "live" ? heap.liveIn(threads, filter) : heap.heldAt(threads, heap.whole.peak(filter).time);
+    return { ...selection, ...held };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Filter} filter
+ * @returns {Selection}
+ */
+function selectSamples(profile, filter) {
     const { time, weight, thread, metric, flags, wait } = profile.samples;
     const lengths = profile.waits.length;
     const { from, until } = filter;

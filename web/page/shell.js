@@ -52,8 +52,8 @@ export class Shell {
         }, { once: true });
     }
 
-    get tab() {
-        return this.tabs.find(({ id }) => id === this.app.state.view) ?? this.tabs[0];
+    get shownPanels() {
+        return this.app.tab.select ? [] : this.panels;
     }
 
     /**
@@ -80,12 +80,13 @@ export class Shell {
     }
 
     update() {
-        const { tab } = this;
+        const { tab } = this.app;
         hideTooltip();
         this.buttons.forEach((button, index) => button.ariaSelected = String(this.tabs[index] === tab));
         for (const view of this.tabs) this.screens.get(view)?.element.toggleAttribute("hidden", view !== tab);
         this.toolbar.update();
-        for (const panel of this.panels) this.screenOf(panel, this.above).update();
+        this.above.hidden = !this.shownPanels.length;
+        for (const panel of this.shownPanels) this.screenOf(panel, this.above).update();
         this.screenOf(tab, this.main).update();
     }
 
@@ -100,7 +101,7 @@ export class Shell {
             return;
         }
         if (["Enter", " "].includes(key) && target instanceof Element && target.matches("a, button, summary")) return;
-        const screens = [this.tab, ...this.panels].map((view) => this.screens.get(view)?.screen);
+        const screens = [this.app.tab, ...this.shownPanels].map((view) => this.screens.get(view)?.screen);
         if (screens.some((screen) => screen?.press?.(key, event)) || this.toolbar.press(key) || this.press(key)) {
             event.preventDefault();
         }

@@ -42,6 +42,10 @@ export const DEFAULT_STATE = {
     charted: -1,
     /** The id of the chosen lock; the worst if that has no waits. */
     lock: -1,
+    /** The moment whose memory is shown; the peak if it is not in the range. */
+    moment: -1,
+    /** The id of the chosen row of the leaks; 0 for none. */
+    leak: 0,
     /** Callers and callees as lists, and not as graphs. */
     listed: false,
 };

@@ -77,8 +77,8 @@ function hottestCard(app, { hottest, running, waiting }) {
         make("span", "name-cell", functionLink(app, frame)), binaryName(app, frame)));
     const more = make("a", app.link({ view: "functions", frame: 0 }), `in ${counted(rest.length, "more function")}`);
     if (rest.length) rows.push(row(costCell(app, restCost, running), make("span", "name-cell", more)));
-    return card(waiting ? "On the CPU" : "Hottest functions", `${app.amount(running)}, by the function's own code`,
-        table(...rows));
+    const title = waiting ? "On the CPU" : app.unit === "bytes" ? "Largest functions" : "Hottest functions";
+    return card(title, `${app.amount(running)}, by the function's own code`, table(...rows));
 }
 
 /**

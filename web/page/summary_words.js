@@ -2,6 +2,7 @@
 import { formatCount, formatValue } from "../common/numbers.js";
 import { callersOf } from "./branches.js";
 import { counted, make } from "./dom.js";
+import { describeGrowth } from "./leak_list.js";
 import { select } from "./selection.js";
 import { findWaitSites } from "./sites.js";
 import { Tree } from "./tree.js";
@@ -42,6 +43,23 @@ export function functionLink(app, frame, metric = app.state.metric) {
 }
 
 /**
+ * Whether the samples of the metric were taken at the profile's frequency.
+ * @param {App} app
+ */
+function isPeriodic({ profile: { about }, state }) {
+    return about.frequencyHz > 0 && !["alloc", "allocations", "live", "peak"].includes(state.metric);
+}
+
+/** @param {number} interval in bytes */
+function describeSampling(interval) {
+    if (!interval) return "Every call to the allocator was recorded.";
+    // A hundred samples have a standard error of a tenth.
+    return `Blocks were sampled every ${formatValue(interval, "bytes")}, so chance moves an amount of ` +
+        `${formatValue(100 * interval, "bytes")} by up to 20%, and one of ${formatValue(10000 * interval, "bytes")} ` +
+        "by 2%, 19 times out of 20.";
+}
+
+/**
  * The length of the selected part of the recording; 0 if that is not known, or takes in time between recordings.
  * @param {App} app
  */
@@ -57,7 +75,8 @@ function duration({ profile: { about }, state }) {
 export function headline(app, { threadCount: threads }) {
     const { metric } = app.state, { total } = app.selection;
     const what = new Map([["wall", "of thread time"], ["cpu", "on the CPU"], ["wait", "of waiting"],
-        ["blame", "of waiting for locks"]]).get(metric) ?? (app.unit === "count" ? metric : `of ${metric}`);
+        ["blame", "of waiting for locks"], ["alloc", "allocated"], ["live", "still held at the end"],
+        ["peak", "held at the peak"]]).get(metric) ?? (app.unit === "count" ? metric : `of ${metric}`);
     return [make("b", {}, app.amount(total)), ` ${what}`, threads > 0 && `, by ${counted(threads, "thread")}`,
         duration(app) > 0 && ` in ${formatValue(duration(app), "nanoseconds")}`];
 }
@@ -68,7 +87,7 @@ export function headline(app, { threadCount: threads }) {
  * @returns {Child[] | null}
  */
 function describeHottest(app, { hottest: [frame], running, runningSamples, waiting }) {
-    if (!frame || running <= 0 || (app.profile.about.frequencyHz && runningSamples < TOO_FEW_TO_RANK)) return null;
+    if (!frame || running <= 0 || (isPeriodic(app) && runningSamples < TOO_FEW_TO_RANK)) return null;
     const isTime = waiting > 0 || ["cpu", "wall"].includes(app.state.metric);
     const callers = callersOf(app.tree, frame), [caller] = callers.children();
     const isMain = caller?.size > callers.size / 2 && caller.frame !== frame && app.profile.isFunction(caller.frame);
@@ -124,6 +143,7 @@ export function findings(app, overview) {
     const sentences = [
         cpus >= 0.005 ? ["It kept ", make("b", {}, cpus.toFixed(2)), " CPUs busy on average."] : null,
         describeHottest(app, overview),
+        describeGrowth(app),
         ...waits.map((cause) => describeWait(app, cause, isBlame)),
         !isBlame && waits.some(({ cause }) => cause === "lock") ? describeHolder(app) : null,
         idle ? [`${counted(idle, "thread")} ${idle === 1 ? "was" : "were"} never seen to run. `,
@@ -140,7 +160,7 @@ export function findings(app, overview) {
 export function assurances(app, { runningSamples, isBlame }) {
     const { completeSamples, truncatedSamples, frequencyHz, knowsCompleteness, selection } = app.profile.about;
     const { lostSamples, lifetimeNs, accountedNs } = app.profile.about;
-    const walked = completeSamples + truncatedSamples;
+    const { heap } = app.profile, walked = completeSamples + truncatedSamples;
     const options = Object.entries(selection)
         .flatMap(([name, text]) => text === null ? [] : [`--${name} '${text}'`]);
     // Two standard errors of a share of a half, which has the largest.
@@ -150,7 +170,8 @@ export function assurances(app, { runningSamples, isBlame }) {
         knowsCompleteness && walked > 0 &&
             `${app.share(completeSamples, walked)} of stacks are complete${lostSamples ? "" : ", and none was lost"}.`,
         lifetimeNs > 0 && `CPU time and waits add up to ${app.share(accountedNs, lifetimeNs)} of the threads' lives.`,
-        frequencyHz > 0 && runningSamples >= TOO_FEW_TO_RANK && !isBlame &&
+        !isPeriodic(app) && heap !== null && describeSampling(heap.about.intervalBytes),
+        isPeriodic(app) && runningSamples >= TOO_FEW_TO_RANK && !isBlame &&
             `With ${counted(runningSamples, "sample")} at ${formatCount(frequencyHz)} Hz, chance moves a share of ` +
             `the CPU time by up to ${margin.toPrecision(2)} points, 19 times out of 20.`,
         options.length > 0 && `It holds only what was selected by ${options.join(" ")}`,

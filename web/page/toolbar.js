@@ -35,9 +35,13 @@ const METRIC_HELP = {
     cpu: "Time on the CPU",
     wait: "Time off the CPU",
     blame: "Time that others waited for a lock, charged to the code that held it",
+    alloc: "Bytes allocated",
+    allocations: "Calls to the allocator",
+    live: "Bytes not freed at the end of the range",
+    peak: "Bytes held when their sum was highest in the range",
 };
 
-const MAX_METRIC_BUTTONS = 6;
+const MAX_METRIC_BUTTONS = 8;
 
 export class Toolbar {
     /** @param {App} app */
@@ -64,7 +68,7 @@ export class Toolbar {
 
     update() {
         const { app } = this, { state, matches } = app;
-        refill(this.controls, !app.profile.about.comparison && this.metricSwitch(),
+        refill(this.controls, !app.profile.about.comparison && !app.tab.select && this.metricSwitch(),
             make("div", "toggles", ...this.toggles.map(({ field, key, label, help }) => (
                 toggle(label, state[field], () => this.press(key), `${help} (${key})`)))),
             ...this.chips());
@@ -106,7 +110,7 @@ export class Toolbar {
         const field = this.toggles.find((known) => known.key === key)?.field;
         if (field) app.set({ [field]: !app.state[field], span: [] });
         else if (key === "/") this.search.select();
-        else if (key === "m" && metrics.length) {
+        else if (key === "m" && metrics.length && !app.tab.select) {
             app.set({ metric: metrics[(metrics.indexOf(app.state.metric) + 1) % metrics.length], span: [] });
         } else return false;
         return true;

@@ -1,6 +1,8 @@
+#include "render/site_text.h"
+
 #include <inttypes.h>
 
-#include "render/wait_words.h"
+#include "render/cells.h"
 
 enum {
     ARROW_COLUMNS = 3,
@@ -22,17 +24,16 @@ uint32_t site_next_shown(const struct sites *sites, uint32_t site, bool whole)
     return site;
 }
 
-static void draw_frame(const struct wait_drawer *drawer, uint32_t site, struct text place, size_t columns)
+static void draw_frame(struct page *page, const struct sites *sites, uint32_t site, struct text place, size_t columns)
 {
-    const struct sites *sites = &drawer->timeline->sites;
     const struct view_frame *function = site_function(sites, site);
     bool plumbing = !site_frame(sites, site)->own && function->kind != FRAME_KERNEL && function->kind != FRAME_MARKER;
-    size_t place_columns = page_measure(drawer->page, place);
+    size_t place_columns = page_measure(page, place);
     if (2 * place_columns > columns)
         place_columns = 0;
-    page_fit(drawer->page, plumbing ? STYLE_FAINT : frame_style(function), function->name, columns - place_columns);
+    page_fit(page, plumbing ? STYLE_FAINT : frame_style(function), function->name, columns - place_columns);
     if (place_columns)
-        page_fit(drawer->page, STYLE_FAINT, place, place_columns);
+        page_fit(page, STYLE_FAINT, place, place_columns);
 }
 
 /* Whether a library's call says no more than the cause of the wait does. */
@@ -47,7 +48,8 @@ static bool is_plain_call(const struct sites *sites, uint32_t site)
 
 /* A stack being drawn. */
 struct trail {
-    const struct wait_drawer *drawer;
+    struct page *page;
+    const struct sites *sites;
     size_t indent, lines; /* the lines that are left, this one included */
     size_t frames, own_frames;
     bool whole;     /* with every line number, and every frame that has no name */
@@ -58,7 +60,7 @@ struct trail {
 /* Adds what goes before a frame of this width. False if the stack has to end here. */
 static bool make_way(struct trail *trail, size_t columns)
 {
-    struct page *page = trail->drawer->page;
+    struct page *page = trail->page;
     if (!trail->frames)
         return true;
     if (ARROW_COLUMNS + columns > page_room(page) || trail->frames == MAX_SITE_FRAMES) {
@@ -77,14 +79,14 @@ static bool make_way(struct trail *trail, size_t columns)
 
 static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
 {
-    struct page *page = trail->drawer->page;
-    const struct timeline *timeline = trail->drawer->timeline;
-    const struct site_frame *frame = site_frame(&timeline->sites, site);
+    struct page *page = trail->page;
+    const struct sites *sites = trail->sites;
+    const struct site_frame *frame = site_frame(sites, site);
     buffer_clear(&trail->place);
     if (frame->line && (trail->whole || !trail->own_frames))
         buffer_printf(&trail->place, " (%s:%" PRIu32 ")",
-                      path_base_name(profile_string(timeline->profile, frame->file)), frame->line);
-    size_t name_columns = page_measure(page, site_function(&timeline->sites, site)->name);
+                      path_base_name(profile_string(sites->view->profile, frame->file)), frame->line);
+    size_t name_columns = page_measure(page, site_function(sites, site)->name);
     size_t columns = name_columns + page_measure(page, buffer_text(&trail->place));
     if (trail->will_skip && columns + MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS > page_room(page)) {
         buffer_clear(&trail->place);
@@ -94,19 +96,16 @@ static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
     if (!make_way(trail, columns + reserved))
         return false;
     size_t room = page_room(page) - MIN(reserved, page_room(page));
-    draw_frame(trail->drawer, site, buffer_text(&trail->place), reserved && !frame->own ? room / 2 : room);
+    draw_frame(page, sites, site, buffer_text(&trail->place), reserved && !frame->own ? room / 2 : room);
     trail->frames++;
     trail->own_frames += frame->own;
     return true;
 }
 
-/* After the innermost own frame, goes straight on to `telling`, which is a caller of the site or else 0. */
-static void draw_trail(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call,
-                       uint32_t telling)
+void site_draw(struct page *page, const struct sites *sites, uint32_t site, size_t lines, bool without_call,
+               uint32_t telling)
 {
-    struct page *page = drawer->page;
-    const struct sites *sites = &drawer->timeline->sites;
-    struct trail trail = {drawer, page->column, lines, .whole = lines > 2};
+    struct trail trail = {.page = page, .sites = sites, .indent = page->column, .lines = lines, .whole = lines > 2};
     if (!site)
         page_wrap(page, STYLE_FAINT, page->column, "(no stack)");
     else if (without_call && is_plain_call(sites, site))
@@ -127,29 +126,8 @@ static void draw_trail(const struct wait_drawer *drawer, uint32_t site, size_t l
     page_end_line(page);
 }
 
-void draw_site(const struct wait_drawer *drawer, uint32_t site, size_t lines, bool without_call)
+void site_write(struct json *json, const struct sites *sites, uint32_t site)
 {
-    draw_trail(drawer, site, lines, without_call, 0);
-}
-
-void draw_site_among(const struct wait_drawer *drawer, uint32_t site, struct wait_group_list others, bool without_call)
-{
-    const struct sites *sites = &drawer->timeline->sites;
-    uint32_t telling = site;
-    for (size_t i = 0; i < others.count && !drawer->limit; i++) {
-        uint32_t own = site, other = others.items[i].key.site;
-        for (; own && other && own != other && site_frame(sites, own) == site_frame(sites, other);
-             other = site_caller(sites, other))
-            own = site_caller(sites, own);
-        if (own && own != other)
-            telling = MIN(telling, own);
-    }
-    draw_trail(drawer, site, stack_lines(drawer), without_call && !drawer->limit, telling);
-}
-
-void write_site(struct json *json, const struct timeline *timeline, uint32_t site)
-{
-    const struct sites *sites = &timeline->sites;
     const struct site_frame *placed = NULL;
     uint32_t path[MAX_SITE_FRAMES];
     size_t count = 0;
@@ -165,7 +143,7 @@ void write_site(struct json *json, const struct timeline *timeline, uint32_t sit
         json_text(json, NULL, site_function(sites, path[--count])->name);
     json_close_array(json);
     if (placed) {
-        json_string(json, "file", profile_string(timeline->profile, placed->file));
+        json_string(json, "file", profile_string(sites->view->profile, placed->file));
         json_integer(json, "line", placed->line);
     }
 }
