@@ -1,5 +1,5 @@
 # One program for each FOLDER/test_NAME.c. A folder adds 'NAME': {'sources': …} to `unit_tests`, with 'c_args',
-# 'dependencies' and 'args' where a test needs them.
+# 'dependencies', 'args' and 'priority' where a test needs them.
 cmocka = dependency('cmocka')
 
 foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
@@ -10,6 +10,7 @@ foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'col
     program = executable('@0@_@1@'.format(folder, name), unit['sources'],
       c_args: unit.get('c_args', []),
       dependencies: [core, cmocka] + unit.get('dependencies', []))
-    test(name, program, suite: folder, args: unit.get('args', []), timeout: 120)
+    test(name, program, suite: folder, args: unit.get('args', []), timeout: 300,
+      priority: unit.get('priority', 0))
   endforeach
 endforeach

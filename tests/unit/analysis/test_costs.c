@@ -103,6 +103,7 @@ static void trial_init(struct trial *trial, uint64_t round)
     struct selection selection = {.user = round & 1, .threads = round & 2, .no_inline = round & 4};
     selection.ignore = round & 8 ? "^f2$" : NULL;
     trial->profile = empty_profile();
+    trial->profile->info.collector = COLLECTOR_BPF;
     add_random_samples(trial->profile, &seed, ARRAY_SIZE(trial->paths));
     assert_ok(view_create(trial->profile, &selection, &trial->view));
     for (size_t i = 0; i < ARRAY_SIZE(trial->paths); i++) {

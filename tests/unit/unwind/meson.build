@@ -5,6 +5,7 @@ unit_tests += {
   'expression': {'sources': files('test_expression.c')},
   'libdw': {'sources': files('test_libdw.c'), 'dependencies': [dependency('libdw'), dependency('libelf')]},
   'stepped': {
+    'priority': 1, # the longest, so it starts first
     'sources': files('test_stepped.c', 'small_walk.c', 'target.c'),
     'c_args': ['-DPROGRAM_SOURCE="@0@"'.format(meson.current_source_dir() / 'stepped_program.c')],
   },

@@ -52,7 +52,8 @@ FRAME int compare(const void *left, const void *right)
 FRAME void handler(int number)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    /* The vDSO reads CLOCK_MONOTONIC again if a tick came meanwhile, which under slow steps it always has. */
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
     sink += number == 0;
 }
 
