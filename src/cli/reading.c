@@ -150,7 +150,8 @@ static struct error *settle_metric(struct reading_settings *settings, const stru
         return NULL;
 
     const char *usual = profile_default_metric(profile);
-    const char *common = *metric || settings->takes_all_metrics ? NULL : reconcile_common_metric(sources);
+    bool is_settled = *metric || settings->takes_all_metrics || (usual && strcmp(usual, METRIC_WALL) == 0);
+    const char *common = is_settled ? NULL : reconcile_common_metric(sources);
     if (common && strcmp(common, usual) != 0) {
         command_note("showing '%.80s', since not every file has '%.80s'; --metric chooses another", common, usual);
         *metric = common;

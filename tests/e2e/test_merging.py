@@ -20,12 +20,17 @@ def _files(tmp_path):
         (tmp_path / name).write_bytes(bytes(contents))
 
 
-@pytest.mark.parametrize("options", [(), ("--metric", "cpu"), ("--metric", "task-clock")])
+@pytest.mark.parametrize("options", [("--metric", "cpu"), ("--metric", "task-clock")])
 def test_cpu_time_adds_up_under_any_name(dwell, options):
     done = dwell("export", "clock", "wall", "cpu", "-f", "folded", *options)
     assert done.stdout == f"app;main {112 * MS}\n"
     assert "taking 'task-clock:u' of clock as 'cpu'" in done.stderr
-    assert ("showing 'cpu', since not every file has 'wall'" in done.stderr) == (not options)
+
+
+def test_wall_is_the_default_wherever_it_was_recorded(dwell):
+    done = dwell("export", "cpu", "wall", "-f", "folded")
+    assert done.stdout == dwell("export", "wall", "-f", "folded").stdout
+    assert "cpu measures 'cpu' (nanoseconds), so it adds nothing to 'wall'" in done.stderr
 
 
 def test_a_format_with_several_metrics_keeps_them_all(dwell):
