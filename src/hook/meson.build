@@ -5,6 +5,7 @@ report_sources = files('report.c', 'report_lane.c', 'report_self.c', 'report_sta
 hook_sources = report_sources + files(
   'address_set.c',
   'blocks.c',
+  'direct.c',
   'hook.c',
   'jemalloc.c',
   'lookup.c',

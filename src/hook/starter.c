@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "hook/direct.h"
 #include "hook/hook.h"
 
 /* A recorder that has been stopped must not keep the program for ever. One that is only slow finishes without it. */
@@ -39,7 +40,7 @@ static bool recorder_is_running(void)
 /* Safe in a signal handler, and does nothing in a child. */
 static void finish_recording(void)
 {
-    if (getpid() != recorder.program)
+    if (!recorder.program || getpid() != recorder.program)
         return;
     int fd = (int)syscall(SYS_pidfd_open, recorder.pid, 0);
     if (fd < 0)
@@ -110,6 +111,10 @@ __attribute__((constructor)) static void start(int argument_count, char **argume
     const size_t name_bytes = strlen(STARTER_VARIABLE "=");
     (void)argument_count;
     (void)arguments;
+    if (!direct_bind()) {
+        hook_start(NULL);
+        return;
+    }
     int saved_errno = errno;
     char **command = find_variable(environment, STARTER_COMMAND_VARIABLE "=");
     char **inherited = find_variable(environment, STARTER_VARIABLE "=");

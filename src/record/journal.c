@@ -40,10 +40,9 @@ static struct error *restart(struct journal *journal)
 
 static struct error *hand_over(struct journal *journal, const struct profile *profile)
 {
-    if (journal->writer)
-        return profile_writer_flush(journal->writer, profile);
-    return journal->loop ? loop_add(journal->loop, profile)
-                         : journal->consumer.take(journal->consumer.context, profile);
+    if (journal->consumer.take)
+        return journal->consumer.take(journal->consumer.context, profile);
+    return journal->loop ? loop_add(journal->loop, profile) : profile_writer_flush(journal->writer, profile);
 }
 
 static struct error *flush(struct journal *journal)
