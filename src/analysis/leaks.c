@@ -82,7 +82,6 @@ static struct error *split_blocks(struct finder *finder)
                         (process->has_exited && span_ns < finder->table->span_ns / BRIEF_PROCESS_RATIO);
         block_list *list = is_brief ? &finder->untried : &finder->tried;
         TRY_ALLOC(VECTOR_PUSH(list, *sited));
-        finder->table->unknown_bytes += sited->block->fate == FATE_UNKNOWN ? sited->block->bytes : 0;
     }
     return NULL;
 }

@@ -24,7 +24,6 @@ struct leak_table {
     VECTOR(struct leak) rows; /* by verdict; then the fastest first, or the largest of those that do not rise */
     struct leak_sum sums[VERDICT_COUNT];
     struct estimate live;
-    double unknown_bytes;
     uint64_t span_ns;      /* the longest for which a selected process was seen */
     uint32_t *block_leaks; /* for each block of the heap's profile, the id of its row, or 0 */
 };

@@ -26,9 +26,11 @@ static struct error *check_request(const struct profile *profile, const struct s
 static struct error *list_blocks(struct sited_heap *heap, const struct filter *filter)
 {
     const struct profile *profile = heap->view.profile;
+    TRY_ALLOC(heap->view.selected_blocks = calloc(profile->blocks.count + 1, sizeof(bool)));
     VECTOR_EACH(block, &profile->blocks) {
         if (!filter->stacks[block->stack] || !filter->threads[block->thread])
             continue;
+        heap->view.selected_blocks[block - profile->blocks.items] = true;
         struct heap_place place = {.process = profile->threads.items[block->thread].process_name,
                                    .site = site_of(&heap->sites, block->stack)};
         TRY_ALLOC(VECTOR_PUSH(&heap->blocks, (struct sited_block){.group = heap_group(place), .block = block}));
@@ -40,7 +42,8 @@ static struct error *list_blocks(struct sited_heap *heap, const struct filter *f
 
 struct error *sited_heap_init(struct sited_heap *heap, const struct profile *profile, const struct selection *selection)
 {
-    *heap = (struct sited_heap){.view = {.profile = profile, .selection = *selection, .range = ALL_TIME}};
+    *heap = (struct sited_heap){
+        .view = {.profile = profile, .selection = *selection, .metric = METRIC_LIVE, .range = ALL_TIME}};
     struct view *view = &heap->view;
     TRY(check_request(profile, selection));
     if (selection->by_time) {
@@ -63,6 +66,7 @@ void sited_heap_deinit(struct sited_heap *heap)
 {
     vector_deinit(&heap->blocks);
     free(heap->threads);
+    free(heap->view.selected_blocks);
     sites_deinit(&heap->sites);
     vector_deinit(&heap->view.frames);
     heap_window_deinit(&heap->view.window);

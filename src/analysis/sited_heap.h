@@ -10,7 +10,7 @@ struct sited_block {
 
 /* Refers to its profile, and must not move. A zeroed one may be given to sited_heap_deinit(). */
 struct sited_heap {
-    struct view view; /* for its frames, its range, and its profile as of that range */
+    struct view view; /* of METRIC_LIVE, with frames and selected blocks but no stacks */
     struct sites sites;
     bool *threads;                     /* for each row of the profile, whether it is selected */
     VECTOR(struct sited_block) blocks; /* in order of group */

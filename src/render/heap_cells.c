@@ -26,14 +26,14 @@ void heap_describe_sampling(struct buffer *line, const struct profile_info *info
         buffer_printf(line, ", every call recorded");
 }
 
-void heap_draw_losses(struct page *page, const struct profile_info *info)
+void heap_draw_caveats(struct page *page, const struct sited_heap *heap)
 {
-    uint64_t blocks = info->counters[COUNTER_LOST_BLOCKS], frees = info->counters[COUNTER_LOST_FREES];
-    if (blocks)
-        CAVEAT(page, "%s lost allocation%s: totals are too low.", quantity_count((double)blocks).text, plural(blocks));
-    if (frees)
-        CAVEAT(page, "%s lost free%s: blocks that may have been freed do not count as live.",
-               quantity_count((double)frees).text, plural(frees));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (!heap->view.profile->info.complete)
+        CAVEAT(page, "The end of the recording is missing.");
+    heap_append_caveats(&text, &heap->view);
+    if (text.length)
+        CAVEAT(page, "%.*s", (int)text.length - 1, buffer_string(&text));
 }
 
 struct quantity heap_phrase(struct quantity amount, const char *unit, struct estimate estimate)

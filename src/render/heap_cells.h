@@ -8,8 +8,8 @@
 /* ", at one sample in 512 KiB" */
 void heap_describe_sampling(struct buffer *line, const struct profile_info *info);
 
-/* Whole lines about lost allocations and frees, if there are any. */
-void heap_draw_losses(struct page *page, const struct profile_info *info);
+/* Whole lines about what is missing, if anything is. */
+void heap_draw_caveats(struct page *page, const struct sited_heap *heap);
 
 /* "12.0 MiB +/-8.0%", with `unit` after the amount. */
 struct quantity heap_phrase(struct quantity amount, const char *unit, struct estimate estimate);

@@ -38,7 +38,8 @@ void leaks_write(struct json *json, const struct leak_table *table, size_t limit
     json_boolean(json, "too_short", leak_table_is_too_short(table));
     json_number(json, "least_bytes_per_second", leak_table_least_rate(table));
     heap_write_estimate(json, table->heap, "bytes", table->live);
-    json_number(json, "unknown_bytes", table->unknown_bytes);
+    json_number(json, "unknown_bytes",
+                heap_unknown_bytes(table->heap->view.profile, table->heap->view.selected_blocks));
     json_open_array(json, "rows");
     size_t written[VERDICT_COUNT] = {0};
     VECTOR_EACH(leak, &table->rows) {

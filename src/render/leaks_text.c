@@ -6,6 +6,7 @@ enum {
     RATE_COLUMNS = SIZE_COLUMNS + 2,
     AGE_COLUMNS = 7,
     SIGMA_COLUMNS = 5,
+    BAR_HEIGHTS = 8,
     GROWING_ROWS = 15,
     OTHER_ROWS = 5,
 };
@@ -27,14 +28,14 @@ static struct quantity size_phrase(struct estimate bytes, const char *unit)
 
 static void draw_trend(struct page *page, const struct growth *growth)
 {
-    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char *const marks[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    static const char *const bars[BAR_HEIGHTS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const marks[BAR_HEIGHTS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     double highest = 1;
     for (size_t step = 1; step <= GROWTH_STEPS; step++)
         highest = MAX(highest, growth->levels[step]);
     for (size_t step = 1; step <= GROWTH_STEPS; step++) {
         double share = growth->levels[step] / highest;
-        size_t height = share > 0 ? (size_t)ceil(MIN(share, 1) * ARRAY_SIZE(bars)) : 0;
+        size_t height = share > 0 ? (size_t)ceil(MIN(share, 1) * BAR_HEIGHTS) : 0;
         page_printf(page, STYLE_FAINT, "%s", height ? page_sign(page, bars[height - 1], marks[height - 1]) : " ");
     }
     page_printf(page, STYLE_PLAIN, "  ");
@@ -128,13 +129,9 @@ static void draw_heading(struct page *page, const struct leak_table *table)
               quantity_duration((double)table->span_ns).text, buffer_string(&sampling));
     page_end_line(page);
     draw_finding(page, table);
-    if (!info->complete)
-        CAVEAT(page, "The end of the recording is missing.");
     if (info->has_gaps)
         CAVEAT(page, "There is time between the recordings, in which growth was not seen: rates are too low.");
-    heap_draw_losses(page, info);
-    if (table->unknown_bytes > 0)
-        CAVEAT(page, "%s is of unknown fate, and left out.", quantity_size(table->unknown_bytes).text);
+    heap_draw_caveats(page, table->heap);
 }
 
 void leaks_draw(struct page *page, const struct leak_table *table, size_t limit)

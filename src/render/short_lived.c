@@ -30,9 +30,7 @@ static void draw_heading(struct page *page, const struct short_lived_table *tabl
     page_wrap(page, STYLE_PLAIN, 0, " freed within %s%s", quantity_duration(SHORT_LIFE_NS).text,
               buffer_string(&sampling));
     page_end_line(page);
-    if (!info->complete)
-        CAVEAT(page, "The end of the recording is missing.");
-    heap_draw_losses(page, info);
+    heap_draw_caveats(page, table->heap);
 }
 
 static void draw_row(struct page *page, const struct sited_heap *heap, const struct short_lived *row, int call_columns)

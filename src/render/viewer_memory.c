@@ -1,6 +1,7 @@
 /* Blocks, resident memory and leaks. web/page/heap.js reads them. */
 #include "base/radix.h"
 #include "render/heap_tables.h"
+#include "render/heap_words.h"
 #include "render/site_text.h"
 #include "render/viewer.h"
 
@@ -98,8 +99,12 @@ struct error *viewer_pack_with_memory(struct pack *pack, const struct view *view
     TRY(sited_heap_init(&heap, view->profile, &selection));
     TRY(leak_table_init(&table, &heap));
     TRY(atlas_init(&atlas, heap.view.profile, &selection));
+    CLEANUP(buffer_deinit) struct buffer caveats = {0};
+    heap_append_caveats(&caveats, &heap.view);
+    TRY_ALLOC(!caveats.failed);
 
     json_open_object(&pack->about, "memory");
+    json_shown(&pack->about, "caveats", buffer_text(&caveats));
     json_integer(&pack->about, "intervalBytes", view->profile->info.alloc_interval_bytes);
     write_leaks(&pack->about, &table);
     json_close_object(&pack->about);

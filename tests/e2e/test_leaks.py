@@ -123,6 +123,7 @@ def test_unknown_fates_and_earlier_periods_are_no_growth(report):
     table = report(recording, "leaks")
     assert (verdicts(table), table["unknown_bytes"]) == ({"carried": "kept"}, 100_000)
     assert table["rows"][0]["oldest_ns"] == 2 * END
+    assert "whether it was freed is not known" in report(recording, "leaks", as_text=True)
 
 
 def test_what_short_processes_leave_at_exit_is_no_growth(report):
@@ -167,5 +168,5 @@ def test_functions_show_their_sampling_error(report, metric):
     assert functions["walk"]["total_standard_error"] == functions["small"]["self_standard_error"]
     assert functions["walk"]["self_standard_error"] == functions["huge"]["self_standard_error"] == 0
     lines = report(recording(INTERVAL), "functions", "--metric", metric, as_text=True).splitlines()
-    assert ["small"] == [line.split()[-1] for line in lines[2:] if "+/-20%" in line]
+    assert [line.split()[-1] for line in lines[2:] if "+/-20%" in line] == ["small"]
     assert "standard_error" not in str(report(recording(0), "functions", "--metric", metric))

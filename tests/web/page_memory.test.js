@@ -50,7 +50,7 @@ test("the flame graph is of the moment that is clicked or reached by keys", { sk
     await assertHeld("--metric", "live");
     await chart.click({ position: { x: 500, y: 80 } });
     const clicked = await moment();
-    assert.match(page.url(), new RegExp(`moment=${clicked}`));
+    assert.match(await page.evaluate(() => location.hash), new RegExp(`moment=${clicked}`));
     await assertHeld("--metric", "live", "--time", `${clicked}ns..${clicked + 1}ns`);
     await press(page, ".");
     assert.ok(await moment() > clicked);
@@ -68,7 +68,7 @@ test("a dragged range means what --time does", { skip }, async () => {
     await page.mouse.down();
     await page.mouse.move(x + 0.5 * width, y + 80);
     await page.mouse.up();
-    const state = new URLSearchParams(page.url().split("#")[1]);
+    const state = new URLSearchParams(await page.evaluate(() => location.hash.slice(1)));
     const time = `${state.get("from")}ns..${state.get("until")}ns`;
     await page.getByRole("tab", { name: "Flame graph" }).click();
     for (const metric of ["live", "peak"]) {

@@ -20,6 +20,7 @@
  *
  * @typedef {object} Memory
  * @property {number} intervalBytes
+ * @property {string} caveats
  * @property {boolean} tooShort
  * @property {number} leastRate
  * @property {Record<string, {rows: number, bytes: number, rate: number}>} sums by verdict

@@ -83,7 +83,8 @@ export function leakList(memory, chosen, onChoose) {
             ...leaks.map((leak) => entry(leak, leak.id === chosen, () => onChoose(leak.id))),
             rows > leaks.length && make("p", "faint", `and ${counted(rows - leaks.length, "more place")}`));
     });
-    return [make("p", "faint", `Live at the end of the recording, in all threads. ${verdictWords(memory)}`), ...groups];
+    return [make("p", "faint", `Live at the end of the recording, in all threads. ${verdictWords(memory)}`),
+        memory.caveats && make("p", "warning", memory.caveats), ...groups];
 }
 
 /**
