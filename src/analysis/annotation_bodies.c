@@ -4,6 +4,7 @@
 struct visit {
     uint32_t stack;
     const struct profile_location *location; /* in the function */
+    uint64_t start;                          /* of the body; 0 if it is not known */
     const struct view_frame *holder;
     const struct view_frame *callee; /* NULL if the stack ends at `location` */
 };
@@ -34,6 +35,13 @@ static void survey_deinit(struct survey *survey)
     }
 }
 
+/* pprof gives names and offsets in the file, but not where a function starts. */
+static uint64_t start_of(const struct profile *profile, const struct profile_location *location)
+{
+    bool is_unplaced = profile->binaries.items[location->binary].flags & BINARY_UNPLACED;
+    return is_unplaced && location->symbol_count ? 0 : location->function_start;
+}
+
 static struct error *list_visits(struct survey *survey, const struct depth_range *depths)
 {
     const struct itemizer *itemizer = survey->annotation->itemizer;
@@ -45,8 +53,11 @@ static struct error *list_visits(struct survey *survey, const struct depth_range
         uint32_t ends[] = {row, itemizer->tree.nodes[itemizer->tree.nodes[row].caller].shown};
         for (size_t i = 0; i < ARRAY_SIZE(ends) && ends[i]; i++) {
             uint32_t end = profile->stacks.items[ends[i]].location;
-            struct visit visit = {row, &profile->locations.items[end], itemizer_frame(itemizer, end, 0),
-                                  i ? itemizer_frame(itemizer, location, 0) : NULL};
+            struct visit visit = {.stack = row,
+                                  .location = &profile->locations.items[end],
+                                  .start = start_of(profile, &profile->locations.items[end]),
+                                  .holder = itemizer_frame(itemizer, end, 0),
+                                  .callee = i ? itemizer_frame(itemizer, location, 0) : NULL};
             if (depths[end].end)
                 TRY_ALLOC(VECTOR_PUSH(&survey->visits, visit));
         }
@@ -58,7 +69,7 @@ static int compare_bodies_of(const struct visit *a, const struct visit *b)
 {
     if (a->location->binary != b->location->binary)
         return COMPARE(a->location->binary, b->location->binary);
-    int order = COMPARE(a->location->function_start, b->location->function_start);
+    int order = COMPARE(a->start, b->start);
     return order ? order : COMPARE((uintptr_t)a->holder, (uintptr_t)b->holder);
 }
 
@@ -103,7 +114,7 @@ static struct error *add_body(struct annotation *annotation, const struct visit 
         .binary = &profile->binaries.items[location->binary],
         .holder = visit->holder,
         .inlined = visit->holder != annotation->function,
-        .start_elf_vaddr = location->function_start,
+        .start_elf_vaddr = visit->start,
         .cost = cost,
     };
     TRY(annotation_intern(annotation, symbol.length ? buffer_text(&symbol) : visit->holder->name, &body.symbol));

@@ -22,6 +22,8 @@ static void find_file(struct recorded_binary *binary, const struct profile *prof
         buffer_printf(&binary->problem, "the kernel moves and patches its code at each boot, so no file has what ran");
     else if (row->flags & BINARY_UNREADABLE)
         buffer_printf(&binary->problem, "the code was generated at run time, or its file could not be read then");
+    else if (row->flags & BINARY_UNPLACED && !row->build_id)
+        buffer_printf(&binary->problem, "this profile has no build id, by which to tell the binary that ran");
     else if (row->flags & BINARY_UNPLACED)
         buffer_printf(&binary->problem, "the addresses of an import need its binary, by build id; give --sysroot");
     else

@@ -134,7 +134,7 @@ static struct sampling infer_from_samples(const struct view *view)
         return (struct sampling){.basis = SAMPLING_RECORDED,
                                  .quantum = MAX(view->unit == UNIT_COUNT ? interval / SMALL_BLOCK_BYTES : interval, 1)};
     }
-    if (view->unit == UNIT_NANOSECONDS && profile->info.frequency_hz)
+    if (view->unit == UNIT_NANOSECONDS && view_frequency_hz(view))
         return (struct sampling){SAMPLING_RECORDED, (double)SECOND_NS / profile->info.frequency_hz};
     double sum = 0, squares = 0;
     for (size_t row = 0; row < profile->samples.count; row++) {

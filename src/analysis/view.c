@@ -52,7 +52,7 @@ static struct error *find_metric(const struct profile *profile, const char *name
         return NULL;
     for (; *ret < profile->metrics.count; ++*ret) {
         const char *known = profile_string(profile, profile->metrics.items[*ret].name);
-        if (strcmp(known, METRIC_CPU) == 0 ? metric_is_clock(name) : metric_is_event(known, name))
+        if (strcmp(known, METRIC_CPU) == 0 ? metric_is_clock(name) : metric_answers_to(known, name))
             return NULL;
     }
     return error_new("this profile has no metric '%s' (it has: %s)", name, names.length ? names.bytes : "none");
@@ -294,4 +294,14 @@ struct error *selection_copy(const struct profile *profile, const struct selecti
         .without_wall = selection->metric && !builder.is_wall,
     };
     return profile_copy(profile, &part, ret);
+}
+
+uint32_t view_frequency_hz(const struct view *view)
+{
+    static const char *const clocked[] = {METRIC_CPU, METRIC_WALL, METRIC_WAIT, METRIC_BLAME, METRIC_SAMPLES};
+    for (size_t i = 0; i < ARRAY_SIZE(clocked); i++) {
+        if (strcmp(view->metric, clocked[i]) == 0)
+            return view->profile->info.frequency_hz;
+    }
+    return 0;
 }

@@ -130,6 +130,9 @@ static inline bool view_is_estimated(const struct view *view)
     return view->selected_blocks && view->profile->info.alloc_interval_bytes;
 }
 
+/* The rate at which CPU time was sampled; 0 if it is not known, or if the metric is of some other event. */
+uint32_t view_frequency_hz(const struct view *view);
+
 static inline bool frame_is_function(const struct view_frame *frame)
 {
     return frame->kind != FRAME_PROCESS && frame->kind != FRAME_THREAD;

@@ -15,6 +15,7 @@
 
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define QUOTED_BYTES 60
+#define MIN_HOLE_BYTES 16
 
 struct input {
     struct stream *stream;
@@ -225,6 +226,16 @@ struct error *input_take_error(struct input *input)
 bool input_line_is_open(const struct input *input)
 {
     return input->line_is_open;
+}
+
+bool input_skips_hole(struct input *input, struct text line)
+{
+    static const char hole[MIN_HOLE_BYTES] = {0};
+    if (line.length < sizeof(hole) || !memchr(line.bytes, 0, line.length) ||
+        !memmem(line.bytes, line.length, hole, sizeof(hole)))
+        return false;
+    input_warn(input, "skipped a line with a run of zero bytes; the file has lost a part there");
+    return true;
 }
 
 struct error *input_finish(struct input *input)

@@ -55,6 +55,12 @@ MUST_CHECK struct error *input_take_error(struct input *input);
 /* Whether the line just read has no line end, and so is the last, and may be only a part. */
 bool input_line_is_open(const struct input *input);
 
+/*
+ * Whether the line has a run of zero bytes, as a crash leaves in place of a block, and so is parts of two lines. If so,
+ * warns that it is skipped.
+ */
+bool input_skips_hole(struct input *input, struct text line);
+
 /* After reading: decodes what the reader left, since checksums come last, and fails if a mapped file has shrunk. */
 MUST_CHECK struct error *input_finish(struct input *input);
 

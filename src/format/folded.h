@@ -1,11 +1,10 @@
-/* Folded stacks: a line for each stack, its frames from the root joined by ';', then a count (docs/formats.md). */
+/* Folded stacks: a line for each stack, its frames from the root joined by ';', then a count. */
 #pragma once
 
 #include "format/format.h"
 
 struct diff;
 
-#define FOLDED_MAX_FRAMES 1000000
 #define FOLDED_BASE_METRIC "base" /* the first count of a differential file */
 
 extern const struct format folded_format;

@@ -143,6 +143,10 @@ static struct error *take_line(struct folded_reader *reader, struct text line)
     long double count;
     if (!content.length)
         return NULL;
+    if (input_skips_hole(reader->input, line)) {
+        reader->stacks.profile->info.complete = false;
+        return NULL;
+    }
     bool has_count = split_count(line, &frames, &count);
 
     size_t comment_mark = text_starts_with(content, "#") ? 1 : text_starts_with(content, "//") ? 2 : 0;
@@ -189,6 +193,7 @@ static struct error *folded_read(const struct format_input *from, struct profile
 {
     struct input *input = from->input;
     CLEANUP(folded_reader_deinit) struct folded_reader reader = {.input = input, .stacks.profile = profile};
+    profile->info.complete = true;
     for (struct text line; input_next_line(input, &line);) {
         TRY(input_wrap_error(input, take_line(&reader, text_trim_end(line))));
         if (reader.junk_lines > reader.stack_lines + HOPELESS_EXCESS_JUNK_LINES)
@@ -198,7 +203,6 @@ static struct error *folded_read(const struct format_input *from, struct profile
     TRY(refuse_other_text(&reader));
     TRY(release_held_lines(&reader, true));
     warn_of_doubts(&reader);
-    profile->info.complete = true;
     return folded_stacks_finish(&reader.stacks);
 }
 

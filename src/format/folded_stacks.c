@@ -1,6 +1,5 @@
 #include "format/folded_stacks.h"
 
-#include "analysis/view.h"
 #include "format/folded.h"
 #include "format/import.h"
 
@@ -81,15 +80,13 @@ struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames
     size_t shared = stacks->last_steps.count, end = shared ? stacks->last_steps.items[shared - 1].end : 0;
     uint32_t stack = shared ? stacks->last_steps.items[shared - 1].stack : 0;
     for (size_t start = shared ? end + 1 : 0; end < frames.length; start = end + 1) {
-        if (stacks->last_steps.count == FOLDED_MAX_FRAMES)
-            return error_new("a stack has more than the limit of %d frames", FOLDED_MAX_FRAMES);
+        TRY(import_check_depth(stacks->last_steps.count + 1));
         const char *separator = memchr(frames.bytes + start, ';', frames.length - start);
         end = separator ? (size_t)(separator - frames.bytes) : frames.length;
         TRY(descend(stacks, (struct text){frames.bytes + start, end - start}, &stack));
         TRY_ALLOC(VECTOR_PUSH(&stacks->last_steps, (struct folded_step){end, stack}));
     }
-    if (stacks->rows.count > VIEW_MAX_STACKS)
-        return error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);
+    TRY(import_check_tree(stacks->rows.count));
     stacks->rows.items[stack].count += count;
     stacks->rows.items[stack].counted = true;
     return NULL;

@@ -125,7 +125,7 @@ static int compare_times(const void *left, const void *right)
 /* Where the profile does not state its rate, the median time between a thread's samples serves. */
 static struct error *find_interval(struct tracks *tracks)
 {
-    uint32_t frequency_hz = tracks->view->profile->info.frequency_hz;
+    uint32_t frequency_hz = view_frequency_hz(tracks->view);
     CLEANUP(vector_deinit) VECTOR(uint64_t) gaps = {0};
     for (size_t i = 1; tracks->has_clock && !frequency_hz && i < tracks->steps.count; i++) {
         const struct step *step = &tracks->steps.items[i];

@@ -401,11 +401,17 @@ size_t profile_find_metric(const struct profile *profile, const char *name)
     return row;
 }
 
-bool metric_is_event(const char *name, const char *event)
+bool metric_answers_to(const char *name, const char *wanted)
 {
-    if (!string_starts_with(name, event))
+    static const char *const synonyms[][2] = {
+        {METRIC_ALLOC, "alloc_space"}, {METRIC_ALLOCATIONS, "alloc_objects"}, {METRIC_LIVE, "inuse_space"}};
+    for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++) {
+        if (strcmp(name, synonyms[i][0]) == 0 && strcmp(wanted, synonyms[i][1]) == 0)
+            return true;
+    }
+    if (!string_starts_with(name, wanted))
         return false;
-    const char *rest = name + strlen(event);
+    const char *rest = name + strlen(wanted);
     return !rest[0] || (rest[0] == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")]);
 }
 

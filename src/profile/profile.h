@@ -280,8 +280,8 @@ bool profile_stack_waits(const struct profile *profile, uint32_t stack, enum wai
 /* The first metric of this name, or the count of metrics if there is none. */
 size_t profile_find_metric(const struct profile *profile, const char *name);
 
-/* Whether `name` is perf's `event`, with or without modifiers, as in "cycles:ppp". */
-bool metric_is_event(const char *name, const char *event);
+/* Whether `wanted` may mean the metric: perf's event without its modifiers, or pprof's name for one of memory. */
+bool metric_answers_to(const char *name, const char *wanted);
 
 /* Whether `name` is METRIC_CPU, or one of perf's two clocks in any spelling. */
 bool metric_is_clock(const char *name);

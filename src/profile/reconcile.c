@@ -77,7 +77,7 @@ static struct profile_metric *find_equivalent(const struct metric_source *source
         return find_clock(source, wanted);
     struct profile_metric *found = find_metric(source, wanted);
     for (size_t i = 0; !found && i < source->metrics.count; i++) {
-        if (metric_is_event(name_of(source, &source->metrics.items[i]), wanted))
+        if (metric_answers_to(name_of(source, &source->metrics.items[i]), wanted))
             found = &source->metrics.items[i];
     }
     return found;

@@ -45,7 +45,7 @@ static void draw_heading(const struct listing *listing)
     NOTE(page, STYLE_PLAIN, ".%s", listing->options->absolute ? "" : " Shares are of that total.");
 
     uint64_t samples = annotation->cost.self_samples;
-    if (view->profile->info.frequency_hz && samples < FEW_SAMPLES && annotation->cost.self * 2 > annotation->cost.total)
+    if (view_frequency_hz(view) && samples < FEW_SAMPLES && annotation->cost.self * 2 > annotation->cost.total)
         NOTE(page, STYLE_WARNING,
              "With %" PRIu64 " sample%s in its code the costs are rough: record for longer, or raise -F.", samples,
              plural(samples));
@@ -109,7 +109,7 @@ static struct error *draw_addresses(const struct listing *listing, const struct 
     TRY(listing_fold(weights, count, (struct fold_rule){MAX_ADDRESS_ROWS, 0, listing->options->all ? SIZE_MAX : 0},
                      shown));
     listing_draw_headings(listing, "self", "calls");
-    page_printf(listing->page, STYLE_FAINT, " offset");
+    page_printf(listing->page, STYLE_FAINT, " offset%s", body->start_elf_vaddr ? "" : " in the file");
     page_end_line(listing->page);
     double self = 0, calls = 0;
     size_t hidden = 0;

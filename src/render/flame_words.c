@@ -30,7 +30,7 @@ static void append_recording(struct buffer *svg, const struct view *view)
     bool sampled = !view->selected_blocks && !view_is_blame(view) && (samples || !view->wait_samples);
     if (sampled)
         buffer_printf(svg, SEPARATOR "%s sample%s", quantity_count((double)samples).text, plural(samples));
-    if (sampled && info->frequency_hz)
+    if (sampled && view_frequency_hz(view))
         buffer_printf(svg, " at %s Hz", quantity_count(info->frequency_hz).text);
     if (info->duration_ns)
         buffer_printf(svg, SEPARATOR "recorded for %s", quantity_duration((double)info->duration_ns).text);

@@ -17,8 +17,8 @@ enum {
 /* Whether all the view's samples were taken at the profile's frequency. */
 static bool is_periodic(const struct view *view)
 {
-    return view->profile->info.frequency_hz && !view->wait_samples && !view_is_blame(view) &&
-           !metric_is_of_heap(view->metric) && strcmp(view->metric, METRIC_WAIT) != 0;
+    return view_frequency_hz(view) && !view->wait_samples && !view_is_blame(view) &&
+           strcmp(view->metric, METRIC_WAIT) != 0;
 }
 
 static void describe_selection(struct buffer *line, const struct view *view)

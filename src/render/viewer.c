@@ -27,7 +27,7 @@ static void write_recording(struct json *json, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     json_string(json, "collector", collector_kind_name(info->collector));
-    json_integer(json, "frequencyHz", info->frequency_hz);
+    json_integer(json, "frequencyHz", view_frequency_hz(view));
     json_integer(json, "startUnixNs", info->start_unix_ns);
     json_integer(json, "durationNs", info->duration_ns);
     json_boolean(json, "hasTimes", info->has_times);

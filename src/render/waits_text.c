@@ -42,7 +42,9 @@ static void draw_summary(const struct wait_drawer *drawer)
     const struct profile *profile = timeline->profile;
     if (timeline->running > 0 || profile_find_metric(profile, METRIC_CPU) < profile->metrics.count)
         draw_part(page, STYLE_HOT, "running", timeline->running, total);
-    draw_part(page, cause_style(CAUSE_CPU), "runnable", timeline->waiting[CAUSE_CPU], total);
+    /* Most other profilers cannot see a thread wait for a CPU. */
+    if (timeline->waiting[CAUSE_CPU] > 0 || profile->info.collector != COLLECTOR_IMPORT)
+        draw_part(page, cause_style(CAUSE_CPU), "runnable", timeline->waiting[CAUSE_CPU], total);
     for (unsigned drawn = 1 << CAUSE_CPU;;) {
         enum wait_cause next = CAUSE_CPU;
         for (enum wait_cause cause = 0; cause < CAUSE_COUNT; cause++) {

@@ -245,3 +245,13 @@ def test_a_path_that_had_two_files_gives_its_build_id_to_neither(dwell, save):
     data.end_round()
     data.map("/gone/app", 0x10000, inode=6, time=2, pid=8)
     assert dwell.json("info", save(data.file()))["binaries"][0]["build_id"] is None
+
+
+def test_the_clock_s_rate_is_not_claimed_for_other_events(dwell, save):
+    fields = perf.IP | perf.TID | perf.TIME | perf.IDENTIFIER
+    data = app(Event("cpu-clock", fields, perf.SOFTWARE, 0, period=10**6), Event("cycles", fields, period=10))
+    for event in (0, 1):
+        data.sample(1 + event, 0x10010, event=event)
+    path = save(data.file())
+    assert "at 1,000 Hz" in dwell("report", path).stdout
+    assert " Hz" not in dwell("report", path, "--metric", "cycles").stdout

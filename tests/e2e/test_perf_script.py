@@ -44,3 +44,28 @@ def test_every_layout_gives_the_costs_that_perf_recorded(dwell, build, tmp_path,
         assert sum(int(weight) for _, weight in stacks) == truth.total(), layout
         assert all(stack.startswith("my pool 12") for stack, _ in stacks), layout
         assert sum(int(weight) for stack, weight in stacks if stack.endswith(";crunch")) == truth["crunch"], layout
+
+
+def sample(time, *frames, period=250000):
+    chain = "".join(f"\t            1000 {frame}+0x1 (/app)\n" for frame in frames)
+    return f"app     7     1.{time:06}:     {period} cpu-clock: \n{chain}\n"
+
+
+def test_a_constant_period_is_the_rate(dwell):
+    text = sample(1, "main") + sample(2, "main")
+    report = dwell("report", "-", input=text).stdout
+    assert "2 samples at 4,000 Hz" in report
+    assert "the shares are rough" in report
+    assert " Hz" not in dwell("report", "-", input=text + sample(3, "main", period=9000)).stdout
+
+
+def test_a_hole_does_not_join_two_stacks(dwell):
+    first, second = sample(1, "a", "b", "main"), sample(2, "x", "y", "start")
+    text = first[: first.index("b+")] + "\0" * 64 + second[second.index("x+") :] + sample(3, "main")
+    done = dwell("export", "-f", "folded", "-", input=text)
+    assert done.stdout.splitlines() == ["app;[truncated];a 250000", "app;main 250000"]
+    assert "standard input:3: skipped a line with a run of zero bytes" in done.stderr
+
+    done = dwell("export", "-f", "folded", "-", input="a;b 1\nc;" + "\0" * 64 + ";d 2\ne;f 3\n" * 99)
+    assert "standard input:2: skipped a line with a run of zero bytes" in done.stderr
+    assert "c;" not in done.stdout

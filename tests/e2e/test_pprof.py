@@ -298,3 +298,29 @@ def test_otlp_is_written_by_the_rules_of_its_dictionary(dwell):
     assert next(iter(totals.items())) == (("wall/nanoseconds", "wall/nanoseconds"), metrics["wall"])
     assert totals["samples/count", "cpu/nanoseconds"] == metrics["cpu"]
     assert totals["off_cpu/nanoseconds",] == metrics["wait"]
+
+
+def test_a_metric_is_found_by_pprof_s_name_for_it(dwell, save):
+    profile = Pprof(("alloc_objects", "count"), ("alloc_space", "bytes"), ("inuse_space", "bytes"))
+    profile.add(["main"], 1, 2, 3)
+    for total, name in enumerate(("alloc_objects", "alloc_space", "inuse_space"), 1):
+        assert lines(dwell, save(profile), "--metric", name) == [f"main {total}"]
+        assert lines(dwell, "in", "in", "--metric", name) == [f"main {2 * total}"]
+
+
+def test_the_addresses_of_a_function_are_annotated_together_by_their_offsets_in_the_file(dwell, save):
+    profile = Pprof(("samples", "count"))
+    mapping = profile.mapping(0x7000, 0x9000, 0x3000, "/gone/app")
+    for address in (0x7040, 0x7058):
+        profile.add([profile.location("work", mapping=mapping, address=address)], 1)
+    text = dwell("annotate", save(profile), "--function", "work").stdout
+    assert text.count("code of work") == 1
+    assert re.findall(r"\+0x\w+", text) == ["+0x3040", "+0x3058"]
+    assert "no build id" in text
+
+
+def test_a_copy_of_a_damaged_file_is_not_complete(dwell, save):
+    profile = service()
+    profile.add(["main"], 1)
+    dwell("export", save(profile), "-o", "copy.pb.gz")
+    assert not dwell.json("info", "copy.pb.gz")["complete"]

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/input.h"
+#include "format/import.h"
 #include "format/jfr/jfr.h"
 #include "format/jfr/reader.h"
 
@@ -198,5 +199,8 @@ struct error *jfr_read(const struct format_input *from, struct profile *profile)
     TRY(jfr_adopt_threads(&reader));
     settle_times(profile, range);
     warn_of_gaps(&reader, from->input, has_frees);
-    return reader.is_from_dwell ? NULL : order_metrics(&reader);
+    if (reader.is_from_dwell)
+        return NULL;
+    import_find_frequency(profile);
+    return order_metrics(&reader);
 }

@@ -31,18 +31,9 @@ static inline double json_source_amount(struct json_source *source)
     return 0;
 }
 
-/* Reads a line or a column of a source that counts them from `first`. Writers spell "unknown" in many ways: all give 0.
- */
+/* Reads a line or a column that is counted from `first`. Every way of spelling "unknown" gives 0. */
 static inline uint32_t json_source_position(struct json_source *source, unsigned first)
 {
     double value = json_read_number(&source->json) + 1 - first;
     return value >= 1 && value <= UINT32_MAX ? (uint32_t)value : 0;
-}
-
-/* Replaces `*stack` by the stack in which it calls a frame that is only a name. */
-static inline struct error *json_source_descend(struct json_source *source, const char *name, uint32_t *stack)
-{
-    uint32_t location;
-    TRY(import_location(source->profile, (struct import_frame){.name = text_of(name)}, &location));
-    return import_descend(source->profile, location, stack);
 }

@@ -1,4 +1,3 @@
-#include "analysis/view.h"
 #include "base/hash.h"
 #include "format/json/json.h"
 #include "format/json/speedscope_read.h"
@@ -20,8 +19,7 @@ static struct error *add_sample(struct speedscope_file *file, struct speedscope_
 static inline struct error *open_frame(struct speedscope_file *file, uint32_t frame, uint32_t *stack)
 {
     TRY(profile_intern_stack(file->numbered, (struct profile_stack){*stack, frame}, stack));
-    return *stack < VIEW_MAX_STACKS ? NULL
-                                    : error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);
+    return import_check_tree((size_t)*stack + 1);
 }
 
 static uint32_t read_u32(struct json_reader *json)

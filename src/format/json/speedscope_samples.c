@@ -12,7 +12,7 @@ static const struct unit {
     enum metric_unit unit;
     double scale;
 } units[] = {
-    {"none", "samples", UNIT_COUNT, 1},
+    {"none", METRIC_SAMPLES, UNIT_COUNT, 1},
     {"bytes", "bytes", UNIT_BYTES, 1},
     {"nanoseconds", "time", UNIT_NANOSECONDS, 1},
     {"microseconds", "time", UNIT_NANOSECONDS, MICROSECOND_NS},
@@ -59,7 +59,7 @@ static struct error *name_stacks(struct finisher *finisher)
             input_warn(file->source->input, "it uses frame %" PRIu32 " but names only %zu: those beyond are [unknown]",
                        call.location, file->locations.count);
         has_warned = true;
-        TRY(json_source_descend(file->source, "[unknown]", &finisher->stacks[row]));
+        TRY(import_descend_named(file->source->profile, "[unknown]", &finisher->stacks[row]));
     }
     return NULL;
 }

@@ -102,8 +102,7 @@ static struct error *list_tracks(struct writer *writer)
     return NULL;
 }
 
-/* speedscope draws each frame as a box of its own, so the lines of a function are one frame unless the view has lines.
- */
+/* speedscope draws a box for each frame, so the lines of a function are one frame unless the view has lines. */
 static struct error *intern_frame(struct writer *writer, struct frame frame, uint32_t *ret)
 {
     uint64_t hash = hash_pair(frame.shown, frame.file);

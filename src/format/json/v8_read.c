@@ -1,4 +1,3 @@
-#include "analysis/view.h"
 #include "format/json/v8.h"
 
 #define MAX_ID (INT64_C(1) << 53)
@@ -66,8 +65,7 @@ static struct error *read_node_field(struct v8_file *file, uint32_t row, struct 
 
 static struct error *enter_node(struct v8_file *file, uint32_t *row)
 {
-    if (file->nodes.count >= VIEW_MAX_STACKS)
-        return error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);
+    TRY(import_check_tree(file->nodes.count + 1));
     json_enter_object(&file->source->json);
     TRY_ALLOC(VECTOR_PUSH(&file->nodes, (struct v8_node){.parent = *row}));
     *row = (uint32_t)file->nodes.count - 1;

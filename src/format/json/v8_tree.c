@@ -103,13 +103,13 @@ static struct error *place_node(struct v8_tree *tree, uint32_t row, bool has_roo
         return NULL;
     if (node->parent == V8_NONE && (has_root || row > 0)) {
         tree->orphans++;
-        TRY(json_source_descend(source, location_kind_marker(LOCATION_TRUNCATED), &place->stack));
+        TRY(import_descend_named(source->profile, location_kind_marker(LOCATION_TRUNCATED), &place->stack));
     }
     uint32_t location;
     TRY(find_location(source->profile, node, &location));
     TRY(import_descend(source->profile, location, &place->stack));
     if (++place->depth == 1 && !node->url && is_named(tree, node, "(idle)"))
-        TRY(json_source_descend(source, wait_cause_frame(CAUSE_POLL), &place->stack));
+        TRY(import_descend_named(source->profile, wait_cause_frame(CAUSE_POLL), &place->stack));
     return NULL;
 }
 
@@ -150,7 +150,7 @@ static struct error *mark_as_cut(struct v8_tree *tree, uint32_t row, uint32_t *r
         TRY_ALLOC(VECTOR_PUSH(&tree->path, row));
     *ret = row == V8_NONE ? 0 : tree->places[row].cut_stack;
     if (!*ret)
-        TRY(json_source_descend(source, location_kind_marker(LOCATION_TRUNCATED), ret));
+        TRY(import_descend_named(source->profile, location_kind_marker(LOCATION_TRUNCATED), ret));
     while (tree->path.count) {
         struct v8_place *place = &tree->places[tree->path.items[--tree->path.count]];
         TRY(import_descend(source->profile, source->profile->stacks.items[place->stack].location, ret));
@@ -164,7 +164,7 @@ struct error *v8_tree_stack(struct v8_tree *tree, uint32_t node, uint64_t sample
     if (node == V8_NONE) {
         tree->unknown_samples += samples;
         *ret = 0;
-        return json_source_descend(tree->file->source, location_kind_marker(LOCATION_TRUNCATED), ret);
+        return import_descend_named(tree->file->source->profile, location_kind_marker(LOCATION_TRUNCATED), ret);
     }
     if (tree->places[node].depth >= V8_CUT_DEPTH) {
         tree->cut_samples += samples;

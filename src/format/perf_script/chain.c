@@ -1,6 +1,5 @@
 #include "format/perf_script/chain.h"
 
-#include "analysis/view.h"
 #include "base/hash.h"
 #include "format/import.h"
 #include "format/perf_script/names.h"
@@ -117,8 +116,7 @@ static struct error *find_code(struct chain *chain, struct text text, bool at_ke
 
 struct error *chain_add_frame(struct chain *chain, struct frame_text text)
 {
-    if (chain->frames.count == CHAIN_MAX_FRAMES)
-        return error_new("a stack has more than the limit of %d frames", CHAIN_MAX_FRAMES);
+    TRY(import_check_depth(chain->frames.count + 1));
     /* A walk that has gone astray gives any address, but user code is not called from the kernel. */
     bool may_be_kernel = !chain->frames.count || chain->frames.items[chain->frames.count - 1].code.in_kernel;
     TRY_ALLOC(VECTOR_PUSH(&chain->frames, (struct chain_frame){.address = text.address}));
@@ -168,7 +166,5 @@ struct error *chain_finish(struct chain *chain, uint32_t *stack)
     chain->has_runtime_addresses = false;
     if (chain->known_text.length > MAX_KNOWN_BYTES)
         forget_known(chain);
-    if (chain->profile->stacks.count > VIEW_MAX_STACKS)
-        return error_new("its call tree has more than the limit of %d nodes", VIEW_MAX_STACKS);
-    return NULL;
+    return import_check_tree(chain->profile->stacks.count);
 }

@@ -5,8 +5,6 @@
 #include "format/perf_script/frame.h"
 #include "profile/profile.h"
 
-#define CHAIN_MAX_FRAMES 1000000
-
 /* What the text after an address comes to. */
 struct chain_code {
     uint32_t binary;

@@ -76,12 +76,8 @@ static struct error *end_sample(struct script_reader *reader, enum place next)
     if (!is_open)
         return NULL;
     TRY(take_tail(reader));
-    if (reader->is_cut) {
-        uint32_t location;
-        TRY(import_location(reader->profile, (struct import_frame){text_of(location_kind_marker(LOCATION_TRUNCATED))},
-                            &location));
-        TRY(import_descend(reader->profile, location, &reader->sample.stack));
-    }
+    if (reader->is_cut)
+        TRY(import_descend_named(reader->profile, location_kind_marker(LOCATION_TRUNCATED), &reader->sample.stack));
     reader->samples_at_limit += reader->chain.frames.count == PERF_MAX_STACK;
     reader->passed_limit |= reader->chain.frames.count > PERF_MAX_STACK;
     TRY(chain_finish(&reader->chain, &reader->sample.stack));
@@ -91,6 +87,7 @@ static struct error *end_sample(struct script_reader *reader, enum place next)
 static struct error *begin_sample(struct script_reader *reader, const struct heading *heading)
 {
     TRY(end_sample(reader, IN_SAMPLE));
+    reader->is_cut = false;
     buffer_clear(&reader->tail);
     buffer_append(&reader->tail, heading->tail.bytes, heading->tail.length);
     TRY_ALLOC(!reader->tail.failed);
@@ -112,6 +109,14 @@ static struct error *skip_line(struct script_reader *reader, struct text line)
     input_warn_skipped(reader->input, "a line that is neither a sample's heading nor a frame", line);
     /* Within a stack it is a message from perf. After one it may be a damaged heading, whose frames are not ours. */
     return reader->after_blank ? end_sample(reader, OUTSIDE) : NULL;
+}
+
+/* The frames before it lack their callers, and those after it their heading. */
+static struct error *skip_hole(struct script_reader *reader)
+{
+    reader->profile->info.complete = false;
+    reader->is_cut = is_in_chain(reader);
+    return end_sample(reader, IN_LOST_SAMPLE);
 }
 
 static struct error *take_frame(struct script_reader *reader, struct text line)
@@ -170,6 +175,8 @@ static struct error *take_line(struct script_reader *reader, struct text line)
 {
     struct heading heading;
     struct frame_source source;
+    if (input_skips_hole(reader->input, line))
+        return skip_hole(reader);
     if (layout_is_frame(reader->layout, line))
         return take_frame(reader, line);
     /* A thread's name may begin like a comment or like a source line, but those have no time. */

@@ -36,7 +36,7 @@ static struct error *choose_metric(struct profile *profile, struct text name, st
     if (is_time && profile_find_metric(profile, METRIC_CPU) == profile->metrics.count)
         name = text_of(METRIC_CPU);
     if (!name.length)
-        name = text_of(event->has_period ? "period" : "samples");
+        name = text_of(event->has_period ? "period" : METRIC_SAMPLES);
     return import_metric(profile, name, is_time ? UNIT_NANOSECONDS : UNIT_COUNT, &event->metric);
 }
 
@@ -54,7 +54,7 @@ static struct error *find_event(struct script_samples *samples, const struct hea
     }
     event.marks_switch = text_equal(heading->event, text_of("sched:sched_switch")) ||
                          text_starts_with(heading->event, "context-switches") ||
-                         text_equal(heading->event, text_of("cs"));
+                         text_equal(heading->event, text_of("cs")) || text_starts_with(heading->event, "cs/");
     TRY(choose_metric(samples->profile, heading->event, &event));
     TRY_ALLOC(index_add(&samples->event_index, hash, samples->events.count) && VECTOR_PUSH(&samples->events, event));
     *ret = &samples->events.items[samples->events.count - 1];
@@ -206,5 +206,6 @@ struct error *script_samples_finish(struct script_samples *samples, struct input
         TRY(add_waits(samples, input));
     VECTOR_EACH(sample, &profile->samples)
         sample->time_ns = profile->info.has_times ? sample->time_ns - samples->first_ns : 0;
+    import_find_frequency(profile);
     return name_processes(profile);
 }

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "format/import.h"
 #include "profile/labels.h"
 
@@ -130,7 +129,7 @@ struct error *intake_add_numbers(struct intake *intake, struct cursor *message, 
         int limit;
         const char *what;
     } lists[] = {
-        [LIST_FRAMES] = {WIRE_VARINT, INTAKE_MAX_DEPTH, "frames in a stack"},
+        [LIST_FRAMES] = {WIRE_VARINT, IMPORT_MAX_FRAMES, "frames in a stack"},
         [LIST_VALUES] = {WIRE_VARINT, INTAKE_MAX_ENTRIES, "values in a sample"},
         [LIST_TIMESTAMPS] = {WIRE_FIXED64, INTAKE_MAX_ENTRIES, "timestamps in a sample"},
         [LIST_ATTRIBUTES] = {WIRE_VARINT, PROFILE_MAX_LABELS_PER_SET, "attributes in a list"},
@@ -185,8 +184,8 @@ struct error *intake_add_line(struct intake *intake, struct code_location *locat
 {
     if (location->line_count == PROFILE_MAX_SYMBOLS_PER_LOCATION)
         return intake_over_limit(intake, PROFILE_MAX_SYMBOLS_PER_LOCATION, "inlined calls at one address");
-    if (intake->code.lines.count == INTAKE_MAX_STACKS)
-        return intake_over_limit(intake, INTAKE_MAX_STACKS, "lines");
+    if (intake->code.lines.count == INTAKE_MAX_LINES)
+        return intake_over_limit(intake, INTAKE_MAX_LINES, "lines");
     if (!location->line_count++)
         location->first_line = (uint32_t)intake->code.lines.count;
     struct code_line line = {function, position_of(fields[LINE_NUMBER]), position_of(fields[LINE_COLUMN])};
@@ -205,9 +204,8 @@ struct error *intake_stack(struct intake *intake, const uint64_t *locations, siz
     *ret = 0;
     while (count)
         TRY(import_descend(intake->profile, intake->locations[locations[--count]], ret));
-    if (intake->profile->stacks.count > INTAKE_MAX_STACKS)
-        return intake_over_limit(intake, INTAKE_MAX_STACKS, "nodes in the call tree");
-    return NULL;
+    struct error *error = import_check_tree(intake->profile->stacks.count);
+    return error ? error_wrap(error, "offset %zu", offset_of(intake, intake->entry)) : NULL;
 }
 
 struct error *intake_thread(struct intake *intake, const struct profile_label *labels, size_t count, uint32_t *ret)
@@ -266,9 +264,4 @@ struct error *intake_add_value(struct intake *intake, struct profile_sample *sam
 uint64_t intake_repeats(double count)
 {
     return (uint64_t)fmin(fmax(round(fabs(count)), 1), 0x1p53) - 1;
-}
-
-uint32_t intake_frequency(double period_ns)
-{
-    return period_ns >= MICROSECOND_NS ? (uint32_t)round(SECOND_NS / period_ns) : 0;
 }

@@ -9,8 +9,7 @@
 enum {
     INTAKE_MAX_ENTRIES = 1 << 24, /* of one table */
     INTAKE_MAX_VALUE_TYPES = 1024,
-    INTAKE_MAX_DEPTH = 1000000,
-    INTAKE_MAX_STACKS = 1 << 25,
+    INTAKE_MAX_LINES = 1 << 25,
     INTAKE_MAX_VALUES = 1 << 26,
     INTAKE_MAX_MADE_BYTES = 256 * MIB,
 };
@@ -124,6 +123,3 @@ MUST_CHECK struct error *intake_add_value(struct intake *intake, struct profile_
 
 /* A sample's `repeats`, for a record that sums up so many; in a difference of profiles, that may be negative. */
 uint64_t intake_repeats(double count);
-
-/* The rate of sampling for a period in nanoseconds; 0 if it is none that a profiler could have. */
-uint32_t intake_frequency(double period_ns);

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "format/import.h"
 #include "format/pprof/otlp_dictionary.h"
 #include "format/pprof/otlp_schema.h"
 #include "format/pprof/pprof.h"
@@ -135,7 +136,7 @@ static struct error *choose_column(struct reader *reader, struct cursor sample_t
     struct intake *intake = &reader->intake;
     struct profile_info *info = &intake->profile->info;
     struct value_type type = intake_value_type(intake, sample_type, true);
-    uint32_t frequency_hz = intake_frequency(period_ns);
+    uint32_t frequency_hz = import_frequency_of(period_ns);
     if (frequency_hz) {
         info->frequency_hz = !reader->has_frequency || info->frequency_hz == frequency_hz ? frequency_hz : 0;
         reader->has_frequency = true;

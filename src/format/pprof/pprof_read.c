@@ -1,5 +1,6 @@
 /* The fields of a profile come in any order, so each kind has a pass of its own, after those that it refers to. */
 #include "base/hash.h"
+#include "format/import.h"
 #include "format/pprof/intake.h"
 #include "format/pprof/pprof.h"
 #include "format/pprof/pprof_schema.h"
@@ -209,7 +210,7 @@ static struct error *read_period(struct reader *reader)
 {
     struct profile *profile = reader->intake.profile;
     double period_ns = intake_cpu_period(&reader->intake, reader->period_type, reader->numbers[PPROF_PERIOD]);
-    profile->info.frequency_hz = intake_frequency(period_ns);
+    profile->info.frequency_hz = import_frequency_of(period_ns);
     count_by(reader, METRIC_SAMPLES, UNIT_COUNT, 1);
     if (profile->info.frequency_hz && reader->counted_per_sample == 0) {
         count_by(reader, METRIC_CPU, UNIT_NANOSECONDS, period_ns);
@@ -307,6 +308,22 @@ static struct error *read_heading(struct reader *reader)
     return NULL;
 }
 
+static void read_caveats(struct reader *reader)
+{
+    struct intake *intake = &reader->intake;
+    struct profile *profile = intake->profile;
+    struct cursor fields = reader->fields;
+    for (struct proto_field field; proto_next(&fields, &field);) {
+        if (field.number != PPROF_COMMENT || field.value >= intake->strings.count)
+            continue;
+        const char *comment = profile_string(profile, intake->strings.items[field.value]);
+        profile->info.complete &= strcmp(comment, PPROF_COMMENT_INCOMPLETE) != 0;
+        profile->info.user_only |= strcmp(comment, PPROF_COMMENT_USER_ONLY) == 0;
+        if (strcmp(comment, PPROF_COMMENT_LOSSES) == 0)
+            warnings_add(intake->warnings, "%s: samples were lost in recording it: totals are too low", intake->name);
+    }
+}
+
 struct error *pprof_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
 {
     CLEANUP(reader_deinit)
@@ -319,6 +336,7 @@ struct error *pprof_decode(struct text message, const char *name, struct warning
         return intake_lacks(intake, "table of strings");
     if (!reader.value_types.count)
         return intake_lacks(intake, "sample types");
+    read_caveats(&reader);
     TRY(read_metrics(&reader));
     TRY(read_code(&reader));
     TRY(intake_each(intake, reader.fields, PPROF_SAMPLE, read_sample, &reader));

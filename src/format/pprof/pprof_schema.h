@@ -1,6 +1,11 @@
 /* The field numbers of perftools.profiles. Strings are positions in PPROF_STRING; the rest is referred to by id. */
 #pragma once
 
+/* The comments in which dwell says what its recording lacks. It knows them again when it reads them. */
+#define PPROF_COMMENT_INCOMPLETE "Part of the recording is missing."
+#define PPROF_COMMENT_LOSSES "Samples were lost: totals are too low."
+#define PPROF_COMMENT_USER_ONLY "Time in the kernel was not sampled."
+
 // clang-format off
 enum { PPROF_SAMPLE_TYPE = 1, PPROF_SAMPLE, PPROF_MAPPING, PPROF_LOCATION, PPROF_FUNCTION, PPROF_STRING,
        PPROF_DROP_FRAMES, PPROF_KEEP_FRAMES, PPROF_TIME_NANOS, PPROF_DURATION_NANOS, PPROF_PERIOD_TYPE, PPROF_PERIOD,

@@ -114,11 +114,11 @@ static void put_caveats(struct outlet *outlet, struct buffer *message)
 {
     const struct profile_info *info = &outlet->view->profile->info;
     if (!info->complete)
-        put_comment(outlet, message, "Part of the recording is missing.");
+        put_comment(outlet, message, PPROF_COMMENT_INCOMPLETE);
     if (info->counters[COUNTER_LOST_SAMPLES] || info->counters[COUNTER_THROTTLES])
-        put_comment(outlet, message, "Samples were lost: totals are too low.");
+        put_comment(outlet, message, PPROF_COMMENT_LOSSES);
     if (info->user_only)
-        put_comment(outlet, message, "Time in the kernel was not sampled.");
+        put_comment(outlet, message, PPROF_COMMENT_USER_ONLY);
 }
 
 static void put_heading(struct outlet *outlet, struct buffer *message)

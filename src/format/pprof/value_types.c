@@ -33,9 +33,9 @@ static const struct meaning {
     {METRIC_CPU, UNIT_NANOSECONDS, {"cpu", "cpu-time", "cpu_time"}},
     {METRIC_WALL, UNIT_NANOSECONDS, {"wall", "wall-time", "wall_time"}},
     {METRIC_WAIT, UNIT_NANOSECONDS, {"wait", "off_cpu", "offcpu"}},
-    {"alloc", UNIT_BYTES, {"alloc_space", "alloc-space", "allocated_space"}},
-    {"allocations", UNIT_COUNT, {"alloc_objects", "allocated_objects"}},
-    {"live", UNIT_BYTES, {"inuse_space"}},
+    {METRIC_ALLOC, UNIT_BYTES, {"alloc_space", "alloc-space", "allocated_space"}},
+    {METRIC_ALLOCATIONS, UNIT_COUNT, {"alloc_objects", "allocated_objects"}},
+    {METRIC_LIVE, UNIT_BYTES, {"inuse_space"}},
     {METRIC_SAMPLES, UNIT_COUNT, {"samples", "sample"}},
 };
 

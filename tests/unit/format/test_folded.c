@@ -1,4 +1,5 @@
 #include "as_folded.h"
+#include "format/import.h"
 
 TEST(sums_and_sorts_stacks)
 {
@@ -71,7 +72,7 @@ TEST(a_stack_may_be_deep_up_to_a_limit)
     assert_unchanged(buffer_string(&line));
 
     buffer_clear(&line);
-    memset(buffer_extend(&line, FOLDED_MAX_FRAMES), ';', FOLDED_MAX_FRAMES);
+    memset(buffer_extend(&line, IMPORT_MAX_FRAMES), ';', IMPORT_MAX_FRAMES);
     buffer_printf(&line, " 1\n");
     assert_refused(buffer_text(&line), "more than the limit of 1000000 frames");
 }

@@ -22,8 +22,8 @@ static void read_row(struct buffer *table, struct text line)
     if (sscanf(row, "| [%63[^]]](%63[^)#]%*[^ ]%n", name, page, &length) != 2 || !length)
         fail_msg("this row does not begin with a link: %s", row);
     snprintf(path, sizeof(path), DOCS_FOLDER "/%s", page);
-    if (access(path, R_OK) != 0)
-        fail_msg("there is no %s", path);
+    if (access(path, R_OK) != 0 || strcmp(page, "formats.md") == 0)
+        fail_msg("%s has no page of its own at %s", name, path);
     buffer_printf(table, "| %s%s\n", name, row + length);
 }
 
