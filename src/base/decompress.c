@@ -148,7 +148,8 @@ static void deinit(struct stream *stream)
     lzma_end(&decompressor->xz);
 }
 
-static const struct stream_type decompressor_type = {sizeof(struct decompressor), produce, deinit};
+static const struct stream_type decompressor_type = {
+    .size_bytes = sizeof(struct decompressor), .produce = produce, .deinit = deinit};
 
 static bool is_zstd(struct text start)
 {

@@ -36,6 +36,6 @@ bool index_add(struct index *index, uint64_t hash, size_t row)
 {
     if (row >= INT32_MAX || (index->count >= index->capacity / 8 * 5 && !grow(index)))
         return false;
-    place(index, (struct index_slot){(uint32_t)hash, (uint32_t)row + 1});
+    place(index, (struct index_slot){.hash = (uint32_t)hash, .row_plus_one = (uint32_t)row + 1});
     return true;
 }

@@ -32,7 +32,7 @@ void index_deinit(struct index *index);
 
 static inline struct index_probe index_probe(const struct index *index, uint64_t hash)
 {
-    return (struct index_probe){(uint32_t)hash, (uint32_t)hash & (index->capacity - 1)};
+    return (struct index_probe){.hash = (uint32_t)hash, .slot = (uint32_t)hash & (index->capacity - 1)};
 }
 
 /* Gives the next row that was added with the probe's hash. */

@@ -47,7 +47,8 @@ static void file_deinit(struct stream *stream)
     close_descriptor(&((struct file_stream *)stream)->fd);
 }
 
-static const struct stream_type file_type = {sizeof(struct file_stream), file_produce, file_deinit};
+static const struct stream_type file_type = {
+    .size_bytes = sizeof(struct file_stream), .produce = file_produce, .deinit = file_deinit};
 
 static bool is_standard_input(const char *path)
 {

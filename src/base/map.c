@@ -57,7 +57,7 @@ bool map_put(struct map *map, uint64_t key, void *value)
         return false;
     struct map_entry *entry = probe(map, key);
     map->count += !entry->value;
-    *entry = (struct map_entry){key, value};
+    *entry = (struct map_entry){.key = key, .value = value};
     return true;
 }
 

@@ -49,7 +49,7 @@ static struct error *produce(struct stream *stream, char *room, size_t room_byte
     return NULL;
 }
 
-static const struct stream_type converter_type = {sizeof(struct converter), produce, NULL};
+static const struct stream_type converter_type = {.size_bytes = sizeof(struct converter), .produce = produce};
 
 static bool is_utf16(struct text start, bool big_endian)
 {

@@ -49,7 +49,8 @@ static struct error *measure_stacks(struct chrome_writer *writer)
         struct view_stack stack = view->stacks.items[row];
         struct stack_depth caller = writer->depths[stack.caller];
         uint32_t depth = caller.depth + frame_is_function(&view->frames.items[stack.frame]);
-        writer->depths[row] = (struct stack_depth){depth, depth <= MAX_OUTER_FRAMES ? row : caller.outer};
+        writer->depths[row] =
+            (struct stack_depth){.depth = depth, .outer = depth <= MAX_OUTER_FRAMES ? row : caller.outer};
     }
     return NULL;
 }
@@ -115,7 +116,7 @@ static void begin_slice(struct chrome_writer *writer, const struct step *step, u
                         const struct track_wait *wait)
 {
     const struct view *view = writer->view;
-    struct view_frame frame = stack == CUT ? (struct view_frame){text_of(CUT_NAME), FRAME_MARKER}
+    struct view_frame frame = stack == CUT ? (struct view_frame){.name = text_of(CUT_NAME), .kind = FRAME_MARKER}
                                            : view->frames.items[view->stacks.items[stack].frame];
     open_event(&writer->json, "B", &writer->tracks.all.items[step->track], step->start_ns);
     json_text(&writer->json, "name", frame.name);

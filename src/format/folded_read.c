@@ -111,7 +111,11 @@ static struct error *release_held_lines(struct folded_reader *reader, bool diffe
 static struct error *hold_line(struct folded_reader *reader, struct text frames, struct text stack,
                                long double first_count, long double count)
 {
-    struct held_line line = {reader->held_text.length, stack.length, frames.length, first_count, count};
+    struct held_line line = {.offset = reader->held_text.length,
+                             .stack_bytes = stack.length,
+                             .with_first_bytes = frames.length,
+                             .first_count = first_count,
+                             .count = count};
     buffer_append(&reader->held_text, frames.bytes, frames.length);
     TRY_ALLOC(!reader->held_text.failed && VECTOR_PUSH(&reader->held_lines, line));
     TRY_ALLOC(map_put(&reader->held_hashes, hash_bytes(stack.bytes, stack.length), reader));

@@ -84,7 +84,7 @@ struct error *folded_stacks_add(struct folded_stacks *stacks, struct text frames
         const char *separator = memchr(frames.bytes + start, ';', frames.length - start);
         end = separator ? (size_t)(separator - frames.bytes) : frames.length;
         TRY(descend(stacks, (struct text){frames.bytes + start, end - start}, &stack));
-        TRY_ALLOC(VECTOR_PUSH(&stacks->last_steps, (struct folded_step){end, stack}));
+        TRY_ALLOC(VECTOR_PUSH(&stacks->last_steps, (struct folded_step){.end = end, .stack = stack}));
     }
     TRY(import_check_tree(stacks->rows.count));
     stacks->rows.items[stack].count += count;

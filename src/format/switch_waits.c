@@ -99,14 +99,15 @@ static struct error *end_wait(struct switch_waits *waits, struct switching_threa
         waits->unended_count++;
         return NULL;
     }
-    struct found_wait wait = {thread->last, .flags = flags | (thread->began_earlier ? WAIT_BEGAN_EARLIER : 0)};
+    struct found_wait wait = {.departure = thread->last,
+                              .flags = flags | (thread->began_earlier ? WAIT_BEGAN_EARLIER : 0)};
     if (thread->last.state == DEPARTED_PREEMPTED) {
         wait.flags |= WAIT_PREEMPTED;
     } else if (thread->last.state != DEPARTED_NEW && !thread->woken_ns) {
         wait.flags |= WAIT_WITH_RUNNABLE;
         return keep(waits, wait, time_ns);
     } else if (thread->last.state != DEPARTED_NEW) {
-        TRY(keep(waits, (struct found_wait){thread->last}, thread->woken_ns));
+        TRY(keep(waits, (struct found_wait){.departure = thread->last}, thread->woken_ns));
         wait.departure.time_ns = thread->woken_ns;
     }
     wait.runnable = true;

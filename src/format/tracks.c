@@ -40,11 +40,11 @@ static struct error *give_ids(const struct profile *profile, struct named_thread
         if (!thread->pid && !pids[thread->process_name])
             pids[thread->process_name] = ++last_id;
         uint32_t pid = thread->pid ? thread->pid : pids[thread->process_name];
-        threads[row] = (struct named_thread){pid,
-                                             thread->tid           ? thread->tid
-                                             : thread->thread_name ? ++last_id
-                                                                   : pid,
-                                             row};
+        threads[row] = (struct named_thread){.pid = pid,
+                                             .tid = thread->tid           ? thread->tid
+                                                    : thread->thread_name ? ++last_id
+                                                                          : pid,
+                                             .row = row};
     }
     return NULL;
 }
@@ -59,7 +59,7 @@ static struct error *find_tracks(struct tracks *tracks)
     qsort(threads, count, sizeof(*threads), compare_threads);
     for (size_t i = 0; i < count; i++) {
         if (!i || compare_threads(&threads[i - 1], &threads[i]))
-            TRY_ALLOC(VECTOR_PUSH(&tracks->all, (struct track){threads[i].pid, threads[i].tid}));
+            TRY_ALLOC(VECTOR_PUSH(&tracks->all, (struct track){.pid = threads[i].pid, .tid = threads[i].tid}));
         tracks->thread_tracks[threads[i].row] = (uint32_t)tracks->all.count - 1;
     }
     return NULL;
@@ -80,7 +80,11 @@ static struct error *list_steps(struct tracks *tracks, const uint32_t *stack_ran
             continue;
         const struct profile_sample *sample = &view->profile->samples.items[row];
         uint64_t time_ns = stack_ranks ? stack_ranks[view->sample_stacks[row]] : MIN(sample->time_ns, MAX_TIME_NS);
-        struct step step = {time_ns, time_ns, view_weight(view, sample), row, tracks->thread_tracks[sample->thread]};
+        struct step step = {.start_ns = time_ns,
+                            .end_ns = time_ns,
+                            .weight = view_weight(view, sample),
+                            .sample = row,
+                            .track = tracks->thread_tracks[sample->thread]};
         struct track_wait wait;
         if (step_wait(tracks, &step, &wait)) {
             step.start_ns = wait.start_ns;

@@ -8,7 +8,7 @@ static void write_again(const struct profile *profile)
     CLEANUP(profile_destroy_pointer) struct profile *saved = NULL;
     AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
     if (succeeds(view_create(profile, &(struct selection){0}, &view)) &&
-        succeeds(jfr_write(view, &(struct format_output){fd, "saved"})))
+        succeeds(jfr_write(view, &(struct format_output){.fd = fd, .path = "saved"})))
         REQUIRE(succeeds(read_descriptor(fd, &saved)) && saved->samples.count == profile->samples.count);
 }
 

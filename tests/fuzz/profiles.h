@@ -24,7 +24,7 @@ static inline void use_profile(const struct profile *profile)
         return;
     AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *saved = NULL;
-    if (succeeds(dwell_format.write(view, &(struct format_output){fd, "saved"})))
+    if (succeeds(dwell_format.write(view, &(struct format_output){.fd = fd, .path = "saved"})))
         REQUIRE(succeeds(read_descriptor(fd, &saved)) && saved->samples.count == profile->samples.count);
 }
 

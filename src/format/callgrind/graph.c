@@ -65,7 +65,7 @@ static struct error *list_events(struct graph_builder *builder)
         bool is_scaled = has_fractions[metric] && profile->metrics.items[metric].unit != UNIT_NANOSECONDS &&
                          totals[metric] < MAX_SCALED_TOTAL;
         builder->metric_events[metric] = event;
-        TRY_ALLOC(VECTOR_PUSH(&builder->graph->events, (struct graph_event){metric, is_scaled}));
+        TRY_ALLOC(VECTOR_PUSH(&builder->graph->events, (struct graph_event){.metric = metric, .is_scaled = is_scaled}));
     }
     builder->width = profile->metrics.count + 1;
     return NULL;
@@ -90,7 +90,7 @@ static struct error *find_costs(struct graph_builder *builder, struct entry_key 
     }
     row = (uint32_t)graph->entries.count;
     TRY_ALLOC(VECTOR_RESERVE(&graph->costs, builder->width) && index_add(&graph->index, hash, row));
-    TRY_ALLOC(VECTOR_PUSH(&graph->entries, (struct graph_entry){key, row}));
+    TRY_ALLOC(VECTOR_PUSH(&graph->entries, (struct graph_entry){.key = key, .cost_row = row}));
     *ret = memset(graph->costs.items + graph->costs.count, 0, builder->width * sizeof(**ret));
     graph->costs.count += builder->width;
     return NULL;
@@ -106,7 +106,8 @@ static struct error *charge(struct graph_builder *builder, struct entry_key key,
 
 static struct entry_key key_of(struct source_place place, uint32_t callee)
 {
-    return (struct entry_key){false, place.function, place.file, place.line, callee};
+    return (struct entry_key){
+        .is_root = false, .function = place.function, .file = place.file, .line = place.line, .callee = callee};
 }
 
 /* Charges the sample's own line and its root's call. Each sample is rounded, so that all sums agree. */
@@ -123,7 +124,8 @@ static struct error *add_sample(struct graph_builder *builder, const struct prof
         costs[row] = (uint64_t)round(sample->weight * (event->is_scaled ? FRACTION_SCALE : 1));
         event->total += costs[row];
     }
-    struct entry_key root = {true, builder->profile->threads.items[sample->thread].process_name, .callee = NO_CALLEE};
+    struct entry_key root = {
+        .is_root = true, .function = builder->profile->threads.items[sample->thread].process_name, .callee = NO_CALLEE};
     if (sample->stack) {
         struct source_place outermost, leaf;
         uint32_t location = builder->profile->stacks.items[sample->stack].location;
@@ -212,7 +214,8 @@ struct error *call_graph_init(struct call_graph *graph, const struct view *view)
     const struct profile *profile = view->profile;
     *graph = (struct call_graph){.view = view};
     CLEANUP(graph_builder_deinit)
-    struct graph_builder builder = {graph, profile, .wall = profile_find_metric(profile, METRIC_WALL)};
+    struct graph_builder builder = {
+        .graph = graph, .profile = profile, .wall = profile_find_metric(profile, METRIC_WALL)};
     /* callgrind_annotate tells functions apart by their file and name alone. */
     TRY(source_functions_init(&graph->functions, view, false));
     TRY(list_events(&builder));

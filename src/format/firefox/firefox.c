@@ -93,7 +93,8 @@ static struct error *add_pieces(struct firefox_writer *writer, const struct step
     uint64_t pieces = is_time ? MAX(length_ns / writer->piece_ns, 1) : 1;
     double weight = is_time ? firefox_ms(step->weight / (double)pieces) : step->weight;
     for (uint64_t i = 0; i < pieces; i++) {
-        struct firefox_sample piece = {step->start_ns + i * (length_ns / pieces), weight, *cpu_ns, stack};
+        struct firefox_sample piece = {
+            .time_ns = step->start_ns + i * (length_ns / pieces), .weight = weight, .cpu_ns = *cpu_ns, .stack = stack};
         TRY_ALLOC(VECTOR_PUSH(&writer->samples, piece));
         *cpu_ns = waits ? 0 : length_ns / pieces;
     }
@@ -109,7 +110,9 @@ static struct error *list_samples(struct firefox_writer *writer, const struct tr
         const struct step *step = &track->steps[i];
         TRY(add_pieces(writer, step, &cpu_ns));
         if (i + 1 == track->step_count || tracks_have_gap(&writer->tracks, step->end_ns, step[1].start_ns)) {
-            TRY_ALLOC(VECTOR_PUSH(&writer->samples, (struct firefox_sample){step->end_ns, 0, cpu_ns, FIREFOX_NULL}));
+            TRY_ALLOC(VECTOR_PUSH(&writer->samples,
+                                  (struct firefox_sample){
+                                      .time_ns = step->end_ns, .weight = 0, .cpu_ns = cpu_ns, .stack = FIREFOX_NULL}));
             cpu_ns = 0;
         }
     }
@@ -148,7 +151,11 @@ static int compare_markers(const void *left, const void *right)
 static struct error *add_markers(struct firefox_writer *writer, const struct step *step, const struct track_wait *wait)
 {
     struct firefox_tables *tables = &writer->tables;
-    struct firefox_marker marker = {step, wait->start_ns, wait->end_ns, step->track, .phase = PHASE_INTERVAL};
+    struct firefox_marker marker = {.step = step,
+                                    .start_ns = wait->start_ns,
+                                    .end_ns = wait->end_ns,
+                                    .track = step->track,
+                                    .phase = PHASE_INTERVAL};
     marker.cause = wait->cause < CAUSE_COUNT ? wait->cause : CAUSE_OTHER;
     TRY(firefox_tables_stack(tables, tables->view->profile->samples.items[step->sample].stack, &marker.stack));
     TRY(profile_intern_string(tables->strings, text_of(wait_cause_frame(marker.cause)), &marker.name));

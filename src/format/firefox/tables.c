@@ -44,7 +44,7 @@ static struct error *find_library(struct firefox_tables *tables, uint32_t binary
 {
     const struct profile *profile = tables->view->profile;
     if (binary && !tables->binary_rows[binary]) {
-        struct firefox_library library = {binary};
+        struct firefox_library library = {.binary = binary};
         const char *name = path_base_name(profile_string(profile, profile->binaries.items[binary].path));
         TRY(profile_intern_string(tables->strings, text_of(name), &library.name));
         TRY_ALLOC(VECTOR_PUSH(&tables->libraries, library));
@@ -118,7 +118,7 @@ static struct error *add_frames(struct firefox_tables *tables, uint32_t row)
     /* The reader keeps addresses in 32 signed bits, so the kernel's do not fit. */
     bool has_address = is_placed && location->kind == LOCATION_CODE && location->address &&
                        location->address <= INT32_MAX && location->function_start <= location->address;
-    struct firefox_frame frame = {has_address ? (uint32_t)location->address : FIREFOX_NULL,
+    struct firefox_frame frame = {.address = has_address ? (uint32_t)location->address : FIREFOX_NULL,
                                   .native_symbol = FIREFOX_NULL};
     tables->location_frames[row] = (uint32_t)tables->frames.count + 1;
     for (; frame.inline_depth < count; frame.inline_depth++) {
@@ -126,7 +126,8 @@ static struct error *add_frames(struct firefox_tables *tables, uint32_t row)
         TRY(source_functions_find(&tables->source_functions, row, frame.inline_depth, &place));
         TRY(find_function(tables, place.function, &frame.function));
         struct firefox_function function = tables->functions.items[frame.function];
-        struct firefox_symbol symbol = {function.library, (uint32_t)location->function_start, function.name};
+        struct firefox_symbol symbol = {
+            .library = function.library, .address = (uint32_t)location->function_start, .name = function.name};
         if (has_address && !frame.inline_depth)
             TRY(intern_symbol(tables, symbol, &frame.native_symbol));
         bool has_line = place.line && place.file == tables->source_functions.all.items[place.function].file;
@@ -142,7 +143,7 @@ static struct error *descend(struct firefox_tables *tables, uint32_t frame, uint
 {
     if (tables->stacks.count >= VIEW_MAX_STEPS)
         return error_new("more than the limit of %d stacks", VIEW_MAX_STEPS);
-    TRY_ALLOC(VECTOR_PUSH(&tables->stacks, (struct firefox_stack){*stack, frame}));
+    TRY_ALLOC(VECTOR_PUSH(&tables->stacks, (struct firefox_stack){.prefix = *stack, .frame = frame}));
     *stack = (uint32_t)tables->stacks.count - 1;
     return NULL;
 }

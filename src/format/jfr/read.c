@@ -102,7 +102,7 @@ static struct error *read_chunks(struct jfr_reader *reader, struct input *input,
 {
     struct text file;
     TRY(input_contents(input, &file));
-    *range = (struct time_range){UINT64_MAX, 0};
+    *range = (struct time_range){.from_ns = UINT64_MAX, .until_ns = 0};
     for (size_t offset = 0; offset < file.length;) {
         CLEANUP(jfr_chunk_deinit) struct jfr_chunk chunk;
         CLEANUP(error_free_pointer) struct error *problem = jfr_chunk_init(&chunk, text_after(file, offset));
@@ -133,7 +133,8 @@ static void settle_times(struct profile *profile, struct time_range range)
     VECTOR_EACH(sample, &profile->samples) {
         struct profile_wait *wait = &profile->waits.items[sample->wait];
         if (sample->wait && sample->time_ns < range.from_ns &&
-            !wait_clip(wait, &sample->time_ns, &sample->weight, (struct time_range){range.from_ns, UINT64_MAX})) {
+            !wait_clip(wait, &sample->time_ns, &sample->weight,
+                       (struct time_range){.from_ns = range.from_ns, .until_ns = UINT64_MAX})) {
             wait->length_ns = 0;
             sample->weight = 0;
         }

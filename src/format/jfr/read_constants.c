@@ -181,8 +181,9 @@ struct error *jfr_import_thread(struct jfr_reader *reader, uint64_t key, uint32_
     }
     struct jfr_record record;
     TRY(jfr_open_constant(reader->chunk, constant, &record));
-    struct profile_thread thread = {reader->settings.pid, (uint32_t)record.values[FIELD_OS_THREAD_ID],
-                                    reader->settings.process_name};
+    struct profile_thread thread = {.pid = reader->settings.pid,
+                                    .tid = (uint32_t)record.values[FIELD_OS_THREAD_ID],
+                                    .process_name = reader->settings.process_name};
     if (reader->is_from_dwell) {
         thread.pid = (uint32_t)record.values[FIELD_PID];
         TRY(jfr_field_text(reader, &record, FIELD_PROCESS_NAME, &thread.process_name));

@@ -115,7 +115,11 @@ static struct error *read_malloc(struct jfr_reader *reader, const struct jfr_rec
 {
     uint64_t size = event->values[FIELD_SIZE];
     double bytes = size ? (double)MAX(size, reader->settings.malloc_interval_bytes) : 0;
-    struct jfr_heap_event block = {sample.time_ns, event->values[FIELD_ADDRESS], bytes, sample.stack, sample.thread};
+    struct jfr_heap_event block = {.time_ns = sample.time_ns,
+                                   .address = event->values[FIELD_ADDRESS],
+                                   .bytes = bytes,
+                                   .stack = sample.stack,
+                                   .thread = sample.thread};
     TRY_ALLOC(VECTOR_PUSH(&reader->heap_events, block));
     TRY(add_sample(reader, sample, METRIC_ALLOC, UNIT_BYTES, bytes));
     sample.flags = SAMPLE_DERIVED;
@@ -126,7 +130,8 @@ static struct error *read_free(struct jfr_reader *reader, const struct jfr_recor
 {
     uint64_t time_ns = jfr_time_ns(reader->chunk, event->values[FIELD_START_TIME]);
     TRY_ALLOC(
-        VECTOR_PUSH(&reader->heap_events, (struct jfr_heap_event){time_ns, event->values[FIELD_ADDRESS], .bytes = -1}));
+        VECTOR_PUSH(&reader->heap_events,
+                    (struct jfr_heap_event){.time_ns = time_ns, .address = event->values[FIELD_ADDRESS], .bytes = -1}));
     return NULL;
 }
 
@@ -149,8 +154,12 @@ struct error *jfr_add_live_blocks(struct jfr_reader *reader, bool *has_frees_ret
     if (has_blocks)
         TRY(import_metric(reader->profile, text_of(METRIC_LIVE), UNIT_BYTES, &metric));
     VECTOR_EACH(event, &reader->heap_events) {
-        struct profile_sample sample = {event->time_ns, event->bytes, event->stack,
-                                        event->thread,  metric,       SAMPLE_DERIVED};
+        struct profile_sample sample = {.time_ns = event->time_ns,
+                                        .weight = event->bytes,
+                                        .stack = event->stack,
+                                        .thread = event->thread,
+                                        .metric = metric,
+                                        .flags = SAMPLE_DERIVED};
         if (map_get(&live, event->address) == event)
             TRY(profile_add_sample(reader->profile, sample));
     }
@@ -183,7 +192,7 @@ static enum wait_cause cause_of_blocking(enum jfr_kind kind, struct text class)
 static struct error *read_blocking(struct jfr_reader *reader, const struct jfr_record *event,
                                    struct profile_sample sample)
 {
-    struct profile_subject subject = {event->values[FIELD_ADDRESS], reader->settings.pid};
+    struct profile_subject subject = {.address = event->values[FIELD_ADDRESS], .pid = reader->settings.pid};
     TRY(jfr_import_class(reader, event->values[FIELD_MONITOR_CLASS] | event->values[FIELD_PARKED_CLASS],
                          &subject.name));
     enum wait_cause cause = cause_of_blocking(event->type->kind, jfr_text(reader, subject.name));

@@ -39,7 +39,7 @@ static uint64_t parse_amount(struct text text)
 
 static struct error *add_period(struct jfr_periods *periods, uint64_t since_ns, uint64_t length)
 {
-    TRY_ALLOC(VECTOR_PUSH(&periods->changes, (struct jfr_period){since_ns, length}));
+    TRY_ALLOC(VECTOR_PUSH(&periods->changes, (struct jfr_period){.since_ns = since_ns, .length = length}));
     return NULL;
 }
 

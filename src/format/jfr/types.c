@@ -77,11 +77,14 @@ static struct element get_element(struct parser *parser)
 static struct error *add_element(struct jfr_types *types, const struct element *element)
 {
     if (text_equal(element->tag, text_of("class"))) {
-        struct jfr_type type = {element->id, jfr_kind_named(element->name), .first_field = types->fields.count};
+        struct jfr_type type = {
+            .id = element->id, .kind = jfr_kind_named(element->name), .first_field = types->fields.count};
         TRY_ALLOC(VECTOR_PUSH(&types->types, type));
     } else if (text_equal(element->tag, text_of("field")) && types->types.count) {
-        struct jfr_field field = {element->type_id, .name = jfr_field_named(element->name),
-                                  .is_array = element->dimension > 0, .is_constant = element->is_constant};
+        struct jfr_field field = {.type_id = element->type_id,
+                                  .name = jfr_field_named(element->name),
+                                  .is_array = element->dimension > 0,
+                                  .is_constant = element->is_constant};
         TRY_ALLOC(VECTOR_PUSH(&types->fields, field));
         types->types.items[types->types.count - 1].field_count++;
     }
@@ -101,7 +104,7 @@ static struct error *link_types(struct jfr_types *types)
 
 struct error *jfr_types_read(struct jfr_types *types, struct cursor *metadata)
 {
-    CLEANUP(parser_deinit) struct parser parser = {types, metadata};
+    CLEANUP(parser_deinit) struct parser parser = {.types = types, .cursor = metadata};
     for (int i = 0; i < 3; i++) /* its time, duration and serial number */
         jfr_get_number(metadata);
     for (uint64_t left = jfr_get_count(metadata); left > 0 && !metadata->failed; left--) {

@@ -133,7 +133,7 @@ static struct error *put_execution_samples(struct jfr_writer *writer, double *cp
 static struct error *put_wall_samples(struct jfr_writer *writer, double cpu_period_ns)
 {
     const struct profile *profile = writer->view->profile;
-    CLEANUP(clock_deinit) struct clock clock = {profile_find_metric(profile, METRIC_WALL), .is_wall = true};
+    CLEANUP(clock_deinit) struct clock clock = {.metric = profile_find_metric(profile, METRIC_WALL), .is_wall = true};
     if (clock.metric == profile->metrics.count)
         clock.metric = profile_find_metric(profile, METRIC_WAIT);
     TRY(clock_start(&clock, profile, cpu_period_ns));

@@ -78,7 +78,7 @@ static struct error *read_document(const struct format_input *from, struct profi
 {
     CLEANUP(document_deinit)
     struct document document = {
-        .source = {json_reader_of_stream(input_stream(from->input)), from->input, profile},
+        .source = {.json = json_reader_of_stream(input_stream(from->input)), .input = from->input, .profile = profile},
         .v8.source = &document.source,
         .speedscope.source = &document.source,
     };

@@ -18,7 +18,7 @@ static struct error *add_sample(struct speedscope_file *file, struct speedscope_
 
 static inline struct error *open_frame(struct speedscope_file *file, uint32_t frame, uint32_t *stack)
 {
-    TRY(profile_intern_stack(file->numbered, (struct profile_stack){*stack, frame}, stack));
+    TRY(profile_intern_stack(file->numbered, (struct profile_stack){.caller = *stack, .location = frame}, stack));
     return import_check_tree((size_t)*stack + 1);
 }
 

@@ -70,7 +70,7 @@ static struct unit unit_of(const struct profile *profile, const struct speedscop
     if (!part->unit || (part->stacks && !part->weights))
         return units[0];
     const char *name = profile_string(profile, part->unit);
-    struct unit unit = {name, name, UNIT_COUNT, 1};
+    struct unit unit = {.name = name, .metric = name, .unit = UNIT_COUNT, .scale = 1};
     for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
         if (strcmp(units[i].name, name) == 0)
             unit = units[i];

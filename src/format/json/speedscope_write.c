@@ -136,7 +136,10 @@ static struct error *add_to_path(struct writer *writer, uint32_t row)
             struct profile_symbol symbol = {0};
             if (i < location->symbol_count)
                 symbol = view->profile->symbols.items[location->first_symbol + i];
-            TRY(intern_frame(writer, (struct frame){shown[i], symbol.file, symbol.line, symbol.line}, &numbers[i]));
+            TRY(intern_frame(
+                writer,
+                (struct frame){.shown = shown[i], .file = symbol.file, .line = symbol.line, .last_line = symbol.line},
+                &numbers[i]));
             numbers[i]++;
         }
         TRY_ALLOC(VECTOR_PUSH(&writer->path, numbers[i] - 1));

@@ -36,7 +36,7 @@ static struct error *read_frame_field(struct v8_file *file, struct v8_node *node
 
 static struct error *read_link(struct v8_file *file, uint32_t row, bool is_parent)
 {
-    struct v8_link link = {read_id(&file->source->json), row, is_parent};
+    struct v8_link link = {.id = read_id(&file->source->json), .node = row, .is_parent = is_parent};
     TRY_ALLOC(file->source->json.error || VECTOR_PUSH(&file->links, link));
     return NULL;
 }

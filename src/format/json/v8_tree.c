@@ -64,8 +64,10 @@ static struct error *find_location(struct profile *profile, const struct v8_node
 {
     CLEANUP(buffer_deinit) struct buffer path = {0};
     CLEANUP(buffer_deinit) struct buffer name = {0};
-    struct import_frame frame = {profile->strings.items[node->name], profile->strings.items[node->url], node->line,
-                                 node->column};
+    struct import_frame frame = {.name = profile->strings.items[node->name],
+                                 .file = profile->strings.items[node->url],
+                                 .line = node->line,
+                                 .column = node->column};
     if (text_starts_with(frame.file, FILE_SCHEME "/")) {
         append_path(&path, frame.file);
         frame.file = buffer_text(&path);

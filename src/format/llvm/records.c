@@ -87,8 +87,10 @@ static struct error *find_position(struct llvm_records *records, struct executio
     for (ret->innermost = ret->function;; frame--) {
         uint32_t packed = packed_discriminator(frame, by_llvm);
         records->has_discriminators |= packed != 0;
-        struct llvm_record record = {ret->innermost, RECORD_LINE, (frame->line - first_line) & LINE_OFFSET_MASK,
-                                     take_component(&packed)};
+        struct llvm_record record = {.parent = ret->innermost,
+                                     .kind = RECORD_LINE,
+                                     .line_offset = (frame->line - first_line) & LINE_OFFSET_MASK,
+                                     .discriminator = take_component(&packed)};
         first_line = frame > frames && is_writable(frame[-1].name) ? source_frame_declared_line(&frame[-1]) : 0;
         if (!first_line) {
             uint32_t copies = take_component(&packed);
@@ -134,7 +136,7 @@ static struct error *count_all(struct llvm_records *records, struct execution *e
         uint32_t line = lines[call->instruction], callee = functions[call->callee], row;
         if (!line || !callee)
             continue;
-        struct llvm_record target = {line, RECORD_TARGET, .name = records->all.items[callee].name};
+        struct llvm_record target = {.parent = line, .kind = RECORD_TARGET, .name = records->all.items[callee].name};
         TRY(intern_record(records, target, &row));
         records->all.items[row].count += call->count;
     }

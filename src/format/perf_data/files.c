@@ -69,8 +69,11 @@ struct error *data_files_map(struct data_files *files, const struct mapping_repo
         key = hash_pair(key, hash_bytes(&report->identity, sizeof(report->identity)));
         key = hash_pair(key, hash_bytes(build_id, strlen(build_id)));
     }
-    *ret = (struct mapping){report->start, report->end, is_generated ? report->start : report->file_offset, time_ns,
-                            map_get(&files->known, key)};
+    *ret = (struct mapping){.start = report->start,
+                            .end = report->end,
+                            .file_offset = is_generated ? report->start : report->file_offset,
+                            .mapped_ns = time_ns,
+                            .binary = map_get(&files->known, key)};
     if (ret->binary)
         return NULL;
     TRY(add_binary(files, report, path, build_id, time_ns, &ret->binary));
@@ -85,7 +88,7 @@ static struct error *open_by_identity(const struct data_files *files, struct bin
 {
     uint64_t unix_offset_ns = files->kernel->header->unix_offset_ns;
     struct mapping_report report = {.identity = binary->identity, .path = binary->path};
-    struct mapped_file_clues clues = {&report};
+    struct mapped_file_clues clues = {.mapping = &report};
     clues.mapped_unix_ns =
         unix_offset_ns && binary->wanted_ns ? binary->wanted_ns + unix_offset_ns : files->written_unix_ns;
     AUTO_CLOSE int fd = binary->identity.inode ? mapped_file_open(&clues) : -1;
@@ -152,7 +155,7 @@ static struct error *open_binary(void *context, struct binary *binary)
     struct data_files *files = context;
     TRY(binary->stated_build_id ? NULL : take_listed_id(files, binary));
     CLEANUP(buffer_deinit) struct buffer problem = {0};
-    struct wanted_binary wanted = {binary->path, binary->stated_build_id, .any_machine = true};
+    struct wanted_binary wanted = {.path = binary->path, .build_id = binary->stated_build_id, .any_machine = true};
     if (wanted.build_id)
         binary->file = binary_search(files->set.search, &wanted, &problem, NULL);
     else if (!binary->file)
@@ -169,7 +172,7 @@ static struct error *open_binary(void *context, struct binary *binary)
 
 void data_files_init(struct data_files *files, struct data_kernel *kernel, const struct debug_search *search)
 {
-    *files = (struct data_files){kernel, {.search = search, .open = open_binary, .context = files}};
+    *files = (struct data_files){.kernel = kernel, .set = {.search = search, .open = open_binary, .context = files}};
 }
 
 void data_files_deinit(struct data_files *files)

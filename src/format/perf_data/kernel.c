@@ -42,7 +42,7 @@ static struct error *add_region(struct data_kernel *kernel, struct kernel_region
     TRY_ALLOC(copy && VECTOR_PUSH(&kernel->regions, region));
     copy = NULL; /* the region has it */
     /* With this offset, no two regions pass for parts of one. */
-    struct mapping mapping = {region.start, end, .file_offset = region.start + row, .bias = row};
+    struct mapping mapping = {.start = region.start, .end = end, .file_offset = region.start + row, .bias = row};
     return address_space_map(&kernel->space, mapping, &kernel->regions.items[row].is_disputed);
 }
 
@@ -183,7 +183,8 @@ bool data_kernel_name(void *context, uint64_t address, struct kernel_symbol *ret
     struct data_kernel *kernel = context;
     const struct kernel_region *region = find_region(kernel, address);
     if (region && !region->is_module) {
-        *ret = (struct kernel_symbol){region->name, region->is_bpf ? "bpf" : "", region->start};
+        *ret = (struct kernel_symbol){
+            .name = region->name, .module = region->is_bpf ? "bpf" : "", .start_address = region->start};
         return !region->is_disputed;
     }
     seek_symbols(kernel);

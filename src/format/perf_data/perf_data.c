@@ -81,7 +81,8 @@ static struct error *find_records(struct reader *reader)
     struct cursor fields = cursor_of(start.bytes, start.length);
     cursor_u64(&fields);
     if (cursor_u64(&fields) == DATA_PIPE_HEADER_BYTES) {
-        reader->records = (struct data_records){input_stream(reader->input), .offset = DATA_PIPE_HEADER_BYTES};
+        reader->records =
+            (struct data_records){.stream = input_stream(reader->input), .offset = DATA_PIPE_HEADER_BYTES};
         stream_consume(reader->records.stream, DATA_PIPE_HEADER_BYTES);
         return NULL;
     }
@@ -193,7 +194,7 @@ static struct error *perf_data_read(const struct format_input *from, struct prof
     replay->files.survey = survey_mappings;
     replay->files.survey_context = &reader;
     reader.replay = replay;
-    reader.queue = (struct data_queue){replay_record, replay};
+    reader.queue = (struct data_queue){.handle = replay_record, .context = replay};
     TRY(take_records(&reader));
     TRY(replay_finish(reader.replay));
     TRY(report_damage(&reader, profile));

@@ -42,7 +42,9 @@ static struct error *pass_on(struct data_queue *queue, size_t count)
         return NULL;
     struct queued_record *records = queue->records.items;
     for (struct queued_record *queued = records; queued < records + count; queued++) {
-        struct data_record record = {queued->type, queued->misc, .offset = queued->offset,
+        struct data_record record = {.type = queued->type,
+                                     .misc = queued->misc,
+                                     .offset = queued->offset,
                                      .bytes = cursor_of(queued->bytes, queued->size)};
         if (queued + 1 < records + count)
             prefetch(queued + 1);
@@ -73,8 +75,12 @@ struct error *data_queue_add(struct data_queue *queue, const struct data_record 
     queue->newest_ns = MAX(queue->newest_ns, time_ns);
     TRY_ALLOC(VECTOR_RESERVE(&queue->records, 1));
     struct queued_record *queued = &queue->records.items[queue->records.count];
-    *queued = (struct queued_record){time_ns,      record->offset, record->bytes.at,
-                                     record->type, record->misc,   (uint16_t)cursor_left(&record->bytes)};
+    *queued = (struct queued_record){.time_ns = time_ns,
+                                     .offset = record->offset,
+                                     .bytes = record->bytes.at,
+                                     .type = record->type,
+                                     .misc = record->misc,
+                                     .size = (uint16_t)cursor_left(&record->bytes)};
     if (!record->lasts) {
         TRY_ALLOC(queued->copy = malloc(queued->size));
         queued->bytes = memcpy(queued->copy, record->bytes.at, queued->size);

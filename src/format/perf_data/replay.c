@@ -61,7 +61,8 @@ struct error *replay_identify(struct replay *replay, const struct data_stamp *st
     struct thread *thread;
     TRY(process_table_get(&replay->processes, stamp->pid, process_ret));
     TRY(process_table_get_thread(&replay->processes, *process_ret, stamp->tid, &thread));
-    *ret = (struct batch_sample){stamp->time_ns - MIN(stamp->time_ns, replay->start_ns), stamp->pid, stamp->tid};
+    *ret = (struct batch_sample){
+        .time_ns = stamp->time_ns - MIN(stamp->time_ns, replay->start_ns), .pid = stamp->pid, .tid = stamp->tid};
     memcpy(ret->process_name, (*process_ret)->name, TASK_NAME_BYTES);
     memcpy(ret->thread_name, thread->name, TASK_NAME_BYTES);
     return NULL;
@@ -73,8 +74,11 @@ static struct error *describe_departure(struct replay *replay, const struct data
     struct process *process;
     struct batch_sample who;
     TRY(replay_identify(replay, stamp, &process, &who));
-    *ret = (struct departure){who.time_ns};
-    struct import_thread thread = {who.pid, who.tid, text_of(who.process_name), text_of(who.thread_name)};
+    *ret = (struct departure){.time_ns = who.time_ns};
+    struct import_thread thread = {.pid = who.pid,
+                                   .tid = who.tid,
+                                   .process_name = text_of(who.process_name),
+                                   .thread_name = text_of(who.thread_name)};
     return import_thread(replay->profile, thread, &ret->thread);
 }
 

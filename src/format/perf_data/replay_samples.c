@@ -55,8 +55,11 @@ static struct error *defer(struct replay *replay, const struct data_record *reco
         return NULL;
     AUTO_FREE struct deferred_sample *deferred = malloc(sizeof(*deferred) + size);
     TRY_ALLOC(deferred);
-    *deferred = (struct deferred_sample){map_get(&replay->deferred, tid), replay->stacks.cookie, first_row,
-                                         replay->profile->samples.count, *record};
+    *deferred = (struct deferred_sample){.earlier = map_get(&replay->deferred, tid),
+                                         .cookie = replay->stacks.cookie,
+                                         .first_row = first_row,
+                                         .end_row = replay->profile->samples.count,
+                                         .record = *record};
     deferred->record.bytes = cursor_of(memcpy(deferred->bytes, record->bytes.at, size), size);
     TRY_ALLOC(map_put(&replay->deferred, tid, deferred));
     replay->deferred_bytes += sizeof(*deferred) + size;
@@ -178,7 +181,7 @@ static struct error *follow_scheduler(struct replay *replay, const struct data_s
     const struct scheduler_formats *scheduler = &replay->header->scheduler;
     const struct perf_event_attr *attributes = &sample->stamp.event->attributes;
     const struct profile_sample *placed = &replay->profile->samples.items[row];
-    struct departure departure = {placed->time_ns, placed->thread, .sample = row + 1};
+    struct departure departure = {.time_ns = placed->time_ns, .thread = placed->thread, .sample = row + 1};
     if (is_tracepoint(attributes, scheduler->switch_id))
         return follow_switch(replay, sample, departure);
     if (attributes->type == PERF_TYPE_SOFTWARE && attributes->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&

@@ -37,7 +37,7 @@ bool data_stamp_read(const struct data_header *header, const struct data_record 
 {
     struct cursor body = data_record_body(record);
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
-    *ret = (struct data_stamp){find_event(header, body, is_sample), DATA_NO_TASK, DATA_NO_TASK};
+    *ret = (struct data_stamp){.event = find_event(header, body, is_sample), .pid = DATA_NO_TASK, .tid = DATA_NO_TASK};
     if (!ret->event || !(is_sample || ret->event->attributes.sample_id_all))
         return ret->event != NULL;
 

@@ -105,8 +105,11 @@ static struct error *find_code(struct chain *chain, struct text text, bool at_ke
     TRY(intern_code(chain, text, at_kernel_address, ret));
     if (chain->known_text.length > MAX_KNOWN_BYTES)
         return NULL;
-    struct chain_known known = {(uint32_t)chain->known_text.length, (uint32_t)before.length, (uint32_t)after.length,
-                                at_kernel_address, *ret};
+    struct chain_known known = {.offset = (uint32_t)chain->known_text.length,
+                                .before_bytes = (uint32_t)before.length,
+                                .after_bytes = (uint32_t)after.length,
+                                .at_kernel_address = at_kernel_address,
+                                .code = *ret};
     buffer_append(&chain->known_text, before.bytes, before.length);
     buffer_append(&chain->known_text, after.bytes, after.length);
     TRY_ALLOC(!chain->known_text.failed && index_add(&chain->known_index, hash, chain->known.count) &&

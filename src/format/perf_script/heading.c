@@ -231,7 +231,7 @@ bool heading_parse(struct text line, enum heading_anchor least, struct heading *
         return false;
     }
 
-    struct fields fields = {line, word_before(line, anchor.start)};
+    struct fields fields = {.line = line, .last = word_before(line, anchor.start)};
     fields.is_padded = memmem(line.bytes, line.length - ret->tail.length, "  ", 2) != NULL;
     if (ret->anchor != ANCHOR_TIME)
         take_period(&fields, ret);

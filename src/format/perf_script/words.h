@@ -23,7 +23,7 @@ static inline struct word word_at(struct text line, size_t from)
     size_t end = start;
     while (end < line.length && !byte_is_blank(line.bytes[end]))
         end++;
-    return (struct word){{line.bytes + start, end - start}, start, end, end - from};
+    return (struct word){.text = {line.bytes + start, end - start}, .start = start, .end = end, .width = end - from};
 }
 
 /* The last word that ends at or before `until`. It is empty at the start of the line. */
@@ -33,7 +33,8 @@ static inline struct word word_before(struct text line, size_t until)
     while (start && !byte_is_blank(line.bytes[start - 1]))
         start--;
     size_t blanks = start - text_trim_end((struct text){line.bytes, start}).length;
-    return (struct word){{line.bytes + start, end - start}, start, end, end - start + blanks};
+    return (struct word){
+        .text = {line.bytes + start, end - start}, .start = start, .end = end, .width = end - start + blanks};
 }
 
 /* The offset of the parenthesis that the last byte closes, or the length. */

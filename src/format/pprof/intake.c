@@ -24,7 +24,7 @@ struct error *intake_begin(struct intake *intake, struct cursor *fields)
     while (proto_next(&rest, &field))
         end = rest.at;
     if (rest.failed) {
-        struct cursor bad = {end, fields->end};
+        struct cursor bad = {.at = end, .end = fields->end};
         bool is_cut = cursor_left(&bad) <= 2 || proto_peek(&bad, &field);
         intake->damage = error_new("offset %zu: %s", offset_of(intake, end),
                                    is_cut ? "the data ends within a field" : "these bytes are no field");
@@ -188,7 +188,8 @@ struct error *intake_add_line(struct intake *intake, struct code_location *locat
         return intake_over_limit(intake, INTAKE_MAX_LINES, "lines");
     if (!location->line_count++)
         location->first_line = (uint32_t)intake->code.lines.count;
-    struct code_line line = {function, position_of(fields[LINE_NUMBER]), position_of(fields[LINE_COLUMN])};
+    struct code_line line = {
+        .function = function, .line = position_of(fields[LINE_NUMBER]), .column = position_of(fields[LINE_COLUMN])};
     TRY_ALLOC(VECTOR_PUSH(&intake->code.lines, line));
     return NULL;
 }

@@ -145,7 +145,8 @@ static struct error *choose_column(struct reader *reader, struct cursor sample_t
     bool is_cpu = type.unit == UNIT_NANOSECONDS && text_equal(type.name, text_of(METRIC_CPU));
     reader->per_sample = is_count ? 1 : is_cpu ? period_ns / type.multiplier : 0;
     if (is_count && period_ns != 0)
-        type = (struct value_type){text_of(METRIC_CPU), UNIT_NANOSECONDS, period_ns, 1};
+        type = (struct value_type){
+            .name = text_of(METRIC_CPU), .unit = UNIT_NANOSECONDS, .multiplier = period_ns, .divisor = 1};
     return intake_add_column(intake, type, &reader->column);
 }
 
@@ -242,7 +243,9 @@ static void settle_wall(struct profile *profile)
 
 struct error *otlp_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
 {
-    CLEANUP(reader_deinit) struct reader reader = {{message, name, warnings, profile}, .start_unix_ns = UINT64_MAX};
+    CLEANUP(reader_deinit)
+    struct reader reader = {.intake = {.message = message, .name = name, .warnings = warnings, .profile = profile},
+                            .start_unix_ns = UINT64_MAX};
     struct intake *intake = reader.dictionary.intake = &reader.intake;
     struct cursor fields = cursor_of(message.bytes, message.length), dictionary = {0};
     TRY(intake_begin(intake, &fields));

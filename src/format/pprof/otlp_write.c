@@ -70,7 +70,8 @@ static void put_attribute(struct writer *writer, const struct outlet_label *labe
 
 static struct outlet_label label_of(struct writer *writer, const char *key, uint32_t value, uint32_t number)
 {
-    return (struct outlet_label){outlet_string(&writer->outlet, text_of(key)), value, 0, !value, number};
+    return (struct outlet_label){
+        .key = outlet_string(&writer->outlet, text_of(key)), .value = value, .is_number = !value, .number = number};
 }
 
 static void put_sole_attribute(struct writer *writer, uint32_t field, const char *key, uint32_t value)
@@ -176,7 +177,8 @@ static void put_resource_attribute(struct writer *writer, const char *key, uint3
         return;
     size_t opened = proto_open(writer->message, OTLP_RESOURCE_ATTRIBUTE);
     proto_put_text(writer->message, OTLP_PAIR_KEY, text_of(key));
-    put_value(writer, writer->message, OTLP_PAIR_VALUE, &(struct outlet_label){0, value, 0, !value, number});
+    put_value(writer, writer->message, OTLP_PAIR_VALUE,
+              &(struct outlet_label){.value = value, .is_number = !value, .number = number});
     proto_close(writer->message, opened);
 }
 
@@ -235,7 +237,8 @@ static struct error *put_processes(struct writer *writer)
     for (uint32_t row = 0; row < count; row++) {
         const struct profile_thread *thread = &outlet->view->profile->threads.items[outlet->records.items[row].thread];
         bool follows = thread->pid != leader->pid || thread->process_name != leader->process_name;
-        entries[row] = (struct entry){follows, thread->pid, thread->process_name, row};
+        entries[row] =
+            (struct entry){.follows = follows, .pid = thread->pid, .process_name = thread->process_name, .record = row};
     }
     qsort(entries, count, sizeof(*entries), compare_entries);
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -88,7 +88,7 @@ static void add_if_absent(struct outlet_label *labels, size_t *count, uint32_t k
         if (labels[i].key == key)
             return;
     }
-    labels[(*count)++] = (struct outlet_label){key, value};
+    labels[(*count)++] = (struct outlet_label){.key = key, .value = value};
 }
 
 size_t outlet_labels(struct outlet *outlet, const struct outlet_record *record,

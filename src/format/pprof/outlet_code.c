@@ -8,11 +8,13 @@
 static struct code_mapping mapping_of(const struct profile_binary *binary)
 {
     if (binary->flags & BINARY_KERNEL)
-        return (struct code_mapping){KERNEL_HALF_START, UINT64_MAX, KERNEL_HALF_START, .is_kernel = true};
+        return (struct code_mapping){
+            .start = KERNEL_HALF_START, .limit = UINT64_MAX, .offset = KERNEL_HALF_START, .is_kernel = true};
     if (binary->flags & BINARY_UNPLACED)
-        return (struct code_mapping){OFFSETS_BASE, OFFSETS_BASE + binary->mapped_bytes, binary->mapped_offset};
+        return (struct code_mapping){
+            .start = OFFSETS_BASE, .limit = OFFSETS_BASE + binary->mapped_bytes, .offset = binary->mapped_offset};
     if (binary->flags & BINARY_UNREADABLE && binary->build_id)
-        return (struct code_mapping){OFFSETS_BASE, UINT64_MAX};
+        return (struct code_mapping){.start = OFFSETS_BASE, .limit = UINT64_MAX};
     return (struct code_mapping){.limit = UINT64_MAX};
 }
 

@@ -23,13 +23,14 @@ static struct error *list_columns(struct outlet *outlet)
 {
     const struct profile *profile = outlet->view->profile;
     VECTOR_EACH(metric, &profile->metrics) {
-        struct outlet_column column = {profile->strings.items[metric->name], metric->unit};
+        struct outlet_column column = {.name = profile->strings.items[metric->name], .unit = metric->unit};
         TRY_ALLOC(VECTOR_PUSH(&outlet->columns, column));
     }
     outlet->default_column = profile->metrics.count ? profile_find_metric(profile, outlet->view->metric) : 0;
     bool is_sampled = profile->info.frequency_hz || !profile->metrics.count;
     if (is_sampled && profile_find_metric(profile, METRIC_SAMPLES) == profile->metrics.count)
-        TRY_ALLOC(VECTOR_PUSH(&outlet->columns, (struct outlet_column){text_of(METRIC_SAMPLES), UNIT_COUNT}));
+        TRY_ALLOC(
+            VECTOR_PUSH(&outlet->columns, (struct outlet_column){.name = text_of(METRIC_SAMPLES), .unit = UNIT_COUNT}));
     return NULL;
 }
 
@@ -66,7 +67,8 @@ static struct error *add_samples(struct outlet *outlet, struct sums *sums)
         any_own |= is_own(sample, blame);
     VECTOR_EACH(sample, &profile->samples) {
         uint32_t row;
-        struct outlet_record record = {sample->stack, sample->thread, profile->waits.items[sample->wait].subject};
+        struct outlet_record record = {
+            .stack = sample->stack, .thread = sample->thread, .subject = profile->waits.items[sample->wait].subject};
         TRY(find_record(outlet, sums, record, &row));
         double *values = sums->values.items + row * outlet->columns.count;
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a record that is found has its values

@@ -215,7 +215,8 @@ static struct error *read_period(struct reader *reader)
     if (profile->info.frequency_hz && reader->counted_per_sample == 0) {
         count_by(reader, METRIC_CPU, UNIT_NANOSECONDS, period_ns);
     } else if (profile->info.frequency_hz && profile->metrics.count == 1) {
-        struct value_type cpu = {text_of(METRIC_CPU), UNIT_NANOSECONDS, period_ns, 1};
+        struct value_type cpu = {
+            .name = text_of(METRIC_CPU), .unit = UNIT_NANOSECONDS, .multiplier = period_ns, .divisor = 1};
         TRY(intake_add_column(&reader->intake, cpu, &reader->cpu_of_counts));
     }
     return NULL;
@@ -327,7 +328,8 @@ static void read_caveats(struct reader *reader)
 struct error *pprof_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
 {
     CLEANUP(reader_deinit)
-    struct reader reader = {{message, name, warnings, profile}, cursor_of(message.bytes, message.length)};
+    struct reader reader = {.intake = {.message = message, .name = name, .warnings = warnings, .profile = profile},
+                            .fields = cursor_of(message.bytes, message.length)};
     struct intake *intake = &reader.intake;
     TRY(intake_begin(intake, &reader.fields));
     TRY(read_heading(&reader));

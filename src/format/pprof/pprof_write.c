@@ -17,7 +17,7 @@ static void put_label(struct buffer *message, struct outlet_label label)
 static void put_id(struct outlet *outlet, struct buffer *message, const char *key, uint32_t id)
 {
     if (id)
-        put_label(message, (struct outlet_label){outlet_string(outlet, text_of(key)), .number = id});
+        put_label(message, (struct outlet_label){.key = outlet_string(outlet, text_of(key)), .number = id});
 }
 
 static void put_name(struct outlet *outlet, struct buffer *message, const char *key, uint32_t name)

@@ -60,7 +60,11 @@ static const struct unit *find_unit(struct text text)
 struct value_type value_type_of(struct text name, struct text unit_name)
 {
     const struct unit *known = find_unit(unit_name), *unit = known ? known : units;
-    struct value_type type = {name, unit->unit, unit->multiplier, unit->divisor, known || text_equal(name, unit_name)};
+    struct value_type type = {.name = name,
+                              .unit = unit->unit,
+                              .multiplier = unit->multiplier,
+                              .divisor = unit->divisor,
+                              .unit_is_known = known || text_equal(name, unit_name)};
     if (!name.length)
         type.name = text_of("value");
     for (const struct meaning *meaning = meanings; meaning < meanings + ARRAY_SIZE(meanings); meaning++) {

@@ -221,7 +221,7 @@ static void emit_value(struct generator *generator, unsigned depth)
 TEST(reads_random_documents_and_finds_each_cut_short_anywhere)
 {
     for (uint64_t seed = 0; seed < 200; seed++) {
-        struct generator generator = {seed};
+        struct generator generator = {.seed = seed};
         emit_value(&generator, 0);
         assert_reads(buffer_text(&generator.text), buffer_text(&generator.description));
         for (int i = 0; i < 10; i++) {

@@ -48,7 +48,8 @@ TEST(refuses_what_is_cut_or_no_field)
 TEST(repeated_numbers_may_be_packed_or_not_up_to_a_limit)
 {
     CLEANUP(vector_deinit) struct proto_numbers numbers = {0};
-    struct proto_field single = {1, WIRE_VARINT, 7}, packed = {1, WIRE_BYTES, 0, BYTES("\1\x80\1")};
+    struct proto_field single = {.number = 1, .wire = WIRE_VARINT, .value = 7},
+                       packed = {1, WIRE_BYTES, 0, BYTES("\1\x80\1")};
     assert_int_equal(proto_add_numbers(&numbers, &single, WIRE_VARINT, 3), PROTO_OK);
     assert_int_equal(proto_add_numbers(&numbers, &packed, WIRE_VARINT, 3), PROTO_OK);
     assert_memory_equal(numbers.values.items, ((uint64_t[]){7, 1, 128}), 3 * sizeof(uint64_t));

@@ -20,7 +20,7 @@ TEST(sorts_keys_of_every_width_and_keeps_ties_in_order)
         size_t count = random_below(&seed, ARRAY_SIZE(items));
         uint64_t base = random_next(&seed);
         for (size_t i = 0; i < count; i++)
-            items[i] = expected[i] = (struct item){base + (random_next(&seed) >> round % 64), i};
+            items[i] = expected[i] = (struct item){.key = base + (random_next(&seed) >> round % 64), .number = i};
         qsort(expected, count, sizeof(*expected), compare_items);
         assert_true(radix_sort(items, count, sizeof(*items)));
         assert_memory_equal(items, expected, count * sizeof(*items));

@@ -11,7 +11,7 @@ static void write_jfr(const struct profile *profile, struct buffer *bytes)
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(""));
     assert_ok(view_create(profile, &(struct selection){0}, &view));
-    assert_ok(jfr_write(view, &(struct format_output){file.fd, file.path}));
+    assert_ok(jfr_write(view, &(struct format_output){.fd = file.fd, .path = file.path}));
     size_t size = (size_t)lseek(file.fd, 0, SEEK_END);
     assert_int_equal(pread(file.fd, buffer_extend(bytes, size), size, 0), size);
 }
@@ -133,7 +133,7 @@ TEST(other_tools_see_the_same_totals_however_uneven_the_weights)
             add_weighed(profile, sample, "cpu", 1 + random_below(&random, (uint64_t)1 << (10 * seed + 4)));
             end_in_wait(profile, &sample, i % 2 ? CAUSE_LOCK : CAUSE_SLEEP);
             sample.weight = (double)random_below(&random, (uint64_t)1 << (10 * seed + 8));
-            assert_ok(profile_add_wait(profile, sample, (struct profile_wait){(uint64_t)sample.weight}));
+            assert_ok(profile_add_wait(profile, sample, (struct profile_wait){.length_ns = (uint64_t)sample.weight}));
         }
         CLEANUP(profile_destroy_pointer) struct profile *copy = read_as_others_do(profile);
         const char *const focuses[] = {NULL, "^f1", "^f[23]", "truncated"};

@@ -238,8 +238,11 @@ TEST(speedscope_gives_back_the_stacks_threads_and_times_of_any_view)
         VECTOR_EACH(sample, &profile->samples)
             sample->weight = MAX(sample->weight, 0);
 
-        struct selection selection = {round & 2 ? "wall" : "m0", .user = round & 4, .no_inline = round & 8,
-                                      .lines = round & 16, .threads = true};
+        struct selection selection = {.metric = round & 2 ? "wall" : "m0",
+                                      .user = round & 4,
+                                      .no_inline = round & 8,
+                                      .lines = round & 16,
+                                      .threads = true};
         CLEANUP(buffer_deinit) struct buffer written = {0};
         CLEANUP(buffer_deinit) struct buffer expected = {0};
         CLEANUP(reading_deinit) struct reading copy = {0};
