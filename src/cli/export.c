@@ -12,6 +12,7 @@ struct export_settings {
     const char *source;
     struct code_options code;
     struct omissions omit;
+    bool as_async_profiler;
     struct reading_settings reading;
 };
 
@@ -54,7 +55,8 @@ static struct error *write_view(struct export_settings *settings, const struct f
                                                     .code = settings->omit.code ? NULL : &code,
                                                     .source_lines = &source_lines,
                                                     .binary = settings->binary,
-                                                    .notes = &notes}));
+                                                    .notes = &notes,
+                                                    .as_async_profiler = settings->as_async_profiler}));
     TRY(output_commit(&output));
     downloads_end(&downloads);
     for (size_t i = 0; i < notes.count; i++)
@@ -108,6 +110,7 @@ static struct export_settings settings_for(const struct export_request *request,
         .output = to,
         .title = request->title,
         .omit = request->omit,
+        .as_async_profiler = request->as_async_profiler,
         .reading = {.selection = {.threads = request->threads, .user = request->user}, .downloads.off = true},
     };
 }

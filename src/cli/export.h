@@ -24,6 +24,7 @@ struct export_request {
     struct omissions omit;
     const char *format, *title; /* or NULL */
     bool threads, user;         /* as in struct selection */
+    bool as_async_profiler;
 };
 
 /* Whether it, or else the file's name, asks for a format other than dwell's own, as flame.svg and x.folded do. */

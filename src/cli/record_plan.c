@@ -68,7 +68,8 @@ struct error *record_plan_init(struct record_plan *plan, const struct record_opt
                                            .format = command->format,
                                            .title = command->title,
                                            .threads = command->threads,
-                                           .user = command->user};
+                                           .user = command->user,
+                                           .as_async_profiler = options->asprof};
     plan->output = options->output ? options->output : command->file;
     plan->is_pattern = settings->schedule.length_ns || (!options->output && command->file);
     if (!plan->output && export_is_wanted(&plan->export, ""))

@@ -29,6 +29,7 @@ struct format_output {
 
     const char *binary;     /* for a format that describes one binary: its path or file name; NULL to choose one */
     struct warnings *notes; /* what the user should know about the file, such as what it leaves out; or NULL */
+    bool as_async_profiler; /* the file takes the place of one of that profiler's */
 };
 
 struct format {

@@ -259,8 +259,9 @@ def test_jfr_reads_cpu_time_waits_and_the_heap(dwell):
 
     events = events_by_type(out)
     samples = events["jdk.ExecutionSample"]
-    assert Counter(map(path_of, samples)) == {"main;heavy;read": 3, "[truncated];light": 1}
-    assert [frame["type"] for frame in samples[0]["stackTrace"]["frames"]] == ["Kernel", "Inlined", "Native"]
+    assert Counter(map(path_of, samples)) == {"main;heavy": 3, "[truncated];light": 1}
+    assert [frame["type"] for frame in samples[0]["stackTrace"]["frames"]] == ["Inlined", "Native"]
+    assert "Kernel" in {frame["type"] for exact in events["dwell.Sample"] for frame in exact["stackTrace"]["frames"]}
     assert (samples[3]["stackTrace"]["truncated"], samples[3]["sampledThread"]["osThreadId"]) == (True, 11)
     assert re.match(r"2023-11-1[45]T\d\d:\d\d:20.003\D", samples[3]["startTime"])
     wall = [(path_of(batch), batch["samples"], batch["state"]) for batch in events["profiler.WallClockSample"]]
@@ -283,3 +284,19 @@ def test_folded_stacks_of_any_weight_make_a_small_file(dwell, lines, events):
     assert dwell("export", out, "-f", "folded").stdout == lines
     assert out.stat().st_size < 600_000
     assert abs(int(re.search(r"jdk.ExecutionSample +(\d+)", jfr("summary", out))[1]) - events) <= events // 10_000
+
+
+@pytest.mark.root
+def test_execution_samples_have_kernel_frames_in_place_of_async_profiler(dwell):
+    dwell(
+        "record",
+        "--asprof",
+        "start,event=cpu,interval=1ms,file=out.jfr",
+        "--",
+        "sh",
+        "-c",
+        "head -c 1G </dev/zero >/dev/null",
+    )
+    samples = events_by_type(dwell.folder / "out.jfr")["jdk.ExecutionSample"]
+    in_read = [sample["stackTrace"]["frames"] for sample in samples if "read" in path_of(sample).split(";")]
+    assert any(frames[0]["type"] == "Kernel" for frames in in_read)

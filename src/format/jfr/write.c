@@ -86,6 +86,7 @@ struct error *jfr_write(const struct view *view, const struct format_output *out
     CLEANUP(writer_deinit)
     struct jfr_writer writer = {
         .view = view,
+        .as_async_profiler = output->as_async_profiler,
         .thread_keys = calloc(profile->threads.count, sizeof(*writer.thread_keys)),
         .used_stacks = calloc(profile->stacks.count, sizeof(*writer.used_stacks)),
     };

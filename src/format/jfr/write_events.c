@@ -108,6 +108,20 @@ static size_t executed_metric(const struct view *view)
     return cpu < view->profile->metrics.count ? cpu : profile_find_metric(view->profile, view->metric);
 }
 
+/*
+ * The JDK's tools expect no kernel frames, and show only the innermost five of a stack, which those would fill. A stack
+ * that has nothing else keeps them.
+ */
+static uint32_t executed_stack(const struct jfr_writer *writer, uint32_t stack)
+{
+    const struct profile *profile = writer->view->profile;
+    for (uint32_t row = stack; row && !writer->as_async_profiler; row = profile->stacks.items[row].caller) {
+        if (!profile_location_is_kernel(profile, &profile->locations.items[profile->stacks.items[row].location]))
+            return row;
+    }
+    return stack;
+}
+
 static struct error *put_execution_samples(struct jfr_writer *writer, double *cpu_period_ns_ret)
 {
     const struct profile *profile = writer->view->profile;
@@ -122,9 +136,11 @@ static struct error *put_execution_samples(struct jfr_writer *writer, double *cp
     put_setting(writer, JFR_EXECUTION_SAMPLE, "event", is_cpu ? METRIC_CPU : writer->view->metric);
     put_period(writer, "interval", clock.period);
     VECTOR_EACH(sample, &profile->samples) {
-        for (uint64_t left = clock_ticks(&clock, sample); left > 0; left--)
+        uint64_t ticks = clock_ticks(&clock, sample);
+        uint32_t stack = ticks ? executed_stack(writer, sample->stack) : 0;
+        for (; ticks > 0; ticks--)
             JFR_PUT_EVENT(&writer->events, JFR_EXECUTION_SAMPLE, sample->time_ns, writer->thread_keys[sample->thread],
-                          jfr_use_stack(writer, sample->stack), JFR_KEY_DEFAULT);
+                          jfr_use_stack(writer, stack), JFR_KEY_DEFAULT);
     }
     return NULL;
 }

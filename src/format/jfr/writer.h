@@ -19,6 +19,7 @@ enum jfr_thread_state {
 /* Times are in ticks of a nanosecond, from 0. */
 struct jfr_writer {
     const struct view *view;
+    bool as_async_profiler;
     struct buffer events;
     uint32_t *thread_keys; /* for each of the profile's threads */
     bool *used_stacks;     /* for each of its stacks, whether an event refers to it */
