@@ -25,11 +25,14 @@ enum {
     CHANNEL_COPY_BYTES = 256 << 10,   /* of stack, in one record */
     CHANNEL_RECORD_BYTES = CHANNEL_COPY_BYTES + MAX_USER_FRAMES * 8 + 4096,
     CHANNEL_LOSERS = 64,
+    BACKLOG_GRAIN_BYTES = 16 << 10,
+    CHANNEL_MOST_HALVINGS = 16,
 };
 
 enum channel_record_kind {
     CHANNEL_ALLOCATION = 1,
     CHANNEL_FREE,
+    CHANNEL_GREETING, /* a new program has the hook */
 };
 
 struct channel_record {
@@ -37,7 +40,8 @@ struct channel_record {
     uint64_t address, size_bytes;
     uint32_t pid, tid;     /* in dwell's PID namespace */
     uint32_t record_bytes; /* with all that follows; a multiple of 8 */
-    uint8_t kind, mapped, untracked, padding;
+    uint8_t kind, mapped, untracked;
+    uint8_t halvings; /* of an allocation's chance of being reported, because the recorder was behind */
 };
 
 /* The hook's space table has its pid for `space_id`, and its generation for `exec_pages`. */
@@ -93,10 +97,11 @@ struct channel_control {
     uint32_t answers;             /* grows with the bell, unless the recorder is stopped or stuck */
     uint32_t rings_on_miss;       /* cleared by the writer that does so */
     uint32_t room_is_awaited;     /* a futex: set by writers, and cleared by the recorder when it has made some */
+    uint32_t backlog;             /* unread grains in all lanes: writers add theirs, and the recorder counts afresh */
     uint64_t last_generation;
 
     OWN_CACHE_LINE uint64_t lost_blocks;
-    uint64_t lost_frees;
+    uint64_t lost_frees, thinned_blocks;
     uint32_t losers[CHANNEL_LOSERS]; /* by pid % CHANNEL_LOSERS: one that has lost a free, 0, or CHANNEL_MANY_LOSERS */
 };
 

@@ -26,7 +26,8 @@ static void describe(struct buffer *text, const struct recorder_progress *progre
     if (with_stack > 0)
         buffer_printf(text, ", %s of stacks complete",
                       quantity_share(with_stack - (double)samples->truncated, with_stack).text);
-    buffer_printf(text, ", %s lost", quantity_count((double)progress->info.counters[COUNTER_LOST_SAMPLES]).text);
+    uint64_t lost = progress->info.counters[COUNTER_LOST_SAMPLES] + progress->info.counters[COUNTER_LOST_BLOCKS];
+    buffer_printf(text, ", %s lost", quantity_count((double)lost).text);
 }
 
 /* Not from the background, and not over a program that has taken the whole screen. */
@@ -110,6 +111,9 @@ static void print_heap(const struct recorder_progress *progress)
     if (counters[COUNTER_LOST_BLOCKS])
         command_note("%s sampled allocations were lost, so the totals of memory are too low; raise --alloc-interval",
                      quantity_count((double)counters[COUNTER_LOST_BLOCKS]).text);
+    else if (counters[COUNTER_THINNED_BLOCKS])
+        command_note("dwell fell behind and sampled more sparsely: totals allow for that, but the peak may be far too "
+                     "high; raise --alloc-interval");
     if (heap->unknown_bytes)
         command_note("whether %s was freed is not known, so it does not count as live",
                      quantity_size((double)heap->unknown_bytes).text);

@@ -39,6 +39,7 @@ struct collector_losses {
     uint64_t samples, events, throttles;
     uint64_t wait_ns, threads, tallies;
     uint64_t blocks, frees;
+    uint64_t thinned_blocks; /* no loss to the totals: see struct raw_block's `halvings` */
 };
 
 /* From here on mappings are announced, so /proc can be read without a gap. */

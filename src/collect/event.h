@@ -15,6 +15,7 @@ enum event_kind {
     EVENT_ALIVE,  /* a survey has seen the thread, or its life has just ended */
     EVENT_TALLY,  /* what a thread has added to a total lately; its time is when that was read */
     EVENT_ALLOCATION,
+    EVENT_HOOKED,     /* the program that this process has started will report its allocations */
     EVENT_FREE,       /* it has no stack, and may be of a block that was never reported */
     EVENT_FREES_LOST, /* any block that this process holds may have been freed unseen; all processes, if `pid` is 0 */
     EVENT_MAPPING,    /* executable memory has appeared */
@@ -80,6 +81,7 @@ struct raw_block {
     uint64_t size_bytes; /* of a free: 0, unless it is a range that was unmapped */
     bool mapped;         /* by the program's own mmap */
     bool untracked;      /* its freeing will not be reported */
+    uint8_t halvings;    /* of the chance that it had at the interval */
     bool probed;         /* a uprobe reported it, not the hook */
 
     /* Of an allocation, and otherwise 0. */

@@ -92,6 +92,16 @@ static void note_loser(struct heap_reader *reader, size_t slot, uint32_t pid)
     reader->has_losers = true;
 }
 
+static void count_backlog(struct heap_reader *reader)
+{
+    uint64_t grains = 0;
+    for (const struct lane *lane = reader->lanes; lane < reader->lanes + CHANNEL_LANES; lane++) {
+        uint64_t head = __atomic_load_n(&lane->shared->head, __ATOMIC_RELAXED);
+        grains += MIN(head - lane->released, LANE_BYTES) / BACKLOG_GRAIN_BYTES;
+    }
+    __atomic_store_n(&reader->control->backlog, (uint32_t)grains, __ATOMIC_RELAXED);
+}
+
 static void release(struct heap_reader *reader, struct lane *lane)
 {
     lane->released = lane->position;
@@ -192,8 +202,10 @@ static struct error *take_record(struct heap_reader *reader, struct lane *lane, 
     if (event.kind == EVENT_ALLOCATION && event.sample.copy_count)
         memset(rest, 0, lane->next.record_bytes - sizeof(lane->next)); /* the other processes can read this stack */
     lane->position += lane->next.record_bytes;
-    if (lane->position - lane->released >= RELEASE_BYTES)
+    if (lane->position - lane->released >= RELEASE_BYTES) {
         release(reader, lane);
+        count_backlog(reader);
+    }
     return NULL;
 }
 
@@ -251,6 +263,7 @@ struct error *heap_reader_finish(struct heap_reader *reader, event_handler *hand
         if (__atomic_load_n(&lane->shared->tail, __ATOMIC_RELAXED) != lane->position)
             release(reader, lane);
     }
+    count_backlog(reader);
     heap_bell_announce_room(reader->bell);
     return NULL;
 }
@@ -258,6 +271,7 @@ struct error *heap_reader_finish(struct heap_reader *reader, event_handler *hand
 void heap_reader_count_losses(const struct heap_reader *reader, struct collector_losses *losses)
 {
     losses->blocks += __atomic_load_n(&reader->control->lost_blocks, __ATOMIC_RELAXED) + reader->damages;
+    losses->thinned_blocks += __atomic_load_n(&reader->control->thinned_blocks, __ATOMIC_RELAXED);
     losses->frees += __atomic_load_n(&reader->control->lost_frees, __ATOMIC_RELAXED) + reader->damages;
 }
 

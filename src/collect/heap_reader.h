@@ -32,7 +32,7 @@ MUST_CHECK struct error *heap_reader_precede(struct heap_reader *reader, const s
 /* Hands over the rest of the round. */
 MUST_CHECK struct error *heap_reader_finish(struct heap_reader *reader, event_handler *handle, void *context);
 
-/* Adds to `blocks` and `frees`. */
+/* Adds to `blocks`, `thinned_blocks` and `frees`. */
 void heap_reader_count_losses(const struct heap_reader *reader, struct collector_losses *losses);
 
 /* The one that the hook walks from. */

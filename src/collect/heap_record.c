@@ -55,7 +55,8 @@ static bool decode_stack(struct cursor record, struct event *event)
 bool heap_record_decode(const struct channel_record *header, const uint8_t *rest, struct event *ret)
 {
     if (!header->pid || header->pid >= PID_LIMIT || !header->tid || header->tid >= PID_LIMIT ||
-        header->size_bytes > INT64_MAX || header->address + header->size_bytes < header->address)
+        header->size_bytes > INT64_MAX || header->address + header->size_bytes < header->address ||
+        header->halvings > CHANNEL_MOST_HALVINGS)
         return false;
     ret->time_ns = header->time_ns;
     ret->pid = header->pid;
@@ -65,10 +66,13 @@ bool heap_record_decode(const struct channel_record *header, const uint8_t *rest
         .size_bytes = header->size_bytes,
         .mapped = header->mapped,
         .untracked = header->untracked,
+        .halvings = header->halvings,
     };
     size_t rest_bytes = header->record_bytes - sizeof(*header);
-    ret->kind = header->kind == CHANNEL_FREE ? EVENT_FREE : EVENT_ALLOCATION;
-    if (header->kind == CHANNEL_FREE)
+    if (header->kind == CHANNEL_FREE || header->kind == CHANNEL_GREETING) {
+        ret->kind = header->kind == CHANNEL_FREE ? EVENT_FREE : EVENT_HOOKED;
         return !rest_bytes;
+    }
+    ret->kind = EVENT_ALLOCATION;
     return header->kind == CHANNEL_ALLOCATION && decode_stack(cursor_of(rest, rest_bytes), ret);
 }

@@ -15,7 +15,8 @@ void *allocation_end(const struct allocation *allocation, void *block)
 {
     if (allocation->verdict == SAMPLER_CHOSEN && block) {
         moves_await(block, 1);
-        struct report_block report = {.address = (uintptr_t)block, .size_bytes = allocation->size};
+        struct report_block report = {
+            .address = (uintptr_t)block, .size_bytes = allocation->size, .lot = sampler_lot()};
         if (report_allocation(&report, allocation->caller))
             address_set_add(&sampled_blocks, block);
     }

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define DIRECT_FUNCTIONS(X)                                                                      \
-    X(clock_gettime) X(fcntl) X(getpid) X(getppid) X(getrlimit) X(gettid) X(madvise) X(mprotect) \
+    X(clock_gettime) X(fcntl) X(getpid) X(getppid) X(gettid) X(madvise) X(mprotect)              \
     X(pthread_getcpuclockid) X(readlink) X(stat) X(strncmp) X(strtoll) X(strtoul) X(syscall)
 /* clang-format on */
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "hook/blocks.h"
+#include "hook/limits.h"
 #include "hook/moves.h"
 #include "hook/next.h"
 
@@ -33,8 +34,11 @@ bool hook_start(const char *channel_path)
 {
     uint64_t interval_bytes;
     next_prepare();
-    if (!channel_path || next.is_second_hook || sampler_is_started() || !report_connect(channel_path, &interval_bytes))
+    if (!channel_path || next.is_second_hook || sampler_is_started() || !limits_leave_room() ||
+        !report_connect(channel_path, &interval_bytes))
         return false;
+    if (!next.is_malloc_preempted)
+        report_greeting();
     refuse_huge_pages();
     pthread_atfork(NULL, NULL, begin_child);
     if (!interval_bytes)

@@ -66,7 +66,7 @@ static void *end_change(const struct change *change, void *mapping)
         address_set_add(&anonymous, mapping);
         if (allocation->verdict == SAMPLER_CHOSEN) {
             struct report_block report = {
-                .address = (uintptr_t)mapping, .size_bytes = allocation->size, .mapped = true};
+                .address = (uintptr_t)mapping, .size_bytes = allocation->size, .lot = sampler_lot(), .mapped = true};
             moves_await(mapping, allocation->size);
             __atomic_store_n(&has_reported, true, __ATOMIC_RELAXED);
             report_allocation(&report, allocation->caller);

@@ -8,6 +8,7 @@ hook_sources = report_sources + files(
   'direct.c',
   'hook.c',
   'jemalloc.c',
+  'limits.c',
   'lookup.c',
   'malloc.c',
   'mappings.c',

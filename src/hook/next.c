@@ -49,11 +49,15 @@ void next_look_up(void)
     LOOK_UP(mremap);
     LOOK_UP(munmap);
     LOOK_UP(dlclose);
+    LOOK_UP(getrlimit);
+    LOOK_UP(setrlimit);
+    LOOK_UP(prlimit);
     LOOK_UP(mallocx);
     LOOK_UP(rallocx);
     LOOK_UP(dallocx);
     LOOK_UP(sdallocx);
     next.operators_kind = look_up_operators(malloc.is_preempted);
+    next.is_malloc_preempted = malloc.is_preempted;
     next.is_second_hook = lookup_next("dwell_hook").is_preempted;
     next.is_prepared = true;
 }

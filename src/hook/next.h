@@ -1,6 +1,7 @@
 /* The functions that the program would have called without the hook. */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "hook/hook.h"
@@ -57,6 +58,9 @@ struct next {
     void *(*mremap)(void *address, size_t old_size, size_t size, int flags, ...);
     int (*munmap)(void *address, size_t size);
     int (*dlclose)(void *handle);
+    int (*getrlimit)(__rlimit_resource_t resource, struct rlimit *ret);
+    int (*setrlimit)(__rlimit_resource_t resource, const struct rlimit *limit);
+    int (*prlimit)(pid_t pid, __rlimit_resource_t resource, const struct rlimit *limit, struct rlimit *old_ret);
 
     /* These may be NULL. */
     void *(*mallocx)(size_t size, int flags);
@@ -67,6 +71,7 @@ struct next {
 
     enum operators_kind operators_kind;
     struct library allocator;
+    bool is_malloc_preempted; /* the program has its own */
     bool is_second_hook, is_prepared;
 };
 

@@ -97,6 +97,11 @@ bool report_allocation(const struct report_block *block, const void *caller)
 {
     if (!channel || !channel_is_recording(&channel->control))
         return false;
+    uint8_t halvings = lane_halvings(&channel->control, block->size_bytes);
+    if (block->lot % (1U << halvings)) {
+        __atomic_fetch_add(&channel->control.thinned_blocks, 1, __ATOMIC_RELAXED);
+        return false;
+    }
     int saved_errno = errno;
     struct walk_request request;
     request.reporter = identify();
@@ -116,6 +121,7 @@ bool report_allocation(const struct report_block *block, const void *caller)
             .kind = CHANNEL_ALLOCATION,
             .mapped = block->mapped,
             .untracked = block->untracked,
+            .halvings = halvings,
         };
         lane_commit(channel, &claim, (uint32_t)(sizeof(struct channel_record) + stack_bytes), missed);
     } else {
@@ -133,28 +139,38 @@ static void lose_free(struct channel_control *control, uint32_t pid)
         __atomic_store_n(slot, CHANNEL_MANY_LOSERS, __ATOMIC_SEQ_CST);
 }
 
+/* Fills in who and when. Returns the pid if there was no room, and otherwise 0. */
+static uint32_t send_without_stack(struct channel_record record)
+{
+    int saved_errno = errno;
+    const struct reporter *reporter = identify();
+    struct lane_claim claim;
+    bool has_room = reporter->pid && lane_claim(channel, reporter, sizeof(record), LIMIT_OF_FREES, &claim);
+    if (has_room) {
+        record.time_ns = self_now_ns();
+        record.pid = reporter->pid;
+        record.tid = reporter->tid;
+        *claim.record = record;
+        lane_commit(channel, &claim, sizeof(record), false);
+    }
+    errno = saved_errno;
+    return has_room ? 0 : reporter->pid;
+}
+
+void report_greeting(void)
+{
+    if (report_is_wanted())
+        send_without_stack((struct channel_record){.kind = CHANNEL_GREETING});
+}
+
 static void report_release(uint64_t address, uint64_t size_bytes, bool mapped)
 {
     if (!channel || !channel_is_recording(&channel->control))
         return;
-    int saved_errno = errno;
-    const struct reporter *reporter = identify();
-    struct lane_claim claim;
-    if (reporter->pid && lane_claim(channel, reporter, sizeof(struct channel_record), LIMIT_OF_FREES, &claim)) {
-        *claim.record = (struct channel_record){
-            .time_ns = self_now_ns(),
-            .address = address,
-            .size_bytes = size_bytes,
-            .pid = reporter->pid,
-            .tid = reporter->tid,
-            .kind = CHANNEL_FREE,
-            .mapped = mapped,
-        };
-        lane_commit(channel, &claim, sizeof(struct channel_record), false);
-    } else if (reporter->pid) {
-        lose_free(&channel->control, reporter->pid);
-    }
-    errno = saved_errno;
+    uint32_t loser = send_without_stack(
+        (struct channel_record){.address = address, .size_bytes = size_bytes, .kind = CHANNEL_FREE, .mapped = mapped});
+    if (loser)
+        lose_free(&channel->control, loser);
 }
 
 void report_free(uint64_t address)

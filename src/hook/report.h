@@ -12,6 +12,9 @@
 /* Maps the recorder's memory, and keeps no descriptor. `interval_ret` is in bytes; 0 means every call. */
 bool report_connect(const char *path, uint64_t *interval_ret);
 
+/* Says that this program's allocations will be seen. The recorder warns of each that starts and does not. */
+void report_greeting(void);
+
 /* In the child of a fork, before anything else here. */
 void report_forked(void);
 
@@ -20,13 +23,14 @@ bool report_is_wanted(void);
 
 struct report_block {
     uint64_t address, size_bytes;
+    uint32_t lot;   /* random bits, by which it may be left out while the recorder is behind */
     bool mapped;    /* by mmap */
     bool untracked; /* the hook has no room to remember it, so its freeing will not be reported */
 };
 
 /*
  * After the allocator has returned the block. The stack begins in the function that `caller`, the return address of
- * the program's call, lies in. False if there was no room; that is counted, and the block's freeing is of no interest.
+ * the program's call, lies in. False if it was left out or lost; that is counted, and its freeing is of no interest.
  */
 bool report_allocation(const struct report_block *block, const void *caller);
 

@@ -8,10 +8,17 @@ enum {
     PATIENCE_TURNS = 200,
 };
 
+/* Thinning starts at about the point where stacks are no longer copied, and is at its most before any record is lost.
+ */
+enum {
+    THINNING_START_BYTES = 28 << 20,
+    THINNING_STEP_BYTES = 1 << 20,
+};
+
 enum attempt {
     ATTEMPT_TAKEN,
     ATTEMPT_FULL,
-    ATTEMPT_HELD,
+    ATTEMPT_HELD, /* most of the lanes are, by threads that have been preempted */
 };
 
 /* A thread keeps to a lane until it meets another there, so a quiet program touches only one. */
@@ -55,25 +62,30 @@ static inline enum attempt try_lane(struct channel_memory *memory, uint32_t inde
 static enum attempt try_lanes(struct channel_memory *memory, uint64_t holder, size_t most_used, bool stops_if_full,
                               struct lane_claim *ret)
 {
+    uint32_t held = 0;
     for (uint32_t i = 0, first = last_lane; i < CHANNEL_LANES; i++) {
         enum attempt attempt = try_lane(memory, (first + i) % CHANNEL_LANES, holder, most_used, ret);
         if (attempt == ATTEMPT_TAKEN || (attempt == ATTEMPT_FULL && stops_if_full))
             return attempt;
+        held += attempt == ATTEMPT_HELD;
     }
-    return ATTEMPT_HELD;
+    return held > CHANNEL_LANES / 2 ? ATTEMPT_HELD : ATTEMPT_FULL;
 }
 
-static bool await_lane(struct channel_memory *memory, uint64_t holder, size_t most_used, struct lane_claim *ret)
+/* Waiting for held lanes costs nothing, since their holders need the CPU. */
+static bool await_lane(struct channel_memory *memory, uint64_t holder, size_t most_used, bool awaits_room,
+                       struct lane_claim *ret)
 {
     struct channel_control *control = &memory->control;
     uint32_t answers = __atomic_load_n(&control->answers, __ATOMIC_RELAXED);
     for (int turns = 0; turns < PATIENCE_TURNS && channel_is_recording(control);) {
         __atomic_store_n(&control->room_is_awaited, true, __ATOMIC_SEQ_CST);
-        enum attempt attempt = try_lanes(memory, holder, most_used, true, ret);
-        if (attempt == ATTEMPT_TAKEN)
-            return true;
+        enum attempt attempt = try_lanes(memory, holder, most_used, awaits_room, ret);
+        if (attempt == ATTEMPT_TAKEN || (attempt == ATTEMPT_FULL && !awaits_room))
+            return attempt == ATTEMPT_TAKEN;
         ring(control);
-        int cause = self_wait(&control->room_is_awaited, true, TURN_NS);
+        /* The recorder's wake-ups say nothing of held lanes, and would use up the turns in no time. */
+        int cause = self_wait(attempt == ATTEMPT_FULL ? &control->room_is_awaited : &(uint32_t){true}, true, TURN_NS);
         turns += cause != EINTR;
 
         /* If all lanes are held, it may be by threads that are suspended until this one goes on. */
@@ -93,14 +105,15 @@ bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, 
     struct channel_control *control = &memory->control;
     uint64_t holder = (uint64_t)reporter->pid << 32 | reporter->tid;
     bool has_given_up = __atomic_load_n(&control->has_given_up, __ATOMIC_RELAXED);
-    if (!control->interval_bytes && !has_given_up) {
-        size_t most_used = LANE_BYTES - bytes; /* a writer that can wait needs no reserve */
-        if (try_lanes(memory, holder, most_used, true, ret) == ATTEMPT_TAKEN ||
-            await_lane(memory, holder, most_used, ret))
-            return true;
+    bool awaits_room = !control->interval_bytes && !has_given_up;
+    size_t most_used = (awaits_room ? LANE_BYTES : limit) - bytes; /* a writer that can wait needs no reserve */
+    enum attempt attempt = try_lanes(memory, holder, most_used, awaits_room, ret);
+    if (attempt != ATTEMPT_TAKEN) {
+        if (!awaits_room && (has_given_up || attempt == ATTEMPT_FULL))
+            return false;
+        return await_lane(memory, holder, most_used, awaits_room, ret) ||
+               try_lanes(memory, holder, limit - bytes, false, ret) == ATTEMPT_TAKEN;
     }
-    if (try_lanes(memory, holder, limit - bytes, false, ret) != ATTEMPT_TAKEN)
-        return false;
     if (has_given_up && __atomic_load_n(&control->answers, __ATOMIC_RELAXED) !=
                             __atomic_load_n(&control->answers_when_given_up, __ATOMIC_RELAXED))
         __atomic_store_n(&control->has_given_up, false, __ATOMIC_RELAXED);
@@ -115,9 +128,29 @@ void lane_commit(struct channel_memory *memory, const struct lane_claim *claim, 
     claim->record->record_bytes = record_bytes;
     __atomic_store_n(&lane->head, head, __ATOMIC_RELEASE);
     __atomic_store_n(&lane->holder, 0, __ATOMIC_RELEASE);
+    uint32_t grains = (uint32_t)(head / BACKLOG_GRAIN_BYTES - claim->head / BACKLOG_GRAIN_BYTES);
+    if (grains)
+        __atomic_fetch_add(&control->backlog, grains, __ATOMIC_RELAXED);
     if (head / LANE_BELL_BYTES != claim->head / LANE_BELL_BYTES ||
         (missed && __atomic_exchange_n(&control->rings_on_miss, false, __ATOMIC_RELAXED)))
         ring(control);
+}
+
+uint8_t lane_halvings(const struct channel_control *control, uint64_t size_bytes)
+{
+    uint64_t interval_bytes = control->interval_bytes;
+    if (!interval_bytes)
+        return 0;
+    uint64_t backlog_bytes = (uint64_t)__atomic_load_n(&control->backlog, __ATOMIC_RELAXED) * BACKLOG_GRAIN_BYTES;
+    if (backlog_bytes < THINNING_START_BYTES)
+        return 0;
+    uint64_t steps = (backlog_bytes - THINNING_START_BYTES) / THINNING_STEP_BYTES;
+    uint8_t halvings = steps < CHANNEL_MOST_HALVINGS ? (uint8_t)steps : CHANNEL_MOST_HALVINGS;
+    while (halvings && size_bytes / 2 >= interval_bytes) {
+        size_bytes /= 2;
+        halvings--;
+    }
+    return halvings;
 }
 
 void lane_release_all(struct channel_memory *memory, uint32_t pid)

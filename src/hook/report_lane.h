@@ -31,5 +31,9 @@ bool lane_claim(struct channel_memory *memory, const struct reporter *reporter, 
 /* Publishes the claim's record, and gives the lane back. */
 void lane_commit(struct channel_memory *memory, const struct lane_claim *claim, uint32_t record_bytes, bool missed);
 
+/* While the recorder is far behind, blocks are chosen as if the interval had doubled for each further step of backlog.
+ */
+uint8_t lane_halvings(const struct channel_control *control, uint64_t size_bytes);
+
 /* Gives back what the threads of this process held when an exec ended them. */
 void lane_release_all(struct channel_memory *memory, uint32_t pid);

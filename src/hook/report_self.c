@@ -83,7 +83,6 @@ static void identify_thread(const struct channel_control *control, uint32_t inne
     struct reporter reporter = {
         .pid = process.pid,
         .tid = process.is_nested ? process.pid : inner_tid,
-        .inner_tid = inner_tid,
     };
     if (process.is_nested)
         translate_ids(control, &reporter);

@@ -8,7 +8,6 @@
 
 struct reporter {
     uint32_t pid, tid; /* 0 if they cannot be translated */
-    uint32_t inner_tid;
 };
 
 /* Once, before the rest. */

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "hook/report_x86_64.h"
@@ -27,7 +27,7 @@ static REPORT_THREAD_LOCAL struct {
 void stack_init(void)
 {
     struct rlimit limit = {0};
-    getrlimit(RLIMIT_STACK, &limit);
+    syscall(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
     uint64_t high = ((uintptr_t)__libc_stack_end + 64) & ~UINT64_C(7); /* argv, envp and auxv take more than that */
     first_stack.low = high - (limit.rlim_cur < STACK_GAP_BYTES ? limit.rlim_cur : STACK_GAP_BYTES);
     first_stack.high = high;
@@ -62,10 +62,15 @@ struct stack_range stack_home(uint64_t address)
     return thread_stack.range.high ? thread_stack.range : first_stack;
 }
 
+static uint64_t page_end(uint64_t address)
+{
+    return (address | (COPY_PAGE_BYTES - 1)) + 1;
+}
+
 struct stack_range stack_in_use(uint64_t sp)
 {
     struct stack_range home = stack_home(sp);
-    return (struct stack_range){sp, stack_range_holds(home, sp) ? home.high : (sp | (COPY_PAGE_BYTES - 1)) + 1};
+    return (struct stack_range){sp, stack_range_holds(home, sp) ? home.high : page_end(sp)};
 }
 
 /* A futex, because hardly any sandbox forbids those. */
@@ -76,18 +81,17 @@ bool stack_page_is_readable(uint64_t address)
     return cause == EAGAIN || cause == ETIMEDOUT;
 }
 
-size_t stack_copy(void *into, struct stack_range wanted, struct stack_range known, const struct reporter *reporter)
+uint64_t stack_reach(uint64_t address)
 {
-    size_t size = wanted.high - wanted.low;
-    bool begins_known = stack_range_holds(known, wanted.low);
-    if (!begins_known || wanted.high > known.high) {
-        /* This may run past the end of a stack, into memory that another thread is unmapping. */
-        struct iovec local = {into, size}, remote = {(void *)wanted.low, size};
-        long copied = syscall(SYS_process_vm_readv, reporter->inner_tid, &local, 1, &remote, 1, 0);
-        if (copied > 0)
-            return (size_t)copied;
-        size = begins_known ? known.high - wanted.low : 0;
-    }
+    return __libc_single_threaded ? address + UNKNOWN_STACK_BYTES : page_end(address);
+}
+
+size_t stack_copy(void *into, struct stack_range wanted, struct stack_range known)
+{
+    uint64_t end = stack_range_holds(known, wanted.low) ? known.high : wanted.low;
+    while (end < wanted.high && stack_page_is_readable(end))
+        end = page_end(end);
+    size_t size = (end < wanted.high ? end : wanted.high) - wanted.low;
     copy_frames(into, wanted.low, size);
     return size;
 }

@@ -8,6 +8,10 @@
 
 #include "hook/report_self.h"
 
+enum {
+    UNKNOWN_STACK_BYTES = 32 << 10, /* the most that is copied from a stack whose top is not known */
+};
+
 struct stack_range {
     uint64_t low, high;
 };
@@ -29,5 +33,11 @@ struct stack_range stack_in_use(uint64_t sp);
 
 bool stack_page_is_readable(uint64_t address);
 
+/*
+ * How far to copy from a frame on a stack whose top is not known. Past that top is memory that another thread may unmap
+ * at any moment. process_vm_readv() would survive that, but a seccomp filter may end the program for calling it.
+ */
+uint64_t stack_reach(uint64_t address);
+
 /* Copies as much from the start of `wanted` as can be read, and returns that size. `known` is from stack_in_use(). */
-size_t stack_copy(void *into, struct stack_range wanted, struct stack_range known, const struct reporter *reporter);
+size_t stack_copy(void *into, struct stack_range wanted, struct stack_range known);

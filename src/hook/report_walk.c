@@ -11,8 +11,7 @@
 enum {
     RECENT_BITS = 11,
     SIGHTED_BITS = 10,
-    WHOLE_COPY_BYTES = 64 << 10,    /* a longer stack is copied only from the miss on */
-    UNKNOWN_STACK_BYTES = 32 << 10, /* copied from a stack whose top is not known */
+    WHOLE_COPY_BYTES = 64 << 10, /* a longer stack is copied only from the miss on */
 };
 
 struct recent_rule {
@@ -211,9 +210,9 @@ static void plan_copies(struct walk *walk, struct channel_handoff *handoff, stru
     uint64_t low = walk->memory.in_use.low, last_sp = walk->state.sp & ~UINT64_C(7);
     struct stack_range home = stack_home(last_sp);
     bool is_home = stack_range_holds(home, last_sp);
-    uint64_t high = is_home ? home.high : last_sp + UNKNOWN_STACK_BYTES;
-    bool changed_stacks = low > last_sp || is_home != stack_range_holds(home, low);
-    if (walk->stack.frame_count > 1 && (changed_stacks || high - low > WHOLE_COPY_BYTES)) {
+    uint64_t high = is_home ? home.high : stack_reach(last_sp);
+    bool is_one_stack = low <= last_sp && (is_home ? stack_range_holds(home, low) : last_sp < stack_reach(low));
+    if (walk->stack.frame_count > 1 && (!is_one_stack || high - low > WHOLE_COPY_BYTES)) {
         resume_at_last_frame(walk, handoff);
         low = walk->state.frame & FRAME_EXACT ? last_sp - RED_ZONE_BYTES : last_sp;
     }
@@ -235,7 +234,7 @@ static size_t hand_off(struct walk *walk, const struct walk_request *request, ui
 
     size_t size = sizeof(handoff);
     for (size_t i = 0; i < 2 && ranges[i].high > ranges[i].low; i++) {
-        size_t copied = stack_copy(into + size, ranges[i], walk->memory.in_use, request->reporter) & ~(size_t)7;
+        size_t copied = stack_copy(into + size, ranges[i], walk->memory.in_use) & ~(size_t)7;
         handoff.copies[i] = (struct channel_copy){ranges[i].low, copied};
         size += copied;
     }

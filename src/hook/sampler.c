@@ -95,6 +95,11 @@ enum sampler_verdict sampler_enter(size_t size)
     return size < countdown ? SAMPLER_SKIPPED : SAMPLER_CHOSEN;
 }
 
+uint32_t sampler_lot(void)
+{
+    return (uint32_t)mix(~thread.random);
+}
+
 void sampler_leave(void)
 {
     sampler_countdown = thread.kept_countdown;

@@ -38,3 +38,6 @@ enum sampler_verdict {
 };
 enum sampler_verdict sampler_enter(size_t size);
 void sampler_leave(void);
+
+/* Random bits for the block that has just been chosen, which tell nothing of the marks. */
+uint32_t sampler_lot(void);

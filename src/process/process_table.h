@@ -20,10 +20,11 @@ struct process {
     /* For the caller. A child inherits `space_known` and `sampled`. */
     bool space_known; /* otherwise it has yet to be read from /proc */
     bool sampled;
-    bool launching;        /* dwell's own child, before its exec */
-    uint64_t space_id;     /* the kernel's, once a sample has shown it */
-    uint32_t thread_count; /* 0 unless all have been seen to start */
-    uint64_t edition;      /* of its names and code, among those of all processes; 0 once they have changed */
+    bool launching;             /* dwell's own child, before its exec */
+    uint64_t space_id;          /* the kernel's, once a sample has shown it */
+    uint32_t thread_count;      /* 0 unless all have been seen to start */
+    uint64_t edition;           /* of its names and code, among those of all processes; 0 once they have changed */
+    uint64_t unhooked_since_ns; /* the time of its exec, until the allocation hook has been heard from; or 0 */
 };
 
 /* A zeroed table is empty. */

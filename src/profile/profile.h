@@ -140,6 +140,8 @@ enum profile_counter {
     COUNTER_LOST_TALLIES = 7,   /* calls and migrations that were not counted, likewise */
     COUNTER_LOST_BLOCKS = 8,    /* sampled allocations for which there was no room */
     COUNTER_LOST_FREES = 9,
+    COUNTER_THINNED_BLOCKS = 10,    /* sampled allocations left out at random, for which the others weigh more */
+    COUNTER_UNHOOKED_PROGRAMS = 11, /* programs that started, and whose allocations the hook could not report */
     COUNTER_COUNT
 };
 

@@ -225,11 +225,12 @@ static struct error *unmap(struct heap_ledger *ledger, struct heap *heap, uint64
 }
 
 /* Its size over its chance of being sampled. It is rounded at random, since any fixed way would be a bias. */
-static uint64_t weigh(const struct heap_ledger *ledger, uint64_t size_bytes)
+static uint64_t weigh(const struct heap_ledger *ledger, uint64_t size_bytes, uint8_t halvings)
 {
     if (!ledger->interval_bytes || !size_bytes)
         return size_bytes;
     double bytes = (double)size_bytes / -expm1(-(double)size_bytes / (double)ledger->interval_bytes);
+    bytes = MIN(ldexp(bytes, halvings), (double)(2 * MAX_BLOCK_BYTES));
     double chance = (double)(hash_pair(hash_pair(ledger->now_ns, 0), 0) >> 11) * 0x1p-53;
     return (uint64_t)bytes + (chance < bytes - floor(bytes));
 }
@@ -265,7 +266,7 @@ struct error *heap_ledger_allocate(struct heap_ledger *ledger, const struct even
                                .size_bytes = raw->size_bytes,
                                .site = site,
                                .flags = raw->mapped ? BLOCK_MAPPED : 0};
-    block.bytes = weigh(ledger, block.size_bytes);
+    block.bytes = weigh(ledger, block.size_bytes, raw->halvings);
     ledger->totals.samples++;
     ledger->totals.calls += heap_block_calls(&block);
     ledger->totals.bytes += (double)block.bytes;

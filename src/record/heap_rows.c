@@ -4,7 +4,7 @@
 #include "base/radix.h"
 
 enum {
-    LIFETIME_CLASS_BITS = 3 /* lifetimes in a shared row are within a factor of 8, and sizes within one of 2 */
+    LIFETIME_CLASS_BITS = 3 /* lifetimes in a shared row are within a factor of 8, and sizes and weights of 2 */
 };
 
 /* Until the flush, a shared row has the sums of its sizes and lifetimes. */
@@ -53,7 +53,7 @@ static uint64_t magnitude(uint64_t value)
 struct error *heap_rows_share(struct heap_rows *rows, const struct heap_block *block, struct heap_ending ending)
 {
     uint64_t slot = (block->time_ns - rows->start_ns) / HEAP_SLOT_NS;
-    uint64_t class = slot << 24 | magnitude(block->size_bytes) << 16 |
+    uint64_t class = slot << 32 | magnitude(block->bytes) << 24 | magnitude(block->size_bytes) << 16 |
                      magnitude(ending.lifetime_ns) / LIFETIME_CLASS_BITS << 8 | ending.fate << 4U | block->flags;
     uint64_t hash = hash_pair((uintptr_t)block->site, class);
     struct index_probe probe = index_probe(&rows->index, hash);

@@ -1,5 +1,6 @@
 sources += files(
   'asprof.c',
+  'absentees.c',
   'batch.c',
   'binaries.c',
   'builder.c',

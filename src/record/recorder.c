@@ -258,6 +258,8 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
                 [COUNTER_LOST_TALLIES] = losses.tallies + counts.dropped_tallies,
                 [COUNTER_LOST_BLOCKS] = losses.blocks + counts.dropped_blocks,
                 [COUNTER_LOST_FREES] = losses.frees,
+                [COUNTER_THINNED_BLOCKS] = losses.thinned_blocks,
+                [COUNTER_UNHOOKED_PROGRAMS] = counts.unhooked_programs,
             },
     };
 }
@@ -353,6 +355,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     uint64_t end_ns = collector_now_ns(recorder->collector);
     TRY(recorder->settings.waits && recorder->sampling ? finish_waits(recorder, end_ns) : run_round(recorder));
     TRY(flush_heap(recorder, end_ns, &progress->heap));
+    resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->samples = journal_counts(recorder->journal);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "record/absentees.h"
 #include "record/finish.h"
 #include "record/ledger.h"
 #include "record/refill.h"
@@ -13,6 +14,10 @@
 #define BATCH_LIMIT_BYTES (64 * MIB)
 
 #define WAIT_GRID_NS (50 * MILLISECOND_NS)
+
+/* How long a program may take to load the hook, while the recording goes on and at its end. */
+#define LOADING_NS (10 * SECOND_NS)
+#define LAST_LOADING_NS (200 * MILLISECOND_NS)
 
 struct resolver {
     struct resolver_settings settings;
@@ -26,6 +31,7 @@ struct resolver {
     struct ledger ledger;
     struct heap_ledger *heap; /* NULL unless allocations are recorded */
     struct heap_sites sites;
+    struct absentees absentees;
     uint64_t heap_start_ns, last_edition;
     struct user_stack stack;
     struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES]; /* of the event in hand */
@@ -301,6 +307,11 @@ static struct error *handle_heap(struct resolver *resolver, const struct event *
     if (event->kind == EVENT_FREE)
         return heap_ledger_free(resolver->heap, event);
     struct process *process = process_table_find(&resolver->processes, event->pid);
+    if (event->kind == EVENT_HOOKED) {
+        if (process)
+            process->unhooked_since_ns = 0;
+        return NULL;
+    }
     if (!process && !is_from_hook(event))
         TRY(process_table_get(&resolver->processes, event->pid, &process));
     if (process && process->launching)
@@ -355,6 +366,7 @@ static struct error *handle_fork(struct resolver *resolver, const struct event *
 
 static struct error *handle_exit(struct resolver *resolver, struct process *process, const struct event *event)
 {
+    absentees_judge(&resolver->absentees, process);
     process_table_exit(&resolver->processes, process, event->tid, event->time_ns);
     bool is_last = process->thread_count && --process->thread_count == 0 && !resolver->in_gap;
     return is_last ? end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED) : NULL;
@@ -401,6 +413,8 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
     case EVENT_MAPPING:
         return process->space_known ? add_mapping(resolver, process, &event->mapping, event->time_ns) : NULL;
     case EVENT_EXEC:
+        absentees_judge(&resolver->absentees, process);
+        process->unhooked_since_ns = resolver->settings.hook_cache ? event->time_ns : 0;
         process->space.mappings.count = 0;
         process->space_known = true;
         process->space_id = process->edition = 0;
@@ -419,6 +433,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
 
 struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
+    absentees_judge_all(&resolver->absentees, &resolver->processes, now_ns - MIN(now_ns, LOADING_NS));
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
     ledger_sweep(&resolver->ledger, &resolver->processes, now_ns);
     TRY(resolver->heap ? heap_ledger_sweep(resolver->heap, &resolver->processes) : NULL);
@@ -458,6 +473,13 @@ struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns)
     return heap_ledger_flush(resolver->heap, &resolver->batch);
 }
 
+void resolver_warn_of_absentees(struct resolver *resolver, uint64_t end_ns, struct warnings *warnings)
+{
+    absentees_judge_all(&resolver->absentees, &resolver->processes, end_ns - LAST_LOADING_NS);
+    if (warnings)
+        absentees_warn(&resolver->absentees, warnings);
+}
+
 struct heap_totals resolver_heap_totals(const struct resolver *resolver)
 {
     return resolver->heap ? heap_ledger_totals(resolver->heap) : (struct heap_totals){0};
@@ -481,5 +503,7 @@ struct batch *resolver_batch(struct resolver *resolver)
 
 struct resolver_counts resolver_counts(const struct resolver *resolver)
 {
-    return resolver->counts;
+    struct resolver_counts counts = resolver->counts;
+    counts.unhooked_programs = resolver->absentees.count;
+    return counts;
 }

@@ -1,6 +1,7 @@
 /* Turns events, in order of time, into samples whose frames are addresses in binaries. It needs no privileges. */
 #pragma once
 
+#include "base/warnings.h"
 #include "collect/event.h"
 #include "collect/rule_cache.h"
 #include "record/heap_ledger.h"
@@ -22,6 +23,7 @@ struct resolver_counts {
     uint64_t misses;
     uint64_t dropped_samples, dropped_wait_ns;
     uint64_t dropped_tallies, dropped_blocks;
+    uint64_t unhooked_programs;
     uint64_t walks_compared, walks_differed;
 };
 
@@ -45,6 +47,9 @@ void resolver_start_heap(struct resolver *resolver, uint64_t start_ns);
 
 /* Puts the blocks and fates since the last call into the batch, with each target's resident memory at `now_ns`. */
 MUST_CHECK struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns);
+
+/* At the end: completes the count of programs that the hook has missed, and names them. `warnings` may be NULL. */
+void resolver_warn_of_absentees(struct resolver *resolver, uint64_t end_ns, struct warnings *warnings);
 
 struct heap_totals resolver_heap_totals(const struct resolver *resolver);
 

@@ -93,5 +93,6 @@ void heap_write_recording(struct json *json, const struct sited_heap *heap)
     const struct profile_info *info = &heap->view.profile->info;
     json_integer(json, "alloc_interval_bytes", info->alloc_interval_bytes);
     json_integer(json, "lost_allocations", info->counters[COUNTER_LOST_BLOCKS]);
+    json_integer(json, "unhooked_programs", info->counters[COUNTER_UNHOOKED_PROGRAMS]);
     json_integer(json, "lost_frees", info->counters[COUNTER_LOST_FREES]);
 }

@@ -30,14 +30,26 @@ void heap_append_sampling(struct buffer *text, const struct view *view)
         buffer_printf(text, " (total %s)", margin.text);
 }
 
-void heap_append_caveats(struct buffer *text, const struct view *view)
+static void append_omissions(struct buffer *text, const struct profile_info *info)
 {
-    uint64_t lost = view->profile->info.counters[COUNTER_LOST_BLOCKS];
-    enum heap_metric metric = heap_metric_of(view->metric);
-    double unknown = heap_unknown_bytes(view->profile, view->selected_blocks);
+    uint64_t lost = info->counters[COUNTER_LOST_BLOCKS], programs = info->counters[COUNTER_UNHOOKED_PROGRAMS];
     if (lost)
         buffer_printf(text, "%s sampled allocation%s lost: totals are too low. ", quantity_count((double)lost).text,
                       lost == 1 ? " was" : "s were");
+    if (programs)
+        buffer_printf(text, "The allocations of %s program%s were not seen. ", quantity_count((double)programs).text,
+                      plural(programs));
+    if (info->counters[COUNTER_THINNED_BLOCKS])
+        buffer_printf(text, "Sampling was sparser while dwell was behind: totals allow for that. ");
+}
+
+void heap_append_caveats(struct buffer *text, const struct view *view)
+{
+    enum heap_metric metric = heap_metric_of(view->metric);
+    double unknown = heap_unknown_bytes(view->profile, view->selected_blocks);
+    append_omissions(text, &view->profile->info);
+    if (view->profile->info.counters[COUNTER_THINNED_BLOCKS] && metric == HEAP_PEAK)
+        buffer_printf(text, "The peak does not, and may be far too high: raise --alloc-interval. ");
     if (unknown > 0 && metric == HEAP_LIVE)
         buffer_printf(text, "Another %s may be live: whether it was freed is not known. ", quantity_size(unknown).text);
     if (unknown > 0 && metric == HEAP_PEAK)

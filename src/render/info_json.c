@@ -34,11 +34,18 @@ static void write_recording(struct json *json, const struct profile *profile)
 static void write_counts(struct json *json, const struct summary *summary)
 {
     static const char *const counter_names[COUNTER_COUNT] = {
-        [COUNTER_LOST_SAMPLES] = "lost_samples",     [COUNTER_LOST_EVENTS] = "lost_events",
-        [COUNTER_THROTTLES] = "throttles",           [COUNTER_WALKS_COMPARED] = "walks_compared",
-        [COUNTER_WALKS_DIFFERED] = "walks_differed", [COUNTER_LOST_WAIT_NS] = "lost_wait_ns",
-        [COUNTER_LOST_THREADS] = "lost_threads",     [COUNTER_LOST_TALLIES] = "lost_tallies",
-        [COUNTER_LOST_BLOCKS] = "lost_allocations",  [COUNTER_LOST_FREES] = "lost_frees",
+        [COUNTER_LOST_SAMPLES] = "lost_samples",
+        [COUNTER_LOST_EVENTS] = "lost_events",
+        [COUNTER_THROTTLES] = "throttles",
+        [COUNTER_WALKS_COMPARED] = "walks_compared",
+        [COUNTER_WALKS_DIFFERED] = "walks_differed",
+        [COUNTER_LOST_WAIT_NS] = "lost_wait_ns",
+        [COUNTER_LOST_THREADS] = "lost_threads",
+        [COUNTER_LOST_TALLIES] = "lost_tallies",
+        [COUNTER_LOST_BLOCKS] = "lost_allocations",
+        [COUNTER_LOST_FREES] = "lost_frees",
+        [COUNTER_THINNED_BLOCKS] = "thinned_allocations",
+        [COUNTER_UNHOOKED_PROGRAMS] = "unhooked_programs",
     };
     json_integer(json, "processes", summary->processes);
     json_integer(json, "threads", summary->threads);

@@ -138,6 +138,14 @@ static void draw_losses(struct page *page, const struct summary *summary)
     if (frees)
         FACT(page, "lost", STYLE_WARNING, "%s free%s: what the process then held does not count as live.", COUNT(frees),
              plural(frees));
+    uint64_t programs = counters[COUNTER_UNHOOKED_PROGRAMS];
+    if (programs)
+        FACT(page, "lost", STYLE_WARNING, "the allocations of %s program%s that the hook could not serve.",
+             COUNT(programs), plural(programs));
+    if (counters[COUNTER_THINNED_BLOCKS])
+        FACT(page, "thinned", STYLE_WARNING,
+             "%s sampled allocations, while dwell was behind: totals allow for that, but the peak may be far too high.",
+             COUNT(counters[COUNTER_THINNED_BLOCKS]));
     if (events)
         FACT(page, "lost", STYLE_WARNING,
              "%s announcement%s of mappings and threads: some names may be missing or out of date.", COUNT(events),
@@ -146,8 +154,8 @@ static void draw_losses(struct page *page, const struct summary *summary)
         FACT(page, "throttled", STYLE_WARNING,
              "%s time%s: totals are too low. Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
              COUNT(throttles), plural(throttles));
-    bool any =
-        samples || events || throttles || threads || tallies || blocks || frees || counters[COUNTER_LOST_WAIT_NS];
+    bool any = samples || events || throttles || threads || tallies || blocks || frees || programs ||
+               counters[COUNTER_LOST_WAIT_NS];
     if (!any && summary->profile->info.collector != COLLECTOR_IMPORT)
         FACT(page, "lost", STYLE_PLAIN, "nothing");
 }

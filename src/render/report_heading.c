@@ -87,7 +87,9 @@ static void draw_heap_caveats(struct page *page, const struct view *view)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     heap_append_caveats(&text, view);
-    if (view->samples && view->samples < FEW_SAMPLES && view->profile->info.alloc_interval_bytes &&
+    const struct profile_info *info = &view->profile->info;
+    bool could_take_more = info->alloc_interval_bytes && !info->counters[COUNTER_THINNED_BLOCKS];
+    if (view->samples && view->samples < FEW_SAMPLES && could_take_more &&
         *heap_margin(heap_total(view->profile, view->selected_blocks, heap_metric_of(view->metric))).text)
         buffer_printf(&text, "With so few samples the shares are rough: lower --alloc-interval. ");
     if (text.length)

@@ -55,7 +55,8 @@ static struct error *pack_info(struct pack *pack, const struct view *view)
     info_draw(&page, &summary, &gaps);
     json_integer(&pack->about, "completeSamples", summary_complete_samples(&summary));
     json_integer(&pack->about, "truncatedSamples", summary.truncated_samples);
-    json_integer(&pack->about, "lostSamples", view->profile->info.counters[COUNTER_LOST_SAMPLES]);
+    const uint64_t *counters = view->profile->info.counters;
+    json_integer(&pack->about, "lostSamples", counters[COUNTER_LOST_SAMPLES] + counters[COUNTER_LOST_BLOCKS]);
     const struct lifetime *lives = &summary.lifetimes.total;
     json_number(&pack->about, "lifetimeNs", lives->lifetime);
     json_number(&pack->about, "accountedNs", lives->lifetime - lifetime_remainder(lives));

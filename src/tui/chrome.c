@@ -13,8 +13,11 @@ static void draw_doubts(struct page *page, const struct view *view)
     const struct profile_info *info = &view->profile->info;
     const uint64_t *counters = info->counters;
     double walked = (double)(view->samples - view->stackless_samples);
-    if (counters[COUNTER_LOST_SAMPLES])
-        page_printf(page, STYLE_WARNING, "  %s lost", quantity_count((double)counters[COUNTER_LOST_SAMPLES]).text);
+    uint64_t lost = counters[view->selected_blocks ? COUNTER_LOST_BLOCKS : COUNTER_LOST_SAMPLES];
+    if (lost)
+        page_printf(page, STYLE_WARNING, "  %s lost", quantity_count((double)lost).text);
+    else if (view->selected_blocks && counters[COUNTER_UNHOOKED_PROGRAMS])
+        page_printf(page, STYLE_WARNING, "  programs missing");
     else if (counters[COUNTER_LOST_EVENTS] || counters[COUNTER_LOST_THREADS] || counters[COUNTER_LOST_TALLIES])
         page_printf(page, STYLE_WARNING, "  events lost");
     if ((double)view->truncated_samples > NOTABLE_TRUNCATION * walked)

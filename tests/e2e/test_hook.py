@@ -16,6 +16,8 @@ MIB = 1 << 20
 BLOCK = 64 << 10  # of hazards.c
 ALLOCATORS = {"glibc": None, "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
 EVERY_CALL, EVERY_LARGE_BLOCK = 0, 1024  # intervals
+AWKWARD_SCENES = ["loader", "forks", "handlers", "thread_exit", "small_stacks", "state", "no_descriptors"]
+AWKWARD_SCENES += ["coroutine", "threaded_coroutine"]
 
 
 def record(dwell, *command, interval=EVERY_CALL, **options):
@@ -82,14 +84,40 @@ def test_new_in_a_library_that_a_c_program_opens(dwell, build, hazards):
 
 
 @pytest.mark.parametrize("interval", [EVERY_CALL, EVERY_LARGE_BLOCK])
-@pytest.mark.parametrize(
-    "scene", ["loader", "forks", "handlers", "thread_exit", "small_stacks", "state", "no_descriptors"]
-)
+@pytest.mark.parametrize("scene", AWKWARD_SCENES)
 def test_awkward_places(dwell, hazards, library, scene, interval):
     assert record(dwell, hazards, scene, library, interval=interval).stdout == "done\n"
     stacks = dwell.folded("--metric", "alloc").calling("allocate")
     assert stacks.total == 100 * BLOCK
     assert not dwell.folded("--metric", "live").calling("allocate").total
+
+
+def test_a_recorder_that_is_behind_gets_fewer_samples_and_the_same_total(dwell, hazards):
+    assert "more sparsely" in record(dwell, hazards, "unattended", interval="32K").stderr
+    info = dwell.json("info")
+    assert info["thinned_allocations"] > 0 and info["lost_allocations"] == info["lost_frees"] == 0
+    assert dwell.folded("--metric", "alloc").calling("allocate").total == pytest.approx(1e6 * BLOCK, rel=0.1)
+    assert not dwell.folded("--metric", "live").calling("allocate").total
+
+
+def test_a_limit_of_address_space_is_all_the_programs(dwell, hazards):
+    script = f"ulimit -v 12000; ulimit -Hv; sh -c 'ulimit -v'; {hazards} allocate"
+    assert record(dwell, "sh", "-ec", script).stdout == "12000\n12000\ndone\n"
+    assert dwell.folded("--metric", "alloc").calling("allocate").total == BLOCK
+    greedy = f"ulimit -v 60000; {sys.executable} -S -c 'bytes(70 << 20)' 2>&1 | tail -1"
+    assert record(dwell, "sh", "-c", greedy).stdout == "MemoryError\n"
+
+
+def test_programs_without_the_hook_are_counted_and_named(dwell, build, hazards):
+    static = build("hazards.c", "-lm", "-static", name="static")
+    result = record(dwell, "sh", "-c", f"env -i {hazards} allocate; {static} allocate; {static} allocate; /bin/true")
+    assert f"the allocations of 3 programs were not seen: {Path(hazards).name[:15]}, static." in result.stderr
+    assert dwell.json("info")["unhooked_programs"] == 3
+    assert "allocations of 3 programs were not seen" in dwell("report").stdout
+
+
+def test_programs_that_start_before_the_recording_are_not_missed(dwell):
+    assert "not seen" not in dwell("record", "-e", "alloc", "--delay", "100ms", "--", "env", "sleep", 0.4).stderr
 
 
 def test_an_inherited_preload_stays_and_is_seen_before_main(dwell, hazards, library):

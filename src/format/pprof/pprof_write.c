@@ -117,6 +117,8 @@ static void put_caveats(struct outlet *outlet, struct buffer *message)
         put_comment(outlet, message, PPROF_COMMENT_INCOMPLETE);
     if (info->counters[COUNTER_LOST_SAMPLES] || info->counters[COUNTER_THROTTLES])
         put_comment(outlet, message, PPROF_COMMENT_LOSSES);
+    if (info->counters[COUNTER_LOST_BLOCKS] || info->counters[COUNTER_UNHOOKED_PROGRAMS])
+        put_comment(outlet, message, "Allocations were lost or not seen: totals of memory are too low.");
     if (info->user_only)
         put_comment(outlet, message, PPROF_COMMENT_USER_ONLY);
 }

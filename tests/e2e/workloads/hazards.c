@@ -7,12 +7,17 @@
 #include <fenv.h>
 #include <limits.h>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -205,6 +210,48 @@ static void no_descriptors(void)
     REQUIRE(dup(STDOUT_FILENO) == STDIN_FILENO && dup(STDOUT_FILENO) == STDERR_FILENO + 1);
 }
 
+static void allocate_in_rounds(void)
+{
+    for (int i = 0; i < ROUNDS; i++)
+        allocate();
+}
+
+/* On a coroutine's stack, with nothing readable above it, in a sandbox that is the death of a debugger. */
+static void coroutine(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_process_vm_readv, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){.len = 4, .filter = rules});
+    char *stack = mmap(NULL, 2 * SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ucontext_t outer, inner;
+    REQUIRE(!mprotect(stack, SIZE, PROT_READ | PROT_WRITE) && !getcontext(&inner));
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SIZE};
+    inner.uc_link = &outer;
+    makecontext(&inner, allocate_in_rounds, 0);
+    REQUIRE(!swapcontext(&outer, &inner));
+}
+
+static void threaded_coroutine(void)
+{
+    pthread_t thread;
+    REQUIRE(!pthread_create(&thread, NULL, churn, NULL));
+    coroutine();
+}
+
+/* Its recorder is stopped meanwhile. Each block is all but sure to be sampled, and the channel cannot hold them. */
+static void unattended(void)
+{
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 1000000; i++)
+        allocate();
+    kill(getppid(), SIGCONT);
+}
+
 /* More than the channel holds, and then a new program. */
 static void orphan(void)
 {
@@ -232,7 +279,8 @@ int main(int argc, char **argv)
     library = argv[argc - 1];
     REQUIRE(!dlerror());
     REQUIRE(SCENE(allocate) || SCENE(loader) || SCENE(forks) || SCENE(handlers) || SCENE(thread_exit) ||
-            SCENE(small_stacks) || SCENE(state) || SCENE(no_descriptors) || SCENE(orphan) || SCENE(cxx_library));
+            SCENE(small_stacks) || SCENE(state) || SCENE(no_descriptors) || SCENE(orphan) || SCENE(cxx_library) ||
+            SCENE(coroutine) || SCENE(threaded_coroutine) || SCENE(unattended));
     puts("done");
     return 0;
 }

@@ -229,6 +229,28 @@ TEST(the_lane_of_a_killed_writer_is_taken_back_and_that_of_a_stopped_one_is_not)
     assert_int_equal(*holder, 0);
 }
 
+static void give_lane_back(int signal_number)
+{
+    (void)signal_number;
+    hooked.memory->lanes[7].holder = 0;
+}
+
+static void allocate_in_a_crowd(void)
+{
+    for (size_t i = 0; i < CHANNEL_LANES; i++)
+        hooked.memory->lanes[i].holder = (uint64_t)getpid() << 32 | (uint32_t)getpid();
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_lane_back}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30000}, NULL);
+    allocate_one();
+}
+
+TEST(a_sample_waits_for_a_lane_when_preempted_threads_hold_them_all)
+{
+    start(1, allocate_in_a_crowd);
+    hooked_run(&hooked, see, NULL);
+    assert_int_equal(seen.allocations, 1);
+}
+
 /* It runs no fork handlers. Its parent then unmaps as many bytes as its pid says. */
 static void report_from_bare_child(void)
 {
@@ -335,6 +357,7 @@ RUN_TESTS(CASE(every_call_arrives_and_a_block_keeps_its_order_across_threads),
           CASE(without_room_frees_are_lost_last_and_that_is_told_before_the_exit),
           CASE(the_program_goes_on_when_the_recorder_is_stopped_and_knows_when_it_has_died),
           CASE(the_lane_of_a_killed_writer_is_taken_back_and_that_of_a_stopped_one_is_not),
+          CASE(a_sample_waits_for_a_lane_when_preempted_threads_hold_them_all),
           CASE(a_child_has_its_own_ids_even_if_no_handler_ran), CASE(ids_and_times_of_other_namespaces_are_translated),
           CASE(a_copied_stack_is_wiped_once_it_has_been_read),
           CASE(a_damaged_lane_is_dropped_with_word_of_lost_frees_and_then_works_again),
