@@ -40,7 +40,7 @@ struct channel_record {
     uint64_t address, size_bytes;
     uint32_t pid, tid;     /* in dwell's PID namespace */
     uint32_t record_bytes; /* with all that follows; a multiple of 8 */
-    uint8_t kind, mapped, untracked;
+    uint8_t kind, mapped, padding;
     uint8_t halvings; /* of an allocation's chance of being reported, because the recorder was behind */
 };
 

@@ -4,6 +4,12 @@
 
 #include "base/hash.h"
 
+/* Neighbouring blocks get neighbouring slots, which saves most cache misses. Longer runs would lengthen the probes. */
+enum {
+    RUN_BYTES = 512,
+    BYTES_PER_SLOT = 16,
+};
+
 void map_deinit(struct map *map)
 {
     free(map->entries);
@@ -12,7 +18,8 @@ void map_deinit(struct map *map)
 
 static size_t home_slot(const struct map *map, uint64_t key)
 {
-    return hash_pair(key, 0) & (map->capacity - 1);
+    uint64_t offset = map->of_blocks ? key % RUN_BYTES : 0;
+    return (hash_pair(key - offset, 0) + offset / BYTES_PER_SLOT) & (map->capacity - 1);
 }
 
 /* The entry for `key`, or the free one where it belongs. */
@@ -40,7 +47,8 @@ struct map_entry *map_next(const struct map *map, size_t slot)
 
 static bool grow(struct map *map)
 {
-    struct map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
+    struct map grown = {
+        .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16, .of_blocks = map->of_blocks};
     grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
     if (!grown.entries)
         return false;

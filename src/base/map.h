@@ -11,6 +11,7 @@ struct map_entry {
 struct map {
     struct map_entry *entries;
     size_t count, capacity;
+    bool of_blocks; /* the keys are an allocator's addresses, which come in runs; set it while the map is empty */
 };
 
 void map_deinit(struct map *map);

@@ -65,7 +65,6 @@ bool heap_record_decode(const struct channel_record *header, const uint8_t *rest
         .address = header->address,
         .size_bytes = header->size_bytes,
         .mapped = header->mapped,
-        .untracked = header->untracked,
         .halvings = header->halvings,
     };
     size_t rest_bytes = header->record_bytes - sizeof(*header);

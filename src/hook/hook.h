@@ -13,6 +13,8 @@
 #define HOOK_CALLER __builtin_return_address(0)
 #define HOOK_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* a multiplier that spreads bits */
+
 enum {
     HOOK_PAGE_BYTES = 4096,
 };

@@ -120,7 +120,6 @@ bool report_allocation(const struct report_block *block, const void *caller)
             .tid = request.reporter->tid,
             .kind = CHANNEL_ALLOCATION,
             .mapped = block->mapped,
-            .untracked = block->untracked,
             .halvings = halvings,
         };
         lane_commit(channel, &claim, (uint32_t)(sizeof(struct channel_record) + stack_bytes), missed);

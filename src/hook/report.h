@@ -23,9 +23,8 @@ bool report_is_wanted(void);
 
 struct report_block {
     uint64_t address, size_bytes;
-    uint32_t lot;   /* random bits, by which it may be left out while the recorder is behind */
-    bool mapped;    /* by mmap */
-    bool untracked; /* the hook has no room to remember it, so its freeing will not be reported */
+    uint32_t lot; /* random bits, by which it may be left out while the recorder is behind */
+    bool mapped;  /* by mmap */
 };
 
 /*

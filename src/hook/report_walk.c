@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "abi/step.h"
+#include "hook/hook.h"
 #include "hook/report_stack.h"
 #include "hook/report_x86_64.h"
-
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 enum {
     RECENT_BITS = 11,

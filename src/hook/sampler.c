@@ -2,7 +2,6 @@
 
 #include <time.h>
 
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define LN_2 UINT64_C(0xb17217f7d1cf79ab) /* in units of 2^-64 */
 
 enum {

@@ -241,6 +241,7 @@ static struct error *get_heap(struct heap_ledger *ledger, uint32_t pid, struct h
         return NULL;
     AUTO_FREE struct heap *heap = calloc(1, sizeof(*heap));
     TRY_ALLOC(heap && map_put(&ledger->heaps, pid, heap));
+    heap->blocks.of_blocks = true;
     *ret = TAKE(heap);
     return NULL;
 }
