@@ -11,7 +11,7 @@ static void write_jfr(const struct profile *profile, struct buffer *bytes)
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(""));
     assert_ok(view_create(profile, &(struct selection){0}, &view));
-    assert_ok(jfr_write(view, &(struct format_output){.fd = file.fd, .path = file.path}));
+    assert_ok(jfr_write(view, &(struct format_output){.fd = file.fd, .path = file.path, .as_async_profiler = true}));
     size_t size = (size_t)lseek(file.fd, 0, SEEK_END);
     assert_int_equal(pread(file.fd, buffer_extend(bytes, size), size, 0), size);
 }
