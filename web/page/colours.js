@@ -16,7 +16,7 @@ const WAITING_LOOKS = { user: "waiting", unnamed: "waiting", kernel: "waiting-ke
 const paints = new Map();
 
 /**
- * @param {string} look a class of shared/colours.css or theme.css: a kind of frame, or the cause of a wait
+ * @param {string} look a class of common/colours.css or theme.css: a kind of frame, or the cause of a wait
  * @param {number} shade
  */
 export function paintOf(look, shade = 0) {
