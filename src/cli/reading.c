@@ -152,7 +152,7 @@ static struct error *settle_metric(struct reading_settings *settings, const stru
     const char *usual = profile_default_metric(profile);
     bool is_settled = *metric || settings->takes_all_metrics || (usual && strcmp(usual, METRIC_WALL) == 0);
     const char *common = is_settled ? NULL : reconcile_common_metric(sources);
-    if (common && strcmp(common, usual) != 0) {
+    if (common && usual && strcmp(common, usual) != 0) {
         command_note("showing '%.80s', since not every file has '%.80s'; --metric chooses another", common, usual);
         *metric = common;
     }
