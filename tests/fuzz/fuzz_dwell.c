@@ -11,7 +11,7 @@ static void use_payloads(struct cursor input)
     while (cursor_left(&input) && !decoder.ended)
         if (!succeeds(decoder_add_payload(&decoder, next_part(&input))))
             return;
-    if (decoder.has_info)
+    if (decoder.has_info && succeeds(decoder_finish(&decoder)))
         use_profile(profile);
 }
 
