@@ -6,6 +6,7 @@ sources += files(
   'metrics.c',
   'perf_data.c',
   'queue.c',
+  'read_ahead.c',
   'records.c',
   'replay.c',
   'replay_samples.c',

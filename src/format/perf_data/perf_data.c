@@ -5,6 +5,7 @@
 
 #include "base/input.h"
 #include "format/perf_data/queue.h"
+#include "format/perf_data/read_ahead.h"
 #include "format/perf_data/replay.h"
 
 /* How much of a mapped file is read before its pages are given back. */
@@ -109,9 +110,11 @@ static struct error *take_record(struct reader *reader, const struct data_record
 
 static struct error *take_records(struct reader *reader)
 {
+    CLEANUP(read_ahead_destroy_pointer) struct read_ahead *ahead = NULL;
+    TRY(reader->records.stream ? NULL : read_ahead_create(&reader->records, &ahead));
     for (uint64_t released_offset = 0;;) {
         struct data_record record;
-        TRY(data_records_next(&reader->records, &record));
+        TRY(ahead ? read_ahead_next(ahead, &record) : data_records_next(&reader->records, &record));
         if (!cursor_left(&record.bytes))
             return data_queue_drain(&reader->queue);
         TRY(take_record(reader, &record));
