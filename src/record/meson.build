@@ -30,6 +30,7 @@ sources += files(
   'recorder.c',
   'refill.c',
   'resolver.c',
+  'resolver_heap.c',
   'source_namer.c',
   'source_pool.c',
   'stack_clues.c',

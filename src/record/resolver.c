@@ -3,40 +3,10 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
-#include "record/absentees.h"
-#include "record/finish.h"
-#include "record/ledger.h"
-#include "record/refill.h"
+#include "record/resolver_state.h"
 #include "record/tallies.h"
 
-/* If the journal cannot keep up, samples past this much are counted as lost. */
-#define BATCH_LIMIT_BYTES (64 * MIB)
-
 #define WAIT_GRID_NS (50 * MILLISECOND_NS)
-
-/* How long a program may take to load the hook, while the recording goes on and at its end. */
-#define LOADING_NS (10 * SECOND_NS)
-#define LAST_LOADING_NS (200 * MILLISECOND_NS)
-
-struct resolver {
-    struct resolver_settings settings;
-    struct process_table processes;
-    struct binary_set binaries;
-    struct walker *walker;
-    struct refiller *refiller;      /* NULL without BPF */
-    struct refiller *hook_refiller; /* NULL without the allocation hook */
-    struct batch batch;
-    struct resolver_counts counts;
-    struct ledger ledger;
-    struct heap_ledger *heap; /* NULL unless allocations are recorded */
-    struct heap_sites sites;
-    struct absentees absentees;
-    uint64_t heap_start_ns, last_edition;
-    struct user_stack stack;
-    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES]; /* of the event in hand */
-    bool in_gap; /* what is mapped is not known, so no user frame can be trusted */
-};
 
 struct error *resolver_create(const struct resolver_settings *settings, struct resolver **ret)
 {
@@ -139,11 +109,6 @@ bool resolver_follows(const struct resolver *resolver, uint32_t pid)
     return process_table_find(&resolver->processes, pid);
 }
 
-static bool is_from_hook(const struct event *event)
-{
-    return event->kind == EVENT_ALLOCATION && event->block.caller && !event->block.probed;
-}
-
 static struct error *finish_stack(struct resolver *resolver, struct process *process, const struct event *event)
 {
     const struct raw_sample *raw = &event->sample;
@@ -185,9 +150,8 @@ static enum truncation reason_for_no_stack(const struct event *event)
     return event->sample.outcome <= WALK_TOO_DEEP ? TRUNCATION_EVENTS_LOST : TRUNCATION_NONE;
 }
 
-/* Fills in all of `ret` but its thread. `process` is NULL for one that is not a target. */
-static struct error *locate_stack(struct resolver *resolver, struct process *process, const struct event *event,
-                                  struct located_sample *ret)
+struct error *resolver_locate_stack(struct resolver *resolver, struct process *process, const struct event *event,
+                                    struct located_sample *ret)
 {
     const struct raw_sample *raw = &event->sample;
     struct user_stack *stack = &resolver->stack;
@@ -213,8 +177,8 @@ static struct error *locate_stack(struct resolver *resolver, struct process *pro
     return NULL;
 }
 
-static struct error *identify(struct resolver *resolver, struct process *process, const struct event *event,
-                              struct batch_sample *ret)
+struct error *resolver_identify(struct resolver *resolver, struct process *process, const struct event *event,
+                                struct batch_sample *ret)
 {
     struct thread *thread;
     TRY(process_table_get_thread(&resolver->processes, process, event->tid, &thread));
@@ -230,7 +194,7 @@ static struct error *handle_foreign_waking(struct resolver *resolver, const stru
     const char *name = *event->waking.name ? event->waking.name : "[outside]";
     snprintf(waker.sample.process_name, TASK_NAME_BYTES, "%s", name);
     snprintf(waker.sample.thread_name, TASK_NAME_BYTES, "%s", name);
-    TRY(locate_stack(resolver, NULL, event, &waker));
+    TRY(resolver_locate_stack(resolver, NULL, event, &waker));
     return ledger_add_waking(&resolver->ledger, event, &waker);
 }
 
@@ -264,65 +228,17 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
         return NULL;
     }
     struct located_sample located;
-    TRY(identify(resolver, process, event, &located.sample));
+    TRY(resolver_identify(resolver, process, event, &located.sample));
     if (event->kind == EVENT_ALIVE)
         return ledger_add_life(&resolver->ledger, event, located.sample, &resolver->batch);
 
-    TRY(locate_stack(resolver, process, event, &located));
+    TRY(resolver_locate_stack(resolver, process, event, &located));
     process->sampled = true;
     if (event->kind == EVENT_WAKING)
         return ledger_add_waking(&resolver->ledger, event, &located);
     if (event->kind == EVENT_WAIT)
         return ledger_add_wait(&resolver->ledger, event, &located, find_futex(process, &event->wait), &resolver->batch);
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
-}
-
-static struct error *find_site(struct resolver *resolver, struct process *process, const struct event *event,
-                               struct heap_site **ret)
-{
-    if (!process->edition)
-        process->edition = ++resolver->last_edition;
-    bool has_key = event->block.stack_key && !resolver->in_gap;
-    uint64_t key = has_key ? hash_pair(event->block.stack_key, process->edition << 32 | event->tid) : 0;
-    if ((*ret = heap_sites_find(&resolver->sites, key)))
-        return NULL;
-    struct located_sample located;
-    TRY(identify(resolver, process, event, &located.sample));
-    TRY(locate_stack(resolver, process, event, &located));
-    process->sampled = true;
-    return heap_sites_intern(&resolver->sites, &located.sample, located.frames,
-                             located.sample.root == LOCATION_CODE ? key : 0, ret);
-}
-
-static struct error *end_heap(struct resolver *resolver, uint32_t pid, uint64_t time_ns, enum block_fate fate)
-{
-    return resolver->heap ? heap_ledger_end(resolver->heap, pid, time_ns, fate) : NULL;
-}
-
-/* Frees are never dropped. Nor is anything when every call is wanted: the recorder then waits for the journal. */
-static struct error *handle_heap(struct resolver *resolver, const struct event *event)
-{
-    if (!resolver->heap || event->kind == EVENT_FREES_LOST)
-        return end_heap(resolver, event->pid, event->time_ns, FATE_UNKNOWN);
-    if (event->kind == EVENT_FREE)
-        return heap_ledger_free(resolver->heap, event);
-    struct process *process = process_table_find(&resolver->processes, event->pid);
-    if (event->kind == EVENT_HOOKED) {
-        if (process)
-            process->unhooked_since_ns = 0;
-        return NULL;
-    }
-    if (!process && !is_from_hook(event))
-        TRY(process_table_get(&resolver->processes, event->pid, &process));
-    if (process && process->launching)
-        return NULL;
-    if (!process || (resolver->settings.alloc_interval_bytes && batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES)) {
-        resolver->counts.dropped_blocks++;
-        return NULL;
-    }
-    struct heap_site *site;
-    TRY(find_site(resolver, process, event, &site));
-    return heap_ledger_allocate(resolver->heap, event, site);
 }
 
 static struct error *handle_tally(struct resolver *resolver, const struct event *event)
@@ -346,7 +262,7 @@ static struct error *find_process(struct resolver *resolver, uint32_t pid, bool 
 static struct error *handle_fork(struct resolver *resolver, const struct event *event)
 {
     if (event->pid == event->tid) /* an earlier owner of the id may have gone unnoticed */
-        TRY(end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED));
+        TRY(resolver_end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED));
     struct process *parent = NULL;
     if ((int32_t)event->parent.pid > 0)
         TRY(find_process(resolver, event->parent.pid, false, &parent));
@@ -369,7 +285,7 @@ static struct error *handle_exit(struct resolver *resolver, struct process *proc
     absentees_judge(&resolver->absentees, process);
     process_table_exit(&resolver->processes, process, event->tid, event->time_ns);
     bool is_last = process->thread_count && --process->thread_count == 0 && !resolver->in_gap;
-    return is_last ? end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED) : NULL;
+    return is_last ? resolver_end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED) : NULL;
 }
 
 /* Any space may have changed unseen, and any exit been missed, so each is read again when it is next needed. */
@@ -389,7 +305,7 @@ static void handle_gap(struct resolver *resolver, uint64_t time_ns)
 struct error *resolver_handle(struct resolver *resolver, const struct event *event)
 {
     if (event_is_of_heap(event))
-        return handle_heap(resolver, event);
+        return resolver_handle_heap(resolver, event);
     if (event->kind == EVENT_FORK)
         return handle_fork(resolver, event);
     if (event->kind == EVENT_GAP_BEGINS || event->kind == EVENT_GAP_ENDS) {
@@ -419,7 +335,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
         process->space_known = true;
         process->space_id = process->edition = 0;
         process->thread_count = 1;
-        TRY(end_heap(resolver, event->pid, event->time_ns, FATE_FREED));
+        TRY(resolver_end_heap(resolver, event->pid, event->time_ns, FATE_FREED));
         TRY(process->launching ? ledger_skip(&resolver->ledger, event->pid, event->tid, event->time_ns) : NULL);
         process->launching = false;
         return process_table_rename(&resolver->processes, process, event->tid, event->name);
@@ -433,7 +349,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
 
 struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
-    absentees_judge_all(&resolver->absentees, &resolver->processes, now_ns - MIN(now_ns, LOADING_NS));
+    resolver_judge_absentees(resolver, now_ns);
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
     ledger_sweep(&resolver->ledger, &resolver->processes, now_ns);
     TRY(resolver->heap ? heap_ledger_sweep(resolver->heap, &resolver->processes) : NULL);
@@ -447,42 +363,6 @@ struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
     struct binary *const *gone = &retired->binaries.items[earlier];
     TRY(resolver->refiller ? refiller_forget(resolver->refiller, gone, count) : NULL);
     return resolver->hook_refiller ? refiller_forget(resolver->hook_refiller, gone, count) : NULL;
-}
-
-void resolver_start_heap(struct resolver *resolver, uint64_t start_ns)
-{
-    resolver->heap_start_ns = start_ns;
-    if (resolver->heap)
-        heap_ledger_start(resolver->heap, start_ns);
-}
-
-struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns)
-{
-    if (!resolver->heap || now_ns < resolver->heap_start_ns)
-        return NULL;
-    MAP_EACH(entry, &resolver->processes.processes) {
-        const struct process *process = entry->value;
-        if (!process->sampled || process->launching)
-            continue;
-        /* The hook's buffers are shared memory, and not the program's. */
-        uint64_t bytes = proc_resident_bytes(process->pid, !resolver->settings.hook_cache);
-        struct profile_footprint footprint = {
-            .time_ns = now_ns - resolver->heap_start_ns, .resident_bytes = bytes, .pid = process->pid};
-        TRY_ALLOC(!bytes || VECTOR_PUSH(&resolver->batch.footprints, footprint));
-    }
-    return heap_ledger_flush(resolver->heap, &resolver->batch);
-}
-
-void resolver_warn_of_absentees(struct resolver *resolver, uint64_t end_ns, struct warnings *warnings)
-{
-    absentees_judge_all(&resolver->absentees, &resolver->processes, end_ns - LAST_LOADING_NS);
-    if (warnings)
-        absentees_warn(&resolver->absentees, warnings);
-}
-
-struct heap_totals resolver_heap_totals(const struct resolver *resolver)
-{
-    return resolver->heap ? heap_ledger_totals(resolver->heap) : (struct heap_totals){0};
 }
 
 void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns)
