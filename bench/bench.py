@@ -15,6 +15,7 @@ from support.processes import loaded_redis, running
 
 WORKLOADS = Path(__file__).parent / "workloads"
 DWARF = ("--call-graph", "dwarf")
+FAILED_STEP = "ffffffffffffffff"  # the address of the frame that perf adds where its walk has failed
 
 
 @dataclass
@@ -91,6 +92,7 @@ class Bench:
         for sample in (self.folder / "script.txt").read_text(errors="replace").split("\n\n"):
             if sample.strip():
                 process, *frames = sample.strip().splitlines()
+                frames = [frame for frame in frames if frame.split()[0] != FAILED_STEP]
                 names = [perf_frame_name(*frame.split(None, 1)) for frame in reversed(frames)]
                 lines.append(";".join([process.strip(), *names]) + " 1")
         return Folded.parse("\n".join(lines))
