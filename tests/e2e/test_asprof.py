@@ -57,7 +57,8 @@ def test_the_program_sees_no_child_and_no_descriptor(dwell, periods, adopts):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_pipe_is_held_and_a_signal_to_the_group_leaves_a_profile(dwell, periods, spawn, number):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    program = spawn(*preloaded(dwell, "start,collapsed,file=out", periods, "linger"), **pipes)
+    command = preloaded(dwell, "start,collapsed,file=out", periods, "linger")
+    program = spawn("env", "--default-signal=INT", *command, **pipes)  # a shell's background jobs ignore it
     program.stdout.read()
     assert cpu_time_ns(program.pid) > 0
     os.killpg(program.pid, number)
