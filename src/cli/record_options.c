@@ -61,6 +61,7 @@ const struct option_group record_option_groups[] = {
 
 static struct error *parse_events(const char *events, struct recorder_settings *settings)
 {
+    settings->heap_alone = true;
     for (const char *at = events ? events : "wall";; at++) {
         struct text name = {at, strcspn(at, ",")};
         if (text_equal(name, text_of("wall")))
@@ -72,6 +73,7 @@ static struct error *parse_events(const char *events, struct recorder_settings *
         else if (!text_equal(name, text_of("cpu")) && !text_equal(name, text_of("cpu-clock")))
             return error_new("cannot record '%.*s': the events are wall, cpu, alloc and syscalls", (int)name.length,
                              at);
+        settings->heap_alone &= text_equal(name, text_of("alloc"));
         at += name.length;
         if (!*at)
             return NULL;
@@ -131,6 +133,8 @@ struct error *record_options_apply(const struct record_options *options, struct 
     settings->check_walks = options->check_walks;
     TRY(parse_events(options->events, settings));
     TRY(parse_alloc_interval(options->alloc_interval, settings));
+    if (settings->heap_alone && options->frequency && !options->asprof)
+        return error_new("-F is for CPU time, which -e alloc leaves out; -e cpu,alloc records both");
     TRY(parse_frequency(options->frequency, &settings->frequency_hz));
     return parse_collector(options->collector, &settings->collector);
 }

@@ -25,6 +25,8 @@ static void adopt_events(const struct asprof_command *command, const struct reco
     settings->waits = command->wall || (options->events && settings->waits);
     if (command->nativemem)
         settings->heap = HEAP_BY_HOOK;
+    bool wants_time = command->cpu || command->wall || (options->events && !settings->heap_alone);
+    settings->heap_alone = settings->heap && !wants_time;
     if (command->has_nativemem_bytes && !options->alloc_interval)
         settings->alloc_interval_bytes = MIN(command->nativemem_bytes, MAX_ALLOC_INTERVAL_BYTES);
     if (options->frequency)

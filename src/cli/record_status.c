@@ -17,7 +17,8 @@
 
 static void describe(struct buffer *text, const struct recorder_progress *progress)
 {
-    const struct sample_counts *samples = &progress->samples;
+    struct sample_counts blocks = {.all = progress->heap.samples, .truncated = progress->heap.truncated_samples};
+    const struct sample_counts *samples = progress->info.frequency_hz ? &progress->samples : &blocks;
     buffer_printf(text, "%s sample%s", quantity_count((double)samples->all).text, plural(samples->all));
     if (progress->info.has_waits)
         buffer_printf(text, " and %s wait%s", quantity_count((double)samples->waits).text, plural(samples->waits));
@@ -140,7 +141,8 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
         command_note("there were too many threads to record the waits of them all%s",
                      progress->info.collector == COLLECTOR_PERF ? "; raise `ulimit -Hn`, or record as root, with BPF"
                                                                 : "");
-    else if (!progress->samples.all && !progress->samples.waits && !progress->heap.samples)
+    else if (progress->info.frequency_hz && !progress->samples.all && !progress->samples.waits &&
+             !progress->heap.samples)
         command_note("nothing ran for long enough to be sampled%s%s",
                      progress->info.collector == COLLECTOR_PERF ? "; without BPF, a setuid program never is" : "",
                      progress->info.has_waits ? "" : "; -e wall records the time spent waiting too");

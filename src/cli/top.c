@@ -139,6 +139,8 @@ static int run(void *settings, size_t operand_count, char **operands)
     struct error *error = choose_table(options->table, &top.table);
     if (!error)
         error = record_options_apply(&options->record, &recording);
+    if (!error && recording.heap)
+        error = error_new("top does not show memory; `dwell record -e alloc` records it");
     if (!error)
         error = check_waits(&top, recording.waits);
     if (!error)

@@ -41,12 +41,18 @@ struct collector {
     int64_t clock_offset_ns;
 };
 
+/* Uprobes learn from the clocks' samples which processes run in a cgroup. */
+static bool has_clocks(const struct collector *collector)
+{
+    return !collector->settings.heap_alone || collector->settings.scope == SAMPLE_CGROUP;
+}
+
 static struct error *open_on_machine(struct collector *collector, struct perf_target sampled)
 {
     TRY(perf_set_open(&collector->perf, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
     TRY(collector->waits ? perf_set_open(&collector->perf, RING_OF_SWITCHES, sampled) : NULL);
     TRY(collector->waits ? perf_waits_follow_scope(collector->waits) : NULL);
-    return perf_set_open(&collector->perf, RING_OF_SAMPLES, sampled);
+    return has_clocks(collector) ? perf_set_open(&collector->perf, RING_OF_SAMPLES, sampled) : NULL;
 }
 
 /* Room for twice the threads that the machine has now, and for some 25,000 at least. */
@@ -140,9 +146,19 @@ static struct error *set_up_perf_waits(struct collector *collector, size_t sampl
     return perf_waits_create(&collector->settings, collector->clock_offset_ns, &collector->waits);
 }
 
+/* The hook brings its own stacks, and needs only word of processes and mappings. */
+static struct error *set_up_side_band(struct collector *collector)
+{
+    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, 0, PERF_SIDE_BAND_BYTES, 512 * KIB);
+    collector->perf.attributes[RING_OF_SIDE_BAND].inherit = true;
+    return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, ring_bytes);
+}
+
 static struct error *set_up_perf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
+    if (!has_clocks(collector))
+        return set_up_side_band(collector);
     size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SAMPLES, ring_bytes));
@@ -201,7 +217,7 @@ static struct error *follow_thread(struct collector *collector, uint32_t tid)
 {
     struct perf_target target = {.pid = (pid_t)tid};
     struct error *error = perf_set_open(&collector->perf, RING_OF_SIDE_BAND, target);
-    if (!error)
+    if (!error && has_clocks(collector))
         error = perf_set_open(&collector->perf, RING_OF_SAMPLES, target);
     if (!error || error->code != ESRCH)
         return error;

@@ -26,6 +26,7 @@ struct collector_settings {
     uint64_t period_ns;    /* of the CPU's clock, and the length below which waits are sampled */
     bool waits, syscalls;
     bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
+    bool heap_alone;     /* no CPU time is sampled */
     enum heap_source heap;
     struct heap_channel *channel;      /* with HEAP_BY_HOOK */
     uint64_t alloc_interval_bytes;     /* on average between samples; 0 for every call */

@@ -23,7 +23,7 @@ static const struct units sizes = {"bkmg", 1, {1, KIB, MIB, 1024 * MIB}};
 static const struct {
     const char *words, *remark; /* no remark where dwell does as much anyway */
 } ignored[] = {
-    {" cpu total samples cstack nobatch chunksize chunktime clock jfropts loglevel signal fdtransfer ", NULL},
+    {" total samples cstack nobatch chunksize chunktime clock jfropts loglevel signal fdtransfer ", NULL},
     {" alloc live tlab ", "is for Java's heap, and needs a JVM; nativemem records malloc"},
     {" lock ", "is for Java's monitors, and needs a JVM; wall records native locks"},
     {" trace jfrsync jstackdepth features safemode ttsp mcache simple dot norm sig ann server ", "needs a JVM"},
@@ -145,7 +145,9 @@ static struct error *take_event(const struct parser *parser)
         parser->command->nativemem = true;
     else if (is_among(name, " alloc lock "))
         remark_on(parser, name);
-    else if (!is_among(name, " cpu itimer ctimer cpu-clock "))
+    else if (is_among(name, " cpu itimer ctimer cpu-clock "))
+        parser->command->cpu = true;
+    else
         return error_new("cannot record '%s': the events are cpu, wall and nativemem", name);
     return NULL;
 }
@@ -180,6 +182,8 @@ static void take_switch(const struct parser *parser)
         command->has_nativemem_bytes = command->nativemem && parser->value;
     } else if (is_among(parser->word, " wall nativelock ")) {
         command->wall |= take_event_amount(parser, &short_times, &(uint64_t){0});
+    } else if (is(parser, "cpu")) {
+        command->cpu = true;
     } else if (is(parser, "all")) {
         command->wall = command->nativemem = true;
     } else if (is(parser, "threads")) {

@@ -8,7 +8,7 @@
 struct asprof_command {
     char *words;
     bool starts;
-    bool wall, nativemem; /* beside CPU time */
+    bool cpu, wall, nativemem; /* the events that are named */
     bool has_nativemem_bytes;
     uint64_t nativemem_bytes;
     uint64_t interval_ns, timeout_ns; /* 0 if not given */

@@ -80,6 +80,8 @@ struct error *builder_restart(struct builder *builder)
     if (builder->settings.waits)
         TRY(wait_builder_restart(&builder->waits, builder->profile));
     TRY(builder->settings.blocks ? heap_add_metrics(builder->profile) : NULL);
+    if (!builder->settings.period_ns)
+        return NULL;
     struct profile_metric cpu = {.unit = UNIT_NANOSECONDS};
     TRY(profile_intern_string(builder->profile, text_of(METRIC_CPU), &cpu.name));
     return profile_intern_metric(builder->profile, cpu, &builder->cpu_metric);

@@ -10,7 +10,7 @@ struct builder;
 
 struct builder_settings {
     uint64_t start_ns;           /* on the clock of the events */
-    uint64_t period_ns;          /* the weight of a sample */
+    uint64_t period_ns;          /* the weight of a sample; 0 if CPU time is not recorded */
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
     bool blocks;                 /* likewise, with the four metrics of memory */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */

@@ -269,6 +269,7 @@ struct error *heap_ledger_allocate(struct heap_ledger *ledger, const struct even
                                .flags = raw->mapped ? BLOCK_MAPPED : 0};
     block.bytes = weigh(ledger, block.size_bytes, raw->halvings);
     ledger->totals.samples++;
+    ledger->totals.truncated_samples += site->sample.root == LOCATION_TRUNCATED;
     ledger->totals.calls += heap_block_calls(&block);
     ledger->totals.bytes += (double)block.bytes;
     ledger->totals.variance += (double)block.bytes * (double)(block.bytes - block.size_bytes);

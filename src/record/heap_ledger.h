@@ -10,7 +10,7 @@
 
 /* Estimates, since the start. */
 struct heap_totals {
-    uint64_t samples;
+    uint64_t samples, truncated_samples;
     double calls, bytes;
     double variance;                    /* of `bytes` */
     uint64_t live_bytes, unknown_bytes; /* by their fates so far */

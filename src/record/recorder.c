@@ -112,6 +112,7 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .waits = settings->waits,
         .syscalls = settings->syscalls,
         .syscalls_later = settings->syscalls_later,
+        .heap_alone = settings->heap_alone,
         .heap = settings->heap,
         .channel = settings->channel,
         .alloc_interval_bytes = settings->alloc_interval_bytes,
@@ -163,7 +164,7 @@ struct error *recorder_start(struct recorder *recorder)
     recorder->file_bytes_at_release = proc_own_file_bytes();
     struct journal_settings journal = {
         .builder = {.start_ns = recorder->start_ns,
-                    .period_ns = recorder->choice.settings.period_ns,
+                    .period_ns = settings->heap_alone ? 0 : recorder->choice.settings.period_ns,
                     .waits = settings->waits,
                     .blocks = settings->heap,
                     .sampler = collector_bpf_sampler(recorder->collector),
@@ -243,7 +244,7 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
         .has_syscalls = recorder->settings.syscalls,
         .has_blocks = recorder->settings.heap,
         .alloc_interval_bytes = recorder->settings.heap ? recorder->settings.alloc_interval_bytes : 0,
-        .frequency_hz = recorder->settings.frequency_hz,
+        .frequency_hz = recorder->settings.heap_alone ? 0 : recorder->settings.frequency_hz,
         .start_unix_ns = recorder->start_ns + (uint64_t)recorder->unix_offset_ns,
         .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
         .counters =

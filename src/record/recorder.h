@@ -26,7 +26,8 @@ struct recorder_settings {
     const struct debug_search *search;
     struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
-    bool waits, syscalls;  /* beside CPU time, which is always sampled */
+    bool waits, syscalls;  /* beside CPU time */
+    bool heap_alone;       /* no CPU time is sampled; not with those two */
     bool syscalls_later;   /* be ready for recorder_trace_syscalls() */
     enum heap_source heap; /* these four are as in struct collector_settings */
     struct heap_channel *channel;

@@ -62,7 +62,7 @@ static void describe_cost(struct buffer *line, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     (view->selected_blocks ? describe_heap : describe_total)(line, view);
-    if (!info->frequency_hz)
+    if (!info->frequency_hz && !info->has_blocks)
         return;
     if (is_periodic(view))
         buffer_printf(line, ", %s sample%s at %s Hz", quantity_count((double)view->samples).text, plural(view->samples),

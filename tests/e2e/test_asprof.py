@@ -40,7 +40,7 @@ def test_the_file_is_whole_when_the_program_has_exited(ordinary, periods):
 
 def test_what_the_program_runs_joins_the_one_recording(dwell, periods):
     script = f"{periods} brief; {periods} brief; exec sh -c 'exit 7'"
-    run(dwell, "START,NativeMem=1m,interval=1ms,file=p-%p.dwell", "sh", "-c", script, status=7)
+    run(dwell, "START,NativeMem=1m,cpu,interval=1ms,file=p-%p.dwell", "sh", "-c", script, status=7)
     (file,) = dwell.folder.glob("p-*")
     assert dwell.json("info", file)["complete"]
     assert dwell.folded("--metric", "alloc", file).calling("leak").total == 2 * BLOCK_BYTES

@@ -36,6 +36,25 @@ def test_sampling_estimates_them_for_an_ordinary_user(ordinary, build):
     assert ordinary.json("info")["heap"]["interval_bytes"] == 64 << 10
 
 
+@pytest.mark.parametrize(
+    ("options", "has_cpu"),
+    [
+        (("-e", "alloc"), False),
+        (("-e", "alloc,cpu"), True),
+        (("--asprof", "nativemem"), False),
+        (("--asprof", "nativemem,cpu"), True),
+        (("--asprof", "nativemem", "-e", "cpu"), True),
+        (("--asprof", "event=itimer", "-e", "alloc"), True),
+    ],
+)
+def test_cpu_time_is_sampled_only_if_it_is_named(ordinary, build, options, has_cpu):
+    messages = ordinary("record", *options, build("known_heap.c")).stderr
+    assert bool(ordinary.json("info")["frequency_hz"]) == has_cpu
+    assert ("no metric 'cpu'" not in ordinary("report", "--metric", "cpu", status=None).stderr) == has_cpu
+    assert has_cpu or ("of stacks complete" in messages and "kernel" not in messages)
+    assert by_site(ordinary, "peak")["spike"] == pytest.approx(128 * MIB, rel=1e-3)
+
+
 def test_a_recorder_that_is_killed_leaves_right_figures(dwell, build, spawn):
     command = dwell.command("record", "-e", "wall,alloc", build("known_heap.c"), "wait")
     recording = spawn(*command, cwd=dwell.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -58,9 +77,14 @@ def test_a_recorder_that_is_killed_leaves_right_figures(dwell, build, spawn):
     ("options", "message"),
     [
         (("--alloc-interval", "1M"), "needs -e alloc"),
+        (("-e", "alloc", "-F", "99"), "-e cpu,alloc records both"),
         (("-e", "alloc", "--alloc-interval", "2G"), "at most 1G"),
         *((("-e", "alloc", "--alloc-interval", size), "is not a size") for size in ("", "-1", "1e3", "5X", "0.1")),
     ],
 )
 def test_a_bad_interval_is_refused(dwell, options, message):
     assert message in dwell("record", *options, "true", status=2).stderr
+
+
+def test_top_sends_the_user_to_record(dwell):
+    assert "dwell record -e alloc" in dwell("top", "-e", "cpu,alloc", "true", status=2).stderr
