@@ -30,6 +30,9 @@ MUST_CHECK struct error *live_cut(struct live *live, struct time_range *range, s
 
 void live_keep(struct live *live, uint64_t keep_ns);
 
+/* Has the settings' chooser asked about every process again, soon. */
+void live_choose_again(struct live *live);
+
 /* Asks for recorder_trace_syscalls(). A later live_take_refusal() gives its error, if it has one. */
 void live_trace_syscalls(struct live *live);
 MUST_CHECK struct error *live_take_refusal(struct live *live);

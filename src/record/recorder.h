@@ -13,8 +13,26 @@
 
 struct recorder;
 
+/* A process that was there at the start, has been forked, has run a program, or is being asked about again. */
+struct candidate {
+    uint32_t pid, parent_pid;
+    uint64_t time_ns;       /* since the recording began; the answer holds from then until the next for this pid */
+    const char *executable; /* as it was mapped, for a process that may be gone by now; or NULL */
+    bool is_fork;           /* it still runs its parent's program */
+};
+
+/* Picks the processes of a recording that goes on for ever. Both are called on the recorder's thread. */
+struct process_chooser {
+    struct error *(*choose)(void *context, const struct candidate *candidate, bool *wanted_ret); /* or NULL */
+    void (*note_exit)(void *context, uint32_t pid, uint64_t time_ns); /* of one that was wanted */
+    void *context;
+};
+
 struct recorder_settings {
-    struct target *target;
+    struct target *target; /* NULL with a chooser */
+
+    /* With one, the recorder is continuous: it needs BPF, and gives up promptness for the least time and memory. */
+    struct process_chooser chooser;
     pid_t command_pid;                /* a child that has not yet run its program, or 0 */
     bool target_consents;             /* it lets dwell trace it, and has the allocation hook loaded */
     int signal_fd;                    /* readable when the user wants to stop */

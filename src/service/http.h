@@ -14,6 +14,10 @@ struct http_request {
     struct sockaddr_in peer;
 };
 
+/* These give NULL for one that is not there. A parameter is from the query, and decoded. */
+const char *http_request_header(const struct http_request *request, const char *name);
+const char *http_request_parameter(const struct http_request *request, const char *name);
+
 struct http_header {
     const char *name, *value;
 };

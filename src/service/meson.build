@@ -1,4 +1,9 @@
 sources += files(
   'http.c',
+  'label_set.c',
   'viewing.c',
 )
+
+foreach part : ['store', 'server', 'push', 'config', 'agent']
+  subdir(part)
+endforeach

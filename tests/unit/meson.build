@@ -3,7 +3,7 @@
 cmocka = dependency('cmocka')
 
 foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
-                  'tui', 'format']
+                  'tui', 'format', 'service']
   unit_tests = {}
   subdir(folder)
   foreach name, unit : unit_tests

@@ -1,0 +1,68 @@
+/* What the agent is to profile and where it sends that: a configuration of Grafana Alloy's, or the built-in one. */
+#pragma once
+
+#include "base/warnings.h"
+#include "object/demangle.h"
+#include "service/label_set.h"
+#include "service/push/endpoint.h"
+
+enum comm_use {
+    COMM_AS_LABEL = 1 << 0,
+    COMM_AS_FRAME = 1 << 1,
+};
+
+/* A pyroscope.write. */
+struct config_writer {
+    char *name; /* its label */
+    struct label_set external_labels;
+    VECTOR(struct endpoint) endpoints;
+};
+
+/* A pyroscope.ebpf. */
+struct config_profiler {
+    char *name;
+    uint64_t interval_ns;
+    uint32_t frequency_hz;
+    bool waits, kernel_frames, pid_label;
+    unsigned comm; /* of enum comm_use */
+    enum demangle_style demangle;
+    VECTOR(size_t) writers; /* indices into the configuration's */
+};
+
+struct config {
+    VECTOR(struct config_profiler) profilers;
+    VECTOR(struct config_writer) writers;
+    uint64_t refresh_ns;            /* how often every process is to be judged again */
+    struct config_targets *targets; /* private: discovery and relabelling */
+};
+
+/*
+ * Reads a file, or the *.alloy files of a folder. Errors begin "FILE:LINE:COLUMN: ". What is accepted and has no effect
+ * gets a warning.
+ */
+MUST_CHECK struct error *config_load(const char *path, struct warnings *warnings, struct config **ret);
+
+/* Every process, under a service name that suits it, to one endpoint. `endpoint` is copied. */
+MUST_CHECK struct error *config_create_default(const struct endpoint *endpoint, struct config **ret);
+
+void config_destroy(struct config *config);
+DEFINE_CLEANUP(struct config, config_destroy)
+
+/* A profiler's wish for one process. */
+struct config_choice {
+    size_t profiler;
+    struct label_set labels; /* as they are sent, but for the kind of profile and the writers' own */
+};
+
+struct config_choices {
+    VECTOR(struct config_choice) choices;
+};
+
+void config_choices_deinit(struct config_choices *choices);
+
+/*
+ * Discovers a process through /proc and adds the profilers that want it. If it has already gone, it is judged by
+ * `executable`, where that is not NULL, and by what its parent `parent_pid` has. One thread at a time.
+ */
+MUST_CHECK struct error *config_choose(struct config *config, uint32_t pid, uint32_t parent_pid, const char *executable,
+                                       struct config_choices *choices);

@@ -1,0 +1,3 @@
+unit_tests += {
+  'label_set': {'sources': files('test_label_set.c')},
+}
