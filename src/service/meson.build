@@ -1,6 +1,8 @@
 sources += files(
   'http.c',
   'label_set.c',
+  'regex.c',
+  'regex_dialect.c',
   'viewing.c',
 )
 

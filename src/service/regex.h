@@ -11,7 +11,10 @@ MUST_CHECK struct error *regex_create(struct text expression, struct regex **ret
 void regex_destroy(struct regex *regex);
 DEFINE_CLEANUP(struct regex, regex_destroy)
 
-/* One thread at a time. A match that takes too many steps is an error, never a wrong answer. */
+/*
+ * One thread at a time. A byte that is not UTF-8 counts as U+FFFD, in groups too. A match that takes too many steps is
+ * an error, never a wrong answer.
+ */
 MUST_CHECK struct error *regex_match(struct regex *regex, struct text text, bool *ret);
 
 /* Appends `pattern` with $1, ${1}, ${name} and $$ filled in from the last match, whose text must still be there. */
