@@ -24,6 +24,15 @@ struct client_reply {
     struct buffer body;      /* the caller's to release */
 };
 
-/* A POST. An error means that no whole reply came; any status is a reply. */
+/*
+ * A POST. An error means that no whole reply came; any status is a reply. `reply` is overwritten, and has a status if
+ * that much came. The error does not name the endpoint (see endpoint_describe()). Its code is ENOTCONN if the request
+ * was never sent, ECANCELED if it was interrupted, and EMSGSIZE if the reply is over the limit.
+ *
+ * A redirect to another server is followed without the endpoint's headers, credentials and certificate.
+ */
 MUST_CHECK struct error *client_post(struct client *client, const struct client_request *request,
                                      struct client_reply *reply);
+
+/* Ends the request that is under way, and every later one. For any thread. */
+void client_interrupt(struct client *client);

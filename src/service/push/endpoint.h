@@ -46,5 +46,21 @@ void endpoint_deinit(struct endpoint *endpoint);
 /* `into` must be deinitialised even on failure. */
 MUST_CHECK struct error *endpoint_copy(struct endpoint *into, const struct endpoint *from);
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
 /* Whether it could be used: an http or https URL, headers that are headers, files that can be read. */
 MUST_CHECK struct error *endpoint_check(const struct endpoint *endpoint);
+
+/* Appends its URL without anything that may be secret, for messages and labels. */
+void endpoint_describe(struct buffer *buffer, const struct endpoint *endpoint);
+
+/* Replaces the buffer's contents with the secret: from a file, less blank space around it. Empty if it is not set. */
+MUST_CHECK struct error *secret_read(const struct secret *secret, struct buffer *value);
+
+/* Likewise for the endpoint's credentials, which must be fit for a header. */
+MUST_CHECK struct error *endpoint_read_credentials(const struct endpoint *endpoint, struct buffer *value);
+
+static inline bool secret_is_set(const struct secret *secret)
+{
+    return secret->text || secret->path;
+}

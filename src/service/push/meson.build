@@ -1,2 +1,7 @@
 sources += files(
+  'client.c',
+  'endpoint.c',
+  'libcurl.c',
+  'transfer.c',
+  'url.c',
 )
