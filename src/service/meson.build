@@ -1,6 +1,7 @@
 sources += files(
   'http.c',
   'label_set.c',
+  'profile_type.c',
   'regex.c',
   'regex_dialect.c',
   'viewing.c',

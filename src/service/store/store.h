@@ -5,16 +5,22 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "profile/profile.h"
 #include "service/label_set.h"
 
 struct store;
 
 struct store_settings {
-    const char *folder; /* made if need be; one server at a time may use it */
-    uint64_t retention_ns;
+    const char *folder;      /* made if need be; one server at a time may use it */
+    uint64_t retention_ns;   /* 0 for no limit. A push that is older already is refused. */
     uint64_t max_disk_bytes; /* of the whole folder; 0 for no limit. The oldest data makes room. */
-    size_t max_series;
+    size_t max_series;       /* 0 for no limit */
+
+    /* For tests; zero gives the usual. */
+    size_t dictionary_bytes;
+    uint64_t (*read_clock)(void *context, clockid_t clock); /* CLOCK_REALTIME or CLOCK_BOOTTIME, on any thread */
+    void *clock_context;
 };
 
 MUST_CHECK struct error *store_open(const struct store_settings *settings, struct store **ret);
@@ -28,13 +34,14 @@ struct store_entry {
     const struct profile *profile;
     const uint32_t *samples; /* rows of the profile's; they may repeat a stack */
     size_t sample_count;
-    double factor; /* by which their weights are multiplied, before they are rounded */
+    double factor; /* by which their weights are multiplied, before they are rounded; a negative one is left out */
 };
 
 struct store_push {
     const struct store_entry *entries;
     size_t entry_count;
     __uint128_t identity; /* equal for a push that is sent again; 0 if that cannot be told */
+    bool is_untimed;      /* its entries have the time of its arrival, which a repeat would not share */
 };
 
 /*
@@ -88,6 +95,9 @@ struct store_merging {
  */
 MUST_CHECK struct error *store_merge(struct store *store, const struct store_query *query,
                                      const struct store_merging *merging, struct profile **ret);
+
+/* Does all the rolling up and dropping that is due, as the store does by itself within a second or so. */
+MUST_CHECK struct error *store_upkeep(struct store *store);
 
 struct store_state {
     uint64_t disk_bytes, series, stacks;
