@@ -1,9 +1,14 @@
 sources += files(
+  'exposition.c',
   'http.c',
+  'http_exchange.c',
+  'http_watch.c',
   'label_set.c',
   'profile_type.c',
   'regex.c',
   'regex_dialect.c',
+  'listener.c',
+  'moment.c',
   'viewing.c',
 )
 

@@ -3,12 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 #include <sys/random.h>
 
 #include "render/viewer.h"
-
-#define PLAIN_TEXT "text/plain; charset=utf-8"
 
 enum {
     SECRET_PATH_BYTES = SECRET_DIGITS + 2
@@ -34,22 +31,9 @@ static bool starts_with_secret(const char *path, const char *secret)
     return !differences;
 }
 
-/* Another name is that of a site which has pointed itself at loopback. Any port will do, since ssh may forward one. */
-static bool is_loopback_name(const char *host)
-{
-    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
-    for (size_t i = 0; host && i < ARRAY_SIZE(names); i++) {
-        if (strncasecmp(host, names[i], strlen(names[i])) != 0)
-            continue;
-        const char *rest = host + strlen(names[i]);
-        return !*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "0123456789")]);
-    }
-    return false;
-}
-
 static struct http_response refuse(unsigned status, const char *reason)
 {
-    return (struct http_response){status, PLAIN_TEXT, text_of(reason)};
+    return (struct http_response){status, HTTP_PLAIN_TEXT, text_of(reason)};
 }
 
 static struct http_response redeem_ticket(struct viewing *viewing)
@@ -57,7 +41,7 @@ static struct http_response redeem_ticket(struct viewing *viewing)
     if (viewing->ticket_used)
         return refuse(403, "This address works only once. Open the one that dwell printed.\n");
     viewing->ticket_used = true;
-    return (struct http_response){303, PLAIN_TEXT, text_of(""), .location = viewing->page_path};
+    return (struct http_response){303, HTTP_PLAIN_TEXT, text_of(""), {"Location", viewing->page_path}};
 }
 
 /* That a function has no code to show is an answer like any other, for the page to display. */
@@ -77,7 +61,7 @@ static struct http_response serve_code(struct code_desk *desk, const char *reque
 static struct http_response handle(void *context, const struct http_request *request)
 {
     struct viewing *viewing = context;
-    if (!is_loopback_name(request->host))
+    if (!host_is_loopback(request->host))
         return refuse(403, "dwell answers only as 127.0.0.1 or localhost.\n");
     if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
         return refuse(405, "dwell answers only GET and HEAD.\n");
@@ -111,8 +95,10 @@ struct error *viewing_start(struct viewing *viewing, struct text pack, struct co
     };
     TRY(make_secret_path(viewing->page_path));
     TRY(make_secret_path(viewing->ticket_path));
-    TRY(http_server_create(&(struct http_settings){port, viewing->headers, handle, viewing}, &viewing->server));
-    viewing->port = http_server_port(viewing->server);
+    struct http_settings settings = {
+        .address = listen_address_loopback(port), .headers = viewing->headers, .handle = handle, .context = viewing};
+    TRY(http_server_create(&settings, &viewing->server));
+    viewing->port = listen_address_port(http_server_address(viewing->server));
     snprintf(viewing->address, ADDRESS_BYTES, "http://127.0.0.1:%u%s", viewing->port, viewing->page_path);
     snprintf(viewing->ticket_address, ADDRESS_BYTES, "http://127.0.0.1:%u%s", viewing->port, viewing->ticket_path);
     return NULL;
