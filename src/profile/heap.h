@@ -48,6 +48,9 @@ MUST_CHECK struct error *heap_add_metrics(struct profile *profile);
  */
 MUST_CHECK struct error *heap_derive(struct profile *profile);
 
+/* Of a block with an id: a hash that is the same in each period of a loop. */
+uint64_t block_identity(const struct profile *profile, const struct profile_block *block);
+
 /* After merging: makes one row of a block that several periods of a loop have, finds the peak, and derives. */
 MUST_CHECK struct error *heap_join(struct profile *profile);
 

@@ -8,7 +8,7 @@ static uint32_t pid_of(const struct profile *profile, const struct profile_block
     return profile->threads.items[block->thread].pid;
 }
 
-static uint64_t identity_of(const struct profile *profile, const struct profile_block *block)
+uint64_t block_identity(const struct profile *profile, const struct profile_block *block)
 {
     return hash_pair(hash_pair(block->id, block->size_bytes), pid_of(profile, block));
 }
@@ -35,15 +35,15 @@ static struct error *join_pieces(struct profile *profile)
     VECTOR_EACH(block, &profile->blocks) {
         if (!was_carried(block))
             continue;
-        struct profile_block *known = map_get(&carried, identity_of(profile, block));
+        struct profile_block *known = map_get(&carried, block_identity(profile, block));
         if (known)
             absorb(known, block);
         else
-            TRY_ALLOC(map_put(&carried, identity_of(profile, block), block));
+            TRY_ALLOC(map_put(&carried, block_identity(profile, block), block));
     }
     VECTOR_EACH(block, &profile->blocks) {
         bool may_go_on = block->id && !was_carried(block) && block->fate == FATE_HELD;
-        struct profile_block *piece = may_go_on ? map_get(&carried, identity_of(profile, block)) : NULL;
+        struct profile_block *piece = may_go_on ? map_get(&carried, block_identity(profile, block)) : NULL;
         if (piece)
             absorb(block, piece);
     }

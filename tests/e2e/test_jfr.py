@@ -239,6 +239,28 @@ def test_a_file_that_an_earlier_release_wrote_still_opens(dwell):
     file = ROOT / "tests/e2e/data/version1.jfr"
     assert stacks(dwell, file, "--threads") == {"main;work;step;read_[k]": MS}
     assert stacks(dwell, file, "--metric", "wait") == {"work;[wait:lock]": 7 * MS}
+    leaks = dwell.json("report", "--table", "leaks", ROOT / "tests/e2e/data/version1.1.jfr")
+    assert [(row["stack"], row["bytes"]) for row in leaks["rows"]] == [(["main", "leak"], 4096)]
+
+
+@needs_jdk
+def test_mallocs_and_frees_of_a_loop_match_by_address(dwell, build):
+    periods = build("periods.c", "-O2", "-g", "-pthread")
+    dwell("record", "--asprof", "nativemem,loop=1s,file=p-%n.jfr", periods, "span")
+    files, joined = sorted(dwell.folder.glob("p-*.jfr")), dwell.folder / "joined.jfr"
+    joined.write_bytes(b"".join(file.read_bytes() for file in files))
+
+    def unfreed(file):
+        """As `jfrconv --leak --tail 0` finds them."""
+        events, held = events_by_type(file), {}
+        for event in sorted(events["profiler.Malloc"] + events.get("profiler.Free", []), key=lambda e: e["startTime"]):
+            held[event["address"]] = path_of(event).split(";")[-1] if "size" in event else None
+        return sorted(name for name in held.values() if name in ("leak", "lend"))
+
+    assert (unfreed(files[0]), unfreed(joined)) == (["leak", "lend"], ["leak"])
+    for sources in (files, [joined]):
+        assert dwell.folded("--metric", "live", *sources).calling("leak|lend").total == 32 << 20
+        assert dwell.folded("--metric", "alloc", *sources).calling("leak|lend").total == 64 << 20
 
 
 @needs_jdk

@@ -7,10 +7,12 @@ sources += files(
   'read_constants.c',
   'read_dwell.c',
   'read_events.c',
+  'read_heap.c',
   'read_settings.c',
   'types.c',
   'write.c',
   'write_constants.c',
   'write_events.c',
+  'write_heap.c',
   'write_metadata.c',
 )

@@ -18,14 +18,16 @@ static void reader_deinit(struct jfr_reader *reader)
 static bool is_context(const struct jfr_reader *reader, enum jfr_kind kind)
 {
     if (reader->is_from_dwell)
-        return kind == JFR_DWELL_RECORDING;
+        return kind == JFR_DWELL_RECORDING || kind == JFR_DWELL_HEAP;
     return kind == JFR_ACTIVE_SETTING || kind == JFR_JVM_INFORMATION || kind == JFR_DATA_LOSS ||
            kind == JFR_CPU_TIME_SAMPLES_LOST;
 }
 
 static bool is_sample(const struct jfr_reader *reader, enum jfr_kind kind)
 {
-    return reader->is_from_dwell ? kind == JFR_DWELL_SAMPLE || kind == JFR_DWELL_WAIT : jfr_is_sample(kind);
+    if (!reader->is_from_dwell)
+        return jfr_is_sample(kind);
+    return kind == JFR_DWELL_SAMPLE || kind == JFR_DWELL_WAIT || kind == JFR_DWELL_BLOCK || kind == JFR_DWELL_FOOTPRINT;
 }
 
 static struct error *read_event(struct jfr_reader *reader, const struct jfr_record *event, bool *valid)
@@ -46,6 +48,13 @@ static struct error *read_event(struct jfr_reader *reader, const struct jfr_reco
     case JFR_DWELL_SAMPLE:
     case JFR_DWELL_WAIT:
         return jfr_read_dwell_sample(reader, event, valid);
+    case JFR_DWELL_HEAP:
+        jfr_read_dwell_heap(reader, event);
+        return NULL;
+    case JFR_DWELL_BLOCK:
+        return jfr_read_dwell_block(reader, event, valid);
+    case JFR_DWELL_FOOTPRINT:
+        return jfr_read_dwell_footprint(reader, event);
     default:
         return jfr_read_sample(reader, event);
     }
@@ -112,6 +121,7 @@ static struct error *read_chunks(struct jfr_reader *reader, struct input *input,
         if (chunk.types.types.count) {
             TRY(error_wrap(read_chunk(reader, &chunk), "offset %zu", offset));
             uint64_t start_ns = jfr_time_ns(&chunk, chunk.header.start_ticks);
+            reader->covered_ns += chunk.header.duration_ns;
             range->from_ns = MIN(range->from_ns, start_ns);
             range->until_ns = MAX(range->until_ns, start_ns + MIN(chunk.header.duration_ns, INT64_MAX));
         }
@@ -199,6 +209,7 @@ struct error *jfr_read(const struct format_input *from, struct profile *profile)
     TRY(jfr_add_live_blocks(&reader, &has_frees));
     TRY(jfr_adopt_threads(&reader));
     settle_times(profile, range);
+    TRY(jfr_settle_heap(&reader));
     warn_of_gaps(&reader, from->input, has_frees);
     if (reader.is_from_dwell)
         return NULL;

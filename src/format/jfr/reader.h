@@ -48,8 +48,10 @@ struct jfr_reader {
     VECTOR(struct jfr_frame) frames;
     VECTOR(struct profile_symbol) symbols;
     struct buffer name;
-    bool is_from_dwell; /* the chunk */
-    bool has_wall;      /* one of dwell's chunks has listed that metric */
+    bool is_from_dwell;  /* the chunk */
+    bool has_wall;       /* one of dwell's chunks has listed that metric */
+    uint64_t heap_count; /* of its chunks that have blocks */
+    uint64_t covered_ns; /* the sum of the lengths of all chunks */
     uint64_t stackless_events, lost_bytes;
 };
 
@@ -106,3 +108,13 @@ MUST_CHECK struct error *jfr_read_dwell_recording(struct jfr_reader *reader, con
 /* Sets `*valid_ret` to false, and adds nothing, if a value is out of range. */
 MUST_CHECK struct error *jfr_read_dwell_sample(struct jfr_reader *reader, const struct jfr_record *event,
                                                bool *valid_ret);
+
+/* read_heap.c: those of them that are of memory. */
+
+void jfr_read_dwell_heap(struct jfr_reader *reader, const struct jfr_record *event);
+/* `*valid_ret` is as above. */
+MUST_CHECK struct error *jfr_read_dwell_block(struct jfr_reader *reader, const struct jfr_record *event,
+                                              bool *valid_ret);
+MUST_CHECK struct error *jfr_read_dwell_footprint(struct jfr_reader *reader, const struct jfr_record *event);
+/* Once the profile has its start: counts times from that, joins the periods of a loop, and derives the samples. */
+MUST_CHECK struct error *jfr_settle_heap(struct jfr_reader *reader);

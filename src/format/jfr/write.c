@@ -93,8 +93,11 @@ struct error *jfr_write(const struct view *view, const struct format_output *out
     TRY_ALLOC(writer.thread_keys && writer.used_stacks);
     TRY(choose_thread_keys(&writer));
     put_recording(&writer);
-    VECTOR_EACH(sample, &profile->samples)
-        put_sample(&writer, sample);
+    VECTOR_EACH(sample, &profile->samples) {
+        if (!(sample->flags & SAMPLE_OF_BLOCKS))
+            put_sample(&writer, sample);
+    }
+    TRY(jfr_put_heap(&writer));
     TRY(jfr_put_common_events(&writer));
     return write_chunk(&writer, output);
 }

@@ -74,12 +74,6 @@ static uint64_t clock_ticks(struct clock *clock, const struct profile_sample *sa
     return (uint64_t)round((sample->weight - part) / clock->period) + carries;
 }
 
-/* The nearest that fits a field. */
-static uint64_t whole(double value)
-{
-    return value > 0 ? (uint64_t)MIN(round(value), 0x1p62) : 0;
-}
-
 static void put_setting(struct jfr_writer *writer, enum jfr_kind kind, const char *name, const char *value)
 {
     size_t start = writer->events.length;
@@ -92,7 +86,7 @@ static void put_setting(struct jfr_writer *writer, enum jfr_kind kind, const cha
 static void put_period(struct jfr_writer *writer, const char *name, double period)
 {
     char digits[24];
-    snprintf(digits, sizeof(digits), "%" PRIu64, MAX(whole(period), 1));
+    snprintf(digits, sizeof(digits), "%" PRIu64, MAX(jfr_whole(period), 1));
     put_setting(writer, JFR_EXECUTION_SAMPLE, name, digits);
 }
 
@@ -177,46 +171,10 @@ static void put_locks(struct jfr_writer *writer)
     VECTOR_EACH(sample, &profile->samples) {
         enum wait_cause cause;
         if (sample->metric == metric && profile_stack_waits(profile, sample->stack, &cause) && cause == CAUSE_LOCK)
-            JFR_PUT_EVENT(&writer->events, JFR_NATIVE_LOCK, sample->time_ns, whole(sample->weight),
+            JFR_PUT_EVENT(&writer->events, JFR_NATIVE_LOCK, sample->time_ns, jfr_whole(sample->weight),
                           writer->thread_keys[sample->thread], jfr_use_stack(writer, sample->stack),
                           profile->subjects.items[profile->waits.items[sample->wait].subject].address);
     }
-}
-
-/* Samples know neither addresses nor when a block was freed: each has an address of its own, and a free follows it. */
-static void put_block(struct jfr_writer *writer, const struct profile_sample *sample, uint64_t bytes, bool is_freed)
-{
-    const uint64_t alignment = 16;
-    uint64_t address = (uint64_t)(sample - writer->view->profile->samples.items + 1) * alignment;
-    uint32_t thread = writer->thread_keys[sample->thread];
-    if (bytes)
-        JFR_PUT_EVENT(&writer->events, JFR_MALLOC, sample->time_ns, thread, jfr_use_stack(writer, sample->stack),
-                      address, bytes);
-    if (bytes && is_freed)
-        JFR_PUT_EVENT(&writer->events, JFR_FREE, sample->time_ns + 1, thread, 0, address);
-}
-
-/* For each stack, all blocks add up to METRIC_ALLOC, and those without a free to METRIC_LIVE. */
-static struct error *put_heap(struct jfr_writer *writer)
-{
-    const struct profile *profile = writer->view->profile;
-    size_t alloc = profile_find_metric(profile, METRIC_ALLOC), live = profile_find_metric(profile, METRIC_LIVE);
-    AUTO_FREE uint64_t *written = calloc(profile->stacks.count, sizeof(*written));
-    TRY_ALLOC(written);
-    VECTOR_EACH(sample, &profile->samples) {
-        if (sample->metric == live) {
-            put_block(writer, sample, whole(sample->weight), false);
-            written[sample->stack] += whole(sample->weight);
-        }
-    }
-    VECTOR_EACH(sample, &profile->samples) {
-        if (sample->metric == alloc) {
-            uint64_t bytes = whole(sample->weight), covered = MIN(bytes, written[sample->stack]);
-            written[sample->stack] -= covered;
-            put_block(writer, sample, bytes - covered, true);
-        }
-    }
-    return NULL;
 }
 
 struct error *jfr_put_common_events(struct jfr_writer *writer)
@@ -225,5 +183,5 @@ struct error *jfr_put_common_events(struct jfr_writer *writer)
     TRY(put_execution_samples(writer, &cpu_period_ns));
     TRY(put_wall_samples(writer, cpu_period_ns));
     put_locks(writer);
-    return put_heap(writer);
+    return NULL;
 }

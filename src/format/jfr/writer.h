@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "analysis/view.h"
 #include "format/jfr/encoding.h"
 #include "format/jfr/names.h"
@@ -33,6 +35,12 @@ static inline uint64_t jfr_use_stack(struct jfr_writer *writer, uint32_t stack)
     return (uint64_t)stack + 1;
 }
 
+/* The nearest that fits a field. */
+static inline uint64_t jfr_whole(double value)
+{
+    return value > 0 ? (uint64_t)MIN(round(value), 0x1p62) : 0;
+}
+
 /* Appends an event whose fields are all numbers. */
 #define JFR_PUT_EVENT(buffer, ...)        \
     do {                                  \
@@ -46,6 +54,9 @@ MUST_CHECK struct error *jfr_put_metadata(struct buffer *file);
 
 /* write_events.c: async-profiler's settings and events. */
 MUST_CHECK struct error *jfr_put_common_events(struct jfr_writer *writer);
+
+/* write_heap.c: dwell's blocks, and async-profiler's mallocs and frees. */
+MUST_CHECK struct error *jfr_put_heap(struct jfr_writer *writer);
 
 /* write_constants.c: one checkpoint, with all that the events refer to. */
 MUST_CHECK struct error *jfr_put_checkpoint(const struct jfr_writer *writer, struct buffer *file);
