@@ -5,7 +5,7 @@ fuzz_targets = {'cfi': [], 'demangle': [], 'dwarf': files('../unit/object/elf_im
 fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'perf_data': []}
-fuzz_targets += {'heap_channel': []}
+fuzz_targets += {'heap_channel': [], 'asprof': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

@@ -156,6 +156,7 @@ def jfr(_folder: Path) -> Iterator[bytes]:
     waits.add("JavaMonitorEnter", 6, 7, thread, stack, "a/B", 8).add("ObjectAllocationOutsideTLAB", 7, thread, stack, 9)
     yield from (samples.file(), waits.file(), samples.file(finished=False) + waits.file())
     yield (DATA / "version1.jfr").read_bytes()
+    yield (DATA / "version1.1.jfr").read_bytes()
 
 
 def perf_script(_folder: Path) -> Iterator[bytes]:
@@ -208,6 +209,12 @@ def heap_channel(_folder: Path) -> Iterator[bytes]:
     yield from (lane, SEPARATOR.join([lane, record(2), bytes(range(64))]))
 
 
+def asprof(_folder: Path) -> Iterator[bytes]:
+    yield b"start,nativemem,total,event=cpu,wall,loop=10m,cstack=dwarf,file=profile-%t.jfr"
+    yield b"Resume,,nativemem=0x10k,wall=5ms,interval=010u,timeout=23:59:60,flat,threads,title=a=b,log=%{HOME}/%p%%"
+    yield b"event=nativemem,loop=1:30,all,alloc,nofree,colour,collapsed,quiet,file=a.b/p-%n{3}.%"
+
+
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
-TARGETS |= {"heap_channel": heap_channel}
+TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
