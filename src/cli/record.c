@@ -57,6 +57,8 @@ static struct error *record(struct session *session)
         if (!session->beside.pid && !session->plan.asprof.quiet)
             status_line_update(&line, &session->progress);
     }
+    if (session->beside.pid && beside_is_exiting(&session->beside, session->settings.signal_fd))
+        recorder_expect_exit(recorder, session->beside.pid);
     beside_resume_messages(&session->beside);
     if (!session->loop &&
         lseek(session->output.fd, 0, SEEK_CUR) < 0) /* a pipe's reader can keep dwell waiting for ever */

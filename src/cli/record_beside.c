@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "hook/starter.h"
@@ -34,6 +35,12 @@ struct error *beside_release(struct beside *beside, const char *channel_path)
         (S_ISFIFO(beside->stream.st_mode) || S_ISSOCK(beside->stream.st_mode)))
         beside->let_go = dup2(STDOUT_FILENO, STDERR_FILENO) >= 0; /* that is /dev/null */
     return NULL;
+}
+
+bool beside_is_exiting(const struct beside *beside, int signal_fd)
+{
+    struct signalfd_siginfo taken;
+    return read(signal_fd, &taken, sizeof(taken)) == sizeof(taken) && taken.ssi_pid == beside->pid;
 }
 
 void beside_resume_messages(struct beside *beside)

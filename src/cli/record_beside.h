@@ -19,3 +19,6 @@ MUST_CHECK struct error *beside_release(struct beside *beside, const char *chann
 
 /* For the last messages: takes that standard error again, if the program still has it. */
 void beside_resume_messages(struct beside *beside);
+
+/* Takes the signal that has ended the recording, if any has. The library sends one as the program exits. */
+bool beside_is_exiting(const struct beside *beside, int signal_fd);

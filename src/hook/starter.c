@@ -93,6 +93,7 @@ static const char *join(const char *answer)
     if (program == (uint64_t)getpid()) {
         recorder.program = getpid();
         on_exit(finish_on_exit, NULL); /* the first to be registered, and so after all destructors */
+        at_quick_exit(finish_recording);
     }
     return *answer ? answer : NULL;
 }

@@ -46,6 +46,7 @@ struct recorder {
     bool sampling, busy;
     uint64_t round_ns; /* 0 while there is no news */
     uint64_t misses_at_page_check, file_bytes_at_release;
+    uint32_t exiting_pid;
 };
 
 static struct error *follow(struct recorder *recorder, uint32_t pid)
@@ -350,11 +351,18 @@ static struct error *finish_waits(struct recorder *recorder, uint64_t end_ns)
     return NULL;
 }
 
+void recorder_expect_exit(struct recorder *recorder, uint32_t pid)
+{
+    recorder->exiting_pid = pid;
+}
+
 struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress)
 {
     collector_enable(recorder->collector, false);
     uint64_t end_ns = collector_now_ns(recorder->collector);
     TRY(recorder->settings.waits && recorder->sampling ? finish_waits(recorder, end_ns) : run_round(recorder));
+    TRY(recorder->exiting_pid ? resolver_end_heap(recorder->resolver, recorder->exiting_pid, end_ns, FATE_ORPHANED)
+                              : NULL);
     TRY(flush_heap(recorder, end_ns, &progress->heap));
     resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
     progress->info = current_info(recorder, end_ns);

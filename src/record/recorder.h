@@ -81,5 +81,8 @@ MUST_CHECK struct error *recorder_trace_syscalls(struct recorder *recorder);
 /* Records for a quarter of a second, or until something ends the recording. */
 MUST_CHECK struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret);
 
+/* For a process that is inside exit(), and waits for the file: what it holds at the end, it exits with. */
+void recorder_expect_exit(struct recorder *recorder, uint32_t pid);
+
 /* Stops the sampling and makes the file whole. */
 MUST_CHECK struct error *recorder_finish(struct recorder *recorder, struct recorder_progress *progress);

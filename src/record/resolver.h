@@ -48,6 +48,10 @@ void resolver_start_heap(struct resolver *resolver, uint64_t start_ns);
 /* Puts the blocks and fates since the last call into the batch, with each target's resident memory at `now_ns`. */
 MUST_CHECK struct error *resolver_flush_heap(struct resolver *resolver, uint64_t now_ns);
 
+/* Gives this fate to the blocks of a process, or of all if `pid` is 0. */
+MUST_CHECK struct error *resolver_end_heap(struct resolver *resolver, uint32_t pid, uint64_t time_ns,
+                                           enum block_fate fate);
+
 /* At the end: completes the count of programs that the hook has missed, and names them. `warnings` may be NULL. */
 void resolver_warn_of_absentees(struct resolver *resolver, uint64_t end_ns, struct warnings *warnings);
 

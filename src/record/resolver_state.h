@@ -43,9 +43,5 @@ MUST_CHECK struct error *resolver_locate_stack(struct resolver *resolver, struct
 
 MUST_CHECK struct error *resolver_handle_heap(struct resolver *resolver, const struct event *event);
 
-/* Gives all of a process's blocks this fate. */
-MUST_CHECK struct error *resolver_end_heap(struct resolver *resolver, uint32_t pid, uint64_t time_ns,
-                                           enum block_fate fate);
-
 /* Counts the programs that have had time to load the hook, and have not. */
 void resolver_judge_absentees(struct resolver *resolver, uint64_t now_ns);
