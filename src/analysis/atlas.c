@@ -67,18 +67,22 @@ static struct error *add_blocks(struct builder *builder)
     TRY_ALLOC(VECTOR_RESERVE(&atlas->blocks, profile->blocks.count));
     for (uint32_t row = 0; row < profile->blocks.count; row++) {
         const struct profile_block *block = &profile->blocks.items[row];
-        if (!block->id || !builder->filter.stacks[block->stack] || !builder->filter.threads[block->thread])
+        bool matters = block->id || profile->info.alloc_interval_bytes; /* a shared row, only for its variance */
+        if (!matters || !builder->filter.stacks[block->stack] || !builder->filter.threads[block->thread])
             continue;
         uint64_t key = (uint64_t)block->stack << 32 | block->thread;
         const struct atlas_block *first = map_get(&first_blocks, key);
         struct atlas_block *added = &atlas->blocks.items[atlas->blocks.count++];
         *added = (struct atlas_block){
             .time_ns = (uint64_t)MAX(block->time_ns, 0),
-            .end_ns = (uint64_t)MAX(block_end_ns(block), 0),
+            .end_ns = (uint64_t)MAX(block->id ? block_end_ns(block) : block->time_ns, 0),
             .bytes = block->bytes,
+            .bytes_variance = block_variance(block),
+            .calls_variance = block_estimate(block, HEAP_ALLOCATIONS).variance,
             .anchor = first ? first->anchor : (uint32_t)atlas->samples.count,
             .source = row,
             .fate = block->fate,
+            .flags = block->flags,
         };
         if (first)
             continue;

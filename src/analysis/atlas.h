@@ -22,11 +22,11 @@ struct atlas_thread {
 
 /* A block that has a row of its own in the profile. */
 struct atlas_block {
-    uint64_t time_ns, end_ns; /* the first is 0 if it began earlier */
-    double bytes;
+    uint64_t time_ns, end_ns; /* the first is 0 if it began earlier; for a shared row, they are equal */
+    double bytes, bytes_variance, calls_variance;
     uint32_t anchor; /* a sample of its stack and thread that has no metric, time or weight */
     uint32_t source; /* its row in the profile */
-    uint8_t fate;
+    uint8_t fate, flags;
 };
 
 /* Refers to its profile. A zeroed atlas may be given to atlas_deinit(). */

@@ -34,6 +34,11 @@ struct growth_span {
     int64_t from_ns, until_ns;
 };
 
+static inline uint64_t growth_span_ns(struct growth_span span)
+{
+    return (uint64_t)span.until_ns - (uint64_t)span.from_ns;
+}
+
 /* Sums over blocks; zeroed at first. */
 struct growth {
     double levels[GROWTH_STEPS + 1];      /* the bytes at the start, and at the end of each step */

@@ -1,87 +1,31 @@
 #include "analysis/leaks.h"
 
+#include "analysis/heap_lives.h"
 #include "base/radix.h"
-
-enum {
-    BRIEF_PROCESS_RATIO = 4 /* one that exits after less than this part of the longest span has given all back */
-};
-
-struct process {
-    struct growth_span span;
-    bool is_seen, has_exited;
-};
 
 typedef VECTOR(struct sited_block) block_list;
 
 struct finder {
     struct leak_table *table;
     struct sited_heap *heap;
-    struct process *processes;  /* each in the row of its first thread */
-    uint32_t *thread_processes; /* for each thread, that row */
-    block_list tried, untried;  /* by whether their process was seen for long enough */
+    struct heap_lives lives;
+    block_list tried, untried; /* by whether their process was seen for long enough */
 };
 
 static void finder_deinit(struct finder *finder)
 {
-    free(finder->processes);
-    free(finder->thread_processes);
+    heap_lives_deinit(&finder->lives);
     vector_deinit(&finder->tried);
     vector_deinit(&finder->untried);
-}
-
-static struct process *process_of(const struct finder *finder, const struct profile_block *block)
-{
-    return &finder->processes[finder->thread_processes[block->thread]];
-}
-
-/* After an exec, a pid has another name and another heap. */
-static struct error *list_processes(struct finder *finder)
-{
-    const struct profile *profile = finder->heap->view.profile;
-    CLEANUP(map_deinit) struct map known = {0};
-    finder->processes = calloc(profile->threads.count, sizeof(*finder->processes));
-    finder->thread_processes = calloc(profile->threads.count, sizeof(*finder->thread_processes));
-    TRY_ALLOC(finder->processes && finder->thread_processes);
-    for (uint32_t row = 0; row < profile->threads.count; row++) {
-        uint64_t key = (uint64_t)profile->threads.items[row].pid << 32 | profile->threads.items[row].process_name;
-        const uint32_t *first = map_get(&known, key);
-        finder->thread_processes[row] = first ? *first : row;
-        TRY_ALLOC(first || map_put(&known, key, &finder->thread_processes[row]));
-    }
-    return NULL;
-}
-
-static uint64_t length_of(struct growth_span span)
-{
-    return (uint64_t)(span.until_ns - span.from_ns);
-}
-
-/* From all the blocks of a process, so that a selection of stacks changes no verdict. */
-static void measure_spans(struct finder *finder)
-{
-    const struct view *view = &finder->heap->view;
-    int64_t earliest_ns = (int64_t)MIN(view->range.from_ns, (uint64_t)INT64_MAX);
-    VECTOR_EACH(block, &view->profile->blocks) {
-        struct process *process = process_of(finder, block);
-        int64_t from_ns = MAX(block->time_ns, earliest_ns);
-        process->span.from_ns = process->is_seen ? MIN(process->span.from_ns, from_ns) : from_ns;
-        process->span.until_ns = MAX(process->span.until_ns, MAX(block_end_ns(block), from_ns));
-        process->is_seen = true;
-        process->has_exited |= block->fate == FATE_ORPHANED;
-        if (finder->heap->threads[block->thread])
-            finder->table->span_ns = MAX(finder->table->span_ns, length_of(process->span));
-    }
 }
 
 static struct error *split_blocks(struct finder *finder)
 {
     VECTOR_EACH(sited, &finder->heap->blocks) {
-        const struct process *process = process_of(finder, sited->block);
-        uint64_t span_ns = length_of(process->span);
-        bool is_brief = span_ns < GROWTH_LEAST_SPAN_NS ||
-                        (process->has_exited && span_ns < finder->table->span_ns / BRIEF_PROCESS_RATIO);
-        block_list *list = is_brief ? &finder->untried : &finder->tried;
-        TRY_ALLOC(VECTOR_PUSH(list, *sited));
+        const struct heap_life *process = heap_life_of(&finder->lives, sited->block);
+        block_list *list = process->is_brief ? &finder->untried : &finder->tried;
+        if (!process->has_teardown || sited->block->time_ns < process->span.until_ns)
+            TRY_ALLOC(VECTOR_PUSH(list, *sited));
     }
     return NULL;
 }
@@ -89,8 +33,11 @@ static struct error *split_blocks(struct finder *finder)
 static struct leak weigh(const struct finder *finder, const struct sited_block *blocks, size_t count)
 {
     struct leak leak = {.place = heap_place_of(blocks), .stacks = 1};
-    for (size_t i = 0; i < count; i++)
-        growth_add(&leak.growth, blocks[i].block, process_of(finder, blocks[i].block)->span);
+    for (size_t i = 0; i < count; i++) {
+        struct profile_block block = heap_lives_judged_block(&finder->lives, blocks[i].block);
+        growth_add(&leak.growth, &block, heap_life_of(&finder->lives, &block)->span);
+        leak.torn_down_bytes += block_is_live(&block) && !block_is_live(blocks[i].block) ? block.bytes : 0;
+    }
     leak.verdict = growth_judge(&leak.growth);
     return leak;
 }
@@ -141,7 +88,8 @@ static void describe_pool(const struct finder *finder, struct leak *leak, const 
     leak->stacks = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t site = site_of(&finder->heap->sites, blocks[i].block->stack);
-        if (!block_is_live(blocks[i].block))
+        struct profile_block block = heap_lives_judged_block(&finder->lives, blocks[i].block);
+        if (!block_is_live(&block))
             continue;
         /* The sort was stable, so the blocks of a site are still together. */
         bytes = (site == last ? bytes : 0) + blocks[i].block->bytes;
@@ -201,8 +149,9 @@ struct error *leak_table_init(struct leak_table *table, struct sited_heap *heap)
     CLEANUP(finder_deinit) struct finder finder = {.table = table, .heap = heap};
     CLEANUP(vector_deinit) block_list rest = {0};
     TRY_ALLOC(table->block_leaks = calloc(heap->view.profile->blocks.count + 1, sizeof(*table->block_leaks)));
-    TRY(list_processes(&finder));
-    measure_spans(&finder);
+    TRY(heap_lives_init(&finder.lives, heap));
+    table->span_ns = finder.lives.span_ns;
+    table->teardown_ns = finder.lives.teardown_ns;
     TRY(split_blocks(&finder));
     TRY(add_growing_sites(&finder, &rest));
     TRY(add_growing_frames(&finder, &rest));
@@ -215,6 +164,7 @@ struct error *leak_table_init(struct leak_table *table, struct sited_heap *heap)
         estimate_add(&sum->live, leak->growth.live);
         estimate_add(&sum->rate, growth_rate(&leak->growth));
         estimate_add(&table->live, leak->growth.live);
+        table->torn_down_bytes += leak->torn_down_bytes;
     }
     return NULL;
 }

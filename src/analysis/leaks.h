@@ -1,4 +1,4 @@
-/* What was live at the end, by site, each with a verdict on whether it keeps growing. */
+/* What was live at the end, or before the teardown of its process, by site. Each has a verdict on its growth. */
 #pragma once
 
 #include "analysis/growth.h"
@@ -11,6 +11,7 @@ struct leak {
         stacks;  /* above 1 if it sums sites that end in one frame and each had too few samples; it has the largest */
     uint32_t id; /* from 1, as in `block_leaks`; those that are growing have the lowest */
     struct growth growth;
+    double torn_down_bytes; /* the part of what is live that a teardown then freed */
 };
 
 struct leak_sum {
@@ -24,8 +25,10 @@ struct leak_table {
     VECTOR(struct leak) rows; /* by verdict; then the fastest first, or the largest of those that do not rise */
     struct leak_sum sums[VERDICT_COUNT];
     struct estimate live;
-    uint64_t span_ns;      /* the longest for which a selected process was seen */
-    uint32_t *block_leaks; /* for each block of the heap's profile, the id of its row, or 0 */
+    double torn_down_bytes; /* of all rows */
+    uint64_t teardown_ns;   /* the longest of a selected process, which is no part of its span; or 0 */
+    uint64_t span_ns;       /* the longest for which a selected process was seen */
+    uint32_t *block_leaks;  /* for each block of the heap's profile, the id of its row, or 0 */
 };
 
 /* Adds sites to the heap. */

@@ -9,7 +9,6 @@
 enum {
     LEAST_PLACE_COLUMNS = 44,
     PLACE_INDENT = 4,
-    PLACE_LINES = 2,
     MAX_PROCESS_COLUMNS = 16,
 };
 
@@ -53,8 +52,13 @@ void heap_draw_cell(struct page *page, const struct sited_heap *heap, enum style
     page_pad(page, end);
 }
 
+bool heap_shows_unnamed(const struct sites *sites, uint32_t site)
+{
+    return site && site_function(sites, site)->kind == FRAME_UNNAMED;
+}
+
 void heap_draw_place(struct page *page, const struct sited_heap *heap, struct heap_place place, uint32_t stacks,
-                     bool whole)
+                     size_t lines)
 {
     if (page_room(page) < LEAST_PLACE_COLUMNS) {
         page_end_line(page);
@@ -70,7 +74,7 @@ void heap_draw_place(struct page *page, const struct sited_heap *heap, struct he
         page_fit(page, STYLE_STRONG, heap->view.profile->strings.items[place.process], MAX_PROCESS_COLUMNS);
         page_printf(page, STYLE_PLAIN, ": ");
     }
-    site_draw(page, &heap->sites, place.site, whole ? SIZE_MAX : PLACE_LINES, false, 0);
+    site_draw(page, &heap->sites, place.site, lines, heap_shows_unnamed(&heap->sites, place.site), 0);
 }
 
 void heap_write_estimate(struct json *json, const struct sited_heap *heap, const char *key, struct estimate estimate)

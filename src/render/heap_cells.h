@@ -5,6 +5,10 @@
 #include "render/cells.h"
 #include "render/json.h"
 
+enum {
+    PLACE_LINES = 2 /* as a rule */
+};
+
 /* ", at one sample in 512 KiB" */
 void heap_describe_sampling(struct buffer *line, const struct profile_info *info);
 
@@ -18,9 +22,13 @@ struct quantity heap_phrase(struct quantity amount, const char *unit, struct est
 void heap_draw_cell(struct page *page, const struct sited_heap *heap, enum style style, int columns, const char *text,
                     struct estimate estimate);
 
-/* The rest of a row, which goes below it on a narrow page. `whole` is whether it may take any number of lines. */
+/* In a stripped program, all stacks end in its one wrapper of malloc, and only callers without names tell them apart.
+ */
+bool heap_shows_unnamed(const struct sites *sites, uint32_t site);
+
+/* The rest of a row, which goes below it on a narrow page. Its stack takes at most `lines`. */
 void heap_draw_place(struct page *page, const struct sited_heap *heap, struct heap_place place, uint32_t stacks,
-                     bool whole);
+                     size_t lines);
 
 /* Writes `key`, and unless every call was recorded, `key`_standard_error. */
 void heap_write_estimate(struct json *json, const struct sited_heap *heap, const char *key, struct estimate estimate);

@@ -16,6 +16,7 @@ void leak_write_numbers(struct json *json, const struct leak_table *table, const
     json_string(json, "verdict", verdict_name(leak->verdict));
     heap_write_estimate(json, table->heap, "bytes", growth->live);
     heap_write_estimate(json, table->heap, "blocks", growth->live_blocks);
+    json_number(json, "teardown_bytes", leak->torn_down_bytes);
     json_integer(json, "samples", growth->samples);
     if (leak->verdict != VERDICT_UNTRIED) {
         heap_write_estimate(json, table->heap, "bytes_per_second", growth_rate(growth));
@@ -35,6 +36,8 @@ void leaks_write(struct json *json, const struct leak_table *table, size_t limit
     json_open_object(json, NULL);
     heap_write_recording(json, table->heap);
     json_integer(json, "span_ns", table->span_ns);
+    json_integer(json, "teardown_ns", table->teardown_ns);
+    json_number(json, "teardown_bytes", table->torn_down_bytes);
     json_boolean(json, "too_short", leak_table_is_too_short(table));
     json_number(json, "least_bytes_per_second", leak_table_least_rate(table));
     heap_write_estimate(json, table->heap, "bytes", table->live);

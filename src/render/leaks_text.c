@@ -6,9 +6,11 @@ enum {
     RATE_COLUMNS = SIZE_COLUMNS + 2,
     AGE_COLUMNS = 7,
     SIGMA_COLUMNS = 5,
+    TEARDOWN_COLUMNS = 10,
     BAR_HEIGHTS = 8,
     GROWING_ROWS = 15,
     OTHER_ROWS = 5,
+    GROWING_PLACE_LINES = 5, /* enough to get past an interpreter's wrappers of malloc */
 };
 
 static const struct verdict_words {
@@ -48,8 +50,19 @@ static void draw_titles(struct page *page, const struct leak_table *table, enum 
         heap_draw_cell(page, table->heap, STYLE_FAINT, RATE_COLUMNS, "rate", (struct estimate){0});
         page_printf(page, STYLE_FAINT, "%*s  ", SIGMA_COLUMNS, "sigma");
     }
+    if (table->torn_down_bytes > 0)
+        page_printf(page, STYLE_FAINT, "%*s  ", TEARDOWN_COLUMNS, "at exit");
     page_printf(page, STYLE_FAINT, "%*s  %-*s", AGE_COLUMNS, "age", GROWTH_STEPS, "trend");
     page_end_line(page);
+}
+
+static void draw_fate(struct page *page, const struct leak *leak)
+{
+    double percent = 100 * leak->torn_down_bytes / leak->growth.live.value;
+    if (percent > 0 && percent < 100)
+        page_printf(page, STYLE_PLAIN, "%3.0f%% freed  ", MIN(MAX(percent, 1), 99));
+    else
+        page_printf(page, STYLE_PLAIN, "%*s  ", TEARDOWN_COLUMNS, percent > 0 ? "freed" : "not freed");
 }
 
 static void draw_row(struct page *page, const struct leak_table *table, const struct leak *leak, bool whole)
@@ -63,9 +76,12 @@ static void draw_row(struct page *page, const struct leak_table *table, const st
         double sigmas = growth_sigmas(growth);
         page_printf(page, STYLE_PLAIN, "%*.*f  ", SIGMA_COLUMNS, sigmas < 100, sigmas);
     }
+    if (table->torn_down_bytes > 0)
+        draw_fate(page, leak);
     page_printf(page, STYLE_PLAIN, "%*s  ", AGE_COLUMNS, quantity_duration(growth_age_ns(growth)).text);
     draw_trend(page, growth);
-    heap_draw_place(page, table->heap, leak->place, leak->stacks, whole);
+    size_t lines = leak->verdict == VERDICT_GROWING ? GROWING_PLACE_LINES : PLACE_LINES;
+    heap_draw_place(page, table->heap, leak->place, leak->stacks, whole ? SIZE_MAX : lines);
 }
 
 static void draw_section(struct page *page, const struct leak_table *table, const struct leak *first, size_t limit)
@@ -120,6 +136,17 @@ static void draw_finding(struct page *page, const struct leak_table *table)
     page_end_line(page);
 }
 
+static void draw_teardown(struct page *page, const struct leak_table *table)
+{
+    if (!table->teardown_ns && !(table->torn_down_bytes > 0))
+        return;
+    page_wrap(page, STYLE_PLAIN, 0,
+              "That is before the teardown: %s of it was freed in the last %s before exit. "
+              "--metric live shows what was never freed.",
+              quantity_size(table->torn_down_bytes).text, quantity_duration((double)table->teardown_ns).text);
+    page_end_line(page);
+}
+
 static void draw_heading(struct page *page, const struct leak_table *table)
 {
     const struct profile_info *info = &table->heap->view.profile->info;
@@ -128,6 +155,7 @@ static void draw_heading(struct page *page, const struct leak_table *table)
     page_wrap(page, STYLE_PLAIN, 0, "%s live after %s%s", size_phrase(table->live, "").text,
               quantity_duration((double)table->span_ns).text, buffer_string(&sampling));
     page_end_line(page);
+    draw_teardown(page, table);
     draw_finding(page, table);
     if (info->has_gaps)
         CAVEAT(page, "There is time between the recordings, in which growth was not seen: rates are too low.");

@@ -59,7 +59,7 @@ void short_lived_draw(struct page *page, const struct short_lived_table *table, 
     size_t count = MIN(table->rows.count, limit ? limit : USUAL_ROWS);
     for (size_t i = 0; i < count; i++) {
         draw_row(page, table->heap, &table->rows.items[i], call_columns);
-        heap_draw_place(page, table->heap, table->rows.items[i].place, 1, limit);
+        heap_draw_place(page, table->heap, table->rows.items[i].place, 1, limit ? SIZE_MAX : PLACE_LINES);
     }
     if (count < table->rows.count) {
         page_printf(page, STYLE_FAINT, "and %s more", quantity_count((double)(table->rows.count - count)).text);

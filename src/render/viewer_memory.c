@@ -1,5 +1,6 @@
 /* Blocks, resident memory and leaks. web/page/heap.js reads them. */
 #include "base/radix.h"
+#include "render/heap_cells.h"
 #include "render/heap_tables.h"
 #include "render/heap_words.h"
 #include "render/site_text.h"
@@ -12,8 +13,9 @@ enum {
 
 static void write_frames(struct json *json, const struct sites *sites, uint32_t site)
 {
+    bool with_unnamed = heap_shows_unnamed(sites, site);
     json_open_array(json, "frames");
-    for (size_t i = 0; site && i < MAX_SHOWN_FRAMES; i++, site = site_next_shown(sites, site, false)) {
+    for (size_t i = 0; site && i < MAX_SHOWN_FRAMES; i++, site = site_next_shown(sites, site, with_unnamed)) {
         const struct site_frame *frame = site_frame(sites, site);
         json_open_object(json, NULL);
         json_shown(json, "name", site_function(sites, site)->name);
@@ -30,6 +32,8 @@ static void write_leaks(struct json *json, const struct leak_table *table)
     const struct sited_heap *heap = table->heap;
     json_boolean(json, "tooShort", leak_table_is_too_short(table));
     json_number(json, "leastRate", leak_table_least_rate(table));
+    json_integer(json, "teardownNs", table->teardown_ns);
+    json_number(json, "teardownBytes", table->torn_down_bytes);
     json_open_object(json, "sums");
     for (enum growth_verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
         json_open_object(json, verdict_name(verdict));
@@ -46,6 +50,7 @@ static void write_leaks(struct json *json, const struct leak_table *table)
             continue;
         json_open_object(json, NULL);
         json_integer(json, "id", leak->id);
+        json_integer(json, "until", (uint64_t)leak->growth.half.until_ns);
         leak_write_numbers(json, table, leak);
         if (heap->several_processes)
             json_shown(json, "process", heap->view.profile->strings.items[leak->place.process]);
@@ -67,6 +72,11 @@ static struct error *pack_blocks(struct pack *pack, const struct atlas *atlas, c
     PACK_FIELD(pack, "blocks.anchor", &atlas->blocks, anchor);
     PACK_FIELD(pack, "blocks.fate", &atlas->blocks, fate);
     PACK_FIELD(pack, "blocks.leak", &leaks, id);
+    if (!atlas->profile->info.alloc_interval_bytes)
+        return NULL;
+    PACK_FIELD(pack, "blocks.flags", &atlas->blocks, flags);
+    PACK_FIELD(pack, "blocks.bytesVariance", &atlas->blocks, bytes_variance);
+    PACK_FIELD(pack, "blocks.callsVariance", &atlas->blocks, calls_variance);
     return NULL;
 }
 

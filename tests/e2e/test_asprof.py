@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -36,6 +37,19 @@ def test_the_file_is_whole_when_the_program_has_exited(ordinary, periods):
     (file,) = ordinary.folder.glob("profile-????????-??????.jfr")
     assert ordinary.folded("--metric", "live", file).calling("main;leak").total == BLOCK_BYTES
     assert ordinary.folded("--metric", "cpu", file).calling("main").total > 0
+
+
+def test_a_leak_that_python_frees_as_it_exits_is_found(dwell):
+    script = "import time\nkept = []\nfor _ in range(130): kept.append(bytearray(1 << 18)); time.sleep(0.01)"
+    run(dwell, "start,nativemem=16k,file=p.jfr", sys.executable, "-S", "-c", script)
+    leak = dwell.json("report", "--table", "leaks", "p.jfr")["rows"][0]
+    assert leak["verdict"] in ("growing", "unsure")  # on a busy machine it may stand still for a while
+    assert leak["teardown_bytes"] == pytest.approx(130 << 18, rel=0.01)
+
+
+def test_a_round_interval_does_not_keep_step_with_timers(dwell):
+    dwell("record", "--asprof", "interval=10ms,file=p.dwell", "true")
+    assert dwell.json("info", "p.dwell")["frequency_hz"] == 99
 
 
 def test_what_the_program_runs_joins_the_one_recording(dwell, periods):

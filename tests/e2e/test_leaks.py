@@ -2,10 +2,12 @@
 
 import math
 import random
+from collections import Counter
+from itertools import accumulate
 
 import pytest
 
-from support.profile_file import CARRIED, ORPHANED, UNKNOWN, Binary, HeapRecording, Recording, function
+from support.profile_file import CARRIED, HELD, ORPHANED, UNKNOWN, Binary, HeapRecording, Recording, function
 
 APP = Binary("/usr/bin/app")
 MS = 10**6
@@ -134,6 +136,68 @@ def test_what_short_processes_leave_at_exit_is_no_growth(report):
             recording.block(*at("compile"), size=1000, fate=ORPHANED, **where)
     assert verdicts(report(recording, "leaks")) == {"make": "kept", "compile": "too_brief"}
     assert verdicts(report(recording, "leaks", "--process", "101")) == {"compile": "growing"}
+
+
+def interpreter(last_fate=ORPHANED, freed_at=END - 200 * MS):
+    """`items` grows until it is freed, over 100 ms. `lost` grows too, and `request` comes and goes until then."""
+    recording = HeapRecording()
+    for time in every(100 * MS, end=freed_at):
+        recording.block(*at("items"), size=1000, time=time, lifetime=freed_at + time // 100 - time)
+        recording.block(*at("request"), size=100, time=time, lifetime=40 * MS)
+        if last_fate == ORPHANED:
+            recording.block(*at("lost"), size=100, time=time, lifetime=END - time, fate=ORPHANED)
+    return recording.block(*at("start_up"), size=10) if last_fate == HELD else recording
+
+
+def test_growth_is_judged_before_the_teardown(report):
+    table = report(interpreter(), "leaks")
+    assert verdicts(table) == {"items": "growing", "lost": "growing"}
+    assert [(row["bytes"], row["teardown_bytes"]) for row in table["rows"]] == [(98_000, 98_000), (9800, 0)]
+    assert table["rows"][0]["bytes_per_second"] == pytest.approx(10_000, rel=0.02)
+    assert table["teardown_ns"] == pytest.approx(200 * MS, abs=MS)
+    text = " ".join(report(interpreter(), "leaks", as_text=True).split())
+    assert "before the teardown: 95.7 KiB of it was freed in the last 200 ms" in text and "not freed" in text
+    assert verdicts(report(interpreter(last_fate=None), "leaks")) == {"items": "growing"}
+
+
+def test_a_fall_is_no_teardown_unless_the_process_ends_with_it(report):
+    still_at_work = interpreter(freed_at=8 * SECOND)
+    for time in every(10 * MS, 8 * SECOND):
+        still_at_work.block(*at("request"), size=500, time=time, lifetime=2 * MS)
+    for recording, options in (
+        (interpreter(last_fate=HELD), ()),
+        (interpreter(freed_at=6 * SECOND), ()),
+        (interpreter(last_fate=None, freed_at=6 * SECOND).footprint(END, 4096), ()),
+        (interpreter(last_fate=None).footprint(END, 4096), ("--time", "0..9950ms")),
+        (still_at_work, ()),
+    ):
+        table = report(recording, "leaks", *options)
+        assert table["teardown_ns"] < 10 * MS and "items" not in verdicts(table)
+
+
+def test_jfr_keeps_the_blocks(dwell, report):
+    recording = allocate(interpreter(), "carried", [-SECOND], flags=CARRIED, lasts=3 * SECOND)
+    recording.block(*at("temporary"), size=64, lifetime=200, sharers=900).block(*at("odd"), size=7, fate=UNKNOWN)
+    for table in ("leaks", "short-lived"):
+        expected = report(recording, table)
+        dwell("export", "-o", "profile.jfr")
+        assert dwell.json("report", "--table", table, "profile.jfr") == expected
+    for metric in ("alloc", "allocations", "live", "peak"):
+        assert dwell.folded("--metric", metric, "profile.jfr") == dwell.folded("--metric", metric, "profile.dwell")
+
+
+def test_the_peak_is_that_of_a_plain_search(dwell, tmp_path):
+    chance = random.Random(3)
+    for grid, longest in ((1, END), (MS, 50 * MS), (SECOND, 2 * SECOND)):
+        recording, changes = HeapRecording(), Counter()
+        for _ in range(2000):
+            time, size = chance.randrange(0, END, grid), chance.choice((8, 100, 5000))
+            lifetime = chance.randrange(grid, longest + 1, grid)
+            recording.block(*at("work"), size=size, time=time, lifetime=lifetime)
+            changes.update({time: size, time + lifetime: -size})
+        (tmp_path / "profile.dwell").write_bytes(bytes(recording))
+        peak = max(accumulate(changes[time] for time in sorted(changes)))
+        assert dwell.folded("--metric", "peak", "profile.dwell").total == peak
 
 
 @pytest.mark.parametrize("table", ["leaks", "short-lived"])

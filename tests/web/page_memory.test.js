@@ -31,7 +31,7 @@ test("the summary leads to the leak, its curve and its stack", { skip }, async (
     await page.locator(".lead li", { hasText: "growing" }).getByRole("link").click();
     const entry = page.getByLabel("Growing", { exact: true }).getByRole("button").first();
     assert.match(await wordsOf(entry), new RegExp(
-        `^remember_session leaky_server.c:\\d+ ${size(leak.bytes)} ±\\d+% \\+${size(leak.bytes_per_second)}/s`));
+        `^remember_session leaky_server.c:\\d+ ${size(leak.bytes)} ±[\\d.]+% \\+${size(leak.bytes_per_second)}/s`));
     assert.match(await wordsOf(page.getByLabel("Allocated and kept")), /load_dictionary/);
     await entry.click();
     await entry.click();
@@ -75,6 +75,16 @@ test("a dragged range means what --time does", { skip }, async () => {
         await page.getByRole("button", { name: metric, exact: true }).click();
         const { total } = report("--metric", metric, "--time", time);
         assert.match(await wordsOf(page.locator("main > .flame-view footer")), new RegExp(`total ${size(total)}`));
+    }
+});
+
+test("functions have the sampling errors of the report", { skip }, async () => {
+    for (const metric of ["alloc", "allocations", "live", "peak"]) {
+        const page = await openPage(profile(), { hash: `#view=functions&metric=${metric}` });
+        const [first] = report("--table", "functions", "--metric", metric).functions;
+        const shown = await page.getByRole("grid", { name: "Functions" }).locator(".margin").first().textContent();
+        const percent = 196 * first.self_standard_error / first.self;
+        assert.ok(Math.abs(parseFloat(String(shown).slice(1)) - percent) <= 0.051 * (percent < 10 ? 1 : 10), metric);
     }
 });
 

@@ -1,7 +1,9 @@
 import { fill, make, refill } from "./dom.js";
 import { Neighbours } from "./neighbours.js";
-import { binaryName, emptiness, frameName } from "./parts.js";
+import { binaryName, emptiness, frameName, margin } from "./parts.js";
 import { Rows, costCell, row } from "./rows.js";
+import { selectThreads } from "./selection.js";
+import { Tree } from "./tree.js";
 
 /** @import { App, View } from "./app.js" */
 
@@ -36,6 +38,18 @@ function sortFunctions({ tree, profile, state: { sort, reversed } }) {
     };
     const sorted = frames.toSorted(Object.hasOwn(orders, sort) ? orders[sort] : bySelf);
     return reversed ? sorted.reverse() : sorted;
+}
+
+/**
+ * Variances add up just as costs do. Null unless the costs are estimates of memory.
+ * @param {App} app
+ */
+function variancesOf(app) {
+    const { profile, state, shape, selection } = app;
+    return app.remember("function variances", [shape, selection], () => {
+        const variances = profile.heap?.variances(selectThreads(profile, state), state);
+        return variances ? new Tree(profile, shape, { ...selection, ...variances }).functions : null;
+    });
 }
 
 class FunctionsScreen {
@@ -77,6 +91,7 @@ class FunctionsScreen {
         fill(this.notice, empty);
         this.rows.element.hidden = this.neighbours.element.hidden = Boolean(empty);
         if (empty) return;
+        this.rows.element.classList.toggle("estimated", variancesOf(app) !== null);
         refill(this.rows.head, row(...this.columns.map((id) => this.heading(id))));
         this.rows.show(this.frames.length, this.frames.indexOf(this.chosen));
         this.neighbours.show(this.chosen);
@@ -105,6 +120,11 @@ class FunctionsScreen {
         const columns = this.columns.includes("waiting") ? [self, total, waiting] : [self, total];
         const costs = columns.map((column) => costCell(app, column[frame]));
         costs[2]?.classList.add("optional");
+        const variances = variancesOf(app);
+        if (variances) {
+            costs[0].firstChild?.after(margin(self[frame], Math.sqrt(variances.self[frame])));
+            costs[1].firstChild?.after(margin(total[frame], Math.sqrt(variances.total[frame])));
+        }
         return row(...costs, make("span", "name-cell", frameName(app, frame)), binaryName(app, frame));
     }
 

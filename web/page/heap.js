@@ -12,6 +12,8 @@
  * @property {number} [bytes_standard_error]
  * @property {number} [bytes_per_second]
  * @property {number} [sigmas]
+ * @property {number} teardown_bytes
+ * @property {number} until when its bytes were live
  * @property {number} mean_age_ns
  * @property {number} stacks
  * @property {number[]} levels
@@ -23,6 +25,8 @@
  * @property {string} caveats
  * @property {boolean} tooShort
  * @property {number} leastRate
+ * @property {number} teardownNs
+ * @property {number} teardownBytes
  * @property {Record<string, {rows: number, bytes: number, rate: number}>} sums by verdict
  * @property {Leak[]} leaks
  *
@@ -31,6 +35,8 @@
 
 /** enum block_fate */
 const FATE = { held: 0, freed: 1, orphaned: 2, unknown: 3 };
+/** enum block_flag */
+const FLAG = { atPeak: 1, beganEarlier: 4 };
 
 /** A sum that changes in steps: `values[i]` holds from `times[i]` on. */
 export class Curve {
@@ -143,10 +149,11 @@ export class Heap {
     /**
      * @param {Uint8Array} threads
      * @param {(block: number) => boolean} counts
+     * @param {ArrayLike<number>} bytes or another column to add up
      * @returns {Weights}
      */
-    sum(threads, counts) {
-        const { bytes, anchor } = this.blocks, sums = new Map();
+    sum(threads, counts, bytes = this.blocks.bytes) {
+        const { anchor } = this.blocks, sums = new Map();
         let total = 0;
         for (let block = 0; block < bytes.length; block++) {
             if (!counts(block) || !threads[this.threadOf(block)]) continue;
@@ -159,20 +166,41 @@ export class Heap {
     /**
      * @param {Uint8Array} threads
      * @param {number} moment
+     * @param {ArrayLike<number>} [column]
      */
-    heldAt(threads, moment) {
+    heldAt(threads, moment, column) {
         const { time, end } = this.blocks;
-        return this.sum(threads, (block) => time[block] <= moment && moment < end[block]);
+        return this.sum(threads, (block) => time[block] <= moment && moment < end[block], column);
     }
 
     /**
      * What a recording of the span alone would have as live.
      * @param {Uint8Array} threads
      * @param {Span} span
+     * @param {ArrayLike<number>} [column]
      */
-    liveIn(threads, { from, until }) {
+    liveIn(threads, { from, until }, column) {
         const { time, end, fate } = this.blocks;
         return this.sum(threads, (block) => time[block] < until && end[block] >= from &&
-            fate[block] !== FATE.unknown && (end[block] >= until || fate[block] !== FATE.freed));
+            fate[block] !== FATE.unknown && (end[block] >= until || fate[block] !== FATE.freed), column);
+    }
+
+    /**
+     * The variances of sampling, in place of the weights of a metric. Null unless that is an estimate of memory.
+     * @param {Uint8Array} threads
+     * @param {Span & {metric: string}} filter
+     */
+    variances(threads, filter) {
+        const { metric, from, until } = filter, { time } = this.blocks, { pack } = this.profile;
+        if (!this.about.intervalBytes || !["alloc", "allocations", "live", "peak"].includes(metric)) return null;
+        const column = pack.column(metric === "allocations" ? "blocks.callsVariance" : "blocks.bytesVariance");
+        const flags = pack.column("blocks.flags");
+        if (metric === "live") return this.liveIn(threads, filter, column);
+        if (metric !== "peak") {
+            return this.sum(threads, (block) => !(flags[block] & FLAG.beganEarlier) &&
+                time[block] >= from && time[block] < until, column);
+        }
+        if (from || until !== Infinity) return this.heldAt(threads, this.whole.peak(filter).time, column);
+        return this.sum(threads, (block) => (flags[block] & FLAG.atPeak) !== 0, column);
     }
 }

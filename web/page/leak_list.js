@@ -2,6 +2,7 @@
 import { formatValue } from "../common/numbers.js";
 import { counted, make } from "./dom.js";
 import { formatSize } from "./memory_chart.js";
+import { margin } from "./parts.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -37,10 +38,9 @@ function trend(levels) {
 /** @param {Leak} leak */
 function facts(leak) {
     const { verdict, bytes, bytes_standard_error: error = 0, bytes_per_second: rate = 0, sigmas } = leak;
-    const margin = Math.round(196 * error / bytes);
     const rises = verdict === "growing" || verdict === "unsure";
     return make("span", "facts", make("b", {}, formatSize(bytes)),
-        margin > 0 && make("span", { title: "Sampling error, 19 times in 20" }, `±${margin}%`),
+        error > 0 && margin(bytes, error),
         rises && make("b", "rate", `+${formatSize(rate)}/s`),
         rises && make("span", { title: "The gain of the second half, in standard errors" }, `${sigmas}σ`),
         make("span", { title: "The mean age of its bytes" }, `${formatValue(leak.mean_age_ns, "nanoseconds")} old`));
@@ -54,12 +54,21 @@ function facts(leak) {
 function entry(leak, isChosen, onclick) {
     const culprit = culpritOf(leak), names = leak.frames.map(({ name }) => name);
     const callers = names.slice(leak.frames.indexOf(culprit) + 1).map((name) => `← ${name}`);
-    const context = [leak.process && `${leak.process}:`, leak.stacks > 1 && `${counted(leak.stacks, "stack")}, such as`,
+    const freed = leak.teardown_bytes;
+    const context = [freed > 0 && `(${freed < leak.bytes ? `${formatSize(freed)} ` : ""}freed at exit)`,
+        leak.process && `${leak.process}:`, leak.stacks > 1 && `${counted(leak.stacks, "stack")}, such as`,
         ...callers].filter(Boolean).join(" ");
     return make("button", { className: `leak ${leak.verdict}`, ariaPressed: String(isChosen), onclick },
         make("span", { className: "place", title: names.join("\n").slice(0, 2000) }, make("span", "name", culprit.name),
             culprit.line > 0 && make("span", "binary", `${culprit.file}:${culprit.line}`)),
         trend(leak.levels), facts(leak), context && make("span", "name faint callers", context));
+}
+
+/** @param {Memory} memory */
+function momentWords({ teardownNs, teardownBytes }) {
+    if (!teardownBytes) return "Live at the end of the recording, in all threads.";
+    return `Live before the teardown, in all threads: ${formatSize(teardownBytes)} of it was freed in the last ` +
+        `${formatValue(teardownNs, "nanoseconds")} before exit.`;
 }
 
 /** @param {Memory} memory */
@@ -83,7 +92,7 @@ export function leakList(memory, chosen, onChoose) {
             ...leaks.map((leak) => entry(leak, leak.id === chosen, () => onChoose(leak.id))),
             rows > leaks.length && make("p", "faint", `and ${counted(rows - leaks.length, "more place")}`));
     });
-    return [make("p", "faint", `Live at the end of the recording, in all threads. ${verdictWords(memory)}`),
+    return [make("p", "faint", `${momentWords(memory)} ${verdictWords(memory)}`),
         memory.caveats && make("p", "warning", memory.caveats), ...groups];
 }
 

@@ -139,9 +139,10 @@ class MemoryScreen {
         if (id === app.state.leak) return app.set({ leak: 0 });
         let block = -1;
         for (const row of leak.keys()) if (leak[row] === id && (block < 0 || end[row] > end[block])) block = row;
+        const until = heapOf(app).about.leaks.find((row) => row.id === id)?.until ?? Infinity;
         const path = app.shape.pathTo(app.shape.nodeOfSample[anchor[block]]);
-        app.set({ leak: id, moment: Math.max(span.from, Math.min(last, end[block] - 1)), zoom: [], span: [],
-            frame: app.functionOrNone(path.at(-1) ?? 0) });
+        app.set({ leak: id, moment: Math.max(span.from, Math.min(last, end[block] - 1, until - 1)), zoom: [],
+            span: [], frame: app.functionOrNone(path.at(-1) ?? 0) });
         this.flame.cursor = app.root.follow(app.state.inverted ? path.slice(-1) : path);
         return this.flame.update();
     }

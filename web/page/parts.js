@@ -83,3 +83,14 @@ export function emptiness({ profile, selection, state, tree }) {
     if (selection.unselectedTotal) return "The selection leaves no samples.";
     return profile.samples.time.length ? `There are no samples of ${state.metric}.` : "There are no samples.";
 }
+
+/**
+ * The 95% interval of sampling, as src/render/heap_words.c has it; blank if that is next to nothing.
+ * @param {number} value
+ * @param {number} standardError
+ */
+export function margin(value, standardError) {
+    const percent = 196 * standardError / value;
+    return make("span", { className: "margin", title: "Sampling error, 19 times in 20" },
+        percent >= 0.05 && `±${percent.toFixed(percent < 10 ? 1 : 0)}%`);
+}
