@@ -15,7 +15,8 @@ const struct screen *const screens[SCREEN_COUNT] = {
     [SCREEN_FLAME] = &flame_screen,     [SCREEN_TREE] = &tree_screen,         [SCREEN_FUNCTIONS] = &function_screen,
     [SCREEN_CALLERS] = &callers_screen, [SCREEN_SOURCE] = &source_screen,     [SCREEN_THREADS] = &threads_screen,
     [SCREEN_WAITS] = &waits_screen,     [SCREEN_SYSCALLS] = &syscalls_screen, [SCREEN_FILES] = &files_screen,
-    [SCREEN_INFO] = &info_screen,       [SCREEN_OUTPUT] = &output_screen,     [SCREEN_HELP] = &help_screen,
+    [SCREEN_LEAKS] = &leaks_screen,     [SCREEN_INFO] = &info_screen,         [SCREEN_OUTPUT] = &output_screen,
+    [SCREEN_HELP] = &help_screen,
 };
 
 struct error *explorer_create(const struct explorer_settings *settings, struct explorer **ret)
@@ -199,6 +200,8 @@ bool explorer_offers(const struct explorer *explorer, enum screen_id screen)
     const struct live_display *live = explorer->settings.live;
     if (screen == SCREEN_SYSCALLS || screen == SCREEN_FILES)
         return live || (explorer->profile && explorer->profile->info.has_syscalls);
+    if (screen == SCREEN_LEAKS)
+        return explorer->profile && explorer->profile->info.has_blocks;
     return screen != SCREEN_OUTPUT || (live && live->has_output);
 }
 

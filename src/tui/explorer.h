@@ -17,6 +17,7 @@ enum screen_id {
     SCREEN_WAITS,
     SCREEN_SYSCALLS,
     SCREEN_FILES,
+    SCREEN_LEAKS,
     SCREEN_INFO,
     SCREEN_OUTPUT,
     SCREEN_HELP,

@@ -11,7 +11,7 @@ struct entry {
 
 static const struct entry general[] = {
     {NULL, "Moving"},
-    {"1 to 0, Tab", "choose a screen, or click its tab"},
+    {"1 to 0, L, Tab", "choose a screen, or click its tab"},
     {"arrows, h j k l", "move; also PgUp, PgDn, Home, End and the wheel"},
     {"Enter", "zoom, unfold or go to; also a click on what is selected"},
     {"Backspace, Esc", "zoom out or go back; undo the search, zoom or filter"},

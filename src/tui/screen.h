@@ -95,7 +95,7 @@ struct screen {
 };
 
 extern const struct screen flame_screen, tree_screen, function_screen, callers_screen, source_screen, threads_screen,
-    waits_screen, syscalls_screen, files_screen, info_screen, output_screen, help_screen;
+    waits_screen, syscalls_screen, files_screen, leaks_screen, info_screen, output_screen, help_screen;
 extern const struct screen *const screens[SCREEN_COUNT];
 
 bool explorer_offers(const struct explorer *explorer, enum screen_id screen);

@@ -4,6 +4,7 @@
 #include "analysis/summary.h"
 #include "render/annotation.h"
 #include "render/breakdown.h"
+#include "render/heap_tables.h"
 #include "render/info.h"
 #include "render/tallies.h"
 #include "render/waits.h"
@@ -91,6 +92,17 @@ static struct error *write_tallies(struct explorer *explorer, struct page *page)
     return NULL;
 }
 
+static struct error *write_leaks(struct explorer *explorer, struct page *page)
+{
+    struct selection selection = without_metric(explorer);
+    CLEANUP(sited_heap_deinit) struct sited_heap heap = {0};
+    CLEANUP(leak_table_deinit) struct leak_table table = {0};
+    TRY(sited_heap_init(&heap, explorer->profile, &selection));
+    TRY(leak_table_init(&table, &heap));
+    leaks_draw(page, &table, place_of(explorer)->is_other_form ? MAX_ROWS : 0);
+    return NULL;
+}
+
 static struct error *write_info(struct explorer *explorer, struct page *page)
 {
     CLEANUP(summary_deinit) struct summary summary = {0};
@@ -142,8 +154,8 @@ static struct error *prepare(struct explorer *explorer, const struct canvas *can
 {
     static struct error *(*const writers[SCREEN_COUNT])(struct explorer *, struct page *) = {
         [SCREEN_SOURCE] = write_source,    [SCREEN_THREADS] = write_threads, [SCREEN_WAITS] = write_waits,
-        [SCREEN_SYSCALLS] = write_tallies, [SCREEN_FILES] = write_tallies,   [SCREEN_INFO] = write_info,
-        [SCREEN_OUTPUT] = write_output,    [SCREEN_HELP] = write_help,
+        [SCREEN_SYSCALLS] = write_tallies, [SCREEN_FILES] = write_tallies,   [SCREEN_LEAKS] = write_leaks,
+        [SCREEN_INFO] = write_info,        [SCREEN_OUTPUT] = write_output,   [SCREEN_HELP] = write_help,
     };
     struct text_state *state = &explorer->text;
     size_t columns = (size_t)MAX(canvas->width, LEAST_PAGE_COLUMNS);
@@ -277,6 +289,7 @@ const struct screen threads_screen = {'6',     "Threads",    "Enter only this\ts
 const struct screen waits_screen = {'7', "Waits", "Enter at length\t", prepare, draw, press};
 const struct screen syscalls_screen = {'8', "Syscalls", "s by process\t", prepare, draw, press};
 const struct screen files_screen = {'9', "Files", "s by process\t", prepare, draw, press};
+const struct screen leaks_screen = {'L', "Leaks", "Enter at length\t", prepare, draw, press};
 const struct screen info_screen = {'0', "Info", "", prepare, draw, press};
 const struct screen output_screen = {'o', "Output", "", prepare, draw, press};
 const struct screen help_screen = {'?', "Help", "Esc back\t", prepare, draw, press};

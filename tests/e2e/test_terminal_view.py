@@ -266,3 +266,5 @@ def test_memory_has_its_units_and_sampling_errors(view, terminal):
     terminal.see(r"50\.0 MiB \+/-20% +100\.0% +app +leak")
     terminal.press("m", "m", "m")
     terminal.see(r"allocations", r"6,553,6\d\d \+/-20%")
+    terminal.press("L")
+    terminal.see(r"Allocated and kept: 50\.0 MiB", "leak")
