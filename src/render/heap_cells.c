@@ -52,11 +52,6 @@ void heap_draw_cell(struct page *page, const struct sited_heap *heap, enum style
     page_pad(page, end);
 }
 
-bool heap_shows_unnamed(const struct sites *sites, uint32_t site)
-{
-    return site && site_function(sites, site)->kind == FRAME_UNNAMED;
-}
-
 void heap_draw_place(struct page *page, const struct sited_heap *heap, struct heap_place place, uint32_t stacks,
                      size_t lines)
 {
@@ -74,7 +69,7 @@ void heap_draw_place(struct page *page, const struct sited_heap *heap, struct he
         page_fit(page, STYLE_STRONG, heap->view.profile->strings.items[place.process], MAX_PROCESS_COLUMNS);
         page_printf(page, STYLE_PLAIN, ": ");
     }
-    site_draw(page, &heap->sites, place.site, lines, heap_shows_unnamed(&heap->sites, place.site), 0);
+    site_draw(page, &heap->sites, place.site, lines, false, 0);
 }
 
 void heap_write_estimate(struct json *json, const struct sited_heap *heap, const char *key, struct estimate estimate)

@@ -22,10 +22,6 @@ struct quantity heap_phrase(struct quantity amount, const char *unit, struct est
 void heap_draw_cell(struct page *page, const struct sited_heap *heap, enum style style, int columns, const char *text,
                     struct estimate estimate);
 
-/* In a stripped program, all stacks end in its one wrapper of malloc, and only callers without names tell them apart.
- */
-bool heap_shows_unnamed(const struct sites *sites, uint32_t site);
-
 /* The rest of a row, which goes below it on a narrow page. Its stack takes at most `lines`. */
 void heap_draw_place(struct page *page, const struct sited_heap *heap, struct heap_place place, uint32_t stacks,
                      size_t lines);

@@ -14,6 +14,8 @@ uint32_t site_next_shown(const struct sites *sites, uint32_t site, bool whole)
 {
     const struct view_frame *last = site_function(sites, site);
     bool after_kernel = last->kind == FRAME_KERNEL;
+    /* A stripped program's blocks all come from its wrapper of malloc, and only nameless callers tell them apart. */
+    whole |= metric_is_of_heap(sites->view->metric);
     while ((site = site_caller(sites, site))) {
         const struct view_frame *frame = site_function(sites, site);
         bool nameless =

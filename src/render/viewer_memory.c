@@ -1,6 +1,5 @@
 /* Blocks, resident memory and leaks. web/page/heap.js reads them. */
 #include "base/radix.h"
-#include "render/heap_cells.h"
 #include "render/heap_tables.h"
 #include "render/heap_words.h"
 #include "render/site_text.h"
@@ -13,9 +12,8 @@ enum {
 
 static void write_frames(struct json *json, const struct sites *sites, uint32_t site)
 {
-    bool with_unnamed = heap_shows_unnamed(sites, site);
     json_open_array(json, "frames");
-    for (size_t i = 0; site && i < MAX_SHOWN_FRAMES; i++, site = site_next_shown(sites, site, with_unnamed)) {
+    for (size_t i = 0; site && i < MAX_SHOWN_FRAMES; i++, site = site_next_shown(sites, site, false)) {
         const struct site_frame *frame = site_frame(sites, site);
         json_open_object(json, NULL);
         json_shown(json, "name", site_function(sites, site)->name);

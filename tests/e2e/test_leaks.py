@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import pytest
 
-from support.profile_file import CARRIED, HELD, ORPHANED, UNKNOWN, Binary, HeapRecording, Recording, function
+from support.profile_file import CARRIED, HELD, ORPHANED, UNKNOWN, Binary, HeapRecording, Location, Recording, function
 
 APP = Binary("/usr/bin/app")
 MS = 10**6
@@ -184,6 +184,11 @@ def test_jfr_keeps_the_blocks(dwell, report):
         assert dwell.json("report", "--table", table, "profile.jfr") == expected
     for metric in ("alloc", "allocations", "live", "peak"):
         assert dwell.folded("--metric", metric, "profile.jfr") == dwell.folded("--metric", metric, "profile.dwell")
+
+
+def test_stacks_without_names_can_be_told_apart(report):
+    recording = HeapRecording().block(*at(), Location(APP, address=0x1230), Location(APP, address=0x9000), size=8)
+    assert "app+0x1230" in report(recording, "leaks", as_text=True)
 
 
 def test_the_peak_is_that_of_a_plain_search(dwell, tmp_path):
