@@ -15,7 +15,7 @@ enum {
     CACHE_SETS = 1 << 15,
     CACHE_WAYS = 4,
     CACHE_ROWS = 32,       /* a block with more takes several ways */
-    CACHE_RULES = 1 << 15, /* distinct rules; all of libLLVM has under a thousand */
+    CACHE_RULES = 1 << 15, /* half are in use at a time; all of libLLVM has under a thousand distinct rules */
 
     SPACE_SETS = 256,
     SPACE_WAYS = 4,
@@ -69,7 +69,7 @@ struct space_table {
 
 struct cache_directory {
     uint64_t space_ids[SPACE_TABLES]; /* a copy of each table's, so that a search touches one cache line */
-    struct rule rules[CACHE_RULES];   /* append-only */
+    struct rule rules[CACHE_RULES];
 };
 
 #define CACHE_BARRIER() __asm__ volatile("" ::: "memory")

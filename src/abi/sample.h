@@ -111,10 +111,13 @@ struct sampler_settings {
     uint32_t cpu_limit;   /* above the number of every CPU that is sampled */
     uint32_t frame_limit; /* for the user stack; at most MAX_USER_FRAMES */
     uint32_t always_copy;
+    uint32_t cache_sets;    /* a power of 2, up to CACHE_SETS */
+    uint32_t follows_execs; /* with SAMPLE_FOLLOWED: every program is followed until user space says otherwise */
 
     uint32_t waits, syscalls;
-    uint32_t tally_slots; /* on each side: a power of 2, or 0 */
-    uint32_t thread_sets; /* a power of 2; 0 if no threads are followed */
+    uint32_t skips_wakers; /* and with them blame */
+    uint32_t tally_slots;  /* on each side: a power of 2, or 0 */
+    uint32_t thread_sets;  /* a power of 2; 0 if no threads are followed */
     uint32_t period_ns;
     uint32_t own_pid;
     uint64_t cgroup_id;

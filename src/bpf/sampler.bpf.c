@@ -48,6 +48,25 @@ int dwell_fork(const uint64_t *arguments)
     return 0;
 }
 
+/* The thread comes before the process's bit, lest a survey add it too. */
+SEC("tp_btf/sched_process_exec")
+int dwell_exec(const uint64_t *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[0];
+    uint32_t pid = task_pid(task);
+    if (!pid)
+        return 0;
+    if (settings.thread_sets && control.follows_threads && !thread_state_of(task)) {
+        uint32_t slot = reserve_thread(thread_key(task));
+        if (prepare_thread(slot, task, PHASE_RUNNING, 0))
+            follow_thread(slot, task);
+        else
+            __sync_fetch_and_add(&control.forks_without_room, 1);
+    }
+    __sync_fetch_and_or(followed_word(pid), 1U << pid % 32);
+    return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int dwell_switch(const uint64_t *arguments)
 {

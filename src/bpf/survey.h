@@ -159,7 +159,7 @@ ABI_INLINE void discover(struct task_struct *task)
         control.threads_without_room++;
         return;
     }
-    if (state && settings.waits)
+    if (state && settings.waits && !settings.skips_wakers)
         join_any_convoy(thread, task, state);
     follow_thread(slot, task);
     if (task->__state == TASK_DEAD) /* its last switch may have come first */
@@ -178,7 +178,8 @@ ABI_INLINE int survey_task(struct task_struct *task)
     if (bpf_ringbuf_query(own_ring(), BPF_RB_AVAIL_DATA) > settings.ring_bytes / 6)
         return SURVEY_SAME_TASK;
     uint64_t now_ns = bpf_ktime_get_ns();
-    bool has_left = settings.scope == SAMPLE_CGROUP && !thread->convoy_ns && !is_target_task(task, thread->pid);
+    bool may_leave = settings.scope == SAMPLE_CGROUP || settings.follows_execs;
+    bool has_left = may_leave && !thread->convoy_ns && !is_target_task(task, thread->pid);
     send_life(thread, has_left, now_ns);
     if (has_left)
         release_thread(task);

@@ -58,7 +58,7 @@ ABI_INLINE void leave_cpu(uint32_t slot, struct task_struct *task, uint32_t stat
     thread->times = (struct wait_times){.since_ns = now_ns, .woken_ns = now_ns};
     thread->facts = state ? facts_of_state(state) : FACT_PREEMPTED;
     thread->futex = 0;
-    if (state)
+    if (state && !settings.skips_wakers)
         join_any_convoy(thread, task, state);
     CACHE_BARRIER(); /* a waking can come from another CPU at any moment */
     thread->phase = state ? PHASE_BLOCKED : PHASE_RUNNABLE;
@@ -248,7 +248,10 @@ ABI_INLINE void wake(void *context, struct task_struct *task)
     uint64_t length_ns = now_ns - thread->times.since_ns;
     thread->times.woken_ns = now_ns;
 
-    if (thread->convoy_ns || is_exact(thread, length_ns, now_ns) || !wait_clock_skips(&thread->clock, length_ns)) {
+    if (settings.skips_wakers) {
+        thread->times.blocked_weight_ns = weight_of(thread, slot, length_ns, now_ns);
+    } else if (thread->convoy_ns || is_exact(thread, length_ns, now_ns) ||
+               !wait_clock_skips(&thread->clock, length_ns)) {
         struct task_struct *waker = bpf_get_current_task_btf();
         struct futex_waking waking = futex_waking_of(waker);
         bool released = is_release(thread, task, waker, waking);

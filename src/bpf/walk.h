@@ -68,7 +68,7 @@ __noinline uint32_t find_rule_number(uint32_t table_index, uint64_t table_versio
     if (tag.file_id == FILE_ID_GENERATED)
         return RULE_NUMBER_FRAME_POINTER;
 
-    uint32_t set_index = cache_set_index(tag);
+    uint32_t set_index = cache_set_index(tag) & (settings.cache_sets - 1);
     const struct cache_set *set = bpf_map_lookup_elem(&cache_sets, &set_index);
     return set ? cache_find_rule_number(set, tag, elf_vaddr % RULE_BLOCK_BYTES) : RULE_NUMBER_MISS;
 }

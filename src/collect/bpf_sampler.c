@@ -18,7 +18,7 @@ struct bpf_sampler {
     struct tally_memory tallies;
 };
 
-#define SETS_BYTES (CACHE_SETS * sizeof(struct cache_set))
+#define SETS_BYTES(count) ((count) * sizeof(struct cache_set))
 #define TABLES_BYTES (SPACE_TABLES * sizeof(struct space_table))
 #define TALLY_SLOTS_BYTES(side_slots) (TALLY_SIDES * sizeof(struct tally_slot) * (side_slots))
 #define TALLY_FILES_BYTES (TALLY_SIDES * sizeof(struct tally_files))
@@ -58,6 +58,7 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
 {
     bool has_tracepoint = settings->waits && has_resume_tracepoint();
     bpf_program__set_autoload(skeleton->progs.dwell_fork, settings->scope == SAMPLE_FOLLOWED || settings->thread_sets);
+    bpf_program__set_autoload(skeleton->progs.dwell_exec, settings->follows_execs);
     bpf_program__set_autoload(skeleton->progs.dwell_switch, settings->thread_sets);
     bpf_program__set_autoload(skeleton->progs.dwell_survey, settings->thread_sets);
     bpf_program__set_autoload(skeleton->progs.dwell_waking, settings->waits);
@@ -80,6 +81,7 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
 {
     for (size_t i = 0; i < settings->ring_count; i++)
         bpf_map__set_max_entries(ring_map(skeleton, i), settings->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.cache_sets, settings->cache_sets);
     uint32_t scratch_rows = settings->block_slots ? 2 + HEAP_SCRATCHES : settings->waits ? 2 : 1;
     bpf_map__set_max_entries(skeleton->maps.scratches, scratch_rows * settings->cpu_limit + (scratch_rows > 1));
     bpf_map__set_max_entries(skeleton->maps.sampled_blocks, settings->block_slots);
@@ -93,7 +95,7 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
     bpf_map__set_autocreate(skeleton->maps.calls, settings->syscalls);
     bpf_map__set_autocreate(skeleton->maps.tally_files, settings->syscalls);
     bpf_map__set_autocreate(skeleton->maps.new_description, settings->syscalls);
-    if (!settings->waits)
+    if (!settings->waits || settings->skips_wakers)
         bpf_map__set_max_entries(skeleton->maps.convoys, 1);
 }
 
@@ -173,7 +175,8 @@ struct error *bpf_sampler_create(struct sampler_settings settings, int cgroup_fd
 
     sampler->memory = (struct rule_cache_memory){
         .directory = &sampler->skeleton->bss->directory,
-        .sets = map_array(sampler->skeleton->maps.cache_sets, SETS_BYTES),
+        .sets = map_array(sampler->skeleton->maps.cache_sets, SETS_BYTES(settings.cache_sets)),
+        .set_count = settings.cache_sets,
         .tables = map_array(sampler->skeleton->maps.space_tables, TABLES_BYTES),
     };
     if (!sampler->memory.sets || !sampler->memory.tables)
@@ -188,7 +191,7 @@ void bpf_sampler_destroy(struct bpf_sampler *sampler)
 {
     rule_cache_destroy_pointer(&sampler->cache);
     if (sampler->memory.sets)
-        munmap(sampler->memory.sets, SETS_BYTES);
+        munmap(sampler->memory.sets, SETS_BYTES(sampler->memory.set_count));
     if (sampler->memory.tables)
         munmap(sampler->memory.tables, TABLES_BYTES);
     if (sampler->tallies.slots)
@@ -251,6 +254,16 @@ struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler)
 struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler)
 {
     return sampler->tallies;
+}
+
+uint64_t bpf_sampler_kernel_bytes(const struct bpf_sampler *sampler)
+{
+    uint64_t bytes = 0;
+    for (const struct bpf_map *map = NULL; (map = bpf_object__next_map(sampler->skeleton->obj, map));) {
+        if (bpf_map__autocreate(map)) /* a ring has no values, and counts its entries in bytes */
+            bytes += (uint64_t)bpf_map__max_entries(map) * MAX(bpf_map__value_size(map), 1);
+    }
+    return bytes;
 }
 
 /* The kernel skips a program on a CPU where it has been interrupted or preempted. */

@@ -30,6 +30,9 @@ struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);
 struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler);
 struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler);
 
+/* What its maps and rings take. */
+uint64_t bpf_sampler_kernel_bytes(const struct bpf_sampler *sampler);
+
 /* At most this many calls, transfers and migrations have gone uncounted. */
 uint64_t bpf_sampler_lost_tallies(const struct bpf_sampler *sampler);
 

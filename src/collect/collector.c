@@ -15,6 +15,8 @@
 
 #define BPF_RING_BYTES (8 * MIB)
 #define CPUS_PER_BPF_RING 8
+#define CONTINUOUS_RING_BYTES (2 * MIB) /* and twice that with waits */
+#define CONTINUOUS_CACHE_SETS (CACHE_SETS / 4)
 #define PERF_STACK_LIMIT_BYTES (62 * KIB) /* a whole record must fit in 64 KiB */
 #define PERF_SIDE_BAND_BYTES (128 * KIB)
 
@@ -80,6 +82,23 @@ struct error *collector_trace_syscalls(struct collector *collector)
     return NULL;
 }
 
+static uint32_t bpf_ring_bytes(const struct collector_settings *settings)
+{
+    return settings->continuous ? CONTINUOUS_RING_BYTES << settings->waits : BPF_RING_BYTES;
+}
+
+static size_t side_band_bytes(const struct collector *collector)
+{
+    return (collector->perf.online.cpus.count <= 16 ? 512 * KIB : 256 * KIB) >> collector->settings.continuous;
+}
+
+static uint32_t tally_slots_needed(const struct collector_settings *settings)
+{
+    if (settings->syscalls || settings->syscalls_later)
+        return MAX_TALLY_SLOTS;
+    return settings->waits && !settings->continuous ? MIGRATION_TALLY_SLOTS : 0;
+}
+
 static struct error *set_up_bpf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
@@ -89,16 +108,17 @@ static struct error *set_up_bpf(struct collector *collector)
         .scope = settings->scope,
         .pid_namespace = proc_own_pid_namespace(),
         .ring_count = (uint32_t)ring_count,
-        .ring_bytes = BPF_RING_BYTES,
+        .ring_bytes = bpf_ring_bytes(settings),
         .cpu_limit = (uint32_t)collector->perf.online.cpus.items[collector->perf.online.cpus.count - 1] + 1,
         .frame_limit =
             (uint32_t)MIN(MAX(settings->period_ns / PERIOD_PER_FRAME_NS, LEAST_FRAME_LIMIT), MAX_USER_FRAMES),
         .always_copy = settings->always_copy,
+        .cache_sets = settings->continuous ? CONTINUOUS_CACHE_SETS : CACHE_SETS,
+        .follows_execs = settings->continuous,
+        .skips_wakers = settings->continuous,
         .waits = settings->waits,
         .syscalls = syscalls,
-        .tally_slots = syscalls          ? MAX_TALLY_SLOTS
-                       : settings->waits ? MIGRATION_TALLY_SLOTS
-                                         : 0,
+        .tally_slots = tally_slots_needed(settings),
         .thread_sets = settings->waits || syscalls ? thread_sets_needed() : 0,
         .period_ns = (uint32_t)settings->period_ns,
         .own_pid = (uint32_t)getpid(),
@@ -114,11 +134,10 @@ static struct error *set_up_bpf(struct collector *collector)
 
     for (size_t i = 0; i < ring_count; i++) {
         struct ring ring;
-        TRY(ring_init(&ring, RING_BPF, bpf_sampler_ring_fd(collector->sampler, i), BPF_RING_BYTES));
+        TRY(ring_init(&ring, RING_BPF, bpf_sampler_ring_fd(collector->sampler, i), sampler.ring_bytes));
         TRY(ring_set_add(collector->rings, ring, RING_OF_SAMPLES));
     }
-    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND,
-                           collector->perf.online.cpus.count <= 16 ? 512 * KIB : 256 * KIB));
+    TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, side_band_bytes(collector)));
     collector->perf.attributes[RING_OF_SAMPLES] = perf_event_clock(settings->period_ns);
     return open_on_machine(collector, (struct perf_target){.pid = -1});
 }
@@ -187,6 +206,7 @@ struct error *collector_create(const struct collector_settings *settings, struct
     collector->clock_offset_ns = proc_own_clock_offset_ns();
     collector->perf.attributes[RING_OF_SIDE_BAND] = perf_event_side_band();
     collector->perf.enabled[RING_OF_SIDE_BAND] = true;
+    collector->perf.news_can_wait = settings->continuous;
 
     TRY(cpu_list_read_online(&collector->perf.online));
     TRY(ring_set_create(&collector->rings));
@@ -305,7 +325,8 @@ bool collector_wait(struct collector *collector, int other_fd, uint64_t timeout_
         heap_reader_await_miss(collector->heap);
     timeout_ns = MIN(timeout_ns, tally_reader_patience_ns(&collector->tallies));
     uint64_t patience_ns = collector->waits ? perf_waits_patience_ns(collector->waits) : UINT64_MAX;
-    bool readable = ring_set_wait(collector->rings, other_fd, MIN(timeout_ns, patience_ns), eager);
+    bool readable =
+        ring_set_wait(collector->rings, other_fd, MIN(timeout_ns, patience_ns), eager || collector->perf.news_can_wait);
     __atomic_store_n(wake_on_miss, false, __ATOMIC_RELAXED);
     return readable;
 }
@@ -349,6 +370,14 @@ struct collector_losses collector_losses(struct collector *collector)
     if (collector->heap)
         heap_reader_count_losses(collector->heap, &losses);
     return losses;
+}
+
+uint64_t collector_kernel_bytes(const struct collector *collector)
+{
+    if (!collector->sampler)
+        return 0;
+    return bpf_sampler_kernel_bytes(collector->sampler) +
+           collector->perf.online.cpus.count * side_band_bytes(collector);
 }
 
 struct error *collector_take_heap_problem(struct collector *collector)

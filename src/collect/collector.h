@@ -32,8 +32,14 @@ struct collector_settings {
     uint64_t alloc_interval_bytes;     /* on average between samples; 0 for every call */
     const char *probed_program;        /* with HEAP_BY_UPROBES: the file that `launched_pid` will run, or NULL */
     const struct debug_search *search; /* likewise, for the symbols of allocators */
-    bool user_only;                    /* for the perf collector */
-    bool always_copy;                  /* for the BPF collector and the hook */
+
+    /*
+     * With BPF and SAMPLE_FOLLOWED: follow each process from its exec on, until its bit in struct sampler_control is
+     * cleared. Buffers are small, news of processes wakes no one, and there are no wakers, blame or migrations.
+     */
+    bool continuous;
+    bool user_only;   /* for the perf collector */
+    bool always_copy; /* for the BPF collector and the hook */
 };
 
 struct collector_losses {
@@ -79,6 +85,9 @@ MUST_CHECK struct error *collector_drain(struct collector *collector, event_hand
 uint64_t collector_now_ns(const struct collector *collector);
 
 struct collector_losses collector_losses(struct collector *collector);
+
+/* The size of the BPF collector's maps and rings, which does not change; 0 for the perf collector. */
+uint64_t collector_kernel_bytes(const struct collector *collector);
 
 /* Why some process has had no uprobes, for the caller to free; or NULL. */
 MUST_CHECK struct error *collector_take_heap_problem(struct collector *collector);

@@ -48,9 +48,8 @@ struct error *heap_reader_create(const struct collector_settings *settings, stru
     reader->clock_offset_ns = proc_own_clock_offset_ns();
     for (size_t i = 0; i < CHANNEL_LANES; i++)
         reader->lanes[i] = (struct lane){.shared = &memory->lanes[i], .records = memory->records[i]};
-    TRY(rule_cache_create(
-        (struct rule_cache_memory){.directory = &memory->directory, .sets = memory->sets, .tables = memory->tables},
-        &reader->cache));
+    TRY(rule_cache_create((struct rule_cache_memory){&memory->directory, memory->sets, memory->tables, CACHE_SETS},
+                          &reader->cache));
     TRY(heap_bell_create(reader->control, &reader->bell));
 
     reader->control->interval_bytes = settings->alloc_interval_bytes;

@@ -37,7 +37,7 @@ static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum
     for (;; data_bytes /= 2) {
         struct perf_event_attr owner = perf_event_dummy();
         owner.watermark = true;
-        owner.wakeup_watermark = role == RING_OF_SIDE_BAND ? 1 : (uint32_t)data_bytes / 4;
+        owner.wakeup_watermark = role == RING_OF_SIDE_BAND && !set->news_can_wait ? 1 : (uint32_t)data_bytes / 4;
         AUTO_CLOSE int fd = perf_event_open(&owner, (struct perf_target){.pid = set->sampler ? -1 : 0}, cpu);
         if (fd < 0)
             return error_system(errno, "perf_event_open");

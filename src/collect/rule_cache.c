@@ -8,7 +8,7 @@
 struct rule_cache {
     struct rule_cache_memory memory;
     struct index rule_index;
-    uint32_t rule_count;
+    uint32_t next_rule, rule_limit; /* in the half of the rules that is in use */
     uint64_t last_version;
 };
 
@@ -16,7 +16,7 @@ struct error *rule_cache_create(struct rule_cache_memory memory, struct rule_cac
 {
     struct rule_cache *cache = malloc(sizeof(*cache));
     TRY_ALLOC(cache);
-    *cache = (struct rule_cache){.memory = memory, .rule_count = RULE_NUMBER_FIRST_FREE};
+    *cache = (struct rule_cache){.memory = memory, .next_rule = RULE_NUMBER_FIRST_FREE, .rule_limit = CACHE_RULES / 2};
     memory.directory->rules[RULE_NUMBER_FRAME_POINTER].kind = RULE_FRAME_POINTER;
     *ret = cache;
     return NULL;
@@ -33,10 +33,15 @@ static struct cache_tag tag_of(uint32_t file_id, uint64_t elf_vaddr)
     return (struct cache_tag){file_id, (uint32_t)(elf_vaddr / RULE_BLOCK_BYTES)};
 }
 
+static struct cache_set *set_of(const struct rule_cache *cache, struct cache_tag tag)
+{
+    return &cache->memory.sets[cache_set_index(tag) & (cache->memory.set_count - 1)];
+}
+
 enum rule_presence rule_cache_lookup(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr)
 {
     struct cache_tag tag = tag_of(file_id, elf_vaddr);
-    const struct cache_set *set = &cache->memory.sets[cache_set_index(tag)];
+    const struct cache_set *set = set_of(cache, tag);
     uint32_t offset = elf_vaddr % RULE_BLOCK_BYTES;
     if (cache_find_rule_number(set, tag, offset) != RULE_NUMBER_MISS)
         return RULE_PRESENT;
@@ -57,10 +62,38 @@ static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule)
         if (memcmp(&rules[number], rule, sizeof(*rule)) == 0)
             return (uint16_t)number;
     }
-    if (cache->rule_count == CACHE_RULES || !index_add(&cache->rule_index, hash, cache->rule_count))
+    if (cache->next_rule == cache->rule_limit || !index_add(&cache->rule_index, hash, cache->next_rule))
         return RULE_NUMBER_MISS;
-    rules[cache->rule_count] = *rule;
-    return (uint16_t)cache->rule_count++;
+    rules[cache->next_rule] = *rule;
+    return (uint16_t)cache->next_rule++;
+}
+
+static void begin_change(struct cache_set *set)
+{
+    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+static void end_change(struct cache_set *set)
+{
+    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELEASE);
+}
+
+/*
+ * Over months, the rules of programs that have long gone use up the numbers. The cache then starts afresh in the other
+ * half of them, so that a walk which has just read a number still finds its rule.
+ */
+static void start_afresh(struct rule_cache *cache)
+{
+    for (struct cache_set *set = cache->memory.sets; set < cache->memory.sets + cache->memory.set_count; set++) {
+        begin_change(set);
+        memset(set->tags, 0, sizeof(set->tags));
+        end_change(set);
+    }
+    index_deinit(&cache->rule_index);
+    bool was_first_half = cache->rule_limit < CACHE_RULES;
+    cache->next_rule = was_first_half ? cache->rule_limit : RULE_NUMBER_FIRST_FREE;
+    cache->rule_limit = was_first_half ? CACHE_RULES : CACHE_RULES / 2;
 }
 
 static uint32_t count_free_ways(const struct cache_set *set)
@@ -73,7 +106,7 @@ static uint32_t count_free_ways(const struct cache_set *set)
 
 bool rule_cache_has_room(const struct rule_cache *cache, uint32_t file_id, uint64_t elf_vaddr)
 {
-    return count_free_ways(&cache->memory.sets[cache_set_index(tag_of(file_id, elf_vaddr))]) > 0;
+    return count_free_ways(set_of(cache, tag_of(file_id, elf_vaddr))) > 0;
 }
 
 static uint32_t choose_way(struct cache_set *set)
@@ -90,13 +123,11 @@ static void install_block(struct rule_cache *cache, uint32_t file_id, uint64_t b
                           size_t count, enum install_mode mode)
 {
     struct cache_tag tag = tag_of(file_id, block_vaddr);
-    struct cache_set *set = &cache->memory.sets[cache_set_index(tag)];
+    struct cache_set *set = set_of(cache, tag);
     if (mode == INSTALL_WHERE_FREE &&
         (count > (size_t)count_free_ways(set) * CACHE_ROWS || cache_find_way(set, tag, 0) >= 0))
         return;
-    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELAXED);
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-
+    begin_change(set);
     for (size_t way = 0; way < CACHE_WAYS; way++) {
         if (set->tags[way].file_id == tag.file_id && set->tags[way].block == tag.block)
             set->tags[way].file_id = 0;
@@ -116,14 +147,16 @@ static void install_block(struct rule_cache *cache, uint32_t file_id, uint64_t b
         set->last[way] =
             (uint8_t)((done + taken < count ? rows[done + taken].elf_vaddr - block_vaddr : RULE_BLOCK_BYTES) - 1);
     }
-    __atomic_store_n(&set->version, set->version + 1, __ATOMIC_RELEASE);
+    end_change(set);
 }
 
 void rule_cache_install(struct rule_cache *cache, uint32_t file_id, const struct rule_row *rows, size_t count,
                         uint64_t end_elf_vaddr, enum install_mode mode)
 {
+    if (cache->rule_limit - cache->next_rule < MIN(count, (size_t)CACHE_RULES / 8))
+        start_afresh(cache);
     for (uint64_t block = rows[0].elf_vaddr; block < end_elf_vaddr; block += RULE_BLOCK_BYTES)
-        __builtin_prefetch(&cache->memory.sets[cache_set_index(tag_of(file_id, block))]);
+        __builtin_prefetch(set_of(cache, tag_of(file_id, block)));
     size_t first = 0;
     for (uint64_t block = rows[0].elf_vaddr; block < end_elf_vaddr; block += RULE_BLOCK_BYTES) {
         while (first + 1 < count && rows[first + 1].elf_vaddr <= block)
@@ -144,7 +177,7 @@ static int compare_ids(const void *left, const void *right)
 void rule_cache_remove_files(struct rule_cache *cache, uint32_t *file_ids, size_t count)
 {
     qsort(file_ids, count, sizeof(*file_ids), compare_ids);
-    for (size_t index = 0; count && index < CACHE_SETS; index++) {
+    for (size_t index = 0; count && index < cache->memory.set_count; index++) {
         struct cache_tag *tags = cache->memory.sets[index].tags;
         for (size_t way = 0; way < CACHE_WAYS; way++) {
             uint32_t id = tags[way].file_id;

@@ -9,8 +9,9 @@ struct rule_cache;
 /* The memory starts out zeroed, and outlives the writer. */
 struct rule_cache_memory {
     struct cache_directory *directory;
-    struct cache_set *sets;     /* CACHE_SETS */
+    struct cache_set *sets;
     struct space_table *tables; /* SPACE_TABLES */
+    uint32_t set_count;         /* a power of 2, up to CACHE_SETS */
 };
 
 MUST_CHECK struct error *rule_cache_create(struct rule_cache_memory memory, struct rule_cache **ret);

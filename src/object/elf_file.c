@@ -507,6 +507,12 @@ bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf
     return index < file->sections.count && !is_compressed(file, index) && elf_file_section_at(file, index, ret);
 }
 
+bool elf_file_is_compressed(const struct elf_file *file, const char *name)
+{
+    size_t index = find_section(file, name);
+    return index < file->sections.count && is_compressed(file, index);
+}
+
 uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name)
 {
     size_t index = find_section(file, name);

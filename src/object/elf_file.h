@@ -86,6 +86,7 @@ bool elf_file_stored_section(struct elf_file *file, const char *name, struct elf
 
 /* The size of a section once it is expanded, as its headers state it; 0 if there is none. */
 uint64_t elf_file_stated_bytes(const struct elf_file *file, const char *name);
+bool elf_file_is_compressed(const struct elf_file *file, const char *name);
 
 /* The bytes from `elf_vaddr` to the end of the loadable segment that holds it. */
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t elf_vaddr, struct elf_section *ret);

@@ -8,8 +8,7 @@
 #include "record/wait_builder.h"
 
 enum {
-    TRAIL_COUNT = 64,
-    TABLE_BUDGET_BYTES = 8 << 20
+    TRAIL_COUNT = 64
 };
 
 struct trail_step {
@@ -42,7 +41,9 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     CLEANUP(builder_destroy_pointer) struct builder *builder = calloc(1, sizeof(*builder));
     TRY_ALLOC(builder);
     builder->settings = *settings;
-    builder->sources.warnings = settings->warnings;
+    builder->sources = (struct source_pool){.warnings = settings->warnings,
+                                            .budget_bytes = settings->dwarf_budget_bytes,
+                                            .without_revisions = settings->without_revisions};
     builder->kernel_names.sampler = settings->sampler;
     builder->waits.sampler = settings->sampler;
     builder->waits.schedule = settings->schedule;
@@ -398,7 +399,7 @@ bool builder_is_full(const struct builder *builder)
     return profile->stacks.count * 24 + profile->locations.count * 72 + profile->strings.count * 96 +
                profile->symbols.count * 20 + profile->threads.count * 32 + profile->binaries.count * 32 +
                profile->subjects.count * 40 >
-           TABLE_BUDGET_BYTES;
+           builder->settings.table_bytes;
 }
 
 struct sample_counts builder_counts(const struct builder *builder)

@@ -4,6 +4,7 @@
 #include "base/warnings.h"
 #include "collect/kernel_names.h"
 #include "record/batch.h"
+#include "record/pace.h"
 #include "record/schedule.h"
 
 struct builder;
@@ -16,6 +17,9 @@ struct builder_settings {
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
     struct schedule schedule;    /* of a loop, by whose periods lifetimes are then divided */
+    size_t table_bytes;          /* for builder_is_full() */
+    uint64_t dwarf_budget_bytes; /* these two are as in struct source_pool */
+    bool without_revisions;
 
     /* For an import: the caller's profile, which gets no metric, and the names of a kernel that need not be this one.
      */

@@ -1,12 +1,9 @@
 #include "record/history.h"
 
 #include "profile/merge.h"
-#include "record/recorder.h"
 
-enum {
-    /* A wait that goes on must be kept until its next piece. This is no time, since dwell may have been suspended. */
-    LEAST_SLICES = 40
-};
+/* A wait that goes on must be kept until its next piece. This counts batches, since dwell may have been suspended. */
+#define LEAST_KEPT_NS (10 * SECOND_NS)
 
 /* What one batch brought that has no time of its own. */
 struct slice {
@@ -14,6 +11,7 @@ struct slice {
 };
 
 struct history {
+    struct pace pace;
     struct profile *samples; /* at their times in the recording */
     struct joiner joiner;
     VECTOR(struct slice) slices; /* the first only marks where the next begins */
@@ -32,10 +30,11 @@ static struct error *push_slice(struct history *history, struct profile *tallies
     return error_no_memory();
 }
 
-struct error *history_create(struct history **ret)
+struct error *history_create(struct pace pace, struct history **ret)
 {
     CLEANUP(history_destroy_pointer) struct history *history = calloc(1, sizeof(*history));
     TRY_ALLOC(history);
+    history->pace = pace;
     TRY(profile_create(&history->samples));
     struct profile *start;
     TRY(profile_create(&start));
@@ -58,7 +57,7 @@ static size_t last_settled_slice(const struct history *history)
 {
     size_t slice = history->slices.count - 1;
     const struct profile_info *now = info_at(history, slice);
-    uint64_t lag_ns = now->has_waits && !now->complete ? RECORDER_WAIT_LAG_NS : 0;
+    uint64_t lag_ns = now->has_waits && !now->complete ? pace_wait_lag_ns(history->pace) : 0;
     while (slice && info_at(history, slice)->duration_ns + lag_ns > now->duration_ns)
         slice--;
     return slice;
@@ -100,7 +99,7 @@ struct error *history_add(struct history *history, const struct profile *news, u
 
     uint64_t settled_ns = history_settled_ns(history);
     size_t stale = 0;
-    while (history->slices.count - stale > LEAST_SLICES &&
+    while (history->slices.count - stale > LEAST_KEPT_NS / history->pace.batch_ns &&
            info_at(history, stale + 1)->duration_ns + keep_ns <= settled_ns)
         stale++;
     return stale > history->slices.count / 3 ? forget_slices(history, stale) : NULL;

@@ -5,10 +5,11 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/pace.h"
 
 struct history;
 
-MUST_CHECK struct error *history_create(struct history **ret);
+MUST_CHECK struct error *history_create(struct pace pace, struct history **ret);
 void history_destroy(struct history *history);
 DEFINE_CLEANUP(struct history, history_destroy)
 

@@ -10,12 +10,12 @@
 
 struct live {
     struct recorder *recorder;
-    int news_fd;
+    int news_fd, stop_fd;
     pthread_t thread;
     bool has_thread;
 
     /* The recorder's thread takes no lock, lest a long cut keep it from the rings. */
-    atomic_bool is_stopping, wants_syscalls, has_ended;
+    atomic_bool is_stopping, wants_syscalls, wants_choices, has_ended;
     _Atomic uint64_t keep_ns;
     struct error *_Atomic refusal;
     struct recorder_progress progress; /* these two are that thread's until it has ended */
@@ -39,14 +39,17 @@ struct error *live_create(const struct recorder_settings *settings, uint64_t kee
 {
     CLEANUP(live_destroy_pointer) struct live *live = malloc(sizeof(*live));
     TRY_ALLOC(live);
-    *live = (struct live){
-        .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .keep_ns = keep_ns, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (live->news_fd < 0)
+    *live = (struct live){.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                          .stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .keep_ns = keep_ns,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (live->news_fd < 0 || live->stop_fd < 0)
         return error_system(errno, "eventfd");
-    TRY(history_create(&live->history));
     struct recorder_settings own = *settings;
     own.consumer = (struct journal_consumer){take_news, live};
+    own.signal_fd = own.signal_fd < 0 ? live->stop_fd : own.signal_fd;
     TRY(recorder_create(&own, &live->recorder));
+    TRY(history_create(recorder_pace(live->recorder), &live->history));
     *ret = TAKE(live);
     return NULL;
 }
@@ -58,6 +61,7 @@ void live_destroy(struct live *live)
     recorder_destroy_pointer(&live->recorder);
     history_destroy_pointer(&live->history);
     close_descriptor(&live->news_fd);
+    close_descriptor(&live->stop_fd);
     free(live);
 }
 
@@ -66,11 +70,17 @@ const char *live_advice(const struct live *live)
     return recorder_advice(live->recorder);
 }
 
+uint64_t live_kernel_bytes(const struct live *live)
+{
+    return recorder_kernel_bytes(live->recorder);
+}
+
 static struct error *record(struct live *live)
 {
     while (!live->is_stopping && !live->progress.ending) {
         if (atomic_exchange(&live->wants_syscalls, false))
             error_free(atomic_exchange(&live->refusal, recorder_trace_syscalls(live->recorder)));
+        TRY(atomic_exchange(&live->wants_choices, false) ? recorder_choose_again(live->recorder) : NULL);
         TRY(recorder_advance(live->recorder, &live->progress));
     }
     return recorder_finish(live->recorder, &live->progress);
@@ -127,6 +137,11 @@ void live_keep(struct live *live, uint64_t keep_ns)
     live->keep_ns = keep_ns;
 }
 
+void live_choose_again(struct live *live)
+{
+    live->wants_choices = true;
+}
+
 void live_trace_syscalls(struct live *live)
 {
     live->wants_syscalls = true;
@@ -140,6 +155,7 @@ struct error *live_take_refusal(struct live *live)
 struct error *live_stop(struct live *live, struct recorder_progress *ret)
 {
     live->is_stopping = true;
+    eventfd_write(live->stop_fd, 1);
     if (live->has_thread)
         pthread_join(live->thread, NULL);
     live->has_thread = false;

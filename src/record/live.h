@@ -11,13 +11,16 @@ struct live_status {
     enum ending_cause ending; /* why, unless it failed or was stopped */
 };
 
-/* The settings need no output. `keep_ns` is the longest period that will be cut. */
+/* The settings need no output, nor a `signal_fd`. `keep_ns` is the longest period that will be cut. */
 MUST_CHECK struct error *live_create(const struct recorder_settings *settings, uint64_t keep_ns, struct live **ret);
 void live_destroy(struct live *live);
 DEFINE_CLEANUP(struct live, live_destroy)
 
 /* See recorder_advice(). */
 const char *live_advice(const struct live *live);
+
+/* See collector_kernel_bytes(). */
+uint64_t live_kernel_bytes(const struct live *live);
 
 MUST_CHECK struct error *live_start(struct live *live);
 

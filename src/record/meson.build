@@ -1,6 +1,7 @@
 sources += files(
   'asprof.c',
   'absentees.c',
+  'admissions.c',
   'batch.c',
   'binaries.c',
   'builder.c',

@@ -6,25 +6,20 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "record/admissions.h"
 #include "record/choice.h"
 #include "record/resolver.h"
 
-#define BATCH_INTERVAL_NS (250 * MILLISECOND_NS)
 #define BATCH_BYTES (4 * MIB) /* a batch this large goes early */
 
 /* News wakes the recorder at once, but while it keeps coming, dealing with it in ever longer rounds costs much less. */
 #define SHORTEST_ROUND_NS (4 * MILLISECOND_NS)
 #define LONGEST_ROUND_NS (50 * MILLISECOND_NS)
 
-/* Waits that go on are written as they do, so that a killed recorder loses little of them. */
-#define SURVEY_INTERVAL_NS (500 * MILLISECOND_NS)
-#define SURVEYED_WAIT_NS (200 * MILLISECOND_NS)
 #define LAST_SURVEYS 3 /* a lock's owner counts only once it has been seen that often */
 #define SURVEY_PATIENCE_NS (2 * SECOND_NS)
 #define SURVEY_POLL_NS (200 * MICROSECOND_NS)
 
-/* Pages read from binaries are only cached, but count as dwell's own until it gives them back. */
-#define FILE_PAGES_BUDGET_BYTES (32 * MIB)
 enum {
     MISSES_BETWEEN_PAGE_CHECKS = 128
 };
@@ -34,6 +29,9 @@ enum {
 
 struct recorder {
     struct recorder_settings settings;
+    struct pace pace;
+    struct target chosen; /* stands in for a target, with a chooser */
+    struct admissions admissions;
     struct collector_choice choice;
     struct collector *collector;
     struct resolver *resolver;
@@ -48,6 +46,11 @@ struct recorder {
     uint64_t misses_at_page_check, file_bytes_at_release;
     uint32_t exiting_pid;
 };
+
+static bool is_continuous(const struct recorder *recorder)
+{
+    return recorder->settings.chooser.choose;
+}
 
 static struct error *follow(struct recorder *recorder, uint32_t pid)
 {
@@ -86,6 +89,7 @@ static struct error *create_resolver(struct recorder *recorder)
     recorder->unix_offset_ns = (int64_t)(clock_now_ns(CLOCK_REALTIME) - collector_now_ns(recorder->collector));
     struct resolver_settings settings = {
         .scope = recorder->settings.target->scope,
+        .continuous = is_continuous(recorder),
         .cache = sampler ? bpf_sampler_rule_cache(sampler) : NULL,
         .hook_cache = collector_hook_cache(recorder->collector),
         .search = recorder->settings.search,
@@ -102,6 +106,13 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
     CLEANUP(recorder_destroy_pointer) struct recorder *recorder = calloc(1, sizeof(*recorder));
     TRY_ALLOC(recorder);
     recorder->settings = *settings;
+    recorder->pace = is_continuous(recorder) ? pace_for_period(settings->period_ns) : PROMPT_PACE;
+    if (is_continuous(recorder)) {
+        recorder->chosen = (struct target){.scope = SAMPLE_FOLLOWED, .cgroup_fd = -1};
+        recorder->settings.target = &recorder->chosen;
+        recorder->settings.collector = COLLECTOR_BPF;
+        settings = &recorder->settings;
+    }
     TRY(ending_init(&recorder->ending, settings->signal_fd, settings->command_pid));
 
     recorder->choice.settings = (struct collector_settings){
@@ -119,6 +130,7 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .alloc_interval_bytes = settings->alloc_interval_bytes,
         .probed_program = settings->probed_program,
         .search = settings->search,
+        .continuous = is_continuous(recorder),
         .always_copy = settings->check_walks,
     };
     recorder->choice.is_command = settings->target->is_command || settings->target_consents;
@@ -135,6 +147,7 @@ void recorder_destroy(struct recorder *recorder)
     journal_destroy_pointer(&recorder->journal);
     resolver_destroy_pointer(&recorder->resolver);
     collector_destroy_pointer(&recorder->collector);
+    admissions_deinit(&recorder->admissions);
     ending_deinit(&recorder->ending);
     free(recorder);
 }
@@ -142,6 +155,31 @@ void recorder_destroy(struct recorder *recorder)
 const char *recorder_advice(const struct recorder *recorder)
 {
     return recorder->choice.advice;
+}
+
+struct pace recorder_pace(const struct recorder *recorder)
+{
+    return recorder->pace;
+}
+
+uint64_t recorder_kernel_bytes(const struct recorder *recorder)
+{
+    return collector_kernel_bytes(recorder->collector);
+}
+
+struct error *recorder_choose_again(struct recorder *recorder)
+{
+    return admissions_review(&recorder->admissions, collector_now_ns(recorder->collector));
+}
+
+static struct error *start_admissions(struct recorder *recorder)
+{
+    recorder->admissions = (struct admissions){
+        .chooser = recorder->settings.chooser,
+        .followed = bpf_sampler_control(collector_bpf_sampler(recorder->collector))->followed,
+        .start_ns = recorder->start_ns,
+    };
+    return admissions_review(&recorder->admissions, recorder->start_ns);
 }
 
 static void start_sampling_if_due(struct recorder *recorder, uint64_t now_ns)
@@ -170,7 +208,10 @@ struct error *recorder_start(struct recorder *recorder)
                     .blocks = settings->heap,
                     .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings,
-                    .schedule = settings->schedule},
+                    .schedule = settings->schedule,
+                    .table_bytes = recorder->pace.table_bytes,
+                    .dwarf_budget_bytes = settings->dwarf_budget_bytes,
+                    .without_revisions = settings->consumer.take},
         .files = settings->files,
         .consumer = settings->consumer,
         .fd = settings->output_fd,
@@ -178,6 +219,7 @@ struct error *recorder_start(struct recorder *recorder)
         .target = buffer_string(&settings->target->description),
     };
     TRY(journal_create(&journal, &recorder->journal));
+    TRY(is_continuous(recorder) ? start_admissions(recorder) : NULL);
     if (getpriority(PRIO_PROCESS, 0) == 0) /* unless the user has chosen */
         setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     start_sampling_if_due(recorder, now_ns);
@@ -211,10 +253,20 @@ static struct error *handle_event(void *context, const struct event *event)
     return resolver_handle(recorder->resolver, event);
 }
 
+static struct error *handle_chosen_event(void *context, const struct event *event)
+{
+    struct recorder *recorder = context;
+    if (event->kind == EVENT_ALIVE && !event->life.ended)
+        recorder->last_life_ns = event->time_ns;
+    bool passes;
+    TRY(admissions_filter(&recorder->admissions, event, &passes));
+    return passes ? resolver_handle(recorder->resolver, event) : NULL;
+}
+
 static void limit_file_pages(struct recorder *recorder)
 {
     recorder->misses_at_page_check = resolver_counts(recorder->resolver).misses;
-    if (proc_own_file_bytes() > recorder->file_bytes_at_release + FILE_PAGES_BUDGET_BYTES) {
+    if (proc_own_file_bytes() > recorder->file_bytes_at_release + recorder->pace.file_pages_bytes) {
         resolver_release_pages(recorder->resolver);
         recorder->file_bytes_at_release = proc_own_file_bytes();
     }
@@ -224,9 +276,9 @@ static struct error *run_round(struct recorder *recorder)
 {
     uint64_t misses = resolver_counts(recorder->resolver).misses;
     recorder->busy = false;
-    TRY(collector_drain(recorder->collector, handle_event, recorder));
+    TRY(collector_drain(recorder->collector, is_continuous(recorder) ? handle_chosen_event : handle_event, recorder));
     uint64_t misses_now = resolver_counts(recorder->resolver).misses;
-    recorder->busy |= misses_now != misses;
+    recorder->busy |= misses_now != misses && !is_continuous(recorder);
     recorder->round_ns = recorder->busy ? MIN(recorder->round_ns * 5 / 4 + SHORTEST_ROUND_NS, LONGEST_ROUND_NS) : 0;
     if (misses_now - recorder->misses_at_page_check >= MISSES_BETWEEN_PAGE_CHECKS)
         limit_file_pages(recorder);
@@ -273,13 +325,13 @@ static struct error *fill_batch(struct recorder *recorder, enum ending_cause *en
     /* Tallies have no times, so a batch ends with a period. */
     uint64_t elapsed_ns = now_ns - MIN(now_ns, recorder->start_ns);
     uint64_t left_ns = schedule_next_end(&recorder->settings.schedule, elapsed_ns) - elapsed_ns;
-    uint64_t due_ns = now_ns + MIN(left_ns, BATCH_INTERVAL_NS);
+    uint64_t due_ns = now_ns + MIN(left_ns, recorder->pace.batch_ns);
     do {
         uint64_t wake_ns = MIN(due_ns, recorder->sampling ? recorder->stop_ns : recorder->start_ns);
         if (recorder->busy)
             wake_ns = MIN(wake_ns, now_ns + recorder->round_ns);
         bool may_end = collector_wait(recorder->collector, recorder->ending.epoll_fd, wake_ns - MIN(wake_ns, now_ns),
-                                      !recorder->busy);
+                                      !recorder->busy && !is_continuous(recorder));
 
         *ending_ret = may_end ? ending_check(&recorder->ending) : ENDING_NOT_YET;
         if (!*ending_ret && collector_now_ns(recorder->collector) >= recorder->stop_ns)
@@ -309,12 +361,13 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
         return NULL;
     uint64_t now_ns = collector_now_ns(recorder->collector);
     if (now_ns >= recorder->next_sweep_ns) {
-        recorder->next_sweep_ns = now_ns + SECOND_NS;
+        recorder->next_sweep_ns = now_ns + SECOND_NS - PROMPT_PACE.batch_ns / 2;
+        TRY(admissions_sweep(&recorder->admissions, now_ns));
         TRY(resolver_sweep(recorder->resolver, now_ns));
         limit_file_pages(recorder);
     }
     if (now_ns >= recorder->next_survey_ns) {
-        recorder->next_survey_ns = now_ns + SURVEY_INTERVAL_NS - BATCH_INTERVAL_NS / 2;
+        recorder->next_survey_ns = now_ns + recorder->pace.survey_ns - recorder->pace.batch_ns / 2;
         collector_begin_survey(recorder->collector, SURVEYED_WAIT_NS);
     }
     TRY(flush_heap(recorder, now_ns, &ret->heap));

@@ -3,36 +3,16 @@
 
 #include "base/clock.h"
 #include "collect/collector.h"
+#include "record/chooser.h"
 #include "record/ending.h"
 #include "record/heap_ledger.h"
 #include "record/journal.h"
 #include "record/target.h"
 
-/* A wait that goes on is reported late: only what is this much older than a batch is known in full. */
-#define RECORDER_WAIT_LAG_NS (750 * MILLISECOND_NS)
-
 struct recorder;
 
-/* A process that was there at the start, has been forked, has run a program, or is being asked about again. */
-struct candidate {
-    uint32_t pid, parent_pid;
-    uint64_t time_ns;       /* since the recording began; the answer holds from then until the next for this pid */
-    const char *executable; /* as it was mapped, for a process that may be gone by now; or NULL */
-    bool is_fork;           /* it still runs its parent's program */
-};
-
-/* Picks the processes of a recording that goes on for ever. Both are called on the recorder's thread. */
-struct process_chooser {
-    struct error *(*choose)(void *context, const struct candidate *candidate, bool *wanted_ret); /* or NULL */
-    void (*note_exit)(void *context, uint32_t pid, uint64_t time_ns); /* of one that was wanted */
-    void *context;
-};
-
 struct recorder_settings {
-    struct target *target; /* NULL with a chooser */
-
-    /* With one, the recorder is continuous: it needs BPF, and gives up promptness for the least time and memory. */
-    struct process_chooser chooser;
+    struct target *target;            /* NULL with a chooser */
     pid_t command_pid;                /* a child that has not yet run its program, or 0 */
     bool target_consents;             /* it lets dwell trace it, and has the allocation hook loaded */
     int signal_fd;                    /* readable when the user wants to stop */
@@ -55,6 +35,12 @@ struct recorder_settings {
     uint64_t delay_ns, duration_ns; /* 0 for none */
     enum collector_kind collector;  /* COLLECTOR_IMPORT for the best there is */
     bool check_walks;
+
+    /* With a chooser the recorder is continuous. It needs BPF, and gives up promptness for the least time and memory.
+     */
+    struct process_chooser chooser;
+    uint64_t period_ns;          /* how often the recording is looked at */
+    uint64_t dwarf_budget_bytes; /* 0 for the default */
 };
 
 struct recorder_progress {
@@ -78,7 +64,15 @@ MUST_CHECK struct error *recorder_start(struct recorder *recorder);
 /* Counts system calls from now on. Until then they cost the target nothing. Needs BPF. */
 MUST_CHECK struct error *recorder_trace_syscalls(struct recorder *recorder);
 
-/* Records for a quarter of a second, or until something ends the recording. */
+/* Has the chooser asked about every process again. */
+MUST_CHECK struct error *recorder_choose_again(struct recorder *recorder);
+
+struct pace recorder_pace(const struct recorder *recorder);
+
+/* See collector_kernel_bytes(). Any thread may call this. */
+uint64_t recorder_kernel_bytes(const struct recorder *recorder);
+
+/* Records one batch, usually a quarter of a second, or until something ends the recording. */
 MUST_CHECK struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret);
 
 /* For a process that is inside exit(), and waits for the file: what it holds at the end, it exits with. */

@@ -59,7 +59,8 @@ static struct error *add_mapping(struct resolver *resolver, struct process *proc
         mapping.file_offset = mapping.start;
 
     /* Open the file while it can still be found, if the process is likely to be sampled. */
-    if (process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING))
+    bool is_likely = process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING);
+    if (is_likely && !resolver->settings.continuous)
         TRY(binary_set_prepare(&resolver->binaries, process, &mapping));
     bool replaced;
     TRY(address_space_map(&process->space, mapping, &replaced));
@@ -253,7 +254,7 @@ static struct error *handle_tally(struct resolver *resolver, const struct event 
 /* The process, or NULL if it is of no interest. */
 static struct error *find_process(struct resolver *resolver, uint32_t pid, bool is_target, struct process **ret)
 {
-    if (is_target || resolver->settings.scope != SAMPLE_FOLLOWED)
+    if (is_target || resolver->settings.scope != SAMPLE_FOLLOWED || resolver->settings.continuous)
         return process_table_get(&resolver->processes, pid, ret);
     *ret = process_table_find(&resolver->processes, pid);
     return NULL;

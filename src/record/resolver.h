@@ -17,6 +17,7 @@ struct resolver_settings {
     struct rule_cache *hook_cache; /* NULL without the allocation hook */
     bool blocks;                   /* whether allocations are recorded */
     uint64_t alloc_interval_bytes;
+    bool continuous; /* any process may come to be sampled, but most never are, so their files are left alone */
 };
 
 struct resolver_counts {

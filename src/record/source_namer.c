@@ -131,6 +131,11 @@ uint64_t source_namer_bytes(const struct source_namer *namer)
     return namer->stated_bytes + MAX(namer->shared_bytes, namer->dwarf ? dwarf_external_bytes(namer->dwarf) : 0);
 }
 
+bool source_namer_reads_in_place(const struct source_namer *namer)
+{
+    return !elf_file_is_compressed(namer->file, ".debug_info") && source_namer_bytes(namer) == namer->stated_bytes;
+}
+
 const struct elf_file *source_namer_file(const struct source_namer *namer)
 {
     return namer->file;

@@ -29,6 +29,9 @@ MUST_CHECK struct error *source_namer_find(struct source_namer *namer, uint64_t 
 /* The size of the DWARF, expanded. It grows as other files turn out to be needed. */
 uint64_t source_namer_bytes(const struct source_namer *namer);
 
+/* Whether all of that is in its own file, uncompressed. */
+bool source_namer_reads_in_place(const struct source_namer *namer);
+
 /* The file that has the DWARF. */
 const struct elf_file *source_namer_file(const struct source_namer *namer);
 

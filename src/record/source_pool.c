@@ -3,7 +3,10 @@
 #include "record/source_namer.h"
 
 /* Of expanded DWARF. It has room for the C library's and a small program's; indexes can take twice as much again. */
-#define LOADED_BUDGET_BYTES (16 * MIB)
+#define DEFAULT_BUDGET_BYTES (16 * MIB)
+
+/* DWARF that is not compressed is read in place, and only the indexes of the units that run take memory for long. */
+#define IN_PLACE_DISCOUNT 16
 
 /* A binary that has gone is not kept open for the end if it can be named in a fraction of a second. */
 #define BRIEF_BYTES (64 * MIB)
@@ -143,8 +146,10 @@ struct error *source_pool_introduce(struct source_pool *pool, struct binary *bin
 /* The DWARF may have outgrown the budget by the files that it has led to. */
 static struct error *keep_to_budget(struct source_pool *pool, struct source *source, struct profile *profile)
 {
-    uint64_t bytes = source_namer_bytes(source->namer);
-    source->is_postponed = pool->loaded_bytes - source->loaded_bytes + bytes > LOADED_BUDGET_BYTES;
+    uint64_t bytes = source_namer_bytes(source->namer), budget_bytes = pool->budget_bytes ?: DEFAULT_BUDGET_BYTES;
+    if (pool->without_revisions && source_namer_reads_in_place(source->namer))
+        bytes /= IN_PLACE_DISCOUNT;
+    source->is_postponed = pool->loaded_bytes - source->loaded_bytes + bytes > budget_bytes;
     bool unloads = source->is_postponed && source->loaded_bytes;
     set_loaded_bytes(pool, source, source->is_postponed ? 0 : bytes);
     if (!unloads)
@@ -168,6 +173,8 @@ struct error *source_pool_name(struct source_pool *pool, const struct binary *bi
         TRY(keep_to_budget(pool, source, profile));
     if (!source->is_postponed)
         return source_namer_name(source->namer, profile, location);
+    if (pool->without_revisions)
+        return note_problem(pool, source, profile, SOURCE_PAST_BUDGET);
     TRY_ALLOC(map_put(&source->addresses, profile->locations.items[location].address, source));
     return NULL;
 }

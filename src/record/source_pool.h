@@ -8,9 +8,13 @@
 #include "base/warnings.h"
 #include "record/binaries.h"
 
+#define SOURCE_PAST_BUDGET "its DWARF does not fit in the memory for that, so it has no lines or inlined calls"
+
 /* A zeroed pool is empty. */
 struct source_pool {
     struct warnings *warnings; /* gets one for each binary that has lost names; may be NULL */
+    uint64_t budget_bytes;     /* 0 for the default */
+    bool without_revisions;    /* what does not fit gets no chains, and a problem that says so */
     VECTOR(struct source *) sources;
     uint64_t loaded_bytes;
     struct elf_file *spare; /* see struct dwarf_places; kept only while several sources are being finished */

@@ -17,8 +17,8 @@ static inline struct test_cache *test_cache_create(void)
     struct test_cache *cache = calloc(1, sizeof(*cache));
     if (!cache)
         abort();
-    assert_ok(
-        rule_cache_create((struct rule_cache_memory){&cache->directory, cache->sets, cache->tables}, &cache->writer));
+    assert_ok(rule_cache_create((struct rule_cache_memory){&cache->directory, cache->sets, cache->tables, CACHE_SETS},
+                                &cache->writer));
     return cache;
 }
 

@@ -59,7 +59,17 @@ TEST(when_blocks_or_rules_run_out_the_answer_is_right_or_a_miss)
         found += rule.kind != RULE_MISS;
         assert_true(rule.kind == RULE_MISS || rule.offset == block % distinct);
     }
-    assert_in_range(found, blocks / 3, blocks / 2);
+    assert_in_range(found, 1, blocks / 2);
+}
+
+TEST(new_rules_find_room_however_many_came_before)
+{
+    CLEANUP(test_cache_destroy_pointer) struct test_cache *cache = test_cache_create();
+    for (int32_t block = 0; block < 3 * CACHE_RULES; block++) {
+        install_one(cache, 1, (uint64_t)block, block);
+        struct rule rule = test_cache_rule(cache, 1, (uint64_t)block * RULE_BLOCK_BYTES);
+        assert_true(rule.kind != RULE_MISS && rule.offset == block);
+    }
 }
 
 TEST(a_guess_evicts_nothing_and_a_removed_file_makes_room)
@@ -148,6 +158,7 @@ TEST(the_oldest_table_makes_room_and_a_withdrawn_one_is_gone)
 RUN_TESTS(cmocka_unit_test(every_address_gets_the_rule_of_its_row),
           cmocka_unit_test(a_known_miss_differs_from_an_absent_block),
           cmocka_unit_test(when_blocks_or_rules_run_out_the_answer_is_right_or_a_miss),
+          cmocka_unit_test(new_rules_find_room_however_many_came_before),
           cmocka_unit_test(a_guess_evicts_nothing_and_a_removed_file_makes_room),
           cmocka_unit_test(a_reader_never_sees_half_of_a_change),
           cmocka_unit_test(tables_of_every_size_find_their_mappings_and_no_others),

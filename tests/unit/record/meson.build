@@ -1,6 +1,7 @@
 unit_tests += {
   'resolver': {'sources': files('test_resolver.c')},
   'hook_stacks': {'sources': files('test_hook_stacks.c') + report_sources},
+  'admissions': {'sources': files('test_admissions.c')},
   'history': {'sources': files('test_history.c')},
   'loop': {'sources': files('test_loop.c')},
   'asprof': {'sources': files('test_asprof.c')},

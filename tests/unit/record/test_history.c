@@ -41,7 +41,7 @@ static struct profile *cut_last(const struct history *history, uint64_t length_n
 TEST(a_period_has_its_own_share_of_everything_however_long_the_recording)
 {
     CLEANUP(history_destroy_pointer) struct history *history = NULL;
-    assert_ok(history_create(&history));
+    assert_ok(history_create(PROMPT_PACE, &history));
     for (unsigned batch = 0; batch < 300; batch++) {
         add_batch(history, batch, true);
         if (batch < 8)
@@ -65,7 +65,7 @@ TEST(a_period_has_its_own_share_of_everything_however_long_the_recording)
 TEST(a_period_begins_no_earlier_than_its_system_calls)
 {
     CLEANUP(history_destroy_pointer) struct history *history = NULL;
-    assert_ok(history_create(&history));
+    assert_ok(history_create(PROMPT_PACE, &history));
     CLEANUP(profile_destroy_pointer) struct profile *nothing = cut_last(history, SECOND_NS);
     assert_int_equal(nothing->samples.count, 0);
     for (unsigned batch = 0; batch < 15; batch++)
