@@ -9,6 +9,7 @@ sources += files(
   'regex_dialect.c',
   'listener.c',
   'moment.c',
+  'selector.c',
   'viewing.c',
 )
 

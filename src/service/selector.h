@@ -3,6 +3,9 @@
 
 #include "service/label_set.h"
 
+#define SELECTOR_MAX_BYTES (32 * KIB)
+#define SELECTOR_MAX_MATCHERS 64
+
 struct selector;
 
 /*
@@ -16,5 +19,14 @@ DEFINE_CLEANUP(struct selector, selector_destroy)
 /* Adds the condition that a label has this value. */
 MUST_CHECK struct error *selector_require(struct selector *selector, const char *name, struct text value);
 
-/* One thread at a time. */
+/* Likewise for a profile type's id, without any sixth part; or, if it has no colon, for a kind such as "memory". */
+MUST_CHECK struct error *selector_require_type(struct selector *selector, struct text type);
+
+/* The word that stood before the braces; it may be empty. */
+struct text selector_type(const struct selector *selector);
+
+/* A missing label equals "". One thread at a time. */
 MUST_CHECK struct error *selector_matches(struct selector *selector, const struct label_set *labels, bool *ret);
+
+/* The same, as the `choose` of a struct store_query. */
+struct error *selector_choose(void *selector, const struct label_set *labels, bool *ret);

@@ -6,6 +6,8 @@ fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
+fuzz_targets += {'heap_channel': []}
+fuzz_targets += {'selector': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

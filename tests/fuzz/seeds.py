@@ -128,6 +128,10 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     )
 
 
+def selector(_folder: Path) -> Iterator[bytes]:
+    yield rb"""memory:inuse_space:bytes::{a=~"(x|y).*", 'b.c'!='\u00e9\x41\101\n', d!~`\d+`, e="",}"""
+
+
 def json(_folder: Path) -> Iterator[bytes]:
     yield rb'{"a": [0, -1.5e+3, 12345678901234567, true, false, null, {}], "\u00e9\ud83d\ude00\n": [[""]]}'
     yield from json_profiles.cpuprofiles()
@@ -218,3 +222,5 @@ def asprof(_folder: Path) -> Iterator[bytes]:
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
+TARGETS |= {"heap_channel": heap_channel}
+TARGETS |= {"selector": selector}
