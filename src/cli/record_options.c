@@ -101,6 +101,10 @@ static struct error *parse_frequency(const char *text, uint32_t *ret)
         return error_new("-F %lld is above this kernel's limit of %lld; raise that with `sudo sysctl "
                          "kernel.perf_event_max_sample_rate=%lld`",
                          hz, limit, hz);
+    if (rate_keeps_step((uint64_t)hz))
+        command_note("%lld Hz can keep step with a program's timers, and then misses or overcounts the work that they "
+                     "start; -F %lld does not",
+                     hz, hz - 1);
     *ret = (uint32_t)hz;
     return NULL;
 }

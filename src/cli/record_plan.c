@@ -33,8 +33,7 @@ static void adopt_events(const struct asprof_command *command, const struct reco
         return;
     uint64_t interval_ns = command->interval_ns ? command->interval_ns : ASPROF_INTERVAL_NS;
     uint64_t hz = MAX((SECOND_NS + interval_ns / 2) / interval_ns, 1);
-    /* The clock is a CPU's and not a thread's, so at a round rate it would keep step with the program's own timers. */
-    hz -= hz % 10 == 0 || hz % 25 == 0;
+    hz -= rate_keeps_step(hz);
     settings->frequency_hz = (uint32_t)MIN(hz, record_options_highest_frequency());
     if (settings->frequency_hz < hz && command->interval_ns)
         command_note("the interval is too short for this kernel; sampling at %u Hz", settings->frequency_hz);

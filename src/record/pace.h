@@ -24,6 +24,12 @@ static inline struct pace pace_for_period(uint64_t period_ns)
     return (struct pace){batch_ns, batches * batch_ns, 4 * MIB, 2 * MIB};
 }
 
+/* The clock is a CPU's and not a thread's, so at a round rate it keeps step with a program's own timers. */
+static inline bool rate_keeps_step(uint64_t hz)
+{
+    return hz % 10 == 0 || hz % 25 == 0;
+}
+
 /* A wait that goes on is reported late: only what is this much older than a batch is known in full. */
 static inline uint64_t pace_wait_lag_ns(struct pace pace)
 {

@@ -213,3 +213,8 @@ def test_on_a_terminal_a_status_line_counts_up(recorder, build, spawn, tmp_path)
     assert len(set(counts)) >= 3
     assert counts == sorted(counts)
     assert "dwell report" in written
+
+
+@pytest.mark.parametrize(("hz", "warns"), [(100, True), (99, False)])
+def test_a_round_rate_gets_a_warning(dwell, hz, warns):
+    assert ("keep step" in dwell("record", "-e", "cpu", "-F", hz, "true").stderr) == warns
