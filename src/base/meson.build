@@ -19,6 +19,7 @@ sources += files(
   'temporary_file.c',
   'utf16.c',
   'utf8.c',
+  'valid_text.c',
   'vector.c',
   'warnings.c',
 )

@@ -22,6 +22,8 @@ sources += files(
   'pprof/otlp_dictionary.c',
   'pprof/otlp_read.c',
   'pprof/otlp_write.c',
+  'pprof/otlp_write_part.c',
+  'pprof/otlp_writer.c',
   'pprof/outlet.c',
   'pprof/outlet_code.c',
   'pprof/outlet_records.c',

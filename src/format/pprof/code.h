@@ -14,6 +14,9 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER, LINE_COLUMN, LINE_FIELDS };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT, VALUE_TYPE_FIELDS };
 // clang-format on
 
+/* A numeric label that says how many samples a record sums up. Pyroscope ignores it. */
+#define LABEL_SAMPLE_COUNT "dwell.samples"
+
 #define KERNEL_HALF_START ((uint64_t)1 << 63)
 
 struct code_mapping {

@@ -209,6 +209,19 @@ struct error *intake_stack(struct intake *intake, const uint64_t *locations, siz
     return error ? error_wrap(error, "offset %zu", offset_of(intake, intake->entry)) : NULL;
 }
 
+uint64_t intake_take_count(const struct intake *intake, struct profile_label *labels, size_t *count)
+{
+    const struct profile *profile = intake->profile;
+    for (struct profile_label *label = labels; label < labels + *count; label++) {
+        if (strcmp(profile_string(profile, label->key), LABEL_SAMPLE_COUNT) == 0) {
+            double samples = strtod(profile_string(profile, label->value), NULL);
+            memmove(label, label + 1, (size_t)(labels + --*count - label) * sizeof(*label));
+            return samples >= 1 ? intake_repeats(samples) + 1 : 0;
+        }
+    }
+    return 0;
+}
+
 struct error *intake_thread(struct intake *intake, const struct profile_label *labels, size_t count, uint32_t *ret)
 {
     TRY(labels_intern_thread(intake->profile, labels, count, ret));

@@ -105,6 +105,9 @@ MUST_CHECK struct error *intake_import_code(struct intake *intake);
 /* The stack of these rows of `code`'s locations, innermost first. */
 MUST_CHECK struct error *intake_stack(struct intake *intake, const uint64_t *locations, size_t count, uint32_t *ret);
 
+/* Takes any LABEL_SAMPLE_COUNT out of the labels, and returns its number; otherwise 0. */
+uint64_t intake_take_count(const struct intake *intake, struct profile_label *labels, size_t *count);
+
 /* As labels_intern_thread(), within the limits. */
 MUST_CHECK struct error *intake_thread(struct intake *intake, const struct profile_label *labels, size_t count,
                                        uint32_t *ret);

@@ -66,7 +66,7 @@ static void note_time(struct reader *reader, uint64_t start_unix_ns, uint64_t du
 }
 
 /* A timestamp without a value counts 1. */
-static struct error *add_values(struct reader *reader, struct profile_sample sample)
+static struct error *add_values(struct reader *reader, struct profile_sample sample, uint64_t stated_count)
 {
     const struct proto_numbers *values = &reader->values, *timestamps = &reader->timestamps;
     bool is_timed = timestamps->values.count;
@@ -76,7 +76,9 @@ static struct error *add_values(struct reader *reader, struct profile_sample sam
         sample.time_ns = is_timed ? timestamps->values.items[i] : 0;
         reader->has_untimed |= !sample.time_ns;
         note_time(reader, sample.time_ns, 1);
-        if (!is_timed && reader->per_sample != 0)
+        if (!is_timed && stated_count && values->values.count == 1)
+            sample.repeats = stated_count - 1;
+        else if (!is_timed && reader->per_sample != 0)
             sample.repeats = intake_repeats((double)(int64_t)value / reader->per_sample);
         sample.flags = 0;
         TRY(intake_add_value(&reader->intake, &sample, &reader->column, value));
@@ -90,6 +92,9 @@ static struct error *add_sample(struct reader *reader, uint64_t stack, uint64_t 
     const struct otlp_dictionary *dictionary = &reader->dictionary;
     size_t inherited = reader->labels.count;
     TRY(add_attributes(reader));
+    size_t own = reader->labels.count - inherited;
+    uint64_t stated_count = intake_take_count(intake, reader->labels.items + inherited, &own);
+    reader->labels.count = inherited + own;
     if (intake_check(intake, link, dictionary->links.count)) {
         TRY(add_label(reader, dictionary->links.items[link].trace));
         TRY(add_label(reader, dictionary->links.items[link].span));
@@ -98,7 +103,7 @@ static struct error *add_sample(struct reader *reader, uint64_t stack, uint64_t 
     struct profile_sample sample = {.stack = dictionary->stacks.count ? dictionary->stacks.items[stack] : 0};
     TRY(intake_thread(intake, reader->labels.items, reader->labels.count, &sample.thread));
     reader->labels.count = inherited;
-    return add_values(reader, sample);
+    return add_values(reader, sample, stated_count);
 }
 
 static struct error *read_sample(void *context, struct cursor entry)

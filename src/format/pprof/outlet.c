@@ -2,11 +2,11 @@
 
 #include "analysis/locks.h"
 #include "base/clock.h"
-#include "base/utf8.h"
+#include "base/valid_text.h"
 #include "format/pprof/value_types.h"
 #include "profile/labels.h"
 
-struct error *outlet_init(struct outlet *outlet, const struct view *view)
+static struct error *make_tables(struct outlet *outlet, const struct view *view)
 {
     const struct profile *profile = view->profile;
     *outlet = (struct outlet){.view = view};
@@ -17,9 +17,21 @@ struct error *outlet_init(struct outlet *outlet, const struct view *view)
     outlet->subjects = calloc(profile->subjects.count, sizeof(*outlet->subjects));
     TRY_ALLOC(outlet->strings && outlet->mappings && outlet->locations && outlet->subjects);
     TRY(profile_create(&outlet->pool));
-    TRY(code_tables_init(&outlet->code));
+    return code_tables_init(&outlet->code);
+}
+
+struct error *outlet_init(struct outlet *outlet, const struct view *view)
+{
+    TRY(make_tables(outlet, view));
     TRY(outlet_sum_records(outlet));
     return outlet_list_code(outlet);
+}
+
+struct error *outlet_init_part(struct outlet *outlet, const struct part *part)
+{
+    TRY(make_tables(outlet, part->view));
+    outlet->part = part;
+    return outlet_list_part_code(outlet);
 }
 
 void outlet_deinit(struct outlet *outlet)
@@ -38,25 +50,11 @@ void outlet_deinit(struct outlet *outlet)
     buffer_deinit(&outlet->scratch);
 }
 
-static size_t valid_bytes(struct text text)
-{
-    size_t at = 0;
-    for (size_t size = 1; size && at < text.length; at += size) {
-        uint32_t code_point;
-        size = (uint8_t)text.bytes[at] < 0x80 ? 1 : utf8_decode(text_after(text, at), &code_point);
-    }
-    return at;
-}
-
 uint32_t outlet_string(struct outlet *outlet, struct text text)
 {
     struct buffer *valid = &outlet->scratch;
     buffer_clear(valid);
-    for (size_t size; (size = valid_bytes(text)) < text.length; text = text_after(text, size + 1)) {
-        buffer_append(valid, text.bytes, size);
-        buffer_printf(valid, "\\x%02x", (uint8_t)text.bytes[size]);
-    }
-    buffer_append(valid, text.bytes, text.length);
+    valid_text_append(valid, text, outlet->part ? PART_MAX_STRING_BYTES : SIZE_MAX);
     uint32_t row = 0;
     CLEANUP(error_free_pointer) struct error *error = profile_intern_string(outlet->pool, buffer_text(valid), &row);
     outlet->failed |= error || valid->failed;
@@ -123,8 +121,10 @@ void outlet_put_stack(const struct outlet *outlet, struct buffer *message, uint3
         return;
     const struct profile_stack *stacks = outlet->view->profile->stacks.items;
     size_t opened = proto_open(message, field);
-    for (; stack; stack = stacks[stack].caller)
+    for (size_t depth = 1; stack && !outlet_cuts_at(outlet, stack, depth); depth++, stack = stacks[stack].caller)
         proto_put_varint(message, outlet->locations[stacks[stack].location]);
+    if (stack)
+        proto_put_varint(message, outlet->cut_location);
     proto_close(message, opened);
 }
 

@@ -47,13 +47,16 @@ static struct error *add_line(struct outlet *outlet, struct code_function functi
     return NULL;
 }
 
-/* Code without a name gets dwell's for it, if that knows more than the address: where the function starts. */
+/*
+ * Code without a name gets dwell's for it, if that knows more than the address: where the function starts. In a part it
+ * always does, since Pyroscope would leave out the frame, or the whole sample.
+ */
 static struct error *add_lines(struct outlet *outlet, uint32_t row, struct code_mapping *mapping)
 {
     const struct view *view = outlet->view;
     const struct profile_location *location = &view->profile->locations.items[row];
     bool is_code = location->kind == LOCATION_CODE, is_named = is_code && location->symbol_count;
-    if (is_code && !is_named && (location->function_start == location->address || !location->binary))
+    if (is_code && !is_named && !outlet->part && (location->function_start == location->address || !location->binary))
         return NULL;
     size_t count;
     const uint32_t *frames = view_location_frames(view, row, &count);
@@ -67,7 +70,7 @@ static struct error *add_lines(struct outlet *outlet, uint32_t row, struct code_
         function.system_name = location->binary ? outlet_profile_string(outlet, symbol.name) : 0;
         function.file = outlet_profile_string(outlet, symbol.file);
         TRY(add_line(outlet, function, &symbol));
-        mapping->has_functions |= is_named;
+        mapping->has_functions |= is_named || outlet->part;
         mapping->has_lines |= symbol.line != 0;
     }
     return NULL;
@@ -134,6 +137,32 @@ struct error *outlet_list_code(struct outlet *outlet)
         uint32_t location = profile->stacks.items[row].location;
         if (uses[row] && !outlet->locations[location])
             TRY(add_location(outlet, location));
+    }
+    return NULL;
+}
+
+static struct error *add_cut_location(struct outlet *outlet)
+{
+    struct code_tables *code = &outlet->code;
+    struct code_location location = {.first_line = (uint32_t)code->lines.count, .line_count = 1};
+    struct code_function function = {.name = outlet_string(outlet, text_of(location_kind_marker(LOCATION_TRUNCATED)))};
+    TRY(add_line(outlet, function, &(struct profile_symbol){0}));
+    outlet->cut_location = (uint32_t)code->locations.count;
+    TRY_ALLOC(VECTOR_PUSH(&code->locations, location));
+    return NULL;
+}
+
+struct error *outlet_list_part_code(struct outlet *outlet)
+{
+    const struct profile_stack *stacks = outlet->view->profile->stacks.items;
+    for (size_t i = 0; i < outlet->part->stack_count; i++) {
+        uint32_t stack = outlet->part->stacks[i].stack;
+        for (size_t depth = 1; stack && !outlet_cuts_at(outlet, stack, depth); depth++, stack = stacks[stack].caller) {
+            if (!outlet->locations[stacks[stack].location])
+                TRY(add_location(outlet, stacks[stack].location));
+        }
+        if (stack && !outlet->cut_location)
+            TRY(add_cut_location(outlet));
     }
     return NULL;
 }

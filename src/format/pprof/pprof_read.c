@@ -247,7 +247,7 @@ static struct error *read_label(struct intake *intake, struct cursor *sample, st
     return intake_number_string(intake, (int64_t)fields[PPROF_LABEL_NUMBER], &ret->value);
 }
 
-static struct error *add_sample(struct reader *reader, const struct profile_label *labels, size_t label_count)
+static struct error *add_sample(struct reader *reader, struct profile_label *labels, size_t label_count)
 {
     struct intake *intake = &reader->intake;
     uint64_t *locations = reader->stack.values.items, *values = reader->values.values.items;
@@ -257,7 +257,10 @@ static struct error *add_sample(struct reader *reader, const struct profile_labe
     size_t pruned = reader->prunings ? pruning_count(reader->prunings, locations, depth) : 0;
 
     struct profile_sample sample = {0};
-    if (reader->counted_per_sample != 0)
+    uint64_t stated_count = intake_take_count(intake, labels, &label_count);
+    if (stated_count)
+        sample.repeats = stated_count - 1;
+    else if (reader->counted_per_sample != 0)
         sample.repeats = intake_repeats((double)(int64_t)values[reader->counted] / reader->counted_per_sample);
     TRY(depth ? intake_stack(intake, locations + pruned, depth - pruned, &sample.stack) : NULL);
     TRY(label_count ? intake_thread(intake, labels, label_count, &sample.thread) : NULL);

@@ -156,3 +156,34 @@ struct error *pprof_encode(const struct view *view, struct buffer *message)
     TRY_ALLOC(!outlet.failed && !samples.failed && !message->failed);
     return NULL;
 }
+
+static void put_part_sample(struct outlet *outlet, struct buffer *message, const struct part_stack *stack)
+{
+    size_t opened = proto_open(message, PPROF_SAMPLE);
+    outlet_put_stack(outlet, message, PPROF_SAMPLE_LOCATION, stack->stack);
+    proto_put_number(message, PPROF_SAMPLE_VALUE, (uint64_t)stack->weight_ns);
+    if (outlet_needs_count(stack, outlet->part->is_wait ? 0 : outlet->period_ns))
+        put_label(message, (struct outlet_label){.key = outlet_string(outlet, text_of(LABEL_SAMPLE_COUNT)),
+                                                 .number = (int64_t)stack->samples});
+    proto_close(message, opened);
+}
+
+/* The types are Alloy's, from which Pyroscope makes the names that its users know. */
+struct error *pprof_encode_part(const struct part *part, struct buffer *message)
+{
+    CLEANUP(outlet_deinit) struct outlet outlet = {0};
+    TRY(outlet_init_part(&outlet, part));
+    outlet_put_value_type(&outlet, message, PPROF_SAMPLE_TYPE, text_of(part->is_wait ? "offcpu" : "cpu"),
+                          "nanoseconds");
+    if (!part->is_wait)
+        outlet_put_value_type(&outlet, message, PPROF_PERIOD_TYPE, text_of("cpu"), "nanoseconds");
+    proto_put_number(message, PPROF_PERIOD, part->is_wait ? 1 : outlet.period_ns);
+    proto_put_number(message, PPROF_TIME_NANOS, part->start_unix_ns);
+    proto_put_number(message, PPROF_DURATION_NANOS, part->duration_ns);
+    for (size_t i = 0; i < part->stack_count; i++)
+        put_part_sample(&outlet, message, &part->stacks[i]);
+    outlet_put_strings(&outlet, message, PPROF_STRING);
+    put_code(&outlet, message);
+    TRY_ALLOC(!outlet.failed && !message->failed);
+    return NULL;
+}
