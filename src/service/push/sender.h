@@ -1,6 +1,7 @@
 /*
  * Takes profiles for one endpoint, keeps them in a spool on disk, and pushes them from there on a thread of its own,
- * oldest first. A profile leaves the spool when it has been accepted, has been refused for good, or must make room.
+ * mostly oldest first (schedule.h). A profile leaves the spool when it has been accepted, has been refused for good, or
+ * must make room.
  */
 #pragma once
 
@@ -14,7 +15,8 @@ struct sender_settings {
     const char *storage_path;        /* the spool is a folder in it, named after the endpoint, and made if need be */
     uint64_t max_spool_bytes;
 
-    /* Gets a line when the endpoint begins to fail, recovers or refuses a profile. Called on any thread. */
+    /* Gets a line when the endpoint begins to fail, recovers or refuses a profile. It is called on any thread, and must
+     * not call the sender. */
     void (*note)(void *context, const char *line);
     void *context;
 };
@@ -22,7 +24,7 @@ struct sender_settings {
 /* Begins with what an earlier sender left in the spool. */
 MUST_CHECK struct error *sender_create(const struct sender_settings *settings, struct sender **ret);
 
-/* Goes on for `patience_ns` at most while the spool is being emptied. What is left stays there. */
+/* Goes on emptying the spool for `patience_ns` at most, and not past the point of backing off. The rest stays there. */
 void sender_stop(struct sender *sender, uint64_t patience_ns);
 void sender_destroy(struct sender *sender);
 DEFINE_CLEANUP(struct sender, sender_destroy)
