@@ -18,7 +18,7 @@ struct config_writer {
     VECTOR(struct endpoint) endpoints;
 };
 
-/* A pyroscope.ebpf. */
+/* A pyroscope.ebpf. One that forwards through different pyroscope.relabel rules is several, of the same name. */
 struct config_profiler {
     char *name;
     uint64_t interval_ns;
@@ -42,6 +42,10 @@ struct config {
  */
 MUST_CHECK struct error *config_load(const char *path, struct warnings *warnings, struct config **ret);
 
+/* The same for a text, which messages call `name`. */
+MUST_CHECK struct error *config_parse(const char *name, struct text text, struct warnings *warnings,
+                                      struct config **ret);
+
 /* Every process, under a service name that suits it, to one endpoint. `endpoint` is copied. */
 MUST_CHECK struct error *config_create_default(const struct endpoint *endpoint, struct config **ret);
 
@@ -56,13 +60,21 @@ struct config_choice {
 
 struct config_choices {
     VECTOR(struct config_choice) choices;
+    struct error *failure; /* why some profiler's rules could not judge the process, which it then leaves; or NULL */
 };
 
 void config_choices_deinit(struct config_choices *choices);
 
 /*
- * Discovers a process through /proc and adds the profilers that want it. If it has already gone, it is judged by
- * `executable`, where that is not NULL, and by what its parent `parent_pid` has. One thread at a time.
+ * Discovers a process through /proc and adds the profilers that want it. If it has gone, or on to another program, it
+ * is judged by `executable` and by what it had from its parent `parent_pid`; without `executable`, as a fork of that
+ * parent. Nothing that a process does can make this fail. One thread at a time.
  */
 MUST_CHECK struct error *config_choose(struct config *config, uint32_t pid, uint32_t parent_pid, const char *executable,
                                        struct config_choices *choices);
+
+typedef struct error *config_visitor(void *context, uint32_t pid, const char *executable,
+                                     const struct config_choices *choices);
+
+/* Visits the processes that would be profiled now, and those with a failure, in the order of their pids. */
+MUST_CHECK struct error *config_list(struct config *config, config_visitor *visit, void *context);
