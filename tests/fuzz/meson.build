@@ -6,7 +6,6 @@ fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
-fuzz_targets += {'heap_channel': []}
 fuzz_targets += {'selector': []}
 
 fuzz_programs = []

@@ -222,5 +222,4 @@ def asprof(_folder: Path) -> Iterator[bytes]:
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
-TARGETS |= {"heap_channel": heap_channel}
 TARGETS |= {"selector": selector}
