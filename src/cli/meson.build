@@ -14,6 +14,7 @@ cli_sources += files(
   'main.c',
   'options.c',
   'output.c',
+  'query.c',
   'reading.c',
   'record.c',
   'record_beside.c',

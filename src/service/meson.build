@@ -8,11 +8,13 @@ sources += files(
   'regex.c',
   'regex_dialect.c',
   'listener.c',
+  'message.c',
+  'message_json.c',
   'moment.c',
   'selector.c',
   'viewing.c',
 )
 
-foreach part : ['store', 'server', 'push', 'config', 'agent']
+foreach part : ['store', 'server', 'push', 'config', 'agent', 'query']
   subdir(part)
 endforeach

@@ -1,0 +1,7 @@
+sources += files(
+  'fetch.c',
+  'listing.c',
+  'remote.c',
+  'scope.c',
+  'totals.c',
+)
