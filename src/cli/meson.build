@@ -1,4 +1,6 @@
 cli_sources += files(
+  'agent.c',
+  'agent_check.c',
   'annotate.c',
   'browser.c',
   'captured_output.c',

@@ -1,2 +1,12 @@
 sources += files(
+  'accounts.c',
+  'agent.c',
+  'division.c',
+  'division_extract.c',
+  'monitor.c',
+  'outlets.c',
+  'recording.c',
+  'registrar.c',
+  'roster.c',
+  'troubles.c',
 )

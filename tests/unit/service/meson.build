@@ -1,4 +1,7 @@
 unit_tests += {
+  'accounts': {'sources': files('test_accounts.c')},
+  'division': {'sources': files('test_division.c')},
   'label_set': {'sources': files('test_label_set.c')},
+  'roster': {'sources': files('test_roster.c')},
   'selector': {'sources': files('test_selector.c')},
 }
