@@ -1,2 +1,18 @@
 sources += files(
+  'adding.c',
+  'chunk.c',
+  'cover.c',
+  'database.c',
+  'dictionary.c',
+  'engine.c',
+  'reading.c',
+  'rollup.c',
+  'schema.c',
+  'series.c',
+  'steady_clock.c',
+  'store.c',
+  'sums.c',
+  'upkeep.c',
+  'weights.c',
+  'writer.c',
 )

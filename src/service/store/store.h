@@ -11,6 +11,8 @@
 
 struct store;
 
+#define STORE_MIN_DISK_BYTES MIB
+
 struct store_settings {
     const char *folder;      /* made if need be; one server at a time may use it */
     uint64_t retention_ns;   /* 0 for no limit. A push that is older already is refused. */
@@ -62,6 +64,7 @@ struct store_point {
     uint64_t end_unix_ns; /* of its step */
     double total;
     uint64_t entries;
+    uint64_t duration_ns; /* the sum of theirs, each to the millisecond */
 };
 
 struct store_series {

@@ -5,3 +5,5 @@ unit_tests += {
   'roster': {'sources': files('test_roster.c')},
   'selector': {'sources': files('test_selector.c')},
 }
+
+unit_tests += {'store_model': {'sources': files('test_store_model.c')}}
