@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench import (
+    agent,
     alarms,
     allocations,
     cost,
@@ -41,6 +42,8 @@ BENCHMARKS = {
         footprint.size,
         footprint.memory,
         footprint.tables,
+        agent.agent,
+        agent.churn,
         waits.pingpong,
         waits.throughput,
         waits.accuracy,
