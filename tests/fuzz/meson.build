@@ -7,6 +7,7 @@ fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'selector': []}
+fuzz_targets += {'spool': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

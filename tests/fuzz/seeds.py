@@ -5,6 +5,7 @@ import re
 import shutil
 import struct
 import subprocess
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -128,6 +129,16 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     )
 
 
+def spool(_folder: Path) -> Iterator[bytes]:
+    def record(state: bytes, body: bytes) -> bytes:
+        size = len(body).to_bytes(4, "little")
+        return b"\xd3rec" + state + size + zlib.crc32(size + body).to_bytes(4, "little") + body
+
+    yield b"dwellspl\1\0\0\0" + record(b"W", b"one") + record(b"D", b"") + record(b"W", b"three")
+    yield b"\x0a\x06\x08\x01\x12\x02no"
+    yield b"https://user:password@[::1]:8443/path?query"
+
+
 def selector(_folder: Path) -> Iterator[bytes]:
     yield rb"""memory:inuse_space:bytes::{a=~"(x|y).*", 'b.c'!='\u00e9\x41\101\n', d!~`\d+`, e="",}"""
 
@@ -223,3 +234,4 @@ TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf,
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"selector": selector}
+TARGETS |= {"spool": spool}

@@ -7,3 +7,7 @@ unit_tests += {
 }
 
 unit_tests += {'store_model': {'sources': files('test_store_model.c')}}
+
+foreach name : ['parcel', 'schedule', 'sender', 'spool']
+  unit_tests += {name: {'sources': files('test_@0@.c'.format(name))}}
+endforeach
