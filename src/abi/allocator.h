@@ -11,10 +11,12 @@
 enum site_kind {
     SITE_RETURN,          /* a return instruction, of any of the others or of what they jump to */
     SITE_RETURN_ARGUMENT, /* a jump to a function that will return its first argument */
+    SITE_EARLY_RETURN,    /* a jump after which, on some condition, the function has only to return */
     SITE_FREE,
     SITE_MUNMAP,
     SITE_REALLOC,
     SITE_MALLOC,
+    SITE_NEW,
     SITE_CALLOC,
     SITE_MEMALIGN,
     SITE_POSIX_MEMALIGN,
@@ -42,6 +44,36 @@ ABI_INLINE bool site_is_own_call(uint64_t cookie, uint64_t site, uint64_t caller
 {
     uint64_t before = cookie >> SITE_KIND_BITS & SITE_REACH_LIMIT, after = cookie >> (SITE_KIND_BITS + SITE_REACH_BITS);
     return caller - (site - before) < before + after;
+}
+
+enum {
+    CONDITION_ALWAYS = 16 /* the others, and the registers, are numbered as in instructions */
+};
+
+struct early_return {
+    uint8_t condition, result_register;
+    uint16_t popped_bytes; /* from the stack pointer to the return address */
+};
+
+ABI_INLINE uint64_t early_return_cookie(struct early_return early)
+{
+    return SITE_EARLY_RETURN | (uint64_t)early.condition << 8 | (uint64_t)early.result_register << 16 |
+           (uint64_t)early.popped_bytes << 24;
+}
+
+ABI_INLINE struct early_return early_return_of(uint64_t cookie)
+{
+    return (struct early_return){(uint8_t)(cookie >> 8), (uint8_t)(cookie >> 16), (uint16_t)(cookie >> 24)};
+}
+
+/* Conditions come in pairs, of which the second is the opposite of the first. */
+ABI_INLINE bool x86_condition_holds(uint8_t condition, uint64_t flags)
+{
+    uint64_t carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;
+    uint64_t overflow = flags >> 11 & 1, less = sign ^ overflow;
+    uint64_t pairs = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 | less << 6 |
+                     (less | zero) << 7 | 1 << CONDITION_ALWAYS / 2;
+    return (pairs >> (condition / 2 & 15) ^ condition) & 1;
 }
 
 struct block_key {

@@ -22,7 +22,7 @@ struct allocator_call {
     uint64_t size_bytes, result_address;
     uint64_t gap_bytes; /* until the next sample */
     uint8_t kind;
-    bool sampled, has_gap;
+    bool sampled, has_gap, has_nested;
 };
 
 struct {
@@ -158,16 +158,23 @@ ABI_INLINE uint64_t requested_bytes(enum site_kind kind, const uint64_t *argumen
 {
     if (kind == SITE_CALLOC)
         return arguments[0] * arguments[1]; /* if this overflows, the call fails */
-    return kind == SITE_MALLOC ? arguments[0] : kind == SITE_POSIX_MEMALIGN ? arguments[2] : arguments[1];
+    if (kind == SITE_MALLOC || kind == SITE_NEW)
+        return arguments[0];
+    return kind == SITE_POSIX_MEMALIGN ? arguments[2] : arguments[1];
 }
 
 ABI_INLINE void enter_allocator(struct task_struct *task, const struct call_registers *now, uint64_t cookie)
 {
     struct allocator_call *call = bpf_task_storage_get(&allocator_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!call || is_within(call, now))
+    if (!call)
         return;
+    if (is_within(call, now)) {
+        call->has_nested |= now->sp < call->sp;
+        return;
+    }
     enum site_kind kind = site_kind_of(cookie);
-    if (call->sp && call->sampled) /* it probably threw, but it may have left by a way that has no probe */
+    /* A `new` that throws allocates its exception first. Any other call may have returned by a way without a probe. */
+    if (call->sp && call->sampled && !(call->kind == SITE_NEW && call->has_nested))
         __sync_fetch_and_add(&control.lost_blocks, 1);
     call->sp = 0;
     call->caller = user_word(now->sp);
@@ -176,6 +183,7 @@ ABI_INLINE void enter_allocator(struct task_struct *task, const struct call_regi
     call->sp = now->sp;
     call->function = now->pc;
     call->kind = kind;
+    call->has_nested = false;
     call->size_bytes = requested_bytes(kind, now->arguments);
     call->result_address = now->arguments[0];
     call->sampled = is_sampled(call);
@@ -206,8 +214,18 @@ ABI_INLINE void visit_site(const struct call_registers *now, uint64_t cookie)
     if ((kind == SITE_MUNMAP || (kind == SITE_MMAP && now->arguments[3] & MMAP_FIXED)) && now->arguments[1])
         send_free(now->arguments[0], now->arguments[1]);
 
-    if (kind < SITE_FREE)
-        leave_allocator(task, now->sp, kind == SITE_RETURN ? now->result : now->arguments[0]);
-    else if (kind >= SITE_REALLOC)
+    if (kind >= SITE_REALLOC)
         enter_allocator(task, now, cookie);
+    if (kind >= SITE_FREE)
+        return;
+
+    uint64_t sp = now->sp, result = kind == SITE_RETURN ? now->result : now->arguments[0];
+    if (kind == SITE_EARLY_RETURN) {
+        struct early_return early = early_return_of(cookie);
+        if (!x86_condition_holds(early.condition, now->flags))
+            return;
+        sp += early.popped_bytes;
+        result = arch_numbered_register(task, early.result_register);
+    }
+    leave_allocator(task, sp, result);
 }

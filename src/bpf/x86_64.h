@@ -46,12 +46,22 @@ ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *register
 
 /* What matters at the first and the last instruction of a function. `sp` points at the return address. */
 struct call_registers {
-    uint64_t pc, sp, result, arguments[4];
+    uint64_t pc, sp, flags, result, arguments[4];
 };
 
 ABI_INLINE struct call_registers arch_call_registers(const struct saved_registers *saved)
 {
-    return (struct call_registers){saved->ip, saved->sp, saved->ax, {saved->di, saved->si, saved->dx, saved->cx}};
+    return (struct call_registers){
+        saved->ip, saved->sp, saved->flags, saved->ax, {saved->di, saved->si, saved->dx, saved->cx}};
+}
+
+/* By the number that instructions give it. */
+ABI_INLINE uint64_t arch_numbered_register(struct task_struct *task, uint8_t number)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    uint64_t values[] = {saved->ax, saved->cx, saved->dx,  saved->bx,  saved->sp,  saved->bp,  saved->si,  saved->di,
+                         saved->r8, saved->r9, saved->r10, saved->r11, saved->r12, saved->r13, saved->r14, saved->r15};
+    return values[number & 15];
 }
 
 /* The system call that the task is in, and its six arguments. An interrupt or a fault leaves -1 as the number. */

@@ -11,6 +11,8 @@ enum {
 struct function {
     uint64_t elf_vaddr;
     enum site_kind kind;
+    uint64_t size_bytes;
+    struct early_return early;
 };
 
 struct functions {
@@ -80,7 +82,7 @@ static enum site_kind kind_of(struct text name)
 {
     if (text_starts_with(name, "_Z")) {
         if (is_operator(name, "_Znwm", "_Znam"))
-            return SITE_MALLOC;
+            return SITE_NEW;
         return is_operator(name, "_ZdlPv", "_ZdaPv") ? SITE_FREE : SITE_RETURN;
     }
     for (size_t i = 0; i < ARRAY_SIZE(c_functions); i++)
@@ -110,7 +112,7 @@ static void add_functions(struct functions *functions, const struct elf_file *fi
         functions->has_malloc |= text_equal(name, text_of("malloc"));
         functions->has_free |= text_equal(name, text_of("free"));
         if (!has_function(functions, symbol.st_value))
-            functions->items[functions->count++] = (struct function){symbol.st_value, kind};
+            functions->items[functions->count++] = (struct function){symbol.st_value, kind, symbol.st_size};
     }
 }
 
@@ -139,8 +141,9 @@ bool allocator_is_in(struct elf_file *file, const struct debug_search *search, i
 
 static struct error *add_site(struct allocator *allocator, const struct elf_file *file, struct function place)
 {
+    bool has_one_argument = place.kind == SITE_FREE || place.kind == SITE_MALLOC || place.kind == SITE_NEW;
     if (place.kind >= SITE_FREE)
-        place.elf_vaddr = probe_sites_find_entry(file, place.elf_vaddr);
+        place.elf_vaddr = probe_sites_find_entry(file, place.elf_vaddr, place.size_bytes, has_one_argument);
     size_t count;
     const Elf64_Phdr *segments = elf_file_segments(file, &count);
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
@@ -149,6 +152,7 @@ static struct error *add_site(struct allocator *allocator, const struct elf_file
             continue;
         bool is_library = elf_file_is_library(file) && segment->p_filesz <= SITE_REACH_LIMIT;
         uint64_t cookie = is_library ? site_cookie(place.kind, before, after) : site_cookie(place.kind, 0, 0);
+        cookie = place.kind == SITE_EARLY_RETURN ? early_return_cookie(place.early) : cookie;
         TRY_ALLOC(VECTOR_PUSH(&allocator->sites, (struct allocator_site){segment->p_offset + before, cookie}));
         break;
     }
@@ -157,16 +161,16 @@ static struct error *add_site(struct allocator *allocator, const struct elf_file
 
 static struct error *add_sites(struct allocator *allocator, struct elf_file *file, const struct functions *functions)
 {
-    uint64_t starts[FUNCTION_LIMIT];
+    struct function_start starts[FUNCTION_LIMIT];
     size_t start_count = 0;
-    for (size_t i = 0; i < functions->count; i++)
-        if (functions->items[i].kind >= SITE_REALLOC)
-            starts[start_count++] = functions->items[i].elf_vaddr;
+    for (const struct function *each = functions->items; each < functions->items + functions->count; each++)
+        if (each->kind >= SITE_REALLOC)
+            starts[start_count++] = (struct function_start){each->elf_vaddr, each->kind != SITE_POSIX_MEMALIGN};
 
     CLEANUP(function_exits_deinit) struct function_exits found = {0};
     TRY(probe_sites_find_exits(file, debug_lookup_file(&functions->debug), starts, start_count, &found));
     VECTOR_EACH(end, &found.exits) {
-        struct function place = {end->elf_vaddr, end->gives_argument ? SITE_RETURN_ARGUMENT : SITE_RETURN};
+        struct function place = {end->elf_vaddr, end->kind, .early = end->early};
         TRY(has_function(functions, place.elf_vaddr) ? NULL : add_site(allocator, file, place));
     }
     for (enum site_kind kind = SITE_FREE; kind <= SITE_MMAP; kind++)

@@ -32,6 +32,9 @@ sources += files(
   'syscall_name.c',
   'tally_reader.c',
   'uprobe_links.c',
+  'x86_64_epilogues.c',
+  'x86_64_plain.c',
+  'x86_64_probe_entry.c',
   'x86_64_probe_sites.c',
   'x86_64_registers.c',
 )

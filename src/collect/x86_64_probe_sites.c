@@ -1,9 +1,8 @@
 #include <inttypes.h>
-#include <signal.h>
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "collect/probe_sites.h"
+#include "collect/x86_64_epilogues.h"
 #include "object/cfi.h"
 #include "object/plt.h"
 #include "object/symbol_table.h"
@@ -21,6 +20,7 @@ struct search {
     struct plt plt;
     struct map lengths; /* of the instructions seen, by address */
     VECTOR(uint64_t) waiting;
+    struct direct_jumps direct;
     struct function_exits *found;
 };
 
@@ -30,6 +30,7 @@ static void search_deinit(struct search *search)
     symbols_destroy_pointer(&search->symbols);
     map_deinit(&search->lengths);
     vector_deinit(&search->waiting);
+    vector_deinit(&search->direct.jumps);
 }
 
 static bool is_stub(const struct search *search, uint64_t at)
@@ -67,11 +68,13 @@ static struct error *follow_export(struct search *search, struct text name)
 
 static struct error *follow_jump(struct search *search, uint64_t at, const struct x86_instruction *jump)
 {
+    if (jump->route == X86_DIRECT)
+        TRY_ALLOC(VECTOR_PUSH(&search->direct.jumps, (struct direct_jump){at, jump->destination}));
     struct text name = name_destination(search, jump);
     bool gives_argument = text_equal(name, text_of("memset")) || text_equal(name, text_of("memcpy")) ||
                           text_equal(name, text_of("memmove"));
     if (gives_argument && jump->effect == X86_JUMP)
-        TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, .gives_argument = true}));
+        TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, SITE_RETURN_ARGUMENT}));
     else if (jump->route == X86_DIRECT && !is_stub(search, jump->destination))
         TRY_ALLOC(VECTOR_PUSH(&search->waiting, jump->destination));
     else
@@ -97,7 +100,7 @@ static struct error *follow(struct search *search, uint64_t at)
 
         enum x86_effect effect = instruction.effect;
         if (effect == X86_RETURN)
-            TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at}));
+            TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, SITE_RETURN}));
         if ((effect == X86_JUMP || effect == X86_BRANCH) && instruction.route != X86_COMPUTED)
             TRY(follow_jump(search, at, &instruction));
         if (!has_end && (effect == X86_JUMP || effect == X86_RETURN || effect == X86_TRAP))
@@ -115,19 +118,31 @@ static struct error *check_boundary(const struct search *search, uint64_t at)
     return NULL;
 }
 
-struct error *probe_sites_find_exits(struct elf_file *file, struct elf_file *debug_file, const uint64_t *starts,
-                                     size_t start_count, struct function_exits *ret)
+/* Only with CFI has all of a function been read, and can its stack be walked from anywhere. */
+static struct error *hasten_exits(struct search *search, uint64_t start)
+{
+    struct cfi_fde fde;
+    if (cfi_find(search->cfi, start, &fde) != CFI_FOUND)
+        return NULL;
+    return x86_hasten_exits(search->file, start, fde.end, &search->direct, search->found);
+}
+
+struct error *probe_sites_find_exits(struct elf_file *file, struct elf_file *debug_file,
+                                     const struct function_start *starts, size_t start_count,
+                                     struct function_exits *ret)
 {
     CLEANUP(search_deinit) struct search search = {.file = file, .found = ret};
     TRY(cfi_create(file, NULL, &search.cfi));
     TRY(symbols_create(file, debug_file, &search.symbols));
     plt_init(&search.plt, file);
     for (size_t i = 0; i < start_count; i++)
-        TRY(follow(&search, starts[i]));
+        TRY(follow(&search, starts[i].elf_vaddr));
     while (search.waiting.count)
         TRY(follow(&search, search.waiting.items[--search.waiting.count]));
     for (size_t i = 0; i < start_count; i++)
-        TRY(check_boundary(&search, starts[i]));
+        TRY(check_boundary(&search, starts[i].elf_vaddr));
+    for (size_t i = 0; i < start_count; i++)
+        TRY(starts[i].returns_block ? hasten_exits(&search, starts[i].elf_vaddr) : NULL);
     VECTOR_EACH(found, &ret->exits)
         TRY(check_boundary(&search, found->elf_vaddr));
     return NULL;
@@ -136,70 +151,4 @@ struct error *probe_sites_find_exits(struct elf_file *file, struct elf_file *deb
 void function_exits_deinit(struct function_exits *exits)
 {
     vector_deinit(&exits->exits);
-}
-
-/* endbr64, a test or comparison, or a move into rax, which holds no argument. */
-static bool keeps_arguments(struct cursor code)
-{
-    struct cursor whole = code;
-    if (cursor_u32(&whole) == 0xfa1e0ff3)
-        return true;
-    uint8_t opcode = cursor_u8(&code), rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
-    opcode = rex ? cursor_u8(&code) : opcode;
-    unsigned operand = cursor_u8(&code) >> 3 & 7;
-    bool is_comparison =
-        opcode == 0x85 || opcode == 0x39 || ((opcode == 0x80 || opcode == 0x81 || opcode == 0x83) && operand == 7);
-    return is_comparison || (opcode == 0x8b && operand == 0 && !(rex & 4));
-}
-
-/* The kernel emulates pushes and branches. Any other instruction it steps, which in a virtual machine is far slower. */
-uint64_t probe_sites_find_entry(const struct elf_file *file, uint64_t start_elf_vaddr)
-{
-    enum {
-        SKIP_LIMIT = 4
-    };
-    struct x86_instruction instruction;
-    uint64_t at = start_elf_vaddr;
-    for (int i = 0; i < SKIP_LIMIT && x86_decode(x86_code_at(file, at), at, &instruction); i++) {
-        if (instruction.effect == X86_PUSH || instruction.effect == X86_BRANCH)
-            return at;
-        if (!keeps_arguments(x86_code_at(file, at)))
-            break;
-        at += instruction.length;
-    }
-    return start_elf_vaddr;
-}
-
-static void ignore_trap(int number)
-{
-    (void)number;
-}
-
-/* Sets the trap flag for 16 instructions, on a part of the stack that is clear of the red zone. */
-static uint64_t time_step_ns(void)
-{
-    uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-    __asm__ volatile("sub $128, %%rsp; pushf; pushf; orl $0x100, (%%rsp); popf\n"
-                     ".rept 15; nop; .endr\n"
-                     "popf; add $128, %%rsp" ::
-                         : "memory", "cc");
-    return (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / 16;
-}
-
-uint64_t probe_sites_measure_step_ns(void)
-{
-    struct sigaction old_action;
-    sigset_t trap, old_mask;
-    sigemptyset(&trap);
-    sigaddset(&trap, SIGTRAP);
-    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_trap}, &old_action);
-    pthread_sigmask(SIG_UNBLOCK, &trap, &old_mask);
-    uint64_t least_ns = UINT64_MAX;
-    for (int i = 0; i < 4; i++) {
-        uint64_t step_ns = time_step_ns();
-        least_ns = MIN(least_ns, step_ns);
-    }
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
-    sigaction(SIGTRAP, &old_action, NULL);
-    return least_ns;
 }

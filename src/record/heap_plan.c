@@ -26,14 +26,16 @@ static void add_remarks(struct heap_plan *plan, const char *name, const struct h
             warnings_add(&plan->notes, "%s: %s; %s", name, remarks[i].text, remarks[i].fix);
 }
 
-/* The return of each allocation is stepped, and with some allocators the start of each free. */
+/* A pair's three probes cost about what one trap with its signal does. On some paths, one of them takes a step. */
 static void add_cost(struct heap_plan *plan)
 {
-    double step_us = (double)probe_sites_measure_step_ns() / MICROSECOND_NS;
+    struct probe_costs costs = probe_sites_measure();
+    double least_us = (double)costs.trap_ns / MICROSECOND_NS;
+    double most_us = least_us + (double)costs.step_ns / MICROSECOND_NS;
     warnings_add(&plan->notes,
-                 "here uprobes make each allocation with its free %.0f to %.0f µs longer, sampled or not: "
-                 "10,000 a second cost %.0f%% to %.0f%% of a CPU",
-                 step_us + 1, 2 * step_us + 1, step_us + 1, 2 * step_us + 1);
+                 "here uprobes make each allocation with its free about %.1f to %.1f µs longer, sampled or not: "
+                 "100,000 a second cost %.0f%% to %.0f%% of a CPU",
+                 least_us, most_us, 10 * least_us, 10 * most_us);
 }
 
 /* NULL if uprobes can be tried. */

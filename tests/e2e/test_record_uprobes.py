@@ -43,6 +43,7 @@ def expect_scenes(dwell):
     assert (own(allocated, "map"), own(live, "map")) == (3 * MIB, MIB)
     assert (own(allocated, "thread"), own(live, "thread"), own(live, "in_thread")) == (5000, 0, 7000)
     expect_complete(allocated.calling("family"), 1)
+    assert dwell.json("info")["lost_allocations"] == 0
 
 
 @pytest.mark.root
@@ -68,6 +69,28 @@ def test_a_command_that_cannot_take_the_hook(dwell, build, compiler, flag, reaso
 
 
 @pytest.mark.root
+def test_a_command_that_is_setuid(dwell, build):
+    program = Path(shutil.copy(build("probed.c"), dwell.folder))
+    os.chown(program, 65534, 65534)
+    program.chmod(0o4755)
+    assert "using uprobes" in dwell("record", *EVERY_CALL, "--", program, *SCENES).stderr
+    expect_scenes(dwell)
+
+
+@pytest.mark.root
+def test_a_process_by_name_in_namespaces_of_its_own(dwell, build, spawn):
+    """As in a container, its program and its allocator are files that dwell has no path to."""
+    name = f"boxed{os.getpid()}"
+    (dwell.folder / "box").mkdir()
+    script = f"""mount -t tmpfs none box; cp {build("probed.c")} box/{name}; cp /lib/x86_64-linux-gnu/libc.so.6 box
+                 LD_LIBRARY_PATH=box exec box/{name} "$0" "$@" """
+    box = ("unshare", "--mount-proc", "--pid", "--kill-child", "sh", "-ec", script)
+    waiting(lambda _, *words, **options: spawn(*box, *words, **options), dwell.folder, None, *SCENES, cwd=dwell.folder)
+    dwell("record", *EVERY_CALL, "--name", f"^{name}$", "--", "sh", "-c", "echo >go; cat done")
+    expect_scenes(dwell)
+
+
+@pytest.mark.root
 def test_sampled_bytes_add_up(dwell, build):
     dwell("record", "-e", "alloc", "--alloc-interval", "4K", "--", build("probed.c", "-static"), "churn")
     assert own(dwell.folded("--metric", "alloc"), "churn") == pytest.approx(2e7, rel=0.07)
@@ -79,6 +102,7 @@ def test_exceptions_pass_through_probed_functions(dwell, build):
     dwell("record", *EVERY_CALL, "--", build("probed.cc", "-static", compiler="g++"))
     assert own(dwell.folded("--metric", "alloc"), "survive") == 100 * 2000 + 200 * 50
     assert dwell.folded("--metric", "live").calling("survive").total == 100 * 2000
+    assert dwell.json("info")["lost_allocations"] == 0
 
 
 @pytest.mark.root

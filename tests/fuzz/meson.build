@@ -6,6 +6,7 @@ fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
+fuzz_targets += {'allocator': []}
 fuzz_targets += {'selector': []}
 fuzz_targets += {'spool': []}
 

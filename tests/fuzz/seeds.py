@@ -40,6 +40,11 @@ def cfi(folder: Path) -> Iterator[bytes]:
     yield compile_workload("containers.cc", folder / "program", *SMALL, "-s", compiler="g++").read_bytes()
 
 
+def allocator(folder: Path) -> Iterator[bytes]:
+    for flags in ((), ("-fno-plt", "-fcf-protection"), ("-fno-asynchronous-unwind-tables",)):
+        yield compile_workload("own_allocator.c", folder / "program", *SMALL, "-shared", "-fPIC", *flags).read_bytes()
+
+
 def debug_sections(*files: Path) -> bytes:
     parts = []
     for file in files:
@@ -233,5 +238,6 @@ def asprof(_folder: Path) -> Iterator[bytes]:
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
+TARGETS |= {"allocator": allocator}
 TARGETS |= {"selector": selector}
 TARGETS |= {"spool": spool}
