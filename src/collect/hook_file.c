@@ -1,5 +1,6 @@
 #include "collect/hook_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,10 +9,14 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/temporary_file.h"
+
+#define FILE_PREFIX "libdwell-hook-"
+#define UNUSED_SECONDS ((time_t)90 * 24 * 3600)
 
 extern const unsigned char hook_library_bytes[], hook_placeholder_bytes[];
 extern const size_t hook_library_size, hook_placeholder_size;
@@ -97,11 +102,32 @@ static struct error *provide_file(const char *path, const void *bytes, size_t si
     return cause ? error_system(cause, "%s", path) : NULL;
 }
 
+/*
+ * Those of other versions. A daemon that has outlived its recording still names one to its children, whose loader
+ * would warn if it had gone; but their reading it counts as use.
+ */
+static void remove_unused_files(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    time_t limit = time(NULL) - UNUSED_SECONDS;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (string_starts_with(entry->d_name, FILE_PREFIX) &&
+            fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime < limit &&
+            status.st_atime < limit)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
 static struct error *provide_in(const char *parent, const char *name, struct buffer *assignment)
 {
     CLEANUP(buffer_deinit) struct buffer stem = {0};
     TRY(make_folder(parent, name, &stem));
-    buffer_printf(&stem, "/libdwell-hook-%016" PRIx64, hash_bytes(hook_library_bytes, hook_library_size));
+    remove_unused_files(buffer_string(&stem));
+    buffer_printf(&stem, "/" FILE_PREFIX "%016" PRIx64, hash_bytes(hook_library_bytes, hook_library_size));
     TRY_ALLOC(!stem.failed);
     for (size_t i = 0; i < ARRAY_SIZE(platforms); i++) {
         CLEANUP(buffer_deinit) struct buffer path = {0};

@@ -9,6 +9,7 @@ hook_sources = report_sources + files(
   'hook.c',
   'jemalloc.c',
   'limits.c',
+  'locking.c',
   'lookup.c',
   'malloc.c',
   'mappings.c',

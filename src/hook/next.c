@@ -48,6 +48,7 @@ void next_look_up(void)
     LOOK_UP(mmap);
     LOOK_UP(mremap);
     LOOK_UP(munmap);
+    LOOK_UP(mlockall);
     LOOK_UP(dlclose);
     LOOK_UP(getrlimit);
     LOOK_UP(setrlimit);

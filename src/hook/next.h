@@ -57,6 +57,7 @@ struct next {
     void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
     void *(*mremap)(void *address, size_t old_size, size_t size, int flags, ...);
     int (*munmap)(void *address, size_t size);
+    int (*mlockall)(int flags);
     int (*dlclose)(void *handle);
     int (*getrlimit)(__rlimit_resource_t resource, struct rlimit *ret);
     int (*setrlimit)(__rlimit_resource_t resource, const struct rlimit *limit);

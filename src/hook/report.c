@@ -77,6 +77,11 @@ void report_forked(void)
     errno = saved_errno;
 }
 
+const struct channel_memory *report_channel(void)
+{
+    return channel;
+}
+
 bool report_is_wanted(void)
 {
     return channel && __atomic_load_n(&channel->control.phase, __ATOMIC_RELAXED) != CHANNEL_OVER &&

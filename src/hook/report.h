@@ -41,3 +41,6 @@ void report_unmap(uint64_t address, uint64_t size_bytes);
 
 /* After dlclose. Other code may now come to the same addresses, and must not be unwound by the rules of the old. */
 void report_unloaded(void);
+
+/* Where the channel is mapped, or NULL. */
+const struct channel_memory *report_channel(void);

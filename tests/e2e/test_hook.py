@@ -1,6 +1,7 @@
 """The preloaded allocation hook: what it counts, and that programs behave as they do without it."""
 
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -21,8 +22,7 @@ AWKWARD_SCENES += ["coroutine", "threaded_coroutine"]
 
 
 def record(dwell, *command, interval=EVERY_CALL, **options):
-    """The collector is the one that starts sooner."""
-    arguments = ("-e", "alloc", "--collector", "perf", "--alloc-interval", interval)
+    arguments = ("-e", "alloc", "--alloc-interval", interval)
     return dwell("record", *arguments, "--", *command, **options)
 
 
@@ -106,6 +106,16 @@ def test_a_limit_of_address_space_is_all_the_programs(dwell, hazards):
     assert dwell.folded("--metric", "alloc").calling("allocate").total == BLOCK
     greedy = f"ulimit -v 60000; {sys.executable} -S -c 'bytes(70 << 20)' 2>&1 | tail -1"
     assert record(dwell, "sh", "-c", greedy).stdout == "MemoryError\n"
+
+
+@pytest.mark.parametrize("user", ["dwell", "ordinary"])
+def test_mlockall_locks_the_programs_memory_alone(request, hazards, user):
+    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] in range(8 * MIB):
+        pytest.skip("needs `ulimit -l` of 8 MiB")
+    dwell = request.getfixturevalue(user)
+    subprocess.run([*dwell.wrapper, hazards, "locked"], check=True)
+    assert record(dwell, hazards, "locked").stdout == "done\n"
+    assert dwell.folded("--metric", "alloc").calling("allocate").total == BLOCK
 
 
 def test_programs_without_the_hook_are_counted_and_named(dwell, build, hazards):
@@ -209,6 +219,9 @@ def test_the_file_is_repaired_and_kept_from_other_users(ordinary):
     contents = path.read_bytes()
     run(f"chmod u+w {path}; echo damage >{path}; chmod u-w {path}")
     assert preloaded(ordinary, cache).read_bytes() == contents
+    run("cd cache/dwell; touch -d '1 year ago' libdwell-hook-old libdwell-hook-read other; touch -a libdwell-hook-read")
+    preloaded(ordinary, cache)
+    assert {file.name for file in path.parent.iterdir() if not file.suffix} == {"libdwell-hook-read", "other"}
     run("chmod 777 cache")
     assert ordinary.folder not in preloaded(ordinary, cache).parents
 

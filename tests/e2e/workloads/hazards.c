@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <limits.h>
 #include <link.h>
@@ -14,6 +15,7 @@
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -272,6 +274,37 @@ static void cxx_library(void)
     REQUIRE(handle && ((int (*)(void))dlsym(handle, "use_new"))() == 0);
 }
 
+static long status_kib(const char *label)
+{
+    char text[4096] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+    REQUIRE(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+    return atol(strstr(text, label) + strlen(label));
+}
+
+/* The limit has room for this program, but not for the hook, nor for 16 MiB more. */
+static void locked(void)
+{
+    enum {
+        LIMIT_KIB = 8 << 10
+    };
+    static char untouched[1 << 20];
+    unsigned char is_resident;
+    REQUIRE(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){LIMIT_KIB << 10, LIMIT_KIB << 10}));
+    REQUIRE(mlockall(MCL_CURRENT | 64) && errno == EINVAL);
+    void *large = mmap(NULL, 16 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(geteuid() == 0 || (mlockall(MCL_CURRENT) && errno == ENOMEM && !status_kib("VmLck:")));
+    REQUIRE(!munmap(large, 16 << 20) && !mlockall(MCL_CURRENT | MCL_FUTURE));
+    REQUIRE(!mincore((void *)((uintptr_t)&untouched[1 << 19] & -4096), 1, &is_resident) && is_resident & 1);
+    long locked_kib = status_kib("VmLck:");
+    REQUIRE(locked_kib > 2048 && locked_kib < LIMIT_KIB && status_kib("VmRSS:") < 2 * LIMIT_KIB);
+    REQUIRE(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    REQUIRE(status_kib("VmLck:") == locked_kib + 1024 && !mlockall(MCL_CURRENT));
+    REQUIRE(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    REQUIRE(status_kib("VmLck:") == locked_kib + 1024);
+    allocate();
+}
+
 #define SCENE(name) (strcmp(argv[1], #name) == 0 && (name(), true))
 
 int main(int argc, char **argv)
@@ -280,7 +313,7 @@ int main(int argc, char **argv)
     REQUIRE(!dlerror());
     REQUIRE(SCENE(allocate) || SCENE(loader) || SCENE(forks) || SCENE(handlers) || SCENE(thread_exit) ||
             SCENE(small_stacks) || SCENE(state) || SCENE(no_descriptors) || SCENE(orphan) || SCENE(cxx_library) ||
-            SCENE(coroutine) || SCENE(threaded_coroutine) || SCENE(unattended));
+            SCENE(coroutine) || SCENE(threaded_coroutine) || SCENE(unattended) || SCENE(locked));
     puts("done");
     return 0;
 }
