@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
@@ -14,6 +13,7 @@ from bench.table import Row
 from support.compiler import compile_workload
 from support.processes import wait_for
 
+ROUNDS = 24
 SITE_BYTES = 4 << 30
 SITE_BLOCK_BYTES = (16, 1024, 65536, 524288, 4194304)
 HEAPTRACK = ("heaptrack", "-o", "heaptrack")
@@ -45,17 +45,18 @@ def redis_seconds(bench: Bench, profiler: tuple) -> float:
 
 
 def slowdown(bench: Bench, name: str, timing: Timing, at_most: float, peer_timing: Timing | None = None) -> list[Row]:
-    """Each run is set against an unprofiled one next to it, since the machine drifts."""
-    percents = defaultdict(list)
-    for _ in bench.repeats(11):
-        ours, alone, clocks = map(timing, (recording(bench, "alloc"), (), recording(bench, "cpu")))
-        percents["alloc"].append(100 * ours / alone)
-        percents["cpu"].append(100 * clocks / alone)
-    ours, clocks = map(median, percents.values())
+    """Each run is set against the unprofiled one beside it, since the machine drifts. Which comes first alternates."""
+    profilers = [recording(bench, "alloc"), (), recording(bench, "cpu,alloc")]
+    timing(profilers[0])  # to warm the caches
+    rounds = []
+    for turn in bench.repeats(ROUNDS):
+        seconds = {profiler: timing(profiler) for profiler in (reversed(profilers) if turn % 2 else profilers)}
+        rounds.append([100 * seconds[profiler] / seconds[()] for profiler in profilers if profiler])
+    ours, with_cpu = map(median, zip(*rounds, strict=True))
     theirs = 100 * (peer_timing or timing)(HEAPTRACK) / (peer_timing or timing)(())
     return [
         Row(f"run time of {name}; unprofiled is 100", "%", ours, theirs, at_most=at_most),
-        Row("  against -e cpu, which has no hook", "%", ours, clocks),
+        Row("  with -e cpu,alloc", "%", with_cpu),
     ]
 
 
