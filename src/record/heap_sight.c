@@ -119,8 +119,9 @@ size_t heap_sight_remarks(const struct heap_sight *sight, struct heap_remark rem
 {
     size_t count = 0;
     if (sight->is_go)
-        remarks[count++] = (struct heap_remark){"Go's own heap cannot be seen, only what C code in it allocates",
-                                                "take a heap profile with Go's runtime/pprof, which dwell reads"};
+        remarks[count++] =
+            (struct heap_remark){"Go's own heap is seen at most as whole arenas, beside what C allocates",
+                                 "take a heap profile with Go's runtime/pprof, which dwell reads"};
     if (sight->pools_objects)
         remarks[count++] =
             (struct heap_remark){"Python's objects of up to 512 bytes are seen only as the arenas that hold them",
