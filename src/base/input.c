@@ -50,6 +50,22 @@ static void file_deinit(struct stream *stream)
 static const struct stream_type file_type = {
     .size_bytes = sizeof(struct file_stream), .produce = file_produce, .deinit = file_deinit};
 
+struct memory_stream {
+    struct stream stream;
+    struct text rest;
+};
+
+static struct error *memory_produce(struct stream *stream, char *room, size_t room_bytes, size_t *produced_ret)
+{
+    struct text *rest = &((struct memory_stream *)stream)->rest;
+    *produced_ret = MIN(room_bytes, rest->length);
+    memcpy(room, rest->bytes, *produced_ret);
+    *rest = text_after(*rest, *produced_ret);
+    return NULL;
+}
+
+static const struct stream_type memory_type = {.size_bytes = sizeof(struct memory_stream), .produce = memory_produce};
+
 static bool is_standard_input(const char *path)
 {
     return strcmp(path, "-") == 0;
@@ -74,6 +90,16 @@ static size_t byte_order_mark_size(struct text text)
     return text_starts_with(text, UTF8_BYTE_ORDER_MARK) ? strlen(UTF8_BYTE_ORDER_MARK) : 0;
 }
 
+static struct error *begin_decoding(struct input *input)
+{
+    TRY(utf16_convert_if_needed(&input->stream));
+    TRY(stream_fill(input->stream, INPUT_PEEK_BYTES + strlen(UTF8_BYTE_ORDER_MARK)));
+    if (!stream_pending(input->stream).length && input_damage(input))
+        return error_new("%s", input_damage(input));
+    stream_consume(input->stream, byte_order_mark_size(stream_pending(input->stream)));
+    return NULL;
+}
+
 struct error *input_create(const char *path, struct warnings *warnings, struct input **ret)
 {
     CLEANUP(input_destroy_pointer) struct input *input = calloc(1, sizeof(*input));
@@ -84,11 +110,19 @@ struct error *input_create(const char *path, struct warnings *warnings, struct i
     TRY(open_file(path, &input->stream));
     TRY(decompress_if_needed(&input->stream));
     TRY(decompress_if_needed(&input->stream)); /* a pprof file is gzip already, before anyone compresses it */
-    TRY(utf16_convert_if_needed(&input->stream));
-    TRY(stream_fill(input->stream, INPUT_PEEK_BYTES + strlen(UTF8_BYTE_ORDER_MARK)));
-    if (!stream_pending(input->stream).length && input_damage(input))
-        return error_new("%s", input_damage(input));
-    stream_consume(input->stream, byte_order_mark_size(stream_pending(input->stream)));
+    TRY(begin_decoding(input));
+    *ret = TAKE(input);
+    return NULL;
+}
+
+struct error *input_create_in_memory(struct text bytes, const char *name, struct warnings *warnings, struct input **ret)
+{
+    CLEANUP(input_destroy_pointer) struct input *input = calloc(1, sizeof(*input));
+    TRY_ALLOC(input && stream_push(&input->stream, &memory_type));
+    input->name = name;
+    input->warnings = warnings;
+    ((struct memory_stream *)input->stream)->rest = bytes.length ? bytes : text_of("");
+    TRY(begin_decoding(input));
     *ret = TAKE(input);
     return NULL;
 }
@@ -157,7 +191,8 @@ uint64_t input_modified_unix_ns(const struct input *input)
     while (file->upstream)
         file = file->upstream;
     struct stat status;
-    bool is_regular = fstat(((const struct file_stream *)file)->fd, &status) == 0 && S_ISREG(status.st_mode);
+    bool is_regular = file->type == &file_type && fstat(((const struct file_stream *)file)->fd, &status) == 0 &&
+                      S_ISREG(status.st_mode);
     return is_regular ? timespec_ns(status.st_mtim) : 0;
 }
 

@@ -20,6 +20,10 @@ struct input;
 
 /* `path` may be "-". It and `warnings` must outlive the input. */
 MUST_CHECK struct error *input_create(const char *path, struct warnings *warnings, struct input **ret);
+
+/* The same over bytes in memory, which must outlive it too. It takes no compression off. */
+MUST_CHECK struct error *input_create_in_memory(struct text bytes, const char *name, struct warnings *warnings,
+                                                struct input **ret);
 void input_destroy(struct input *input);
 DEFINE_CLEANUP(struct input, input_destroy)
 

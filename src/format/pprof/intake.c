@@ -56,12 +56,16 @@ void intake_end_entry(struct intake *intake, const struct cursor *entry)
 
 struct error *intake_finish(struct intake *intake)
 {
-    static const char *const descriptions[FLAW_COUNT] = {
-        [FLAW_ENTRY] = "an entry is malformed, and was read only in part",
-        [FLAW_REFERENCE] = "a reference leads nowhere, so a name or a frame is unknown",
-        [FLAW_SAMPLE] = "a sample is malformed, and was skipped",
-        [FLAW_VALUE_COUNT] = "a sample has the wrong number of values, and was skipped",
+    static const struct {
+        const char *cause, *outcome;
+    } descriptions[FLAW_COUNT] = {
+        [FLAW_ENTRY] = {"an entry is malformed", "and was read only in part"},
+        [FLAW_REFERENCE] = {"a reference leads nowhere", "so a name or a frame is unknown"},
+        [FLAW_SAMPLE] = {"a sample is malformed", "and was skipped"},
+        [FLAW_VALUE_COUNT] = {"a sample has the wrong number of values", "and was skipped"},
     };
+    if (intake->damage && intake->named)
+        return TAKE(intake->damage);
     if (intake->damage && !intake->profile->samples.count)
         return intake_lacks(intake, "samples");
     if (intake->damage)
@@ -71,14 +75,17 @@ struct error *intake_finish(struct intake *intake)
         size_t offset = intake->flaws[flaw].first_offset;
         if (!count)
             continue;
+        const char *cause = descriptions[flaw].cause, *outcome = descriptions[flaw].outcome;
+        if (intake->named)
+            return error_new("offset %zu: %s", offset, cause);
         if (!intake->profile->samples.count)
-            return error_new("offset %zu: %s; no samples are left", offset, descriptions[flaw]);
+            return error_new("offset %zu: %s, %s; no samples are left", offset, cause, outcome);
         intake->profile->info.complete = false;
         if (count == 1)
-            warnings_add(intake->warnings, "%s: offset %zu: %s", intake->name, offset, descriptions[flaw]);
+            warnings_add(intake->warnings, "%s: offset %zu: %s, %s", intake->name, offset, cause, outcome);
         else
-            warnings_add(intake->warnings, "%s: offset %zu: %s; likewise %" PRIu64 " more", intake->name, offset,
-                         descriptions[flaw], count - 1);
+            warnings_add(intake->warnings, "%s: offset %zu: %s, %s; likewise %" PRIu64 " more", intake->name, offset,
+                         cause, outcome, count - 1);
     }
     return NULL;
 }
@@ -230,13 +237,19 @@ struct error *intake_thread(struct intake *intake, const struct profile_label *l
     return NULL;
 }
 
-struct value_type intake_value_type(struct intake *intake, struct cursor message, bool warns_of_unit)
+static void read_value_type(struct intake *intake, struct cursor message, struct text *name_ret, struct text *unit_ret)
 {
     uint64_t fields[VALUE_TYPE_FIELDS];
     if (!proto_read_numbers(message, fields, VALUE_TYPE_FIELDS))
         intake_note(intake, FLAW_ENTRY);
-    struct text name = intake->profile->strings.items[intake_string(intake, fields[VALUE_TYPE_NAME])];
-    struct text unit = intake->profile->strings.items[intake_string(intake, fields[VALUE_TYPE_UNIT])];
+    *name_ret = intake->profile->strings.items[intake_string(intake, fields[VALUE_TYPE_NAME])];
+    *unit_ret = intake->profile->strings.items[intake_string(intake, fields[VALUE_TYPE_UNIT])];
+}
+
+struct value_type intake_value_type(struct intake *intake, struct cursor message, bool warns_of_unit)
+{
+    struct text name, unit;
+    read_value_type(intake, message, &name, &unit);
     struct value_type type = value_type_of(name, unit);
     if (warns_of_unit && !type.unit_is_known)
         warnings_add(intake->warnings, "%s: '%.80s' is in '%.80s', a unit that dwell shows as a plain count",
@@ -252,6 +265,25 @@ struct error *intake_add_column(struct intake *intake, struct value_type type, s
     TRY(import_metric(intake->profile, type.name, type.unit, &ret->metric));
     return ret->metric < INTAKE_MAX_VALUE_TYPES ? NULL
                                                 : intake_over_limit(intake, INTAKE_MAX_VALUE_TYPES, "value types");
+}
+
+struct error *intake_name_column(struct intake *intake, const struct column *column, const struct cursor *sample_type,
+                                 struct cursor period_type, size_t first_sample, uint64_t start_unix_ns)
+{
+    if (!intake->named)
+        return NULL;
+    struct named_column named = {.type = text_of(METRIC_CPU),
+                                 .unit = text_of(metric_unit_name(UNIT_NANOSECONDS)),
+                                 .metric = column->metric,
+                                 .factor = sample_type ? column->divisor / column->multiplier : 1,
+                                 .first_sample = first_sample,
+                                 .end_sample = intake->profile->samples.count,
+                                 .start_unix_ns = start_unix_ns};
+    if (sample_type)
+        read_value_type(intake, *sample_type, &named.type, &named.unit);
+    read_value_type(intake, period_type, &named.period_type, &named.period_unit);
+    TRY_ALLOC(VECTOR_PUSH(&intake->named->columns, named));
+    return NULL;
 }
 
 double intake_cpu_period(struct intake *intake, struct cursor period_type, uint64_t period)

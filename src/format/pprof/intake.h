@@ -4,6 +4,7 @@
 #include "base/protobuf.h"
 #include "base/warnings.h"
 #include "format/pprof/code.h"
+#include "format/pprof/columns.h"
 #include "format/pprof/value_types.h"
 
 enum {
@@ -35,6 +36,7 @@ struct intake {
     const char *name;
     struct warnings *warnings;
     struct profile *profile;
+    struct named_columns *named; /* or NULL; with them, any damage is an error */
 
     VECTOR(uint32_t) strings; /* for each of the file's, the profile's */
     struct code_tables code;
@@ -55,7 +57,7 @@ struct column {
     double multiplier, divisor;
 };
 
-/* The first four members are set, and the rest zeroed. Shortens `*fields` to those that are whole. */
+/* The first five members are set, and the rest zeroed. Shortens `*fields` to those that are whole. */
 MUST_CHECK struct error *intake_begin(struct intake *intake, struct cursor *fields);
 void intake_deinit(struct intake *intake);
 
@@ -116,6 +118,14 @@ MUST_CHECK struct error *intake_thread(struct intake *intake, const struct profi
 struct value_type intake_value_type(struct intake *intake, struct cursor message, bool warns_of_unit);
 
 MUST_CHECK struct error *intake_add_column(struct intake *intake, struct value_type type, struct column *ret);
+
+/*
+ * Adds to the named columns, if they are wanted, one that has the samples from `first_sample` to the last so far. A
+ * `sample_type` of NULL is for CPU time that was worked out from counts.
+ */
+MUST_CHECK struct error *intake_name_column(struct intake *intake, const struct column *column,
+                                            const struct cursor *sample_type, struct cursor period_type,
+                                            size_t first_sample, uint64_t start_unix_ns);
 
 /* The period in nanoseconds if it is one of CPU time, otherwise 0. */
 double intake_cpu_period(struct intake *intake, struct cursor period_type, uint64_t period);

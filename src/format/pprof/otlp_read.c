@@ -18,6 +18,7 @@ struct reader {
     /* Of the profile being read. */
     struct column column;
     double per_sample; /* the value that one sample has; 0 if unknown */
+    bool is_cpu_of_counts;
 
     struct proto_numbers attributes, values, timestamps; /* of the sample being read */
 
@@ -149,7 +150,8 @@ static struct error *choose_column(struct reader *reader, struct cursor sample_t
     bool is_count = type.unit == UNIT_COUNT && type.divisor == 1 && text_equal(type.name, text_of(METRIC_SAMPLES));
     bool is_cpu = type.unit == UNIT_NANOSECONDS && text_equal(type.name, text_of(METRIC_CPU));
     reader->per_sample = is_count ? 1 : is_cpu ? period_ns / type.multiplier : 0;
-    if (is_count && period_ns != 0)
+    reader->is_cpu_of_counts = is_count && period_ns != 0;
+    if (reader->is_cpu_of_counts)
         type = (struct value_type){
             .name = text_of(METRIC_CPU), .unit = UNIT_NANOSECONDS, .multiplier = period_ns, .divisor = 1};
     return intake_add_column(intake, type, &reader->column);
@@ -175,11 +177,13 @@ static struct error *read_profile(void *context, struct cursor entry)
         intake_cpu_period(intake, fields[OTLP_PROFILE_PERIOD_TYPE].bytes, fields[OTLP_PROFILE_PERIOD].value);
     TRY(choose_column(reader, fields[OTLP_PROFILE_SAMPLE_TYPE].bytes, period_ns));
 
-    size_t inherited = reader->labels.count;
+    size_t inherited = reader->labels.count, first_sample = intake->profile->samples.count;
     TRY(add_attributes(reader));
     TRY(intake_each(intake, entry, OTLP_PROFILE_SAMPLE, read_sample, reader));
     reader->labels.count = inherited;
-    return NULL;
+    return intake_name_column(intake, &reader->column,
+                              reader->is_cpu_of_counts ? NULL : &fields[OTLP_PROFILE_SAMPLE_TYPE].bytes,
+                              fields[OTLP_PROFILE_PERIOD_TYPE].bytes, first_sample, fields[OTLP_PROFILE_TIME].value);
 }
 
 static struct error *read_scope_profiles(void *context, struct cursor entry)
@@ -246,11 +250,10 @@ static void settle_wall(struct profile *profile)
     }
 }
 
-struct error *otlp_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
+static struct error *decode(struct intake task)
 {
-    CLEANUP(reader_deinit)
-    struct reader reader = {.intake = {.message = message, .name = name, .warnings = warnings, .profile = profile},
-                            .start_unix_ns = UINT64_MAX};
+    CLEANUP(reader_deinit) struct reader reader = {.intake = task, .start_unix_ns = UINT64_MAX};
+    struct text message = task.message;
     struct intake *intake = reader.dictionary.intake = &reader.intake;
     struct cursor fields = cursor_of(message.bytes, message.length), dictionary = {0};
     TRY(intake_begin(intake, &fields));
@@ -268,6 +271,17 @@ struct error *otlp_decode(struct text message, const char *name, struct warnings
     TRY(otlp_dictionary_read(&reader.dictionary, dictionary));
     TRY(intake_each(intake, fields, OTLP_RESOURCE_PROFILES, read_resource_profiles, &reader));
     settle_times(&reader);
-    settle_wall(profile);
+    settle_wall(intake->profile);
     return intake_finish(intake);
+}
+
+struct error *otlp_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
+{
+    return decode((struct intake){message, name, warnings, profile});
+}
+
+struct error *otlp_decode_whole(struct text message, struct profile *profile, struct named_columns *columns)
+{
+    CLEANUP(warnings_deinit) struct warnings unheard = {0};
+    return decode((struct intake){message, "", &unheard, profile, columns});
 }

@@ -328,11 +328,22 @@ static void read_caveats(struct reader *reader)
     }
 }
 
-struct error *pprof_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
+static struct error *name_columns(struct reader *reader)
+{
+    struct intake *intake = &reader->intake;
+    uint64_t start_unix_ns = intake->profile->info.start_unix_ns;
+    for (size_t i = 0; i < reader->value_types.count; i++)
+        TRY(intake_name_column(intake, &reader->columns[i], &reader->value_types.items[i], reader->period_type, 0,
+                               start_unix_ns));
+    if (!reader->cpu_of_counts.metric)
+        return NULL;
+    return intake_name_column(intake, &reader->cpu_of_counts, NULL, reader->period_type, 0, start_unix_ns);
+}
+
+static struct error *decode(struct intake task)
 {
     CLEANUP(reader_deinit)
-    struct reader reader = {.intake = {.message = message, .name = name, .warnings = warnings, .profile = profile},
-                            .fields = cursor_of(message.bytes, message.length)};
+    struct reader reader = {.intake = task, .fields = cursor_of(task.message.bytes, task.message.length)};
     struct intake *intake = &reader.intake;
     TRY(intake_begin(intake, &reader.fields));
     TRY(read_heading(&reader));
@@ -345,5 +356,17 @@ struct error *pprof_decode(struct text message, const char *name, struct warning
     TRY(read_metrics(&reader));
     TRY(read_code(&reader));
     TRY(intake_each(intake, reader.fields, PPROF_SAMPLE, read_sample, &reader));
+    TRY(name_columns(&reader));
     return intake_finish(intake);
+}
+
+struct error *pprof_decode(struct text message, const char *name, struct warnings *warnings, struct profile *profile)
+{
+    return decode((struct intake){message, name, warnings, profile});
+}
+
+struct error *pprof_decode_whole(struct text message, struct profile *profile, struct named_columns *columns)
+{
+    CLEANUP(warnings_deinit) struct warnings unheard = {0};
+    return decode((struct intake){message, "", &unheard, profile, columns});
 }
