@@ -72,4 +72,5 @@ int command_fail(struct error *error); /* returns STATUS_ERROR */
 PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 extern const struct command record_command, report_command, waits_command, export_command, info_command, doctor_command,
-    annotate_command, symbolize_command, top_command, view_command, diff_command, agent_command, query_command;
+    annotate_command, symbolize_command, top_command, view_command, diff_command, agent_command, query_command,
+    serve_command;

@@ -12,6 +12,7 @@ import pytest
 
 from support.compiler import compile_workload
 from support.processes import NOBODY, running
+from support.server import serving
 from support.terminal import terminal_in
 
 
@@ -35,6 +36,18 @@ def spawn(tmp_path):
     """spawn(*command, **popen_options) starts a process in `tmp_path`. It is killed when the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda *command, **options: stack.enter_context(running(*command, **{"cwd": tmp_path, **options}))
+
+
+@pytest.fixture
+def serve(dwell):
+    """serve(*options, env=None) starts `dwell serve` on a free port. It is killed when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *options, **more: stack.enter_context(serving(dwell, *options, **more))
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
 
 
 @pytest.fixture(params=[pytest.param("bpf", marks=pytest.mark.root), "perf"])

@@ -1,3 +1,20 @@
 sources += files(
+  'base64.c',
+  'compression.c',
+  'delivery.c',
+  'failure.c',
+  'guard.c',
+  'health.c',
+  'ingest_form.c',
+  'ingest_jfr.c',
+  'ingest_pprof.c',
+  'ingest_push.c',
+  'ingest_routes.c',
+  'ingest_stacks.c',
+  'multipart.c',
+  'routes.c',
+  'series_labels.c',
+  'server.c',
+  'traffic.c',
 )
 subdir('querier')

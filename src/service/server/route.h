@@ -4,6 +4,8 @@
 #include "service/http.h"
 #include "service/store/store.h"
 
+struct traffic;
+
 enum route_access {
     ACCESS_OPEN, /* holds no data */
     ACCESS_READ,
@@ -25,6 +27,8 @@ struct route_call {
     uint64_t deadline_ns; /* for struct store_query */
     struct store *store;
     const void *detail; /* the route's own */
+    size_t max_body_bytes;
+    struct traffic *traffic;
 };
 
 /* Comes with status 200 and, for Connect, the request's content type. */
@@ -43,6 +47,11 @@ struct route {
     /* Called on several threads at once. For the errors, see service/refusal.h. */
     struct error *(*answer)(const struct route_call *call, struct route_reply *reply);
     const void *detail;
+    bool is_light; /* though it reads, it need not wait for its turn among the queries */
 };
 
-extern const struct route ingest_routes[], querier_routes[], page_routes[];
+extern const struct route health_routes[], ingest_routes[], querier_routes[], page_routes[];
+
+/* The route for a request; failing that, one for its path with another method; or NULL. */
+const struct route *route_find(const char *method, const char *path);
+bool route_takes(const struct route *route, const char *method);
