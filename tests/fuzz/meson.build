@@ -4,6 +4,7 @@ fuzz_targets = {'cfi': [], 'demangle': [], 'dwarf': files('../unit/object/elf_im
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
+fuzz_targets += {'config': []}
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'allocator': []}

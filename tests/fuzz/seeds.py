@@ -81,6 +81,11 @@ def demangle(folder: Path) -> Iterator[bytes]:
     yield from (b"_RNvNtCs1234_4core3fmt5write", b"_RINvCs1_1a1fFG_RL0_hEuDNtB2_1TEL_Kj3_EB2_", b"_RNvC1au6f_5gaa")
 
 
+def config(_folder: Path) -> Iterator[bytes]:
+    cgroups = b"1:name=systemd:/a.slice/b@1-2.service\n0::/docker-" + b"ab" * 32 + b".scope\n"
+    yield SEPARATOR.join([(ROOT / "tests/fuzz/agent.alloy").read_bytes(), b"python\0-W\0x\0/a-1/main.py\0", cgroups])
+
+
 def perf_data(_folder: Path) -> Iterator[bytes]:
     chain = [perf.IN_KERNEL, 0xFFFFFFFF81000010, perf.IN_USER, 0x1010, 0x1020]
     stacks = perf.PLAIN | perf.CALLCHAIN | perf.BRANCHES | perf.REGS | perf.STACK
@@ -236,7 +241,7 @@ def asprof(_folder: Path) -> Iterator[bytes]:
 
 
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
-TARGETS |= {seeds.__name__: seeds for seeds in (cpuprofile, json, speedscope, perf_data)}
+TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"selector": selector}

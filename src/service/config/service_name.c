@@ -9,6 +9,7 @@ enum {
     SERIAL_DIGITS = 4, /* one more than in x264 or sha256sum */
     RANDOM_LENGTH = 6, /* of mkstemp's part */
     RANDOM_CHANGES = 3,
+    LONGEST_RUN = 5, /* -euxo */
 };
 
 struct interpreter {
@@ -103,11 +104,11 @@ bool is_interpreter(const char *executable)
 }
 
 /* Also where it ends a run of one-letter options, as in sh -ec and perl -ne. */
-static bool gives_source(const struct interpreter *interpreter, struct text option)
+static bool has_option(const char *list, struct text option)
 {
     char last[] = {'-', option.bytes[option.length - 1]};
-    bool is_run = option.length > 2 && option.length <= 5 && option.bytes[1] != '-' && !isupper(option.bytes[1] & 0x7f);
-    return is_listed(interpreter->with_source, is_run ? (struct text){last, sizeof(last)} : option);
+    bool is_run = option.length > 2 && option.length <= LONGEST_RUN && islower((unsigned char)option.bytes[1]);
+    return is_listed(list, option) || (is_run && is_listed(list, (struct text){last, sizeof(last)}));
 }
 
 static struct text find_script(const struct interpreter *interpreter, struct text arguments)
@@ -117,9 +118,9 @@ static struct text find_script(const struct interpreter *interpreter, struct tex
     while (take_until(&arguments, '\0', &argument) && argument.length) {
         if (argument.bytes[0] != '-' && argument.bytes[0] != '@')
             return argument;
-        if (gives_source(interpreter, argument))
+        if (has_option(interpreter->with_source, argument))
             break;
-        if (is_listed(interpreter->with_value, argument))
+        if (has_option(interpreter->with_value, argument))
             take_until(&arguments, '\0', &argument);
     }
     return text_of("");
@@ -181,12 +182,15 @@ struct text name_of_service(struct text unit)
 
 static bool is_lasting_service(struct text unit)
 {
-    struct text instance = after_last(unit, '@');
     if (text_starts_with(unit, "user@"))
         return true;
-    bool is_counted = instance.length < unit.length && instance.length && isdigit((unsigned char)instance.bytes[0]) &&
-                      memchr(instance.bytes, ':', instance.length);
-    return name_of_service(unit).length && !has_generated(unit) && !is_counted;
+    if (!name_of_service(unit).length || has_generated(unit))
+        return false;
+    /* The instance for a socket's connection is a count and then addresses or ids, as in 0-812-0. */
+    struct text instance = after_last(unit, '@'), count;
+    if (instance.length == unit.length || !take_until(&instance, '-', &count) || !count.length || !instance.length)
+        return true;
+    return !isdigit((unsigned char)count.bytes[0]) || isalpha((unsigned char)instance.bytes[0]);
 }
 
 void append_lasting_unit(struct buffer *name, struct text unit)

@@ -1,4 +1,7 @@
 unit_tests += {
+  'config': {'sources': files('test_config.c')},
+  'config_choose': {'sources': files('test_config_choose.c')},
+  'regex': {'sources': files('test_regex.c')},
   'accounts': {'sources': files('test_accounts.c')},
   'division': {'sources': files('test_division.c')},
   'label_set': {'sources': files('test_label_set.c')},
