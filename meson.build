@@ -26,7 +26,7 @@ libraries = [
   dependency('libdebuginfod').partial_dependency(compile_args: true), # loaded on first use
   dependency('capstone').partial_dependency(compile_args: true), # loaded on first use
   dependency('libmicrohttpd').partial_dependency(compile_args: true), # loaded on first use
-  dependency('libcurl').partial_dependency(compile_args: true), # loaded on first use
+  dependency('libcurl', version: '>= 7.87').partial_dependency(compile_args: true), # loaded on first use
   dependency('sqlite3').partial_dependency(compile_args: true), # loaded on first use
   cc.find_library('iberty'),
   cc.find_library('m'),

@@ -128,10 +128,13 @@ static struct error *exchange(struct client *client, struct transfer *transfer, 
     client->cause[0] = 0;
     CURLcode code = transfer->failure ? transfer->failure : run_transfer(client);
 
-    long status = 0;
+    long status = 0, connections = 0;
     curl_off_t seconds = 0;
     client->curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &status);
     client->curl.easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
+    client->curl.easy_getinfo(client->handle, CURLINFO_NUM_CONNECTS, &connections);
+    if (connections && transfer->url.is_secure && !code)
+        libcurl_release_pages();
     reply->status = (unsigned)status;
     reply->retry_after_ns = seconds > 0 ? (uint64_t)MIN(seconds, MAX_RETRY_AFTER_SECONDS) * SECOND_NS : 0;
     TRY_ALLOC(!reply->body.failed);

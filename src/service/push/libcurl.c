@@ -4,24 +4,18 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#define SONAME "libcurl.so.4"
+#include "base/text.h"
 
-static int count_object(struct dl_phdr_info *object, size_t size, void *count)
-{
-    (void)object, (void)size;
-    ++*(size_t *)count;
-    return 0;
-}
+#define SONAME "libcurl.so.4"
 
 /* Pages that cannot have been written to come back from the page cache if they are used again. */
 static int release_object(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
-    size_t *to_skip = context;
-    if (*to_skip) {
-        --*to_skip;
+    bool *has_begun = context; /* objects come in the order in which they were loaded */
+    *has_begun = *has_begun || strcmp(path_base_name(object->dlpi_name), SONAME) == 0;
+    if (!*has_begun)
         return 0;
-    }
     uintptr_t page_mask = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
     for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
         uintptr_t address = object->dlpi_addr + segment->p_vaddr;
@@ -32,10 +26,13 @@ static int release_object(struct dl_phdr_info *object, size_t size, void *contex
     return 0;
 }
 
+void libcurl_release_pages(void)
+{
+    dl_iterate_phdr(release_object, &(bool){false});
+}
+
 struct error *libcurl_load(struct libcurl *curl)
 {
-    size_t earlier_objects = 0;
-    dl_iterate_phdr(count_object, &earlier_objects);
     void *library = dlopen(SONAME, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     bool whole = library;
 #define LOAD(name) whole = whole && (curl->name = (__typeof__(curl->name))dlsym(library, "curl_" #name));
@@ -46,8 +43,6 @@ struct error *libcurl_load(struct libcurl *curl)
     CURLcode code = curl->global_init(CURL_GLOBAL_DEFAULT);
     if (code)
         return error_new("cannot start libcurl: %s", curl->easy_strerror(code));
-
-    /* It brings some thirty libraries, most of which are touched only to be linked and initialised. */
-    dl_iterate_phdr(release_object, &earlier_objects);
+    libcurl_release_pages();
     return NULL;
 }

@@ -33,3 +33,9 @@ struct libcurl {
 };
 
 MUST_CHECK struct error *libcurl_load(struct libcurl *curl);
+
+/*
+ * Takes the code of libcurl, and of the thirty or so libraries that it brings, out of resident memory. Most of it is
+ * needed only to link and initialise them, or for a handshake.
+ */
+void libcurl_release_pages(void);

@@ -34,10 +34,8 @@ static void set_request(struct transfer *transfer)
     TRANSFER_SET(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
     if (!transfer->endpoint->uses_http2)
         TRANSFER_SET(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
     /* Otherwise, ending a request waits for the name server. An older library refuses the option. */
     transfer->curl->easy_setopt(transfer->handle, CURLOPT_QUICK_EXIT, 1L);
-#endif
     add_header(transfer, "Content-Type", text_of(request->content_type));
     add_header(transfer, "Expect", text_of(""));
     if (request->content_encoding)
@@ -125,6 +123,13 @@ static struct error *set_server_name(struct transfer *transfer, const char *name
     return NULL;
 }
 
+static bool has_default_bundle(const struct transfer *transfer)
+{
+    const char *path = NULL;
+    return transfer->curl->easy_getinfo(transfer->handle, CURLINFO_CAINFO, &path) == CURLE_OK && path &&
+           access(path, R_OK) == 0;
+}
+
 static struct error *set_tls(struct transfer *transfer)
 {
     const struct endpoint_tls *tls = &transfer->endpoint->tls;
@@ -134,6 +139,9 @@ static struct error *set_tls(struct transfer *transfer)
         TRANSFER_SET(transfer, CURLOPT_CAINFO, NULL);
         TRANSFER_SET(transfer, CURLOPT_CAPATH, NULL);
         TRY(set_pem(transfer, CURLOPT_CAINFO_BLOB, &tls->authority));
+    } else if (has_default_bundle(transfer)) {
+        /* With a folder as well, libcurl parses the bundle again for each connection, which takes 30 ms. */
+        TRANSFER_SET(transfer, CURLOPT_CAPATH, NULL);
     }
     if (tls->skips_verification) {
         TRANSFER_SET(transfer, CURLOPT_SSL_VERIFYPEER, 0L);
