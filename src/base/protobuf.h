@@ -43,10 +43,36 @@ static inline bool proto_next(struct cursor *message, struct proto_field *field)
         return false;
     proto_read_head(message, field);
     if (field->wire == WIRE_BYTES) {
-        field->bytes = cursor_split(message, field->value);
+        /* Member by member: copying a cursor that was just made stalls on the store of its flag. */
+        const uint8_t *start = message->at;
+        cursor_bytes(message, field->value);
+        field->bytes.at = message->failed ? NULL : start;
+        field->bytes.end = message->failed ? NULL : message->at;
+        field->bytes.failed = message->failed;
         field->value = 0;
     }
     return !message->failed;
+}
+
+/*
+ * Passes quickly over the strings and messages that come next, while they are short and their numbers are below 16 and
+ * not among the bits of `wanted`. It is for a loop that is after a few fields among thousands.
+ */
+static inline void proto_skip_others(struct cursor *message, uint32_t wanted)
+{
+    const uint8_t *at = message->at, *end = message->end;
+    wanted |= 1; /* no field has the number 0 */
+    while (at != end && end - at >= 2 && (at[0] & 0x87) == WIRE_BYTES && !(wanted >> (at[0] >> 3) & 1) &&
+           at[1] < 0x80 && at[1] <= end - at - 2)
+        at += 2 + at[1];
+    message->at = at;
+}
+
+/* As proto_next(), but it may pass over fields that are not wanted. */
+static inline bool proto_next_of(struct cursor *message, uint32_t wanted, struct proto_field *field)
+{
+    proto_skip_others(message, wanted);
+    return proto_next(message, field);
 }
 
 /* For the first bytes of a file: likewise, but a field whose bytes are cut has those that are there. */

@@ -19,10 +19,13 @@ static size_t offset_of(const struct intake *intake, const uint8_t *at)
 struct error *intake_begin(struct intake *intake, struct cursor *fields)
 {
     struct cursor rest = *fields;
-    const uint8_t *end = intake->entry = rest.at;
+    const uint8_t *end;
+    intake->entry = rest.at;
     struct proto_field field;
-    while (proto_next(&rest, &field))
+    do {
+        proto_skip_others(&rest, 0);
         end = rest.at;
+    } while (proto_next(&rest, &field));
     if (rest.failed) {
         struct cursor bad = {.at = end, .end = fields->end};
         bool is_cut = cursor_left(&bad) <= 2 || proto_peek(&bad, &field);
@@ -111,8 +114,12 @@ struct error *intake_each(struct intake *intake, struct cursor message, uint32_t
                           void *reader)
 {
     size_t count = 0;
-    const uint8_t *at = message.at;
-    for (struct proto_field field; proto_next(&message, &field); at = message.at) {
+    const uint8_t *at;
+    for (struct proto_field field;;) {
+        proto_skip_others(&message, 1U << number);
+        at = message.at;
+        if (!proto_next(&message, &field))
+            break;
         if (field.number != number)
             continue;
         intake->entry = at;

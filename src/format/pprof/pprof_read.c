@@ -296,7 +296,8 @@ static struct error *read_sample(void *context, struct cursor entry)
 static struct error *read_heading(struct reader *reader)
 {
     struct cursor fields = reader->fields;
-    for (struct proto_field field; proto_next(&fields, &field);) {
+    const uint32_t tables = 1 << PPROF_SAMPLE | 1 << PPROF_LOCATION | 1 << PPROF_FUNCTION | 1 << PPROF_STRING;
+    for (struct proto_field field; proto_next_of(&fields, ~tables, &field);) {
         if (field.number == PPROF_SAMPLE_TYPE && reader->value_types.count == INTAKE_MAX_VALUE_TYPES)
             return intake_over_limit(&reader->intake, INTAKE_MAX_VALUE_TYPES, "value types");
         if (field.number == PPROF_SAMPLE_TYPE)
@@ -317,7 +318,7 @@ static void read_caveats(struct reader *reader)
     struct intake *intake = &reader->intake;
     struct profile *profile = intake->profile;
     struct cursor fields = reader->fields;
-    for (struct proto_field field; proto_next(&fields, &field);) {
+    for (struct proto_field field; proto_next_of(&fields, 1 << PPROF_COMMENT, &field);) {
         if (field.number != PPROF_COMMENT || field.value >= intake->strings.count)
             continue;
         const char *comment = profile_string(profile, intake->strings.items[field.value]);
