@@ -20,6 +20,7 @@ from bench import (
     page,
     perf_data,
     pprof,
+    server,
     stacks,
     text,
     waits,
@@ -58,6 +59,7 @@ BENCHMARKS = {
         text.text,
         pprof.pprof,
         page.page,
+        server.pushes,
         alarms.alarms,
     )
 }
