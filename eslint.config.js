@@ -16,4 +16,5 @@ export default [
     },
     { files: ["web/**/*.js"], languageOptions: { globals: globals.browser } },
     { files: ["tests/web/*.js", "bench/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+    { files: ["tests/e2e/workloads/*.cjs"], languageOptions: { globals: globals.node } },
 ];
