@@ -34,7 +34,9 @@ def children_run(pid, name):
 def test_check_lists_what_the_rules_keep(inside, spawn):
     start_sleeper(inside, spawn, "kept")
     start_sleeper(inside, spawn, "other")
-    text = configuration("http://user:hunter2@127.0.0.1:1", "kept", "off_cpu_threshold = 0.5", 'external_labels = {a = "b"}')
+    text = configuration(
+        "http://user:hunter2@127.0.0.1:1", "kept", "off_cpu_threshold = 0.5", 'external_labels = {a = "b"}'
+    )
     (inside.folder / "config").write_text(text)
 
     (profiler,) = inside.json("agent", "config", "--check")["profilers"]
@@ -42,7 +44,13 @@ def test_check_lists_what_the_rules_keep(inside, spawn):
     assert process["labels"] == {"service_name": "kept"}
     assert process["executable"] == str(inside.folder / "kept")
     endpoint = {"writer": "out", "url": URL, "protocol": "connect", "external_labels": {"a": "b"}}
-    assert profiler == {"name": "main", "frequency_hz": 997, "interval_ns": 500_000_000, "waits": True, "endpoints": [endpoint]}
+    assert profiler == {
+        "name": "main",
+        "frequency_hz": 997,
+        "interval_ns": 500_000_000,
+        "waits": True,
+        "endpoints": [endpoint],
+    }
 
     shown = inside("agent", "run", "--stability.level=experimental", "--disable-reporting", "config", "--check").stdout
     assert f'{process["pid"]}  kept              {{service_name="kept"}}' in shown

@@ -24,6 +24,7 @@ WORKLOADS = (
     "probed.c",
     HERE / "kernel_code.c",
 )
+LOADED_ON_USE = ("libcurl.so.4", "libmicrohttpd.so.12", "libsqlite3.so.0")
 BOOT_TIMEOUT_SECONDS = 480
 
 
@@ -67,6 +68,11 @@ def make_initramfs(folder: Path, binary: Path, modules: Path) -> Path:
         compile_workload(source, root / "bin" / Path(source).stem)
     for program in (root / "bin").iterdir():
         copy_libraries(program, root)
+    installed = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
+    for name in LOADED_ON_USE:
+        library = Path(re.search(rf"{re.escape(name)} .*x86-64.* => (\S+)", installed)[1])
+        shutil.copy(library, root / library.parent.relative_to("/"))
+        copy_libraries(library, root)
     for module in modules.glob("*.ko"):
         shutil.copy(module, root)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root, check=True)

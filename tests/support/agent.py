@@ -38,7 +38,9 @@ class Agent:
 
     def request(self, path: str, method: str = "GET", **headers: str) -> tuple[int, str]:
         try:
-            with DIRECT.open(urllib.request.Request(self.url + path, None, headers, method=method), timeout=60) as reply:
+            with DIRECT.open(
+                urllib.request.Request(self.url + path, None, headers, method=method), timeout=60
+            ) as reply:
                 return reply.status, reply.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
@@ -61,7 +63,9 @@ def started_agent(inside: Dwell, *arguments: object) -> Iterator[Agent]:
     with log_path.open("w") as log, running(*command, stderr=log) as process:
         wait_for(lambda: "/metrics\n" in log_path.read_text() or process.poll() is not None, "the agent to start")
         assert process.poll() is None, log_path.read_text()
-        yield Agent(process, only_child(process.pid), re.search(r"(http:\S+)/metrics", log_path.read_text())[1], log_path)
+        yield Agent(
+            process, only_child(process.pid), re.search(r"(http:\S+)/metrics", log_path.read_text())[1], log_path
+        )
 
 
 def configuration(url: str, names: str, profiler: str = "", writer: str = "", rate: int = 997) -> str:

@@ -44,6 +44,13 @@ static void put_up_with(struct agent *agent, enum trouble_kind kind, struct erro
     troubles_add(&agent->troubles, kind, error, clock_now_ns(CLOCK_MONOTONIC));
 }
 
+/* The caller destroys `*ret` even on failure. */
+static struct error *load(struct agent *agent, struct config **ret)
+{
+    TRY(agent->settings.load(agent->settings.context, ret));
+    return outlets_tell_apart(*ret);
+}
+
 static struct error *prepare_recording(struct agent *agent, struct config *config, struct recording **ret)
 {
     struct recording_settings settings = {
@@ -98,7 +105,7 @@ struct error *agent_create(const struct agent_settings *settings, struct agent *
     };
     if (agent->bell_fd < 0)
         return error_system(errno, "eventfd");
-    TRY(settings->load(settings->context, &agent->config));
+    TRY(load(agent, &agent->config));
     CLEANUP(recording_destroy_pointer) struct recording *recording = NULL;
     TRY(prepare_recording(agent, agent->config, &recording));
     TRY(outlets_arrange(&agent->outlets, agent->config));
@@ -163,7 +170,7 @@ static struct error *change_recording(struct agent *agent, struct config *config
 static struct error *try_reload(struct agent *agent)
 {
     CLEANUP(config_destroy_pointer) struct config *config = NULL;
-    TRY(agent->settings.load(agent->settings.context, &config));
+    TRY(load(agent, &config));
     bool can_go_on = agent->recording && recording_suits(agent->recording, config);
     struct error *error = can_go_on ? change_in_place(agent, config) : change_recording(agent, config);
     if (error) {

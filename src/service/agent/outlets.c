@@ -1,8 +1,11 @@
 #include "service/agent/outlets.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "service/agent/first_error.h"
 #include "service/exposition.h"
+#include "service/push/spool_folder.h"
 
 static void outlet_deinit(struct outlet *outlet)
 {
@@ -16,6 +19,57 @@ void outlets_deinit(struct outlets *outlets)
     VECTOR_EACH(outlet, &outlets->outlets)
         outlet_deinit(outlet);
     vector_deinit(&outlets->outlets);
+}
+
+struct claim {
+    struct config_writer *writer;
+    struct endpoint *endpoint;
+    struct buffer spool;
+    bool is_contested;
+};
+
+struct claims {
+    VECTOR(struct claim) claims;
+};
+
+static void claims_deinit(struct claims *claims)
+{
+    VECTOR_EACH(claim, &claims->claims)
+        buffer_deinit(&claim->spool);
+    vector_deinit(&claims->claims);
+}
+
+static struct error *add_claim(struct claims *claims, struct config_writer *writer, struct endpoint *endpoint)
+{
+    TRY_ALLOC(VECTOR_PUSH(&claims->claims, (struct claim){writer, endpoint}));
+    struct claim *added = &claims->claims.items[claims->claims.count - 1];
+    spool_folder_path(&added->spool, "", endpoint);
+    TRY_ALLOC(!added->spool.failed);
+    VECTOR_EACH(other, &claims->claims) {
+        if (text_equal(buffer_text(&other->spool), buffer_text(&added->spool)) &&
+            !endpoint_equal(other->endpoint, endpoint))
+            other->is_contested = added->is_contested = true;
+    }
+    return NULL;
+}
+
+struct error *outlets_tell_apart(struct config *config)
+{
+    CLEANUP(claims_deinit) struct claims claims = {0};
+    VECTOR_EACH(writer, &config->writers) {
+        VECTOR_EACH(endpoint, &writer->endpoints)
+            TRY(add_claim(&claims, writer, endpoint));
+    }
+    VECTOR_EACH(claim, &claims.claims) {
+        if (!claim->is_contested)
+            continue;
+        char *name;
+        TRY_ALLOC(
+            asprintf(&name, "%s.%td", claim->writer->name, claim->endpoint - claim->writer->endpoints.items + 1) >= 0);
+        free(claim->endpoint->name);
+        claim->endpoint->name = name;
+    }
+    return NULL;
 }
 
 static struct outlet *find_outlet(const struct outlets *outlets, const struct endpoint *endpoint)

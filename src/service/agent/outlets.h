@@ -19,6 +19,12 @@ struct outlets {
 /* Spools stay on disk. */
 void outlets_deinit(struct outlets *outlets);
 
+/*
+ * Endpoints that differ only in a token or the like would contend for one spool. This names each of those after its
+ * writer and its place there, so that it finds its own spool again whatever the order of the writers.
+ */
+MUST_CHECK struct error *outlets_tell_apart(struct config *config);
+
 /* Leaves one outlet for each different endpoint. After a failure some are missing, and it may be called again. */
 MUST_CHECK struct error *outlets_arrange(struct outlets *outlets, const struct config *config);
 
