@@ -154,6 +154,8 @@ static size_t repetition_length(const struct translator *translator, bool *too_m
     size_t at = 0;
     for (int bound = 0; bound == 0 ? isdigit(peek(translator, 1)) : bound == 1 && peek(translator, at) == ',';
          bound++) {
+        if (peek(translator, at + 1) == '0' && isdigit(peek(translator, at + 2)))
+            return 0;
         unsigned count = 0;
         for (at++; isdigit(peek(translator, at)); at++)
             count = MIN(count * 10 + (unsigned)(peek(translator, at) - '0'), REPEAT_LIMIT + 1);
@@ -180,6 +182,10 @@ static const char *translate_item(struct translator *translator, bool *can_repea
         for (replace(translator, 2, ""); translator->rest.length && !text_starts_with(translator->rest, "\\E");)
             copy_literal(translator);
         replace(translator, MIN(translator->rest.length, 2), "");
+    } else if (byte == '^' || byte == '$' || (byte == '\\' && span(translator, 1, "AbBz"))) {
+        buffer_printf(translator->out, "(?:"); /* RE2 lets an assertion repeat */
+        copy(translator, byte == '\\' ? 2 : 1);
+        buffer_printf(translator->out, ")");
     } else if (byte == '\\') {
         return translate_escape(translator, false);
     } else if (byte == '[') {
@@ -188,8 +194,6 @@ static const char *translate_item(struct translator *translator, bool *can_repea
         return translate_group(translator, can_repeat);
     } else if (byte == ')' && translator->depth-- == 0) {
         return "unexpected )";
-    } else if (byte == '^' || byte == '$') {
-        replace(translator, 1, byte == '^' ? "(?:^)" : "(?:$)"); /* RE2 lets them repeat */
     } else if (byte == '{') {
         copy_literal(translator);
     } else {

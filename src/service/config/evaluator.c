@@ -4,8 +4,7 @@
 #include "service/config/operators.h"
 
 enum {
-    DEPTH_LIMIT = 256, /* of operators and references together */
-    FIELD_LIMIT = 256,
+    DEPTH_LIMIT = 256,   /* of operators and references together */
     MOST_NAME_PARTS = 4, /* discovery.relabel.LABEL.output */
 };
 
@@ -55,8 +54,8 @@ static struct error *evaluate_all(struct evaluator *evaluator, const struct node
 
 static struct error *evaluate_object(struct evaluator *evaluator, const struct node *node, struct value *ret)
 {
-    if (node->count > FIELD_LIMIT)
-        return error_at(node->position, "an object has more than the limit of %d fields", FIELD_LIMIT);
+    if (node->count > VALUE_FIELD_LIMIT)
+        return error_at(node->position, "an object has more than the limit of %d fields", VALUE_FIELD_LIMIT);
     struct value *items;
     TRY(error_place(value_create_list(evaluator->pool, VALUE_OBJECT, node->count, ret, &items), node->position));
     ret->count = 0;

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/utf8.h"
+#include "service/config/json_value.h"
 #include "service/config/letter_case.h"
 
 #define MOST_STRINGS 3
@@ -14,8 +15,8 @@ struct call {
     const struct value *arguments;
     size_t count;
     const char *strings[MOST_STRINGS];
-    struct buffer text;  /* the result, unless there is a... */
-    struct value result; /* ...value other than a string */
+    struct value result; /* a string unless the function says otherwise */
+    struct buffer text;  /* of that string */
 };
 
 struct function {
@@ -220,10 +221,17 @@ static struct error *run_path_join(struct call *call)
     return NULL;
 }
 
+static struct error *run_from_json(struct call *call)
+{
+    TRY(value_of_json(call->pool, text_of(call->strings[0]), &call->result));
+    return call->result.kind == VALUE_STRING ? append_value(call, &call->result) : NULL;
+}
+
 static const struct function functions[] = {
     {"array.concat", "concat", "*", run_concat},
     {"coalesce", "", "*", run_coalesce},
     {"convert.nonsensitive", "nonsensitive", "s", run_identity},
+    {"encoding.from_json", "json_decode", "s", run_from_json},
     {"file.path_join", "", "*", run_path_join},
     {"string.format", "format", "s*", run_format},
     {"string.join", "join", "as", run_join},

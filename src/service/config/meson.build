@@ -11,6 +11,7 @@ sources += files(
   'discovery.c',
   'evaluator.c',
   'functions.c',
+  'json_value.c',
   'letter_case.c',
   'md5.c',
   'operators.c',

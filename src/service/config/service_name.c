@@ -173,7 +173,7 @@ void name_program(struct buffer *name, const char *executable, struct text argum
 
 struct text name_of_service(struct text unit)
 {
-    /* systemd-run makes the first kind, and desktops the second. */
+    /* These are made up by systemd-run, and by D-Bus for each activation. */
     if (!text_ends_with(unit, ".service") || text_starts_with(unit, "run-") || text_starts_with(unit, "dbus-:"))
         return text_of("");
     unit.length -= strlen(".service");

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "service/config/pool.h"
 
+#define VALUE_FIELD_LIMIT 256 /* of an object */
+
 enum value_kind {
     VALUE_NULL,
     VALUE_BOOL,
@@ -33,8 +35,9 @@ struct value {
     };
 };
 
-#define VALUE_EACH(item, list) \
-    for (const struct value *item = (list)->items; (item) < (list)->items + (list)->count; (item)++)
+#define VALUE_EACH(item, list)                                                              \
+    for (const struct value *item = (list)->items; /* NOLINT(bugprone-macro-parentheses) */ \
+         (item) < (list)->items + (list)->count; (item)++)
 
 static inline struct value value_of_string(const char *string)
 {

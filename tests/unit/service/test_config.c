@@ -41,6 +41,8 @@ TEST(expressions_have_their_values)
         {"string.to_upper(\"aé\") + string.to_lower(\"BÉ\")", "AÉbé"},
         {"string.trim_space(\" a b\\n\") + trim(\"xycx\", \"yx\") + trim_prefix(trim_suffix(\"abc\", \"c\"), \"a\")",
          "a bcb"},
+        {"format(\"%d\", encoding.from_json(`{\"a\": 1, \"a\": [null, true, 0.5, 7]}`).a[3]) + json_decode(`\"s\"`)",
+         "7s"},
         {"file.path_join(\"/a/\", \"\", \"/b\", \"c\")", "/a/b/c"},
     };
     setenv("DWELL_SET", "set", 1);
@@ -65,6 +67,7 @@ TEST(bad_expressions_are_placed)
         {"\"\\000\"", "cannot hold a NUL"},
         {"\"abc", "a:2:1: this string has no end"},
         {"'a'", "strings take double quotes"},
+        {"encoding.from_json(\"[1,\")", "a:2:1: encoding.from_json: "},
         {"sys.env()", "sys.env: expected 1 argument, found 0"},
         {"sys.getenv(\"A\")", "a:2:1: sys.getenv is neither"},
         {"format(\"%5d\", 1)", "only %s"},

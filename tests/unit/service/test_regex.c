@@ -42,7 +42,8 @@ TEST(the_dialect_is_that_of_re2)
         {"[[:alpha:]][[:^digit:]]", "ab", "a1"},
         {"\\Qa.(\\E+\\Q*", "a.((*", "ab(*"},
         {"\\101\\x41\\x{41}\\.", "AAA.", "AAAA"},
-        {"^*a", "a", "ba"},
+        {"^*\\b+a", "a", "ba"},
+        {"x{01}", "x{01}", "x"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         if (!matches(cases[i][0], cases[i][1]) || matches(cases[i][0], cases[i][2]))
