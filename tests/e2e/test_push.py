@@ -18,6 +18,7 @@ from support.expect import expect_shares
 from support.folded import Folded
 from support.processes import wait_for
 from support.receiver import CONNECT_ROUTE, CPU_TYPE, receiver
+from support.server import serving
 
 pytestmark = pytest.mark.root
 
@@ -55,8 +56,9 @@ def tls_context(folder, *, wants_certificate=False):
 def list_endpoints(to):
     trust = ('ca_file = "server.localhost.pem"', 'server_name = "server.localhost"')
     own = ('cert_file = "client.pem"', 'key_file = "client.key"')
+    basic = block("basic_auth", 'username = "u"', f'password = "{PASSWORD}"')
     return [
-        endpoint("otlp", to.otlp.url, 'protocol = "otlp"', block("basic_auth", 'username = "u"', f'password = "{PASSWORD}"')),
+        endpoint("otlp", to.otlp.url, 'protocol = "otlp"', basic),
         endpoint("late", to.late.url, BEARER),
         endpoint("guarded", to.guarded.url, 'bearer_token_file = "rotated"'),
         endpoint("moved", to.moved.url + "/old", BEARER, API_HEADER),
@@ -185,3 +187,18 @@ def test_a_server_that_is_not_trusted_gets_nothing_and_the_profiles_wait(run, na
     assert cause in run.log.split(f"({name}): ")[1].splitlines()[0]
     waiting = run.agent.metric("dwell_agent_spool_profiles", endpoint=name)
     assert waiting == len({pushed.id for pushed in run.to.plain.profiles})
+
+
+def test_dwells_server_gets_the_same_by_both_protocols_with_the_count_of_waits(dwell, build):
+    with serving(dwell) as first, serving(dwell, "--data", "other") as second, namespace(dwell.folder) as entry:
+        otlp = endpoint("otlp", second.url, 'protocol = "otlp"')
+        (dwell.folder / "config").write_text(configuration(first.url, "pauses", "off_cpu_threshold = 1", otlp))
+        with started_agent(dwell.under(*entry), "config") as agent:
+            subprocess.run([*map(str, entry), build("pauses.c"), "20", "long_naps"], check=True)
+            assert agent.stop() == 0
+        found = []
+        for server in (first, second):
+            waits = server.folded('{service_name="pauses"}', "--metric", "wait")
+            count = dwell.json("report", "found.dwell", "--focus", "wait:sleep")["samples"]
+            found.append((waits.weights, count))
+    assert found[0] == found[1] and found[0][1] == 20

@@ -109,8 +109,9 @@ static struct error *explain_failure(struct client *client, CURLcode code)
     client->curl.easy_getinfo(client->handle, CURLINFO_OS_ERRNO, &system_code);
     if (code == CURLE_COULDNT_CONNECT && system_code)
         return with_code(error_system((int)system_code, "cannot connect"), ENOTCONN);
-    CLEANUP(buffer_deinit) struct buffer cause = {0}; /* it may quote the server */
-    escape_terminal(&cause, text_of(*client->cause ? client->cause : client->curl.easy_strerror(code)));
+    CLEANUP(buffer_deinit) struct buffer cause = {0};            /* it may quote the server */
+    bool is_fit = *client->cause && !strchr(client->cause, '@'); /* or a proxy's URL, with its password */
+    escape_terminal(&cause, text_of(is_fit ? client->cause : client->curl.easy_strerror(code)));
     return with_code(error_new("%s", buffer_string(&cause)), sent_bytes ? 0 : ENOTCONN);
 }
 

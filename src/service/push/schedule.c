@@ -72,10 +72,9 @@ bool schedule_settle(struct schedule *schedule, struct attempt attempt, enum ver
         return true;
     }
     schedule->asked_until_ns = now_ns + MIN(retry_after_ns, SCHEDULE_MAX_RETRY_AFTER_NS);
-    if (verdict == VERDICT_RETRY)
+    if (verdict != VERDICT_UNREACHABLE) /* even a 403 may be a firewall's dislike of one body */
         return settle_retry(schedule, attempt, now_ns);
-    uint64_t cap_ns = verdict == VERDICT_UNREACHABLE ? SCHEDULE_MAX_UNREACHABLE_NS : SCHEDULE_MAX_BACKOFF_NS;
-    schedule->resume_ns = now_ns + backoff_ns(schedule, ++schedule->streak, cap_ns);
+    schedule->resume_ns = now_ns + backoff_ns(schedule, ++schedule->streak, SCHEDULE_MAX_UNREACHABLE_NS);
     keep(schedule, attempt);
     return false;
 }

@@ -160,6 +160,20 @@ struct error *spool_flush(struct spool *spool)
     return error;
 }
 
+/* Closes the last file if it has no room. */
+static bool needs_new_file(struct spool *spool, size_t record_bytes)
+{
+    if (!spool->files.count)
+        return true;
+    struct spool_file *last = &spool->files.items[spool->files.count - 1];
+    uint64_t full_bytes = MIN(MAX(spool->max_bytes / LEAST_FILES, BLOCK_BYTES), SPOOL_FILE_FULL_BYTES);
+    if (!last->is_closed && spool_file_bytes(last) + record_bytes <= full_bytes)
+        return false;
+    last->is_closed = true;
+    remove_if_spent(spool, last);
+    return true;
+}
+
 struct error *spool_add(struct spool *spool, struct text body)
 {
     if (body.length > RECORD_MAX_BODY_BYTES)
@@ -168,18 +182,9 @@ struct error *spool_add(struct spool *spool, struct text body)
         spool->state.evicted++;
         return NULL;
     }
-    size_t count = spool->files.count;
-    uint64_t full_bytes = MIN(MAX(spool->max_bytes / LEAST_FILES, BLOCK_BYTES), SPOOL_FILE_FULL_BYTES);
-    struct spool_file *file = count ? &spool->files.items[count - 1] : NULL;
-    if (file && spool_file_bytes(file) + RECORD_HEADER_BYTES + body.length > full_bytes)
-        file->is_closed = true;
-    if (!file || file->is_closed) {
-        if (file)
-            remove_if_spent(spool, file);
+    if (needs_new_file(spool, RECORD_HEADER_BYTES + body.length))
         TRY_ALLOC(VECTOR_PUSH(&spool->files, (struct spool_file){.sequence = spool->next_sequence++}));
-        file = &spool->files.items[spool->files.count - 1];
-    }
-    TRY(spool_file_append(file, body));
+    TRY(spool_file_append(&spool->files.items[spool->files.count - 1], body));
     spool->state.bodies++;
     spool->state.bytes += RECORD_HEADER_BYTES + body.length;
     make_room(spool);

@@ -8,7 +8,7 @@ enum verdict {
     VERDICT_REFUSED,       /* this profile, for good */
     VERDICT_RETRY,         /* either the profile or the receiver may be at fault */
     VERDICT_UNREACHABLE,   /* the profile was not sent */
-    VERDICT_MISCONFIGURED, /* any profile would get this reply, until someone mends the address or the credentials */
+    VERDICT_MISCONFIGURED, /* likely to last until someone mends the address or the credentials */
 };
 
 /* Takes what client_post() gave. Unless it was accepted, appends the cause: one line, safe to show. */

@@ -9,7 +9,7 @@ struct world {
     struct endpoint endpoint;
     struct schedule schedule;
     uint64_t now_ns, retry_after_ns;
-    enum verdict usual; /* but a body "bad" always gets VERDICT_RETRY */
+    enum verdict usual; /* but "bad" always gets VERDICT_RETRY, and "banned" VERDICT_MISCONFIGURED */
     unsigned requests, accepted, given_up;
 };
 
@@ -49,6 +49,7 @@ static void run_for(struct world *world, uint64_t seconds)
         }
         assert_ok(spool_read(world->schedule.spool, attempt.ticket, &body));
         enum verdict verdict = strcmp(body.bytes, "bad") == 0 ? VERDICT_RETRY : world->usual;
+        verdict = strcmp(body.bytes, "banned") == 0 ? VERDICT_MISCONFIGURED : verdict;
         world->requests++;
         if (schedule_settle(&world->schedule, attempt, verdict, world->retry_after_ns, world->now_ns)) {
             assert_true(spool_remove(world->schedule.spool, attempt.ticket));
@@ -77,7 +78,8 @@ TEST(an_outage_of_any_kind_loses_nothing_and_ends_soon)
 TEST(profiles_that_always_fail_hold_up_nothing_and_are_given_up)
 {
     WORLD(world);
-    add(&world, "bad", 50);
+    add(&world, "banned", 1);
+    add(&world, "bad", 49);
     add(&world, "good", 1);
     run_for(&world, 1);
     assert_int_equal(world.accepted, 1);

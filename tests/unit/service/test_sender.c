@@ -167,6 +167,17 @@ TEST(a_silent_server_times_out)
                  "timed out");
 }
 
+TEST(a_bad_proxy_is_not_shown_with_its_password)
+{
+    PEER(peer);
+    peer.endpoint.proxy_url = strdup("socks5://user:s3cret@127.0.0.1:port");
+    CLEANUP(client_destroy_pointer) struct client *client = NULL;
+    assert_ok(client_create(&peer.endpoint, &client));
+    CLEANUP(error_free_pointer)
+    struct error *error = client_post(client, &(struct client_request){"/x", "text/plain"}, &(struct client_reply){0});
+    assert_true(error && strstr(error->message, "proxy") && !strstr(error->message, "s3cret"));
+}
+
 TEST(a_token_is_read_for_each_request_however_its_file_was_saved)
 {
     PEER(peer);
@@ -219,6 +230,7 @@ TEST(secrets_stay_with_their_server)
 RUN_TESTS(cmocka_unit_test(a_retry_is_the_same_request_and_a_refusal_is_final),
           cmocka_unit_test(a_stop_interrupts_a_request_and_the_next_sender_repeats_it),
           cmocka_unit_test(replies_are_bounded_and_lead_only_to_http), cmocka_unit_test(a_silent_server_times_out),
+          cmocka_unit_test(a_bad_proxy_is_not_shown_with_its_password),
           cmocka_unit_test(a_token_is_read_for_each_request_however_its_file_was_saved),
           cmocka_unit_test(endpoints_are_checked_copied_and_described),
           cmocka_unit_test(secrets_stay_with_their_server))
