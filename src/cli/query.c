@@ -49,7 +49,8 @@ static struct error *describe_endpoint(const struct query_settings *settings, st
     TRY(copy_string(&endpoint->url, settings->url ?: variable("DWELL_URL") ?: DEFAULT_URL));
     TRY(copy_string(&endpoint->username, settings->user));
     TRY(copy_string(&endpoint->credentials.path, settings->token_file));
-    TRY(copy_string(&endpoint->credentials.text, settings->token_file ? NULL : variable("DWELL_TOKEN")));
+    if (!settings->token_file)
+        TRY(copy_string(&endpoint->credentials.text, variable("DWELL_READ_TOKEN") ?: variable("DWELL_TOKEN")));
     TRY(copy_string(&endpoint->tls.authority.path, settings->ca_file));
     VECTOR_EACH(header, &settings->headers.strings)
         TRY(add_header(endpoint, *header));
@@ -205,8 +206,9 @@ static const struct command_option table_options[] = {
 };
 
 static const struct command_option server_options[] = {
-    {"url", 0, OPTION_STRING, FIELD(url), "URL", "of dwell serve or Pyroscope; otherwise $DWELL_URL, or " DEFAULT_URL},
-    {"token-file", 0, OPTION_STRING, FIELD(token_file), "FILE", "holds the token; otherwise $DWELL_TOKEN is sent"},
+    {"url", 0, OPTION_STRING, FIELD(url), "URL", "of dwell serve or Pyroscope; otherwise DWELL_URL, or " DEFAULT_URL},
+    {"token-file", 0, OPTION_STRING, FIELD(token_file), "FILE",
+     "holds the token; or set DWELL_READ_TOKEN or DWELL_TOKEN"},
     {"user", 0, OPTION_STRING, FIELD(user), "NAME", "send the token as this user's password"},
     {"tenant", 0, OPTION_STRING, FIELD(tenant), "ID", "Pyroscope's X-Scope-OrgID"},
     {"header", 0, OPTION_STRINGS, FIELD(headers), "'NAME: VALUE'", "a further header; may be repeated"},

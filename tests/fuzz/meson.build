@@ -8,8 +8,8 @@ fuzz_targets += {'config': []}
 fuzz_targets += {'perf_data': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'allocator': []}
-fuzz_targets += {'selector': []}
 fuzz_targets += {'spool': []}
+fuzz_targets += {'selector': [], 'querier': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

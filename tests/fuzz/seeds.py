@@ -7,6 +7,7 @@ import struct
 import subprocess
 import zlib
 from collections.abc import Iterator
+from json import dumps
 from pathlib import Path
 
 from fuzz import json_profiles
@@ -15,6 +16,8 @@ from support import perf_data as perf
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
 from support.pprof_file import Pprof, host_profile
+from support.querier import METHODS, encode
+from support.server import CPU
 
 SEPARATOR = b"\n--part\n"
 SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
@@ -149,6 +152,18 @@ def spool(_folder: Path) -> Iterator[bytes]:
     yield b"https://user:password@[::1]:8443/path?query"
 
 
+def querier(_folder: Path) -> Iterator[bytes]:
+    select = {"profileTypeID": CPU, "labelSelector": '{a="é"}', "start": 1000, "end": 2**62}
+    stacks = select | {"maxNodes": -1, "format": 2, "stackTraceSelector": {"callSite": [{"name": "main"}]}}
+    for method, request in (
+        ("Diff", {"left": stacks, "right": select | {"spanSelector": [""]}}),
+        ("SelectSeries", select | {"groupBy": ["a", "b"], "step": 0.5, "aggregation": 1, "limit": 3}),
+        ("Series", {"matchers": ["{}"], "labelNames": ["a"]}),
+    ):
+        yield from (encode(METHODS[method][0], request), dumps(request).encode())
+    yield b'{"start": "1e3", "format": "PROFILE_FORMAT_DOT", "stack_trace_selector": {"new": {"a": [""]}}, "b": null}'
+
+
 def selector(_folder: Path) -> Iterator[bytes]:
     yield rb"""memory:inuse_space:bytes::{a=~"(x|y).*", 'b.c'!='\u00e9\x41\101\n', d!~`\d+`, e="",}"""
 
@@ -244,5 +259,5 @@ TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf,
 TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
-TARGETS |= {"selector": selector}
 TARGETS |= {"spool": spool}
+TARGETS |= {"selector": selector, "querier": querier}

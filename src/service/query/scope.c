@@ -72,7 +72,7 @@ struct error *scope_parse_time(const char *string, uint64_t now_unix_ns, uint64_
     buffer_printf(&spelt, "%s%s", digits && string[digits] ? "now-" : "", string);
     TRY_ALLOC(!spelt.failed);
     CLEANUP(error_free_pointer) struct error *error = moment_parse(buffer_string(&spelt), now_unix_ns, unix_ns_ret);
-    if (error || (!string[digits] && *unix_ns_ret < EARLIEST_PLAUSIBLE_NS))
+    if (error || !*string || (!string[digits] && *unix_ns_ret < EARLIEST_PLAUSIBLE_NS))
         return error_new("'%s' is no time; write 90m or 2d for so long ago, now, 14:00, '2030-01-31 14:00', or a Unix "
                          "time",
                          string);
