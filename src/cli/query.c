@@ -17,6 +17,7 @@ struct query_settings {
     const char *list, *values, *by;
     uint64_t step_ns;
     bool totals, json;
+    struct omissions omit;
 
     const char *url, *token_file, *user, *tenant, *ca_file;
     struct string_list headers;
@@ -118,7 +119,7 @@ static struct error *save(const struct query_settings *settings, struct remote *
 {
     const struct format *format = NULL;
     TRY(settings->format ? format_writer_named(settings->format, &format) : NULL);
-    struct export_request request = {.format = settings->format};
+    struct export_request request = {.format = settings->format, .omit = settings->omit};
     if (!settings->format && !export_is_wanted(&request, settings->output))
         request.format = "dwell";
     CLEANUP(choice_deinit) struct choice choice = {0};
@@ -205,6 +206,11 @@ static const struct command_option table_options[] = {
     {0},
 };
 
+static const struct command_option code_options[] = {
+    OMISSION_OPTIONS(FIELD(omit)),
+    {0},
+};
+
 static const struct command_option server_options[] = {
     {"url", 0, OPTION_STRING, FIELD(url), "URL", "of dwell serve or Pyroscope; otherwise DWELL_URL, or " DEFAULT_URL},
     {"token-file", 0, OPTION_STRING, FIELD(token_file), "FILE",
@@ -226,9 +232,11 @@ const struct command query_command = {
                 "dwell query '{service_name=\"shop\", region=~\"eu.*\"}' --metric wait -o flame.svg\n"
                 "dwell query shop --from 25h --until 24h -o yesterday.dwell\n"
                 "dwell query --totals --by service_name --from 1d\n",
-    .groups =
-        (const struct option_group[]){
-            {"Options", options}, {"Tables in place of a profile", table_options}, {"The server", server_options}, {0}},
+    .groups = (const struct option_group[]){{"Options", options},
+                                            {"Tables in place of a profile", table_options},
+                                            {"The server", server_options},
+                                            {OMISSIONS_TITLE, code_options},
+                                            {0}},
     .settings_bytes = sizeof(struct query_settings),
     .run = run_query,
 };

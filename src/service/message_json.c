@@ -174,7 +174,7 @@ static void write_number(struct json *json, const char *key, enum field_kind kin
     } else if (kind == FIELD_BOOL) {
         json_boolean(json, key, bits);
     } else if (kind == FIELD_ENUM) {
-        json_integer(json, key, bits);
+        json_number(json, key, (int32_t)bits);
     } else {
         char digits[NUMBER_BYTES];
         bool negative = kind == FIELD_INT64 && bits > INT64_MAX;

@@ -122,8 +122,8 @@ def test_totals(dwell, query, server):
         {"group": "eu", "start_unix_ms": BEGIN * 1000, "value": 1000 * MS},
         {"group": "us", "start_unix_ms": (BEGIN + 60) * 1000, "value": 2010 * MS},
     ]
-    _, row = query(*span, "--metric", "wait").stdout.splitlines()
-    assert "9.00 ms" in row
+    heading, row = query("--totals", "--step", "1m", "--metric", "wait").stdout.splitlines()
+    assert heading.endswith("in 1 min") and ":00 " in row and "9.00 ms" in row
 
 
 def test_finding_nothing_tells_what_there_is(query, tmp_path):

@@ -1,6 +1,5 @@
 #include "service/query/fetch.h"
 
-#include "base/clock.h"
 #include "profile/merge.h"
 #include "service/profile_type.h"
 
@@ -124,7 +123,10 @@ struct error *fetch_profile(struct remote *remote, const struct scope *scope, co
         TRY(remote_merge(remote, scope, choice->types.items[i], warnings, &part));
         TRY(profile_merge(whole, part));
     }
-    TRY(profile_intern_string(whole, buffer_text(&scope->selector), &whole->info.target));
+    CLEANUP(buffer_deinit) struct buffer target = {0};
+    buffer_printf(&target, "%s on %s", buffer_string(&scope->selector), buffer_string(&remote->name));
+    TRY_ALLOC(!target.failed);
+    TRY(profile_intern_string(whole, buffer_text(&target), &whole->info.target));
     *ret = TAKE(whole);
     return NULL;
 }

@@ -164,8 +164,8 @@ struct error *remote_list_totals(struct remote *remote, const struct scope *scop
     return call_for_series(remote, QUERIER_PATH("SelectSeries"), &request, TOTALS_REPLY_SERIES, list);
 }
 
-static struct error *read_pprof(struct buffer *reply, const struct profile_type *type, const char *name,
-                                struct warnings *warnings, struct profile **ret)
+static struct error *read_pprof(struct buffer *reply, const struct profile_type *type, struct time_range range,
+                                const char *name, struct warnings *warnings, struct profile **ret)
 {
     /* Pyroscope's period is a constant, from which the number of samples must not be worked out. */
     proto_put_present(reply, PPROF_PERIOD, 0);
@@ -173,6 +173,8 @@ static struct error *read_pprof(struct buffer *reply, const struct profile_type 
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(profile_create(&profile));
     TRY(pprof_decode(buffer_text(reply), name, warnings, profile));
+    profile->info.start_unix_ns = range.from_ns; /* where Pyroscope has the end */
+    profile->info.duration_ns = range.until_ns - range.from_ns;
     if (profile_type_is_level(type))
         warnings_add(warnings, "%s adds up its profiles, so this is a multiple of what was in use at any time", name);
 
@@ -195,15 +197,11 @@ struct error *remote_merge(struct remote *remote, const struct scope *scope, con
 
     const char *name = buffer_string(&remote->name);
     struct text file = message_text(message_of(&reply), MERGE_AS_DWELL);
+    if (!file.length)
+        return error_wrap(read_pprof(&reply, &parts, scope->unix_range, name, warnings, ret), "%s", name);
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    if (file.length) {
-        TRY(profile_create(&profile));
-        TRY(error_wrap(profile_read(file, name, warnings, profile), "%s", name));
-    } else {
-        TRY(error_wrap(read_pprof(&reply, &parts, name, warnings, &profile), "%s", name));
-        profile->info.start_unix_ns = scope->unix_range.from_ns; /* where Pyroscope has the end */
-        profile->info.duration_ns = scope->unix_range.until_ns - scope->unix_range.from_ns;
-    }
+    TRY(profile_create(&profile));
+    TRY(error_wrap(profile_read(file, name, warnings, profile), "%s", name));
     *ret = TAKE(profile);
     return NULL;
 }

@@ -104,6 +104,17 @@ static void write_totals(struct buffer *buffer, const struct totals *totals, con
     json_close_object(&json);
 }
 
+static void draw_step(struct page *page, uint64_t step_ns)
+{
+    const uint64_t minute_ns = 60 * SECOND_NS, hour_ns = 60 * minute_ns;
+    if (step_ns % hour_ns == 0)
+        page_printf(page, STYLE_FAINT, "%s h", quantity_count((double)step_ns / (double)hour_ns).text);
+    else if (step_ns % minute_ns == 0)
+        page_printf(page, STYLE_FAINT, "%s min", quantity_count((double)step_ns / (double)minute_ns).text);
+    else
+        page_printf(page, STYLE_FAINT, "%s", quantity_duration((double)step_ns).text);
+}
+
 static void draw_totals(struct page *page, const struct totals *totals, const struct choice *choice, const char *label)
 {
     double most = 0;
@@ -111,8 +122,8 @@ static void draw_totals(struct page *page, const struct totals *totals, const st
         most = MAX(most, row->value);
     page_printf(page, STYLE_STRONG, "%-*s  %*.*s", STAMP_COLUMNS, "From", VALUE_COLUMNS, (int)choice->metric.length,
                 choice->metric.bytes);
-    page_printf(page, STYLE_FAINT, "  %s each %s", choice->is_level ? "during" : "in",
-                quantity_duration((double)totals->step_ns).text);
+    page_printf(page, STYLE_FAINT, "  %s ", choice->is_level ? "on average during" : "in");
+    draw_step(page, totals->step_ns);
     page_end_line(page);
     VECTOR_EACH(row, &totals->rows) {
         if (label && (row == totals->rows.items || strcmp(row[-1].group, row->group) != 0)) {
@@ -131,8 +142,13 @@ struct error *tables_total(struct page *page, struct remote *remote, const struc
                            const struct choice *choice, const struct totals_options *options)
 {
     CLEANUP(totals_deinit) struct totals totals = {.step_ns = options->step_ns ?: round_step_ns(scope->unix_range)};
+
+    /* A start that was counted back from now, and so is no whole second, gives way to rows at round times. */
+    struct scope rounded = *scope;
+    if (rounded.unix_range.from_ns % SECOND_NS)
+        rounded.unix_range.from_ns -= rounded.unix_range.from_ns % totals.step_ns;
     VECTOR_EACH(type, &choice->types)
-        TRY(add_type(&totals, remote, scope, *type, options->label));
+        TRY(add_type(&totals, remote, &rounded, *type, options->label));
     if (!totals.rows.count)
         return fetch_explain_nothing(remote, scope);
     join_rows(&totals);
