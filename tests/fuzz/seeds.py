@@ -161,7 +161,7 @@ def querier(_folder: Path) -> Iterator[bytes]:
         ("Series", {"matchers": ["{}"], "labelNames": ["a"]}),
     ):
         yield from (encode(METHODS[method][0], request), dumps(request).encode())
-    yield b'{"aggregation": -1, "format": "PROFILE_FORMAT_DOT", "stack_trace_selector": {"new": {"a": [""]}}, "b": null}'
+    yield b'{"aggregation": -1, "format": "PROFILE_FORMAT_DOT", "stack_trace_selector": {"a": {"b": [""]}}, "c": null}'
 
 
 def selector(_folder: Path) -> Iterator[bytes]:
