@@ -137,6 +137,16 @@ struct error *config_choose(struct config *config, uint32_t pid, uint32_t parent
     return choose(config, &process, choices);
 }
 
+struct error *config_choose_fork(struct config *config, uint32_t pid, uint32_t parent_pid, const char *executable,
+                                 struct config_choices *choices)
+{
+    CLEANUP(discovered_deinit) struct discovered process;
+    if (!discovered_init(&process, config->targets->proc_root, pid, parent_pid, executable))
+        return NULL;
+    discovered_as_fork(&process);
+    return choose(config, &process, choices);
+}
+
 static struct error *visit_process(struct config *config, uint32_t pid, config_visitor *visit, void *context)
 {
     CLEANUP(discovered_deinit) struct discovered process;

@@ -73,6 +73,10 @@ void config_choices_deinit(struct config_choices *choices);
 MUST_CHECK struct error *config_choose(struct config *config, uint32_t pid, uint32_t parent_pid, const char *executable,
                                        struct config_choices *choices);
 
+/* The same for one that ran its parent's program, and so had the parent's command line too. */
+MUST_CHECK struct error *config_choose_fork(struct config *config, uint32_t pid, uint32_t parent_pid,
+                                            const char *executable, struct config_choices *choices);
+
 typedef struct error *config_visitor(void *context, uint32_t pid, const char *executable,
                                      const struct config_choices *choices);
 

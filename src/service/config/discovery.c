@@ -87,6 +87,13 @@ static bool find_program(struct discovered *process, uint32_t pid, bool *is_hidd
            read_link(process->folder, "exe", exe);
 }
 
+/* Folders are not compared, since the kernel reports a mapping as seen from the process's own root. */
+static bool runs(const struct discovered *process, const char *executable)
+{
+    const char *own = path_base_name(buffer_string(&process->values[FACT_EXE]));
+    return text_equal(text_of(own), undeleted(text_of(path_base_name(executable))));
+}
+
 bool discovered_init(struct discovered *process, const char *proc_root, uint32_t pid, uint32_t parent_pid,
                      const char *executable)
 {
@@ -101,10 +108,8 @@ bool discovered_init(struct discovered *process, const char *proc_root, uint32_t
     if (!executable || !*executable)
         return is_there || (!is_hidden && find_program(process, parent_pid, &is_hidden));
 
-    /* Folders are not compared, since the kernel reports a mapping as seen from the process's own root. */
     struct buffer *exe = &process->values[FACT_EXE];
-    if (is_there &&
-        text_equal(text_of(path_base_name(buffer_string(exe))), undeleted(text_of(path_base_name(executable)))))
+    if (is_there && runs(process, executable))
         return true;
     buffer_clear(exe);
     append_text(exe, undeleted(text_of(executable)));
@@ -112,6 +117,18 @@ bool discovered_init(struct discovered *process, const char *proc_root, uint32_t
     if (!is_there && !is_hidden)
         find_folder(process, parent_pid, process->folder);
     return true;
+}
+
+void discovered_as_fork(struct discovered *process)
+{
+    if (process->knows_program)
+        return;
+    char folder[PROC_PATH_BYTES];
+    CLEANUP(buffer_deinit) struct buffer parents = {0};
+    find_folder(process, process->parent_pid, folder);
+    process->knows_program = read_link(folder, "exe", &parents) && runs(process, buffer_string(&parents));
+    if (process->knows_program)
+        memcpy(process->folder, folder, sizeof(folder));
 }
 
 void discovered_deinit(struct discovered *process)

@@ -52,5 +52,8 @@ bool discovered_init(struct discovered *process, const char *proc_root, uint32_t
                      const char *executable);
 void discovered_deinit(struct discovered *process);
 
+/* Says that it was a fork: if it has gone, a parent that still runs the same program stands in for it. */
+void discovered_as_fork(struct discovered *process);
+
 /* Empty where it cannot be had. The text is the process's, and is followed by a NUL. */
 MUST_CHECK struct error *discovered_get(struct discovered *process, enum fact fact, struct text *ret);

@@ -201,6 +201,12 @@ TEST(a_process_that_has_gone_is_judged_by_what_is_left)
     assert_string_equal(judge(config, SHOP, BOXED, "/shop"), as_fork);
     assert_string_equal(judge(config, GONE, GONE + 1, "/bin/ls"), "{a=\"/bin/ls\", " UNNAMED "}");
     assert_string_equal(judge(config, GONE, KERNEL_THREAD, NULL), "");
+
+    CLEANUP(config_choices_deinit) struct config_choices forks = {0};
+    assert_ok(config_choose_fork(config, GONE, SHOP, "/opt/shop", &forks));
+    assert_ok(config_choose_fork(config, GONE, BOXED, "/opt/shop", &forks));
+    assert_string_equal(label_set_get(&forks.choices.items[0].labels, "a"), "shop --port 80");
+    assert_string_equal(label_set_get(&forks.choices.items[1].labels, "a"), "/opt/shop");
 }
 
 TEST(written_targets_match_by_pid_before_container)
