@@ -5,7 +5,7 @@ fuzz_targets = {'cfi': [], 'demangle': [], 'dwarf': files('../unit/object/elf_im
 fuzz_targets += {'cpuprofile': [], 'json': [], 'speedscope': [],
                 'otlp': [], 'pprof': []}
 fuzz_targets += {'config': []}
-fuzz_targets += {'perf_data': []}
+fuzz_targets += {'perf_data': [], 'store_weights': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'allocator': []}
 fuzz_targets += {'spool': []}

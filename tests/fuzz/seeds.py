@@ -234,6 +234,12 @@ def otlp(_folder: Path) -> Iterator[bytes]:
     yield host_profile()
 
 
+def store_weights(_folder: Path) -> Iterator[bytes]:
+    periodic = bytes([1, 4, 9, 100, 0, 0, 64, 1, 0xFF])  # four stacks in a row, with one sample each
+    weighed = bytes([2, 1, 5, 1, 3, 1, 62, 9, 0x71, *[0xAB] * 7, 0x1F])
+    yield from (periodic, weighed, periodic + weighed)
+
+
 def heap_channel(_folder: Path) -> Iterator[bytes]:
     code = 0xC0DE << 48
 
@@ -256,7 +262,7 @@ def asprof(_folder: Path) -> Iterator[bytes]:
 
 
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
-TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data)}
+TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data, store_weights)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"spool": spool}

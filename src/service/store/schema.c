@@ -7,25 +7,25 @@
 /* A step that has been released is never changed. Times are in nanoseconds; "steady" ones are of steady_clock.h. */
 static const char *const steps[] = {
     /* The one row of struct ledger. */
-    "CREATE TABLE ledger (steady, wall, generation, series, oldest, newest, evicted);"
+    "CREATE TABLE ledger (steady INT, wall INT, generation INT, series INT, oldest INT, newest INT, evicted INT);"
     "INSERT INTO ledger VALUES (0, 0, 1, 0, 0, 0, 0);"
 
     /* Each name and each value ends in a NUL. No id is used twice, since a query may outlast a series. */
-    "CREATE TABLE series (id INTEGER PRIMARY KEY AUTOINCREMENT, labels BLOB NOT NULL UNIQUE);"
+    "CREATE TABLE series (id INTEGER PRIMARY KEY AUTOINCREMENT, labels BLOB UNIQUE);"
 
     /* What was pushed, in the order of its arrival. `born` is steady, and `weights` is as in weights.h. */
-    "CREATE TABLE entries (id INTEGER PRIMARY KEY, series, time, identity, total, duration_ms, flags, born, generation,"
-    "    weights BLOB);"
+    "CREATE TABLE entries (id INTEGER PRIMARY KEY, series INT, time INT, identity INT, total INT, duration_ms INT,"
+    "    flags INT, born INT, generation INT, weights BLOB);"
     "CREATE INDEX entries_by_series ON entries (series, time, identity, total, duration_ms);"
 
-    /* The sum of a series' entries in one bucket of a level; those of them that have yet to be made, by steady time. */
-    "CREATE TABLE rollups (series, level, time, entries, total, duration_ms, first, last, flags, weights BLOB,"
-    "    UNIQUE (series, level, time));"
-    "CREATE TABLE pending (series, level, time, due, PRIMARY KEY (series, level, time)) WITHOUT ROWID;"
+    /* The sum of a series' entries in one bucket of a level, and those that are yet to be made. `due` is steady. */
+    "CREATE TABLE rollups (series INT, level INT, time INT, entries INT, total INT, duration_ms INT, first INT,"
+    "    last INT, flags INT, weights BLOB, UNIQUE (series, level, time));"
+    "CREATE TABLE pending (series INT, level INT, time INT, due INT, PRIMARY KEY (series, level, time)) WITHOUT ROWID;"
     "CREATE INDEX pending_by_due ON pending (due, level);"
 
     /* The dictionaries, as in chunk.h. */
-    "CREATE TABLE chunks (generation, kind, number, records BLOB, UNIQUE (generation, kind, number));",
+    "CREATE TABLE chunks (generation INT, kind INT, number INT, records BLOB, UNIQUE (generation, kind, number));",
 };
 
 struct schema schema_current(void)

@@ -9,7 +9,16 @@ unit_tests += {
   'selector': {'sources': files('test_selector.c')},
 }
 
-unit_tests += {'store_model': {'sources': files('test_store_model.c')}}
+unit_tests += {
+  'profile_type': {'sources': files('test_profile_type.c')},
+  'store': {'sources': files('test_store.c')},
+  'store_faults': {
+    'sources': files('test_store_faults.c'),
+    'c_args': ['-DDATA_FOLDER="@0@"'.format(meson.current_source_dir())],
+  },
+  'store_model': {'sources': files('test_store_model.c')},
+  'weights': {'sources': files('test_weights.c')},
+}
 
 foreach name : ['parcel', 'schedule', 'sender', 'spool']
   unit_tests += {name: {'sources': files('test_@0@.c'.format(name))}}
