@@ -19,23 +19,47 @@ static double weight_of(const struct store_entry *entry, const struct profile_sa
     return rint(sample->weight * entry->factor);
 }
 
-struct error *adding_check(const struct store_push *push)
+static struct error *check_entry(const struct store_entry *entry)
 {
-    for (const struct store_entry *entry = push->entries; entry < push->entries + push->entry_count; entry++) {
-        if (entry->time_unix_ns >= STORE_END_OF_TIME_NS)
-            return REFUSE(REFUSAL_INVALID, "a profile's time is after the year 2115");
-        TRY(series_check_labels(entry->labels));
-        double total = 0, samples = 0;
-        for (size_t i = 0; i < entry->sample_count; i++) {
-            const struct profile_sample *sample = &entry->profile->samples.items[entry->samples[i]];
-            double weight = weight_of(entry, sample);
-            total += weight < 0 ? 0 : weight;
-            samples += (double)sample->repeats + 1;
-        }
-        if (!(total < MAX_ENTRY_TOTAL && samples < MAX_ENTRY_TOTAL))
-            return REFUSE(REFUSAL_INVALID, "a profile's values add up to 2^62 or more");
+    if (entry->time_unix_ns >= STORE_END_OF_TIME_NS)
+        return REFUSE(REFUSAL_INVALID, "a profile's time is after the year 2115");
+    double total = 0, samples = 0;
+    for (size_t i = 0; i < entry->sample_count; i++) {
+        const struct profile_sample *sample = &entry->profile->samples.items[entry->samples[i]];
+        double weight = weight_of(entry, sample);
+        total += weight < 0 ? 0 : weight;
+        samples += (double)sample->repeats + 1;
+    }
+    if (!(total < MAX_ENTRY_TOTAL && samples < MAX_ENTRY_TOTAL))
+        return REFUSE(REFUSAL_INVALID, "a profile's values add up to 2^62 or more");
+    return series_check_labels(entry->labels);
+}
+
+static bool has_new_profile(const struct store_push *push, size_t entry)
+{
+    return !entry || push->entries[entry].profile != push->entries[entry - 1].profile;
+}
+
+struct error *addition_prepare(struct addition *addition)
+{
+    const struct store_push *push = addition->push;
+    for (size_t i = 0; i < push->entry_count; i++) {
+        TRY(check_entry(&push->entries[i]));
+        if (!has_new_profile(push, i))
+            continue;
+        fingerprint *stacks;
+        TRY_ALLOC(VECTOR_RESERVE(&addition->fingerprints, 1));
+        TRY(fingerprints_of_stacks(push->entries[i].profile, &stacks));
+        addition->fingerprints.items[addition->fingerprints.count++] = stacks;
     }
     return NULL;
+}
+
+void addition_deinit(struct addition *addition)
+{
+    VECTOR_EACH(stacks, &addition->fingerprints)
+        free(*stacks);
+    vector_deinit(&addition->fingerprints);
 }
 
 struct batch {
@@ -121,6 +145,8 @@ static struct error *gather_weights(struct writer *writer, const struct store_en
 {
     weights->generation = writer->ledger.generation;
     weights->stacks.count = *total_ret = 0;
+    for (size_t i = 0; i < entry->sample_count; i++)
+        dictionary_prefetch(writer->dictionary, entry->profile->samples.items[entry->samples[i]].stack);
     for (size_t i = 0; i < entry->sample_count; i++) {
         const struct profile_sample *sample = &entry->profile->samples.items[entry->samples[i]];
         double value = weight_of(entry, sample);
@@ -182,10 +208,11 @@ static struct error *add_push(struct writer *writer, struct batch *batch, struct
         return NULL;
     TRY(add_series(writer, batch, addition));
 
+    fingerprint **stacks = addition->fingerprints.items;
     for (size_t i = 0; i < push->entry_count && !addition->error; i++) {
         const struct store_entry *entry = &push->entries[i];
-        if (!i || entry->profile != entry[-1].profile)
-            TRY(dictionary_begin(writer->dictionary, entry->profile));
+        if (has_new_profile(push, i))
+            TRY(dictionary_begin(writer->dictionary, entry->profile, *stacks++));
         TRY(add_entry(writer, batch, entry, series[i], i + 1 == push->entry_count ? short_identity(push) : 0));
     }
     return NULL;

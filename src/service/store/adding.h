@@ -6,12 +6,16 @@
 /* A push on its way. The writer fills in the outcome. */
 struct addition {
     const struct store_push *push;
+    VECTOR(fingerprint *) fingerprints; /* for each run of entries with one profile, those of its stacks */
     bool is_repeat;
     struct error *error;
 };
 
-/* Refuses what could never be stored. It needs no writer, and comes first. */
-MUST_CHECK struct error *adding_check(const struct store_push *push);
+/* Leaves the error to the caller. */
+void addition_deinit(struct addition *addition);
+
+/* Does what needs no writer, and refuses what could never be stored. */
+MUST_CHECK struct error *addition_prepare(struct addition *addition);
 
 /* Stores the pushes, in one commit if they fit. */
 void adding_commit(struct writer *writer, struct addition **additions, size_t count);

@@ -16,11 +16,13 @@ struct dictionary {
     size_t saved[WORD_KIND_COUNT];
     size_t last_chunk_bytes[WORD_KIND_COUNT]; /* on disk, of the chunk that will be written again */
     size_t string_bytes, disk_bytes;
+    struct fingerprint_cache *cache;
     ZSTD_CCtx *zstd;
     struct buffer record, chunk, packed;
 
     const struct profile *source;
-    VECTOR(uint32_t) ids[WORD_KIND_COUNT]; /* for each of its rows, the id plus one; a binary has two, see below */
+    const fingerprint *fingerprints;
+    VECTOR(uint32_t) ids[WORD_KIND_COUNT]; /* for each of its rows, the id plus one; a binary has two, by `by_name` */
     VECTOR(uint32_t) path;
 };
 
@@ -40,6 +42,7 @@ struct error *dictionary_load(struct database *database, uint64_t generation, st
 {
     CLEANUP(dictionary_destroy_pointer) struct dictionary *dictionary = calloc(1, sizeof(*dictionary));
     TRY_ALLOC(dictionary && (dictionary->zstd = ZSTD_createCCtx()));
+    TRY_ALLOC(dictionary->cache = fingerprint_cache_create());
     dictionary->generation = generation;
     TRY(profile_create(&dictionary->words));
     CLEANUP(chunk_reader_destroy_pointer) struct chunk_reader *reader = NULL;
@@ -64,6 +67,8 @@ struct error *dictionary_load(struct database *database, uint64_t generation, st
 void dictionary_destroy(struct dictionary *dictionary)
 {
     profile_destroy_pointer(&dictionary->words);
+    if (dictionary->cache)
+        fingerprint_cache_destroy(dictionary->cache);
     ZSTD_freeCCtx(dictionary->zstd);
     buffer_deinit(&dictionary->record);
     buffer_deinit(&dictionary->chunk);
@@ -89,9 +94,10 @@ struct dictionary_size dictionary_size(const struct dictionary *dictionary)
     };
 }
 
-struct error *dictionary_begin(struct dictionary *dictionary, const struct profile *profile)
+struct error *dictionary_begin(struct dictionary *dictionary, const struct profile *profile, const fingerprint *stacks)
 {
     dictionary->source = profile;
+    dictionary->fingerprints = stacks;
     for (enum word_kind kind = 0; kind < WORD_KIND_COUNT; kind++) {
         size_t count = word_count(profile, kind) * (kind == WORD_BINARY ? 2 : 1) + 1;
         TRY_ALLOC(VECTOR_RESERVE(&dictionary->ids[kind], count));
@@ -115,20 +121,13 @@ static struct error *add_string(struct dictionary *dictionary, uint32_t row, uin
     return NULL;
 }
 
-/* Whether a binary is stripped or has lines is judged from the frames of one push, and must not tell stacks apart. */
 static struct error *add_binary(struct dictionary *dictionary, uint32_t row, bool by_name, uint32_t *ret)
 {
     uint32_t *known = &dictionary->ids[WORD_BINARY].items[row * 2 + by_name];
     if (row && !*known) {
-        const struct profile_binary *from = &dictionary->source->binaries.items[row];
-        struct profile_binary binary = {.flags = BINARY_NAMES_ONLY | (from->flags & BINARY_KERNEL)};
-        TRY(add_string(dictionary, from->path, &binary.path));
-        if (!by_name) {
-            binary.flags = from->flags & ~(uint32_t)BINARY_NO_LINES;
-            binary.mapped_offset = from->mapped_offset;
-            binary.mapped_bytes = from->mapped_bytes;
-            TRY(add_string(dictionary, from->build_id, &binary.build_id));
-        }
+        struct profile_binary binary = kept_binary(&dictionary->source->binaries.items[row], by_name);
+        TRY(add_string(dictionary, binary.path, &binary.path));
+        TRY(add_string(dictionary, binary.build_id, &binary.build_id));
         TRY(profile_intern_binary(dictionary->words, binary, ret));
         *known = *ret + 1;
     }
@@ -139,12 +138,7 @@ static struct error *add_binary(struct dictionary *dictionary, uint32_t row, boo
 static struct error *add_location(struct dictionary *dictionary, uint32_t row, uint32_t *ret)
 {
     const struct profile_location *from = &dictionary->source->locations.items[row];
-    struct profile_location location = {.kind = from->kind, .symbol_count = from->symbol_count};
-    if (from->kind != LOCATION_CODE)
-        location.address = from->address;
-    else if (!from->symbol_count)
-        location.address = from->function_start;
-    location.function_start = location.address;
+    struct profile_location location = kept_location(from);
     TRY(add_binary(dictionary, from->binary, from->symbol_count, &location.binary));
 
     struct profile_symbol symbols[PROFILE_MAX_SYMBOLS_PER_LOCATION];
@@ -157,13 +151,24 @@ static struct error *add_location(struct dictionary *dictionary, uint32_t row, u
     return profile_intern_named_location(dictionary->words, location, symbols, ret);
 }
 
+void dictionary_prefetch(const struct dictionary *dictionary, uint32_t stack)
+{
+    fingerprint_cache_prefetch(dictionary->cache, dictionary->fingerprints[stack]);
+}
+
 struct error *dictionary_add_stack(struct dictionary *dictionary, uint32_t stack, uint32_t *ret)
 {
     const struct profile_stack *stacks = dictionary->source->stacks.items;
     uint32_t *stack_ids = dictionary->ids[WORD_STACK].items, *location_ids = dictionary->ids[WORD_LOCATION].items;
     dictionary->path.count = 0;
-    for (; !stack_ids[stack]; stack = stacks[stack].caller)
+    for (; !stack_ids[stack]; stack = stacks[stack].caller) {
+        uint32_t id = fingerprint_cache_get(dictionary->cache, dictionary->fingerprints[stack]);
+        if (id) {
+            stack_ids[stack] = id + 1;
+            break;
+        }
         TRY_ALLOC(VECTOR_PUSH(&dictionary->path, stack));
+    }
     *ret = stack_ids[stack] - 1;
     while (dictionary->path.count) {
         stack = dictionary->path.items[--dictionary->path.count];
@@ -175,6 +180,7 @@ struct error *dictionary_add_stack(struct dictionary *dictionary, uint32_t stack
         }
         TRY(profile_intern_stack(dictionary->words, call, ret));
         stack_ids[stack] = *ret + 1;
+        fingerprint_cache_put(dictionary->cache, dictionary->fingerprints[stack], *ret);
     }
     return NULL;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "service/store/chunk.h"
+#include "service/store/fingerprint.h"
 
 struct dictionary;
 
@@ -21,13 +22,14 @@ struct dictionary_size {
 
 struct dictionary_size dictionary_size(const struct dictionary *dictionary);
 
-/* Makes `profile` the one whose stacks dictionary_add_stack() takes. It must not change meanwhile. */
-MUST_CHECK struct error *dictionary_begin(struct dictionary *dictionary, const struct profile *profile);
+/* Makes `profile` the one whose stacks the next two take. Neither it nor its fingerprints may change meanwhile. */
+MUST_CHECK struct error *dictionary_begin(struct dictionary *dictionary, const struct profile *profile,
+                                          const fingerprint *stacks);
 
-/*
- * Gives a stack's id. A named frame keeps its functions, files, lines and its binary's path, and loses its address and
- * build id, so that a program that is built again has the same stacks. One without a name keeps all that could name it.
- */
+/* A hint that this stack will be added soon. */
+void dictionary_prefetch(const struct dictionary *dictionary, uint32_t stack);
+
+/* Gives the id of what the store keeps of it (fingerprint.h). */
 MUST_CHECK struct error *dictionary_add_stack(struct dictionary *dictionary, uint32_t stack, uint32_t *ret);
 
 /* Writes what is new. If the transaction is not committed, the dictionary is of no more use. */

@@ -5,6 +5,7 @@ sources += files(
   'database.c',
   'dictionary.c',
   'engine.c',
+  'fingerprint.c',
   'reading.c',
   'rollup.c',
   'schema.c',

@@ -23,7 +23,7 @@ enum {
 
 /* Lives on the stack of a thread that waits for it. Without a push, it asks for upkeep. */
 struct job {
-    struct addition addition;
+    struct addition *addition;
     struct job *next;
     sem_t done;
 };
@@ -82,7 +82,7 @@ static void do_jobs(struct store *store, struct job **jobs, size_t count)
     struct addition *additions[MAX_BATCH];
     size_t addition_count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct addition *addition = &jobs[i]->addition;
+        struct addition *addition = jobs[i]->addition;
         if (addition->push)
             additions[addition_count++] = addition;
         for (bool idle = addition->push; !idle && !addition->error;)
@@ -213,9 +213,9 @@ void store_close(struct store *store)
     free(store);
 }
 
-static struct addition await_job(struct store *store, const struct store_push *push)
+static struct error *await_job(struct store *store, struct addition *addition)
 {
-    struct job job = {.addition = {.push = push}};
+    struct job job = {.addition = addition};
     sem_init(&job.done, false, 0);
     pthread_mutex_lock(&store->mutex);
     *store->jobs_end = &job;
@@ -225,21 +225,22 @@ static struct addition await_job(struct store *store, const struct store_push *p
     while (sem_wait(&job.done) < 0)
         continue;
     sem_destroy(&job.done);
-    return job.addition; // NOLINT(clang-analyzer-core.StackAddressEscape): the thread has taken the job off the list
+    return addition->error; // NOLINT(clang-analyzer-core.StackAddressEscape): the thread has taken the job off the list
 }
 
 struct error *store_add(struct store *store, const struct store_push *push, bool *is_repeat_ret)
 {
-    TRY(adding_check(push));
-    struct addition outcome = push->entry_count ? await_job(store, push) : (struct addition){0};
+    CLEANUP(addition_deinit) struct addition addition = {.push = push};
+    TRY(addition_prepare(&addition));
+    TRY(push->entry_count ? await_job(store, &addition) : NULL);
     if (is_repeat_ret)
-        *is_repeat_ret = outcome.is_repeat;
-    return outcome.error;
+        *is_repeat_ret = addition.is_repeat;
+    return NULL;
 }
 
 struct error *store_upkeep(struct store *store)
 {
-    return await_job(store, NULL).error;
+    return await_job(store, &(struct addition){0});
 }
 
 static struct error *borrow_reader(struct store *store, struct database **ret)
