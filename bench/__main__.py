@@ -22,6 +22,7 @@ from bench import (
     pprof,
     server,
     stacks,
+    store,
     text,
     waits,
 )
@@ -60,6 +61,7 @@ BENCHMARKS = {
         pprof.pprof,
         page.page,
         server.pushes,
+        store.store,
         alarms.alarms,
     )
 }
