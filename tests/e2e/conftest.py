@@ -40,7 +40,7 @@ def spawn(tmp_path):
 
 @pytest.fixture
 def serve(dwell):
-    """serve(*options, env=None) starts `dwell serve` on a free port. It is killed when the test ends."""
+    """serve(*options, env=None) starts `dwell serve` on a free port. It is stopped when the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda *options, **more: stack.enter_context(serving(dwell, *options, **more))
 

@@ -208,6 +208,14 @@ def test_series_are_limited(serve):
     assert "4096 profiles" in server.push(push_series(bytes(Pprof(("a", ""), ("b", "")))) * 2049, status=413).text
 
 
+def test_ids_cannot_multiply_long_labels_without_end(server):
+    profile = Pprof(("cpu", "nanoseconds"))
+    for number in range(2500):
+        profile.add(["main"], 1, span_id=f"{number:x}")
+    labels = {f"key{number}": "v" * 2000 for number in range(60)}
+    assert "256 MiB" in server.push(push_series(bytes(profile), **labels), status=413).text
+
+
 def test_connections_are_limited(serve, connect):
     server = serve("--max-connections", 4)
     held = [connect(server) for _ in range(4)]
@@ -232,6 +240,14 @@ def test_a_slow_client_is_cut_off_though_it_keeps_sending(serve, connect):
         assert response_on(connection) == (408, "the request did not arrive within the limit of 0.5 s\n")
     assert idle.recv(1) == b""
     eventually(lambda: server.metric("dwell_server_slow_clients_total") >= 2)
+
+
+def test_a_client_that_takes_no_responses_is_cut_off(serve, connect):
+    server = serve("--client-timeout", "500ms")
+    server.ingest("a", "".join(f"{number:01000} 1\n" for number in range(1000)))
+    connect(server).sendall(f"GET {RENDER} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * 100)
+    eventually(lambda: server.metric("dwell_server_slow_clients_total"))
+    eventually(lambda: server.metric("dwell_server_request_memory_bytes") == 0)
 
 
 def test_queries_are_limited_in_time(serve):

@@ -65,7 +65,9 @@ def form(boundary: str = "xYz", **parts: bytes) -> tuple[bytes, dict[str, str]]:
 
 
 def test_folded_stacks_come_back_by_label(server):
-    server.ingest("shop{region=eu, k8s.pod = it's \"é\" ,__session_id__=1}", "main;work 2\nmain;rest 1\nmain;work 3", NOW)
+    server.ingest(
+        'shop{region=eu, k8s.pod = it\'s "é" ,__session_id__=1}', "main;work 2\nmain;rest 1\nmain;work 3", NOW
+    )
     server.ingest("my.app", "main;other 7\n", NOW, sampleRate=1000, spyName="rbspy")
     common = {"__name__": "process_cpu", "__profile_type__": CPU}
     assert sorted(series(server), key=len) == [
@@ -93,6 +95,12 @@ def test_the_end_of_the_name_gives_the_type(server):
         CPU: 30 * MS,
     }
     assert {each["service_name"] for each in series(server)} == {"a.b"}
+
+
+def test_a_level_of_nothing_lowers_the_average(server):
+    server.ingest("a.inuse_space", "main 600", NOW)
+    server.ingest("a.inuse_space", "", NOW + 10)
+    assert stacks(server, "memory:inuse_space:bytes::") == {"main": 300}
 
 
 def test_speedscope(server):
@@ -130,7 +138,11 @@ def test_every_way_of_sending_pprof(server):
     ("types", "config", "expected"),
     [
         ([("wall", "microseconds"), ("cpu", "ms")], None, {"wall:wall:microseconds::": 7, "process_cpu:cpu:ms::": 8}),
-        ([("inuse-space", "bytes")], {"inuse-space": {"display-name": "inuse_space"}}, {"memory:inuse_space:bytes::": 7}),
+        (
+            [("inuse-space", "bytes")],
+            {"inuse-space": {"display-name": "inuse_space"}},
+            {"memory:inuse_space:bytes::": 7},
+        ),
         ([("delay", "nanoseconds")], None, {"mutex:delay:nanoseconds::": 7}),
         ([("delay", "nanoseconds")], {"delay": {"display-name": "block_duration"}}, {"block:delay:nanoseconds::": 7}),
         ([("skb:drop", "count")], None, {"skb_drop:skb_drop:count::": 7}),
@@ -287,7 +299,9 @@ def test_bad_requests_get_their_cause_and_store_nothing(server):
         refusal = server.push(sent, status=400).json()
         assert refusal["code"] == "invalid_argument" and cause in refusal["message"]
     server.request(PUSH, push_series(good), PROTOBUF, status=415)
-    server.request(PUSH, '{"series": [{"samples": [{"rawProfile": "?"}]}]}', {"Content-Type": "application/json"}, status=400)
+    server.request(
+        PUSH, '{"series": [{"samples": [{"rawProfile": "?"}]}]}', {"Content-Type": "application/json"}, status=400
+    )
     assert server.call("SelectNothing", status=501)["code"] == "unimplemented"
     assert server.request("/ingest", status=405).headers["Allow"] == "POST"
     server.request("/nothing", status=404)

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import ssl
 import subprocess
 import tempfile
@@ -85,7 +86,9 @@ class Server:
     ) -> Reply:
         """`at` is the parameter `from`. By default the body is folded stacks, and each count is 10 ms of CPU time."""
         query = urllib.parse.urlencode({"name": name, **({} if at is None else {"from": at}), **parameters})
-        return self.request(f"/ingest?{query}", body.encode() if isinstance(body, str) else body, headers, status=status)
+        return self.request(
+            f"/ingest?{query}", body.encode() if isinstance(body, str) else body, headers, status=status
+        )
 
     def push(self, *series: bytes, status: int | None = 200) -> Reply:
         """Each is from push_series()."""
@@ -116,7 +119,7 @@ def push_series(profile: bytes, sample_id: str | None = None, **labels: str) -> 
 
 @contextlib.contextmanager
 def serving(dwell: Dwell, *options: object, env: dict[str, str] | None = None) -> Iterator[Server]:
-    """With its data in "data" and on any free port, unless the options say otherwise. It is killed at the end."""
+    """With its data in "data" and on any free port, unless the options say otherwise. It must stop cleanly."""
     command = dwell.command("serve", "--listen", "127.0.0.1:0", "--data", "data", *options)
     inherited = {name: value for name, value in os.environ.items() if not re.fullmatch(r"DWELL_\w*TOKEN", name)}
     with (
@@ -126,3 +129,5 @@ def serving(dwell: Dwell, *options: object, env: dict[str, str] | None = None) -
         url = process.stdout.readline().decode().strip()
         assert url, f"the server did not start: {Path(log.name).read_text()}"
         yield Server(dwell, process, url, Path(log.name))
+        process.terminate()
+        assert process.wait(60) in (0, -signal.SIGKILL), f"it ended badly: {Path(log.name).read_text()}"

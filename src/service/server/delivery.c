@@ -5,10 +5,14 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "profile/labels.h"
 #include "service/refusal.h"
 #include "service/server/series_labels.h"
 
 #define MAX_AHEAD_NS (600 * SECOND_NS)
+
+/* A few bytes can refer to a set of long labels, so the size of a body does not bound this work. */
+#define MAX_LABEL_BYTES (256 * MIB)
 
 enum {
     /* One byte of a profile can be a sample, or a frame that is a new stack. So much is set aside until that is known.
@@ -108,7 +112,7 @@ static struct error *gather_labels(const struct sorting *sorting, uint32_t threa
     VECTOR_EACH(pair, &column->labels->pairs)
         TRY(series_put_label(labels, text_of(pair->name), text_of(pair->value)));
     if (!*label_set_get(labels, LABEL_SERVICE)) {
-        const char *process = label_set_get(labels, "process_name");
+        const char *process = label_set_get(labels, LABEL_PROCESS_NAME);
         CLEANUP(buffer_deinit) struct buffer service = {0};
         buffer_printf(&service, "unknown_service%s%s", *process ? ":" : "", process);
         TRY_ALLOC(!service.failed);
@@ -119,6 +123,14 @@ static struct error *gather_labels(const struct sorting *sorting, uint32_t threa
     return label_set_put(labels, text_of(LABEL_PROFILE_TYPE), type);
 }
 
+static size_t memory_of_labels(const struct label_set *labels)
+{
+    size_t bytes = 0;
+    VECTOR_EACH(pair, &labels->pairs)
+        bytes += strlen(pair->name) + strlen(pair->value) + BYTES_PER_ROW;
+    return bytes;
+}
+
 /* Takes over the labels. */
 static struct error *add_series(struct delivery *delivery, const struct delivery_column *column,
                                 struct label_set *labels)
@@ -127,13 +139,11 @@ static struct error *add_series(struct delivery *delivery, const struct delivery
         return REFUSE(REFUSAL_TOO_LARGE,
                       "the push has more than the limit of %d series; do its samples have ids as labels?",
                       DELIVERY_MAX_SERIES);
-    size_t bytes = 0;
     VECTOR_EACH(pair, &labels->pairs) {
-        struct text strings = {pair->name, strlen(pair->name) + 1 + strlen(pair->value)};
-        delivery_identify(delivery, strings);
-        bytes += strings.length + BYTES_PER_ROW;
+        delivery_identify(delivery, text_of(pair->name));
+        delivery_identify(delivery, text_of(pair->value));
     }
-    TRY(allowance_reserve(&delivery->allowance, bytes));
+    TRY(allowance_reserve(&delivery->allowance, memory_of_labels(labels)));
     TRY_ALLOC(VECTOR_PUSH(&delivery->series,
                           (struct delivery_series){.labels = *labels,
                                                    .time_unix_ns = column->time_unix_ns ?: delivery->now_unix_ns,
@@ -149,6 +159,9 @@ static struct error *find_series(struct sorting *sorting, uint32_t thread, uint3
     struct delivery *delivery = sorting->delivery;
     CLEANUP(label_set_deinit) struct label_set labels = {0};
     TRY(gather_labels(sorting, thread, &labels));
+    if ((delivery->label_bytes += memory_of_labels(&labels)) > MAX_LABEL_BYTES)
+        return REFUSE(REFUSAL_TOO_LARGE, "the labels of its samples add up to more than the limit of %zu MiB",
+                      MAX_LABEL_BYTES / MIB);
     uint64_t hash = label_set_hash(&labels);
     for (struct index_probe probe = index_probe(&sorting->by_labels, hash);
          index_next(&sorting->by_labels, &probe, ret);) {
@@ -201,6 +214,10 @@ struct error *delivery_add(struct delivery *delivery, const struct delivery_colu
         if (sample->weight > 0 && (sample->metric == column->metric || (is_wall && sample->flags & SAMPLE_IN_WALL)))
             TRY(add_sample(&sorting, column->has_sample_labels ? sample->thread : 0, (uint32_t)row));
     }
+    /* That nothing was in use is a reading too, and lowers the average. */
+    bool is_empty_level = !sorting.by_labels.count && profile_type_is_level(&column->type);
+    if (is_empty_level && *label_set_get(column->labels, LABEL_SERVICE))
+        TRY(find_series(&sorting, 0, &(uint32_t){0}));
     return NULL;
 }
 

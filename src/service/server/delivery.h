@@ -26,7 +26,7 @@ struct delivery {
 
     VECTOR(struct profile *) profiles;
     VECTOR(struct delivery_series) series;
-    size_t column_count;
+    size_t column_count, label_bytes; /* the latter of every set that was looked at */
     __uint128_t identity;
     bool is_untimed;   /* some samples have the time of their arrival */
     bool is_anonymous; /* and no id either, so that the same bytes may well be another push */

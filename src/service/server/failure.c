@@ -13,13 +13,12 @@ enum {
 
 /* Connect's clients go by the code, and try "resource_exhausted" again, so what is too large must not have that. */
 static const struct code {
-    unsigned status;
+    unsigned status, rpc;
     const char *connect;
-    unsigned rpc;
 } codes[] = {
-    {401, "unauthenticated", 16},   {403, "permission_denied", 7}, {404, "unimplemented", 12},
-    {429, "resource_exhausted", 8}, {500, "internal", 13},         {501, "unimplemented", 12},
-    {503, "unavailable", 14},       {504, "deadline_exceeded", 4}, {0, "invalid_argument", 3},
+    {401, 16, "unauthenticated"},   {403, 7, "permission_denied"}, {404, 12, "unimplemented"},
+    {429, 8, "resource_exhausted"}, {500, 13, "internal"},         {501, 12, "unimplemented"},
+    {503, 14, "unavailable"},       {504, 4, "deadline_exceeded"}, {0, 3, "invalid_argument"},
 };
 
 unsigned failure_status(const struct error *error, enum route_dialect dialect)

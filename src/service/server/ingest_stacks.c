@@ -125,7 +125,7 @@ struct error *ingest_stacks(struct delivery *delivery, const struct upload *uplo
 {
     struct profile *profile;
     TRY(delivery_decode(delivery, upload->bytes, decode, &(enum stacks_format){hints->format}, &profile));
-    if (!profile->samples.count)
+    if (!profile->metrics.count)
         return NULL;
     profile->info.duration_ns = upload->duration_ns ?: profile->info.duration_ns;
     enum metric_unit unit = profile->metrics.items[0].unit;
