@@ -10,6 +10,7 @@ fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'allocator': []}
 fuzz_targets += {'spool': []}
 fuzz_targets += {'selector': [], 'querier': []}
+fuzz_targets += {'ingest': [], 'push': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

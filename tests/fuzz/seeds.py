@@ -1,5 +1,7 @@
 """First inputs for each target, built from the test workloads. The comment in each target says what form they take."""
 
+import base64
+import gzip
 import itertools
 import re
 import shutil
@@ -18,6 +20,7 @@ from support.compiler import compile_workload
 from support.pprof_file import Pprof, host_profile
 from support.querier import METHODS, encode
 from support.server import CPU
+from support.server import push_series
 
 SEPARATOR = b"\n--part\n"
 SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
@@ -238,6 +241,36 @@ def store_weights(_folder: Path) -> Iterator[bytes]:
     periodic = bytes([1, 4, 9, 100, 0, 0, 64, 1, 0xFF])  # four stacks in a row, with one sample each
     weighed = bytes([2, 1, 5, 1, 3, 1, 62, 9, 0x71, *[0xAB] * 7, 0x1F])
     yield from (periodic, weighed, periodic + weighed)
+def pushed_profile() -> bytes:
+    profile = Pprof(("samples", "count"), ("alloc_space", "bytes"))
+    profile.period("cpu", "nanoseconds", 10**7)
+    profile.add(["main", "work"], 1, 64, route="/cart", thread_name="worker", span_id="1f")
+    return bytes(profile)
+
+
+def ingest(_folder: Path) -> Iterator[bytes]:
+    parts = {
+        b"profile": pushed_profile(),
+        b"sample_type_config": b'{"samples":{"display-name":"cpu","cumulative":false}}',
+    }
+    form = b"".join(b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n' % part for part in parts.items())
+    for request in (
+        (b"shop.wall{region=eu, __session_id__=1}", b"now-1h30m", b"", b"99.5", b"", b"main;work 2\r\n# note\nmain 1"),
+        (b"a.b", b"20260131", b"lines", b"", b"text/plain", b"main;work\nmain"),
+        (b"a{}", b"1700000000000", b"pprof", b"", b"", gzip.compress(pushed_profile(), mtime=0)),
+        (b"a", b"", b"", b"", b'multipart/form-data; boundary="b"', form + b"--b--\r\n"),
+    ):
+        yield SEPARATOR.join(request)
+
+
+def push(_folder: Path) -> Iterator[bytes]:
+    yield push_series(pushed_profile(), "id", service_name="shop") + push_series(pushed_profile(), __name__="memory")
+    labels = b'[{"name":"__name__","value":"wall"}]'
+    yield b'{"series":[{"labels":%s,"samples":[{"ID":"1","rawProfile":"%s"}]}]}' % (
+        labels,
+        base64.b64encode(pushed_profile()),
+    )
+    yield host_profile()
 
 
 def heap_channel(_folder: Path) -> Iterator[bytes]:
@@ -267,3 +300,4 @@ TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"spool": spool}
 TARGETS |= {"selector": selector, "querier": querier}
+TARGETS |= {"ingest": ingest, "push": push}

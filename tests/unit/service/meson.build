@@ -4,6 +4,7 @@ unit_tests += {
   'regex': {'sources': files('test_regex.c')},
   'accounts': {'sources': files('test_accounts.c')},
   'division': {'sources': files('test_division.c')},
+  'http_words': {'sources': files('test_http_words.c')},
   'label_set': {'sources': files('test_label_set.c')},
   'roster': {'sources': files('test_roster.c')},
   'selector': {'sources': files('test_selector.c')},
