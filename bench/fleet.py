@@ -5,7 +5,7 @@ import itertools
 import random
 from collections import Counter
 
-from support.pprof_file import Pprof, field, message
+from support.pprof_file import Pprof
 
 STACKS_PER_PROFILE = 300
 KNOWN_STACKS = 20_000  # of one service, drawn by Zipf's law
@@ -13,7 +13,6 @@ FUNCTIONS = 3_000
 LINES_PER_FUNCTION = 4
 PERIOD_NS = 10_000_000
 INTERVAL_NS = 15 * 10**9
-PUSH_PATH = "/push.v1.PusherService/Push"
 
 
 class Service:
@@ -57,10 +56,3 @@ class Service:
 
     def gzipped(self, time_ns: int = 0) -> bytes:
         return gzip.compress(self.pprof(time_ns), 6, mtime=0)
-
-
-def push_request(profile: bytes, sample_id: str | None = None, **labels: str) -> bytes:
-    """A body for PUSH_PATH, whose content type is application/proto."""
-    pairs = {"__name__": "process_cpu", "__delta__": "false", **labels}
-    series = b"".join(field(1, message(*pair)) for pair in pairs.items())
-    return field(1, series + field(2, message(profile, sample_id)))

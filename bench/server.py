@@ -20,7 +20,7 @@ CONNECTIONS = 64
 
 
 def requests(profiles_per_service: int) -> Iterator[bytes]:
-    """Pushes without end, each with an id of its own. Profiles recur, since making one takes far longer than taking it."""
+    """Pushes without end, each with an id of its own. Profiles recur, since they are slow to make."""
     services = [Service(f"service{number}") for number in range(SERVICES)]
     profiles = [(service.name, service.gzipped()) for _ in range(profiles_per_service) for service in services]
     for number, (name, profile) in enumerate(itertools.cycle(profiles)):
