@@ -23,8 +23,9 @@ def test_grafanas_sdk_for_node(dwell, serve):
     assert wall.calling(r".*:checkout:\d+;...;.*:spin:\d+").total > 0.8 * wall.total
     # The SDK counts ticks, and its thread misses some on a busy machine.
     assert 0.25 * spent_ms * MS < wall.total < 1.2 * spent_ms * MS
-    live = server.folded('{service_name="shop"}', "--metric", "live")
-    assert live.calling(r".*:hoard:\d+").total == pytest.approx(32 << 20, rel=0.3)
+    dwell("query", "--url", server.url, '{service_name="shop"}', "--metric", "live", "-o", "live.dwell")
+    heaviest = dwell.json("report", "live.dwell")["functions"][0]
+    assert ":hoard:" in heaviest["name"] and heaviest["self"] == pytest.approx(32 << 20, rel=0.3)
 
 
 def test_prometheus_scrapes_with_a_token(dwell, serve):
