@@ -185,6 +185,7 @@ struct profile {
     VECTOR(struct profile_block) blocks;
     VECTOR(struct profile_fate) fates;
     VECTOR(struct profile_footprint) footprints;
+    struct trace *trace;             /* see trace.h; NULL unless tracepoints were recorded on a timeline */
     struct profile_indexes *indexes; /* private to profile.c */
 };
 
