@@ -19,8 +19,7 @@ from support import profile_file as dwell_file
 from support.compiler import compile_workload
 from support.pprof_file import Pprof, host_profile
 from support.querier import METHODS, encode
-from support.server import CPU
-from support.server import push_series
+from support.server import CPU, push_series
 
 SEPARATOR = b"\n--part\n"
 SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
