@@ -240,6 +240,8 @@ def store_weights(_folder: Path) -> Iterator[bytes]:
     periodic = bytes([1, 4, 9, 100, 0, 0, 64, 1, 0xFF])  # four stacks in a row, with one sample each
     weighed = bytes([2, 1, 5, 1, 3, 1, 62, 9, 0x71, *[0xAB] * 7, 0x1F])
     yield from (periodic, weighed, periodic + weighed)
+
+
 def pushed_profile() -> bytes:
     profile = Pprof(("samples", "count"), ("alloc_space", "bytes"))
     profile.period("cpu", "nanoseconds", 10**7)
