@@ -31,6 +31,7 @@ sources += files(
   'switch_tracker.c',
   'syscall_name.c',
   'tally_reader.c',
+  'tracefs.c',
   'uprobe_links.c',
   'x86_64_epilogues.c',
   'x86_64_plain.c',
