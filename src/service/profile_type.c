@@ -73,8 +73,5 @@ bool profile_type_is_level(const struct profile_type *type)
         if (text_equal(type->sample_type, text_of(levels[i])))
             return true;
     }
-    /* Node's heap profile, of what is still held, calls its values "space" and "objects". */
-    return text_starts_with(type->sample_type, "inuse_") ||
-           (text_equal(type->kind, text_of("memory")) &&
-            (text_equal(type->sample_type, text_of("space")) || text_equal(type->sample_type, text_of("objects"))));
+    return text_starts_with(type->sample_type, "inuse_");
 }

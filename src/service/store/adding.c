@@ -230,7 +230,6 @@ static struct error *add_batch(struct writer *writer, void *context)
 {
     struct batch *batch = context;
     clear_outcomes(batch->additions, batch->count);
-    TRY(writer_load_dictionary(writer));
     for (size_t i = 0; i < batch->count; i++)
         TRY(add_push(writer, batch, batch->additions[i]));
     return dictionary_save(writer->dictionary, writer->database);

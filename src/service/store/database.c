@@ -37,7 +37,7 @@ static struct error *last_error(const struct database *database)
         return error_damaged(engine->sqlite3_errmsg(database->handle));
     case SQLITE_FULL:
         if (!engine->log_overflowed)
-            return REFUSE(REFUSAL_NO_ROOM, "the server's disk is full");
+            return error_disk_full();
         engine->log_overflowed = false;
         return REFUSE(REFUSAL_TOO_LARGE, "it would take more than the %zu KiB that the store may write at once",
                       (size_t)engine->max_log_bytes / KIB);

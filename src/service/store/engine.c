@@ -6,11 +6,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "service/refusal.h"
+
 #define SONAME "libsqlite3.so.0"
 
 enum {
     CHECKED_BYTES = ENGINE_PAGE_BYTES - ENGINE_CHECKSUM_BYTES,
     FILE_HEADER_BYTES = 100,
+    PAGE_COUNTS_OFFSET = 28, /* the size of the database, and the head and the length of its list of free pages */
+    PAGE_COUNTS_BYTES = 12,
 };
 
 /* Follows the system's own file object, whose methods it stands in for. */
@@ -25,10 +29,16 @@ static const struct guard *guard_of(const sqlite3_file *file)
     return (const struct guard *)file->pMethods;
 }
 
-/* A page that has landed in the wrong place fails as well. */
+/*
+ * A page that has landed in the wrong place fails as well. Of the file's header only the counts of pages are covered,
+ * so that the version can be read whatever wrote it.
+ */
 static uint64_t checksum(const uint8_t *page, sqlite3_int64 offset)
 {
-    return XXH3_64bits(page, CHECKED_BYTES) ^ (uint64_t)offset;
+    if (offset)
+        return XXH3_64bits(page, CHECKED_BYTES) ^ (uint64_t)offset;
+    return XXH3_64bits(page + FILE_HEADER_BYTES, CHECKED_BYTES - FILE_HEADER_BYTES) ^
+           XXH3_64bits(page + PAGE_COUNTS_OFFSET, PAGE_COUNTS_BYTES);
 }
 
 static int read_page(sqlite3_file *file, uint8_t *page, sqlite3_int64 offset)
@@ -134,4 +144,9 @@ struct error *error_damaged(const char *what)
     if (error->code != ENOMEM)
         error->code = STORE_DAMAGED;
     return error;
+}
+
+struct error *error_disk_full(void)
+{
+    return REFUSE(REFUSAL_NO_ROOM, "the server's disk is full");
 }

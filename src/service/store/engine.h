@@ -63,3 +63,6 @@ void engine_destroy(struct engine *engine);
 
 /* "the stored data is damaged: `what`", with the code STORE_DAMAGED. */
 NEW_ERROR struct error *error_damaged(const char *what);
+
+/* With the code REFUSAL_NO_ROOM. */
+NEW_ERROR struct error *error_disk_full(void);

@@ -89,7 +89,7 @@ static struct error *make(struct writer *writer, uint64_t series, unsigned level
     if (error && (error->code == STORE_DAMAGED || error->code == REFUSAL_TOO_LARGE)) {
         writer->failures++;
         error_free(error);
-        return NULL;
+        return writer_start_over(writer);
     }
     if (error || rolling.pieces < MIN_PIECES || !is_exact(&rolling))
         return error;
@@ -130,6 +130,6 @@ struct error *rollup_make_next(struct writer *writer, bool *found_ret)
     uint64_t series = bucket[0], level = bucket[1], start_ns = bucket[2];
     if (!(*found_ret = series))
         return NULL;
-    TRY(database_run(writer->database, SQL("DELETE FROM pending" OF_BUCKET, series, level, start_ns)));
-    return level >= 1 && level <= TOP_LEVEL ? make(writer, series, (unsigned)level, start_ns) : NULL;
+    TRY(level >= 1 && level <= TOP_LEVEL ? make(writer, series, (unsigned)level, start_ns) : NULL);
+    return database_run(writer->database, SQL("DELETE FROM pending" OF_BUCKET, series, level, start_ns));
 }

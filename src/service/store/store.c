@@ -30,6 +30,7 @@ struct job {
 
 struct store {
     int folder_fd; /* which holds the lock */
+    int file_fd;   /* closed after SQLite's, whose locks would go with it */
     char *path;
     struct engine *engine;
     struct writer writer; /* the thread's alone, while that runs */
@@ -164,8 +165,8 @@ static struct error *claim_folder(struct store *store, const char *folder)
         return errno == EWOULDBLOCK ? error_new("another dwell server is using %s", folder)
                                     : error_system(errno, "cannot lock %s", folder);
     /* SQLite would let all read the file, and gives the log the same mode. */
-    AUTO_CLOSE int file = openat(store->folder_fd, DATABASE_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (file < 0)
+    store->file_fd = openat(store->folder_fd, DATABASE_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->file_fd < 0)
         return error_system(errno, "cannot open %s/" DATABASE_NAME, folder);
     /* Nor must it take a name that begins with "file:" for a URI. */
     if (asprintf(&store->path, "%s%s/" DATABASE_NAME, string_starts_with(folder, "file:") ? "./" : "", folder) < 0) {
@@ -182,12 +183,14 @@ struct error *store_open(const struct store_settings *settings, struct store **r
     CLEANUP(store_close_pointer) struct store *store = calloc(1, sizeof(*store));
     TRY_ALLOC(store);
     *store = (struct store){.folder_fd = -1,
+                            .file_fd = -1,
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
                             .wake = PTHREAD_COND_INITIALIZER,
                             .jobs_end = &store->jobs};
     TRY(claim_folder(store, settings->folder));
     TRY(engine_create(budget_of(settings->max_disk_bytes).log_bytes, &store->engine));
-    TRY(error_wrap(writer_init(&store->writer, settings, store->engine, store->path), "%s", store->path));
+    TRY(error_wrap(writer_init(&store->writer, settings, store->engine, store->path, store->file_fd), "%s",
+                   store->path));
     publish_state(store);
     TRY(start_thread(store));
     *ret = TAKE(store);
@@ -208,6 +211,7 @@ void store_close(struct store *store)
     writer_deinit(&store->writer);
     if (store->engine)
         engine_destroy(store->engine);
+    close_descriptor(&store->file_fd);
     close_descriptor(&store->folder_fd);
     free(store->path);
     free(store);

@@ -28,7 +28,7 @@ static struct error *do_chore(struct writer *writer, transaction *body, struct c
 {
     for (chore->max_items = CHORE_ITEMS;; chore->max_items /= 2) {
         struct error *error = writer_transact(writer, body, chore);
-        if (!error || error->code != REFUSAL_TOO_LARGE || chore->max_items == 1)
+        if (!error || (error->code != REFUSAL_TOO_LARGE && error->code != REFUSAL_NO_ROOM) || chore->max_items == 1)
             return error;
         error_free(error);
     }

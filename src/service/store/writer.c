@@ -1,5 +1,8 @@
 #include "service/store/writer.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "service/refusal.h"
 #include "service/store/schema.h"
 
@@ -30,6 +33,12 @@ static uint64_t checkpoint_interval_bytes(const struct writer *writer)
     return MIN(writer->budget.log_bytes / LOG_PER_CHECKPOINT, MAX_CHECKPOINT_BYTES);
 }
 
+static uint64_t file_bytes(const struct writer *writer)
+{
+    struct stat status;
+    return fstat(writer->file_fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 static struct error *load_ledger(struct writer *writer)
 {
     uint64_t row[7];
@@ -51,38 +60,10 @@ static struct error *save_ledger(struct writer *writer)
             ledger->newest_unix_ns, ledger->evicted_bytes));
 }
 
-struct error *writer_init(struct writer *writer, const struct store_settings *settings, struct engine *engine,
-                          const char *path)
-{
-    *writer = (struct writer){.settings = *settings, .budget = budget_of(settings->max_disk_bytes)};
-    writer->checkpoint_at_bytes = checkpoint_interval_bytes(writer);
-    TRY(database_open(engine, path, true, &writer->database));
-    TRY(schema_upgrade(writer->database, schema_current()));
-    TRY(load_ledger(writer));
-    writer->extent_is_stale = writer->ledger.series > 0;
-    writer->clock = steady_clock_resume(settings, writer->ledger.saved);
-    return writer_load_dictionary(writer);
-}
-
 static void forget_dictionary(struct writer *writer)
 {
     if (writer->dictionary)
         dictionary_destroy(TAKE(writer->dictionary));
-}
-
-void writer_deinit(struct writer *writer)
-{
-    forget_dictionary(writer);
-    database_close_pointer(&writer->database);
-}
-
-static struct error *run_and_commit(struct writer *writer, transaction *body, void *context)
-{
-    writer->now = steady_clock_now(&writer->clock);
-    TRY(database_run(writer->database, SQL("BEGIN IMMEDIATE")));
-    TRY(body ? body(writer, context) : NULL);
-    TRY(save_ledger(writer));
-    return database_run(writer->database, SQL("COMMIT"));
 }
 
 static size_t dictionary_bytes(const struct writer *writer)
@@ -92,6 +73,88 @@ static size_t dictionary_bytes(const struct writer *writer)
     return size.memory_bytes + size.disk_bytes;
 }
 
+/* Its share of the disk is small, since none of it can be evicted before all of its entries. */
+static bool is_full(const struct writer *writer, struct dictionary_size size)
+{
+    return size.memory_bytes > (writer->settings.dictionary_bytes ?: DICTIONARY_BYTES) ||
+           size.disk_bytes > writer->budget.log_bytes / 2;
+}
+
+static struct error *load_generation(struct writer *writer)
+{
+    forget_dictionary(writer);
+    TRY(dictionary_load(writer->database, writer->ledger.generation, &writer->dictionary));
+    writer->committed_bytes = dictionary_bytes(writer);
+    return NULL;
+}
+
+/* Begins a new generation if the last is full or damaged. */
+static struct error *load_dictionary(struct writer *writer)
+{
+    CLEANUP(error_free_pointer) struct error *error = NULL;
+    if (!writer->dictionary || dictionary_size(writer->dictionary).generation != writer->ledger.generation)
+        error = load_generation(writer);
+    if (error ? error->code != STORE_DAMAGED : !is_full(writer, dictionary_size(writer->dictionary)))
+        return TAKE(error);
+    /* Damage is for the queries that meet it to report. Pushes need not stop for it. */
+    writer->failures += error != NULL;
+    writer->ledger.generation++;
+    return load_generation(writer);
+}
+
+struct error *writer_init(struct writer *writer, const struct store_settings *settings, struct engine *engine,
+                          const char *path, int file_fd)
+{
+    *writer = (struct writer){.settings = *settings, .budget = budget_of(settings->max_disk_bytes), .file_fd = file_fd};
+    writer->checkpoint_at_bytes = checkpoint_interval_bytes(writer);
+    writer->reserved_bytes = file_bytes(writer);
+    TRY(database_open(engine, path, true, &writer->database));
+    TRY(schema_upgrade(writer->database, schema_current()));
+    TRY(load_ledger(writer));
+    writer->extent_is_stale = writer->ledger.series > 0;
+    writer->clock = steady_clock_resume(settings, writer->ledger.saved);
+    return load_dictionary(writer);
+}
+
+void writer_deinit(struct writer *writer)
+{
+    forget_dictionary(writer);
+    database_close_pointer(&writer->database);
+}
+
+/*
+ * New pages wait in the log until a checkpoint. If the disk had no room for them by then, the log could never start
+ * anew, and nothing could be written any more, not even the deletion of what has expired.
+ */
+static struct error *reserve_pages(struct writer *writer)
+{
+    uint64_t pages;
+    TRY(database_get(writer->database, SQL("PRAGMA page_count"), &pages, 1));
+    uint64_t bytes = pages * ENGINE_PAGE_BYTES, from = writer->reserved_bytes;
+    if (bytes > from && fallocate(writer->file_fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(bytes - from)) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return error_disk_full();
+    writer->reserved_bytes = bytes;
+    return NULL;
+}
+
+struct error *writer_start_over(struct writer *writer)
+{
+    database_roll_back(writer->database);
+    return database_run(writer->database, SQL("BEGIN IMMEDIATE"));
+}
+
+static struct error *run_and_commit(struct writer *writer, transaction *body, void *context)
+{
+    TRY(load_dictionary(writer));
+    writer->now = steady_clock_now(&writer->clock);
+    TRY(database_run(writer->database, SQL("BEGIN IMMEDIATE")));
+    TRY(body ? body(writer, context) : NULL);
+    TRY(save_ledger(writer));
+    TRY(reserve_pages(writer));
+    return database_run(writer->database, SQL("COMMIT"));
+}
+
 static struct error *attempt(struct writer *writer, transaction *body, void *context)
 {
     struct ledger ledger = writer->ledger;
@@ -99,6 +162,8 @@ static struct error *attempt(struct writer *writer, transaction *body, void *con
     if (error) {
         database_roll_back(writer->database);
         writer->ledger = ledger;
+        writer->reserved_bytes =
+            MIN(writer->reserved_bytes, file_bytes(writer)); /* a checkpoint may cut off the rest */
         /* One that has not grown is kept, so that a full disk does not have it read again for every push. */
         if (dictionary_bytes(writer) != writer->committed_bytes)
             forget_dictionary(writer);
@@ -124,34 +189,6 @@ struct error *writer_transact(struct writer *writer, transaction *body, void *co
     }
     writer->checkpoint_at_bytes = MIN(writer->checkpoint_at_bytes, log_bytes + checkpoint_interval_bytes(writer));
     return error;
-}
-
-/* Its share of the disk is small, since none of it can be evicted before all of its entries. */
-static bool is_full(const struct writer *writer, struct dictionary_size size)
-{
-    return size.memory_bytes > (writer->settings.dictionary_bytes ?: DICTIONARY_BYTES) ||
-           size.disk_bytes > writer->budget.log_bytes / 2;
-}
-
-static struct error *load_generation(struct writer *writer)
-{
-    forget_dictionary(writer);
-    TRY(dictionary_load(writer->database, writer->ledger.generation, &writer->dictionary));
-    writer->committed_bytes = dictionary_bytes(writer);
-    return NULL;
-}
-
-struct error *writer_load_dictionary(struct writer *writer)
-{
-    CLEANUP(error_free_pointer) struct error *error = NULL;
-    if (!writer->dictionary || dictionary_size(writer->dictionary).generation != writer->ledger.generation)
-        error = load_generation(writer);
-    if (error ? error->code != STORE_DAMAGED : !is_full(writer, dictionary_size(writer->dictionary)))
-        return TAKE(error);
-    /* Damage is for the queries that meet it to report. Pushes need not stop for it. */
-    writer->failures += error != NULL;
-    writer->ledger.generation++;
-    return load_generation(writer);
 }
 
 struct error *writer_disk_use(struct writer *writer, struct disk_use *ret)

@@ -29,10 +29,12 @@ struct writer {
     struct store_settings settings;
     struct budget budget;
     struct database *database;
+    int file_fd;             /* the database's, borrowed */
+    uint64_t reserved_bytes; /* of that file, as far as the disk is known to have room for it */
     struct steady_clock clock;
     struct moment now; /* when the transaction began */
     struct ledger ledger;
-    struct dictionary *dictionary; /* NULL until it is needed again */
+    struct dictionary *dictionary; /* that of the ledger's generation when a transaction begins; may be NULL between */
     size_t committed_bytes;        /* its size when it was last the same as on disk */
     uint64_t checkpoint_at_bytes;
     uint64_t failures; /* that no caller was told of */
@@ -43,7 +45,7 @@ struct writer {
 
 /* Call writer_deinit() also if this fails. */
 MUST_CHECK struct error *writer_init(struct writer *writer, const struct store_settings *settings,
-                                     struct engine *engine, const char *path);
+                                     struct engine *engine, const char *path, int file_fd);
 void writer_deinit(struct writer *writer);
 
 typedef struct error *transaction(struct writer *writer, void *context);
@@ -54,8 +56,8 @@ typedef struct error *transaction(struct writer *writer, void *context);
  */
 MUST_CHECK struct error *writer_transact(struct writer *writer, transaction *body, void *context);
 
-/* Sets `dictionary`, to that of a new generation if the last is full or damaged. */
-MUST_CHECK struct error *writer_load_dictionary(struct writer *writer);
+/* For a body that goes on after an error, which may have ended the transaction: undoes its statements so far. */
+MUST_CHECK struct error *writer_start_over(struct writer *writer);
 
 struct disk_use {
     uint64_t file_bytes, used_bytes;
