@@ -7,6 +7,7 @@
 #include "../scratch_folder.h"
 #include "service/profile_type.h"
 #include "service/refusal.h"
+#include "service/store/database.h"
 #include "service/store/store.h"
 
 #define MINUTE_NS (60 * SECOND_NS)
@@ -67,6 +68,25 @@ static inline void let_pass(struct fixture *fixture, uint64_t time_ns)
     fixture->wall_ns += time_ns;
     fixture->boot_ns += time_ns;
     assert_ok(store_upkeep(fixture->store));
+}
+
+static inline const char *database_path(struct fixture *fixture)
+{
+    return scratch_path(&fixture->scratch, "data/dwell.db");
+}
+
+/* Looks into the database itself. */
+static inline uint64_t select_number(struct fixture *fixture, const char *sql)
+{
+    struct engine *engine = NULL;
+    struct database *database = NULL;
+    uint64_t number = 0;
+    assert_ok(engine_create(MIB, &engine));
+    assert_ok(database_open(engine, database_path(fixture), false, &database));
+    assert_ok(database_get(database, SQL(sql), &number, 1));
+    database_close(database);
+    engine_destroy(engine);
+    return number;
 }
 
 static inline struct profile *new_profile(void)

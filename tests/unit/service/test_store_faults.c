@@ -13,11 +13,6 @@ enum {
     MAX_PUSHES = 1 << 20,
 };
 
-static const char *database_path(struct fixture *fixture)
-{
-    return scratch_path(&fixture->scratch, "data/dwell.db");
-}
-
 struct burst {
     struct fixture *fixture;
     _Atomic uint32_t next;
@@ -149,6 +144,29 @@ TEST(a_flipped_bit_in_any_page_gives_an_error_or_the_right_answer)
     assert_true(notices_damage(&fixture, 0));
 }
 
+TEST(damage_in_one_bucket_leaves_the_rest_to_be_rolled_up_and_read)
+{
+    FIXTURE(fixture, 0);
+    uint64_t seed = 1;
+    fixture.wall_ns -= 30 * MINUTE_NS;
+    for (int i = 0; i < 45; i++, fixture.wall_ns += MINUTE_NS)
+        assert_ok(push_novel(&fixture, &seed, 2000));
+    uint64_t page = select_number(
+        &fixture,
+        "SELECT pageno FROM dbstat WHERE name = 'entries' AND pagetype = 'leaf' ORDER BY path LIMIT 1 OFFSET 3");
+    fixture_close(&fixture);
+    AUTO_CLOSE int file = open(database_path(&fixture), O_WRONLY | O_CLOEXEC);
+    assert_int_equal(pwrite(file, "damage", 6, (off_t)(page * ENGINE_PAGE_BYTES - 100)), 6);
+
+    fixture_reopen(&fixture);
+    let_pass(&fixture, 20 * MINUTE_NS);
+    assert_int_equal(select_number(&fixture, "SELECT count(*) FROM rollups WHERE level = 1"), 2);
+    assert_true(store_state(fixture.store).upkeep_failures > 0);
+    assert_int_equal(total_in(&fixture, (struct time_range){START_NS, UINT64_MAX}), 15 * 2000);
+    struct profile *profile;
+    assert_error(merge_range(&fixture, ALL_TIME, &profile), "damaged");
+}
+
 /* It has two hours of a push each minute, with identities from 1: "main;work" with 3 samples of 10 ms, and "main;N". */
 static void install_version_1(struct fixture *fixture)
 {
@@ -231,4 +249,5 @@ TEST(migrations_run_once_in_order_and_all_or_none)
 RUN_TESTS(cmocka_unit_test(sigkill_loses_nothing_acknowledged_and_leaves_no_half_push),
           cmocka_unit_test(a_full_disk_refuses_pushes_and_answers_queries_until_there_is_room),
           cmocka_unit_test(a_flipped_bit_in_any_page_gives_an_error_or_the_right_answer),
+          cmocka_unit_test(damage_in_one_bucket_leaves_the_rest_to_be_rolled_up_and_read),
           cmocka_unit_test(version_1_is_read), cmocka_unit_test(migrations_run_once_in_order_and_all_or_none))

@@ -176,6 +176,9 @@ static void run(struct fixture *fixture, uint64_t seed)
             fixture_reopen(fixture);
     }
     check_merge(model, ALL_TIME);
+    assert_in_range(select_number(fixture, "SELECT count(DISTINCT level) FROM rollups"), model->first ? 2 : 3, 3);
+    assert_int_equal(select_number(fixture, "SELECT max(generation) > 1 FROM entries"),
+                     fixture->settings.dictionary_bytes || model->first);
     assert_int_equal(model->first > 0, fixture->settings.retention_ns > 0);
     assert_int_equal(store_state(fixture->store).upkeep_failures, 0);
 }
