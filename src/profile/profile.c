@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/hash.h"
+#include "profile/trace.h"
 
 enum {
     STRING_BLOCK_BYTES = 64 * KIB
@@ -74,6 +75,8 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->blocks);
     vector_deinit(&profile->fates);
     vector_deinit(&profile->footprints);
+    if (profile->trace)
+        trace_destroy(profile->trace);
     free(profile);
 }
 
@@ -322,6 +325,10 @@ void profile_drop_samples(struct profile *profile)
     profile->blocks.count = profile->fates.count = profile->footprints.count = 0;
     profile->waits.count = 1;
     index_deinit(&profile->indexes->tallies);
+    if (profile->trace) {
+        profile->trace->events.count = profile->trace->gaps.count = 0;
+        buffer_clear(&profile->trace->records);
+    }
 }
 
 const char *metric_unit_name(enum metric_unit unit)

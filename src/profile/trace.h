@@ -44,6 +44,7 @@ struct trace {
     uint32_t clock, scheduler; /* strings of the profile, such as "mono" and "scx_lavd"; 0 if they are not known */
     uint64_t unknown_events;   /* that had no description, and were left out */
     bool is_partial; /* it was kept to some processes, or filtered, so an event that is absent proves nothing */
+    struct trace_indexes *indexes; /* see trace_private.h */
 };
 
 /* Gives the profile an empty trace, unless it has one. */
@@ -79,5 +80,5 @@ const char *trace_symbol_name(const struct profile *profile, uint64_t address);
 
 #define TRACE_ANY_CPU UINT32_MAX
 
-/* Whether events of the CPU may be missing within the range. */
+/* Whether events of the CPU may be missing within the range, or at its start if it is empty. Once it is finished. */
 bool trace_has_gap(const struct trace *trace, uint32_t cpu, struct time_range range);

@@ -5,6 +5,12 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+enum {
+    TRACE_COMMON_BYTES = 8, /* of the fields that all records begin with: type, flags, preemption count and tid */
+    TRACE_MAX_DESCRIPTION_BYTES = 256 * KIB,
+    TRACE_MAX_FIELDS = 1024,
+};
+
 enum trace_field_kind {
     TRACE_FIELD_NUMBER,
     TRACE_FIELD_POINTER,
@@ -18,12 +24,21 @@ enum trace_field_place {
     TRACE_FIELD_REL_LOC,  /* likewise, from the end of the field */
 };
 
+/* A name for a field's value, or for some of its bits. */
+struct trace_constant {
+    uint64_t value;
+    struct text name; /* within the description */
+};
+
 struct trace_field {
     char *name;
     uint16_t offset, size; /* an inline array of size 0 takes the rest of the record */
     enum trace_field_kind kind;
     enum trace_field_place place;
     bool is_signed;
+    uint8_t element_size; /* of an array; 1 where the description does not tell */
+    bool has_flags;       /* its constants are for bits */
+    VECTOR(struct trace_constant) constants;
 };
 
 struct trace_type {
