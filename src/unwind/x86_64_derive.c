@@ -42,7 +42,7 @@ struct code_reader {
         uint64_t file_id, elf_vaddr;
         enum callee_fate fate;
     } callees[CALLEE_SLOTS];
-    struct trace traces[1 + CALLEE_LEVELS];
+    struct x86_trace traces[1 + CALLEE_LEVELS];
 };
 
 struct code_reader *code_reader_create(void)
@@ -55,12 +55,12 @@ void code_reader_destroy(struct code_reader *reader)
     free(reader);
 }
 
-static bool next_instruction(struct code_reader *reader, struct trace *trace)
+static bool next_instruction(struct code_reader *reader, struct x86_trace *trace)
 {
     if (!reader->steps_left)
         return false;
     reader->steps_left--;
-    return trace_next(trace);
+    return x86_trace_next(trace);
 }
 
 static bool is_slot_jump(const struct x86_instruction *instruction)
@@ -69,15 +69,15 @@ static bool is_slot_jump(const struct x86_instruction *instruction)
 }
 
 /* Lets the path past a call with this fate, or ends it. */
-static void cross_call(const struct code_reader *reader, struct trace *trace, enum callee_fate fate)
+static void cross_call(const struct code_reader *reader, struct x86_trace *trace, enum callee_fate fate)
 {
     struct cfi_rule sp = trace->path.registers[X86_RSP], *highest = &trace->path.aligned_sp;
     if (fate == CALLEE_NOT_SEEN_TO_RETURN)
-        trace_end_path(trace);
+        x86_trace_end_path(trace);
     if (fate != CALLEE_TRUSTED || sp.kind != CFI_IS || reader->is_go)
         return;
-    if (trace_is_from(*highest, sp.base) && ((int64_t)highest->offset - sp.offset) % 16)
-        trace_end_path(trace);
+    if (x86_trace_is_from(*highest, sp.base) && ((int64_t)highest->offset - sp.offset) % 16)
+        x86_trace_end_path(trace);
     if (highest->kind != CFI_IS || (highest->base == sp.base && highest->offset < sp.offset))
         *highest = sp;
 }
@@ -88,13 +88,13 @@ static enum callee_fate fate_of(struct code_reader *reader, const struct x86_ins
 static enum callee_fate study_callee(struct code_reader *reader, uint64_t start, size_t level)
 {
     bool can_return = false, is_sure = true;
-    struct trace *trace = &reader->traces[level];
-    trace_begin(trace, reader->file, start);
+    struct x86_trace *trace = &reader->traces[level];
+    x86_trace_begin(trace, reader->file, start);
     while ((is_sure || !can_return) && next_instruction(reader, trace)) {
         const struct x86_instruction *instruction = &trace->instruction;
         struct cfi_rule sp = trace->path.registers[X86_RSP];
         if (instruction->effect == X86_RETURN) {
-            can_return |= trace_equal(sp, trace_initial(X86_RSP, 0));
+            can_return |= x86_trace_equal(sp, x86_trace_initial(X86_RSP, 0));
         } else if (instruction->effect == X86_CALL) {
             enum callee_fate fate = fate_of(reader, instruction, level);
             is_sure &= fate == CALLEE_RETURNS;
@@ -102,7 +102,7 @@ static enum callee_fate study_callee(struct code_reader *reader, uint64_t start,
         } else if (instruction->effect == X86_JUMP && instruction->route != X86_DIRECT) {
             /* A switch, or a tail call. longjmp ends in such a jump too, but with a stack pointer from elsewhere. */
             is_sure &= instruction->route == X86_COMPUTED && sp.offset < 0;
-            can_return |= trace_is_from(sp, X86_RSP) && fate_of(reader, instruction, level);
+            can_return |= x86_trace_is_from(sp, X86_RSP) && fate_of(reader, instruction, level);
         }
     }
     if (trace->steps == TRACE_MAX_STEPS)
@@ -137,11 +137,11 @@ static enum callee_fate fate_of(struct code_reader *reader, const struct x86_ins
 static bool is_aligned_for_call(struct cfi_rule cfa, struct cfi_rule sp)
 {
     int64_t frame_bytes = (int64_t)cfa.offset - sp.offset;
-    return sp.kind != CFI_IS || !trace_is_from(cfa, sp.base) || (frame_bytes >= 16 && frame_bytes % 16 == 0);
+    return sp.kind != CFI_IS || !x86_trace_is_from(cfa, sp.base) || (frame_bytes >= 16 && frame_bytes % 16 == 0);
 }
 
 /* The frame address if the current instruction leaves the function, else CFI_UNDEFINED. */
-static struct cfi_rule frame_address_at_exit(const struct trace *trace)
+static struct cfi_rule frame_address_at_exit(const struct x86_trace *trace)
 {
     const struct x86_instruction *instruction = &trace->instruction;
     struct cfi_rule sp = trace->path.registers[X86_RSP];
@@ -151,12 +151,12 @@ static struct cfi_rule frame_address_at_exit(const struct trace *trace)
         uint64_t before = trace->path.at - 6;
         bool is_lazy = x86_decode(x86_code_at(trace->file, before), before, &push) && push.effect == X86_PUSH &&
                        push.route == X86_THROUGH_SLOT && push.destination + 8 == instruction->destination;
-        return trace_add(sp, is_lazy ? 24 : 8);
+        return x86_trace_add(sp, is_lazy ? 24 : 8);
     }
     /* A computed jump is a switch, unless it comes straight after an epilogue. */
     bool is_tail_call =
         instruction->effect == X86_JUMP && instruction->route == X86_COMPUTED && trace->path.has_released_stack;
-    return instruction->effect == X86_RETURN || is_tail_call ? trace_add(sp, 8)
+    return instruction->effect == X86_RETURN || is_tail_call ? x86_trace_add(sp, 8)
                                                              : (struct cfi_rule){.kind = CFI_UNDEFINED};
 }
 
@@ -173,15 +173,15 @@ static void begin_row(struct cfi_row *row, struct cfi_rule cfa)
 static struct cfi_rule saved_at(struct cfi_rule address, struct cfi_rule cfa)
 {
     struct cfi_rule rule = {.kind = CFI_AT, .base = CFI_BASE_CFA};
-    if (trace_is_from(cfa, address.base) && !__builtin_sub_overflow(address.offset, cfa.offset, &rule.offset))
+    if (x86_trace_is_from(cfa, address.base) && !__builtin_sub_overflow(address.offset, cfa.offset, &rule.offset))
         return rule;
     return (struct cfi_rule){.kind = CFI_AT, .base = address.base, .offset = address.offset};
 }
 
-static bool row_at_exit(const struct trace *trace, struct cfi_row *row)
+static bool row_at_exit(const struct x86_trace *trace, struct cfi_row *row)
 {
     struct cfi_rule cfa = frame_address_at_exit(trace);
-    if (cfa.kind == CFI_UNDEFINED || (trace_is_from(cfa, X86_RSP) && cfa.offset < 8) ||
+    if (cfa.kind == CFI_UNDEFINED || (x86_trace_is_from(cfa, X86_RSP) && cfa.offset < 8) ||
         !is_aligned_for_call(cfa, trace->path.aligned_sp))
         return false;
 
@@ -199,7 +199,7 @@ static bool row_at_exit(const struct trace *trace, struct cfi_row *row)
         struct cfi_rule value = trace->path.registers[number];
         if (value.kind == CFI_AT && value.base != X86_RSP && pushed >> number & 1)
             value = (struct cfi_rule){.kind = CFI_UNDEFINED};
-        if (!trace_equal(value, trace_initial(number, 0)))
+        if (!x86_trace_equal(value, x86_trace_initial(number, 0)))
             cfi_row_set(row, number, value.kind == CFI_AT && !value.addend ? saved_at(value, cfa) : value);
     }
     return true;
@@ -209,9 +209,9 @@ static bool row_at_exit(const struct trace *trace, struct cfi_row *row)
 static bool reconcile(struct cfi_row *row, const struct cfi_row *other)
 {
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        if (!trace_equal(row->registers[number], other->registers[number]))
+        if (!x86_trace_equal(row->registers[number], other->registers[number]))
             cfi_row_set(row, number, (struct cfi_rule){.kind = CFI_UNDEFINED});
-    return trace_equal(row->cfa, other->cfa);
+    return x86_trace_equal(row->cfa, other->cfa);
 }
 
 /* `call` is the one that will return to `elf_vaddr`, or NULL. */
@@ -223,8 +223,8 @@ static bool follow_to_return(struct code_reader *reader, uint64_t elf_vaddr, con
         return false;
 
     size_t found_at_step = 0;
-    struct trace *trace = &reader->traces[0];
-    trace_begin(trace, reader->file, elf_vaddr);
+    struct x86_trace *trace = &reader->traces[0];
+    x86_trace_begin(trace, reader->file, elf_vaddr);
     while ((!found_at_step || trace->steps < found_at_step + AGREEMENT_STEPS) && next_instruction(reader, trace)) {
         struct cfi_row row;
         if (trace->steps == 1)
@@ -246,21 +246,23 @@ static bool follow_to_return(struct code_reader *reader, uint64_t elf_vaddr, con
 /* Turns a path from the start of a function into the row at its end. */
 static bool row_since_start(const struct trace_path *path, bool sp_varies, struct cfi_row *row)
 {
-    struct cfi_rule cfa = trace_initial(X86_RSP, 8);
-    bool has_frame_pointer = trace_equal(path->registers[X86_RBP], trace_initial(X86_RSP, -8));
+    struct cfi_rule cfa = x86_trace_initial(X86_RSP, 8);
+    bool has_frame_pointer = x86_trace_equal(path->registers[X86_RBP], x86_trace_initial(X86_RSP, -8));
     unsigned base = has_frame_pointer ? X86_RBP : X86_RSP;
     struct cfi_rule base_value = path->registers[base];
-    if (!trace_is_from(base_value, X86_RSP) || base_value.offset < INT32_MIN / 2 || (sp_varies && !has_frame_pointer))
+    if (!x86_trace_is_from(base_value, X86_RSP) || base_value.offset < INT32_MIN / 2 ||
+        (sp_varies && !has_frame_pointer))
         return false;
 
-    begin_row(row, trace_initial(base, 8 - base_value.offset));
+    begin_row(row, x86_trace_initial(base, 8 - base_value.offset));
     for (uint32_t left = X86_CALLEE_SAVED; left; left &= left - 1) {
         unsigned number = (unsigned)__builtin_ctz(left);
-        if (trace_equal(path->registers[number], trace_initial(number, 0)))
+        if (x86_trace_equal(path->registers[number], x86_trace_initial(number, 0)))
             continue;
         struct cfi_rule rule = {.kind = CFI_UNDEFINED};
         for (const struct trace_store *store = path->stores; store < path->stores + path->store_count; store++)
-            if (trace_equal(store->value, trace_initial(number, 0)) && trace_is_from(store->address, X86_RSP))
+            if (x86_trace_equal(store->value, x86_trace_initial(number, 0)) &&
+                x86_trace_is_from(store->address, X86_RSP))
                 rule = saved_at(store->address, cfa);
         cfi_row_set(row, number, rule);
     }
@@ -283,11 +285,11 @@ static enum start_verdict follow_from_start(struct code_reader *reader, uint64_t
 {
     bool has_called = false, has_arrived = false, keeps_frame_pointer = true, may_reach = false;
     struct trace_path arrival;
-    struct trace *trace = &reader->traces[0];
-    for (trace_begin(trace, reader->file, start); next_instruction(reader, trace);) {
+    struct x86_trace *trace = &reader->traces[0];
+    for (x86_trace_begin(trace, reader->file, start); next_instruction(reader, trace);) {
         const struct x86_instruction *instruction = &trace->instruction;
         struct cfi_rule sp = trace->path.registers[X86_RSP];
-        bool is_call = instruction->effect == X86_CALL, is_known = trace_is_from(sp, X86_RSP);
+        bool is_call = instruction->effect == X86_CALL, is_known = x86_trace_is_from(sp, X86_RSP);
         if (is_known && (sp.offset > 0 || (instruction->effect == X86_RETURN && sp.offset)))
             return NO_START;
         if (is_exact ? trace->path.at == elf_vaddr : is_call && trace->path.at + instruction->length == elf_vaddr + 1) {
@@ -299,8 +301,8 @@ static enum start_verdict follow_from_start(struct code_reader *reader, uint64_t
         if (!is_call)
             continue;
 
-        bool has_frame_pointer = trace_equal(trace->path.registers[X86_RBP], trace_initial(X86_RSP, -8));
-        if (is_known ? !is_aligned_for_call(trace_initial(X86_RSP, 8), sp) : !has_frame_pointer)
+        bool has_frame_pointer = x86_trace_equal(trace->path.registers[X86_RBP], x86_trace_initial(X86_RSP, -8));
+        if (is_known ? !is_aligned_for_call(x86_trace_initial(X86_RSP, 8), sp) : !has_frame_pointer)
             return NO_START;
         has_called = true;
         keeps_frame_pointer &= has_frame_pointer;
@@ -329,7 +331,7 @@ static enum plan_kind look_back(struct code_reader *reader, uint64_t elf_vaddr, 
     struct x86_landmarks landmarks;
     x86_find_landmarks(reader->file, elf_vaddr, &landmarks);
     if (is_exact && landmarks.branch && follow_to_return(reader, landmarks.branch, NULL, ret) &&
-        trace_is_from(ret->cfa, X86_RSP))
+        x86_trace_is_from(ret->cfa, X86_RSP))
         return PLAN_ROW;
 
     enum start_verdict verdict = reader->is_go ? START_ELSEWHERE_WITH_FRAME_POINTER
@@ -373,6 +375,7 @@ bool code_reader_base_distance(struct code_reader *reader, const struct cfi_fde 
         return false;
     /* The code must agree with the CFI on where the register points. */
     struct cfi_rule base = arrival.registers[cfa.base], sp = arrival.registers[X86_RSP];
-    return trace_equal(trace_add(base, cfa.offset), trace_initial(X86_RSP, 8)) && trace_is_from(sp, X86_RSP) &&
-           !__builtin_sub_overflow(base.offset, sp.offset, ret) && *ret >= 0 && *ret < INT32_MAX;
+    return x86_trace_equal(x86_trace_add(base, cfa.offset), x86_trace_initial(X86_RSP, 8)) &&
+           x86_trace_is_from(sp, X86_RSP) && !__builtin_sub_overflow(base.offset, sp.offset, ret) && *ret >= 0 &&
+           *ret < INT32_MAX;
 }

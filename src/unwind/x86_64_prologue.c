@@ -33,21 +33,21 @@ static bool makes_room_once(const struct elf_file *file, const struct cfi_fde *f
 }
 
 /* A tail call, or a last call that does not return. With the frame still in place, a jump leads to a cold part. */
-static bool leaves_function(const struct trace *trace, const struct cfi_fde *fde)
+static bool leaves_function(const struct x86_trace *trace, const struct cfi_fde *fde)
 {
     const struct x86_instruction *instruction = &trace->instruction;
     if (instruction->effect == X86_CALL)
         return trace->path.at + instruction->length == fde->end;
     return instruction->effect == X86_JUMP &&
            (instruction->destination < fde->start || instruction->destination >= fde->end) &&
-           trace_equal(trace->path.registers[X86_RSP], trace_initial(X86_RSP, 0));
+           x86_trace_equal(trace->path.registers[X86_RSP], x86_trace_initial(X86_RSP, 0));
 }
 
-bool x86_follow_prologue(struct trace *trace, const struct elf_file *file, const struct cfi_fde *fde,
+bool x86_follow_prologue(struct x86_trace *trace, const struct elf_file *file, const struct cfi_fde *fde,
                          uint64_t elf_vaddr, bool is_exact, struct trace_path *ret)
 {
     bool has_arrived = false, saw_all = true;
-    for (trace_begin(trace, file, fde->start); trace_next(trace);) {
+    for (x86_trace_begin(trace, file, fde->start); x86_trace_next(trace);) {
         const struct x86_instruction *instruction = &trace->instruction;
         uint64_t at = trace->path.at;
         if (is_exact ? at == elf_vaddr : instruction->effect == X86_CALL && at + instruction->length == elf_vaddr + 1) {
@@ -55,7 +55,7 @@ bool x86_follow_prologue(struct trace *trace, const struct elf_file *file, const
             *ret = trace->path;
         }
         if (leaves_function(trace, fde))
-            trace_end_path(trace);
+            x86_trace_end_path(trace);
         else if (instruction->effect == X86_JUMP && instruction->route != X86_DIRECT)
             saw_all = false;
         saw_all &= trace->waiting_count < TRACE_MAX_WAITING && trace->steps < TRACE_MAX_STEPS;

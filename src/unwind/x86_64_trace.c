@@ -4,7 +4,7 @@
 
 static const struct cfi_rule unknown = {.kind = CFI_UNDEFINED};
 
-struct cfi_rule trace_add(struct cfi_rule value, int32_t offset)
+struct cfi_rule x86_trace_add(struct cfi_rule value, int32_t offset)
 {
     if (value.kind == CFI_IS && !__builtin_add_overflow(value.offset, offset, &value.offset))
         return value;
@@ -18,7 +18,7 @@ static void move_stack_pointer(struct trace_path *path, struct cfi_rule sp)
 {
     struct cfi_rule old = path->registers[X86_RSP];
     path->registers[X86_RSP] = sp;
-    path->has_released_stack = sp.kind == CFI_IS && (!trace_is_from(old, sp.base) || sp.offset > old.offset);
+    path->has_released_stack = sp.kind == CFI_IS && (!x86_trace_is_from(old, sp.base) || sp.offset > old.offset);
     for (size_t i = path->store_count; path->has_released_stack && i-- > 0;)
         if (path->stores[i].address.base == sp.base && path->stores[i].address.offset < sp.offset)
             path->stores[i] = path->stores[--path->store_count];
@@ -44,7 +44,7 @@ static struct cfi_rule load(const struct trace_path *path, struct cfi_rule addre
     if (address.kind != CFI_IS)
         return unknown;
     for (size_t i = 0; i < path->store_count; i++)
-        if (trace_equal(path->stores[i].address, address))
+        if (x86_trace_equal(path->stores[i].address, address))
             return path->stores[i].value;
     address.kind = CFI_AT;
     return address;
@@ -56,7 +56,7 @@ static void store(struct trace_path *path, struct cfi_rule address, struct cfi_r
     if (address.kind != CFI_IS)
         return;
     for (size_t i = 0; i < path->store_count; i++) {
-        if (trace_equal(path->stores[i].address, address)) {
+        if (x86_trace_equal(path->stores[i].address, address)) {
             path->stores[i].value = value;
             return;
         }
@@ -68,18 +68,19 @@ static void store(struct trace_path *path, struct cfi_rule address, struct cfi_r
 static void pop(struct trace_path *path, unsigned number)
 {
     struct cfi_rule sp = path->registers[X86_RSP], value = load(path, sp);
-    set_register(path, X86_RSP, trace_add(sp, 8));
+    set_register(path, X86_RSP, x86_trace_add(sp, 8));
     set_register(path, number, value);
 }
 
 static void apply(struct trace_path *path, const struct x86_instruction *instruction)
 {
-    struct cfi_rule address = trace_add(path->registers[instruction->base], instruction->offset);
+    struct cfi_rule address = x86_trace_add(path->registers[instruction->base], instruction->offset);
     struct cfi_rule source = path->registers[instruction->source];
     switch (instruction->effect) {
     case X86_PUSH:
-        path->pushed |= (uint32_t)trace_equal(source, trace_initial(instruction->source, 0)) << instruction->source;
-        set_register(path, X86_RSP, trace_add(path->registers[X86_RSP], -8));
+        path->pushed |= (uint32_t)x86_trace_equal(source, x86_trace_initial(instruction->source, 0))
+                        << instruction->source;
+        set_register(path, X86_RSP, x86_trace_add(path->registers[X86_RSP], -8));
         store(path, path->registers[X86_RSP], source, TRACE_MAX_STORES);
         break;
     case X86_POP:
@@ -98,7 +99,7 @@ static void apply(struct trace_path *path, const struct x86_instruction *instruc
     case X86_STORE:
         /* Registers are mostly saved by pushes, which spills and stores to the heap must not crowd out. */
         store(path, address, source,
-              source.kind != CFI_UNDEFINED && trace_is_from(address, path->registers[X86_RSP].base)
+              source.kind != CFI_UNDEFINED && x86_trace_is_from(address, path->registers[X86_RSP].base)
                   ? TRACE_MAX_STORES / 2
                   : 0);
         break;
@@ -122,7 +123,7 @@ static void apply(struct trace_path *path, const struct x86_instruction *instruc
 }
 
 /* A path that finds the queue full is dropped. */
-static void enqueue(struct trace *trace, uint64_t at)
+static void enqueue(struct x86_trace *trace, uint64_t at)
 {
     if (trace->waiting_count == TRACE_MAX_WAITING)
         return;
@@ -131,28 +132,28 @@ static void enqueue(struct trace *trace, uint64_t at)
     path->at = at;
 }
 
-void trace_begin(struct trace *trace, const struct elf_file *file, uint64_t elf_vaddr)
+void x86_trace_begin(struct x86_trace *trace, const struct elf_file *file, uint64_t elf_vaddr)
 {
-    memset(trace, 0, offsetof(struct trace, waiting));
+    memset(trace, 0, offsetof(struct x86_trace, waiting));
     memset(trace->visit_slots, 0, sizeof(trace->visit_slots));
     trace->file = file;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         trace->path.registers[number] = unknown;
-        set_register(&trace->path, number, trace_initial(number, 0));
+        set_register(&trace->path, number, x86_trace_initial(number, 0));
     }
     trace->path.has_released_stack = false;
     enqueue(trace, elf_vaddr);
 }
 
 /* Marks the path's instruction as seen. False if it already was. */
-static bool visit(struct trace *trace)
+static bool visit(struct x86_trace *trace)
 {
     struct cfi_rule sp = trace->path.registers[X86_RSP];
     size_t slot = hash_pair(trace->path.at, 0) % ARRAY_SIZE(trace->visit_slots);
     for (; trace->visit_slots[slot]; slot = (slot + 1) % ARRAY_SIZE(trace->visit_slots)) {
         size_t position = trace->visit_slots[slot] - 1U;
         if (trace->visits[position].at == trace->path.at) {
-            trace->sp_varies |= !trace_equal(trace->visits[position].sp, sp);
+            trace->sp_varies |= !x86_trace_equal(trace->visits[position].sp, sp);
             return false;
         }
     }
@@ -162,7 +163,7 @@ static bool visit(struct trace *trace)
     return true;
 }
 
-static bool fetch(struct trace *trace)
+static bool fetch(struct x86_trace *trace)
 {
     uint64_t at = trace->path.at;
     if (at - trace->code.elf_vaddr >= trace->code.size &&
@@ -174,7 +175,7 @@ static bool fetch(struct trace *trace)
 }
 
 /* A switch jumps through a table of addresses, or of offsets from the table. Its size is unknown, but not tiny. */
-static void enqueue_cases(struct trace *trace)
+static void enqueue_cases(struct x86_trace *trace)
 {
     enum {
         FEWEST_CASES = 4
@@ -192,7 +193,7 @@ static void enqueue_cases(struct trace *trace)
     }
 }
 
-static void advance(struct trace *trace)
+static void advance(struct x86_trace *trace)
 {
     const struct x86_instruction *instruction = &trace->instruction;
     if (instruction->effect == X86_JUMP && instruction->route == X86_COMPUTED)
@@ -205,14 +206,14 @@ static void advance(struct trace *trace)
     } else if (instruction->effect == X86_CALL) {
         /* Paths with fewer calls are surer, so they go first. */
         enqueue(trace, trace->path.at);
-        trace_end_path(trace);
+        x86_trace_end_path(trace);
     } else if (instruction->effect == X86_JUMP || instruction->effect == X86_RETURN ||
                instruction->effect == X86_TRAP) {
-        trace_end_path(trace);
+        x86_trace_end_path(trace);
     }
 }
 
-bool trace_next(struct trace *trace)
+bool x86_trace_next(struct x86_trace *trace)
 {
     if (trace->is_on_path)
         advance(trace);

@@ -34,7 +34,7 @@ struct trace_path {
     struct cfi_rule aligned_sp;
 };
 
-struct trace {
+struct x86_trace {
     const struct elf_file *file;
     struct trace_path path;             /* as it is before `instruction` */
     struct x86_instruction instruction; /* at `path.at` */
@@ -52,32 +52,32 @@ struct trace {
     } visits[TRACE_MAX_STEPS];
 };
 
-void trace_begin(struct trace *trace, const struct elf_file *file, uint64_t elf_vaddr);
+void x86_trace_begin(struct x86_trace *trace, const struct elf_file *file, uint64_t elf_vaddr);
 
 /* Moves to an instruction that has not been seen. False when there are no more, or the steps have run out. */
-bool trace_next(struct trace *trace);
+bool x86_trace_next(struct x86_trace *trace);
 
 /* Ends the current path at the current instruction. Otherwise it goes on past calls, and through jumps and switches. */
-static inline void trace_end_path(struct trace *trace)
+static inline void x86_trace_end_path(struct x86_trace *trace)
 {
     trace->is_on_path = false;
 }
 
 /* `value` + `offset`. */
-struct cfi_rule trace_add(struct cfi_rule value, int32_t offset);
+struct cfi_rule x86_trace_add(struct cfi_rule value, int32_t offset);
 
-static inline bool trace_equal(struct cfi_rule a, struct cfi_rule b)
+static inline bool x86_trace_equal(struct cfi_rule a, struct cfi_rule b)
 {
     return !memcmp(&a, &b, sizeof(a));
 }
 
 /* The value that a register had at the start, plus `offset`. */
-static inline struct cfi_rule trace_initial(unsigned number, int32_t offset)
+static inline struct cfi_rule x86_trace_initial(unsigned number, int32_t offset)
 {
     return (struct cfi_rule){.kind = CFI_IS, .base = (uint8_t)number, .offset = offset};
 }
 
-static inline bool trace_is_from(struct cfi_rule value, unsigned number)
+static inline bool x86_trace_is_from(struct cfi_rule value, unsigned number)
 {
     return value.kind == CFI_IS && value.base == number;
 }
