@@ -4,6 +4,7 @@ static const struct route *const tables[] = {
     health_routes,
     ingest_routes,
     querier_routes,
+    page_routes,
 };
 
 bool route_takes(const struct route *route, const char *method)

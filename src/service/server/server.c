@@ -5,11 +5,11 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "render/viewer.h"
 #include "service/refusal.h"
 #include "service/server/compression.h"
 #include "service/server/failure.h"
 #include "service/server/multipart.h"
+#include "service/server/page.h"
 #include "service/server/traffic.h"
 
 #define CONNECT_JSON "application/json"
@@ -189,7 +189,7 @@ struct error *server_create(const struct server_settings *settings, struct serve
     TRY_ALLOC(server);
     *server = (struct server){
         .settings = *settings,
-        .headers = {{"Content-Security-Policy", viewer_policy},
+        .headers = {{"Content-Security-Policy", server_policy},
                     {"X-Frame-Options", "DENY"},
                     {"X-Content-Type-Options", "nosniff"},
                     {"Cross-Origin-Resource-Policy", "same-origin"},
