@@ -22,6 +22,7 @@ sources += files(
   'probed_set.c',
   'prober.c',
   'ring.c',
+  'ring_page.c',
   'ring_set.c',
   'rule_cache.c',
   'socket_table.c',
