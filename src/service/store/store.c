@@ -179,7 +179,7 @@ static struct error *claim_folder(struct store *store, const char *folder)
 struct error *store_open(const struct store_settings *settings, struct store **ret)
 {
     if (settings->max_disk_bytes && settings->max_disk_bytes < STORE_MIN_DISK_BYTES)
-        return error_new("the store needs at least %zu MiB of disk", STORE_MIN_DISK_BYTES / MIB);
+        return error_new("the store needs at least %zu KiB of disk", STORE_MIN_DISK_BYTES / KIB);
     CLEANUP(store_close_pointer) struct store *store = calloc(1, sizeof(*store));
     TRY_ALLOC(store);
     *store = (struct store){.folder_fd = -1,
