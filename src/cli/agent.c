@@ -1,5 +1,6 @@
 #include "service/agent/agent.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -110,6 +111,9 @@ static struct error *check(struct agent_options *options)
 static struct error *check_privileges(struct agent_options *options)
 {
     enum bpf_obstacle obstacle = support_bpf_obstacle();
+    if (obstacle == BPF_USABLE && geteuid() != 0 && readlink("/proc/1/exe", &(char){0}, 1) < 0 && errno == EACCES)
+        command_note("other users' processes cannot be read, so they will be missing or lack labels: run the agent "
+                     "with sudo, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH too");
     if (obstacle == BPF_USABLE)
         return NULL;
     CLEANUP(config_destroy_pointer) struct config *config = NULL;

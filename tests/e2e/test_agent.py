@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import resource
 import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 
 import pytest
@@ -14,7 +16,7 @@ from support import MILLISECOND, SECOND
 from support.agent import configuration, namespace, started_agent
 from support.expect import expect_complete, expect_cpu_ms, expect_shares
 from support.folded import Folded
-from support.processes import wait_for
+from support.processes import NOBODY, wait_for
 from support.prometheus import check_metrics, scraping
 from support.receiver import receiver
 from support.server import serving
@@ -167,6 +169,23 @@ def test_the_spool_outlasts_an_outage_a_stop_and_a_kill(inside, build):
         assert sent(late, "killed").total < 300 * MILLISECOND
 
 
+def test_it_outlives_a_lack_of_memory(inside, mock, build):
+    if b"__asan_init" in inside.binary.read_bytes():
+        pytest.skip("AddressSanitizer needs memory of its own")
+    install(inside, during=shutil.which("python3", path=os.defpath), after=build("shares.c"))
+    configure(inside, mock.url, "during|after")
+    with started_agent(inside, "config") as agent:
+        usual = resource.prlimit(agent.pid, resource.RLIMIT_DATA)
+        resource.prlimit(agent.pid, resource.RLIMIT_DATA, (4096, usual[1]))
+        work = "./during -c 'import asyncio, unittest'"
+        wait_for(lambda: shell(inside, work) or "memory" in agent.log, "a failure")
+        resource.prlimit(agent.pid, resource.RLIMIT_DATA, usual)
+        wait_for(lambda: shell(inside, "./after 50") or sent(mock, "after").calling("crunch").total, "the recovery")
+        assert agent.metric("dwell_agent_errors_total") > 0
+        assert agent.stop() == 0
+    assert agent.log.count("\n") < 10, agent.log
+
+
 def test_profilers_share_a_recording_and_keep_their_own_options(inside, mock, build):
     install(inside, shares=build("shares.c"))
     second = """
@@ -229,6 +248,21 @@ def test_prometheus_scrapes_it(inside, mock, build):
         assert agent.request("/-/reload", "POST", Origin="http://127.0.0.1")[0] == 403
         assert agent.request("/")[0] == 404
         assert agent.metric("dwell_agent_reloads_total") == 0
+
+
+@pytest.mark.parametrize("more", ["", ",+sys_ptrace,+dac_read_search,+syslog"], ids=["too few", "enough"])
+def test_capabilities_do_in_place_of_root(inside, mock, session_folder, more):
+    """The namespace's first process is a `sleep` of root's."""
+    storage = tempfile.mkdtemp(dir=session_folder)
+    os.chown(storage, 65534, 65534)
+    capable = inside.under(
+        *inside.wrapper, *NOBODY, *(f"--{kind}-caps=+bpf,+perfmon{more}" for kind in ("inh", "ambient"))
+    )
+    with started_agent(capable, "--url", mock.url, "--waits", "--storage.path", storage) as agent:
+        wait_for(lambda: not more or agent.metric("dwell_agent_processes") >= 1, "discovery")
+        assert agent.stop() == 0
+    assert ("CAP_SYS_PTRACE" in agent.log) == (not more)
+    assert not more or sent(mock, "sleep", "offcpu").calling(r"__libc_start_main;...;\[wait:sleep\]").total
 
 
 def test_what_was_asked_for_must_work_at_the_start(inside, mock):

@@ -47,7 +47,7 @@ def test_check_lists_what_the_rules_keep(inside, spawn):
     assert profiler == {
         "name": "main",
         "frequency_hz": 997,
-        "interval_ns": 500_000_000,
+        "interval_ns": 250_000_000,
         "waits": True,
         "endpoints": [endpoint],
     }

@@ -19,7 +19,10 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @contextlib.contextmanager
 def namespace(folder: Path) -> Iterator[tuple[object, ...]]:
-    """Gives the words that put a command inside it. All that is there is killed on leaving."""
+    """Gives the words that put a command inside it. All that is there is killed on leaving.
+
+    The working folder is opened outside, so only an absolute path leads into a mount that is made inside.
+    """
     with running(*WITH_OWN_PROC, "sh", "-c", "echo; exec sleep infinity", stdout=subprocess.PIPE) as unshare:
         unshare.stdout.readline()
         yield ("nsenter", "--target", only_child(unshare.pid), "--pid", "--mount", f"--wd={folder}")
@@ -90,7 +93,7 @@ discovery.relabel "some" {{
 pyroscope.ebpf "main" {{
     targets = discovery.relabel.some.output
     forward_to = [pyroscope.write.out.receiver]
-    collect_interval = "500ms"
+    collect_interval = "250ms"
     sample_rate = {rate}
     {profiler}
 }}

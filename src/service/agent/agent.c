@@ -141,6 +141,8 @@ static void restart(struct agent *agent)
         error = start_recording(agent, recording);
     if (error)
         plan_restart(agent);
+    else if (!agent->troubles.kinds[TROUBLE_RECORDING].untold) /* so that this is as rare as word of the failure */
+        tell(agent, "the recording has started again");
     put_up_with(agent, TROUBLE_RECORDING, error);
 }
 

@@ -63,8 +63,9 @@ static struct error *choose(void *context, const struct candidate *candidate, bo
 {
     LOCKED struct registrar *registrar = lock(context);
     CLEANUP(config_choices_deinit) struct config_choices choices = {0};
-    keep_first_error(&registrar->error, config_choose(registrar->config, candidate->pid, candidate->parent_pid,
-                                                      candidate->executable, &choices));
+    keep_first_error(&registrar->error,
+                     (candidate->is_fork ? config_choose_fork : config_choose)(
+                         registrar->config, candidate->pid, candidate->parent_pid, candidate->executable, &choices));
     keep_first_error(&registrar->error, TAKE(choices.failure));
     *wanted_ret = false;
     for (size_t profiler = 0; profiler < registrar->config->profilers.count; profiler++) {

@@ -13,10 +13,16 @@ struct shared_labels {
 };
 
 struct member {
-    VECTOR(struct stint) stints;
+    VECTOR(struct stint) stints; /* in order, and at least one */
     uint64_t exit_ns;
 };
 
+static struct shared_labels *shared_of(const struct label_set *set)
+{
+    return (struct shared_labels *)set;
+}
+
+/* A new set is dropped by the next roster_forget(), unless a stint has been counted by then. */
 static struct error *share_labels(struct roster *roster, const struct label_set *set, const struct label_set **ret)
 {
     uint64_t hash = label_set_hash(set);
@@ -34,7 +40,6 @@ static struct error *share_labels(struct roster *roster, const struct label_set 
         if (first)
             first->next = shared;
     }
-    shared->stint_count++;
     *ret = &shared->set;
     return NULL;
 }
@@ -69,7 +74,7 @@ static bool drop_past_stints(void *value, void *context)
     size_t kept = 0;
     VECTOR_EACH(stint, &member->stints) {
         if (is_over || stint->range.until_ns <= time_ns)
-            ((struct shared_labels *)stint->labels)->stint_count--;
+            shared_of(stint->labels)->stint_count--;
         else
             member->stints.items[kept++] = *stint;
     }
@@ -96,34 +101,47 @@ void roster_deinit(struct roster *roster)
 
 static struct stint *last_stint(const struct member *member)
 {
-    return member && member->stints.count ? &member->stints.items[member->stints.count - 1] : NULL;
+    return &member->stints.items[member->stints.count - 1];
+}
+
+static struct error *begin_stint(struct roster *roster, struct member *member, uint64_t from_ns,
+                                 const struct label_set *labels)
+{
+    struct stint stint = {.range = {from_ns, NEVER}};
+    TRY(share_labels(roster, labels, &stint.labels));
+    TRY_ALLOC(VECTOR_PUSH(&member->stints, stint));
+    shared_of(stint.labels)->stint_count++;
+    member->exit_ns = NEVER;
+    return NULL;
+}
+
+static struct error *add_member(struct roster *roster, uint32_t pid, uint64_t time_ns, const struct label_set *labels)
+{
+    struct member *member = calloc(1, sizeof(*member));
+    TRY_ALLOC(member);
+    struct error *error =
+        map_put(&roster->members, pid, member) ? begin_stint(roster, member, time_ns, labels) : error_no_memory();
+    if (error) {
+        map_remove(&roster->members, pid);
+        free(member);
+    }
+    return error;
 }
 
 struct error *roster_assign(struct roster *roster, uint32_t pid, uint64_t time_ns, const struct label_set *labels)
 {
     struct member *member = map_get(&roster->members, pid);
+    if (!member)
+        return labels ? add_member(roster, pid, time_ns, labels) : NULL;
     struct stint *last = last_stint(member);
-    if (last && last->range.until_ns == NEVER) {
+    if (last->range.until_ns == NEVER) {
         if (labels && label_set_compare(last->labels, labels) == 0) {
             member->exit_ns = NEVER;
             return NULL;
         }
         last->range.until_ns = MAX(time_ns, last->range.from_ns);
     }
-    if (!labels)
-        return NULL;
-
-    struct stint stint = {.range = {last ? MAX(time_ns, last->range.until_ns) : time_ns, NEVER}};
-    if (!member) {
-        AUTO_FREE struct member *added = calloc(1, sizeof(*added));
-        TRY_ALLOC(added && map_put(&roster->members, pid, added));
-        member = TAKE(added);
-    }
-    member->exit_ns = NEVER;
-    TRY_ALLOC(VECTOR_RESERVE(&member->stints, 1));
-    TRY(share_labels(roster, labels, &stint.labels));
-    member->stints.items[member->stints.count++] = stint;
-    return NULL;
+    return labels ? begin_stint(roster, member, MAX(time_ns, last->range.until_ns), labels) : NULL;
 }
 
 void roster_note_exit(struct roster *roster, uint32_t pid, uint64_t time_ns)
@@ -162,8 +180,7 @@ size_t roster_count_running(const struct roster *roster)
     size_t count = 0;
     MAP_EACH(entry, &roster->members) {
         const struct member *member = entry->value;
-        const struct stint *last = last_stint(member);
-        count += member->exit_ns == NEVER && last && last->range.until_ns == NEVER;
+        count += member->exit_ns == NEVER && last_stint(member)->range.until_ns == NEVER;
     }
     return count;
 }
