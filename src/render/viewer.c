@@ -61,11 +61,9 @@ static void write_selection(struct json *json, const struct view *view)
     json_close_object(json);
 }
 
-struct error *viewer_pack(struct pack *pack, const struct view *view, const char *title, const char *source)
+static struct error *pack_profile(struct pack *pack, const struct view *view, const char *title, bool is_remote)
 {
     const struct profile *profile = view->profile;
-    if (!title)
-        title = profile->info.target ? profile_string(profile, profile->info.target) : source;
     CLEANUP(buffer_deinit) struct buffer shown = {0};
     escape_terminal(&shown, text_of(title));
     TRY_ALLOC(!shown.failed);
@@ -73,7 +71,7 @@ struct error *viewer_pack(struct pack *pack, const struct view *view, const char
     write_metrics(&pack->about, profile);
     write_recording(&pack->about, view);
     write_selection(&pack->about, view);
-    TRY(viewer_pack_trust(pack, view));
+    TRY(viewer_pack_trust(pack, view, is_remote));
     TRY(viewer_pack_locks(pack, view));
     if (profile->info.has_blocks)
         return viewer_pack_with_memory(pack, view);
@@ -81,6 +79,19 @@ struct error *viewer_pack(struct pack *pack, const struct view *view, const char
     CLEANUP(atlas_deinit) struct atlas atlas = {0};
     TRY(atlas_init(&atlas, profile, &view->selection));
     return viewer_pack_tables(pack, &atlas);
+}
+
+struct error *viewer_pack(struct pack *pack, const struct view *view, const char *title, const char *source)
+{
+    const struct profile *profile = view->profile;
+    if (!title)
+        title = profile->info.target ? profile_string(profile, profile->info.target) : source;
+    return pack_profile(pack, view, title, false);
+}
+
+struct error *viewer_pack_remote(struct pack *pack, const struct view *view)
+{
+    return pack_profile(pack, view, "", true);
 }
 
 static void append_base64(struct buffer *text, const uint8_t *bytes, size_t size)

@@ -17,6 +17,9 @@ extern const char viewer_policy[];
  */
 MUST_CHECK struct error *viewer_pack(struct pack *pack, const struct view *view, const char *title, const char *source);
 
+/* The same for a profile that others have sent. No file that it names is opened here, for advice on missing names. */
+MUST_CHECK struct error *viewer_pack_remote(struct pack *pack, const struct view *view);
+
 /* Likewise a comparison, for which the page has views of its own. */
 MUST_CHECK struct error *viewer_pack_diff(struct pack *pack, const struct diff *diff, const char *title);
 
@@ -27,7 +30,7 @@ MUST_CHECK struct error *viewer_write_file(struct buffer *html, const struct pac
 MUST_CHECK struct error *viewer_pack_tables(struct pack *pack, const struct atlas *atlas);
 MUST_CHECK struct error *viewer_pack_with_memory(struct pack *pack, const struct view *view); /* the tables, and more */
 MUST_CHECK struct error *viewer_pack_locks(struct pack *pack, const struct view *view);
-MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view);
+MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view, bool is_remote);
 
 /* Escaping leaves no line ends in a name, so the page can split a list of them at once. */
 void viewer_append_line(struct buffer *lines, struct text text);

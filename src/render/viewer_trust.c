@@ -1,7 +1,10 @@
 /* How far to trust a profile, and whether it hangs, in the words of `dwell report`, `info` and `waits`. */
 #include "render/info.h"
+#include "render/quantity.h"
 #include "render/report_heading.h"
 #include "render/viewer.h"
+
+#define NOTABLE_UNNAMED_SHARE 0.05
 
 enum {
     UNBROKEN_COLUMNS = 1 << 16, /* so that each caveat is one line, for the browser to break */
@@ -29,15 +32,32 @@ static struct error *draw_name_gaps(struct page *page, const struct view *view)
     return report_draw_name_gaps(page, running);
 }
 
-static struct error *pack_caveats(struct pack *pack, const struct view *view)
+static void draw_remote_name_gaps(struct page *page, const struct view *view)
+{
+    double unnamed = 0;
+    for (size_t row = 1; row < view->stacks.count; row++) {
+        const struct view_stack *stack = &view->stacks.items[row];
+        unnamed += view->frames.items[stack->frame].kind == FRAME_UNNAMED ? stack->weight : 0;
+    }
+    if (unnamed <= NOTABLE_UNNAMED_SHARE * view->total)
+        return;
+    page_printf(page, STYLE_PLAIN, "%s is in functions without a name: the machines that sent it lack their symbols.",
+                quantity_share(unnamed, view->total).text);
+    page_end_line(page);
+}
+
+static struct error *pack_caveats(struct pack *pack, const struct view *view, bool is_remote)
 {
     CLEANUP(page_deinit) struct page page = {.columns = UNBROKEN_COLUMNS, .unicode = true};
     report_draw_caveats(&page, view);
-    TRY(draw_name_gaps(&page, view));
+    if (is_remote)
+        draw_remote_name_gaps(&page, view);
+    else
+        TRY(draw_name_gaps(&page, view));
     return pack_page(pack, "caveats", &page);
 }
 
-static struct error *pack_info(struct pack *pack, const struct view *view)
+static struct error *pack_info(struct pack *pack, const struct view *view, bool is_remote)
 {
     CLEANUP(profile_destroy_pointer) struct profile *part = NULL;
     CLEANUP(summary_deinit) struct summary summary = {0};
@@ -51,7 +71,7 @@ static struct error *pack_info(struct pack *pack, const struct view *view)
         TRY(selection_copy(view->profile, &selection, &part));
     }
     TRY(summary_init(&summary, part ? part : view->profile));
-    TRY(name_gaps_of_summary(&gaps, &summary));
+    TRY(is_remote ? NULL : name_gaps_of_summary(&gaps, &summary));
     info_draw(&page, &summary, &gaps);
     json_integer(&pack->about, "completeSamples", summary_complete_samples(&summary));
     json_integer(&pack->about, "truncatedSamples", summary.truncated_samples);
@@ -63,8 +83,8 @@ static struct error *pack_info(struct pack *pack, const struct view *view)
     return pack_page(pack, "info", &page);
 }
 
-struct error *viewer_pack_trust(struct pack *pack, const struct view *view)
+struct error *viewer_pack_trust(struct pack *pack, const struct view *view, bool is_remote)
 {
-    TRY(pack_caveats(pack, view));
-    return pack_info(pack, view);
+    TRY(pack_caveats(pack, view, is_remote));
+    return pack_info(pack, view, is_remote);
 }

@@ -87,7 +87,7 @@ export class Services {
                 make("span", "share faint", name !== null && formatPercent(cost, whole)));
             return { name, link };
         });
-        fill(this.costName, `${type.metric}, ${type.isLevel ? "mean" : "total"}`);
+        fill(this.costName, `${type.metric}, ${type.isLevel ? "rough mean" : "total"}`);
         fill(this.list, ...this.rows.map(({ link }) => link),
             groups.length === MAX_SERVICES && make("p", "faint", `These are the largest ${MAX_SERVICES}.`));
         this.search.hidden = groups.length < LEAST_FOR_SEARCH && !this.search.value;

@@ -124,6 +124,7 @@ class ServedShell extends Shell {
         const { app } = this;
         this.tabs = app.tabs;
         this.toolbar = new Toolbar(app);
+        this.toolbar.search.placeholder = "Search  ( / )";
         this.screens.clear();
         this.buttons = this.tabs.map(({ id, title }, index) => (
             make("button", { role: "tab", title: `Key: ${index + 1}`, onclick: () => app.set({ view: id }) }, title)));

@@ -48,7 +48,8 @@ export function describeSide({ selector, range }) {
  * @param {Coverage} coverage
  */
 export function describeCoverage({ range: [from, until] }, { series, breadth, seconds }) {
-    const atOnce = breadth < STEADY_SHARE * series ? ` (${Number(breadth.toFixed(1))} at a time)` : "";
+    const isSteady = Math.min(breadth, series) >= STEADY_SHARE * Math.max(breadth, series);
+    const atOnce = isSteady ? "" : ` (${Number(breadth.toFixed(1))}${breadth > series ? " senders" : ""} at a time)`;
     const time = seconds < 0.98 * (until - from) ? `data for ${formatLength(seconds)} of ` : "";
     return `${formatCount(series)} series${atOnce}, ${seconds ? time : ""}${formatLength(until - from)}`;
 }

@@ -112,6 +112,7 @@ static struct error *answer_profile(const struct route_call *call, struct route_
     TRY(page_read_question(call, "selector", "from", "until", &question));
     TRY(coverage_init(&coverage, call->store, &question.query));
     TRY(page_merge(call, &question, question.query.unix_range, &profile));
+    stretch_limit(&coverage.whole, profile);
     /* The summary divides by this, and must not spread the total over time of which nothing is known. */
     profile->info.has_gaps = !coverage.knows_durations || profile_type_is_level(&question.type);
     if (!profile->info.has_gaps)
@@ -120,7 +121,7 @@ static struct error *answer_profile(const struct route_call *call, struct route_
 
     CLEANUP(pack_deinit) struct pack pack;
     pack_begin(&pack);
-    TRY(viewer_pack(&pack, view, "", NULL));
+    TRY(viewer_pack_remote(&pack, view));
     coverages_write(&coverage, 1, &pack.about);
     return page_reply_with_pack(reply, &pack);
 }

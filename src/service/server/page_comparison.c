@@ -117,6 +117,7 @@ static struct error *add_slice(struct comparison *comparison, const struct route
     struct stretch stretch = coverage_slice(&comparison->coverages[side], index, comparison->slice_count);
     snprintf(slice->name, sizeof(slice->name), "%s slice %zu", side == SIDE_BASE ? "base" : "new", index + 1);
     TRY(page_merge(call, &comparison->questions[side], stretch.unix_range, &slice->profile));
+    stretch_limit(&stretch, slice->profile);
     TRY(view_create(slice->profile, &(struct selection){0}, &slice->view));
     comparison->inputs[row] = (struct diff_input){
         .view = slice->view, .source = slice->name, .side = side, .work = work_of(comparison, side, stretch)};

@@ -12,6 +12,7 @@ enum {
 /* What all series have in one step. */
 struct step_sums {
     double longest_ns, series_ns;
+    double entry_ns; /* the mean of the longest series' entries */
     size_t points;
     bool has_lasting; /* a series that has data in the steps on both sides as well */
 };
@@ -75,7 +76,10 @@ static void add_series(struct coverage *coverage, struct grid grid, const struct
     for (size_t i = 0; i < series->points.count; i++) {
         struct step_sums *sums = &steps[step_of(grid, &points[i])];
         sums->points++;
-        sums->longest_ns = MAX(sums->longest_ns, (double)points[i].duration_ns);
+        if ((double)points[i].duration_ns > sums->longest_ns) {
+            sums->longest_ns = (double)points[i].duration_ns;
+            sums->entry_ns = sums->longest_ns / (double)MAX(points[i].entries, 1);
+        }
         sums->series_ns += (double)points[i].duration_ns;
         sums->has_lasting |= i > 0 && i + 1 < series->points.count &&
                              points[i + 1].end_unix_ns - points[i - 1].end_unix_ns == 2 * grid.step_ns;
@@ -85,10 +89,13 @@ static void add_series(struct coverage *coverage, struct grid grid, const struct
 
 /*
  * Series run side by side, so the longest tells how much of a step is covered. Only where all of them come and go, and
- * there is data before and after, are they taken to follow one another.
+ * there is data before and after, are they taken to follow one another. A series' last entry may reach past the step;
+ * if it has much more than that, several senders share its labels.
  */
 static double covered_ns(const struct step_sums *sums, uint64_t step_ns)
 {
+    if (sums->longest_ns > MAX(MIN((double)step_ns + 1.5 * sums->entry_ns, 1.9 * (double)step_ns), sums->entry_ns))
+        return MAX((double)step_ns, sums->entry_ns);
     bool in_turn = !sums->has_lasting && sums[-1].points && sums[1].points;
     return MAX(sums->longest_ns, in_turn ? MIN(sums->series_ns, (double)step_ns) : 0);
 }
@@ -106,8 +113,9 @@ struct error *coverage_init(struct coverage *coverage, struct store *store, cons
         if (!steps[i].points)
             continue;
         uint64_t from_ns = grid.range.from_ns + i * grid.step_ns;
-        struct stretch step = {.unix_range = {from_ns, MIN(from_ns + grid.step_ns, grid.range.until_ns)},
-                               .covered_ns = covered_ns(&steps[i], grid.step_ns),
+        uint64_t until_ns = MIN(from_ns + grid.step_ns, grid.range.until_ns);
+        struct stretch step = {.unix_range = {from_ns, until_ns},
+                               .covered_ns = covered_ns(&steps[i], until_ns - from_ns),
                                .series_ns = steps[i].series_ns,
                                .steps = 1,
                                .points = steps[i].points};

@@ -24,6 +24,12 @@ struct coverage {
 MUST_CHECK struct error *coverage_init(struct coverage *coverage, struct store *store, const struct store_query *query);
 void coverage_deinit(struct coverage *coverage);
 
+/* Takes in what the merged entries of a stretch tell: it is not covered for longer than they span. */
+static inline void stretch_limit(struct stretch *stretch, const struct profile *merged)
+{
+    stretch->covered_ns = MIN(stretch->covered_ns, (double)merged->info.duration_ns);
+}
+
 /* The mean number of series at a time, in the whole or a slice. */
 double coverage_breadth(const struct coverage *coverage, struct stretch stretch);
 
