@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/decoder_values.h"
 #include "profile/heap.h"
 #include "profile/revision.h"
 #include "profile/section.h"
+#include "profile/trace_decoder.h"
 
 #define MAX_BLOCK_VALUE (UINT64_C(1) << 62) /* of times and sizes, so that two add up without overflow */
 
@@ -18,7 +20,7 @@ static struct error *start_tables(struct decoder *decoder)
         with_row_0[i]->rows.count = 0;
         TRY_ALLOC(VECTOR_PUSH(&with_row_0[i]->rows, 0));
     }
-    decoder->locations.rows.count = decoder->metrics.rows.count = 0;
+    decoder->locations.rows.count = decoder->metrics.rows.count = decoder->event_types.rows.count = 0;
     decoder->symbols.count = decoder->next_symbol = 0;
     return NULL;
 }
@@ -39,45 +41,16 @@ void decoder_deinit(struct decoder *decoder)
     vector_deinit(&decoder->labels.rows);
     vector_deinit(&decoder->metrics.rows);
     vector_deinit(&decoder->subjects.rows);
+    vector_deinit(&decoder->event_types.rows);
     vector_deinit(&decoder->symbols);
+    index_deinit(&decoder->known_event_types);
     joiner_deinit(&decoder->joiner);
     index_deinit(&decoder->open_blocks);
 }
 
-/* Like a cursor, these two give 0 for a bad value and remember it. The whole profile is then refused. */
-static uint64_t at_most(struct decoder *decoder, uint64_t value, uint64_t limit)
+static struct error *decode_string(struct decoder *decoder, const uint64_t *values)
 {
-    decoder->bad_value |= value > limit;
-    return value > limit ? 0 : value;
-}
-
-static uint32_t look_up(struct decoder *decoder, const struct row_map *map, uint64_t row)
-{
-    decoder->bad_value |= row >= map->rows.count;
-    return row < map->rows.count ? map->rows.items[row] : 0;
-}
-
-static uint32_t to_u32(struct decoder *decoder, uint64_t value)
-{
-    return (uint32_t)at_most(decoder, value, UINT32_MAX);
-}
-
-static uint32_t to_string(struct decoder *decoder, uint64_t value)
-{
-    return look_up(decoder, &decoder->strings, value);
-}
-
-static struct error *remember(struct row_map *map, uint32_t row)
-{
-    TRY_ALLOC(VECTOR_PUSH(&map->rows, row));
-    return NULL;
-}
-
-static struct error *decode_string(struct decoder *decoder, const uint64_t *values, struct cursor *bytes)
-{
-    struct text text = {.length =
-                            at_most(decoder, values[STRING_LENGTH], MIN(cursor_left(bytes), FILE_MAX_STRING_BYTES))};
-    text.bytes = (const char *)cursor_bytes(bytes, text.length);
+    struct text text = take_bytes(decoder, values[STRING_LENGTH], FILE_MAX_STRING_BYTES);
     uint32_t row;
     TRY(profile_intern_string(decoder->profile, text, &row));
     return remember(&decoder->strings, row);
@@ -186,6 +159,7 @@ static struct error *decode_metric(struct decoder *decoder, const uint64_t *valu
 
 static struct error *decode_info(struct decoder *decoder, const uint64_t *values)
 {
+    decoder->whole_until_ns = decoder->profile->info.duration_ns;
     decoder->profile->info = (struct profile_info){
         .collector = to_u32(decoder, values[INFO_COLLECTOR]),
         .has_times = values[INFO_FLAGS] & INFO_FLAG_HAS_TIMES,
@@ -377,7 +351,7 @@ static const struct {
     struct error *(*decode)(struct decoder *decoder, const uint64_t *values);
 } sections[SECTION_COUNT] = {
     [SECTION_END] = {"end", decode_end},
-    [SECTION_STRINGS] = {"strings"}, /* these need their column of bytes as well */
+    [SECTION_STRINGS] = {"strings", decode_string},
     [SECTION_BINARIES] = {"binaries", decode_binary},
     [SECTION_SYMBOLS] = {"symbols", decode_symbol},
     [SECTION_LOCATIONS] = {"locations", decode_location},
@@ -395,17 +369,23 @@ static const struct {
     [SECTION_BLOCKS] = {"blocks", decode_block},
     [SECTION_FATES] = {"fates", decode_fate},
     [SECTION_FOOTPRINTS] = {"footprints", decode_footprint},
+    [SECTION_TRACE] = {"trace", trace_decode_info},
+    [SECTION_EVENT_TYPES] = {"event types", trace_decode_type},
+    [SECTION_EVENTS] = {"events", trace_decode_event},
+    [SECTION_GAPS] = {"gaps", trace_decode_gap},
+    [SECTION_TASKS] = {"tasks", trace_decode_task},
+    [SECTION_KERNEL_SYMBOLS] = {"kernel symbols", trace_decode_symbol},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)
 {
     if (section->tag == SECTION_RESTART)
         return start_tables(decoder);
+    if (section->tag >= SECTION_TRACE && section->tag <= SECTION_KERNEL_SYMBOLS)
+        TRY(trace_begin(decoder->profile));
+    decoder->bytes = section_byte_column(section);
     for (struct section_row row; section_next_row(section, &row);) {
-        if (section->tag == SECTION_STRINGS)
-            TRY(decode_string(decoder, row.values, &section->columns[STRING_BYTES].bytes));
-        else
-            TRY(sections[section->tag].decode(decoder, row.values));
+        TRY(sections[section->tag].decode(decoder, row.values));
         if (decoder->bad_value)
             return error_new("a value in its %s section is out of range", sections[section->tag].name);
     }
@@ -440,5 +420,6 @@ struct error *decoder_finish(struct decoder *decoder)
     profile->info.has_blocks |= profile->blocks.count > 0;
     index_deinit(&decoder->open_blocks);
     TRY(heap_derive(profile));
+    TRY(profile->trace ? trace_decode_finish(decoder) : NULL);
     return profile_apply_revisions(profile);
 }

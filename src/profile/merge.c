@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "profile/heap.h"
+#include "profile/trace.h"
 
 #define NOT_COPIED UINT32_MAX
 
@@ -289,6 +290,7 @@ struct error *profile_copy(const struct profile *from, const struct profile_part
     profile->info.has_syscalls &= !part->without_tallies;
     profile->info.has_blocks &= !part->without_blocks;
     TRY(copy_part(&copier, 0));
+    TRY(from->trace ? trace_copy(profile, from, part->range ? *part->range : ALL_TIME) : NULL);
     *ret = TAKE(profile);
     return NULL;
 }
@@ -341,6 +343,8 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
 struct error *merge_add(struct merge *merge, const struct profile *from)
 {
     struct profile *into = merge->profile;
+    if (into->trace || from->trace)
+        return error_new("a trace is a timeline of its own, and cannot be merged with another file");
     CLEANUP(copier_deinit) struct copier copier = {.into = into, .from = from, .part = &(struct profile_part){0}};
     struct profile_info other;
     TRY(copy_info(&copier, &other));

@@ -15,13 +15,17 @@ struct profile_part {
     bool without_wall;       /* the samples are too few to add up to METRIC_WALL, or to their threads' lifetimes */
 };
 
-/* A new profile with `from`'s info. Its metrics are those that the part's samples use, or all if there are none. */
+/*
+ * A new profile with `from`'s info. Its metrics are those that the part's samples use, or all if there are none. Of a
+ * trace it has all events within the range, since those of one thread explain those of another.
+ */
 MUST_CHECK struct error *profile_copy(const struct profile *from, const struct profile_part *part,
                                       struct profile **ret);
 
 /*
  * Adds all of `from`. Metrics with the same name and unit become one. If both profiles know when they began, times
  * count from the earlier start and the duration spans both; otherwise durations add up, and the result has no times.
+ * It fails if either has a trace.
  */
 MUST_CHECK struct error *profile_merge(struct profile *into, const struct profile *from);
 

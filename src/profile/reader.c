@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "profile/decoder.h"
 #include "profile/layout.h"
+#include "profile/trace.h"
 
 struct reader {
     struct cursor file;
@@ -92,8 +93,9 @@ struct error *profile_read(struct text file, const char *name, struct warnings *
         if (fault && !reader.decoder.has_info)
             return error_new("%s at byte %zu, before any samples", fault, offset);
         if (fault) {
-            warnings_add(warnings, "%s: %s at byte %zu; using the %zu samples before that", name, fault, offset,
-                         profile->samples.count);
+            warnings_add(warnings, "%s: %s at byte %zu; using the %zu %s before that", name, fault, offset,
+                         profile->trace ? profile->trace->events.count : profile->samples.count,
+                         profile->trace ? "events" : "samples");
             return decoder_finish(&reader.decoder);
         }
         TRY(error_wrap(decode_chunk(&reader, &header, stored), "the chunk at byte %zu is not valid", offset));

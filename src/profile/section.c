@@ -33,6 +33,12 @@ static const enum coding codings[SECTION_COUNT][SECTION_MAX_COLUMNS] = {
                         CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN},
     [SECTION_FATES] = {CODING_DELTA, CODING_DELTA, CODING_PLAIN},
     [SECTION_FOOTPRINTS] = {CODING_DELTA, CODING_DELTA, CODING_DELTA},
+    [SECTION_TRACE] = {CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN},
+    [SECTION_EVENT_TYPES] = {CODING_PLAIN, CODING_PLAIN, CODING_NONE},
+    [SECTION_EVENTS] = {CODING_DELTA, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN, CODING_NONE},
+    [SECTION_GAPS] = {CODING_DELTA, CODING_PLAIN, CODING_PLAIN, CODING_PLAIN},
+    [SECTION_TASKS] = {CODING_DELTA, CODING_DELTA, CODING_RISING},
+    [SECTION_KERNEL_SYMBOLS] = {CODING_DELTA, CODING_RISING},
 };
 
 static uint64_t encode(enum coding coding, uint64_t *state, uint64_t value)
@@ -154,6 +160,15 @@ bool section_open(struct section_reader *reader, struct cursor *payload)
         reader->columns[tag] = (struct column_reader){.bytes = bytes, .present = true};
     }
     return !body.failed;
+}
+
+struct cursor section_byte_column(const struct section_reader *reader)
+{
+    for (size_t i = 0; reader->rows_left && i < SECTION_MAX_COLUMNS; i++) {
+        if (codings[reader->tag][i] == CODING_NONE)
+            return reader->columns[i].bytes;
+    }
+    return (struct cursor){0};
 }
 
 bool section_next_row(struct section_reader *reader, struct section_row *row)

@@ -29,6 +29,8 @@ void section_writer_deinit(struct section_writer *writer);
 void section_begin(struct section_writer *writer, enum section_tag tag);
 void section_add_row(struct section_writer *writer, const struct section_row *row);
 
+#define SECTION_ADD_ROW(writer, ...) section_add_row(writer, &(struct section_row){{__VA_ARGS__}})
+
 /* Appends to a column that holds bytes in place of integers. */
 void section_add_bytes(struct section_writer *writer, unsigned column, struct text bytes);
 
@@ -51,6 +53,9 @@ struct section_reader {
 
 /* Takes the next section from `payload`. False if it is malformed. */
 MUST_CHECK bool section_open(struct section_reader *reader, struct cursor *payload);
+
+/* The column that holds bytes in place of integers, which is the last; empty if the section has none. */
+struct cursor section_byte_column(const struct section_reader *reader);
 
 /* False after the last row, and with `failed` set if a column is too short or too long. */
 MUST_CHECK bool section_next_row(struct section_reader *reader, struct section_row *row);

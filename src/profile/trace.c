@@ -125,6 +125,8 @@ struct error *trace_finish(struct profile *profile)
     TRY(trace_sort_events(trace));
     VECTOR_SORT(&trace->gaps, compare_gaps_by_time);
     VECTOR_SORT(&trace->symbols, compare_symbols);
+    VECTOR_EACH(gap, &trace->gaps)
+        trace->cpu_count = MAX(trace->cpu_count, gap->cpu + 1);
     TRY(index_gaps(trace));
     TRY(trace_finish_tasks(profile));
     profile->info.has_times = true;
@@ -132,6 +134,11 @@ struct error *trace_finish(struct profile *profile)
         profile->info.duration_ns =
             MAX(profile->info.duration_ns, trace->events.items[trace->events.count - 1].time_ns + 1);
     return NULL;
+}
+
+size_t trace_count_before(const struct trace *trace, uint64_t time_ns)
+{
+    return time_ns ? VECTOR_COUNT_UP_TO(&trace->events, time_ns, time_ns - 1) : 0;
 }
 
 const struct trace_type *trace_find_type(const struct trace *trace, const char *name)

@@ -60,9 +60,16 @@ MUST_CHECK struct error *trace_add_event(struct trace *trace, uint16_t type, uin
 
 /* A later call for a tid overrides what it knows of. */
 MUST_CHECK struct error *trace_name_task(struct profile *profile, uint32_t tid, uint32_t pid, struct text name);
+MUST_CHECK struct error *trace_update_task(struct trace *trace, struct trace_task task);
 
 /* For readers, after the last event: sorts, learns the tasks' names from the events, and sets the profile's info. */
 MUST_CHECK struct error *trace_finish(struct profile *profile);
+
+/* Gives `into`, which has none, the finished trace of `from`. What lies outside the range becomes a gap. */
+MUST_CHECK struct error *trace_copy(struct profile *into, const struct profile *from, struct time_range range);
+
+/* How many of a finished trace's events are earlier, which is the row of the first that is not. */
+size_t trace_count_before(const struct trace *trace, uint64_t time_ns);
 
 static inline struct text trace_record(const struct trace *trace, const struct trace_event *event)
 {
@@ -77,6 +84,13 @@ const struct trace_task *trace_find_task(const struct trace *trace, uint32_t tid
 
 /* The kernel function that holds an address, or "". */
 const char *trace_symbol_name(const struct profile *profile, uint64_t address);
+
+/* Also true of a gap without length within the range. */
+static inline bool trace_gap_overlaps(const struct trace_gap *gap, struct time_range range)
+{
+    return gap->range.from_ns < range.until_ns &&
+           (gap->range.until_ns > range.from_ns || gap->range.from_ns >= range.from_ns);
+}
 
 #define TRACE_ANY_CPU UINT32_MAX
 

@@ -55,15 +55,12 @@ static struct error *index_task(struct trace *trace, uint32_t row)
     return NULL;
 }
 
-struct error *trace_name_task(struct profile *profile, uint32_t tid, uint32_t pid, struct text name)
+struct error *trace_update_task(struct trace *trace, struct trace_task task)
 {
-    struct trace *trace = profile->trace;
-    uint32_t *last_row = find_last_row(trace, tid);
-    struct trace_task known = last_row ? trace->tasks.items[*last_row] : (struct trace_task){.tid = tid}, task = known;
-    if (pid)
-        task.pid = pid;
-    if (name.length && !text_equal(name, profile->strings.items[task.name]))
-        TRY(profile_intern_string(profile, name, &task.name));
+    uint32_t *last_row = find_last_row(trace, task.tid);
+    struct trace_task known = last_row ? trace->tasks.items[*last_row] : (struct trace_task){0};
+    task.pid = task.pid ? task.pid : known.pid;
+    task.name = task.name ? task.name : known.name;
     if (task.pid == known.pid && task.name == known.name)
         return NULL;
     /* A change is another row, so that a writer need only look at the new ones. */
@@ -73,6 +70,16 @@ struct error *trace_name_task(struct profile *profile, uint32_t tid, uint32_t pi
         return index_task(trace, row);
     *last_row = row;
     return NULL;
+}
+
+struct error *trace_name_task(struct profile *profile, uint32_t tid, uint32_t pid, struct text name)
+{
+    struct trace_task task = {.tid = tid, .pid = pid};
+    const struct trace_task *known = trace_find_task(profile->trace, tid);
+    bool is_new_name = name.length && !(known && text_equal(name, profile->strings.items[known->name]));
+    if (is_new_name)
+        TRY(profile_intern_string(profile, name, &task.name));
+    return is_new_name || pid ? trace_update_task(profile->trace, task) : NULL;
 }
 
 static struct lessons lessons_of(const struct trace_type *type)
@@ -141,7 +148,7 @@ struct error *trace_finish_tasks(struct profile *profile)
     struct trace *trace = profile->trace;
     VECTOR_EACH(thread, &profile->threads) {
         if (thread->tid)
-            TRY(trace_name_task(profile, thread->tid, thread->pid, profile->strings.items[thread->thread_name]));
+            TRY(trace_update_task(trace, (struct trace_task){thread->tid, thread->pid, thread->thread_name}));
     }
     AUTO_FREE struct lessons *lessons = calloc(trace->types.count + 1, sizeof(*lessons));
     TRY_ALLOC(lessons);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "profile/section.h"
+#include "profile/trace_encoder.h"
 
 enum {
     COMPRESSION_LEVEL = 1,
@@ -103,26 +104,24 @@ static struct error *write_chunk(struct profile_writer *writer)
 /* Adds what stands for one row of the profile's table to the section. */
 typedef void row_encoder(struct section_writer *section, const struct profile *profile, size_t row);
 
-#define ADD_ROW(section, ...) section_add_row(section, &(struct section_row){{__VA_ARGS__}})
-
 static void encode_string(struct section_writer *section, const struct profile *profile, size_t row)
 {
-    ADD_ROW(section, [STRING_LENGTH] = profile->strings.items[row].length);
+    SECTION_ADD_ROW(section, [STRING_LENGTH] = profile->strings.items[row].length);
     section_add_bytes(section, STRING_BYTES, profile->strings.items[row]);
 }
 
 static void encode_binary(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_binary *binary = &profile->binaries.items[row];
-    ADD_ROW(section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id, [BINARY_FLAGS] = binary->flags,
-            [BINARY_FINGERPRINT] = binary->fingerprint, [BINARY_MAPPED_OFFSET] = binary->mapped_offset,
-            [BINARY_MAPPED_BYTES] = binary->mapped_bytes);
+    SECTION_ADD_ROW(section, [BINARY_PATH] = binary->path, [BINARY_BUILD_ID] = binary->build_id,
+                    [BINARY_FLAGS] = binary->flags, [BINARY_FINGERPRINT] = binary->fingerprint,
+                    [BINARY_MAPPED_OFFSET] = binary->mapped_offset, [BINARY_MAPPED_BYTES] = binary->mapped_bytes);
 }
 
 static void encode_problem(struct section_writer *section, const struct profile *profile, size_t row)
 {
     if (profile->binaries.items[row].problem)
-        ADD_ROW(section, [PROBLEM_BINARY] = row, [PROBLEM_TEXT] = profile->binaries.items[row].problem);
+        SECTION_ADD_ROW(section, [PROBLEM_BINARY] = row, [PROBLEM_TEXT] = profile->binaries.items[row].problem);
 }
 
 /* The file holds symbols in the order of their locations, so `row` is a location's. */
@@ -131,8 +130,9 @@ static void encode_symbols(struct section_writer *section, const struct profile 
     const struct profile_location *location = &profile->locations.items[row];
     for (size_t i = 0; i < location->symbol_count; i++) {
         const struct profile_symbol *symbol = &profile->symbols.items[location->first_symbol + i];
-        ADD_ROW(section, [SYMBOL_NAME] = symbol->name, [SYMBOL_FILE] = symbol->file, [SYMBOL_LINE] = symbol->line,
-                [SYMBOL_COLUMN] = symbol->column, [SYMBOL_DISCRIMINATOR] = symbol->discriminator);
+        SECTION_ADD_ROW(
+            section, [SYMBOL_NAME] = symbol->name, [SYMBOL_FILE] = symbol->file, [SYMBOL_LINE] = symbol->line,
+            [SYMBOL_COLUMN] = symbol->column, [SYMBOL_DISCRIMINATOR] = symbol->discriminator);
     }
 }
 
@@ -152,15 +152,15 @@ static void encode_location(struct section_writer *section, const struct profile
 static void encode_stack(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_stack *stack = &profile->stacks.items[row];
-    ADD_ROW(
+    SECTION_ADD_ROW(
         section, [STACK_CALLER] = stack->caller == row - 1 ? 0 : stack->caller + 1, [STACK_LOCATION] = stack->location);
 }
 
 static void encode_label(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_label *label = &profile->labels.items[row];
-    ADD_ROW(section, [LABEL_REST] = label->rest, [LABEL_KEY] = label->key, [LABEL_VALUE] = label->value,
-            [LABEL_UNIT] = label->unit, [LABEL_IS_NUMBER] = label->is_number);
+    SECTION_ADD_ROW(section, [LABEL_REST] = label->rest, [LABEL_KEY] = label->key, [LABEL_VALUE] = label->value,
+                    [LABEL_UNIT] = label->unit, [LABEL_IS_NUMBER] = label->is_number);
 }
 
 static void encode_thread(struct section_writer *section, const struct profile *profile, size_t row)
@@ -179,7 +179,7 @@ static void encode_thread(struct section_writer *section, const struct profile *
 static void encode_metric(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_metric *metric = &profile->metrics.items[row];
-    ADD_ROW(section, [METRIC_NAME] = metric->name, [METRIC_UNIT] = metric->unit);
+    SECTION_ADD_ROW(section, [METRIC_NAME] = metric->name, [METRIC_UNIT] = metric->unit);
 }
 
 static void encode_info(struct section_writer *section, const struct profile *profile, size_t row)
@@ -207,14 +207,15 @@ static void encode_info(struct section_writer *section, const struct profile *pr
 static void encode_counter(struct section_writer *section, const struct profile *profile, size_t row)
 {
     if (profile->info.counters[row])
-        ADD_ROW(section, [COUNTER_NUMBER] = row, [COUNTER_VALUE] = profile->info.counters[row]);
+        SECTION_ADD_ROW(section, [COUNTER_NUMBER] = row, [COUNTER_VALUE] = profile->info.counters[row]);
 }
 
 static void encode_subject(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_subject *subject = &profile->subjects.items[row];
-    ADD_ROW(section, [SUBJECT_KIND] = subject->kind, [SUBJECT_PID] = subject->pid, [SUBJECT_ADDRESS] = subject->address,
-            [SUBJECT_NAME] = subject->name, [SUBJECT_OFFSET] = subject->offset);
+    SECTION_ADD_ROW(
+        section, [SUBJECT_KIND] = subject->kind, [SUBJECT_PID] = subject->pid, [SUBJECT_ADDRESS] = subject->address,
+        [SUBJECT_NAME] = subject->name, [SUBJECT_OFFSET] = subject->offset);
 }
 
 static struct section_row sample_values(const struct profile_sample *sample)
@@ -305,14 +306,14 @@ static void encode_block(struct section_writer *section, const struct profile *p
 static void encode_fate(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_fate *fate = &profile->fates.items[row];
-    ADD_ROW(section, [FATE_ID] = fate->id, [FATE_TIME] = fate->time_ns, [FATE_KIND] = fate->fate);
+    SECTION_ADD_ROW(section, [FATE_ID] = fate->id, [FATE_TIME] = fate->time_ns, [FATE_KIND] = fate->fate);
 }
 
 static void encode_footprint(struct section_writer *section, const struct profile *profile, size_t row)
 {
     const struct profile_footprint *footprint = &profile->footprints.items[row];
-    ADD_ROW(section, [FOOTPRINT_TIME] = footprint->time_ns / MICROSECOND_NS, [FOOTPRINT_PID] = footprint->pid,
-            [FOOTPRINT_KIB] = footprint->resident_bytes / KIB);
+    SECTION_ADD_ROW(section, [FOOTPRINT_TIME] = footprint->time_ns / MICROSECOND_NS, [FOOTPRINT_PID] = footprint->pid,
+                    [FOOTPRINT_KIB] = footprint->resident_bytes / KIB);
 }
 
 /* Writes the rows of one table that are not yet in the file, in as many sections and chunks as they need. */
@@ -330,6 +331,19 @@ static struct error *write_rows(struct profile_writer *writer, const struct prof
             section_end(&writer->section, &writer->payload);
     }
     return NULL;
+}
+
+/* The gaps come first, so that a file that is cut has no events without them. */
+static struct error *write_trace(struct profile_writer *writer, const struct profile *profile)
+{
+    const struct trace *trace = profile->trace;
+    writer->next_row[SECTION_TRACE] = writer->next_row[SECTION_GAPS] = writer->next_row[SECTION_EVENTS] = 0;
+    TRY(write_rows(writer, profile, SECTION_TRACE, 1, trace_encode_info));
+    TRY(write_rows(writer, profile, SECTION_EVENT_TYPES, trace->types.count, trace_encode_type));
+    TRY(write_rows(writer, profile, SECTION_TASKS, trace->tasks.count, trace_encode_task));
+    TRY(write_rows(writer, profile, SECTION_KERNEL_SYMBOLS, trace->symbols.count, trace_encode_symbol));
+    TRY(write_rows(writer, profile, SECTION_GAPS, trace->gaps.count, trace_encode_gap));
+    return write_rows(writer, profile, SECTION_EVENTS, trace->events.count, trace_encode_event);
 }
 
 static struct error *check_strings(const struct profile_writer *writer, const struct profile *profile)
@@ -372,6 +386,7 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     TRY(write_rows(writer, profile, SECTION_BLOCKS, profile->blocks.count, encode_block));
     TRY(write_rows(writer, profile, SECTION_FATES, profile->fates.count, encode_fate));
     TRY(write_rows(writer, profile, SECTION_FOOTPRINTS, profile->footprints.count, encode_footprint));
+    TRY(profile->trace ? write_trace(writer, profile) : NULL);
     return write_chunk(writer);
 }
 
@@ -384,7 +399,7 @@ void profile_writer_restart(struct profile_writer *writer)
 static struct error *write_end(struct profile_writer *writer, uint64_t flags)
 {
     section_begin(&writer->section, SECTION_END);
-    ADD_ROW(&writer->section, [END_FLAGS] = flags);
+    SECTION_ADD_ROW(&writer->section, [END_FLAGS] = flags);
     section_end(&writer->section, &writer->payload);
     return write_chunk(writer);
 }

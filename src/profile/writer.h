@@ -12,8 +12,9 @@ DEFINE_CLEANUP(struct profile_writer, profile_writer_destroy)
 
 /*
  * Appends the profile's info, the rows that its tables have gained since the last flush, and all its samples,
- * tallies, blocks, fates and footprints, which the caller then drops with profile_drop_samples(). A location must be
- * named before its first flush.
+ * tallies, blocks, fates, footprints, events and gaps, which the caller then drops with profile_drop_samples(). A
+ * location must be named before its first flush. A trace must not be finished between flushes; its events may be in any
+ * order, but all those before `info.duration_ns` must have come by this flush.
  */
 MUST_CHECK struct error *profile_writer_flush(struct profile_writer *writer, const struct profile *profile);
 
