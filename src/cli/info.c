@@ -26,6 +26,11 @@ static struct error *info(struct info_settings *settings, size_t path_count, con
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     if (!leaves_out_nothing(selection))
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", reading_source(path_count, paths)));
+    struct selection of_events = *selection;
+    of_events.focus = of_events.ignore = NULL;
+    of_events.label_count = 0;
+    CLEANUP(trace_scope_deinit) struct trace_scope scope = {0};
+    TRY(profile->trace ? trace_scope_init(&scope, profile, &of_events) : NULL);
     TRY(summary_init(&summary, part ? part : profile));
     TRY(name_gaps_of_summary(&gaps, &summary));
 
@@ -34,9 +39,9 @@ static struct error *info(struct info_settings *settings, size_t path_count, con
     CLEANUP(page_deinit) struct page page;
     page_init(&page, output.fd);
     if (settings->json)
-        info_write_json(&page.text, &summary, &gaps);
+        info_write_json(&page.text, &summary, &gaps, profile->trace ? &scope : NULL);
     else
-        info_draw(&page, &summary, &gaps);
+        info_draw(&page, &summary, &gaps, profile->trace ? &scope : NULL);
     return output_deliver(&output, &page.text);
 }
 

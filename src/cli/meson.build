@@ -26,6 +26,7 @@ cli_sources += files(
   'record_plan.c',
   'record_status.c',
   'report.c',
+  'report_trace.c',
   'serve.c',
   'supervisor.c',
   'symbolize.c',

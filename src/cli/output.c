@@ -101,11 +101,17 @@ struct error *output_commit(struct output *output)
     return code ? cannot_write(output, code) : NULL;
 }
 
+struct error *output_write(struct output *output, const struct buffer *part)
+{
+    TRY_ALLOC(!part->failed);
+    int code = file_write_all(output->fd, part->bytes, part->length);
+    return code ? cannot_write(output, code) : NULL;
+}
+
 struct error *output_deliver(struct output *output, const struct buffer *result)
 {
-    TRY_ALLOC(!result->failed);
-    int code = file_write_all(output->fd, result->bytes, result->length);
-    return code ? cannot_write(output, code) : output_commit(output);
+    TRY(output_write(output, result));
+    return output_commit(output);
 }
 
 int output_status(struct error *error)

@@ -30,7 +30,10 @@ void output_deinit(struct output *output);
 
 MUST_CHECK struct error *output_commit(struct output *output);
 
-/* Writes the whole result and commits it. A buffer that has failed is an error. */
+/* Writes a part of the result. A buffer that has failed is an error. */
+MUST_CHECK struct error *output_write(struct output *output, const struct buffer *part);
+
+/* Writes the whole result, or the last part, and commits it. */
 MUST_CHECK struct error *output_deliver(struct output *output, const struct buffer *result);
 
 /* The exit status for a command that only writes a result. Prints and frees the error, but a closed pipe is none. */

@@ -10,6 +10,7 @@
 #include "profile/heap.h"
 #include "profile/merge.h"
 #include "profile/reconcile.h"
+#include "profile/trace.h"
 #include "record/fetching.h"
 #include "record/naming.h"
 
@@ -118,6 +119,21 @@ static struct error *load_default_file(struct reading_settings *settings, struct
     return load_file(DEFAULT_PROFILE, settings, ret);
 }
 
+/* Samples add up, but the events of two recordings would make a timeline that never was. */
+static struct error *drop_trace(struct profile *profile, const char *path)
+{
+    if (!profile->trace)
+        return NULL;
+    if (!profile->samples.count)
+        return error_new("%s: a trace is a timeline of its own, and cannot be merged with another file; 'dwell diff "
+                         "--table wakeups' compares two",
+                         input_name(path));
+    command_note("%s: merging its samples, and leaving out its trace, which is a timeline of its own",
+                 input_name(path));
+    trace_destroy(TAKE(profile->trace));
+    return NULL;
+}
+
 static struct error *merge_files(struct profile *profile, size_t path_count, const char *const *paths,
                                  struct reading_settings *settings, struct metric_sources *sources)
 {
@@ -125,6 +141,7 @@ static struct error *merge_files(struct profile *profile, size_t path_count, con
     for (size_t i = 0; i < path_count; i++) {
         CLEANUP(profile_destroy_pointer) struct profile *added = NULL;
         TRY(load_file(paths[i], settings, &added));
+        TRY(drop_trace(added, paths[i]));
         TRY(error_wrap(merge_add(&merge, added), "%s", input_name(paths[i])));
         TRY(metric_sources_add(sources, input_name(paths[i]), profile, added));
     }
@@ -204,6 +221,7 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
     TRY(check_settings(settings));
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(path_count ? load_file(paths[0], settings, &profile) : load_default_file(settings, &profile));
+    TRY(path_count > 1 ? drop_trace(profile, paths[0]) : NULL);
     CLEANUP(metric_sources_deinit) struct metric_sources sources = {0};
     TRY(metric_sources_add(&sources, reading_source(MIN(path_count, (size_t)1), paths), profile, profile));
     if (path_count > 1)
@@ -215,6 +233,15 @@ struct error *reading_load(struct reading_settings *settings, size_t path_count,
         note_missing_lines(profile);
     *ret = TAKE(profile);
     return NULL;
+}
+
+struct error *reading_need_samples(const struct profile *profile, const char *source)
+{
+    if (!profile->trace || profile->samples.count)
+        return NULL;
+    return error_new("%s: this trace has events but no stacks. 'dwell report' lists its tables, 'dwell view' shows its "
+                     "timeline, and 'dwell trace --profile' records stacks too",
+                     source);
 }
 
 const char *reading_source(size_t path_count, const char *const *paths)

@@ -32,6 +32,9 @@ extern const struct command_option reading_options[];
 MUST_CHECK struct error *reading_load(struct reading_settings *settings, size_t path_count, const char *const *paths,
                                       struct profile **ret);
 
+/* Fails for a trace without samples, and says what can show it. */
+MUST_CHECK struct error *reading_need_samples(const struct profile *profile, const char *source);
+
 /* reconcile_names(), with its note printed. */
 MUST_CHECK struct error *reading_reconcile_names(struct metric_sources *sources, const char **metric);
 

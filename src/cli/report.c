@@ -3,13 +3,16 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/report_trace.h"
 
+#define LIST_NAME(name, table) ", " name
+#define SKIP_NAME(name, table)
 #define TABLE_NAMES                                                                                             \
     "functions, tree, lines, source-files, binaries, processes, threads, labels, syscalls, files, migrations, " \
-    "wakeups, leaks, short-lived"
+    "wakeups, leaks, short-lived" TRACE_TABLES(LIST_NAME, SKIP_NAME)
 
 struct report_settings {
-    const char *table, *by, *sort, *limit, *callers, *callees, *output;
+    const char *table, *by, *sort, *limit, *callers, *callees, *event, *output;
     bool json;
     struct reading_settings reading;
 };
@@ -41,6 +44,9 @@ static struct error *choose_table(const struct report_settings *settings, enum r
     for (*ret = REPORT_FUNCTIONS; *ret < ARRAY_SIZE(names); ++*ret)
         if (strcmp(settings->table, names[*ret]) == 0)
             return NULL;
+    *ret = REPORT_OF_TRACE;
+    if (trace_table_named(settings->table))
+        return NULL;
     return error_new("--table: '%s' is not one of " TABLE_NAMES, settings->table);
 }
 
@@ -51,7 +57,7 @@ static struct error *choose_split(const char *by, enum report_table table, enum 
     if (!by)
         return NULL;
     if (!report_is_of_tallies(table) && table != REPORT_WAKEUPS)
-        return error_new("--by goes with --table syscalls, files, migrations or wakeups");
+        return error_new("--by goes with --table syscalls, files, migrations, wakeups or events");
     if (strcmp(by, "process") == 0)
         *ret = SPLIT_BY_PROCESS;
     else if (strcmp(by, "thread") == 0)
@@ -66,7 +72,10 @@ static struct error *choose_split(const char *by, enum report_table table, enum 
 static struct error *choose_options(const struct report_settings *settings, struct report_options *options)
 {
     TRY(choose_table(settings, &options->table));
-    TRY(choose_split(settings->by, options->table, &options->split));
+    const struct trace_table *of_trace = settings->table ? trace_table_named(settings->table) : NULL;
+    if (settings->event && !(of_trace && of_trace->chooses_events))
+        return error_new("--event goes with --table log");
+    TRY(of_trace ? NULL : choose_split(settings->by, options->table, &options->split));
     if (settings->sort && strcmp(settings->sort, "total") == 0)
         options->order = SORT_BY_TOTAL;
     else if (settings->sort && strcmp(settings->sort, "self") != 0)
@@ -81,21 +90,54 @@ static struct error *choose_options(const struct report_settings *settings, stru
     return NULL;
 }
 
+static bool is_for_trace(const struct report_settings *settings, enum report_table table, const struct profile *profile)
+{
+    if (table == REPORT_OF_TRACE || !profile->trace)
+        return table == REPORT_OF_TRACE;
+    if (table == REPORT_OVERVIEW)
+        return !profile->samples.count;
+    const struct trace_table *shared = settings->table ? trace_table_named(settings->table) : NULL;
+    return shared && (trace_table_can_answer(shared, profile->trace) || !profile->info.has_waits);
+}
+
+static struct error *report_samples(const struct report_settings *settings, struct report_options *options,
+                                    const struct profile *profile, struct page *page)
+{
+    CLEANUP(view_destroy_pointer) struct view *view = NULL;
+    TRY(reading_need_samples(profile, options->source));
+    TRY(choose_split(settings->by, options->table, &options->split));
+    TRY(error_wrap(view_create(profile, options->selection, &view), "%s", options->source));
+    if (settings->json)
+        return report_write_json(&page->text, view, options);
+    TRY(report_draw(page, view, options));
+    if (profile->trace && options->table == REPORT_OVERVIEW)
+        trace_tables_offer(page, profile->trace);
+    return NULL;
+}
+
 static struct error *report(struct report_settings *settings, size_t path_count, const char *const *paths)
 {
     struct report_options options = {.source = reading_source(path_count, paths),
                                      .selection = &settings->reading.selection};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(choose_options(settings, &options));
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
-    TRY(error_wrap(view_create(profile, &settings->reading.selection, &view), "%s", options.source));
 
     CLEANUP(output_deinit) struct output output = {0};
     TRY(output_open(&output, settings->output, false));
     CLEANUP(page_deinit) struct page page;
     page_init(&page, output.fd);
-    TRY(settings->json ? report_write_json(&page.text, view, &options) : report_draw(&page, view, &options));
+    struct trace_request request = {
+        .table = settings->table,
+        .by = settings->by,
+        .event = settings->event,
+        .source = options.source,
+        .selection = options.selection,
+        .limit = options.limit,
+        .json = settings->json,
+    };
+    TRY(is_for_trace(settings, options.table, profile) ? report_trace(profile, &request, &page, &output)
+                                                       : report_samples(settings, &options, profile, &page));
     return output_deliver(&output, &page.text);
 }
 
@@ -108,7 +150,8 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option options[] = {
     {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
-    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split syscalls, files, migrations or wakeups by process or thread"},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split a table's rows by process, thread or cpu, where it can be"},
+    {"event", 'e', OPTION_PATTERN, FIELD(event), "RE", "with --table log, only the events whose name matches"},
     {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},
@@ -127,6 +170,7 @@ const struct command report_command = {
                 "dwell report --table tree --user --focus processCommand\n"
                 "dwell report --table syscalls --by process\n"
                 "dwell report --table leaks\n"
+                "dwell report trace.dat --table log --event vblank --time 2s..3s\n"
                 "dwell report old.dwell --sort total --limit 40\n",
     .groups =
         (const struct option_group[]){{"Options", options}, {READING_TITLE, reading_options, FIELD(reading)}, {0}},

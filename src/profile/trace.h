@@ -85,6 +85,10 @@ const struct trace_task *trace_find_task(const struct trace *trace, uint32_t tid
 /* The kernel function that holds an address, or "". */
 const char *trace_symbol_name(const struct profile *profile, uint64_t address);
 
+/* trace_field_describe(), but with the name of the kernel function for an address in one. */
+void trace_describe_value(struct buffer *buffer, const struct profile *profile, const struct trace_event *event,
+                          const struct trace_field *field);
+
 /* Also true of a gap without length within the range. */
 static inline bool trace_gap_overlaps(const struct trace_gap *gap, struct time_range range)
 {

@@ -55,9 +55,17 @@ void trace_type_deinit(struct trace_type *type);
 /* NULL if it has none of this name. */
 const struct trace_field *trace_type_field(const struct trace_type *type, const char *name);
 
+static inline bool trace_field_is_inside(const struct trace_field *field, struct text record)
+{
+    return field && (size_t)field->offset + field->size <= record.length;
+}
+
 /* These two give 0 and "" for a NULL field, and for one that lies outside the record. A signed number is extended. */
 uint64_t trace_field_number(const struct trace_field *field, struct text record);
 struct text trace_field_text(const struct trace_field *field, struct text record);
+
+/* Of an array. False past its end. */
+bool trace_field_element(const struct trace_field *field, struct text record, size_t index, uint64_t *ret);
 
 /* Appends a field's value for people, with the symbolic name that the description has for it, if any. */
 void trace_field_describe(struct buffer *buffer, const struct trace_type *type, const struct trace_field *field,

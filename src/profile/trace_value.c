@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "base/decimal.h"
-#include "profile/trace_type.h"
+#include "profile/trace.h"
+
+#define LEAST_KERNEL_ADDRESS UINT64_C(0xff00000000000000)
 
 static uint64_t load(const char *bytes, size_t size, bool is_signed)
 {
@@ -18,14 +20,9 @@ static uint64_t load(const char *bytes, size_t size, bool is_signed)
     return (value ^ sign) - sign;
 }
 
-static bool is_inside(const struct trace_field *field, struct text record)
-{
-    return field && (size_t)field->offset + field->size <= record.length;
-}
-
 uint64_t trace_field_number(const struct trace_field *field, struct text record)
 {
-    if (!is_inside(field, record) || field->kind > TRACE_FIELD_POINTER)
+    if (!trace_field_is_inside(field, record) || field->kind > TRACE_FIELD_POINTER)
         return 0;
     return load(record.bytes + field->offset, field->size, field->is_signed && field->kind == TRACE_FIELD_NUMBER);
 }
@@ -52,6 +49,15 @@ struct text trace_field_text(const struct trace_field *field, struct text record
     if (field && field->kind == TRACE_FIELD_STRING)
         text.length = strnlen(text.bytes, text.length);
     return text;
+}
+
+bool trace_field_element(const struct trace_field *field, struct text record, size_t index, uint64_t *ret)
+{
+    struct text bytes = field_bytes(field, record);
+    if (index >= bytes.length / field->element_size)
+        return false;
+    *ret = load(bytes.bytes + index * field->element_size, field->element_size, field->is_signed);
+    return true;
 }
 
 static void describe_integer(struct buffer *buffer, uint64_t value, bool is_signed)
@@ -92,12 +98,12 @@ static void describe_number(struct buffer *buffer, const struct trace_field *fie
     describe_integer(buffer, value, field->is_signed);
 }
 
-static void describe_array(struct buffer *buffer, const struct trace_field *field, struct text bytes)
+static void describe_array(struct buffer *buffer, const struct trace_field *field, struct text record)
 {
     buffer_append(buffer, "[", 1);
-    for (size_t at = 0; at + field->element_size <= bytes.length; at += field->element_size) {
-        buffer_append(buffer, ",", at > 0);
-        uint64_t value = load(bytes.bytes + at, field->element_size, field->is_signed);
+    uint64_t value;
+    for (size_t i = 0; trace_field_element(field, record, i, &value); i++) {
+        buffer_append(buffer, ",", i > 0);
         if (field->element_size == sizeof(uint64_t) && !field->is_signed)
             buffer_printf(buffer, "0x%" PRIx64, value);
         else
@@ -109,17 +115,35 @@ static void describe_array(struct buffer *buffer, const struct trace_field *fiel
 void trace_field_describe(struct buffer *buffer, const struct trace_type *type, const struct trace_field *field,
                           struct text record)
 {
-    (void)type;
     if (field && field->kind == TRACE_FIELD_STRING) {
         struct text text = trace_field_text(field, record);
         buffer_append(buffer, text.bytes, text.length - text_ends_with(text, "\n"));
     } else if (field && field->kind == TRACE_FIELD_ARRAY) {
-        describe_array(buffer, field, field_bytes(field, record));
-    } else if (!is_inside(field, record)) {
+        describe_array(buffer, field, record);
+    } else if (!trace_field_is_inside(field, record)) {
         buffer_append(buffer, "?", 1);
     } else if (field->kind == TRACE_FIELD_POINTER) {
         buffer_printf(buffer, "0x%" PRIx64, trace_field_number(field, record));
+    } else if (field->has_flags && !trace_field_number(field, record) && strcmp(type->name, "sched_switch") == 0) {
+        buffer_append(buffer, "R", 1); /* the one state that its table lacks */
     } else {
         describe_number(buffer, field, trace_field_number(field, record));
     }
+}
+
+void trace_describe_value(struct buffer *buffer, const struct profile *profile, const struct trace_event *event,
+                          const struct trace_field *field)
+{
+    struct text record = trace_record(profile->trace, event);
+    uint64_t value = trace_field_number(field, record);
+    /* Many addresses are declared as unsigned long. */
+    bool is_address = field->kind == TRACE_FIELD_POINTER ||
+                      (!field->is_signed && !field->constants.count && value >= LEAST_KERNEL_ADDRESS);
+    const char *name = is_address ? trace_symbol_name(profile, value) : "";
+    if (*name)
+        buffer_append(buffer, name, strlen(name));
+    else if (is_address && value)
+        buffer_printf(buffer, "0x%" PRIx64, value);
+    else
+        trace_field_describe(buffer, &profile->trace->types.items[event->type], field, record);
 }

@@ -3,6 +3,7 @@
 #include "profile/heap.h"
 #include "render/info.h"
 #include "render/json.h"
+#include "render/trace/facts.h"
 
 enum {
     MAX_LIFETIMES = 100
@@ -31,7 +32,7 @@ static void write_recording(struct json *json, const struct profile *profile)
     json_boolean(json, "has_allocations", info->has_blocks);
 }
 
-static void write_counts(struct json *json, const struct summary *summary)
+static void write_counts(struct json *json, const struct summary *summary, uint64_t lost_trace_events)
 {
     static const char *const counter_names[COUNTER_COUNT] = {
         [COUNTER_LOST_SAMPLES] = "lost_samples",
@@ -59,7 +60,9 @@ static void write_counts(struct json *json, const struct summary *summary)
     json_integer(json, "kernel_walked_samples", summary->kernel_walked_samples);
     json_integer(json, "frame_pointer_samples", summary->frame_pointer_samples);
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
-        json_integer(json, counter_names[counter], summary->profile->info.counters[counter]);
+        json_integer(json, counter_names[counter],
+                     summary->profile->info.counters[counter] +
+                         (counter == COUNTER_LOST_SAMPLES ? lost_trace_events : 0));
 }
 
 static void write_metrics(struct json *json, const struct summary *summary)
@@ -169,12 +172,17 @@ static void write_name_gaps(struct json *json, const struct profile *profile, co
     json_close_array(json);
 }
 
-void info_write_json(struct buffer *buffer, const struct summary *summary, const struct name_gaps *gaps)
+void info_write_json(struct buffer *buffer, const struct summary *summary, const struct name_gaps *gaps,
+                     const struct trace_scope *scope)
 {
     struct json json = {buffer};
     json_open_object(&json, NULL);
     write_recording(&json, summary->profile);
-    write_counts(&json, summary);
+    struct trace_scope all = summary->profile->trace ? trace_scope_of_all(summary->profile) : (struct trace_scope){0};
+    scope = scope ? scope : &all;
+    write_counts(&json, summary, scope->trace ? trace_losses_in(scope->trace, scope->range).lost_events : 0);
+    if (scope->trace)
+        trace_write_facts(&json, scope);
     write_metrics(&json, summary);
     if (summary->profile->info.has_blocks)
         write_heap(&json, summary);

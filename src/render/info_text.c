@@ -4,6 +4,7 @@
 #include "render/heap_words.h"
 #include "render/info.h"
 #include "render/info_cells.h"
+#include "render/trace/facts.h"
 
 enum {
     MAX_ROWS = 20, /* of a list; JSON has them all */
@@ -34,6 +35,12 @@ static void draw_recording(struct page *page, const struct summary *summary)
     if (info->kernel_release)
         FACT(page, "machine", STYLE_PLAIN, "Linux %s %s", profile_string(profile, info->kernel_release),
              profile_string(profile, info->architecture));
+}
+
+static void draw_samples(struct page *page, const struct summary *summary)
+{
+    const struct profile *profile = summary->profile;
+    const struct profile_info *info = &profile->info;
     if (info->frequency_hz)
         FACT(page, "collector", STYLE_PLAIN, "%s, at %s Hz", collector_kind_name(info->collector),
              COUNT(info->frequency_hz));
@@ -157,7 +164,7 @@ static void draw_losses(struct page *page, const struct summary *summary)
     bool any = samples || events || throttles || threads || tallies || blocks || frees || programs ||
                counters[COUNTER_LOST_WAIT_NS];
     if (!any && summary->profile->info.collector != COLLECTOR_IMPORT)
-        FACT(page, "lost", STYLE_PLAIN, "nothing");
+        FACT(page, "lost", STYLE_PLAIN, "%s", summary->profile->trace ? "no samples" : "nothing");
 }
 
 static void draw_left_out(struct page *page, size_t count)
@@ -234,9 +241,22 @@ static void draw_binaries(struct page *page, const struct summary *summary)
     draw_left_out(page, summary->binaries.count);
 }
 
-void info_draw(struct page *page, const struct summary *summary, const struct name_gaps *gaps)
+void info_draw(struct page *page, const struct summary *summary, const struct name_gaps *gaps,
+               const struct trace_scope *scope)
 {
     draw_recording(page, summary);
+    struct trace_scope all = summary->profile->trace ? trace_scope_of_all(summary->profile) : (struct trace_scope){0};
+    scope = scope ? scope : &all;
+    if (scope->trace)
+        trace_draw_facts(page, scope);
+    if (scope->trace && !scope->profile->samples.count) {
+        uint64_t lost = summary->profile->info.counters[COUNTER_LOST_SAMPLES];
+        if (lost)
+            FACT(page, "lost", STYLE_WARNING, "%s event%s, at times that are not known", COUNT(lost), plural(lost));
+        FACT(page, "samples", STYLE_PLAIN, "none; 'dwell trace --profile' records stacks too");
+        return;
+    }
+    draw_samples(page, summary);
     if (summary->profile->info.has_blocks)
         draw_heap(page, summary);
     draw_stacks(page, summary);

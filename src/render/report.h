@@ -22,6 +22,7 @@ enum report_table {
     REPORT_LEAKS,
     REPORT_SHORT_LIVED,
     REPORT_NEIGHBOURS, /* callers, callees or both */
+    REPORT_OF_TRACE,   /* one that only render/trace/tables.h makes */
 };
 
 struct report_options {

@@ -72,7 +72,7 @@ static struct error *pack_info(struct pack *pack, const struct view *view, bool 
     }
     TRY(summary_init(&summary, part ? part : view->profile));
     TRY(is_remote ? NULL : name_gaps_of_summary(&gaps, &summary));
-    info_draw(&page, &summary, &gaps);
+    info_draw(&page, &summary, &gaps, NULL);
     json_integer(&pack->about, "completeSamples", summary_complete_samples(&summary));
     json_integer(&pack->about, "truncatedSamples", summary.truncated_samples);
     const uint64_t *counters = view->profile->info.counters;

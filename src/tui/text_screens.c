@@ -109,7 +109,7 @@ static struct error *write_info(struct explorer *explorer, struct page *page)
     CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
     TRY(summary_init(&summary, explorer->profile));
     TRY(name_gaps_of_summary(&gaps, &summary));
-    info_draw(page, &summary, &gaps);
+    info_draw(page, &summary, &gaps, NULL);
     return NULL;
 }
 

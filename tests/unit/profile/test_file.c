@@ -231,8 +231,8 @@ static void show(const struct profile *profile)
     assert_ok(summary_init(&summary, profile));
     CLEANUP(name_gaps_deinit) struct name_gaps gaps = {0};
     assert_ok(name_gaps_of_summary(&gaps, &summary));
-    info_draw(&page, &summary, &gaps);
-    info_write_json(&text, &summary, &gaps);
+    info_draw(&page, &summary, &gaps, NULL);
+    info_write_json(&text, &summary, &gaps, NULL);
     assert_ok(view_create(profile, &(struct selection){.threads = true, .lines = true}, &view));
     assert_ok(report_draw(&page, view, &(struct report_options){.source = "test"}));
     assert_ok(report_draw(&page, view, &(struct report_options){.source = "test", .table = REPORT_THREADS}));
