@@ -46,13 +46,13 @@ static uint64_t elapsed_ns(const struct admissions *admissions, uint64_t time_ns
 }
 
 /* The kernel may have set the bit for a later exec or fork. Then that event is still to come, and sets it again. */
-static void set_followed(const struct admissions *admissions, uint32_t pid, bool followed)
+static void set_followed(struct admissions *admissions, uint32_t pid, bool followed)
 {
     uint32_t *word = &admissions->followed[pid % PID_LIMIT / 32], bit = 1U << pid % 32;
     if (followed)
         __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
     else
-        __atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
+        admissions->has_refused |= __atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED) & bit;
 }
 
 static struct error *find_or_add(struct admissions *admissions, uint32_t pid, uint64_t since_ns, struct admission **ret)
@@ -88,7 +88,7 @@ static struct error *ask(const struct admissions *admissions, struct admission *
     return NULL;
 }
 
-static struct error *decide(const struct admissions *admissions, struct admission *process, uint64_t time_ns)
+static struct error *decide(struct admissions *admissions, struct admission *process, uint64_t time_ns)
 {
     TRY(ask(admissions, process, time_ns));
     set_followed(admissions, process->pid, process->verdict == WANTED);

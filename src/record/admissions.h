@@ -16,6 +16,7 @@ struct admissions {
     uint64_t start_ns;
     struct map processes;
     bool missed_events;
+    bool has_refused; /* perhaps a process that has since run another program, so a round is due; that clears this */
 };
 
 void admissions_deinit(struct admissions *admissions);

@@ -57,7 +57,10 @@ static size_t last_settled_slice(const struct history *history)
 {
     size_t slice = history->slices.count - 1;
     const struct profile_info *now = info_at(history, slice);
-    uint64_t lag_ns = now->has_waits && !now->complete ? pace_wait_lag_ns(history->pace) : 0;
+    if (now->complete)
+        return slice;
+    /* Even without waits, what was sampled during a batch's last round comes only with the next batch. */
+    uint64_t lag_ns = now->has_waits ? pace_wait_lag_ns(history->pace) : 1;
     while (slice && info_at(history, slice)->duration_ns + lag_ns > now->duration_ns)
         slice--;
     return slice;

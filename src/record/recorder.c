@@ -275,7 +275,7 @@ static void limit_file_pages(struct recorder *recorder)
 static struct error *run_round(struct recorder *recorder)
 {
     uint64_t misses = resolver_counts(recorder->resolver).misses;
-    recorder->busy = false;
+    recorder->busy = recorder->admissions.has_refused = false;
     TRY(collector_drain(recorder->collector, is_continuous(recorder) ? handle_chosen_event : handle_event, recorder));
     uint64_t misses_now = resolver_counts(recorder->resolver).misses;
     recorder->busy |= misses_now != misses && !is_continuous(recorder);
@@ -330,6 +330,8 @@ static struct error *fill_batch(struct recorder *recorder, enum ending_cause *en
         uint64_t wake_ns = MIN(due_ns, recorder->sampling ? recorder->stop_ns : recorder->start_ns);
         if (recorder->busy)
             wake_ns = MIN(wake_ns, now_ns + recorder->round_ns);
+        if (recorder->admissions.has_refused)
+            wake_ns = now_ns;
         bool may_end = collector_wait(recorder->collector, recorder->ending.epoll_fd, wake_ns - MIN(wake_ns, now_ns),
                                       !recorder->busy && !is_continuous(recorder));
 
