@@ -74,6 +74,7 @@ static struct error *annotate(struct annotate_settings *settings, size_t path_co
     struct annotation_request request = {settings->function, &settings->reading.selection, &search, code.sources,
                                          code.syntax};
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(reading_need_samples(profile, reading_source(path_count, paths)));
     /* The code is read from this machine's files anyway, and they tell where an import's functions lie. */
     if (profile->info.collector == COLLECTOR_IMPORT)
         TRY(naming_complete_binary(profile, 0, &search));

@@ -68,6 +68,7 @@ struct error *diff_inputs_load(struct diff_inputs *inputs, struct reading_settin
     for (size_t i = 0; i < count; i++, inputs->views.count++) {
         struct diff_input run = {.source = input_name(paths->strings.items[i]),
                                  .side = i < base_count ? SIDE_BASE : SIDE_NEW};
+        TRY(reading_need_samples(inputs->profiles.items[i], run.source));
         struct selection own = selection;
         own.metric = inputs->profiles.items[i]->metrics.count ? own.metric : NULL;
         TRY_ALLOC(VECTOR_RESERVE(&inputs->runs, 1));

@@ -66,6 +66,28 @@ static struct error *write_view(struct export_settings *settings, const struct f
     return NULL;
 }
 
+static struct error *check_trace(const struct format *format, const struct profile *profile,
+                                 const struct selection *selection, const char *source)
+{
+    if (format->holds_trace) {
+        if (format->holds_metrics && (selection->process || selection->thread))
+            command_note("%s: the events of other threads are kept too, since they explain the chosen ones", source);
+        return NULL;
+    }
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    for (const struct format *const *other = formats; *other; other++) {
+        if ((*other)->holds_trace)
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", (*other)->name);
+    }
+    if (!profile->samples.count)
+        return error_new(
+            "%s: this trace has events but no stacks, and the %s format holds only stacks (for events: %s)", source,
+            format->name, buffer_string(&names));
+    command_note("%s: the %s format leaves out the trace's events (for those: %s)", source, format->name,
+                 buffer_string(&names));
+    return NULL;
+}
+
 static struct error *export(struct export_settings *settings, size_t path_count, const char *const *paths)
 {
     const struct format *format = NULL;
@@ -78,13 +100,14 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     settings->reading.takes_all_metrics = format->holds_metrics;
     settings->reading.shows_only_names = format == &folded_format;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(profile->trace ? check_trace(format, profile, selection, source) : NULL);
 
     /* Such a format stores a view's whole profile, so that must hold nothing that was left out. */
     if (format->holds_metrics)
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", source));
     struct selection naming = {.demangle = selection->demangle};
     TRY(error_wrap(part ? view_create(part, &naming, &view) : view_create(profile, selection, &view), "%s", source));
-    if (!view->samples)
+    if (!view->samples && (profile->samples.count || !profile->trace))
         command_note("%s: %s", source,
                      profile->samples.count ? "the selection leaves no samples" : "there are no samples");
     return write_view(settings, format, view);

@@ -239,9 +239,10 @@ struct error *reading_need_samples(const struct profile *profile, const char *so
 {
     if (!profile->trace || profile->samples.count)
         return NULL;
-    return error_new("%s: this trace has events but no stacks. 'dwell report' lists its tables, 'dwell view' shows its "
-                     "timeline, and 'dwell trace --profile' records stacks too",
-                     source);
+    return error_new(
+        "%s: this trace has events but no stacks. 'dwell report' lists its tables, 'dwell view' shows its "
+        "timeline, 'dwell diff --table wakeups' compares two, and 'dwell trace --profile' records stacks too",
+        source);
 }
 
 const char *reading_source(size_t path_count, const char *const *paths)

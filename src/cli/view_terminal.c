@@ -34,6 +34,7 @@ struct error *view_in_terminal(struct reading_settings *settings, const struct c
     TRY(code_options_read(options, settings, &search, &code));
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(reading_load(settings, path_count, paths, &profile));
+    TRY(reading_need_samples(profile, reading_source(path_count, paths)));
 
     struct explorer_settings browsing = {
         .source = reading_source(path_count, paths),

@@ -22,6 +22,7 @@ static struct error *explain_waits(struct waits_settings *settings, size_t path_
     CLEANUP(wait_analysis_deinit) struct wait_analysis analysis = {0};
     settings->reading.takes_all_metrics = true;
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
+    TRY(reading_need_samples(profile, options.source));
     TRY(error_wrap(wait_analysis_init(&analysis, profile, &settings->reading.selection, settings->lock), "%s",
                    options.source));
 

@@ -273,4 +273,5 @@ const struct format chrome_format = {
     .keeps = "one metric's stacks over time, threads, waits with their causes, wake-ups",
     .loses = "exact weights, binaries, frames past the 500th",
     .write = chrome_write,
+    .holds_trace = true,
 };

@@ -29,4 +29,5 @@ const struct format dwell_format = {
     .write = dwell_write,
     .is_binary = true,
     .holds_metrics = true,
+    .holds_trace = true,
 };

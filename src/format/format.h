@@ -51,6 +51,7 @@ struct format {
      * it is to be written; the view gives its names and its default metric.
      */
     bool holds_metrics;
+    bool holds_trace; /* a profile's tracepoints */
 };
 
 /* NULL ends the table. */

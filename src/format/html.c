@@ -23,4 +23,5 @@ const struct format html_format = {
     .keeps = "every metric, times, threads, locks, and the hottest functions' code",
     .loses = "it cannot be read back",
     .write = html_write,
+    .holds_trace = true,
 };
