@@ -24,6 +24,7 @@ from bench import (
     stacks,
     store,
     text,
+    trace,
     waits,
 )
 from bench.bench import Bench
@@ -50,6 +51,7 @@ BENCHMARKS = {
         waits.throughput,
         waits.accuracy,
         waits.threads,
+        trace.tracing,
         allocations.hook,
         allocations.totals,
         names.symbolize,

@@ -1,5 +1,7 @@
 #include "analysis/diagnosis_machine.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -7,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "collect/tracefs.h"
 #include "object/kallsyms.h"
 
 enum {
@@ -238,6 +241,15 @@ static void check_pmu(const struct machine *machine)
                       "no hardware counters, as in most virtual machines; CPU profiles use a timer and need none");
 }
 
+static void check_tracing(const struct machine *machine)
+{
+    const char *refusal = machine->facts->tracing_refusal;
+    if (refusal)
+        checklist_add(machine->list, "tracing", VERDICT_NOTE, "trace cannot work: %s", refusal);
+    else
+        checklist_add(machine->list, "tracing", VERDICT_OK, "trace can record the kernel's tracepoints");
+}
+
 static void check_scheduler(const struct machine *machine)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
@@ -272,6 +284,7 @@ struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct 
     check_locked_memory(&machine);
     check_sample_rate(&machine);
     check_pmu(&machine);
+    check_tracing(&machine);
     check_scheduler(&machine);
 
     diagnosis->subject = SUBJECT_MACHINE;
@@ -279,6 +292,15 @@ struct error *diagnosis_judge_machine(struct diagnosis *diagnosis, const struct 
     TRY_ALLOC(diagnosis->title = strdup("This machine"));
     TRY_ALLOC(!diagnosis->checklist.failed);
     return NULL;
+}
+
+static struct error *try_tracing(void)
+{
+    AUTO_CLOSE int fd = -1;
+    TRY(tracefs_open(&fd));
+    if (faccessat(fd, "instances", W_OK, AT_EACCESS) == 0)
+        return NULL;
+    return error_system(errno, "it needs root, and a tracefs that is not read-only, to create an instance");
 }
 
 struct error *diagnose_machine(struct diagnosis *diagnosis)
@@ -290,6 +312,7 @@ struct error *diagnose_machine(struct diagnosis *diagnosis)
     long cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
     CLEANUP(error_free_pointer) struct error *waits_refusal = support_try_loading_bpf(true);
     CLEANUP(error_free_pointer) struct error *refusal = waits_refusal ? support_try_loading_bpf(false) : NULL;
+    CLEANUP(error_free_pointer) struct error *tracing_refusal = try_tracing();
     struct machine_facts facts = {
         .root = "",
         .release = kernel.release,
@@ -297,6 +320,7 @@ struct error *diagnose_machine(struct diagnosis *diagnosis)
         .perf_access = support_perf_access(),
         .bpf_refusal = refusal ? refusal->message : NULL,
         .waits_refusal = waits_refusal ? waits_refusal->message : NULL,
+        .tracing_refusal = tracing_refusal ? tracing_refusal->message : NULL,
         .is_root = geteuid() == 0,
         .lockable_bytes = locked.rlim_cur,
         .cpu_count = (size_t)MAX(cpu_count, 1),

@@ -16,6 +16,16 @@ struct string_list {
     VECTOR(const char *) strings;
 };
 
+struct given_option {
+    char letter;
+    const char *value; /* NULL if it takes none */
+};
+
+/* Options whose order among one another matters. */
+struct option_sequence {
+    VECTOR(struct given_option) given;
+};
+
 /* Where an option stood among the operands. */
 struct operand_mark {
     bool given;
@@ -24,13 +34,14 @@ struct operand_mark {
 
 /* What an option takes, and the type of the field that receives it. */
 enum option_type {
-    OPTION_FLAG,     /* bool */
-    OPTION_MARK,     /* struct operand_mark: it takes no value, and divides the operands */
-    OPTION_STRING,   /* const char * */
-    OPTION_PATTERN,  /* const char *: a regular expression; a second is refused, lest the first be dropped unseen */
-    OPTION_STRINGS,  /* struct string_list: the option may be repeated */
-    OPTION_NUMBER,   /* uint64_t */
-    OPTION_DURATION, /* uint64_t, in nanoseconds, above zero */
+    OPTION_FLAG,        /* bool */
+    OPTION_MARK,        /* struct operand_mark: it takes no value, and divides the operands */
+    OPTION_STRING,      /* const char * */
+    OPTION_PATTERN,     /* const char *: a regular expression; a second is refused, lest the first be dropped unseen */
+    OPTION_STRINGS,     /* struct string_list: the option may be repeated */
+    OPTION_NUMBER,      /* uint64_t */
+    OPTION_DURATION,    /* uint64_t, in nanoseconds, above zero */
+    OPTION_IN_SEQUENCE, /* struct option_sequence, shared by several; each takes a value if it names an argument */
 };
 
 struct command_option {
@@ -73,4 +84,4 @@ PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 extern const struct command record_command, report_command, waits_command, export_command, info_command, doctor_command,
     annotate_command, symbolize_command, top_command, view_command, diff_command, agent_command, query_command,
-    serve_command;
+    serve_command, trace_command;

@@ -147,6 +147,10 @@ static struct error *store(const struct parser *parser, struct match match, cons
     case OPTION_STRINGS:
         TRY_ALLOC(VECTOR_PUSH(&((struct string_list *)match.field)->strings, value));
         return NULL;
+    case OPTION_IN_SEQUENCE:
+        TRY_ALLOC(VECTOR_PUSH(&((struct option_sequence *)match.field)->given,
+                              (struct given_option){match.option->letter, value}));
+        return NULL;
     case OPTION_NUMBER:
         return parse_number(value, match.field);
     case OPTION_DURATION:
@@ -156,11 +160,16 @@ static struct error *store(const struct parser *parser, struct match match, cons
     return NULL;
 }
 
+static bool is_flag(const struct command_option *option)
+{
+    return option->type == OPTION_FLAG || (option->type == OPTION_IN_SEQUENCE && !option->argument);
+}
+
 /* `attached` is the value that came within the same argument, or NULL. `dashes` and `name` spell the option. */
 static struct error *apply(struct parser *parser, struct match match, const char *attached, const char *dashes,
                            struct text name)
 {
-    bool takes_value = match.option->type != OPTION_FLAG && match.option->type != OPTION_MARK;
+    bool takes_value = !is_flag(match.option) && match.option->type != OPTION_MARK;
     struct error *error;
     if (attached && !takes_value)
         error = error_new("takes no value");
@@ -220,7 +229,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
         }
         if (!match.option)
             return error_new("there is no option -%c", *letter);
-        if (match.option->type != OPTION_FLAG)
+        if (!is_flag(match.option))
             return apply(parser, match, letter[1] ? letter + 1 : NULL, "-", (struct text){letter, 1});
         TRY(store(parser, match, NULL));
     }
@@ -253,7 +262,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
 void options_release(const struct command *command, void *settings)
 {
     EACH_OPTION(group, option, command) {
-        if (option->type == OPTION_STRINGS)
+        if (option->type == OPTION_STRINGS || option->type == OPTION_IN_SEQUENCE)
             vector_deinit((char *)settings + group->offset + option->offset);
     }
 }

@@ -1,4 +1,3 @@
-#include "cli/export.h"
 #include "cli/options.h"
 #include "cli/record_beside.h"
 #include "cli/record_downloads.h"
@@ -17,10 +16,9 @@ struct session {
     struct beside beside;
     struct record_plan plan;
     struct heap_plan heap_plan;
-    struct loop_output *loop; /* or else the next three */
+    struct loop_output *loop; /* or else the next two */
     struct buffer path;
-    struct output_file output;
-    bool exports; /* the output's name asks for another format, which is made from a temporary profile at the end */
+    struct destination destination;
     struct download_settings *downloads;
     bool downloads_later; /* the output is a file, to which names can be added at the end */
     struct recorder_progress progress;
@@ -43,7 +41,7 @@ static struct error *record(struct session *session)
         command_note("%s", recorder_advice(recorder));
     TRY(recorder_start(recorder));
     TRY(release_target(session));
-    TRY(session->exports ? NULL : output_file_put_in_place(&session->output));
+    TRY(destination_begin(&session->destination));
 
     CLEANUP(status_line_remove)
     struct status_line line = {
@@ -60,19 +58,18 @@ static struct error *record(struct session *session)
     if (session->beside.pid && beside_is_exiting(&session->beside, session->settings.signal_fd))
         recorder_expect_exit(recorder, session->beside.pid);
     beside_resume_messages(&session->beside);
-    if (!session->loop &&
-        lseek(session->output.fd, 0, SEEK_CUR) < 0) /* a pipe's reader can keep dwell waiting for ever */
+    if (!session->loop && destination_can_stall(&session->destination))
         supervisor_release_signals(&session->supervisor);
     return recorder_finish(recorder, &session->progress);
 }
 
 static void print_next_step(const struct session *session)
 {
-    const char *path = session->output.path;
+    const char *path = session->destination.file.path;
     const struct sample_counts *samples = &session->progress.samples;
     if (session->loop) {
         loop_output_print(session->loop);
-    } else if (session->exports || !(samples->all + samples->waits + session->progress.heap.samples) ||
+    } else if (session->destination.export || !(samples->all + samples->waits + session->progress.heap.samples) ||
                strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
@@ -122,12 +119,9 @@ static struct error *open_output(struct session *session)
         file_pattern_expand(&session->path, plan->output, values);
     TRY_ALLOC(!session->path.failed);
     settings->output_path = plan->is_pattern ? buffer_string(&session->path) : plan->output;
-    TRY(output_file_init(&session->output, settings->output_path));
-    settings->output_fd = session->output.fd;
-    bool is_file = session->output.temporary.path;
-    if (!is_file && export_is_wanted(&plan->export, ""))
-        return error_new("the %s output needs a file, and %s is not one", plan->export.format, settings->output_path);
-    session->exports = is_file && export_is_wanted(&plan->export, settings->output_path);
+    TRY(destination_open(&session->destination, settings->output_path, &plan->export));
+    settings->output_fd = session->destination.file.fd;
+    bool is_file = session->destination.file.temporary.path;
     session->downloads_later = is_file && !session->beside.pid && downloads_wanted(session->downloads);
     return NULL;
 }
@@ -165,8 +159,7 @@ static int run_session(struct session *session)
         return fail(session, error);
 
     enum ending_cause ending = session->progress.ending;
-    bool written = session->loop ? loop_output_finish(session->loop)
-                                 : !session->exports || export_recording(&session->output, &session->plan.export);
+    bool written = session->loop ? loop_output_finish(session->loop) : destination_finish(&session->destination);
     int status = supervisor_wait(&session->supervisor, ending != ENDING_COMMAND_EXITED);
     if (!written)
         return session->supervisor.failure_status;
@@ -174,7 +167,7 @@ static int run_session(struct session *session)
     if (!session->plan.asprof.quiet)
         status_print_summary(buffer_string(&session->settings.target->description), &session->progress);
     if (session->downloads_later && session->progress.samples.all + session->progress.heap.samples)
-        record_add_downloads(&session->output, session->exports ? &session->plan.export : NULL, session->downloads,
+        record_add_downloads(&session->destination.file, session->destination.export, session->downloads,
                              *session->settings.search);
     if (!session->plan.asprof.quiet)
         print_next_step(session);
@@ -186,7 +179,7 @@ static void session_deinit(struct session *session)
     if (session->settings.channel)
         heap_channel_destroy(session->settings.channel);
     loop_output_destroy_pointer(&session->loop);
-    output_file_deinit(&session->output);
+    output_file_deinit(&session->destination.file);
     buffer_deinit(&session->path);
     record_plan_deinit(&session->plan);
     heap_plan_deinit(&session->heap_plan);
@@ -225,7 +218,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     CLEANUP(session_deinit)
     struct session session = {
         .settings = {.target = &target, .search = &search},
-        .output = {.fd = -1},
+        .destination.file.fd = -1,
         .downloads = &options->downloads,
         .supervisor = supervisor_of(operand_count),
     };

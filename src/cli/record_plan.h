@@ -1,11 +1,10 @@
 /* What `record` is to write and for how long, from its own options and from async-profiler's words. */
 #pragma once
 
+#include "cli/destination.h"
 #include "cli/record_loop.h"
 #include "cli/record_options.h"
 #include "record/asprof.h"
-
-#define DEFAULT_OUTPUT "profile.dwell"
 
 /* A zeroed plan is empty. */
 struct record_plan {

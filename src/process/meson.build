@@ -5,4 +5,5 @@ sources += files(
   'proc.c',
   'process_table.c',
   'program.c',
+  'scheduler.c',
 )

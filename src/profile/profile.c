@@ -338,8 +338,10 @@ const char *metric_unit_name(enum metric_unit unit)
 
 const char *collector_kind_name(enum collector_kind collector)
 {
-    static const char *const names[] = {
-        [COLLECTOR_IMPORT] = "import", [COLLECTOR_BPF] = "bpf", [COLLECTOR_PERF] = "perf"};
+    static const char *const names[] = {[COLLECTOR_IMPORT] = "import",
+                                        [COLLECTOR_BPF] = "bpf",
+                                        [COLLECTOR_PERF] = "perf",
+                                        [COLLECTOR_FTRACE] = "ftrace"};
     return (size_t)collector < ARRAY_SIZE(names) ? names[collector] : "unknown";
 }
 

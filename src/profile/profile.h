@@ -125,7 +125,8 @@ static inline uint64_t profile_sample_count(const struct profile_sample *sample)
 enum collector_kind {
     COLLECTOR_IMPORT = 0,
     COLLECTOR_BPF = 1,
-    COLLECTOR_PERF = 2
+    COLLECTOR_PERF = 2,
+    COLLECTOR_FTRACE = 3 /* tracepoints, and no samples */
 };
 
 /* What happened while recording that the samples do not show. */
@@ -263,7 +264,7 @@ static inline bool profile_knows_completeness(const struct profile_info *info)
 /* A stable identifier: "count", "nanoseconds" or "bytes". A unit from a later release reads as a count. */
 const char *metric_unit_name(enum metric_unit unit);
 
-/* A stable identifier: "import", "bpf" or "perf"; "unknown" for one from a later release. */
+/* A stable identifier: "import", "bpf", "perf" or "ftrace"; "unknown" for one from a later release. */
 const char *collector_kind_name(enum collector_kind collector);
 
 #define KERNEL_SUFFIX "_[k]"

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "profile/heap.h"
+#include "profile/trace.h"
 #include "record/source_pool.h"
 #include "record/tallies.h"
 #include "record/wait_builder.h"
@@ -398,7 +399,7 @@ bool builder_is_full(const struct builder *builder)
     const struct profile *profile = builder->profile;
     return profile->stacks.count * 24 + profile->locations.count * 72 + profile->strings.count * 96 +
                profile->symbols.count * 20 + profile->threads.count * 32 + profile->binaries.count * 32 +
-               profile->subjects.count * 40 >
+               profile->subjects.count * 40 + (profile->trace ? profile->trace->tasks.count * 24 : 0) >
            builder->settings.table_bytes;
 }
 

@@ -8,11 +8,15 @@
 
 /* With a batch each quarter of a second, this keeps the file less than a second behind. */
 #define FLUSH_INTERVAL_NS (700 * MILLISECOND_NS)
+#define SOURCE_FLUSH_INTERVAL_NS (400 * MILLISECOND_NS) /* a source is itself a little behind */
 
 struct journal {
     const char *target;
     struct builder *builder;
     struct journal_consumer consumer;
+    struct journal_source source;
+    struct source_state source_state;
+    uint64_t start_ns;
     struct loop *loop;
     struct profile_writer *writer; /* NULL if there is a consumer or a loop */
     uint64_t next_flush_ns;        /* into the recording */
@@ -51,12 +55,15 @@ static struct error *flush(struct journal *journal)
     struct utsname system = {0};
     uname(&system);
     profile->info = journal->info;
+    if (journal->source.add) /* a file that is cut off must not pass for whole further than it is */
+        profile->info.duration_ns = MIN(profile->info.duration_ns, journal->source_state.settled_ns);
     TRY(profile_intern_string(profile, text_of(journal->target), &profile->info.target));
     TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
     TRY(hand_over(journal, profile));
     profile_drop_samples(profile);
-    journal->next_flush_ns = journal->info.duration_ns + FLUSH_INTERVAL_NS;
+    journal->next_flush_ns =
+        journal->info.duration_ns + (journal->source.add ? SOURCE_FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS);
     return NULL;
 }
 
@@ -75,10 +82,22 @@ static struct error *close_periods(struct journal *journal)
     return restart(journal);
 }
 
+static struct error *draw_on_source(struct journal *journal)
+{
+    struct source_state *state = &journal->source_state;
+    do {
+        struct profile *profile = builder_profile(journal->builder);
+        TRY(journal->source.add(journal->source.context, profile, journal->start_ns, journal->info.complete, state));
+        TRY(state->has_more ? flush(journal) : NULL);
+    } while (state->has_more);
+    return NULL;
+}
+
 static struct error *write_batch(struct journal *journal)
 {
     TRY(builder_add(journal->builder, &journal->batch));
     batch_clear(&journal->batch);
+    TRY(journal->source.add ? draw_on_source(journal) : NULL);
     uint64_t now_ns = journal->info.duration_ns;
     if (journal->loop && !journal->info.complete && loop_has_settled(journal->loop, now_ns))
         return close_periods(journal);
@@ -115,6 +134,8 @@ struct error *journal_create(const struct journal_settings *settings, struct jou
     TRY_ALLOC(journal);
     *journal = (struct journal){.target = settings->target,
                                 .consumer = settings->consumer,
+                                .source = settings->source,
+                                .start_ns = settings->builder.start_ns,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     TRY(builder_create(&settings->builder, &journal->builder));

@@ -16,13 +16,29 @@ struct journal_consumer {
     void *context;
 };
 
+struct source_state {
+    bool has_more;
+    uint64_t settled_ns; /* into the recording: all from before this has been added */
+};
+
+/*
+ * Adds to the profile after each batch, on the journal's thread but for the last. While it says that it has more, the
+ * profile is flushed and it is called again. The profile may be a new one at any call.
+ */
+struct journal_source {
+    struct error *(*add)(void *context, struct profile *profile, uint64_t start_ns, bool is_last,
+                         struct source_state *ret);
+    void *context;
+};
+
 struct journal_settings {
     struct builder_settings builder;
     struct journal_consumer consumer;
-    struct period_files files; /* in place of `fd`, if the builder has a schedule */
-    int fd;                    /* stays the caller's */
-    const char *path;          /* for messages */
-    const char *target;        /* in words */
+    struct journal_source source; /* zero for none */
+    struct period_files files;    /* in place of `fd`, if the builder has a schedule */
+    int fd;                       /* stays the caller's */
+    const char *path;             /* for messages */
+    const char *target;           /* in words */
 };
 
 /* The strings must outlive the journal. */

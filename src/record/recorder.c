@@ -214,6 +214,7 @@ struct error *recorder_start(struct recorder *recorder)
                     .without_revisions = settings->consumer.take},
         .files = settings->files,
         .consumer = settings->consumer,
+        .source = settings->source,
         .fd = settings->output_fd,
         .path = settings->output_path,
         .target = buffer_string(&settings->target->description),

@@ -17,6 +17,7 @@ struct recorder_settings {
     bool target_consents;             /* it lets dwell trace it, and has the allocation hook loaded */
     int signal_fd;                    /* readable when the user wants to stop */
     struct journal_consumer consumer; /* if there is one, there is no output */
+    struct journal_source source;     /* of more for the same output; zero for none */
     struct schedule schedule;         /* of a loop, which has `files` in place of one output */
     struct period_files files;
     int output_fd;

@@ -23,6 +23,7 @@ WORKLOADS = (
     "calls.c",
     "probed.c",
     HERE / "kernel_code.c",
+    HERE / "fences.c",
 )
 LOADED_ON_USE = ("libcurl.so.4", "libmicrohttpd.so.12", "libsqlite3.so.0")
 BOOT_TIMEOUT_SECONDS = 480

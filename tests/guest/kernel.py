@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support.debian import CACHE, unpacked
 
-MODULES = ("af_alg", "algif_hash", "wp512")
+MODULES = ("af_alg", "algif_hash", "wp512", "drm", "drm_shmem_helper", "vgem")
 
 
 class UnavailableError(Exception):
