@@ -6,7 +6,6 @@
 static const struct {
     const char *expression, *description;
 } signatures[] = {
-    {"^\\x17\\x08\\x44tracing", "a trace-cmd recording"},
     {"^\\x7f\\x45LF", "an ELF file, such as a program or a core dump"},
     {"^\\x1f\\x8b|^\\x28\\xb5\\x2f\\xfd|^\\xfd7zXZ\\x00", "compressed three times over"},
     {"^BZh[1-9]1AY&SY", "compressed with bzip2"},

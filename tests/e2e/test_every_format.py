@@ -37,6 +37,10 @@ def written_formats() -> list[Format]:
     return [Format(name, bool(read), extension) for name, read, extension in rows]
 
 
+def formats_of_stacks() -> list[Format]:
+    return [kind for kind in written_formats() if kind.name != "trace-dat"]
+
+
 def for_each(formats: list[Format]):
     return pytest.mark.parametrize("kind", formats, ids=lambda kind: kind.name)
 
@@ -54,7 +58,7 @@ def test_both_helps_list_the_same_formats(dwell):
 
 
 @pytest.mark.parametrize("compressor", ["cat", "gzip", "zstd", "xz"])
-@for_each([kind for kind in written_formats() if kind.is_read])
+@for_each([kind for kind in formats_of_stacks() if kind.is_read])
 def test_what_is_written_is_read_again(dwell, tmp_path, kind, compressor):
     if not shutil.which(compressor):
         pytest.skip(f"needs {compressor}")
@@ -64,7 +68,7 @@ def test_what_is_written_is_read_again(dwell, tmp_path, kind, compressor):
     assert dwell("export", "-", "-f", "folded", input=contents).stdout.decode() == FOLDED
 
 
-@for_each(written_formats())
+@for_each(formats_of_stacks())
 def test_record_writes_the_format_of_its_output(dwell, ordinary, build, kind):
     """One that is only written is known by how it is refused, which must name it."""
     output = ordinary.folder / f"out{kind.extension}"
