@@ -30,9 +30,6 @@ static const struct {
     {"^(heap profile: +\\d+: +\\d+ \\[|\\w+ profile: total \\d+\\r?\\n|--- (contentionz?|mutex|heapz|threadz)[: ])",
      "a profile in pprof's old text form ('go tool pprof -proto' converts it)"},
     {"^# callgrind format|(?m)^events: \\w[^;\\n]*$", "a callgrind profile"},
-    /* "bash-1977 [000] d..2 5.000001: sched_switch: ...". trace-cmd report has the same without the flags. */
-    {"(?m)^# tracer: \\w|^[^;\\n]*-\\d+ +(\\([ \\d-]+\\) +)?\\[\\d+\\] +(\\S{4,5} +)?\\d+\\.\\d{6,9}: ",
-     "the text of ftrace"},
 };
 
 static bool matches(const char *expression, struct text start)

@@ -26,10 +26,9 @@
 /* Detection goes in this order. Folded text has no signature, so it comes after every other reader. */
 const struct format *const formats[] = {
     &dwell_format, /* each of these is defined beside its reader or writer */
-    &perf_data_format, &trace_dat_format,   &cpuprofile_format,  &speedscope_format,
-    &jfr_format,       &perf_script_format, &pprof_format,       &otlp_format,
-    &folded_format,    &svg_format,         &html_format,        &firefox_format,
-    &chrome_format,    &callgrind_format,   &llvm_sample_format, NULL,
+    &perf_data_format,   &trace_dat_format, &cpuprofile_format, &speedscope_format,  &jfr_format, &trace_text_format,
+    &perf_script_format, &pprof_format,     &otlp_format,       &folded_format,      &svg_format, &html_format,
+    &firefox_format,     &chrome_format,    &callgrind_format,  &llvm_sample_format, NULL,
 };
 
 void format_list_names(struct buffer *list, bool writers)

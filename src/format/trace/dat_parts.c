@@ -1,12 +1,10 @@
 /* The parts and options that versions 6 and 7 have in common. */
+#include "base/clock.h"
 #include "format/trace/dat_file.h"
 #include "format/trace/lanes.h"
 #include "format/trace/scan.h"
 
-enum {
-    MAX_FORMATS = 1 << 16,
-    NS_PER_US = 1000,
-};
+#define MAX_FORMATS 65536
 
 static struct error *take_headers(struct dat_file *file, struct cursor *cursor)
 {
@@ -124,7 +122,7 @@ struct error *dat_take_option(struct dat_file *file, enum dat_option option, str
     case DAT_OPTION_DATE:
     case DAT_OPTION_OFFSET:
         if (scan_integer(&text, &number))
-            file->offset_ns += option == DAT_OPTION_DATE ? number * NS_PER_US : number;
+            file->offset_ns += option == DAT_OPTION_DATE ? number * MICROSECOND_NS : number;
         file->has_date |= option == DAT_OPTION_DATE;
         break;
     case DAT_OPTION_CPU_STATISTICS:

@@ -45,7 +45,8 @@ struct dat_reader {
 
     /* Of its CPU that is being read. */
     struct lane *lane;
-    uint64_t records, counted_losses;
+    uint64_t records;
+    size_t first_gap;
     bool has_marked_loss, is_damaged;
 };
 
@@ -121,7 +122,6 @@ static struct error *take_pages(struct dat_reader *reader, struct cursor pages)
         struct ring_page page = ring_page_open(bytes, reader->file.long_bytes);
         if (page.follows_loss) {
             lane_lose(reader->lane, page.lost_events);
-            reader->counted_losses = add_counts(reader->counted_losses, page.lost_events);
             reader->has_marked_loss = true;
         }
         for (struct text record; ring_page_next(&page, &record);)
@@ -180,17 +180,35 @@ static const struct dat_statistics *find_statistics(const struct dat_reader *rea
     return NULL;
 }
 
+/* A full page has no room to say how many events were lost before it. The CPU's total does, if that happened once. */
+static void place_overwritten(struct dat_reader *reader, uint64_t total)
+{
+    struct trace_gap *uncounted = NULL;
+    size_t candidates = 0;
+    for (size_t i = reader->first_gap; i < reader->trace->gaps.count; i++) {
+        struct trace_gap *gap = &reader->trace->gaps.items[i];
+        total -= MIN(total, gap->lost_events);
+        uncounted = gap->lost_events ? uncounted : gap;
+        candidates += !gap->lost_events;
+    }
+    total -= MIN(total, reader->lane->lost_events);
+    if (total && !reader->has_marked_loss && reader->lane->events) {
+        reader->lane->start = LANE_START_OVERWRITTEN;
+        reader->lane->overwritten = total;
+    } else if (candidates == 1 && !reader->is_damaged && !reader->lane->is_losing) {
+        uncounted->lost_events = total;
+    } else {
+        reader->lanes.unplaced_losses = add_counts(reader->lanes.unplaced_losses, total);
+    }
+}
+
 /* The kernel's counts tell a CPU that was quiet from one whose events are gone. */
 static void apply_statistics(struct dat_reader *reader, const struct dat_statistics *statistics)
 {
     struct lane *lane = reader->lane;
-    if (statistics->overwritten && !reader->has_marked_loss && lane->events)
-        lane->start = LANE_START_OVERWRITTEN;
-    else if (statistics->read == reader->records)
+    if (statistics->read == reader->records)
         lane->start = LANE_START_QUIET;
-    if (statistics->overwritten > reader->counted_losses)
-        reader->lanes.unplaced_losses =
-            add_counts(reader->lanes.unplaced_losses, statistics->overwritten - reader->counted_losses);
+    place_overwritten(reader, statistics->overwritten);
 
     /* A buffer that may not overwrite drops new events while it is full, and nothing marks when that was. */
     if (statistics->dropped) {
@@ -205,7 +223,8 @@ static struct error *read_cpu(struct dat_reader *reader, const struct dat_cpu *c
 {
     TRY(lanes_add(&reader->lanes, cpu->cpu));
     reader->lane = &reader->lanes.all.items[reader->lanes.all.count - 1];
-    reader->records = reader->counted_losses = 0;
+    reader->records = 0;
+    reader->first_gap = reader->trace->gaps.count;
     reader->has_marked_loss = reader->is_damaged = false;
     struct cursor cursor = dat_file_at(&reader->file, cpu->offset);
     TRY(reader->buffer->is_compressed ? take_chunks(reader, &cursor) : take_plain(reader, &cursor, cpu->size));
@@ -305,4 +324,5 @@ const struct format trace_dat_format = {
     .write = dat_write,
     .is_binary = true,
     .holds_metrics = true,
+    .holds_trace = true,
 };

@@ -143,9 +143,8 @@ static void put_headers(struct dat_writer *writer)
 
 static const char *system_of(const struct trace_type *type)
 {
-    if (strcmp(type->system, "ftrace") == 0 &&
-        (strcmp(type->name, "bprint") == 0 || strcmp(type->name, "bputs") == 0) && !trace_type_field(type, "fmt") &&
-        !trace_type_field(type, "str"))
+    bool is_printk = strcmp(type->name, "bprint") == 0 || strcmp(type->name, "bputs") == 0;
+    if (is_printk && strcmp(type->system, "ftrace") == 0)
         return PRINTK_SYSTEM;
     return *type->system ? type->system : UNKNOWN_SYSTEM;
 }

@@ -74,8 +74,9 @@ static struct error *close_lane(struct lane *lane, struct trace *trace, struct t
         TRY(close_gap(lane, trace, span.until_ns));
     bool is_overwritten =
         lane->start == LANE_START_OVERWRITTEN || (lane->start == LANE_START_UNKNOWN && begins_abruptly(lane, span));
-    if (is_overwritten && lane->first_ns > span.from_ns)
-        TRY_ALLOC(VECTOR_PUSH(&trace->gaps, (struct trace_gap){.range = {0, lane->first_ns}, .cpu = lane->cpu}));
+    struct trace_gap gap = {.range = {0, lane->first_ns}, .lost_events = lane->overwritten, .cpu = lane->cpu};
+    if (is_overwritten && (lane->first_ns > span.from_ns || gap.lost_events))
+        TRY_ALLOC(VECTOR_PUSH(&trace->gaps, gap));
     return NULL;
 }
 

@@ -22,6 +22,7 @@ enum lane_start {
 struct lane {
     uint16_t cpu;
     enum lane_start start;
+    uint64_t overwritten; /* before its first event; 0 if that is not known */
     uint64_t events, first_ns, last_ns, longest_silence_ns;
     bool is_losing;       /* a gap is open, which its next event ends */
     uint64_t lost_events; /* in that gap */

@@ -9,4 +9,9 @@ sources += files(
   'dat_write.c',
   'lanes.c',
   'made_up.c',
+  'text_kind.c',
+  'text_layouts.c',
+  'text_line.c',
+  'text_pattern.c',
+  'text_read.c',
 )

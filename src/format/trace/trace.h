@@ -3,4 +3,4 @@
 
 #include "format/format.h"
 
-extern const struct format trace_dat_format;
+extern const struct format trace_dat_format, trace_text_format;

@@ -33,9 +33,6 @@ TEST(names_the_formats_that_it_does_not_read)
     assert_error(read_text(LITERAL("version: 1\nevents: Ir\nfn=main\n16 20\n17 4\n18 1\n19 2\n")), "callgrind");
     assert_error(read_text(LITERAL("packet {\n  pid: 1\n  tid: 2\n}\n")), "a protocol buffer in text form");
     assert_error(read_text(LITERAL("\3757zXZ\0\0")), "xz data is cut short");
-    assert_error(read_text(LITERAL("# tracer: nop\n#\n")), "ftrace");
-    assert_error(read_text(LITERAL("  my app-12  [003] d..2. 5.000001: sys_exit: NR 0 = 1\n")), "ftrace");
-    assert_error(read_text(LITERAL("cpus=4\n  <idle>-0  [003]  5.000001: cpu_idle: state=1\n")), "ftrace");
 }
 
 TEST(names_the_files_of_other_tools)
