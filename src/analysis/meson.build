@@ -59,6 +59,7 @@ sources += files(
   'trace/sched_events.c',
   'trace/scheduling.c',
   'trace/scope.c',
+  'trace/timeline.c',
   'view.c',
   'wait_groups.c',
   'wait_sites.c',

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "format/chrome_trace.h"
 #include "format/tracks.h"
 #include "render/quantity.h"
 
@@ -256,6 +257,7 @@ static struct error *chrome_write(const struct view *view, const struct format_o
     json_open_array(json, "traceEvents");
     TRY(write_tracks(&writer));
     TRY(write_wakeups(&writer));
+    TRY(view->profile->trace ? chrome_write_trace(view, output, json) : NULL);
     json_close_array(json);
     json_open_object(json, "otherData");
     json_string(json, "version", "dwell " DWELL_VERSION);
@@ -270,7 +272,7 @@ const struct format chrome_format = {
     .name = "chrome",
     .summary = "Trace Event JSON, a timeline for Perfetto",
     .extensions = {".trace.json", ".chrome.json"},
-    .keeps = "one metric's stacks over time, threads, waits with their causes, wake-ups",
+    .keeps = "one metric's stacks over time, threads, waits with their causes, wake-ups; a trace's rows",
     .loses = "exact weights, binaries, frames past the 500th",
     .write = chrome_write,
     .holds_trace = true,

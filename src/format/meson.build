@@ -2,6 +2,7 @@ sources += files(
   'callgrind/callgrind.c',
   'callgrind/graph.c',
   'chrome.c',
+  'chrome_trace.c',
   'dwell.c',
   'firefox/firefox.c',
   'firefox/meta.c',
