@@ -33,7 +33,7 @@ struct trace_writer {
     const struct format_output *output;
     struct json *json;
     struct trace_scope scope;
-    struct timeline timeline;
+    struct trace_timeline timeline;
     uint32_t *arrows_into; /* for each slice, the row of its arrow plus 1; or 0 */
     struct map named_processes, named_threads;
     struct buffer text;
@@ -42,7 +42,7 @@ struct trace_writer {
 static void trace_writer_deinit(struct trace_writer *writer)
 {
     trace_scope_deinit(&writer->scope);
-    timeline_deinit(&writer->timeline);
+    trace_timeline_deinit(&writer->timeline);
     free(writer->arrows_into);
     map_deinit(&writer->named_processes);
     map_deinit(&writer->named_threads);
@@ -259,7 +259,7 @@ static void write_slice(struct trace_writer *writer, enum row_kind row, struct t
 
 static struct error *write_rows(struct trace_writer *writer)
 {
-    const struct timeline *timeline = &writer->timeline;
+    const struct trace_timeline *timeline = &writer->timeline;
     VECTOR_EACH(row, &timeline->rows) {
         struct track_id track;
         TRY(get_track(writer, *row, (size_t)(row - timeline->rows.items), &track));
@@ -305,7 +305,7 @@ struct error *chrome_write_trace(const struct view *view, const struct format_ou
 {
     CLEANUP(trace_writer_deinit) struct trace_writer writer = {.view = view, .output = output, .json = json};
     TRY(timeline_scope_init(&writer.scope, view));
-    TRY(timeline_init(&writer.timeline, &writer.scope));
+    TRY(trace_timeline_init(&writer.timeline, &writer.scope));
     TRY_ALLOC(writer.arrows_into = calloc(writer.timeline.slices.count + 1, sizeof(*writer.arrows_into)));
     for (uint32_t number = 0; number < writer.timeline.arrows.count; number++)
         TRY(write_arrow_start(&writer, number));

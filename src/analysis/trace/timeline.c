@@ -16,7 +16,7 @@ enum {
 };
 
 struct builder {
-    struct timeline *timeline;
+    struct trace_timeline *timeline;
     const struct trace_scope *scope;
     struct scheduling scheduling;
     VECTOR(struct placement) placements; /* in order of time within each row */
@@ -107,7 +107,7 @@ static struct error *add_scheduling(struct builder *builder)
 
 static struct error *add_job(struct builder *builder, const struct gpu_job *job, bool was_submitted)
 {
-    struct timeline *timeline = builder->timeline;
+    struct trace_timeline *timeline = builder->timeline;
     struct timeline_job shown = {job->ring, next_slice(builder), 0, was_submitted, job->was_preempted};
     uint64_t row = timeline->jobs.count, started_ns = job->is_split ? job->started_ns : job->handed_ns;
     if (was_submitted)
@@ -212,7 +212,7 @@ static struct error *add_gaps_and_events(struct builder *builder)
     return NULL;
 }
 
-static struct error *sort_by_start(const struct timeline *timeline, struct placement *placements, size_t count)
+static struct error *sort_by_start(const struct trace_timeline *timeline, struct placement *placements, size_t count)
 {
     uint64_t key = placements->key;
     bool is_sorted = true;
@@ -227,7 +227,7 @@ static struct error *sort_by_start(const struct timeline *timeline, struct place
 }
 
 /* Gives each of the placements that share a key the first lane that is free, and makes a row of each lane. */
-static struct error *make_lanes(struct timeline *timeline, struct placement *placements, size_t count)
+static struct error *make_lanes(struct trace_timeline *timeline, struct placement *placements, size_t count)
 {
     uint64_t ends_ns[TIMELINE_MAX_LANES] = {0}, key = placements->key;
     TRY(sort_by_start(timeline, placements, count));
@@ -268,9 +268,9 @@ static struct error *make_rows(struct builder *builder)
     return NULL;
 }
 
-struct error *timeline_init(struct timeline *timeline, const struct trace_scope *scope)
+struct error *trace_timeline_init(struct trace_timeline *timeline, const struct trace_scope *scope)
 {
-    *timeline = (struct timeline){0};
+    *timeline = (struct trace_timeline){0};
     CLEANUP(builder_deinit) struct builder builder = {.timeline = timeline, .scope = scope};
     TRY_ALLOC(builder.is_shown = calloc(scope->trace->events.count + 1, sizeof(bool)));
     TRY(scheduling_init(&builder.scheduling, scope->trace));
@@ -285,7 +285,7 @@ struct error *timeline_init(struct timeline *timeline, const struct trace_scope 
     return make_rows(&builder);
 }
 
-void timeline_deinit(struct timeline *timeline)
+void trace_timeline_deinit(struct trace_timeline *timeline)
 {
     gpu_activity_deinit(&timeline->gpu);
     vector_deinit(&timeline->slices);

@@ -75,7 +75,7 @@ struct timeline_late_frame {
 };
 
 /* A zeroed one is empty. */
-struct timeline {
+struct trace_timeline {
     struct gpu_activity gpu;
     VECTOR(struct timeline_slice) slices;
     VECTOR(uint32_t) members;             /* slices, by row. A thread that runs is in its own row and in a CPU's. */
@@ -88,8 +88,8 @@ struct timeline {
 };
 
 /* Has the slices of the scope's threads that touch its range, whole. It must be deinitialised even on failure. */
-MUST_CHECK struct error *timeline_init(struct timeline *timeline, const struct trace_scope *scope);
-void timeline_deinit(struct timeline *timeline);
+MUST_CHECK struct error *trace_timeline_init(struct trace_timeline *timeline, const struct trace_scope *scope);
+void trace_timeline_deinit(struct trace_timeline *timeline);
 
 /* The scope of a view's times and threads. What it selects by frames or labels bears on the samples alone. */
 MUST_CHECK struct error *timeline_scope_init(struct trace_scope *scope, const struct view *view);
