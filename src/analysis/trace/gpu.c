@@ -79,6 +79,7 @@ struct error *gpu_activity_init(struct gpu_activity *activity, const struct prof
     *activity = (struct gpu_activity){0};
     CLEANUP(gpu_join_deinit) struct gpu_join join = {.trace = trace, .activity = activity};
     join.trace_is_monotonic = strcmp(profile_string(profile, trace->clock), "mono") == 0;
+    join.has_unseen_losses = trace->is_partial || profile->info.counters[COUNTER_LOST_SAMPLES];
     AUTO_FREE struct binding *bindings = calloc(trace->types.count + 1, sizeof(*bindings));
     TRY_ALLOC(bindings);
     for (size_t i = 0; i < trace->types.count; i++)

@@ -44,8 +44,9 @@ struct gpu_mark {
 struct gpu_span {
     uint64_t start_ns, end_ns;
     uint32_t tid, first_event, last_event;
-    uint32_t job;  /* that was waited for, or NO_EVENT */
-    uint32_t unit; /* a flip's plane */
+    uint32_t job;        /* that was waited for, or NO_EVENT */
+    uint32_t unit;       /* a flip's plane */
+    bool follows_broken; /* a flip of its plane may have been missed since the one before */
 };
 
 typedef VECTOR(struct gpu_job) gpu_job_vector;

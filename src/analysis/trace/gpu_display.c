@@ -41,6 +41,7 @@ static struct error *read_flip(struct gpu_join *join, const struct gpu_event *ev
     uint32_t request = open->event;
     if (event->variant) {
         activity->broken_flips += request != NO_EVENT;
+        open->follows_broken |= request != NO_EVENT;
         open->event = event->row;
         open->key.value = gpu_number(event, OBJECT);
         return NULL;
@@ -49,6 +50,7 @@ static struct error *read_flip(struct gpu_join *join, const struct gpu_event *ev
     if (request == NO_EVENT || open->key.value != gpu_number(event, OBJECT) ||
         gpu_has_gap(activity, gpu_time_ns(join, request), event->event->time_ns)) {
         activity->broken_flips++;
+        open->follows_broken = true;
         return NULL;
     }
     struct gpu_span flip = {.start_ns = gpu_time_ns(join, request),
@@ -57,7 +59,9 @@ static struct error *read_flip(struct gpu_join *join, const struct gpu_event *ev
                             .first_event = request,
                             .last_event = event->row,
                             .job = NO_EVENT,
-                            .unit = open->owner};
+                            .unit = open->owner,
+                            .follows_broken = open->follows_broken};
+    open->follows_broken = false;
     TRY_ALLOC(VECTOR_PUSH(&activity->flips, flip));
     return NULL;
 }

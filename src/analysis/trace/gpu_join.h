@@ -61,9 +61,9 @@ struct gpu_alias {
 
 struct gpu_open_span {
     struct gpu_key key;
-    uint32_t event; /* NO_EVENT once it is closed */
-    uint32_t owner; /* a thread, or a plane */
-    bool is_nested;
+    uint32_t event;                 /* NO_EVENT once it is closed */
+    uint32_t owner;                 /* a thread, or a plane */
+    bool is_nested, follows_broken; /* of a wait, and of a flip */
 };
 
 struct gpu_open_spans {
@@ -81,6 +81,7 @@ struct gpu_join {
     struct index alias_index, ring_index;
     struct gpu_open_spans waits, flips;
     bool names_jobs_by_pointer; /* an event that does so has been seen */
+    bool has_unseen_losses;     /* events may be missing outside the gaps */
     bool trace_is_monotonic;    /* as the times that drivers give are */
 };
 

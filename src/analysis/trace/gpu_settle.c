@@ -52,7 +52,7 @@ static bool follows_known_job(const struct settler *settler, const struct gpu_tr
     if (previous->events[GPU_ENDED] < trail->events[GPU_ENDED] && !settler->is_doubted[trail->previous])
         return true;
     /* With no gap in this job's life, an end that was lost came before it. */
-    return !join->trace->is_partial && spans_gap(join, previous->events[GPU_HANDED], trail->events[GPU_HANDED]);
+    return !join->has_unseen_losses && spans_gap(join, previous->events[GPU_HANDED], trail->events[GPU_HANDED]);
 }
 
 static struct error *add_job(struct settler *settler, struct gpu_trail *trail, bool was_overtaken)

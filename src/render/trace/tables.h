@@ -10,6 +10,8 @@
 #define TRACE_TABLES(OWN, SHARED) \
     OWN("events", trace_events_table) \
     OWN("log", trace_log_table) \
+    OWN("frames", trace_frames_table) \
+    OWN("gpu", trace_gpu_table) \
     /* in the order in which they are offered */
 // clang-format on
 

@@ -1,0 +1,196 @@
+#include "analysis/trace/cadence.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+#define SHORTEST_PAUSE_NS (100 * MICROSECOND_NS)
+#define LONGEST_PAUSE_NS (40 * MILLISECOND_NS)
+#define SHORTEST_FRAME_NS MILLISECOND_NS
+#define LONGEST_FRAME_NS (250 * MILLISECOND_NS)
+
+#define TOLERANCE 0.25         /* of the usual interval */
+#define REFRESH_TOLERANCE 0.15 /* of a refresh */
+#define MIN_REGULARITY 0.6
+#define MIN_PHASE_AGREEMENT 0.7 /* the length of the mean of the phases as unit vectors */
+#define MIN_MAJORITY 0.8
+
+enum {
+    MIN_INTERVALS = 6,
+    LIGHT_DIVISOR = 4, /* a burst is light if it weighs so many times less than a heavy one */
+};
+
+struct search {
+    const submission_vector *submissions;
+    const struct gpu_activity *activity;
+    const struct displays *displays;
+    unsigned heavy_percentile;
+};
+
+static void extend(struct burst *burst, struct burst more)
+{
+    burst->last_ns = more.last_ns;
+    burst->ready_ns = MAX(burst->ready_ns, more.ready_ns);
+    burst->weight += more.weight;
+    burst->count += more.count;
+}
+
+static struct error *split(struct cadence *cadence, const submission_vector *submissions)
+{
+    VECTOR_EACH(each, submissions) {
+        struct burst one = {.first_ns = each->time_ns,
+                            .last_ns = each->time_ns,
+                            .ready_ns = each->job ? each->job->ended_ns : each->time_ns,
+                            .weight = each->weight,
+                            .count = 1,
+                            .tid = each->tid};
+        struct burst *last = cadence->bursts.count ? &cadence->bursts.items[cadence->bursts.count - 1] : NULL;
+        if (last && each->time_ns - last->last_ns < cadence->pause_ns)
+            extend(last, one);
+        else
+            TRY_ALLOC(VECTOR_PUSH(&cadence->bursts, one));
+    }
+    return NULL;
+}
+
+/* A thread that stalls in the middle of a frame makes two bursts of it. That shows if frames have a fixed number of
+ * jobs. */
+static struct error *mend(struct cadence *cadence, uint64_t least_weight)
+{
+    CLEANUP(vector_deinit) value_vector counts = {0};
+    VECTOR_EACH(burst, &cadence->bursts) {
+        if (burst->weight >= least_weight)
+            TRY_ALLOC(VECTOR_PUSH(&counts, burst->count));
+    }
+    uint64_t usual, agreeing = 0;
+    TRY(values_percentile(&counts, 50, &usual));
+    VECTOR_EACH(count, &counts)
+        agreeing += *count == usual;
+    if ((double)agreeing < MIN_MAJORITY * (double)counts.count)
+        return NULL;
+    size_t kept = 0;
+    VECTOR_EACH(burst, &cadence->bursts) {
+        if (kept && cadence->bursts.items[kept - 1].count + burst->count == usual)
+            extend(&cadence->bursts.items[kept - 1], *burst);
+        else
+            cadence->bursts.items[kept++] = *burst;
+    }
+    cadence->bursts.count = kept;
+    return NULL;
+}
+
+/* Uploads, copies and presentation come between the frames, as bursts with little work. */
+static struct error *drop_light_bursts(struct cadence *cadence, unsigned heavy_percentile)
+{
+    CLEANUP(vector_deinit) value_vector weights = {0};
+    VECTOR_EACH(burst, &cadence->bursts)
+        TRY_ALLOC(VECTOR_PUSH(&weights, burst->weight));
+    uint64_t heavy;
+    TRY(values_percentile(&weights, heavy_percentile, &heavy));
+    TRY(mend(cadence, heavy / LIGHT_DIVISOR));
+    size_t kept = 0;
+    VECTOR_EACH(burst, &cadence->bursts) {
+        if (burst->weight >= heavy / LIGHT_DIVISOR)
+            cadence->bursts.items[kept++] = *burst;
+    }
+    cadence->bursts.count = kept;
+    return NULL;
+}
+
+static bool is_regular(const struct displays *displays, double interval_ns, double usual_ns)
+{
+    VECTOR_EACH(display, &displays->list) {
+        double refreshes = interval_ns / (double)display->period_ns;
+        if (round(refreshes) >= 1 && fabs(refreshes - round(refreshes)) <= REFRESH_TOLERANCE &&
+            usual_ns >= (1 - TOLERANCE) * (double)display->period_ns)
+            return true;
+    }
+    return fabs(interval_ns - usual_ns) <= TOLERANCE * usual_ns;
+}
+
+/* The share must be high both in number and in time, or the jobs within one burst would pass for frames. */
+static struct error *judge(struct cadence *cadence, const struct search *search)
+{
+    CLEANUP(vector_deinit) value_vector intervals = {0};
+    for (size_t i = 1; i < cadence->bursts.count; i++) {
+        const struct burst *burst = &cadence->bursts.items[i];
+        if (!gpu_has_gap(search->activity, burst[-1].first_ns, burst->first_ns))
+            TRY_ALLOC(VECTOR_PUSH(&intervals, burst->first_ns - burst[-1].first_ns));
+    }
+    TRY(values_percentile(&intervals, 50, &cadence->usual_ns));
+    if (intervals.count < MIN_INTERVALS || cadence->usual_ns < SHORTEST_FRAME_NS ||
+        cadence->usual_ns > LONGEST_FRAME_NS)
+        return NULL;
+
+    /* The longest twentieth are the stutters that are looked for, and must not hide the rhythm of the rest. */
+    double regular = 0, regular_ns = 0, all_ns = 0;
+    for (size_t i = 0; i < intervals.count; i++) {
+        bool counts = is_regular(search->displays, (double)intervals.items[i], (double)cadence->usual_ns);
+        double interval_ns = (double)MIN(intervals.items[i], intervals.items[(intervals.count - 1) * 19 / 20]);
+        regular += counts;
+        regular_ns += counts ? interval_ns : 0;
+        all_ns += interval_ns;
+    }
+    cadence->regularity = MIN(regular / (double)intervals.count, regular_ns / all_ns);
+    return NULL;
+}
+
+/* Once a rhythm is found, a longer pause may find it better. One that finds a slower rhythm has joined frames. */
+static struct error *search_pauses(struct cadence *best, const struct search *search)
+{
+    for (uint64_t pause_ns = SHORTEST_PAUSE_NS; pause_ns <= LONGEST_PAUSE_NS; pause_ns += pause_ns / 2) {
+        CLEANUP(cadence_deinit) struct cadence trial = {.pause_ns = pause_ns};
+        TRY(split(&trial, search->submissions));
+        TRY(drop_light_bursts(&trial, search->heavy_percentile));
+        TRY(judge(&trial, search));
+        if (best->bursts.count &&
+            ((double)trial.usual_ns > (1 + TOLERANCE) * (double)best->usual_ns || 2 * pause_ns > best->usual_ns))
+            break;
+        if (trial.regularity >= MAX(MIN_REGULARITY, best->regularity)) {
+            struct cadence worse = *best;
+            *best = trial;
+            trial = worse;
+        }
+    }
+    return NULL;
+}
+
+static double phase_agreement(const struct cadence *cadence, const struct display *display)
+{
+    double x = 0, y = 0, placed = 0;
+    VECTOR_EACH(burst, &cadence->bursts) {
+        struct refresh refresh;
+        if (!display_find_refresh(display, burst->first_ns, &refresh))
+            continue;
+        double angle = 2 * M_PI * (double)(burst->first_ns - refresh.range.from_ns) /
+                       (double)(refresh.range.until_ns - refresh.range.from_ns);
+        x += cos(angle);
+        y += sin(angle);
+        placed++;
+    }
+    bool is_slow_enough = (double)cadence->usual_ns >= (1 - TOLERANCE) * (double)display->period_ns;
+    return is_slow_enough && placed >= MIN_MAJORITY * (double)cadence->bursts.count ? hypot(x, y) / placed : 0;
+}
+
+struct error *cadence_init(struct cadence *cadence, const submission_vector *submissions,
+                           const struct gpu_activity *activity, const struct displays *displays)
+{
+    static const unsigned heavy_percentiles[] = {75, 90};
+    *cadence = (struct cadence){0};
+    for (size_t i = 0; i < ARRAY_SIZE(heavy_percentiles) && !cadence->bursts.count; i++)
+        TRY(search_pauses(cadence, &(struct search){submissions, activity, displays, heavy_percentiles[i]}));
+    double best = MIN_PHASE_AGREEMENT;
+    VECTOR_EACH(display, &displays->list) {
+        double agreement = cadence->bursts.count ? phase_agreement(cadence, display) : 0;
+        if (agreement > best) {
+            best = agreement;
+            cadence->display = display;
+        }
+    }
+    return NULL;
+}
+
+void cadence_deinit(struct cadence *cadence)
+{
+    vector_deinit(&cadence->bursts);
+}
