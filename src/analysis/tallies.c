@@ -198,7 +198,7 @@ struct error *tally_table_init(struct tally_table *table, const struct profile *
                                const struct selection *selection, struct tally_query query)
 {
     *table = (struct tally_table){profile, query};
-    TRY(check_query(profile, selection, query.topic));
+    TRY(query.is_derived ? NULL : check_query(profile, selection, query.topic));
     CLEANUP(vector_deinit) struct entries entries = {0};
     TRY(gather(table, selection, &entries));
     VECTOR_EACH(entry, &entries.all)

@@ -18,7 +18,8 @@ enum tally_split {
 struct tally_query {
     enum tally_topic topic;
     enum tally_split split;
-    bool by_time; /* order system calls by their time, not their number */
+    bool by_time;    /* order system calls by their time, not their number */
+    bool is_derived; /* from a trace, so that the profile's info does not tell what it has */
 };
 
 struct tally_sums {

@@ -1,8 +1,8 @@
 #include "analysis/wakeups.h"
 
 #include "base/clock.h"
-
-const unsigned wakeup_percentiles[WAKEUP_PERCENTILES] = {50, 90, 99};
+#include "base/radix.h"
+#include "profile/trace.h"
 
 struct entry {
     uint64_t row; /* what its row of the table is told by */
@@ -17,34 +17,24 @@ static bool was_preempted(const struct span *span)
 static int compare_entries(const void *first, const void *second)
 {
     const struct entry *a = first, *b = second;
-    if (a->row != b->row)
-        return COMPARE(a->row, b->row);
     return a->span->selected_ns != b->span->selected_ns ? COMPARE(a->span->selected_ns, b->span->selected_ns)
                                                         : COMPARE(b->span, a->span);
 }
 
-/* The entries are shortest first. */
-static struct latencies measure(const struct entry *entries, size_t count, bool preempted)
+static struct error *measure(const struct entry *entries, size_t count, bool preempted, struct latencies *ret)
 {
-    struct latencies result = {0};
+    CLEANUP(vector_deinit) VECTOR(struct latency) latencies = {0};
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        if (was_preempted(entry->span) != preempted)
-            continue;
-        result.count += span_count(entry->span);
-        result.total_ns += entry->span->weight;
-        result.longest_ns = entry->span->selected_ns;
-        result.estimated |= entry->span->sampled;
+        if (was_preempted(entry->span) == preempted)
+            TRY_ALLOC(VECTOR_PUSH(&latencies, (struct latency){entry->span->selected_ns, span_count(entry->span)}));
     }
-    double below = 0;
-    size_t next = 0;
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        if (was_preempted(entry->span) != preempted)
-            continue;
-        below += span_count(entry->span);
-        for (; next < WAKEUP_PERCENTILES && 100 * below >= wakeup_percentiles[next] * result.count; next++)
-            result.percentiles_ns[next] = entry->span->selected_ns;
-    }
-    return result;
+    return latencies_measure(latencies.items, latencies.count, ret);
+}
+
+static struct error *measure_row(const struct entry *entries, size_t count, struct wakeup_row *row)
+{
+    TRY(measure(entries, count, false, &row->woken));
+    return measure(entries, count, true, &row->preempted);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -64,13 +54,13 @@ static struct error *add_rows(struct wakeup_table *table, const struct timeline 
         uint32_t task = entries[i].span->task;
         entries[i].row = table->by_process ? timeline->tasks.items[task].pid : task;
     }
-    qsort(entries, count, sizeof(*entries), compare_entries);
+    TRY_ALLOC(radix_sort(entries, count, sizeof(*entries)));
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && entries[end].row == entries[first].row)
             end++;
         struct wakeup_row row = {
-            timeline->profile->threads.items[timeline->tasks.items[entries[first].span->task].thread],
-            measure(entries + first, end - first, false), measure(entries + first, end - first, true)};
+            timeline->profile->threads.items[timeline->tasks.items[entries[first].span->task].thread]};
+        TRY(measure_row(entries + first, end - first, &row));
         if (table->by_process)
             row.task.tid = row.task.thread_name = 0;
         TRY_ALLOC(VECTOR_PUSH(&table->rows, row));
@@ -95,8 +85,7 @@ struct error *wakeup_table_init(struct wakeup_table *table, const struct timelin
     if (!entries.count)
         return NULL;
     VECTOR_SORT(&entries, compare_entries);
-    table->all.woken = measure(entries.items, entries.count, false);
-    table->all.preempted = measure(entries.items, entries.count, true);
+    TRY(measure_row(entries.items, entries.count, &table->all));
     for (size_t i = entries.count; i-- > 0;) {
         if (!was_preempted(entries.items[i].span))
             TRY_ALLOC(VECTOR_PUSH(&table->worst, entries.items[i].span));
@@ -118,4 +107,10 @@ const struct span *wakeup_blocked_span(const struct timeline *timeline, const st
     /* A file keeps lengths exactly, but times only to the microsecond. */
     uint64_t gap_ns = MAX(before->end_ns, runnable->start_ns) - MIN(before->end_ns, runnable->start_ns);
     return gap_ns < MICROSECOND_NS ? before : NULL;
+}
+
+const char *scheduler_name(const struct profile *profile)
+{
+    uint32_t name = profile->trace ? profile->trace->scheduler : 0;
+    return name ? profile_string(profile, name) : NULL;
 }

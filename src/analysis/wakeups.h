@@ -1,19 +1,8 @@
 /* How long threads were runnable before they ran: after being woken, and apart from that, after losing the CPU. */
 #pragma once
 
+#include "analysis/latencies.h"
 #include "analysis/timeline.h"
-
-enum {
-    WAKEUP_PERCENTILES = 3
-};
-
-extern const unsigned wakeup_percentiles[WAKEUP_PERCENTILES];
-
-struct latencies {
-    double count, total_ns;
-    uint64_t percentiles_ns[WAKEUP_PERCENTILES], longest_ns; /* a sampled wait counts for all that it stands for */
-    bool estimated;
-};
 
 struct wakeup_row {
     struct profile_thread task; /* for a process, `tid` and `thread_name` are 0 */
@@ -35,3 +24,6 @@ void wakeup_table_deinit(struct wakeup_table *table);
 
 /* The wait from which a thread was woken into this one, or NULL if that was not kept. Mind its `retries`. */
 const struct span *wakeup_blocked_span(const struct timeline *timeline, const struct span *runnable);
+
+/* The scheduler that was in charge, or NULL if the file does not say. */
+const char *scheduler_name(const struct profile *profile);

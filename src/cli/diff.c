@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/escape.h"
+#include "base/input.h"
 #include "cli/browser.h"
 #include "cli/diff_inputs.h"
 #include "cli/options.h"
@@ -12,10 +13,11 @@
 #include "render/diff_words.h"
 #include "render/flame.h"
 #include "render/viewer.h"
+#include "render/wakeup_diff.h"
 
 struct diff_settings {
     struct operand_mark versus;
-    const char *format, *output, *title, *limit;
+    const char *format, *output, *title, *limit, *table, *by;
     const char *fail_above, *alpha, *per, *sample_weight;
     bool json, normalize, view;
     struct browser_settings browser;
@@ -194,6 +196,49 @@ static struct error *tell_the_rest(const struct diff_settings *settings, const s
     return NULL;
 }
 
+static struct error *check_table(const struct diff_settings *settings, enum diff_format format, bool *is_wakeups_ret)
+{
+    *is_wakeups_ret = settings->table && strcmp(settings->table, "wakeups") == 0;
+    if (settings->table && !*is_wakeups_ret && strcmp(settings->table, "functions") != 0)
+        return error_new("--table: '%s' is neither 'functions' nor 'wakeups'", settings->table);
+    if (!*is_wakeups_ret)
+        return settings->by ? error_new("--by goes with --table wakeups") : NULL;
+    if (settings->by && strcmp(settings->by, "process") != 0 && strcmp(settings->by, "thread") != 0)
+        return error_new("--by: '%s' is not one of process, thread", settings->by);
+    if (settings->normalize || settings->per || settings->fail_above || settings->sample_weight)
+        return error_new("--normalize, --per, --fail-above and --sample-weight are for costs, not for --table wakeups");
+    return format > DIFF_MARKDOWN || settings->view ? error_new("--table wakeups is text, json or markdown") : NULL;
+}
+
+static struct error *compare_wakeups(struct diff_settings *settings, const struct request *request,
+                                     const struct string_list *paths, size_t base_count)
+{
+    if (paths->strings.count == 1)
+        return error_new(DIFF_FILES_ADVICE);
+    CLEANUP(wakeup_diff_deinit)
+    struct wakeup_diff diff = {.by_process = settings->by && strcmp(settings->by, "process") == 0,
+                               .alpha = request->options.alpha};
+    for (size_t i = 0; i < paths->strings.count; i++) {
+        CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+        const char *source = input_name(paths->strings.items[i]);
+        TRY(reading_load(&settings->reading, 1, &paths->strings.items[i], &profile));
+        enum side side = i < base_count ? SIDE_BASE : SIDE_NEW;
+        TRY(error_wrap(wakeup_diff_add(&diff, profile, &settings->reading.selection, side, source), "%s", source));
+    }
+    TRY(wakeup_diff_finish(&diff));
+
+    CLEANUP(output_deinit) struct output output = {0};
+    TRY(output_open(&output, settings->output, false));
+    CLEANUP(page_deinit) struct page page;
+    page_init(&page, output.fd);
+    if (request->format == DIFF_TEXT)
+        wakeup_diff_draw(&page, &diff, request->limit);
+    else
+        (request->format == DIFF_JSON ? wakeup_diff_write_json : wakeup_diff_write_markdown)(&page.text, &diff,
+                                                                                             request->limit);
+    return output_deliver(&output, &page.text);
+}
+
 static struct error *compare(struct diff_settings *settings, size_t count, char **operands, enum diff_verdict *ret)
 {
     struct request request;
@@ -203,6 +248,10 @@ static struct error *compare(struct diff_settings *settings, size_t count, char 
     TRY(read_request(settings, &request));
     TRY(list_paths(&settings->versus, count, operands, &paths));
     size_t base_count = settings->versus.given ? settings->versus.operands_before : 1;
+    bool is_wakeups;
+    TRY(check_table(settings, request.format, &is_wakeups));
+    if (is_wakeups)
+        return compare_wakeups(settings, &request, &paths, base_count);
     TRY(count == 1 ? diff_inputs_load_columns(&inputs, &settings->reading, &paths)
                    : diff_inputs_load(&inputs, &settings->reading, &paths, base_count, settings->normalize));
     if (settings->per)
@@ -229,6 +278,8 @@ static int run_diff(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option comparing_options[] = {
     {"versus", 0, OPTION_MARK, FIELD(versus), NULL, "the files before it are runs of the base, the rest new ones"},
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "functions (the default), or wakeups: the waits for a CPU"},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split wakeups by the name of the thread (the default) or process"},
     {"normalize", 0, OPTION_FLAG, FIELD(normalize), NULL, "compare shares of the total"},
     {"per", 0, OPTION_STRING, FIELD(per), "N,M", "compare cost per unit of work; a number for each side or file"},
     {"fail-above", 0, OPTION_STRING, FIELD(fail_above), "PERCENT",
@@ -256,6 +307,7 @@ const struct command diff_command = {
                 "dwell diff base.dwell new.dwell --view\n"
                 "dwell diff base.dwell new.dwell -o changes.svg\n"
                 "dwell diff base.dwell new.dwell --metric cpu --per 120000,95000\n"
+                "dwell diff default.dwell lavd.dwell --table wakeups\n"
                 "dwell diff base-*.dwell --versus new-*.dwell --fail-above 5% -f markdown\n",
     .groups = (const struct option_group[]){{"Comparing", comparing_options},
                                             {"Writing", writing_options},

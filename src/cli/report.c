@@ -1,5 +1,6 @@
 #include "render/report.h"
 
+#include "analysis/trace/derived_waits.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
@@ -96,6 +97,8 @@ static bool is_for_trace(const struct report_settings *settings, enum report_tab
         return table == REPORT_OF_TRACE;
     if (table == REPORT_OVERVIEW)
         return !profile->samples.count;
+    if (table == REPORT_WAKEUPS && profile->info.has_waits)
+        return derived_waits_are_best(profile, &settings->reading.selection);
     const struct trace_table *shared = settings->table ? trace_table_named(settings->table) : NULL;
     return shared && (trace_table_can_answer(shared, profile->trace) || !profile->info.has_waits);
 }

@@ -8,5 +8,8 @@
 MUST_CHECK struct error *diff_draw(struct page *page, const struct diff *diff, size_t limit);
 MUST_CHECK struct error *diff_write_markdown(struct buffer *markdown, const struct diff *diff, size_t limit);
 
+/* Appends a name as code, in which nothing becomes a link, a mention or an emoji. */
+void markdown_append_code(struct buffer *markdown, struct text name);
+
 /* Every function. */
 MUST_CHECK struct error *diff_write_json(struct buffer *buffer, const struct diff *diff);

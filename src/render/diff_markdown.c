@@ -10,10 +10,10 @@ enum {
 };
 
 /*
- * A name is code, in which nothing becomes a link, a mention or an emoji. Backticks cannot hold every name, least of
- * all in a table, so an awkward one is an element whose punctuation is spelt as references.
+ * Backticks cannot hold every name, least of all in a table, so an awkward one is an element whose punctuation is
+ * spelt as references.
  */
-static void append_code(struct buffer *markdown, struct text name)
+void markdown_append_code(struct buffer *markdown, struct text name)
 {
     size_t length = MIN(name.length, MAX_NAME_BYTES);
     while (length && length < name.length && ((uint8_t)name.bytes[length] & 0xc0) == 0x80)
@@ -40,7 +40,7 @@ static void append_row(struct buffer *markdown, const struct diff *diff, const s
         cells[column] = diff_table_cell(diff, change, column);
     const char *strong = change->significant ? "**" : "";
     buffer_printf(markdown, "| %s%s%s | ", strong, diff_finding(change), strong);
-    append_code(markdown, row->frame->name);
+    markdown_append_code(markdown, row->frame->name);
     buffer_printf(markdown, "%s | %s | %s | %s%s%s (%s) | %s to %s |\n", row->remark, cells[COLUMN_BASE].text,
                   cells[COLUMN_NEW].text, strong, cells[COLUMN_GROWTH].text, strong, cells[COLUMN_RELATIVE].text,
                   cells[COLUMN_LOW].text, cells[COLUMN_HIGH].text);
@@ -69,7 +69,7 @@ static struct error *append_table(struct buffer *markdown, const struct diff *di
 struct error *diff_write_markdown(struct buffer *markdown, const struct diff *diff, size_t limit)
 {
     CLEANUP(diff_words_deinit) struct diff_words words = {0};
-    TRY(diff_words_init(&words, diff, append_code));
+    TRY(diff_words_init(&words, diff, markdown_append_code));
     buffer_printf(markdown, "### Profile comparison\n\n");
     if (words.verdict.length)
         buffer_printf(markdown, "**%s**\n\n", buffer_string(&words.verdict));

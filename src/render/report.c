@@ -219,11 +219,14 @@ static struct error *report_wakeups(const struct reporter *reporter)
     CLEANUP(wakeup_table_deinit) struct wakeup_table table = {0};
     TRY(error_wrap(timeline_init(&timeline, reporter->view->profile, options->selection), "%s", options->source));
     TRY(error_wrap(wakeup_table_init(&table, &timeline, options->split == SPLIT_BY_PROCESS), "%s", options->source));
+    struct wakeups_report report = {&timeline, &table, .limit = options->limit};
     if (reporter->page) {
         report_draw_title(reporter->page, timeline.profile, options->source);
-        wakeups_draw(reporter->page, &timeline, &table, options->limit);
+        wakeups_draw(reporter->page, &report);
     } else {
-        wakeups_write(reporter->json, &timeline, &table, options->limit);
+        json_open_object(reporter->json, NULL);
+        wakeups_write(reporter->json, &report);
+        json_close_object(reporter->json);
     }
     return NULL;
 }

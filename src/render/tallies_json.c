@@ -52,12 +52,11 @@ static void write_row(struct json *json, const struct tally_table *table, const 
     json_close_object(json);
 }
 
-void tallies_write_json(struct json *json, const struct tally_table *table, size_t limit)
+void tallies_write_members(struct json *json, const struct tally_table *table, size_t limit)
 {
     limit = limit ? limit : SIZE_MAX;
     const struct tally_group *groups = table->groups.items;
     size_t group_count = MIN(table->groups.count, limit);
-    json_open_object(json, NULL);
     write_sums(json, table->query.topic, &table->sums);
     json_integer(json, "lost", table->profile->info.counters[COUNTER_LOST_TALLIES]);
     json_integer(json, "lost_threads", table->profile->info.counters[COUNTER_LOST_THREADS]);
@@ -78,5 +77,11 @@ void tallies_write_json(struct json *json, const struct tally_table *table, size
             write_row(json, table, &groups[i], &table->rows.items[groups[i].first_row + row]);
     }
     json_close_array(json);
+}
+
+void tallies_write_json(struct json *json, const struct tally_table *table, size_t limit)
+{
+    json_open_object(json, NULL);
+    tallies_write_members(json, table, limit);
     json_close_object(json);
 }

@@ -46,6 +46,14 @@ void draw_rest(const struct wait_drawer *drawer, struct wait_group_list list, si
     page_end_line(drawer->page);
 }
 
+void draw_left_out(struct page *page, size_t count, size_t limit)
+{
+    if (count <= limit)
+        return;
+    page_printf(page, STYLE_FAINT, "and %s more; --limit 0 shows all", quantity_count((double)(count - limit)).text);
+    page_end_line(page);
+}
+
 void draw_phrase(struct page *page, enum style style, const char *format, ...)
 {
     char phrase[256];

@@ -41,6 +41,9 @@ void draw_cost(const struct wait_drawer *drawer, enum style style, double weight
 /* A line for the rows of a list from `first` on, if there are any. */
 void draw_rest(const struct wait_drawer *drawer, struct wait_group_list list, size_t first);
 
+/* A line for the rows that a limit leaves out, if it does. */
+void draw_left_out(struct page *page, size_t count, size_t limit);
+
 /* Adds a space and a few words, which go to the next line together if they do not fit. */
 PRINTF_LIKE(3, 4) void draw_phrase(struct page *page, enum style style, const char *format, ...);
 

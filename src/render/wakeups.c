@@ -2,40 +2,21 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
+#include "render/latencies.h"
+#include "render/rivals.h"
 #include "render/wait_words.h"
 
 enum {
     USUAL_ROWS = 12,
     USUAL_PREEMPTED = 6,
     USUAL_WORST = 5,
-    COUNT_COLUMNS = 10,
-    TIME_COLUMNS = 7,
 };
 
 static void draw_task(struct page *page, const struct profile *profile, const struct profile_thread *task)
 {
     page_printf(page, STYLE_FAINT, "%" PRIu32 " ", task->tid ? task->tid : task->pid);
     page_fit_line(page, STYLE_PLAIN, profile->strings.items[task->tid ? task->thread_name : task->process_name]);
-}
-
-static bool shows_percentiles(const struct page *page)
-{
-    return page_width(page) >= NARROW_PAGE_COLUMNS;
-}
-
-static void draw_latencies(struct page *page, const struct latencies *latencies)
-{
-    char count[40];
-    snprintf(count, sizeof(count), "%s%s", latencies->estimated ? "~" : "",
-             quantity_count(round(latencies->count)).text);
-    page_printf(page, STYLE_PLAIN, "%*s %*s", COST_COLUMNS, quantity_duration(latencies->total_ns).text, COUNT_COLUMNS,
-                count);
-    for (size_t i = 0; i < WAKEUP_PERCENTILES && shows_percentiles(page); i++)
-        page_printf(page, STYLE_PLAIN, "  %*s", TIME_COLUMNS,
-                    quantity_duration((double)latencies->percentiles_ns[i]).text);
-    page_printf(page, STYLE_PLAIN, "  %*s  ", TIME_COLUMNS, quantity_duration((double)latencies->longest_ns).text);
 }
 
 static const struct latencies *latencies_of(const struct wakeup_row *row, bool preempted)
@@ -65,20 +46,18 @@ static void draw_rows(const struct wait_drawer *drawer, const struct wakeup_tabl
         VECTOR_SORT(&rows, compare_preempted);
     draw_section(page, STYLE_STRONG,
                  preempted ? "From being preempted to running" : "From being woken or created to running", NULL);
-    page_printf(page, STYLE_FAINT, "%*s %*s", COST_COLUMNS, "total", COUNT_COLUMNS, "times");
-    for (size_t i = 0; i < WAKEUP_PERCENTILES && shows_percentiles(page); i++)
-        page_printf(page, STYLE_FAINT, "  %*s%u", TIME_COLUMNS - 2, "p", wakeup_percentiles[i]);
-    page_printf(page, STYLE_FAINT, "  %*s  %s", TIME_COLUMNS, "longest", table->by_process ? "process" : "thread");
+    latencies_draw_titles(page);
+    page_printf(page, STYLE_FAINT, "%s", table->by_process ? "process" : "thread");
     page_end_line(page);
     size_t usual = preempted ? USUAL_PREEMPTED : USUAL_ROWS;
     size_t count = MIN(rows.count, drawer->limit ? drawer->limit : usual);
     for (size_t i = 0; i < count; i++) {
-        draw_latencies(page, latencies_of(rows.items[i], preempted));
+        latencies_draw(page, latencies_of(rows.items[i], preempted));
         draw_task(page, drawer->timeline->profile, &rows.items[i]->task);
         page_end_line(page);
     }
     if (rows.count > 1) {
-        draw_latencies(page, latencies_of(&table->all, preempted));
+        latencies_draw(page, latencies_of(&table->all, preempted));
         page_printf(page, STYLE_STRONG, "all %s", quantity_count((double)rows.count).text);
         page_end_line(page);
     }
@@ -89,7 +68,7 @@ static bool was_woken_by_thread(const struct span *blocked)
     return blocked && blocked->waker != NO_TASK && !blocked->retries;
 }
 
-static void draw_worst(const struct wait_drawer *drawer, const struct span *span)
+static void draw_worst(const struct wait_drawer *drawer, const struct derived *derived, const struct span *span)
 {
     struct page *page = drawer->page;
     const struct profile *profile = drawer->timeline->profile;
@@ -97,14 +76,18 @@ static void draw_worst(const struct wait_drawer *drawer, const struct span *span
     draw_cost(drawer, STYLE_PLAIN, (double)span->selected_ns, false);
     draw_task(page, profile, &profile->threads.items[span->thread]);
     draw_phrase(page, STYLE_FAINT, "at %.3f s", (double)span->start_ns / 1e9);
-    if (blocked)
+    if (blocked && (blocked->site || !derived))
         draw_phrase(page, cause_style(blocked->cause), "(%s)", wait_cause_name(blocked->cause));
-    if (was_woken_by_thread(blocked)) {
+    if (derived) {
+        rivals_draw(page, derived, span);
+    } else if (was_woken_by_thread(blocked)) {
         const struct profile_thread *waker = &profile->threads.items[blocked->wait->waker_thread];
         draw_phrase(page, STYLE_FAINT, "woken by %" PRIu32 " %.32s", waker->tid,
                     profile_string(profile, waker->thread_name));
     }
     page_end_line(page);
+    if (derived && !span->site)
+        return;
     page_pad(page, BODY_COLUMN);
     draw_site(drawer, span->site, stack_lines(drawer), false);
 }
@@ -114,14 +97,25 @@ static size_t worst_count(const struct wakeup_table *table, size_t limit)
     return MIN(table->worst.count, limit ? limit : USUAL_WORST);
 }
 
-void wakeups_draw(struct page *page, const struct timeline *timeline, const struct wakeup_table *table, size_t limit)
+void wakeups_draw(struct page *page, const struct wakeups_report *report)
 {
+    const struct timeline *timeline = report->timeline;
+    const struct wakeup_table *table = report->table;
+    size_t limit = report->limit;
     const struct wait_drawer drawer = {page, timeline, .limit = limit};
-    draw_wait_caveats(&drawer);
+    const char *scheduler = scheduler_name(timeline->profile);
+    if (scheduler && !report->derived) {
+        page_wrap(page, STYLE_PLAIN, 0, "Scheduler: %s", scheduler);
+        page_end_line(page);
+    }
+    if (!report->derived)
+        draw_wait_caveats(&drawer);
     if (table->unsplit > 0)
         WAIT_CAVEAT(page, "The wake-ups from %s of waits were not seen%s, and are left out.",
                     quantity_duration(table->unsplit).text,
-                    timeline->profile->info.collector == COLLECTOR_PERF ? ", which takes BPF ('dwell doctor')" : "");
+                    timeline->profile->info.collector == COLLECTOR_PERF && !report->derived
+                        ? ", which takes BPF ('dwell doctor')"
+                        : "");
     if (!table->rows.count)
         WAIT_CAVEAT(page, "No thread was seen waiting for a CPU.");
     draw_rows(&drawer, table, false);
@@ -129,7 +123,7 @@ void wakeups_draw(struct page *page, const struct timeline *timeline, const stru
     if (table->worst.count)
         draw_section(page, STYLE_STRONG, "Slowest wake-ups", NULL);
     for (size_t i = 0; i < worst_count(table, limit); i++)
-        draw_worst(&drawer, table->worst.items[i]);
+        draw_worst(&drawer, report->derived, table->worst.items[i]);
     if (table->all.woken.estimated || table->all.preempted.estimated) {
         page_end_line(page);
         page_wrap(page, STYLE_FAINT, 0, "~ Estimated, with its percentiles, from a sample of the short waits.");
@@ -137,33 +131,21 @@ void wakeups_draw(struct page *page, const struct timeline *timeline, const stru
     }
 }
 
-static void write_latencies(struct json *json, const char *key, const struct latencies *latencies)
+void wakeups_write(struct json *json, const struct wakeups_report *report)
 {
-    json_open_object(json, key);
-    json_number(json, "count", round(latencies->count));
-    json_number(json, "total_ns", round(latencies->total_ns));
-    for (size_t i = 0; i < WAKEUP_PERCENTILES; i++) {
-        char name[16];
-        snprintf(name, sizeof(name), "p%u_ns", wakeup_percentiles[i]);
-        json_number(json, name, latencies->count > 0 ? (double)latencies->percentiles_ns[i] : NAN);
-    }
-    json_integer(json, "longest_ns", latencies->longest_ns);
-    json_boolean(json, "estimated", latencies->estimated);
-    json_close_object(json);
-}
-
-void wakeups_write(struct json *json, const struct timeline *timeline, const struct wakeup_table *table, size_t limit)
-{
+    const struct timeline *timeline = report->timeline;
+    const struct wakeup_table *table = report->table;
+    size_t limit = report->limit;
     const struct profile *profile = timeline->profile;
-    json_open_object(json, NULL);
-    write_latencies(json, "woken", &table->all.woken);
-    write_latencies(json, "preempted", &table->all.preempted);
+    json_string(json, "scheduler", scheduler_name(report->derived ? report->derived->source : profile));
+    latencies_write(json, "woken", &table->all.woken);
+    latencies_write(json, "preempted", &table->all.preempted);
     json_open_array(json, "rows");
     for (size_t i = 0; i < MIN(table->rows.count, limit ? limit : SIZE_MAX); i++) {
         json_open_object(json, NULL);
         write_thread(json, profile, &table->rows.items[i].task);
-        write_latencies(json, "woken", &table->rows.items[i].woken);
-        write_latencies(json, "preempted", &table->rows.items[i].preempted);
+        latencies_write(json, "woken", &table->rows.items[i].woken);
+        latencies_write(json, "preempted", &table->rows.items[i].preempted);
         json_close_object(json);
     }
     json_close_array(json);
@@ -175,10 +157,13 @@ void wakeups_write(struct json *json, const struct timeline *timeline, const str
         json_integer(json, "time_ns", span->start_ns);
         json_integer(json, "latency_ns", span->selected_ns);
         json_string(json, "cause", blocked ? wait_cause_name(blocked->cause) : NULL);
-        json_number(json, "waker_tid", was_woken_by_thread(blocked) ? timeline->tasks.items[blocked->waker].tid : NAN);
+        if (report->derived)
+            rivals_write(json, report->derived, span);
+        else
+            json_number(json, "waker_tid",
+                        was_woken_by_thread(blocked) ? timeline->tasks.items[blocked->waker].tid : NAN);
         site_write(json, &timeline->sites, span->site);
         json_close_object(json);
     }
     json_close_array(json);
-    json_close_object(json);
 }

@@ -24,9 +24,10 @@ bool gap_sweep_meets(struct gap_sweep *sweep, uint32_t cpu, struct time_range ra
         const struct trace_gap *gap = &sweep->gaps.items[sweep->begun_count];
         if (gap->range.from_ns >= range.until_ns)
             break;
-        sweep->until_ns = MAX(sweep->until_ns, gap->range.until_ns);
+        uint64_t until_ns = MAX(gap->range.until_ns, gap->range.from_ns + 1);
+        sweep->until_ns = MAX(sweep->until_ns, until_ns);
         if (gap->cpu <= UINT16_MAX)
-            sweep->cpu_until_ns[gap->cpu] = MAX(sweep->cpu_until_ns[gap->cpu], gap->range.until_ns);
+            sweep->cpu_until_ns[gap->cpu] = MAX(sweep->cpu_until_ns[gap->cpu], until_ns);
     }
     return (cpu <= UINT16_MAX ? sweep->cpu_until_ns[cpu] : sweep->until_ns) > range.from_ns;
 }

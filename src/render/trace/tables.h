@@ -12,6 +12,11 @@
     OWN("log", trace_log_table) \
     OWN("frames", trace_frames_table) \
     OWN("gpu", trace_gpu_table) \
+    SHARED("wakeups", trace_wakeups_table) \
+    SHARED("migrations", trace_migrations_table) \
+    OWN("drops", trace_drops_table) \
+    OWN("netdev", trace_netdev_table) \
+    OWN("workqueues", trace_workqueues_table) \
     /* in the order in which they are offered */
 // clang-format on
 
