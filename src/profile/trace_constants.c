@@ -135,7 +135,7 @@ static struct cursor take_until(struct cursor *cursor, char end)
 }
 
 /* The field that a table is for. NULL if it is for something that was worked out from fields. */
-static struct trace_field *take_subject(struct trace_type *type, struct cursor *cursor, bool has_flags)
+static struct trace_field *take_subject(struct trace_type *type, struct cursor *cursor, uint64_t *flag_mask)
 {
     while (take(cursor, "("))
         continue;
@@ -144,9 +144,10 @@ static struct trace_field *take_subject(struct trace_type *type, struct cursor *
     struct text name = take_word(cursor);
     while (take(cursor, ")"))
         continue;
-    if (has_flags && take(cursor, "&")) {
+    if (*flag_mask && take(cursor, "&")) {
         struct cursor mask = take_until(cursor, ',');
-        evaluate(&mask, operators[AND].precedence, 0);
+        uint64_t bits = evaluate(&mask, operators[AND].precedence, 0);
+        *flag_mask = mask.failed || !bits ? UINT64_MAX : bits;
         while (take(&mask, ")"))
             continue;
         if (rest_of(&mask).length)
@@ -163,14 +164,15 @@ static struct trace_field *take_subject(struct trace_type *type, struct cursor *
 
 static struct error *read_table(struct trace_type *type, struct cursor *cursor, bool has_flags)
 {
-    struct trace_field *field = take_subject(type, cursor, has_flags);
+    uint64_t flag_mask = has_flags ? UINT64_MAX : 0;
+    struct trace_field *field = take_subject(type, cursor, &flag_mask);
     if (!field || field->constants.count)
         return NULL;
     if (has_flags && take(cursor, "\"")) {
         take_until(cursor, '"');
         take(cursor, ",");
     }
-    field->has_flags = has_flags;
+    field->flag_mask = flag_mask;
     while (field->constants.count < MAX_CONSTANTS && take(cursor, "{")) {
         struct cursor entry = take_until(cursor, '}');
         take(cursor, ",");

@@ -37,7 +37,7 @@ struct trace_field {
     enum trace_field_place place;
     bool is_signed;
     uint8_t element_size; /* of an array; 1 where the description does not tell */
-    bool has_flags;       /* its constants are for bits */
+    uint64_t flag_mask;   /* the bits that its constants are for; 0 if they are for whole values */
     VECTOR(struct trace_constant) constants;
 };
 

@@ -85,12 +85,12 @@ static void describe_flags(struct buffer *buffer, const struct trace_field *fiel
 static void describe_number(struct buffer *buffer, const struct trace_field *field, uint64_t value)
 {
     uint64_t mask = UINT64_MAX >> (64 - 8 * field->size);
-    if (field->has_flags && value) {
+    if (field->flag_mask && value) {
         describe_flags(buffer, field, value & mask);
         return;
     }
     VECTOR_EACH(constant, &field->constants) {
-        if ((constant->value & mask) == (value & mask) && !field->has_flags) {
+        if ((constant->value & mask) == (value & mask) && !field->flag_mask) {
             buffer_append(buffer, constant->name.bytes, constant->name.length);
             return;
         }
@@ -124,8 +124,10 @@ void trace_field_describe(struct buffer *buffer, const struct trace_type *type, 
         buffer_append(buffer, "?", 1);
     } else if (field->kind == TRACE_FIELD_POINTER) {
         buffer_printf(buffer, "0x%" PRIx64, trace_field_number(field, record));
-    } else if (field->has_flags && !trace_field_number(field, record) && strcmp(type->name, "sched_switch") == 0) {
-        buffer_append(buffer, "R", 1); /* the one state that its table lacks */
+    } else if (field->flag_mask && !(trace_field_number(field, record) & field->flag_mask) &&
+               strcmp(type->name, "sched_switch") == 0) {
+        /* Its table lacks the state of a runnable thread, and the bit beyond it says that it was preempted. */
+        buffer_append(buffer, "R+", trace_field_number(field, record) ? 2 : 1);
     } else {
         describe_number(buffer, field, trace_field_number(field, record));
     }

@@ -11,6 +11,7 @@ fuzz_targets += {'allocator': []}
 fuzz_targets += {'spool': []}
 fuzz_targets += {'selector': [], 'querier': []}
 fuzz_targets += {'ingest': [], 'push': []}
+fuzz_targets += {'trace_type': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "format/dwell.h"
 #include "fuzz.h"
+#include "profile/trace.h"
 
 static inline struct error *read_descriptor(int fd, struct profile **ret)
 {
@@ -24,8 +25,10 @@ static inline void use_profile(const struct profile *profile)
         return;
     AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *saved = NULL;
-    if (succeeds(dwell_format.write(view, &(struct format_output){.fd = fd, .path = "saved"})))
-        REQUIRE(succeeds(read_descriptor(fd, &saved)) && saved->samples.count == profile->samples.count);
+    if (!succeeds(dwell_format.write(view, &(struct format_output){.fd = fd, .path = "saved"})))
+        return;
+    REQUIRE(succeeds(read_descriptor(fd, &saved)) && saved->samples.count == profile->samples.count);
+    REQUIRE(!profile->trace || saved->trace->events.count == profile->trace->events.count);
 }
 
 static inline void use_file(const void *bytes, size_t size)

@@ -20,6 +20,7 @@ from support.compiler import compile_workload
 from support.pprof_file import Pprof, host_profile
 from support.querier import METHODS, encode
 from support.server import CPU, push_series
+from support.trace_file import TraceFile
 
 SEPARATOR = b"\n--part\n"
 SMALL = ("-Wl,-z,noseparate-code,-z,norelro",)
@@ -130,6 +131,13 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.dwell").read_bytes()
     yield (DATA / "version1.1.dwell").read_bytes()
     yield (DATA / "version1.2.dwell").read_bytes()
+    yield (DATA / "version1.3.dwell").read_bytes()
+    trace = TraceFile(cpus=2)
+    trace.task(10, "game", pid=10)
+    trace.symbol(4096, "kfree")
+    trace.switch(20, cpu=1, previous=0, following=10)
+    trace.wake(10, cpu=0, tid=0, woken=10)
+    yield dwell_file.TraceRecording(source=trace).gap(5, 5, 1, lost=3).payload()
     heap = dwell_file.HeapRecording(interval=4096).block(size=10, block_id=7).block(size=9, lifetime=5, sharers=3)
     yield heap.block(size=99, time=-4, flags=dwell_file.CARRIED).end(7, 100).footprint(5000, 4096).payload()
     app, kernel = dwell_file.Binary("/bin/app", "abcd"), dwell_file.Binary("[kernel]", flags=dwell_file.KERNEL)
@@ -274,6 +282,15 @@ def push(_folder: Path) -> Iterator[bytes]:
     yield host_profile()
 
 
+def trace_type(_folder: Path) -> Iterator[bytes]:
+    trace = TraceFile()
+    trace.declare("sched:sched_switch")
+    table = '__print_symbolic(REC->why, { (u32)1 << 2, "A" }, { -1, "B" }, { NAME, "C" })'
+    trace.declare("test:all", "int why; void *where; u16 ports[2]; string name; char rest[]", f'"%s", {table}')
+    for name, values in (("sched_switch", {"prev_state": 3}), ("all", {"why": 4, "name": "eth0", "rest": "text"})):
+        yield trace.types[name][-1].encode() + SEPARATOR + trace.record(name, **values)
+
+
 def heap_channel(_folder: Path) -> Iterator[bytes]:
     code = 0xC0DE << 48
 
@@ -300,5 +317,6 @@ TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speeds
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"spool": spool}
+TARGETS |= {"trace_type": trace_type}
 TARGETS |= {"selector": selector, "querier": querier}
 TARGETS |= {"ingest": ingest, "push": push}

@@ -10,6 +10,7 @@ END, RESTART, STRINGS, BINARIES, SYMBOLS, LOCATIONS, STACKS, THREADS, METRICS, I
 PROBLEMS = 13
 SUBJECTS, WAITS, TALLIES = range(14, 17)
 BLOCKS, FATES, FOOTPRINTS = range(18, 21)
+TRACE, EVENT_TYPES, EVENTS, GAPS, TASKS, KERNEL_SYMBOLS = range(21, 27)
 HELD, FREED, ORPHANED, UNKNOWN = range(4)
 MAPPED, CARRIED = 2, 4
 KERNEL, UNREADABLE, STRIPPED, NO_LINES = 1, 2, 4, 8
@@ -41,6 +42,12 @@ CODINGS = {
     BLOCKS: "rdrpddppppp",
     FATES: "ddp",
     FOOTPRINTS: "ddd",
+    TRACE: "pppppp",
+    EVENT_TYPES: "pp",
+    EVENTS: "dppp",
+    GAPS: "dppp",
+    TASKS: "ddr",
+    KERNEL_SYMBOLS: "dr",
 }
 
 
@@ -281,3 +288,41 @@ class HeapRecording(Recording):
 
     def __bytes__(self) -> bytes:
         return file_of(self.payload(), section(END, [(0,)]), version=(1, 2))
+
+
+@dataclass
+class TraceRecording(Recording):
+    """One with the events, tasks and symbols of a trace_file.TraceFile. Times are in nanoseconds."""
+
+    source: object = None
+    scheduler: str = ""
+    unknown_events: int = 0
+    gaps: list = field(default_factory=list)
+
+    def gap(self, time: int, length: int, cpu: int, lost: int = 0):
+        self.gaps.append((time, length, cpu, lost))
+        return self
+
+    def payload(self) -> bytes:
+        source = self.source
+        types = [(system.encode(), text.encode()) for system, _, _, text in source.types.values()]
+        rows = {number: row for row, (_, number, _, _) in enumerate(source.types.values())}
+        events = [
+            (time - source.origin_ns, cpu, rows[int.from_bytes(record[:2], "little")], len(record), record)
+            for cpu, items in source.buffers[""].items()
+            for time, record in items
+        ]
+        names = map(self._string, (source.clock, self.scheduler))
+        tasks = [(tid, source.pids.get(tid, 0), self._string(name)) for tid, name in source.names.items()]
+        sections = (
+            section(TRACE, [(source.cpus, source.origin_ns, *names, self.unknown_events, 0)]),
+            section(EVENT_TYPES, [tuple(map(len, row)) for row in types], tagged(2, b"".join(map(b"".join, types)))),
+            section(TASKS, tasks),
+            section(KERNEL_SYMBOLS, [(address, self._string(name)) for address, name in source.symbols.items()]),
+            section(GAPS, self.gaps),
+            section(EVENTS, events, tagged(4, b"".join(event[-1] for event in events))),
+        )
+        return super().payload() + b"".join(sections)
+
+    def __bytes__(self) -> bytes:
+        return file_of(self.payload(), section(END, [(0,)]), version=(1, 3))
