@@ -25,6 +25,7 @@ from bench import (
     store,
     text,
     trace,
+    trace_dat,
     waits,
 )
 from bench.bench import Bench
@@ -52,6 +53,7 @@ BENCHMARKS = {
         waits.accuracy,
         waits.threads,
         trace.tracing,
+        trace_dat.tracedat,
         allocations.hook,
         allocations.totals,
         names.symbolize,

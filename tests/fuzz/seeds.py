@@ -13,7 +13,7 @@ from json import dumps
 from pathlib import Path
 
 from fuzz import json_profiles
-from support import ROOT, jfr_file
+from support import ROOT, jfr_file, trace_story
 from support import perf_data as perf
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
@@ -209,6 +209,16 @@ def jfr(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.1.jfr").read_bytes()
 
 
+def trace_dat(_folder: Path) -> Iterator[bytes]:
+    for long_bytes, version, compression in ((8, 6, "none"), (4, 6, "none"), (8, 7, "none"), (8, 7, "zlib")):
+        yield trace_story.story(long_bytes=long_bytes, page_bytes=512).encode(version, compression)
+
+
+def trace_text(_folder: Path) -> Iterator[bytes]:
+    yield "".join(f"  app-7 (  7) [001] d.h1. 5.000001: {line}\n" for line, _ in trace_story.PRINTED).encode()
+    yield b"cpus=2\none: CPU:1 [3 EVENTS DROPPED]\n     app-7    1d..3.  5.000001000: print: f: a\n b\n"
+
+
 def perf_script(_folder: Path) -> Iterator[bytes]:
     chain = (
         "\tffffffff81000010 vfs_read+0x10 ([kernel.kallsyms])\n"
@@ -318,5 +328,6 @@ TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"spool": spool}
 TARGETS |= {"trace_type": trace_type}
+TARGETS |= {"trace_dat": trace_dat, "trace_text": trace_text}
 TARGETS |= {"selector": selector, "querier": querier}
 TARGETS |= {"ingest": ingest, "push": push}

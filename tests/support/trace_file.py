@@ -12,11 +12,15 @@
 Times are nanoseconds after `origin_ns`, in any order. dwell's time 0 is the first event. The events in KNOWN need no
 declaration, and a field that is not given is 0 or empty.
 """
+import os
 import re
 import struct
 import subprocess
 import zlib
 from dataclasses import dataclass
+
+# As root, trace-cmd may mount tracefs, which is then kept to a namespace.
+TRACE_CMD = ("unshare", "--mount", "trace-cmd") if os.geteuid() == 0 else ("trace-cmd",)
 
 HARD_IRQ, SOFT_IRQ = 0x08, 0x10
 RUNNING, SLEEPING, BLOCKED, PREEMPTED = 0, 1, 2, 0x100
@@ -280,9 +284,8 @@ class TraceFile:
         options = b"".join(_option(number, section(number, part, compressed)) for number, part in enumerate(self._parts(), 16))
         options += self._options() + _option(8, struct.pack("<I", self.cpus)) + _option(4, f"[{self.clock}]\n\0")
         file[link:link + 8] = section(0, options + _option(0, bytes(8)))
-        link, options = len(file) - 8, b""
         for instance in self.buffers:
-            start, places = len(file), []
+            link, start, places = len(file) - 8, len(file), []
             file += struct.pack("<HHIQ", 3, compressed, 0, 0)
             for cpu in range(self.cpus):
                 data, step = self.pages(instance, cpu), 10 * self.page_bytes
@@ -293,9 +296,9 @@ class TraceFile:
                 places.append(struct.pack("<IQQ", cpu, len(file), sum(map(len, chunks))))
                 file += struct.pack("<I", len(chunks)) * compressed + b"".join(chunks)
             struct.pack_into("<Q", file, start + 8, len(file) - start - 16)
-            options += _option(3, struct.pack("<Q", start) + f"{instance}\0{self.clock}\0".encode() +
-                               struct.pack("<II", self.page_bytes, len(places)) + b"".join(places))
-        file[link:link + 8] = section(0, options + _option(0, bytes(8)))
+            buffer = struct.pack("<Q", start) + f"{instance}\0{self.clock}\0".encode()
+            buffer += struct.pack("<II", self.page_bytes, len(places)) + b"".join(places)
+            file[link:link + 8] = section(0, _option(3, buffer) + _option(0, bytes(8)))
         section(15, b"section\0", compressed)
         return bytes(file)
 

@@ -5,10 +5,7 @@
 
 #include "format/trace/lanes.h"
 
-enum {
-    MAX_BUFFERS = 1024,
-    MAX_SECTIONS = 1024, /* that are followed; a chain of options can be a loop */
-};
+#define MAX_SECTIONS 4096 /* that are followed; a chain of options can be a loop */
 
 struct cursor dat_file_at(const struct dat_file *file, uint64_t offset)
 {
@@ -78,6 +75,8 @@ static struct error *read_version_6(struct dat_file *file, struct cursor *cursor
     return NULL;
 }
 
+#define SECTION_HEADER_BYTES 16
+
 struct section {
     enum dat_option id;
     bool is_compressed;
@@ -140,6 +139,22 @@ static struct error *read_options(struct dat_file *file, uint64_t *offset)
     }
 }
 
+/* Looks for the data of a buffer among the sections that follow the last options that could be read. */
+static struct error *recover(struct dat_file *file, uint64_t last_options)
+{
+    file->is_cut = true;
+    for (struct cursor cursor = dat_file_at(file, last_options); cursor_left(&cursor) >= SECTION_HEADER_BYTES;) {
+        uint64_t offset = offset_of(file, &cursor);
+        struct section section = take_section(&cursor);
+        if (section.id == DAT_OPTION_BUFFER && section.is_compressed && file->statistics.count)
+            return dat_recover_buffers(file, offset, offset + SECTION_HEADER_BYTES);
+        if (section.id == DAT_OPTION_BUFFER && !file->cpus.count)
+            return error_new("this trace.dat is cut short, and has lost the table at its end that says which data is "
+                             "of which CPU");
+    }
+    return file->cpus.count ? dat_recover_buffers(file, UINT64_MAX, UINT64_MAX) : cut_before_events();
+}
+
 static struct error *read_version_7(struct dat_file *file, struct cursor *cursor)
 {
     struct text algorithm = cursor_string(cursor);
@@ -148,8 +163,15 @@ static struct error *read_version_7(struct dat_file *file, struct cursor *cursor
     if (cursor->failed)
         return cut_before_events();
     TRY(dat_unpacker_init(&file->unpacker, algorithm, file->contents.length));
-    while (offset)
-        TRY(read_options(file, &offset));
+    for (uint64_t last = UINT64_MAX; offset && !file->is_cut;) {
+        struct cursor at = dat_file_at(file, offset);
+        if (take_section(&at).data.failed) {
+            TRY(recover(file, last));
+        } else {
+            last = offset;
+            TRY(read_options(file, &offset));
+        }
+    }
     if (!file->long_bytes)
         return cut_before_events();
     VECTOR_EACH(buffer, &file->buffers) {
@@ -177,8 +199,8 @@ struct error *dat_file_init(struct dat_file *file, struct text contents)
         return error_new("this trace.dat is from a big-endian machine; dwell reads what 'trace-cmd report -t' prints "
                          "of it");
     TRY(file->version == 6 ? read_version_6(file, &cursor) : read_version_7(file, &cursor));
-    if (file->buffers.count > MAX_BUFFERS)
-        return error_new("more than the limit of %d instances", MAX_BUFFERS);
+    if (file->buffers.count > DAT_MAX_BUFFERS)
+        return error_new("more than the limit of %d instances", DAT_MAX_BUFFERS);
     if (file->cpu_count > LANES_MAX_CPUS)
         return error_new("more than the limit of %d CPUs", LANES_MAX_CPUS);
     return NULL;

@@ -5,6 +5,8 @@
 #include "format/trace/dat_layout.h"
 #include "format/trace/dat_unpack.h"
 
+#define DAT_MAX_BUFFERS 1024
+
 struct dat_format {
     struct text system, description;
 };
@@ -39,8 +41,9 @@ struct dat_file {
     VECTOR(struct buffer) unpacked;
 
     VECTOR(struct dat_format) formats;
-    struct text kallsyms, printk_formats, task_names, processes, uname, clock;
+    struct text kallsyms, printk_formats, task_names, processes, uname, writer, clock;
     bool has_clock;
+    bool is_cut; /* before its last options */
     VECTOR(struct dat_buffer) buffers;
     VECTOR(struct dat_cpu) cpus;
     VECTOR(struct dat_statistics) statistics;
@@ -65,6 +68,9 @@ MUST_CHECK struct error *dat_take_part(struct dat_file *file, enum dat_option pa
 
 /* Takes the data of an option that does not point to a part. */
 MUST_CHECK struct error *dat_take_option(struct dat_file *file, enum dat_option option, struct cursor data);
+
+/* Adds the buffers that only the statistics know of. The first has the compressed section at `offset`. */
+MUST_CHECK struct error *dat_recover_buffers(struct dat_file *file, uint64_t offset, uint64_t data_offset);
 
 /* The chosen one of "local [mono] boot". */
 struct text dat_chosen_clock(struct text clocks);

@@ -8,6 +8,11 @@
 #define DAT_LABEL_LATENCY "latency  "
 #define DAT_LABEL_BUFFER "flyrecord"
 
+/* The format has no place for these two, so they follow dwell's name in the version of the program that wrote it. */
+#define DAT_WRITER "dwell "
+#define DAT_WRITER_PARTIAL ", partial"
+#define DAT_WRITER_SCHEDULER ", scheduler "
+
 /* A section of version 7 has the number of the option that points to it. */
 enum dat_option {
     DAT_OPTION_DONE = 0,
@@ -18,6 +23,7 @@ enum dat_option {
     DAT_OPTION_UNAME = 5,
     DAT_OPTION_OFFSET = 7,
     DAT_OPTION_CPU_COUNT = 8, /* gpuvis's early captures have their list of processes under this number */
+    DAT_OPTION_VERSION = 9,
     DAT_OPTION_TSC_TO_NS = 14,
     DAT_OPTION_HEADERS = 16,
     DAT_OPTION_FTRACE_FORMATS = 17,

@@ -12,6 +12,17 @@ static struct error *take_uname(struct text uname, struct profile *profile)
     return profile_intern_string(profile, scan_until(&uname, ' '), &profile->info.architecture);
 }
 
+struct error *dat_describe_recording(const struct dat_file *file, struct profile *profile)
+{
+    struct text notes = file->writer;
+    if (scan_prefix(&notes, DAT_WRITER)) {
+        profile->trace->is_partial |= scan_past(&notes, DAT_WRITER_PARTIAL);
+        if (scan_past(&notes, DAT_WRITER_SCHEDULER))
+            TRY(profile_intern_string(profile, notes, &profile->trace->scheduler));
+    }
+    return file->uname.length ? take_uname(file->uname, profile) : NULL;
+}
+
 static bool scan_tid(struct text *line, uint32_t *ret)
 {
     uint64_t tid;
@@ -33,7 +44,7 @@ struct error *dat_name_tasks(const struct dat_file *file, struct profile *profil
         if (scan_tid(&line, &tid) && scan_prefix(&line, " ") && scan_tid(&line, &pid))
             TRY(trace_name_task(profile, tid, pid, text_of("")));
     }
-    return file->uname.length ? take_uname(file->uname, profile) : NULL;
+    return NULL;
 }
 
 struct symbol {

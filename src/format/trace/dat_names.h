@@ -4,7 +4,10 @@
 #include "format/trace/dat_file.h"
 #include "profile/trace.h"
 
-/* The names and processes of threads, and the kernel's release and architecture. */
+/* The kernel's release and architecture, and what dwell has noted in a file of its own. */
+MUST_CHECK struct error *dat_describe_recording(const struct dat_file *file, struct profile *profile);
+
+/* The names and processes of threads. */
 MUST_CHECK struct error *dat_name_tasks(const struct dat_file *file, struct profile *profile);
 
 /* Keeps the kernel's symbols that the trace's events point into. */

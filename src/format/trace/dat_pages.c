@@ -2,6 +2,7 @@
 
 #include "collect/ring_page.h"
 #include "format/trace/lanes.h"
+#include "format/trace/scan.h"
 
 enum {
     WORD_BYTES = sizeof(uint32_t),
@@ -10,7 +11,8 @@ enum {
     MAX_ENTRY_OVERHEAD_BYTES = 5 * WORD_BYTES, /* a time extension, a header, a length and padding */
 };
 
-size_t dat_page_bytes(const struct trace *trace)
+/* The smallest that holds any of the events. */
+static size_t find_page_bytes(const struct trace *trace)
 {
     size_t largest = 0, page_bytes = MIN_PAGE_BYTES;
     VECTOR_EACH(event, &trace->events)
@@ -18,6 +20,64 @@ size_t dat_page_bytes(const struct trace *trace)
     while (page_bytes < MAX_HEADER_BYTES + MAX_ENTRY_OVERHEAD_BYTES + largest + sizeof(uint64_t))
         page_bytes *= 2;
     return page_bytes;
+}
+
+/* Readers need the size of the traced kernel's long to print its fields. */
+static size_t find_long_bytes(const struct trace *trace)
+{
+    VECTOR_EACH(type, &trace->types) {
+        for (struct text rest = text_of(type->description); scan_past(&rest, "\tfield:");) {
+            struct text declaration = scan_until(&rest, ';'), line = scan_until(&rest, '\n');
+            bool is_long = text_starts_with(declaration, "long ") || text_starts_with(declaration, "unsigned long ") ||
+                           memchr(declaration.bytes, '*', declaration.length);
+            if (is_long && !text_starts_with(declaration, "__") && scan_past(&line, "size:4;"))
+                return sizeof(uint32_t);
+        }
+    }
+    return sizeof(uint64_t);
+}
+
+static int compare_gaps(const void *a, const void *b)
+{
+    const struct trace_gap *first = a, *second = b;
+    int order = COMPARE(first->cpu, second->cpu);
+    return order ? order : COMPARE(first->range.until_ns, second->range.until_ns);
+}
+
+struct error *dat_packer_init(struct dat_packer *packer, const struct trace *trace)
+{
+    *packer = (struct dat_packer){.page_bytes = find_page_bytes(trace), .long_bytes = find_long_bytes(trace)};
+    TRY_ALLOC(packer->cpus = calloc(trace->cpu_count, sizeof(*packer->cpus)));
+    TRY_ALLOC(packer->events = calloc(trace->events.count + 1, sizeof(*packer->events)));
+    TRY_ALLOC(packer->gaps = calloc(trace->gaps.count + 1, sizeof(*packer->gaps)));
+    for (size_t i = 0; i < trace->gaps.count; i++)
+        packer->gaps[i] = trace->gaps.items[i];
+    qsort(packer->gaps, trace->gaps.count, sizeof(*packer->gaps), compare_gaps);
+    VECTOR_EACH(event, &trace->events)
+        packer->cpus[event->cpu].event_count++;
+    for (size_t cpu = 0, events = 0, gaps = 0; cpu < trace->cpu_count; cpu++) {
+        struct dat_pages *pages = &packer->cpus[cpu];
+        events += pages->event_count;
+        *pages = (struct dat_pages){.trace = trace,
+                                    .page_bytes = packer->page_bytes,
+                                    .long_bytes = packer->long_bytes,
+                                    .events = packer->events + events - pages->event_count,
+                                    .gaps = packer->gaps + gaps};
+        for (; gaps < trace->gaps.count && packer->gaps[gaps].cpu == cpu; gaps++)
+            pages->gap_count++;
+    }
+    for (size_t i = 0; i < trace->events.count; i++) {
+        struct dat_pages *pages = &packer->cpus[trace->events.items[i].cpu];
+        packer->events[(size_t)(pages->events - packer->events) + pages->event_count++] = i;
+    }
+    return NULL;
+}
+
+void dat_packer_deinit(struct dat_packer *packer)
+{
+    free(packer->cpus);
+    free(packer->events);
+    free(packer->gaps);
 }
 
 static char *put(char *at, uint64_t value, size_t size)

@@ -1,9 +1,9 @@
-/* Packs one CPU's events and gaps into the pages of a ring buffer. */
+/* Packs each CPU's events and gaps into the pages of a ring buffer. */
 #pragma once
 
-#include "format/format.h"
 #include "profile/trace.h"
 
+/* What is left to pack of one CPU. */
 struct dat_pages {
     const struct trace *trace;
     size_t page_bytes, long_bytes;
@@ -14,8 +14,16 @@ struct dat_pages {
     size_t gap_count;
 };
 
-/* The size of the smallest page that holds any of the trace's events. */
-size_t dat_page_bytes(const struct trace *trace);
+struct dat_packer {
+    size_t page_bytes, long_bytes;
+    struct dat_pages *cpus; /* one for each of the trace's */
+    size_t *events;         /* these two are what they point into */
+    struct trace_gap *gaps;
+};
+
+/* The trace has a CPU, and must outlive the packer, which must be deinitialised even on failure. */
+MUST_CHECK struct error *dat_packer_init(struct dat_packer *packer, const struct trace *trace);
+void dat_packer_deinit(struct dat_packer *packer);
 
 /* The number by which the records that are written name a type, since those of merged traces can clash. */
 static inline uint16_t dat_type_id(size_t type)

@@ -136,6 +136,9 @@ struct error *dat_take_option(struct dat_file *file, enum dat_option option, str
     case DAT_OPTION_UNAME:
         file->uname = text;
         break;
+    case DAT_OPTION_VERSION:
+        file->writer = text;
+        break;
     case DAT_OPTION_CPU_COUNT:
         if (cursor_left(&data) > sizeof(uint64_t))
             file->processes = text;

@@ -294,12 +294,15 @@ static struct error *dat_read(const struct format_input *from, struct profile *p
     TRY(dat_file_init(&reader.file, contents));
     TRY(dat_printk_init(&reader.printk, &reader.file));
     TRY(list_kinds(&reader));
-    profile->info.complete = true;
+    profile->info.complete = !reader.file.is_cut;
+    if (reader.file.is_cut)
+        input_warn(from->input, "the file is cut short; which data is of which CPU is taken from its statistics");
     profile->trace->cpu_count = reader.file.cpu_count;
     VECTOR_EACH(buffer, &reader.file.buffers)
         TRY(read_buffer(&reader, buffer));
     if (!profile->info.complete && !profile->trace->events.count)
         return error_new("this trace.dat is cut short or damaged before its first event");
+    TRY(dat_describe_recording(&reader.file, profile));
     TRY(dat_name_tasks(&reader.file, profile));
     TRY(dat_name_functions(&reader.file, profile));
     TRY(lanes_finish(&reader.lanes, from->input));

@@ -18,71 +18,14 @@
 struct dat_writer {
     const struct profile *profile;
     const struct trace *trace;
-    size_t page_bytes, long_bytes;
+    struct dat_packer packer;
     struct buffer out;
-
-    struct dat_pages *cpus;
-    size_t *events;         /* rows of the trace, by CPU */
-    struct trace_gap *gaps; /* likewise */
 };
 
 static void dat_writer_deinit(struct dat_writer *writer)
 {
     buffer_deinit(&writer->out);
-    free(writer->cpus);
-    free(writer->events);
-    free(writer->gaps);
-}
-
-static int compare_gaps(const void *a, const void *b)
-{
-    const struct trace_gap *first = a, *second = b;
-    int order = COMPARE(first->cpu, second->cpu);
-    return order ? order : COMPARE(first->range.until_ns, second->range.until_ns);
-}
-
-static struct error *sort_by_cpu(struct dat_writer *writer)
-{
-    const struct trace *trace = writer->trace;
-    TRY_ALLOC(writer->cpus = calloc(trace->cpu_count, sizeof(*writer->cpus)));
-    TRY_ALLOC(writer->events = calloc(trace->events.count + 1, sizeof(*writer->events)));
-    TRY_ALLOC(writer->gaps = calloc(trace->gaps.count + 1, sizeof(*writer->gaps)));
-    for (size_t i = 0; i < trace->gaps.count; i++)
-        writer->gaps[i] = trace->gaps.items[i];
-    qsort(writer->gaps, trace->gaps.count, sizeof(*writer->gaps), compare_gaps);
-    VECTOR_EACH(event, &trace->events)
-        writer->cpus[event->cpu].event_count++;
-    for (size_t cpu = 0, events = 0, gaps = 0; cpu < trace->cpu_count; cpu++) {
-        struct dat_pages *pages = &writer->cpus[cpu];
-        events += pages->event_count;
-        *pages = (struct dat_pages){.trace = trace,
-                                    .page_bytes = writer->page_bytes,
-                                    .long_bytes = writer->long_bytes,
-                                    .events = writer->events + events - pages->event_count,
-                                    .gaps = writer->gaps + gaps};
-        for (; gaps < trace->gaps.count && writer->gaps[gaps].cpu == cpu; gaps++)
-            pages->gap_count++;
-    }
-    for (size_t i = 0; i < trace->events.count; i++) {
-        struct dat_pages *pages = &writer->cpus[trace->events.items[i].cpu];
-        writer->events[(size_t)(pages->events - writer->events) + pages->event_count++] = i;
-    }
-    return NULL;
-}
-
-/* Readers need the size of the traced kernel's long to print its fields. */
-static size_t find_long_bytes(const struct trace *trace)
-{
-    VECTOR_EACH(type, &trace->types) {
-        for (struct text rest = text_of(type->description); scan_past(&rest, "\tfield:");) {
-            struct text declaration = scan_until(&rest, ';'), line = scan_until(&rest, '\n');
-            bool is_long = text_starts_with(declaration, "long ") || text_starts_with(declaration, "unsigned long ") ||
-                           memchr(declaration.bytes, '*', declaration.length);
-            if (is_long && !text_starts_with(declaration, "__") && scan_past(&line, "size:4;"))
-                return sizeof(uint32_t);
-        }
-    }
-    return sizeof(uint64_t);
+    dat_packer_deinit(&writer->packer);
 }
 
 static void put_number(struct buffer *out, uint64_t value, size_t size)
@@ -122,10 +65,10 @@ static void put_headers(struct dat_writer *writer)
     struct buffer *out = &writer->out;
     put_string(out, DAT_MAGIC "6");
     put_number(out, 0, sizeof(uint8_t)); /* little-endian */
-    put_number(out, writer->long_bytes, sizeof(uint8_t));
-    put_number(out, writer->page_bytes, sizeof(uint32_t));
+    put_number(out, writer->packer.long_bytes, sizeof(uint8_t));
+    put_number(out, writer->packer.page_bytes, sizeof(uint32_t));
 
-    size_t data_offset = sizeof(uint64_t) + writer->long_bytes;
+    size_t data_offset = sizeof(uint64_t) + writer->packer.long_bytes;
     put_string(out, "header_page");
     struct blank size = put_blank(out, sizeof(uint64_t));
     buffer_printf(out,
@@ -133,7 +76,7 @@ static void put_headers(struct dat_writer *writer)
                   "\tfield: local_t commit;\toffset:8;\tsize:%zu;\tsigned:1;\n"
                   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
                   "\tfield: char data;\toffset:%zu;\tsize:%zu;\tsigned:1;\n",
-                  writer->long_bytes, data_offset, writer->page_bytes - data_offset);
+                  writer->packer.long_bytes, data_offset, writer->packer.page_bytes - data_offset);
     fill_in_size(out, size);
     put_string(out, "header_event");
     size = put_blank(out, sizeof(uint64_t));
@@ -234,7 +177,7 @@ static void end_option(struct buffer *out, struct blank size)
 /* gpuvis hides all that comes before the first event of a CPU with an overrun, so only a gap there counts as one. */
 static void put_statistics(struct dat_writer *writer, uint32_t cpu)
 {
-    const struct dat_pages *pages = &writer->cpus[cpu];
+    const struct dat_pages *pages = &writer->packer.cpus[cpu];
     bool begins_late = pages->gap_count && pages->event_count &&
                        pages->gaps->range.until_ns <= writer->trace->events.items[*pages->events].time_ns;
     struct blank size = begin_option(&writer->out, DAT_OPTION_CPU_STATISTICS);
@@ -250,6 +193,32 @@ static const char *clock_of(const struct dat_writer *writer)
 {
     const char *clock = profile_string(writer->profile, writer->trace->clock);
     return strcmp(clock, "uptime") == 0 || strcmp(clock, "tsc2nsec") == 0 ? "local" : clock;
+}
+
+static void put_version(struct dat_writer *writer)
+{
+    const struct trace *trace = writer->trace;
+    struct blank size = begin_option(&writer->out, DAT_OPTION_VERSION);
+    buffer_printf(&writer->out, DAT_WRITER DWELL_VERSION "%s%s%s", trace->is_partial ? DAT_WRITER_PARTIAL : "",
+                  trace->scheduler ? DAT_WRITER_SCHEDULER : "", profile_string(writer->profile, trace->scheduler));
+    end_option(&writer->out, size);
+}
+
+static void put_processes(struct dat_writer *writer)
+{
+    struct buffer *out = &writer->out;
+    bool has_processes = false;
+    struct blank size = {0};
+    VECTOR_EACH(task, &writer->trace->tasks) {
+        if (!task->tid || !task->pid)
+            continue;
+        if (!has_processes)
+            size = begin_option(out, DAT_OPTION_PROCESSES);
+        has_processes = true;
+        buffer_printf(out, "%" PRIu32 " %" PRIu32 "\n", task->tid, task->pid);
+    }
+    if (has_processes)
+        end_option(out, size);
 }
 
 static void put_options(struct dat_writer *writer)
@@ -270,18 +239,8 @@ static void put_options(struct dat_writer *writer)
                       profile_string(profile, profile->info.architecture));
         end_option(out, size);
     }
-    bool has_processes = false;
-    struct blank size = {0};
-    VECTOR_EACH(task, &writer->trace->tasks) {
-        if (!task->tid || !task->pid)
-            continue;
-        if (!has_processes)
-            size = begin_option(out, DAT_OPTION_PROCESSES);
-        has_processes = true;
-        buffer_printf(out, "%" PRIu32 " %" PRIu32 "\n", task->tid, task->pid);
-    }
-    if (has_processes)
-        end_option(out, size);
+    put_version(writer);
+    put_processes(writer);
     put_number(out, DAT_OPTION_DONE, sizeof(uint16_t));
 }
 
@@ -298,13 +257,13 @@ static void put_cpu_table(struct dat_writer *writer, char *page)
         buffer_printf(out, "[%s]\n", clock_of(writer));
         fill_in_size(out, size);
     }
-    buffer_append(out, page, -out->length % writer->page_bytes);
+    buffer_append(out, page, -out->length % writer->packer.page_bytes);
 
     uint64_t offset = out->length;
     for (uint32_t cpu = 0; cpu < writer->trace->cpu_count; cpu++, table += 2 * sizeof(uint64_t)) {
         uint64_t size = 0;
-        for (struct dat_pages pages = writer->cpus[cpu]; dat_pages_next(&pages, page);)
-            size += writer->page_bytes;
+        for (struct dat_pages pages = writer->packer.cpus[cpu]; dat_pages_next(&pages, page);)
+            size += writer->packer.page_bytes;
         fill_in(out, (struct blank){table, sizeof(uint64_t)}, offset);
         fill_in(out, (struct blank){table + sizeof(uint64_t), sizeof(uint64_t)}, size);
         offset += size;
@@ -316,14 +275,10 @@ struct error *dat_write(const struct view *view, const struct format_output *out
     const struct trace *trace = view->profile->trace;
     if (!trace || !trace->cpu_count)
         return error_new("trace.dat holds tracepoints, and this profile has none ('dwell trace' records them)");
-    CLEANUP(dat_writer_deinit)
-    struct dat_writer writer = {.profile = view->profile,
-                                .trace = trace,
-                                .page_bytes = dat_page_bytes(trace),
-                                .long_bytes = find_long_bytes(trace)};
-    AUTO_FREE char *page = calloc(1, writer.page_bytes);
+    CLEANUP(dat_writer_deinit) struct dat_writer writer = {.profile = view->profile, .trace = trace};
+    TRY(dat_packer_init(&writer.packer, trace));
+    AUTO_FREE char *page = calloc(1, writer.packer.page_bytes);
     TRY_ALLOC(page);
-    TRY(sort_by_cpu(&writer));
     put_headers(&writer);
     put_descriptions(&writer, true);
     put_descriptions(&writer, false);
@@ -332,8 +287,8 @@ struct error *dat_write(const struct view *view, const struct format_output *out
     put_options(&writer);
     put_cpu_table(&writer, page);
     for (uint32_t cpu = 0; cpu < trace->cpu_count; cpu++) {
-        while (dat_pages_next(&writer.cpus[cpu], page)) {
-            buffer_append(&writer.out, page, writer.page_bytes);
+        while (dat_pages_next(&writer.packer.cpus[cpu], page)) {
+            buffer_append(&writer.out, page, writer.packer.page_bytes);
             TRY(format_flush_if_full(output, &writer.out));
         }
     }

@@ -5,6 +5,7 @@ sources += files(
   'dat_parts.c',
   'dat_printk.c',
   'dat_read.c',
+  'dat_recover.c',
   'dat_unpack.c',
   'dat_write.c',
   'lanes.c',

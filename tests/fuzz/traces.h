@@ -1,0 +1,23 @@
+/* For the targets that read traces. */
+#pragma once
+
+#include "format/trace/trace.h"
+#include "profile/trace.h"
+#include "profiles.h"
+
+/* Whatever a reader accepts can be written as a trace.dat that holds as many events. */
+static inline void use_trace_file(const void *bytes, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+    REQUIRE(file_write_all(fd, bytes, size) == 0);
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    if (!succeeds(read_descriptor(fd, &profile)) || !profile->trace)
+        return;
+    use_profile(profile);
+    AUTO_CLOSE int written = memfd_create("written", MFD_CLOEXEC);
+    CLEANUP(profile_destroy_pointer) struct profile *again = NULL;
+    REQUIRE(succeeds(trace_dat_format.write(&(struct view){.profile = profile},
+                                            &(struct format_output){.fd = written, .path = "written"})));
+    REQUIRE(succeeds(read_descriptor(written, &again)));
+    REQUIRE(again->trace->events.count + again->trace->unknown_events == profile->trace->events.count);
+}
