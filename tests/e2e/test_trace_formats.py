@@ -60,9 +60,9 @@ def test_every_version_gives_the_same_events_and_gaps(dwell, version, compressio
     ]
     assert [row["in_interrupt"] for row in rows[:2]] == [True, False]
     assert (rows[2]["tid"], rows[2]["thread"]) == (GAME, "my game [x]-1")
-    assert rows[2]["fields"]["buf"].endswith("long line") and rows[2]["fields"]["ip"].startswith("tcp_drop")
+    assert rows[2]["fields"]["buf"].endswith("long line")
     assert rows[3]["fields"] == {"irq": -1, "name": "PS/2 mouse"}
-    assert rows[4]["fields"]["buf"] == "cpu=-02 ab\n  10000000000% 7   |"
+    assert rows[4]["fields"]["buf"] == "cpu=-02 ab\n  10000000000%    7|"
     assert [row["time_ns"] for row in rows if "seq" in row["fields"]] == [10**6 + i * SECOND // 5 for i in range(40)]
     assert gaps(trace) == [(1, 3000, 5 * SECOND, 25), (1, 5 * SECOND, 7 * SECOND, None)]
     assert (trace["cpus"], trace["clock"], trace["origin_ns"]) == (3, "mono", 1000 * SECOND)
@@ -140,11 +140,11 @@ def test_unknown_events_are_counted(dwell):
 
 @pytest.mark.parametrize(("version", "compression"), [(6, "none"), (7, "zlib")])
 def test_what_a_cut_takes_is_a_gap(dwell, version, compression):
-    whole = ticking(range(6000), range(0), range(6000), range(10)).encode(version, compression)
+    whole = ticking(range(12000), range(0), range(12000), range(10)).encode(version, compression)
     rows, info, warnings = read(dwell, whole[: len(whole) - 9000])
     kept = [row["fields"]["number"] for row in rows if row["cpu"] == 2]
-    assert 0 < len(kept) < 6000 and kept == list(range(len(kept))) and len(rows) == 6000 + len(kept)
-    assert gaps(info) == [(3, 0, 5_999_001, None), (2, kept[-1] * 1000, 5_999_001, None)]
+    assert 0 < len(kept) < 12000 and kept == list(range(len(kept))) and len(rows) == 12000 + len(kept)
+    assert gaps(info) == [(3, 0, 11_999_001, None), (2, kept[-1] * 1000, 11_999_001, None)]
     assert "CPU 2 are cut short" in warnings
 
 

@@ -31,7 +31,7 @@ def story(**options) -> TraceFile:
         trace.add("drm_vblank_event", 10**6 + seq * 2 * 10**8, cpu=0, flags=HARD_IRQ, crtc=1, seq=seq)
 
     trace.declare("ftrace:bprint", "unsigned long ip; const char *fmt; u32 buf[]", '"%ps: %s", (void *)REC->ip, REC->fmt')
-    trace.printk_formats[FUNCTION + 0x1000] = "cpu=%03d %s\\n  %llx%% %-4u|\\n"
+    trace.printk_formats[FUNCTION + 0x1000] = "cpu=%03d %s\\n  %llx%% %4u|\\n"
     arguments = struct.pack("<i4sQI", -2, b"ab", 1 << 40, 7)
     trace.add("bprint", 6000, 0, ip=FUNCTION, fmt=FUNCTION + 0x1000, buf=arguments)
     return trace
