@@ -35,7 +35,7 @@ static inline struct error *remember(struct row_map *map, uint32_t row)
 /* The next bytes of the section's column of them. */
 static inline struct text take_bytes(struct decoder *decoder, uint64_t length, size_t limit)
 {
-    struct text text = {.length = at_most(decoder, length, MIN(cursor_left(&decoder->bytes), limit))};
-    text.bytes = (const char *)cursor_bytes(&decoder->bytes, text.length);
-    return text;
+    size_t size = at_most(decoder, length, MIN(cursor_left(&decoder->bytes), limit));
+    const uint8_t *bytes = cursor_bytes(&decoder->bytes, size);
+    return bytes ? (struct text){(const char *)bytes, size} : text_of("");
 }

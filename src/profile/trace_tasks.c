@@ -123,6 +123,22 @@ static struct error *learn(struct profile *profile, const struct lessons *lesson
     return NULL;
 }
 
+/* Only what is not known yet, since a thread's last sample can be from before an exec. */
+static struct error *learn_from_samples(struct profile *profile)
+{
+    for (size_t row = profile->threads.count; row-- > 0;) {
+        const struct profile_thread *thread = &profile->threads.items[row];
+        const struct trace_task *known = trace_find_task(profile->trace, thread->tid);
+        struct trace_task task = {
+            .tid = thread->tid,
+            .pid = known && known->pid ? 0 : thread->pid,
+            .name = known && known->name ? 0 : thread->thread_name,
+        };
+        TRY(task.tid ? trace_update_task(profile->trace, task) : NULL);
+    }
+    return NULL;
+}
+
 static int compare_tasks(const void *a, const void *b)
 {
     return COMPARE(((const struct trace_task *)a)->tid, ((const struct trace_task *)b)->tid);
@@ -146,10 +162,7 @@ static struct error *keep_last_rows(struct trace *trace)
 struct error *trace_finish_tasks(struct profile *profile)
 {
     struct trace *trace = profile->trace;
-    VECTOR_EACH(thread, &profile->threads) {
-        if (thread->tid)
-            TRY(trace_update_task(trace, (struct trace_task){thread->tid, thread->pid, thread->thread_name}));
-    }
+    TRY(learn_from_samples(profile));
     AUTO_FREE struct lessons *lessons = calloc(trace->types.count + 1, sizeof(*lessons));
     TRY_ALLOC(lessons);
     for (size_t i = 0; i < trace->types.count; i++)

@@ -137,6 +137,16 @@ static struct error *add_field(struct trace_type *type, struct text line, uint8_
     return NULL;
 }
 
+/* Older kernels print the place of a dropped packet as a plain pointer. */
+static bool points_to_code(const struct trace_type *type)
+{
+    for (const char *at = type->description; (at = strstr(at, "%p")); at++) {
+        if (at[2] && strchr("sSfFB", at[2]))
+            return true;
+    }
+    return strcmp(type->name, "kfree_skb") == 0;
+}
+
 static struct error *parse(struct trace_type *type)
 {
     bool has_id = false;
@@ -153,6 +163,7 @@ static struct error *parse(struct trace_type *type)
     }
     if (!type->name || !has_id)
         return error_new("it has no %s", type->name ? "ID" : "name");
+    type->points_to_code = points_to_code(type);
     return trace_constants_read(type, rest);
 }
 

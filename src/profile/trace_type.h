@@ -46,6 +46,7 @@ struct trace_type {
     uint16_t id;                       /* in the first two bytes of its records */
     char *description;                 /* the text of its "format" file */
     VECTOR(struct trace_field) fields; /* without those that all records have */
+    bool points_to_code;               /* its records do, and so a trace keeps the symbols for them */
 };
 
 /* `type` must be deinitialised even on failure. */
@@ -63,6 +64,9 @@ static inline bool trace_field_is_inside(const struct trace_field *field, struct
 /* These two give 0 and "" for a NULL field, and for one that lies outside the record. A signed number is extended. */
 uint64_t trace_field_number(const struct trace_field *field, struct text record);
 struct text trace_field_text(const struct trace_field *field, struct text record);
+
+/* A pointer, or a number that looks like one: many are declared as unsigned long. */
+bool trace_field_is_address(const struct trace_field *field, struct text record);
 
 /* Of an array. False past its end. */
 bool trace_field_element(const struct trace_field *field, struct text record, size_t index, uint64_t *ret);

@@ -27,6 +27,12 @@ uint64_t trace_field_number(const struct trace_field *field, struct text record)
     return load(record.bytes + field->offset, field->size, field->is_signed && field->kind == TRACE_FIELD_NUMBER);
 }
 
+bool trace_field_is_address(const struct trace_field *field, struct text record)
+{
+    return field->kind == TRACE_FIELD_POINTER ||
+           (!field->is_signed && !field->constants.count && trace_field_number(field, record) >= LEAST_KERNEL_ADDRESS);
+}
+
 static struct text field_bytes(const struct trace_field *field, struct text record)
 {
     if (!field || field->offset >= record.length)
@@ -138,14 +144,14 @@ void trace_describe_value(struct buffer *buffer, const struct profile *profile, 
 {
     struct text record = trace_record(profile->trace, event);
     uint64_t value = trace_field_number(field, record);
-    /* Many addresses are declared as unsigned long. */
-    bool is_address = field->kind == TRACE_FIELD_POINTER ||
-                      (!field->is_signed && !field->constants.count && value >= LEAST_KERNEL_ADDRESS);
-    const char *name = is_address ? trace_symbol_name(profile, value) : "";
+    const struct trace_type *type = &profile->trace->types.items[event->type];
+    bool is_address = trace_field_is_address(field, record);
+    /* For another type, the nearest symbol that was kept could be that of some other function. */
+    const char *name = is_address && type->points_to_code ? trace_symbol_name(profile, value) : "";
     if (*name)
         buffer_append(buffer, name, strlen(name));
     else if (is_address && value)
         buffer_printf(buffer, "0x%" PRIx64, value);
     else
-        trace_field_describe(buffer, &profile->trace->types.items[event->type], field, record);
+        trace_field_describe(buffer, type, field, record);
 }

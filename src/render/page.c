@@ -89,7 +89,11 @@ static size_t take_columns(struct text *text, size_t limit)
 
 static size_t columns_of(struct text escaped)
 {
-    return take_columns(&escaped, SIZE_MAX);
+    size_t ascii = 0;
+    while (ascii < escaped.length && (uint8_t)escaped.bytes[ascii] < 0x80)
+        ascii++;
+    escaped = text_after(escaped, ascii);
+    return ascii + take_columns(&escaped, SIZE_MAX);
 }
 
 static struct text escape(struct page *page, struct text text)

@@ -18,7 +18,7 @@ def game() -> TraceRecording:
     trace.task(11, "render", pid=10)
     trace.task(20, "backup", pid=20)
     trace.symbol(KFREE, "tcp_drop")
-    names = '"%s", __print_symbolic(REC->reason, { 2, "NO_SOCKET" })'
+    names = '"%pS %s", REC->location, __print_symbolic(REC->reason, { 2, "NO_SOCKET" })'
     trace.declare("test:drop", "void *location; int reason; int delta; string device", names)
     trace.switch(100 * MS, cpu=1, previous=20, following=11, state=PREEMPTED)
     trace.switch(600 * MS, cpu=1, previous=11, following=20)
@@ -86,6 +86,26 @@ def test_the_log_is_in_order_with_its_fields_and_gaps(dwell, profile):
     lines = dwell("report", "--table", "log").stdout.splitlines()[-7:]
     assert "prev_state=R+" in lines[1] and "25 events lost" in lines[3] and "prev_state=S" in lines[5]
     assert "drop location=tcp_drop reason=NO_SOCKET delta=-5" in lines[6] and "\033" not in lines[6]
+
+
+def test_only_an_event_that_points_to_code_gets_names_of_functions(dwell, profile):
+    trace = TraceFile()
+    trace.symbol(KFREE, "tcp_drop")
+    trace.declare("test:code", "unsigned long site", '"%pS", (void *)REC->site')
+    trace.declare("test:data", "unsigned long site")
+    trace.add("code", 1, site=KFREE + 8)
+    trace.add("data", 2, site=KFREE + 8)
+    profile.write_bytes(bytes(TraceRecording(source=trace)))
+    assert [row["fields"]["site"] for row in log(dwell)] == ["tcp_drop", hex(KFREE + 8)]
+
+
+def test_a_sample_from_before_an_exec_does_not_rename_a_thread(dwell, profile):
+    trace = TraceFile()
+    trace.task(10, "game")
+    trace.add("print", 1, tid=10)
+    recording = TraceRecording(source=trace).add(function(Binary("/bin/sh"), "main"), thread=(9, 10, "sh", "sh"))
+    profile.write_bytes(bytes(recording))
+    assert counts(dwell, "--by", "process", by=["pid", "process"]) == {("print", 9, "game"): 1}
 
 
 def test_the_log_of_a_thread_has_what_woke_it(dwell, profile):

@@ -140,7 +140,7 @@ static void write_field(struct logger *logger, const struct trace_event *event, 
         json_close_array(json);
     } else if (field->kind != TRACE_FIELD_STRING && !trace_field_is_inside(field, record)) {
         json_string(json, field->name, NULL);
-    } else if (field->kind == TRACE_FIELD_NUMBER && !field->constants.count) {
+    } else if (field->kind == TRACE_FIELD_NUMBER && !field->constants.count && !trace_field_is_address(field, record)) {
         write_number(json, field->name, trace_field_number(field, record), field->is_signed);
     } else {
         buffer_clear(&logger->words);

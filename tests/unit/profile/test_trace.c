@@ -88,9 +88,9 @@ static void record(struct buffer *bytes)
             profile = empty_trace();
             assert_ok(trace_name_task(profile, 7, 0, text_of("after")));
         }
-        for (uint16_t cpu = 0; cpu < CPUS; cpu++) {
+        for (unsigned cpu = 0; cpu < CPUS; cpu++) {
             for (uint64_t i = 0; i < EVENTS_A_FLUSH; i++)
-                add_event(profile, cpu, flush * FLUSH_NS + i * (FLUSH_NS / EVENTS_A_FLUSH), 7);
+                add_event(profile, (uint16_t)cpu, flush * FLUSH_NS + i * (FLUSH_NS / EVENTS_A_FLUSH), 7);
         }
         profile->info.duration_ns = (flush + 1) * FLUSH_NS;
         assert_ok(profile_writer_flush(writer, profile));
