@@ -12,11 +12,12 @@
 #define TOLERANCE 0.25         /* of the usual interval */
 #define REFRESH_TOLERANCE 0.15 /* of a refresh */
 #define MIN_REGULARITY 0.6
-#define MIN_PHASE_AGREEMENT 0.7 /* the length of the mean of the phases as unit vectors */
+#define MIN_PHASE_AGREEMENT 0.6
 #define MIN_MAJORITY 0.8
 
 enum {
     MIN_INTERVALS = 6,
+    PHASES = 32,
     LIGHT_DIVISOR = 4, /* a burst is light if it weighs so many times less than a heavy one */
 };
 
@@ -155,21 +156,28 @@ static struct error *search_pauses(struct cadence *best, const struct search *se
     return NULL;
 }
 
+/* The greatest share of the frames that begin within one quarter of the display's refresh. */
 static double phase_agreement(const struct cadence *cadence, const struct display *display)
 {
-    double x = 0, y = 0, placed = 0;
+    size_t counts[PHASES] = {0}, placed = 0, most = 0;
     VECTOR_EACH(burst, &cadence->bursts) {
         struct refresh refresh;
         if (!display_find_refresh(display, burst->first_ns, &refresh))
             continue;
-        double angle = 2 * M_PI * (double)(burst->first_ns - refresh.range.from_ns) /
+        double phase = (double)(burst->first_ns - refresh.range.from_ns) /
                        (double)(refresh.range.until_ns - refresh.range.from_ns);
-        x += cos(angle);
-        y += sin(angle);
+        counts[(size_t)(phase * PHASES) % PHASES]++;
         placed++;
     }
+    for (size_t first = 0; first < PHASES; first++) {
+        size_t count = 0;
+        for (size_t i = 0; i < PHASES / 4; i++)
+            count += counts[(first + i) % PHASES];
+        most = MAX(most, count);
+    }
     bool is_slow_enough = (double)cadence->usual_ns >= (1 - TOLERANCE) * (double)display->period_ns;
-    return is_slow_enough && placed >= MIN_MAJORITY * (double)cadence->bursts.count ? hypot(x, y) / placed : 0;
+    bool is_covered = (double)placed >= MIN_MAJORITY * (double)cadence->bursts.count;
+    return is_slow_enough && is_covered ? (double)most / (double)placed : 0;
 }
 
 struct error *cadence_init(struct cadence *cadence, const submission_vector *submissions,

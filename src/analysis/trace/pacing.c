@@ -5,6 +5,8 @@
 /* Of the usual interval. It is short of a half, so that three refreshes are late against two in spite of jitter. */
 #define LATE_FACTOR 1.4
 
+#define SURE_SHARE 0.7 /* of the bursts, that must behave like frames */
+
 static const enum pacing_cause part_causes[PART_COUNT] = {
     [PART_RUNNING] = LATE_RAN_LONG,          [PART_UNSPLIT] = LATE_FOR_UNKNOWN,
     [PART_QUEUED_BEHIND] = LATE_QUEUED,      [PART_QUEUED_ALONE] = LATE_QUEUED,
@@ -52,6 +54,10 @@ static struct late_frame find_cause(const struct pacing *pacing, const struct pa
         if (part != PART_DISPLAY || frame->parts_ns[part] > pacing->usual_ns + pacing->usual_ns / 4)
             cause_growths[part_causes[part]] += growths[part];
     }
+    /* The GPU is also idle for longer if the frame before ended early, though this one was submitted on time. */
+    if (frame->submission_interval_ns)
+        cause_growths[LATE_SUBMITTED] = MIN(cause_growths[LATE_SUBMITTED], (double)frame->submission_interval_ns - (double)pacing->cadence.usual_ns);
+
     struct late_frame late = {frame, LATE_FOR_UNKNOWN, PART_COUNT};
     for (enum pacing_cause cause = 0; cause < LATE_CAUSE_COUNT; cause++)
         if (cause_growths[cause] > MAX(0, cause_growths[late.cause]))
@@ -103,6 +109,13 @@ struct error *pacing_init(struct pacing *pacing, const struct trace_scope *scope
     TRY(pacing_choose_process(pacing, scope));
     TRY(pacing_find_frames(pacing, scope));
     return pacing->frames.count ? explain(pacing, scope) : NULL;
+}
+
+bool pacing_is_doubtful(const struct pacing *pacing)
+{
+    return pacing->basis != PACING_UNKNOWN && pacing->basis != PACING_FLIPS &&
+           (pacing->cadence.regularity < SURE_SHARE ||
+            (double)pacing->intervals.count < SURE_SHARE * (double)(pacing->intervals.count + pacing->doubled_frames));
 }
 
 void pacing_deinit(struct pacing *pacing)

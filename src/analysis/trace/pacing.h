@@ -44,6 +44,7 @@ enum pacing_cause {
 struct paced_frame {
     uint64_t from_ns, ready_ns, until_ns;
     uint64_t parts_ns[PART_COUNT];
+    uint64_t submission_interval_ns; /* since the frame before; 0 with PACING_FLIPS */
     uint32_t refreshes; /* with PACING_VBLANKS */
     uint32_t tid;
     bool is_late;
@@ -95,6 +96,9 @@ struct pacing {
 /* `pacing` must be deinitialised even on failure. */
 MUST_CHECK struct error *pacing_init(struct pacing *pacing, const struct trace_scope *scope);
 void pacing_deinit(struct pacing *pacing);
+
+/* Whether the frames rest on a rhythm that is too weak to be sure of. */
+bool pacing_is_doubtful(const struct pacing *pacing);
 
 static inline uint64_t paced_frame_ns(const struct paced_frame *frame)
 {

@@ -49,6 +49,7 @@ static struct error *add_burst(struct finder *finder, const struct burst *burst,
     struct pacing *pacing = finder->pacing;
     struct paced_frame frame = {.from_ns = previous_ready_ns, .tid = burst->tid};
     frame.until_ns = frame.ready_ns = MAX(burst->ready_ns, previous_ready_ns);
+    frame.submission_interval_ns = MAX(burst->first_ns - burst[-1].first_ns, burst->last_ns - burst[-1].last_ns);
     bool is_known = true;
     if (pacing->basis == PACING_VBLANKS) {
         struct refresh before = {0}, after = {0};

@@ -51,7 +51,7 @@ static void draw_basis(struct page *page, const struct pacing *pacing)
     if (pacing->basis == PACING_FLIPS)
         page_wrap(page, STYLE_PLAIN, 0, "A frame ends with a flip of plane %u.", pacing->plane);
     else
-        page_wrap(page, STYLE_PLAIN, 0, "A frame is taken to be a burst of submissions, and to end ");
+        page_wrap(page, STYLE_PLAIN, 0, "A frame is a burst of submissions, and ends ");
     if (pacing->basis == PACING_VBLANKS)
         page_wrap(page, STYLE_PLAIN, 0, "at the first vertical blank of CRTC %u (%.1f Hz) after its jobs.",
                   display->crtc, rate_hz(1, display->period_ns));
@@ -63,6 +63,8 @@ static void draw_basis(struct page *page, const struct pacing *pacing)
     if (pacing->basis != PACING_VBLANKS)
         draw_displays(page, &pacing->displays);
     page_end_line(page);
+    if (pacing_is_doubtful(pacing))
+        CAVEAT(page, "The bursts are irregular, so they may not be frames.");
     if (!pacing->activity.jobs.count)
         CAVEAT(page, "%s", gpu_no_jobs_words(&pacing->activity, pacing->profile->trace));
 }
@@ -261,6 +263,7 @@ static void write_table(struct json *json, const struct pacing *pacing, size_t l
                                         [PACING_JOBS] = "jobs",
                                         [PACING_SUBMISSIONS] = "submissions"};
     json_string(json, "basis", bases[pacing->basis]);
+    json_boolean(json, "doubtful", pacing_is_doubtful(pacing));
     gpu_owner_write(json, pacing->owner);
     write_displays(json, pacing);
     json_integer(json, "frames", pacing->intervals.count);

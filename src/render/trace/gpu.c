@@ -20,7 +20,7 @@ static const struct {
     [GPU_LACKS_SUBMISSION] = {"no_submission", "without a submission"},
     [GPU_LACKS_HAND_OVER] = {"no_hand_over", "without a hand-over"},
     [GPU_LACKS_END] = {"no_end", "without an end"},
-    [GPU_LACKS_CONTINUITY] = {"broken", "in a gap or in doubt"},
+    [GPU_LACKS_CONTINUITY] = {"broken", "at a gap or in doubt"},
 };
 
 struct drawer {

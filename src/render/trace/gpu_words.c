@@ -27,7 +27,7 @@ static const struct term parts[PART_COUNT] = {
     [PART_THREAD_RUNNABLE] = {"thread_runnable", "thread runnable"},
     [PART_THREAD_BLOCKED] = {"thread_blocked", "thread blocked"},
     [PART_THREAD_UNKNOWN] = {"thread_unknown", "not yet submitted"},
-    [PART_DISPLAY] = {"display", "ready"},
+    [PART_DISPLAY] = {"display", "waiting for the display"},
 };
 
 const char *pacing_cause_name(enum pacing_cause cause)
@@ -96,7 +96,7 @@ static void describe_subject(struct buffer *buffer, const struct pacing *pacing,
     static const char *const predicates[PART_COUNT] = {
         [PART_RUNNING] = "its jobs ran",
         [PART_UNSPLIT] = "jobs whose start is not known were in flight",
-        [PART_QUEUED_BEHIND] = "its jobs were behind others",
+        [PART_QUEUED_BEHIND] = "its jobs waited",
         [PART_QUEUED_ALONE] = "its jobs waited, with no other seen on their ring,",
         [PART_THREAD_IN_FENCE] = "waited on a fence",
         [PART_THREAD_RUNNING] = "was on a CPU",
@@ -114,7 +114,8 @@ static void describe_culprit(struct buffer *buffer, const struct pacing *pacing,
 {
     uint32_t tid = late->culprit_tid;
     struct gpu_owner owner = gpu_owner_of(pacing->profile, tid);
-    buffer_printf(buffer, "; %s ", DURATION(late->culprit_ns));
+    bool is_all = strcmp(DURATION(late->culprit_ns), DURATION(late->frame->parts_ns[late->part])) == 0;
+    buffer_printf(buffer, ", %s ", is_all ? "all of it" : DURATION(late->culprit_ns));
     if (late->part == PART_THREAD_BLOCKED && !tid)
         buffer_printf(buffer, "until an interrupt or a timer woke it");
     else if (late->part == PART_THREAD_BLOCKED)
