@@ -11,7 +11,7 @@
 
 #define TOLERANCE 0.25         /* of the usual interval */
 #define REFRESH_TOLERANCE 0.15 /* of a refresh */
-#define MIN_REGULARITY 0.6
+#define MIN_REGULARITY 0.55
 #define MIN_PHASE_AGREEMENT 0.6
 #define MIN_MAJORITY 0.8
 
@@ -132,7 +132,9 @@ static struct error *judge(struct cadence *cadence, const struct search *search)
         regular_ns += counts ? interval_ns : 0;
         all_ns += interval_ns;
     }
-    cadence->regularity = MIN(regular / (double)intervals.count, regular_ns / all_ns);
+    /* Of so many pauses that are tried, one makes a few random intervals look regular. */
+    double share = MIN(regular / (double)intervals.count, regular_ns / all_ns);
+    cadence->regularity = share >= MIN_REGULARITY + 1 / sqrt((double)intervals.count) ? share : 0;
     return NULL;
 }
 
@@ -147,7 +149,7 @@ static struct error *search_pauses(struct cadence *best, const struct search *se
         if (best->bursts.count &&
             ((double)trial.usual_ns > (1 + TOLERANCE) * (double)best->usual_ns || 2 * pause_ns > best->usual_ns))
             break;
-        if (trial.regularity >= MAX(MIN_REGULARITY, best->regularity)) {
+        if (trial.regularity > 0 && trial.regularity >= best->regularity) {
             struct cadence worse = *best;
             *best = trial;
             trial = worse;

@@ -1,11 +1,13 @@
 #include "analysis/trace/pacing.h"
 
+#include <math.h>
+
 #include "analysis/trace/pacing_steps.h"
 
 /* Of the usual interval. It is short of a half, so that three refreshes are late against two in spite of jitter. */
 #define LATE_FACTOR 1.4
 
-#define SURE_SHARE 0.7 /* of the bursts, that must behave like frames */
+#define SURE_SHARE 0.75 /* of the bursts, that must behave like frames */
 
 static const enum pacing_cause part_causes[PART_COUNT] = {
     [PART_RUNNING] = LATE_RAN_LONG,          [PART_UNSPLIT] = LATE_FOR_UNKNOWN,
@@ -56,7 +58,8 @@ static struct late_frame find_cause(const struct pacing *pacing, const struct pa
     }
     /* The GPU is also idle for longer if the frame before ended early, though this one was submitted on time. */
     if (frame->submission_interval_ns)
-        cause_growths[LATE_SUBMITTED] = MIN(cause_growths[LATE_SUBMITTED], (double)frame->submission_interval_ns - (double)pacing->cadence.usual_ns);
+        cause_growths[LATE_SUBMITTED] = MIN(cause_growths[LATE_SUBMITTED],
+                                            (double)frame->submission_interval_ns - (double)pacing->cadence.usual_ns);
 
     struct late_frame late = {frame, LATE_FOR_UNKNOWN, PART_COUNT};
     for (enum pacing_cause cause = 0; cause < LATE_CAUSE_COUNT; cause++)
@@ -113,9 +116,14 @@ struct error *pacing_init(struct pacing *pacing, const struct trace_scope *scope
 
 bool pacing_is_doubtful(const struct pacing *pacing)
 {
-    return pacing->basis != PACING_UNKNOWN && pacing->basis != PACING_FLIPS &&
-           (pacing->cadence.regularity < SURE_SHARE ||
-            (double)pacing->intervals.count < SURE_SHARE * (double)(pacing->intervals.count + pacing->doubled_frames));
+    const struct cadence *cadence = &pacing->cadence;
+    if (pacing->basis == PACING_UNKNOWN || pacing->basis == PACING_FLIPS)
+        return false;
+
+    /* A process that keeps step with a display makes no more frames than that shows. */
+    uint64_t span_ns = cadence->bursts.items[cadence->bursts.count - 1].first_ns - cadence->bursts.items->first_ns;
+    double refreshes = cadence->display ? (double)span_ns / (double)cadence->display->period_ns : INFINITY;
+    return cadence->regularity < SURE_SHARE || refreshes < SURE_SHARE * (double)cadence->bursts.count;
 }
 
 void pacing_deinit(struct pacing *pacing)

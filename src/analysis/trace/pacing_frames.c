@@ -5,6 +5,7 @@
 enum {
     MIN_FLIPS = 4,
     MAX_PLANES = 32,
+    MAX_DOUBLED_PERCENT = 4,
 };
 
 struct finder {
@@ -127,6 +128,23 @@ static bool choose_plane(struct pacing *pacing, const struct trace_scope *scope)
     return true;
 }
 
+/*
+ * Where jobs end close to a blank, jitter alone moves frames to either side of it, so that each one that seems late is
+ * followed by two in one refresh. A queue of images hides that, and the ends of the jobs tell more.
+ */
+static bool ends_clear_of_blanks(const struct cadence *cadence)
+{
+    size_t doubled = 0;
+    struct refresh previous = {0}, refresh;
+    VECTOR_EACH(burst, &cadence->bursts) {
+        if (display_find_refresh(cadence->display, burst->ready_ns, &refresh)) {
+            doubled += refresh.range.until_ns <= previous.range.until_ns;
+            previous = refresh;
+        }
+    }
+    return 100 * doubled <= MAX_DOUBLED_PERCENT * cadence->bursts.count;
+}
+
 struct error *pacing_find_frames(struct pacing *pacing, const struct trace_scope *scope)
 {
     if (choose_plane(pacing, scope))
@@ -136,7 +154,8 @@ struct error *pacing_find_frames(struct pacing *pacing, const struct trace_scope
     else if (!pacing->activity.jobs.count)
         pacing->basis = PACING_SUBMISSIONS;
     else
-        pacing->basis = pacing->cadence.display ? PACING_VBLANKS : PACING_JOBS;
+        pacing->basis =
+            pacing->cadence.display && ends_clear_of_blanks(&pacing->cadence) ? PACING_VBLANKS : PACING_JOBS;
     struct finder finder = {pacing, scope};
     struct error *error = find_flaws(&finder);
     if (!error)

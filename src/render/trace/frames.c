@@ -57,7 +57,7 @@ static void draw_basis(struct page *page, const struct pacing *pacing)
                   display->crtc, rate_hz(1, display->period_ns));
     else if (pacing->basis == PACING_JOBS)
         page_wrap(page, STYLE_PLAIN, 0, "with its jobs%s.",
-                  pacing->displays.list.count ? ", since they keep step with no display" : "");
+                  pacing->displays.list.count && !display ? ", since they keep step with no display" : "");
     else if (pacing->basis == PACING_SUBMISSIONS)
         page_wrap(page, STYLE_PLAIN, 0, "with the last of them.");
     if (pacing->basis != PACING_VBLANKS)

@@ -7,5 +7,6 @@ unit_tests += {
   'costs': {'sources': files('test_costs.c')},
   'distributions': {'sources': files('test_distributions.c')},
   'diff': {'sources': files('test_diff.c')},
+  'pacing': {'sources': files('test_pacing.c')},
   'waits': {'sources': files('test_waits.c')},
 }
