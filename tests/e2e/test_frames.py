@@ -187,3 +187,18 @@ def test_jitter_around_a_blank_makes_no_late_frames(table):
         trace.job(RENDER, number * PERIOD + 8 * MS, 8 * MS + chance.randrange(-MS, MS))
     report = table(trace)
     assert (report["basis"], report["rows"]) == ("jobs", []) and report["frames"] >= 57
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_frames_are_found_in_uneven_submissions_that_fill_most_of_them(table, seed):
+    trace, chance, now = GpuTrace("scheduler 6.17"), random.Random(seed), MS
+    passes = [(0.7 * chance.random(), chance.random() ** 2) for _ in range(5)]
+    scale = 0.6 * PERIOD / sum(weight for _, weight in passes)
+    for frame in range(60):
+        for offset, weight in sorted((offset + chance.gauss(0.1, 0.02), weight) for offset, weight in passes):
+            trace.job(RENDER, now + int(offset * PERIOD), 1 + int(weight * scale * chance.uniform(0.9, 1.1)))
+        now += PERIOD * (2 if frame % 20 == 10 else 1)
+    for number in range(1, now // PERIOD + 3):
+        trace.vblank(number * PERIOD, number)
+    report = table(trace)
+    assert report["frames"] in (58, 59) and report["late_frames"] == 3

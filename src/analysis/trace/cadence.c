@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/radix.h"
 
 #define SHORTEST_PAUSE_NS (100 * MICROSECOND_NS)
 #define LONGEST_PAUSE_NS (40 * MILLISECOND_NS)
@@ -98,47 +99,55 @@ static struct error *drop_light_bursts(struct cadence *cadence, unsigned heavy_p
     return NULL;
 }
 
-static bool is_regular(const struct displays *displays, double interval_ns, double usual_ns)
+struct interval {
+    uint64_t length_ns;
+    uint64_t burst_ns; /* how long the burst at its start went on */
+};
+
+/* Whole refreshes are regular too, unless the burst went on for longer than one and so may be several frames. */
+static bool is_regular(const struct displays *displays, struct interval interval, double usual_ns)
 {
     VECTOR_EACH(display, &displays->list) {
-        double refreshes = interval_ns / (double)display->period_ns;
+        double refreshes = (double)interval.length_ns / (double)display->period_ns;
         if (round(refreshes) >= 1 && fabs(refreshes - round(refreshes)) <= REFRESH_TOLERANCE &&
-            usual_ns >= (1 - TOLERANCE) * (double)display->period_ns)
+            interval.burst_ns < display->period_ns && usual_ns >= (1 - TOLERANCE) * (double)display->period_ns)
             return true;
     }
-    return fabs(interval_ns - usual_ns) <= TOLERANCE * usual_ns;
+    return fabs((double)interval.length_ns - usual_ns) <= TOLERANCE * usual_ns;
 }
 
 /* The share must be high both in number and in time, or the jobs within one burst would pass for frames. */
 static struct error *judge(struct cadence *cadence, const struct search *search)
 {
-    CLEANUP(vector_deinit) value_vector intervals = {0};
+    CLEANUP(vector_deinit) VECTOR(struct interval) intervals = {0};
     for (size_t i = 1; i < cadence->bursts.count; i++) {
-        const struct burst *burst = &cadence->bursts.items[i];
-        if (!gpu_has_gap(search->activity, burst[-1].first_ns, burst->first_ns))
-            TRY_ALLOC(VECTOR_PUSH(&intervals, burst->first_ns - burst[-1].first_ns));
+        const struct burst *burst = &cadence->bursts.items[i - 1];
+        struct interval interval = {burst[1].first_ns - burst->first_ns, burst->last_ns - burst->first_ns};
+        if (!gpu_has_gap(search->activity, burst->first_ns, burst[1].first_ns))
+            TRY_ALLOC(VECTOR_PUSH(&intervals, interval));
     }
-    TRY(values_percentile(&intervals, 50, &cadence->usual_ns));
+    TRY_ALLOC(VECTOR_RADIX_SORT(&intervals));
+    cadence->usual_ns = intervals.count ? intervals.items[(intervals.count - 1) / 2].length_ns : 0;
     if (intervals.count < MIN_INTERVALS || cadence->usual_ns < SHORTEST_FRAME_NS ||
         cadence->usual_ns > LONGEST_FRAME_NS)
         return NULL;
 
     /* The longest twentieth are the stutters that are looked for, and must not hide the rhythm of the rest. */
-    double regular = 0, regular_ns = 0, all_ns = 0;
-    for (size_t i = 0; i < intervals.count; i++) {
-        bool counts = is_regular(search->displays, (double)intervals.items[i], (double)cadence->usual_ns);
-        double interval_ns = (double)MIN(intervals.items[i], intervals.items[(intervals.count - 1) * 19 / 20]);
-        regular += counts;
-        regular_ns += counts ? interval_ns : 0;
-        all_ns += interval_ns;
+    uint64_t longest_ns = intervals.items[(intervals.count - 1) * 19 / 20].length_ns, regular_ns = 0, all_ns = 0;
+    VECTOR_EACH(interval, &intervals) {
+        bool counts = is_regular(search->displays, *interval, (double)cadence->usual_ns);
+        cadence->regular_count += counts;
+        regular_ns += counts ? MIN(interval->length_ns, longest_ns) : 0;
+        all_ns += MIN(interval->length_ns, longest_ns);
     }
+
     /* Of so many pauses that are tried, one makes a few random intervals look regular. */
-    double share = MIN(regular / (double)intervals.count, regular_ns / all_ns);
+    double share = MIN((double)cadence->regular_count / (double)intervals.count, (double)regular_ns / (double)all_ns);
     cadence->regularity = share >= MIN_REGULARITY + 1 / sqrt((double)intervals.count) ? share : 0;
     return NULL;
 }
 
-/* Once a rhythm is found, a longer pause may find it better. One that finds a slower rhythm has joined frames. */
+/* Once a rhythm is found, a longer pause may find more frames in it. One that finds fewer has joined some. */
 static struct error *search_pauses(struct cadence *best, const struct search *search)
 {
     for (uint64_t pause_ns = SHORTEST_PAUSE_NS; pause_ns <= LONGEST_PAUSE_NS; pause_ns += pause_ns / 2) {
@@ -149,7 +158,7 @@ static struct error *search_pauses(struct cadence *best, const struct search *se
         if (best->bursts.count &&
             ((double)trial.usual_ns > (1 + TOLERANCE) * (double)best->usual_ns || 2 * pause_ns > best->usual_ns))
             break;
-        if (trial.regularity > 0 && trial.regularity >= best->regularity) {
+        if (trial.regularity > 0 && trial.regular_count >= best->regular_count) {
             struct cadence worse = *best;
             *best = trial;
             trial = worse;

@@ -24,9 +24,10 @@ struct burst {
 
 /* A zeroed one is empty, as is that of submissions without a rhythm. */
 struct cadence {
-    VECTOR(struct burst) bursts;   /* one for each frame */
-    uint64_t pause_ns, usual_ns;   /* the second is the median from the start of one to that of the next */
-    double regularity;             /* the share of those intervals that are usual, or whole refreshes */
+    VECTOR(struct burst) bursts; /* one for each frame */
+    uint64_t pause_ns, usual_ns; /* the second is the median from the start of one to that of the next */
+    double regularity;           /* the share of those intervals that are usual, or whole refreshes */
+    size_t regular_count;
     const struct display *display; /* with which they keep step, or NULL */
 };
 

@@ -73,7 +73,7 @@ static void draw_basis(struct page *page, const struct pacing *pacing)
 static void draw_parts(struct page *page, enum style style, size_t indent, const uint64_t *parts_ns, uint64_t whole_ns)
 {
     bool is_drawn[PART_COUNT] = {0};
-    for (const char *separator = "";; separator = ", ") {
+    for (const char *separator = "";; separator = ",") {
         enum pacing_part longest = PART_COUNT;
         for (enum pacing_part part = 0; part < PART_COUNT; part++)
             if (!is_drawn[part] &&
@@ -82,7 +82,15 @@ static void draw_parts(struct page *page, enum style style, size_t indent, const
         if (longest == PART_COUNT)
             break;
         is_drawn[longest] = true;
-        page_wrap(page, style, indent, "%s%s %s", separator, pacing_part_words(longest), DURATION(parts_ns[longest]));
+        struct quantity time = quantity_duration((double)parts_ns[longest]);
+        page_printf(page, style, "%s", separator);
+        if (strlen(pacing_part_words(longest)) + strlen(time.text) + strlen("  ,") > page_room(page)) {
+            page_end_line(page);
+            page_pad(page, indent);
+        } else if (*separator) {
+            page_printf(page, style, " ");
+        }
+        page_printf(page, style, "%s %s", pacing_part_words(longest), time.text);
     }
     page_end_line(page);
 }
@@ -94,7 +102,7 @@ static void draw_intervals(struct page *page, const struct pacing *pacing)
               rate_hz(intervals->count, intervals->total));
     SENTENCE(page, " p50 %s, p90 %s, p99 %s, longest %s", DURATION(intervals->p50), DURATION(intervals->p90),
              DURATION(intervals->p99), DURATION(intervals->most));
-    page_wrap(page, STYLE_PLAIN, 0, "In a usual one: ");
+    page_wrap(page, STYLE_PLAIN, 0, "Usual parts: ");
     draw_parts(page, STYLE_PLAIN, 0, pacing->usual_parts_ns, pacing->usual_ns);
     if (pacing->usual_refreshes > 1) {
         uint64_t period_ns = pacing->cadence.display->period_ns, running_ns = pacing->usual_parts_ns[PART_RUNNING];
