@@ -47,7 +47,8 @@ static void find_code_fields(struct kind *kind)
     VECTOR_EACH(field, &kind->type.fields) {
         bool can_be_code = field->kind == TRACE_FIELD_POINTER ||
                            (field->kind == TRACE_FIELD_NUMBER && field->size == sizeof(long) && !field->is_signed);
-        if (prints_code && can_be_code && kind->code_field_count < MAX_CODE_FIELDS)
+        bool is_drop_location = strcmp(field->name, "location") == 0; /* which Linux 6.1 prints as a mere number */
+        if ((prints_code || is_drop_location) && can_be_code && kind->code_field_count < MAX_CODE_FIELDS)
             kind->code_fields[kind->code_field_count++] = field;
     }
 }
@@ -131,6 +132,28 @@ static struct error *name_address(struct trace_builder *builder, struct profile 
     return NULL;
 }
 
+/* NULL if it is of no tracepoint that was enabled. */
+static const struct kind *find_kind(const struct trace_builder *builder, struct text record, struct record_head *ret)
+{
+    if (record.length < sizeof(*ret))
+        return NULL;
+    memcpy(ret, record.bytes, sizeof(*ret));
+    return ret->id < builder->by_id.count ? builder->by_id.items[ret->id] : NULL;
+}
+
+struct error *trace_builder_survey(struct trace_builder *builder, struct tracefs_pages pages)
+{
+    for (struct tracefs_page page; tracefs_pages_next(&pages, &page);) {
+        for (struct text record; ring_page_next(&page.ring, &record);) {
+            struct record_head head;
+            const struct kind *kind = find_kind(builder, record, &head);
+            if (kind && kind->tells_of_tasks)
+                TRY(trace_tasks_hear(builder->settings.tasks, &kind->type, head.tid, page.ring.time, record));
+        }
+    }
+    return NULL;
+}
+
 /*
  * What dwell itself does is left out here, so that writing events never makes more to write. The kernel could do that
  * by pid, but would then drop each interrupt that arrives while dwell is running, with the fences that it signals.
@@ -139,18 +162,14 @@ static struct error *add_record(struct trace_builder *builder, struct profile *p
                                 struct text record)
 {
     struct trace *trace = profile->trace;
-    struct record_head head = {0};
-    if (record.length >= sizeof(head))
-        memcpy(&head, record.bytes, sizeof(head));
-    const struct kind *kind = head.id < builder->by_id.count ? builder->by_id.items[head.id] : NULL;
+    struct record_head head;
+    const struct kind *kind = find_kind(builder, record, &head);
     if (!kind) {
         trace->unknown_events++;
         return NULL;
     }
     uint32_t pid;
     TRY(trace_tasks_find_process(builder->settings.tasks, head.tid, &pid));
-    if (kind->tells_of_tasks)
-        TRY(trace_tasks_hear(builder->settings.tasks, &kind->type, head.tid, page->ring.time, record));
     bool is_own =
         pid == builder->settings.tasks->own_pid && !kind->is_kept_for_dwell && !(head.flags & FLAGS_IN_INTERRUPT);
     if (!kind->is_wanted || is_own || page->ring.time < trace->origin_ns)
@@ -167,6 +186,7 @@ static struct error *add_gap(struct trace_builder *builder, struct trace *trace,
     uint64_t from_ns = MAX(builder->last_ns.items[page->cpu], trace->origin_ns);
     struct time_range range = {from_ns - trace->origin_ns, MAX(page->ring.time, from_ns) - trace->origin_ns};
     TRY_ALLOC(VECTOR_PUSH(&trace->gaps, (struct trace_gap){range, page->ring.lost_events, page->cpu}));
+    builder->settings.tasks->losses++;
     builder->counts.gaps++;
     builder->counts.lost_events += page->ring.lost_events;
     return NULL;

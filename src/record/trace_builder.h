@@ -28,6 +28,9 @@ DEFINE_CLEANUP(struct trace_builder, trace_builder_destroy)
 MUST_CHECK struct error *trace_builder_begin(struct trace_builder *builder, struct profile *profile,
                                              uint64_t origin_ns);
 
+/* Tells the tasks of the births and renamings in the pages, so that they are known when the events are added. */
+MUST_CHECK struct error *trace_builder_survey(struct trace_builder *builder, struct tracefs_pages pages);
+
 MUST_CHECK struct error *trace_builder_add(struct trace_builder *builder, struct profile *profile,
                                            struct tracefs_page *page);
 

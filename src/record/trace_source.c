@@ -187,7 +187,11 @@ static struct error *add_to_profile(void *context, struct profile *profile, uint
 {
     struct trace_source *source = context;
     TRY(trace_builder_begin(source->builder, profile, start_ns));
-    TRY(has_pages(source) ? NULL : tracefs_reader_take(source->reader, &source->pages));
+    if (!has_pages(source)) {
+        TRY(tracefs_reader_take(source->reader, &source->pages));
+        TRY(trace_builder_survey(source->builder, source->pages));
+        TRY(trace_tasks_pass_on(&source->tasks, source->pages.settled_ns, profile));
+    }
     struct tracefs_page page;
     while (profile->trace->records.length < FLUSH_BYTES && tracefs_pages_next(&source->pages, &page))
         TRY(trace_builder_add(source->builder, profile, &page));

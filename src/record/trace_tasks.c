@@ -8,6 +8,7 @@ enum {
 
 struct traced_task {
     uint32_t tid, pid;
+    uint32_t losses; /* how many there had been when it was last heard of */
     char name[TASK_NAME_BYTES];
     bool has_changed, has_made_threads;
 };
@@ -51,6 +52,7 @@ struct error *trace_tasks_set(struct trace_tasks *tasks, uint32_t tid, uint32_t 
     TRY_ALLOC(task->has_changed || VECTOR_PUSH(&tasks->changed, task));
     task->tid = tid;
     task->pid = pid;
+    task->losses = tasks->losses;
     task->has_changed = true;
     copy_name(task->name, name);
     return NULL;
@@ -60,12 +62,13 @@ struct error *trace_tasks_find_process(struct trace_tasks *tasks, uint32_t tid, 
 {
     const struct traced_task *task = map_get(&tasks->by_tid, tid);
     *ret = task ? task->pid : 0;
-    if (task || !tid || !tasks->can_ask_proc)
+    if ((task && task->losses == tasks->losses) || !tid || !tasks->can_ask_proc)
         return NULL;
-    char name[TASK_NAME_BYTES] = "";
-    *ret = proc_process_of(tid);
-    if (*ret)
-        proc_read_name(*ret, tid, name);
+    char name[TASK_NAME_BYTES];
+    copy_name(name, text_of(task ? task->name : ""));
+    uint32_t pid = proc_process_of(tid);
+    if (pid && proc_read_name(pid, tid, name))
+        *ret = pid;
     return trace_tasks_set(tasks, tid, *ret, text_of(name));
 }
 
@@ -126,7 +129,7 @@ struct error *trace_tasks_pass_on(struct trace_tasks *tasks, uint64_t settled_ns
     VECTOR_SORT(&tasks->news, compare_news);
     size_t kept = 0;
     VECTOR_EACH(news, &tasks->news) {
-        if (news->time_ns >= settled_ns)
+        if (news->time_ns >= settled_ns && news->maker != tasks->own_pid) /* whose process is known already */
             tasks->news.items[kept++] = *news;
         else
             TRY(news->is_birth ? apply_birth(tasks, news) : apply_renaming(tasks, news));

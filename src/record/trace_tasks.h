@@ -13,6 +13,7 @@
 struct trace_tasks {
     bool can_ask_proc; /* dwell is in the initial PID namespace */
     uint32_t own_pid;  /* dwell's */
+    uint32_t losses;   /* counted by the caller: news may have been among the lost events */
     struct map by_tid;
     VECTOR(struct traced_task *) changed;
     VECTOR(struct task_news) news;
@@ -25,7 +26,7 @@ bool trace_tasks_learn_from(const struct tracepoint *point);
 
 MUST_CHECK struct error *trace_tasks_set(struct trace_tasks *tasks, uint32_t tid, uint32_t pid, struct text name);
 
-/* Asks /proc about a thread that is not known. The result is 0 if nothing tells it. */
+/* Asks /proc about a thread that is not known, or not since the last loss. The result is 0 if nothing tells it. */
 MUST_CHECK struct error *trace_tasks_find_process(struct trace_tasks *tasks, uint32_t tid, uint32_t *ret);
 
 /* Notes an event that the thread `tid` made. Events may come out of order. */
