@@ -10,4 +10,5 @@ unit_tests += {
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
   'wait_builder': {'sources': files('test_wait_builder.c')},
   'naming': {'sources': files('test_naming.c') + elf_image},
+  'trace_tasks': {'sources': files('test_trace_tasks.c')},
 }
