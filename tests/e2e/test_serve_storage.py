@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import signal
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -89,6 +90,43 @@ def test_a_full_disk(dwell, spawn):
     with serving(inside, "--retention", "1s") as server:
         wait_for(lambda: pushes_held(server) == 0, "the old data to expire")
         wait_for(lambda: server.ingest("app", novel(0), status=None).status == 200, "room for a push")
+
+
+@pytest.mark.parametrize("way", ["vacuum", "backup"])
+def test_sqlite_can_back_up_a_running_server(dwell, serve, way):
+    server = serve()
+    for number in range(10):
+        server.ingest("app", novel(number))
+    stop(server)
+    server = serve()
+    server.ingest("app", novel(10))  # which changes pages that have been in the file, and leaves them in the log
+    copy = dwell.folder / "copy/dwell.db"
+    copy.parent.mkdir()
+    with contextlib.closing(sqlite3.connect(f"file:{dwell.folder}/data/dwell.db?mode=ro", uri=True)) as database:
+        if way == "vacuum":
+            database.execute("VACUUM INTO ?", [str(copy)])
+        else:
+            with contextlib.closing(sqlite3.connect(copy)) as target:
+                database.backup(target)
+    server.ingest("app", novel(11))
+
+    restored = serve("--data", "copy")
+    assert pushes_held(restored) == 11
+    restored.ingest("app", novel(12))
+    stop(restored)
+    assert pushes_held(serve("--data", "copy")) == pushes_held(server) == 12
+
+
+def test_a_look_with_sqlite_after_a_crash_harms_nothing(dwell, serve):
+    """The last connection to close moves the log into the database."""
+    for number in range(2):
+        server = serve()
+        server.ingest("app", novel(number))
+        server.process.send_signal(signal.SIGKILL if number else signal.SIGTERM)
+        server.process.wait()
+    with contextlib.closing(sqlite3.connect(dwell.folder / "data/dwell.db")) as database:
+        assert database.execute("SELECT count(*) FROM entries").fetchone() == (2,)
+    assert pushes_held(serve()) == 2
 
 
 def test_a_newer_version_is_refused(dwell, server):

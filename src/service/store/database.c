@@ -35,6 +35,8 @@ static struct error *last_error(const struct database *database)
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
         return error_damaged(engine->sqlite3_errmsg(database->handle));
+    case SQLITE_BUSY:
+        return error_new("another program holds the database, as a backup does; try again later");
     case SQLITE_FULL:
         if (!engine->log_overflowed)
             return error_disk_full();

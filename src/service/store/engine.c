@@ -41,12 +41,23 @@ static uint64_t checksum(const uint8_t *page, sqlite3_int64 offset)
            XXH3_64bits(page + PAGE_COUNTS_OFFSET, PAGE_COUNTS_BYTES);
 }
 
+static bool is_blank(const uint8_t *page)
+{
+    return !page[0] && memcmp(page, page + 1, ENGINE_PAGE_BYTES - 1) == 0;
+}
+
+/*
+ * SQLite gets each page with 0 in place of its checksum, and so has it in the log. What another program makes of the
+ * two files, be it a backup or a checkpoint, therefore has either the right checksum or 0, which goes unchecked.
+ */
 static int read_page(sqlite3_file *file, uint8_t *page, sqlite3_int64 offset)
 {
     int status = guard_of(file)->system->xRead(file, page, ENGINE_PAGE_BYTES, offset);
     uint64_t stored;
     memcpy(&stored, page + CHECKED_BYTES, sizeof(stored));
-    return status != SQLITE_OK || stored == checksum(page, offset) ? status : SQLITE_IOERR_DATA;
+    memset(page + CHECKED_BYTES, 0, sizeof(stored));
+    bool is_sound = stored ? stored == checksum(page, offset) : !is_blank(page);
+    return status != SQLITE_OK || is_sound ? status : SQLITE_IOERR_DATA;
 }
 
 static int read_database(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
