@@ -32,7 +32,7 @@ struct serve_options {
     const char *token_file, *read_token_file, *write_token_file, *tls_cert, *tls_key;
     bool no_auth;
     const char *max_body, *max_memory;
-    uint64_t max_series, max_connections, client_ns, query_ns;
+    uint64_t max_series, max_connections, max_client_connections, client_ns, query_ns;
 };
 
 struct secrets {
@@ -131,6 +131,7 @@ static struct error *read_limits(const struct serve_options *options, struct ser
         return error_new("--max-connections is at most %d", MAX_CONNECTIONS);
     store->max_series = options->max_series ?: DEFAULT_MAX_SERIES;
     settings->limits.connections = options->max_connections ?: DEFAULT_MAX_CONNECTIONS;
+    settings->limits.client_connections = MIN(options->max_client_connections, MAX_CONNECTIONS);
     settings->limits.client_ns = options->client_ns ?: DEFAULT_CLIENT_SECONDS * SECOND_NS;
     settings->query_ns = options->query_ns ?: DEFAULT_QUERY_SECONDS * SECOND_NS;
     return NULL;
@@ -232,6 +233,8 @@ static const struct command_option limit_options[] = {
      "for all requests in flight (default " DEFAULT_MAX_MEMORY ")"},
     {"max-series", 0, OPTION_NUMBER, FIELD(max_series), "N", "sets of labels, times profile types (default 100000)"},
     {"max-connections", 0, OPTION_NUMBER, FIELD(max_connections), "N", "open at once (default 1024)"},
+    {"max-per-client", 0, OPTION_NUMBER, FIELD(max_client_connections), "N",
+     "connections from one IP address (default: no limit)"},
     {"client-timeout", 0, OPTION_DURATION, FIELD(client_ns), "DURATION",
      "to send a whole request, or take a response (default 60s)"},
     {"query-timeout", 0, OPTION_DURATION, FIELD(query_ns), "DURATION", "for one query (default 30s)"},

@@ -58,6 +58,7 @@ static struct error *start_daemon(struct http_server *server, int fd)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd},
         {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)settings->limits.connections + SPARE_CONNECTIONS},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)settings->limits.client_connections},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES},
         {MHD_OPTION_CONNECTION_TIMEOUT, server->watch ? 0 : SILENT_SECONDS},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)note_connection, server},

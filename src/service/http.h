@@ -42,9 +42,10 @@ struct http_response {
 };
 
 struct http_limits {
-    size_t connections;  /* 0 for a few dozen */
-    size_t body_bytes;   /* of one request */
-    size_t memory_bytes; /* of all bodies, responses and reservations together */
+    size_t connections;        /* 0 for a few dozen */
+    size_t client_connections; /* from one address, past which they are closed at once; 0 for no limit */
+    size_t body_bytes;         /* of one request */
+    size_t memory_bytes;       /* of all bodies, responses and reservations together */
 
     /* For each of: beginning a request, sending the rest of it, and taking the response. With 0, only silence counts.
      */
