@@ -103,6 +103,14 @@ def test_a_level_of_nothing_lowers_the_average(server):
     assert stacks(server, "memory:inuse_space:bytes::") == {"main": 300}
 
 
+def test_a_change_of_the_heap_is_no_level(server):
+    profile = Pprof(("alloc_space", "bytes"), ("inuse_objects", "count"), ("inuse_space", "bytes"))
+    profile.add(["grew"], 900, 1, 40)
+    profile.add(["shrank"], 100, 1, -30)
+    server.ingest("a", bytes(profile), format="pprof")
+    assert totals(server) == {"memory:alloc_space:bytes::": 1000}
+
+
 def test_speedscope(server):
     sampled = {"type": "sampled", "unit": "milliseconds", "name": "t", "samples": [[0, 1], [0]], "weights": [5, 2]}
     body = json.dumps({"shared": {"frames": [{"name": "main"}, {"name": "work"}]}, "profiles": [sampled]})

@@ -115,6 +115,20 @@ static struct error *decode_pprof(struct text bytes, struct profile *profile, vo
     return error_wrap(pprof_decode_whole(bytes, profile, columns), "pprof");
 }
 
+/* Go's heap?seconds=N subtracts one heap from another. What it then calls in use is a change, and no level. */
+static bool has_negative_level(const struct profile *profile, const struct named_columns *named)
+{
+    VECTOR_EACH(column, &named->columns) {
+        if (!profile_type_is_level(&(struct profile_type){.sample_type = column->type}))
+            continue;
+        VECTOR_EACH(sample, &profile->samples) {
+            if (sample->metric == column->metric && sample->weight < 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 struct error *ingest_pprof(struct delivery *delivery, const struct upload *upload, const struct pprof_hints *hints)
 {
     if (!upload->bytes.length)
@@ -126,9 +140,12 @@ struct error *ingest_pprof(struct delivery *delivery, const struct upload *uploa
     TRY(check_types(&named, hints));
     TRY(kind.length ? NULL : guess_kind(&named, hints->type_config, &kind));
     profile->info.duration_ns = profile->info.duration_ns ?: upload->duration_ns;
+    bool is_difference = has_negative_level(profile, &named);
     VECTOR_EACH(each, &named.columns) {
         bool is_moved = is(kind, KIND_WALL) && is(each->type, METRIC_CPU);
         struct delivery_column column = column_of(profile, each, is_moved ? text_of(KIND_CPU) : kind, upload->labels);
+        if (is_difference && profile_type_is_level(&column.type))
+            continue;
         if (column.time_unix_ns < EARLIEST_UNIX_NS)
             column.time_unix_ns = upload->from_unix_ns;
         column.has_id = upload->has_id;
