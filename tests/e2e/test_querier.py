@@ -13,9 +13,10 @@ from urllib.parse import urlencode
 import pytest
 
 from support.dwell import Dwell
+from support.pprof_file import Pprof
 from support.pprof_file import _varint as read_varint
 from support.querier import METHODS, Querier, encode, rebuild, stacks_of_graph, stacks_of_pprof
-from support.server import CPU, serving
+from support.server import CPU, push_series, serving
 
 BEGIN = int(time.time()) // 60 * 60 - 600
 RANGE = {"start": BEGIN * 1000, "end": (BEGIN + 120) * 1000}
@@ -195,9 +196,26 @@ def test_totals_over_time(querier):
 
 
 def test_memory_in_use_does_not_grow_with_the_range(querier):
-    assert totals(querier, "{}", kind=IN_USE, step=60) == [({}, {60: 300 + 1000})]
+    assert totals(querier, "{}", kind=IN_USE, step=60) == [({}, {60: pytest.approx(300 + 1000 / 3)})]
     assert totals(querier, "{}", kind=IN_USE, step=60, aggregation=1) == [({}, {60: 1900 / 4})]
-    assert graph(querier, "{}", kind=IN_USE)["total"] == 300 + 1000
+    assert graph(querier, "{}", kind=IN_USE)["total"] == 300 + 1000 // 3, "the second was there a third of the time"
+
+
+def test_each_bar_has_its_function_in_the_pprof(querier):
+    """Drilldown finds a function's details by that."""
+    profile = Pprof(("cpu", "nanoseconds"))
+    profile.period("cpu", "nanoseconds", 0)
+    profile.set(9, (BEGIN - 100) * 10**9)
+    kernel = profile.mapping(2**63, 2**64 - 1, 0, "[kernel.kallsyms]")
+    profile.add(["main", profile.location("vfs_read", mapping=kernel)], 5)
+    profile.add(["main", "named_k_[k]"], 3)
+    querier.server.push(push_series(bytes(profile), service_name="kernel"))
+    request = select("{}", start=(BEGIN - 100) * 1000, end=(BEGIN - 99) * 1000)
+    stacks = stacks_of_graph(querier.call("SelectMergeStacktraces", **request)["flamegraph"])
+    assert len(stacks) == 2 and stacks["main", "vfs_read"] == 5
+    for stack, weight in stacks.items():
+        site = {"callSite": [{"name": name} for name in stack]}
+        assert stacks_of_pprof(querier.call("SelectMergeProfile", **request, stackTraceSelector=site)) == {stack: weight}
 
 
 def test_json_has_several_spellings(querier):

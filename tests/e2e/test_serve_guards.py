@@ -4,6 +4,7 @@ import base64
 import contextlib
 import gzip
 import http.client
+import json
 import select
 import shutil
 import signal
@@ -224,6 +225,42 @@ def test_connections_are_limited(serve, connect):
     assert response_on(held[0])[0] == 200
     assert held[0].recv(1) == b"", "so near the limit, a connection is not kept alive"
     eventually(lambda: server.ingest("a", "main 1", status=None).status == 200)
+
+
+def test_one_client_can_be_kept_from_taking_them_all(serve, connect):
+    server = serve("--max-per-client", 2)
+    held = [connect(server) for _ in range(2)]
+    assert connect(server).recv(1) == b""
+    held[0].sendall(HEAD + b"Content-Length: 3\r\n\r\na 1")
+    assert response_on(held[0])[0] == 200
+
+
+def test_a_small_push_cannot_make_a_huge_answer(serve):
+    server = serve("--max-memory", "256M")
+
+    def answer(service: str, method: str, status: int, **more: object) -> dict:
+        span = {"start": 1000, "end": int(time.time() + 60) * 1000}
+        selector = f'{{service_name="{service}"}}'
+        return server.call(method, status=status, profileTypeID=CPU, labelSelector=selector, **span, **more)
+
+    def push_chain(service: str, names: list[str], depth: int) -> None:
+        profile = Pprof(("cpu", "nanoseconds"))
+        profile.period("cpu", "nanoseconds", 0)
+        profile.add([profile.location(*names)] * depth, 1)
+        server.push(push_series(bytes(profile), service_name=service))
+
+    push_chain("long", ["n" * 2**20], 4000)
+    assert len(answer("long", "SelectMergeStacktraces", 200)["flamegraph"]["levels"]) == 4001
+    assert "128 MiB" in answer("long", "SelectMergeStacktraces", 413, format=2)["message"]
+    push_chain("inlined", ["f"] * 1000, 4000)
+    assert "memory" in answer("inlined", "SelectMergeStacktraces", 413)["message"]
+    push_chain("more", ["f"] * 1000, 20_000)
+    assert "different frames" in answer("more", "SelectMergeStacktraces", 413)["message"]
+
+    events = [{"type": kind, "frame": 0, "at": at} for at, kind in enumerate("O" * 17_000 + "C" * 17_000)]
+    evented = {"type": "evented", "unit": "nanoseconds", "startValue": 0, "endValue": len(events), "events": events}
+    server.ingest("deep", json.dumps({"shared": {"frames": [{"name": "f"}]}, "profiles": [evented]}), format="speedscope")
+    assert "128 MiB" in answer("deep", "SelectMergeProfile", 413)["message"]
 
 
 def test_a_slow_client_is_cut_off_though_it_keeps_sending(serve, connect):

@@ -27,7 +27,8 @@ static void expose_store(struct buffer *page, struct store_state state)
     exposition_add_single(page, "dwell_store_disk_bytes", EXPOSED_GAUGE, "The size of the data folder.",
                           (double)state.disk_bytes);
     exposition_add_single(page, "dwell_store_series", EXPOSED_GAUGE, "Series.", (double)state.series);
-    exposition_add_single(page, "dwell_store_stacks", EXPOSED_GAUGE, "Distinct stacks.", (double)state.stacks);
+    exposition_add_single(page, "dwell_store_stacks", EXPOSED_GAUGE,
+                          "Stacks, and their callers, in the dictionary in use.", (double)state.stacks);
     exposition_add_single(page, "dwell_store_oldest_timestamp_seconds", EXPOSED_GAUGE,
                           "The time of the oldest data, or 0.", (double)state.oldest_unix_ns / SECOND_NS);
     exposition_add_single(page, "dwell_store_newest_timestamp_seconds", EXPOSED_GAUGE,

@@ -6,6 +6,7 @@ sources += files(
   'dictionary.c',
   'engine.c',
   'fingerprint.c',
+  'presence.c',
   'reading.c',
   'rollup.c',
   'schema.c',

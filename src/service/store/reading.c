@@ -7,11 +7,14 @@
 #include "service/refusal.h"
 #include "service/store/chunk.h"
 #include "service/store/cover.h"
+#include "service/store/presence.h"
 #include "service/store/series.h"
 #include "service/store/sums.h"
 
 #define TRANSACTION_NS (20 * MILLISECOND_NS)
 #define MAX_REPEATS 0x1p62
+#define MAX_LISTED_LABEL_BYTES (256 * MIB)
+#define MAX_NAME_BYTES (512 * MIB)
 
 enum {
     MAX_POINTS = 8 * 1000 * 1000,
@@ -25,6 +28,7 @@ struct reading {
     struct time_range range;
     uint64_t renew_at_ns;
     struct series_walk series;
+    struct presence all_present; /* of all that are chosen, once a level has needed it */
 };
 
 static struct reading reading_of(struct database *database, const struct store_query *query)
@@ -70,6 +74,42 @@ static struct error *each_series(struct reading *reading, struct error *(*use)(v
     return NULL;
 }
 
+static bool find_type(const struct reading *reading, struct profile_type *ret)
+{
+    const char *id = label_set_get(&reading->series.labels, LABEL_PROFILE_TYPE);
+    CLEANUP(error_free_pointer) struct error *error = profile_type_parse(text_of(id), ret);
+    return !error;
+}
+
+static bool is_level(const struct reading *reading)
+{
+    struct profile_type type;
+    return find_type(reading, &type) && profile_type_is_level(&type);
+}
+
+static struct error *include_presence(void *context)
+{
+    struct reading *reading = context;
+    struct presence presence = {0};
+    TRY(is_level(reading) ? presence_find(reading->database, reading->series.id, reading->range, &presence) : NULL);
+    presence_include(&reading->all_present, presence);
+    return NULL;
+}
+
+/* Of the series in hand. The first that has entries makes it look at all the others. */
+static struct error *find_presence(struct reading *reading, struct presence *ret)
+{
+    TRY(presence_find(reading->database, reading->series.id, reading->range, ret));
+    if (!ret->has_entries || reading->all_present.has_entries)
+        return NULL;
+    struct series_walk in_hand = reading->series;
+    reading->series = (struct series_walk){0};
+    struct error *error = each_series(reading, include_presence);
+    series_walk_deinit(&reading->series);
+    reading->series = in_hand;
+    return error;
+}
+
 static struct cover cover_of(struct reading *reading, struct error *(*visit)(void *context, const struct piece *piece))
 {
     return (struct cover){.database = reading->database,
@@ -83,7 +123,8 @@ struct listing {
     struct reading reading;
     uint64_t step_ns;
     struct store_series_list *list;
-    size_t point_count;
+    size_t point_count, label_bytes;
+    struct presence presence; /* of the series in hand, if it is a level */
 };
 
 void store_series_list_deinit(struct store_series_list *list)
@@ -104,7 +145,9 @@ static struct error *add_point(void *context, const struct piece *piece)
     if (!series->points.count || series->points.items[series->points.count - 1].end_unix_ns != end_ns) {
         if (++listing->point_count > MAX_POINTS)
             return REFUSE(REFUSAL_TOO_LARGE, "more than %d points; choose fewer series or a longer step", MAX_POINTS);
-        TRY_ALLOC(VECTOR_PUSH(&series->points, (struct store_point){.end_unix_ns = end_ns}));
+        struct time_range step = {start_ns, MIN(end_ns, listing->reading.range.until_ns)};
+        double share = presence_share(listing->presence, listing->reading.all_present, step);
+        TRY_ALLOC(VECTOR_PUSH(&series->points, (struct store_point){.end_unix_ns = end_ns, .share = share}));
     }
     struct store_point *point = &series->points.items[series->points.count - 1];
     point->total += (double)piece->total;
@@ -124,13 +167,20 @@ static struct error *list_series(void *context)
                      &has_data, 1));
     if (!has_data)
         return NULL;
+    if ((listing->label_bytes += series_label_bytes(&reading->series.labels)) > MAX_LISTED_LABEL_BYTES)
+        return REFUSE(REFUSAL_TOO_LARGE, "more than %zu MiB of labels; choose fewer series or a shorter time",
+                      MAX_LISTED_LABEL_BYTES / MIB);
     TRY_ALLOC(VECTOR_PUSH(&listing->list->series, (struct store_series){0}));
     struct store_series *series = &listing->list->series.items[listing->list->series.count - 1];
     TRY(label_set_put_all(&series->labels, &reading->series.labels));
+    if (!listing->step_ns)
+        return NULL;
+    listing->presence = (struct presence){0};
+    TRY(is_level(reading) ? find_presence(reading, &listing->presence) : NULL);
     struct cover cover = cover_of(reading, add_point);
     cover.origin_ns = reading->range.from_ns;
     cover.step_ns = listing->step_ns;
-    return listing->step_ns ? cover_range(&cover, TOP_LEVEL, reading->range) : NULL;
+    return cover_range(&cover, TOP_LEVEL, reading->range);
 }
 
 static int compare_series(const void *a, const void *b)
@@ -155,6 +205,8 @@ struct merger {
     struct profile *profile;
     struct sums sums; /* whose groups are the profile's threads */
     struct time_range span;
+    struct store_size size;
+    size_t counted_stacks, counted_strings;
 
     /* Of the series in hand */
     struct sums *into;
@@ -191,24 +243,34 @@ static struct error *add_piece(void *context, const struct piece *piece)
     return sums_add_blob(merger->into, piece->weights, merger->thread, merger->factor);
 }
 
+static struct error *add_pieces(struct merger *merger, struct sums *into)
+{
+    struct cover cover = cover_of(&merger->reading, add_piece);
+    cover.with_weights = true;
+    merger->entries = 0;
+    merger->into = into;
+    struct error *error = cover_range(&cover, TOP_LEVEL, merger->reading.range);
+    merger->into = NULL;
+    return error;
+}
+
 static struct error *merge_series(void *context)
 {
     struct merger *merger = context;
+    struct reading *reading = &merger->reading;
     struct profile_type type;
-    const char *id = label_set_get(&merger->reading.series.labels, LABEL_PROFILE_TYPE);
-    CLEANUP(error_free_pointer) struct error *untyped = profile_type_parse(text_of(id), &type);
     merger->factor = 1;
-    if (!untyped && merger->merging->in_metric_unit)
+    if (merger->merging->in_metric_unit && find_type(reading, &type))
         profile_type_unit(&type, &merger->factor);
+    if (!is_level(reading))
+        return add_pieces(merger, &merger->sums);
 
     CLEANUP(sums_deinit) struct sums level = {0};
-    merger->into = !untyped && profile_type_is_level(&type) ? &level : &merger->sums;
-    merger->entries = 0;
-    struct cover cover = cover_of(&merger->reading, add_piece);
-    cover.with_weights = true;
-    struct error *error = cover_range(&cover, TOP_LEVEL, merger->reading.range);
-    merger->into = NULL;
-    return error || !merger->entries ? error : sums_add_all(&merger->sums, &level, 1 / (double)merger->entries);
+    struct presence presence;
+    TRY(find_presence(reading, &presence));
+    TRY(add_pieces(merger, &level));
+    double share = presence_share(presence, reading->all_present, reading->range);
+    return sums_add_all(&merger->sums, &level, share / (double)MAX(merger->entries, 1));
 }
 
 /* The same stack has another id in each generation, and is to have one sample in each thread. */
@@ -230,6 +292,22 @@ static struct error *add_sample(struct profile *profile, struct index *samples, 
         profile, (struct profile_sample){.weight = sum.value, .stack = stack, .thread = thread, .repeats = count - 1});
 }
 
+static struct error *check_size(struct merger *merger)
+{
+    const struct profile *profile = merger->profile;
+    while (merger->counted_strings < profile->strings.count)
+        merger->size.name_bytes += profile->strings.items[merger->counted_strings++].length;
+    for (; merger->counted_stacks + 1 < profile->stacks.count; merger->counted_stacks++) {
+        uint32_t location = profile->stacks.items[merger->counted_stacks + 1].location;
+        merger->size.frames += MAX(profile->locations.items[location].symbol_count, 1);
+    }
+    if (merger->size.frames <= MAX_RESULT_FRAMES && merger->size.name_bytes <= MAX_NAME_BYTES)
+        return NULL;
+    return REFUSE(REFUSAL_TOO_LARGE,
+                  "more than %d different frames or %zu MiB of names; choose fewer series or a shorter time",
+                  MAX_RESULT_FRAMES, MAX_NAME_BYTES / MIB);
+}
+
 /* Takes the runs from `*next` on that are of one generation. */
 static struct error *name_generation(struct merger *merger, size_t *next, struct index *samples)
 {
@@ -240,9 +318,6 @@ static struct error *name_generation(struct merger *merger, size_t *next, struct
     for (; *next < merger->sums.runs.count && runs[*next].generation == generation; ++*next) {
         const struct sum_run *run = &runs[*next];
         TRY(*next % RUNS_BETWEEN_PAUSES ? NULL : take_pause(merger));
-        if (merger->profile->stacks.count > MAX_RESULT_FRAMES)
-            return REFUSE(REFUSAL_TOO_LARGE, "more than %d different frames; choose fewer series or a shorter time",
-                          MAX_RESULT_FRAMES);
         for (uint32_t i = 0; i < SUMS_RUN_STACKS; i++) {
             uint32_t stack;
             if (run->sums[i].samples == 0)
@@ -250,6 +325,7 @@ static struct error *name_generation(struct merger *merger, size_t *next, struct
             TRY(chunk_reader_copy(reader, WORD_STACK, run->first_stack + i, &stack));
             TRY(add_sample(merger->profile, samples, stack, run->group, run->sums[i]));
         }
+        TRY(check_size(merger));
     }
     return NULL;
 }
@@ -275,6 +351,8 @@ static struct error *merge(struct database *database, const struct store_query *
         profile->info.start_unix_ns = merger.span.from_ns;
         profile->info.duration_ns = merger.span.until_ns - merger.span.from_ns;
     }
+    if (merging->size_ret)
+        *merging->size_ret = merger.size;
     *ret = TAKE(merger.profile);
     return NULL;
 }

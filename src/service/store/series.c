@@ -9,12 +9,17 @@ enum {
     PAGE_BYTES = 64 * KIB,
 };
 
-struct error *series_check_labels(const struct label_set *labels)
+size_t series_label_bytes(const struct label_set *labels)
 {
     size_t bytes = 0;
     VECTOR_EACH(pair, &labels->pairs)
         bytes += strlen(pair->name) + strlen(pair->value);
-    if (bytes > MAX_LABEL_BYTES)
+    return bytes;
+}
+
+struct error *series_check_labels(const struct label_set *labels)
+{
+    if (series_label_bytes(labels) > MAX_LABEL_BYTES)
         return REFUSE(REFUSAL_TOO_LARGE, "the labels of a series pass the limit of %d bytes", MAX_LABEL_BYTES);
     return NULL;
 }

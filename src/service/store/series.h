@@ -4,6 +4,8 @@
 #include "service/label_set.h"
 #include "service/store/database.h"
 
+size_t series_label_bytes(const struct label_set *labels);
+
 /* Refuses labels that are too long. */
 MUST_CHECK struct error *series_check_labels(const struct label_set *labels);
 

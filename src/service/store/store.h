@@ -65,6 +65,7 @@ struct store_point {
     double total;
     uint64_t entries;
     uint64_t duration_ns; /* the sum of theirs, each to the millisecond */
+    double share;         /* for a level, the part of the step for which the series was there; otherwise 1 */
 };
 
 struct store_series {
@@ -85,16 +86,23 @@ void store_series_list_deinit(struct store_series_list *list);
 MUST_CHECK struct error *store_list(struct store *store, const struct store_query *query, uint64_t step_ns,
                                     struct store_series_list *list);
 
+struct store_size {
+    size_t frames; /* in the tree of stacks, with each inlined call, as a view has them */
+    size_t name_bytes;
+};
+
 struct store_merging {
     const char *metric; /* of the result */
     enum metric_unit unit;
     bool in_metric_unit; /* apply the factor of each series' type; otherwise weights stay in the type's own unit */
     bool by_service;     /* give each sample its LABEL_SERVICE as the name of its process */
+    struct store_size *size_ret; /* or NULL */
 };
 
 /*
  * The sum of all that is chosen, as an imported profile with one metric and no times. Samples have their `repeats`.
- * Its start and duration are those of the data that was found. A level is averaged over each series' entries.
+ * Its start and duration are those of the data that was found. A level is averaged over each series' entries,
+ * and counts for the part of that time for which the series was there.
  */
 MUST_CHECK struct error *store_merge(struct store *store, const struct store_query *query,
                                      const struct store_merging *merging, struct profile **ret);

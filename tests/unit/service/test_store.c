@@ -98,6 +98,43 @@ TEST(a_level_is_averaged_over_each_series_and_units_are_converted)
     assert_int_equal(total_in(&fixture, (struct time_range){fixture.wall_ns, UINT64_MAX}), 3000);
 }
 
+/* With no duration, as Go's heap profiles come. */
+static void push_levels(struct fixture *fixture, const char *host, double bytes, uint64_t from_ns, uint64_t count)
+{
+    CLEANUP(profile_destroy_pointer) struct profile *profile = new_profile();
+    profile->info.duration_ns = 0;
+    add_stack(profile, "cache", bytes, 1);
+    for (uint64_t i = 0; i < count; i++) {
+        struct pushing how = {.host = host, .type = LIVE, .time_ns = START_NS + from_ns + i * MINUTE_NS};
+        assert_ok(push_profile(fixture, profile, how));
+    }
+}
+
+TEST(levels_add_up_side_by_side_but_not_one_after_another)
+{
+    FIXTURE(fixture, 0);
+    const char *const pods[] = {"first", "second", "third", "fourth"};
+    for (uint64_t i = 0; i < ARRAY_SIZE(pods); i++)
+        push_levels(&fixture, pods[i], 800, i * 8 * MINUTE_NS, 8);
+    assert_int_equal(total_in(&fixture, ALL_TIME), 800);
+    assert_int_equal(total_in(&fixture, (struct time_range){START_NS + 4 * MINUTE_NS, START_NS + 12 * MINUTE_NS}), 800);
+    let_pass(&fixture, DAY_NS);
+    assert_int_equal(total_in(&fixture, ALL_TIME), 800);
+
+    CLEANUP(store_series_list_deinit) struct store_series_list list = {0};
+    struct store_query query = {.unix_range = {START_NS, START_NS + DAY_NS}};
+    assert_ok(store_list(fixture.store, &query, 16 * MINUTE_NS, &list));
+    assert_int_equal(list.series.count, ARRAY_SIZE(pods));
+    VECTOR_EACH(series, &list.series)
+        assert_true(series->points.count == 1 && series->points.items->share == 0.5);
+
+    FIXTURE(steady, 0);
+    for (uint64_t i = 0; i < ARRAY_SIZE(pods); i++)
+        push_levels(&steady, pods[i], 800, i * 19 * SECOND_NS, 4);
+    assert_int_equal(total_in(&steady, ALL_TIME), 4 * 800);
+    assert_int_equal(total_in(&steady, (struct time_range){START_NS + MINUTE_NS, START_NS + 2 * MINUTE_NS}), 4 * 800);
+}
+
 TEST(a_repeat_without_a_time_counts_once)
 {
     FIXTURE(fixture, 0);
@@ -232,6 +269,7 @@ TEST(the_folder_keeps_to_its_limit)
 
 RUN_TESTS(cmocka_unit_test(frames_come_back_whole_and_are_shared_between_builds),
           cmocka_unit_test(a_level_is_averaged_over_each_series_and_units_are_converted),
+          cmocka_unit_test(levels_add_up_side_by_side_but_not_one_after_another),
           cmocka_unit_test(a_repeat_without_a_time_counts_once),
           cmocka_unit_test(a_push_past_the_limit_of_series_leaves_nothing), cmocka_unit_test(sums_never_wrap_around),
           cmocka_unit_test(a_query_ends_at_its_deadline), cmocka_unit_test(the_folder_is_private_and_has_one_user),

@@ -4,13 +4,13 @@
 #include "base/valid_text.h"
 #include "service/message.h"
 #include "service/querier_schema.h"
+#include "service/server/querier/methods.h"
 
 #define PRUNED_NAME "other"
 
 /* A stack of either side. Row 0 is the root, and a parent is an earlier row. */
 struct node {
-    struct text name;
-    uint32_t parent;
+    uint32_t name, parent;
     int64_t total[BARS_MAX_SIDES], self[BARS_MAX_SIDES];
 };
 
@@ -20,9 +20,19 @@ struct rank {
     double share;
 };
 
+/* A name may be long, and in any number of stacks, so it is compared once and goes by its row afterwards. */
+struct name {
+    struct text text;
+    uint32_t side, frame;
+    uint32_t place; /* among the bars' names; 0, which is the root's alone, until a bar has it */
+};
+
 struct builder {
+    VECTOR(struct name) names;             /* sorted; of equal ones, the first stands for all */
+    uint32_t *frame_names[BARS_MAX_SIDES]; /* the row of each frame's name */
+    uint32_t pruned_name;
     VECTOR(struct node) nodes;
-    struct index node_index, name_index;
+    struct index node_index;
     VECTOR(struct rank) kept; /* without the root; in the end by parent, and then by name */
 };
 
@@ -30,16 +40,49 @@ static void builder_deinit(struct builder *builder)
 {
     vector_deinit(&builder->nodes);
     index_deinit(&builder->node_index);
-    index_deinit(&builder->name_index);
+    vector_deinit(&builder->names);
+    for (size_t side = 0; side < BARS_MAX_SIDES; side++)
+        free(builder->frame_names[side]);
     vector_deinit(&builder->kept);
 }
 
-static struct error *find_node(struct builder *builder, uint32_t parent, struct text name, uint32_t *ret)
+struct text bars_name_of(const struct view_frame *frame)
 {
-    uint64_t hash = hash_pair(parent, hash_bytes(name.bytes, name.length));
+    struct text name = frame->name;
+    bool has_kernel_binary = frame->kind == FRAME_KERNEL && (*frame->binary || frame->several_binaries);
+    name.length -= has_kernel_binary && text_ends_with(name, KERNEL_SUFFIX) ? strlen(KERNEL_SUFFIX) : 0;
+    return name;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return text_compare(((const struct name *)a)->text, ((const struct name *)b)->text);
+}
+
+static struct error *sort_names(struct builder *builder, const struct view *const *views, size_t sides)
+{
+    TRY_ALLOC(VECTOR_PUSH(&builder->names, (struct name){text_of(PRUNED_NAME), .side = BARS_MAX_SIDES}));
+    for (uint32_t side = 0; side < sides; side++) {
+        const struct view *view = views[side];
+        TRY_ALLOC(builder->frame_names[side] = calloc(view->frames.count + 1, sizeof(uint32_t)));
+        for (uint32_t row = 0; row < view->frames.count; row++)
+            TRY_ALLOC(VECTOR_PUSH(&builder->names, (struct name){bars_name_of(&view->frames.items[row]), side, row}));
+    }
+    VECTOR_SORT(&builder->names, by_text);
+    for (uint32_t row = 0, first = 0; row < builder->names.count; row++) {
+        const struct name *name = &builder->names.items[row];
+        first = text_equal(name->text, builder->names.items[first].text) ? first : row;
+        *(name->side < sides ? &builder->frame_names[name->side][name->frame] : &builder->pruned_name) = first;
+    }
+    return NULL;
+}
+
+static struct error *find_node(struct builder *builder, uint32_t parent, uint32_t name, uint32_t *ret)
+{
+    uint64_t hash = hash_pair(parent, name);
     struct index *index = &builder->node_index;
     for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
-        if (builder->nodes.items[*ret].parent == parent && text_equal(builder->nodes.items[*ret].name, name))
+        if (builder->nodes.items[*ret].parent == parent && builder->nodes.items[*ret].name == name)
             return NULL;
     }
     *ret = (uint32_t)builder->nodes.count;
@@ -55,7 +98,7 @@ static struct error *add_side(struct builder *builder, const struct view *view, 
     for (size_t i = 0; i < view->stacks.count; i++) {
         const struct view_stack *stack = &view->stacks.items[i];
         if (i)
-            TRY(find_node(builder, rows[stack->caller], view->frames.items[stack->frame].name, &rows[i]));
+            TRY(find_node(builder, rows[stack->caller], builder->frame_names[side][stack->frame], &rows[i]));
         builder->nodes.items[rows[i]].self[side] += (int64_t)stack->weight;
     }
     for (size_t row = builder->nodes.count; row-- > 0;) {
@@ -77,7 +120,7 @@ static int widest_first(const void *a, const void *b)
 static int in_family_order(const void *a, const void *b)
 {
     const struct node *left = ((const struct rank *)a)->node, *right = ((const struct rank *)b)->node;
-    return COMPARE(left->parent, right->parent) ?: text_compare(left->name, right->name);
+    return COMPARE(left->parent, right->parent) ?: COMPARE(left->name, right->name);
 }
 
 /* By the share of its own side, lest an hour lose all its detail beside a day. */
@@ -99,24 +142,16 @@ static struct error *choose_nodes(struct builder *builder, size_t limit)
     return NULL;
 }
 
-/* The root's name is not in the index, so a function that is called "total" has its own. */
-static struct error *find_name(struct bars *bars, struct index *index, struct text name, uint32_t *ret)
-{
-    uint64_t hash = hash_bytes(name.bytes, name.length);
-    for (struct index_probe probe = index_probe(index, hash); index_next(index, &probe, ret);) {
-        if (text_equal(bars->names.items[*ret], name))
-            return NULL;
-    }
-    *ret = (uint32_t)bars->names.count;
-    TRY_ALLOC(VECTOR_PUSH(&bars->names, name) && index_add(index, hash, *ret));
-    return NULL;
-}
-
 /* `rest` has the parent's width that is still to be given out, as its `total`, and where that starts. */
 static struct error *add_child(struct bars *bars, struct builder *builder, const struct node *node, struct bar *rest)
 {
     struct bar bar = *rest;
-    TRY(find_name(bars, &builder->name_index, node->name, &bar.name));
+    struct name *name = &builder->names.items[node->name];
+    if (!name->place) {
+        name->place = (uint32_t)bars->names.count;
+        TRY_ALLOC(VECTOR_PUSH(&bars->names, name->text));
+    }
+    bar.name = name->place;
     for (size_t side = 0; side < BARS_MAX_SIDES; side++) {
         bar.total[side] = node->total[side];
         bar.self[side] = node->self[side];
@@ -140,7 +175,7 @@ static struct error *add_children(struct bars *bars, struct builder *builder, ui
     }
     for (size_t i = first; i < end; i++)
         TRY(add_child(bars, builder, builder->kept.items[i].node, &rest));
-    struct node other = {.name = text_of(PRUNED_NAME)};
+    struct node other = {.name = builder->pruned_name};
     memcpy(other.total, rest.total, sizeof(rest.total));
     memcpy(other.self, rest.total, sizeof(rest.total));
     return rest.total[0] || rest.total[1] ? add_child(bars, builder, &other, &rest) : NULL;
@@ -171,6 +206,7 @@ struct error *bars_init(struct bars *bars, const struct view *const *views, size
 {
     *bars = (struct bars){.sides = sides};
     CLEANUP(builder_deinit) struct builder builder = {0};
+    TRY(sort_names(&builder, views, sides));
     TRY_ALLOC(VECTOR_PUSH(&builder.nodes, (struct node){0}));
     for (size_t side = 0; side < sides; side++)
         TRY(add_side(&builder, views[side], side));
@@ -234,6 +270,7 @@ struct error *bars_put_tree(const struct bars *bars, struct buffer *bytes)
         const struct bar *bar = &bars->bars.items[pending.items[--pending.count]];
         buffer_clear(&name);
         valid_text_append(&name, bar->depth ? bars->names.items[bar->name] : text_of(""), SIZE_MAX);
+        TRY(reply_check_size(bytes->length + name.length));
         proto_put_varint(bytes, name.length);
         buffer_append(bytes, name.bytes, name.length);
         proto_put_varint(bytes, (uint64_t)bar->self[0]);

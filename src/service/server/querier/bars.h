@@ -32,6 +32,9 @@ struct bars {
 MUST_CHECK struct error *bars_init(struct bars *bars, const struct view *const *views, size_t sides, int64_t max_nodes);
 void bars_deinit(struct bars *bars);
 
+/* As a pprof has it, since clients look a bar up there: the kernel's suffix goes where a binary says as much. */
+struct text bars_name_of(const struct view_frame *frame);
+
 static inline bool bars_begins_level(const struct bars *bars, size_t row)
 {
     return !row || row == bars->bars.count || bars->bars.items[row - 1].depth != bars->bars.items[row].depth;

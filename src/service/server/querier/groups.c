@@ -73,7 +73,8 @@ static struct error *gather(struct store_series_list *list, bool averages, struc
             group = &groups->series.items[groups->series.count - 1];
         }
         VECTOR_EACH(point, &series->points) {
-            point->total /= averages ? (double)MAX(point->entries, 1) : 1;
+            if (averages)
+                point->total = point->total * point->share / (double)MAX(point->entries, 1);
             TRY_ALLOC(VECTOR_PUSH(&group->points, *point));
         }
         vector_deinit(&series->points);

@@ -26,7 +26,7 @@ void groups_narrow(struct store_series_list *list, const struct grouping *groupi
 
 /*
  * The groups in the order of their labels or, with a limit, of their sums. A point's value is its `total`. Under
- * AGGREGATION_SUM a level is averaged within each series first, so that it does not grow with the step.
+ * AGGREGATION_SUM a level is averaged over time first, so that it does not grow with the step.
  */
 MUST_CHECK struct error *groups_list(const struct route_call *call, const struct question *question,
                                      const struct grouping *grouping, struct store_series_list *groups);

@@ -17,3 +17,6 @@ querier_answer answer_merge_stacktraces, answer_merge_profile, answer_diff;
 /* render.c */
 struct error *answer_render(const struct route_call *call, struct route_reply *reply);
 struct error *answer_render_diff(const struct route_call *call, struct route_reply *reply);
+
+/* Refuses a reply of that size. What can be far larger than the data that it is made of asks beforehand. */
+MUST_CHECK struct error *reply_check_size(uint64_t bytes);

@@ -13,10 +13,16 @@
 #include "service/message.h"
 #include "service/querier_schema.h"
 #include "service/refusal.h"
+#include "service/server/querier/bars.h"
+#include "service/server/querier/methods.h"
 
 #define LATEST_MS (INT64_MAX / (int64_t)MILLISECOND_NS)
 #define MAX_TOTAL 0x1p61 /* so that the two sides of a comparison add up within 63 bits */
 #define OFF_THE_PATH UINT32_MAX
+
+enum {
+    BYTES_PER_FRAME = 160 /* in a profile, its view and its bars together */
+};
 
 struct error *question_range(int64_t start_ms, int64_t end_ms, struct time_range *ret)
 {
@@ -63,6 +69,18 @@ void question_deinit(struct question *question)
     selector_destroy_pointer(&question->selector);
 }
 
+struct error *question_merge(const struct question *question, const struct route_call *call,
+                             struct store_merging merging, struct profile **ret)
+{
+    struct store_size size;
+    merging.size_ret = &size;
+    CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
+    TRY(store_merge(call->store, &question->query, &merging, &profile));
+    TRY(http_request_reserve(call->request, size.frames * BYTES_PER_FRAME + size.name_bytes));
+    *ret = TAKE(profile);
+    return NULL;
+}
+
 /* A level's averages have fractions. What rounding takes from one stack goes to the next, so the total holds. */
 static struct error *make_whole(struct profile *profile)
 {
@@ -85,9 +103,14 @@ static struct error *follow_call_site(const struct view *view, const struct text
         uint32_t depth = depths[row] = depths[stack->caller];
         if (depth >= count)
             continue;
+        struct text raw = bars_name_of(&view->frames.items[stack->frame]);
+        depths[row] = OFF_THE_PATH;
+        if (raw.length > names[depth].length)
+            continue;
         buffer_clear(&name);
-        valid_text_append(&name, view->frames.items[stack->frame].name, SIZE_MAX);
-        depths[row] = text_equal(buffer_text(&name), names[depth]) ? depth + 1 : OFF_THE_PATH;
+        valid_text_append(&name, raw, SIZE_MAX);
+        if (text_equal(buffer_text(&name), names[depth]))
+            depths[row] = depth + 1;
     }
     TRY_ALLOC(!name.failed);
     return NULL;
@@ -119,7 +142,7 @@ struct error *merged_init(struct merged *merged, const struct route_call *call, 
                           struct cursor filter)
 {
     struct store_merging merging = {.metric = "value", .unit = UNIT_COUNT};
-    TRY(store_merge(call->store, &question->query, &merging, &merged->profile));
+    TRY(question_merge(question, call, merging, &merged->profile));
     TRY(make_whole(merged->profile));
     merged->profile->info.frequency_hz = 0; /* or pprof would get a second value */
     TRY(view_create(merged->profile, &(struct selection){0}, &merged->view));
@@ -143,9 +166,23 @@ static void put_value_type(struct buffer *message, uint32_t field, struct text n
     proto_close(message, opened);
 }
 
+/* pprof spells out each stack, with a byte or more for a frame. */
+static struct error *check_pprof_size(const struct profile *profile)
+{
+    AUTO_FREE uint32_t *depths = calloc(profile->stacks.count, sizeof(*depths));
+    TRY_ALLOC(depths);
+    for (size_t row = 1; row < profile->stacks.count; row++)
+        depths[row] = depths[profile->stacks.items[row].caller] + 1;
+    uint64_t frames = 0;
+    VECTOR_EACH(sample, &profile->samples)
+        frames += depths[sample->stack];
+    return reply_check_size(frames);
+}
+
 struct error *merged_put_pprof(const struct merged *merged, const struct question *question, struct buffer *message)
 {
     CLEANUP(buffer_deinit) struct buffer plain = {0};
+    TRY(check_pprof_size(merged->profile));
     TRY(pprof_encode(merged->view, &plain));
 
     /* That has dwell's name and unit for the values, where clients expect those that were pushed. */
@@ -187,6 +224,6 @@ struct error *question_put_dwell(const struct question *question, const struct r
                                     .in_metric_unit = true,
                                     .by_service = true};
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(store_merge(call->store, &question->query, &merging, &profile));
+    TRY(question_merge(question, call, merging, &profile));
     return append_file(profile, file);
 }

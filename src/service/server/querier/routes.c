@@ -11,6 +11,13 @@ struct method {
     querier_answer *answer; /* NULL for an empty reply */
 };
 
+struct error *reply_check_size(uint64_t bytes)
+{
+    if (bytes > MAX_REPLY_BYTES)
+        return REFUSE(REFUSAL_TOO_LARGE, "the answer has more than %zu MiB; select less", MAX_REPLY_BYTES / MIB);
+    return NULL;
+}
+
 static struct error *answer_method(const struct route_call *call, struct route_reply *reply)
 {
     const struct method *method = call->detail;
@@ -26,8 +33,7 @@ static struct error *answer_method(const struct route_call *call, struct route_r
     struct buffer *message = call->is_json ? &unconverted : &reply->body;
     TRY(method->answer ? method->answer(call, request, message) : NULL);
     TRY_ALLOC(!message->failed);
-    if (message->length > MAX_REPLY_BYTES)
-        return REFUSE(REFUSAL_TOO_LARGE, "the answer has more than %zu MiB; select less", MAX_REPLY_BYTES / MIB);
+    TRY(reply_check_size(message->length));
     if (call->is_json)
         message_to_json(method->reply, message_of(message), &reply->body);
     TRY_ALLOC(!reply->body.failed);
