@@ -7,7 +7,8 @@ sources += files(
   'engine.c',
   'fingerprint.c',
   'presence.c',
-  'reading.c',
+  'reading_list.c',
+  'reading_merge.c',
   'rollup.c',
   'schema.c',
   'series.c',
@@ -15,6 +16,7 @@ sources += files(
   'store.c',
   'sums.c',
   'upkeep.c',
+  'walk.c',
   'weights.c',
   'writer.c',
 )
