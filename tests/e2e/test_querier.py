@@ -215,7 +215,9 @@ def test_each_bar_has_its_function_in_the_pprof(querier):
     assert len(stacks) == 2 and stacks["main", "vfs_read"] == 5
     for stack, weight in stacks.items():
         site = {"callSite": [{"name": name} for name in stack]}
-        assert stacks_of_pprof(querier.call("SelectMergeProfile", **request, stackTraceSelector=site)) == {stack: weight}
+        assert stacks_of_pprof(querier.call("SelectMergeProfile", **request, stackTraceSelector=site)) == {
+            stack: weight
+        }
 
 
 def test_json_has_several_spellings(querier):

@@ -259,7 +259,9 @@ def test_a_small_push_cannot_make_a_huge_answer(serve):
 
     events = [{"type": kind, "frame": 0, "at": at} for at, kind in enumerate("O" * 17_000 + "C" * 17_000)]
     evented = {"type": "evented", "unit": "nanoseconds", "startValue": 0, "endValue": len(events), "events": events}
-    server.ingest("deep", json.dumps({"shared": {"frames": [{"name": "f"}]}, "profiles": [evented]}), format="speedscope")
+    server.ingest(
+        "deep", json.dumps({"shared": {"frames": [{"name": "f"}]}, "profiles": [evented]}), format="speedscope"
+    )
     assert "128 MiB" in answer("deep", "SelectMergeProfile", 413)["message"]
 
 
