@@ -73,6 +73,7 @@ struct error *question_merge(const struct question *question, const struct route
                              struct store_merging merging, struct profile **ret)
 {
     struct store_size size;
+    merging.by_presence = true;
     merging.size_ret = &size;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(store_merge(call->store, &question->query, &merging, &profile));

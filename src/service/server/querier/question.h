@@ -25,7 +25,8 @@ MUST_CHECK struct error *question_init_text(struct question *question, const str
                                             struct time_range range);
 void question_deinit(struct question *question);
 
-/* As store_merge(). The result, and a view of it, count against the server's memory until the response. */
+/* As store_merge(), with levels by presence. The result, and a view of it, count against the server's memory until the
+ * response. */
 MUST_CHECK struct error *question_merge(const struct question *question, const struct route_call *call,
                                         struct store_merging merging, struct profile **ret);
 
