@@ -159,10 +159,7 @@ export function wordComparison(profile, sides) {
  * The summary would take a level, such as "live", for what was held at the end of a recording.
  * @param {Profile} profile
  */
-export function wordLevel({ about, pack }) {
-    const [metric] = about.metrics, [{ series, breadth }] = pack.about.coverages;
+export function wordLevel({ about }) {
+    const [metric] = about.metrics;
     about.opening.metric = metric.name = `${METRIC_WORDS.get(metric.name) ?? metric.name}, on average`;
-    if (breadth >= STEADY_SHARE * series) return;
-    about.caveats += `\nThe means of ${formatCount(series)} series are added up, though there were only ${
-        Number(breadth.toFixed(1))} at a time. The chart has the true total.`;
 }

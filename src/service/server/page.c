@@ -32,22 +32,6 @@ struct error *page_read_question(const struct route_call *call, const char *sele
     return selector_require_type(question->selector, type);
 }
 
-struct error *page_merge(const struct route_call *call, const struct question *question, struct time_range unix_range,
-                         struct profile **ret)
-{
-    struct text name = profile_type_metric(&question->type);
-    AUTO_FREE char *metric = strndup(name.bytes, name.length);
-    TRY_ALLOC(metric);
-    double factor;
-    struct store_merging merging = {.metric = metric,
-                                    .unit = profile_type_unit(&question->type, &factor),
-                                    .in_metric_unit = true,
-                                    .by_service = true};
-    struct store_query query = question->query;
-    query.unix_range = unix_range;
-    return store_merge(call->store, &query, &merging, ret);
-}
-
 struct error *page_reply_with_pack(struct route_reply *reply, struct pack *pack)
 {
     TRY(pack_finish(pack));
@@ -111,7 +95,7 @@ static struct error *answer_profile(const struct route_call *call, struct route_
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(page_read_question(call, "selector", "from", "until", &question));
     TRY(coverage_init(&coverage, call->store, &question.query));
-    TRY(page_merge(call, &question, question.query.unix_range, &profile));
+    TRY(question_merge(&question, call, question.query.unix_range, &profile));
     stretch_limit(&coverage.whole, profile);
     /* The summary divides by this, and must not spread the total over time of which nothing is known. */
     profile->info.has_gaps = !coverage.knows_durations || profile_type_is_level(&question.type);

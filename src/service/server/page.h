@@ -12,10 +12,6 @@ extern const char server_policy[];
 MUST_CHECK struct error *page_read_question(const struct route_call *call, const char *selector, const char *from,
                                             const char *until, struct question *question);
 
-/* The sum of a part of the question's range, as `dwell query` gets it. */
-MUST_CHECK struct error *page_merge(const struct route_call *call, const struct question *question,
-                                    struct time_range unix_range, struct profile **ret);
-
 /* Finishes a pack, and moves it into the reply. */
 MUST_CHECK struct error *page_reply_with_pack(struct route_reply *reply, struct pack *pack);
 

@@ -103,10 +103,7 @@ static double work_of(const struct comparison *comparison, enum side side, struc
         return 0;
     if (!is_level(comparison))
         return (comparison->scale == SCALE_RATE ? stretch.covered_ns : stretch.series_ns) / SECOND_NS;
-    /* A merged level is the sum of each series' mean, though some may have taken the place of others. */
-    const struct coverage *coverage = &comparison->coverages[side];
-    double series = (double)coverage_count_series(coverage, stretch);
-    return comparison->scale == SCALE_RATE ? series / coverage_breadth(coverage, stretch) : series;
+    return comparison->scale == SCALE_RATE ? 1 : coverage_breadth(&comparison->coverages[side], stretch);
 }
 
 static struct error *add_slice(struct comparison *comparison, const struct route_call *call, enum side side,
@@ -116,7 +113,7 @@ static struct error *add_slice(struct comparison *comparison, const struct route
     struct slice *slice = &comparison->slices[row];
     struct stretch stretch = coverage_slice(&comparison->coverages[side], index, comparison->slice_count);
     snprintf(slice->name, sizeof(slice->name), "%s slice %zu", side == SIDE_BASE ? "base" : "new", index + 1);
-    TRY(page_merge(call, &comparison->questions[side], stretch.unix_range, &slice->profile));
+    TRY(question_merge(&comparison->questions[side], call, stretch.unix_range, &slice->profile));
     stretch_limit(&stretch, slice->profile);
     TRY(view_create(slice->profile, &(struct selection){0}, &slice->view));
     comparison->inputs[row] = (struct diff_input){

@@ -165,14 +165,6 @@ static bool has_data_in(const struct store_series *series, struct time_range ran
     return false;
 }
 
-size_t coverage_count_series(const struct coverage *coverage, struct stretch slice)
-{
-    size_t count = 0;
-    VECTOR_EACH(series, &coverage->list.series)
-        count += has_data_in(series, slice.unix_range, coverage->step_ns);
-    return count;
-}
-
 bool coverages_overlap(const struct coverage *a, const struct coverage *b)
 {
     struct time_range both = {MAX(a->whole.unix_range.from_ns, b->whole.unix_range.from_ns),

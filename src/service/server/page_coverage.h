@@ -36,9 +36,6 @@ double coverage_breadth(const struct coverage *coverage, struct stretch stretch)
 /* One of `count` slices with about as many steps each. There must be at least that many steps. */
 struct stretch coverage_slice(const struct coverage *coverage, size_t index, size_t count);
 
-/* How many of the series have data in a slice. */
-size_t coverage_count_series(const struct coverage *coverage, struct stretch slice);
-
 /* Whether two have a series in common at some time, so that some samples count in both. */
 bool coverages_overlap(const struct coverage *a, const struct coverage *b);
 

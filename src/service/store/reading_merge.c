@@ -82,8 +82,8 @@ static struct error *merge_series(void *context)
         return add_pieces(merger, &merger->sums);
 
     CLEANUP(sums_deinit) struct sums level = {0};
-    struct presence presence = {0};
-    TRY(merger->merging->by_presence ? walk_find_presence(walk, &presence) : NULL);
+    struct presence presence;
+    TRY(walk_find_presence(walk, &presence));
     TRY(add_pieces(merger, &level));
     double share = presence_share(presence, walk->all_present, walk->range);
     return sums_add_all(&merger->sums, &level, share / (double)MAX(merger->entries, 1));

@@ -96,13 +96,13 @@ struct store_merging {
     enum metric_unit unit;
     bool in_metric_unit; /* apply the factor of each series' type; otherwise weights stay in the type's own unit */
     bool by_service;     /* give each sample its LABEL_SERVICE as the name of its process */
-    bool by_presence;    /* count a level for the part of the time for which its series was there, and not in full */
     struct store_size *size_ret; /* or NULL */
 };
 
 /*
  * The sum of all that is chosen, as an imported profile with one metric and no times. Samples have their `repeats`.
- * Its start and duration are those of the data that was found. A level is averaged over each series' entries.
+ * Its start and duration are those of the data that was found. A level is averaged over each series' entries,
+ * and counts for the part of that time for which the series was there.
  */
 MUST_CHECK struct error *store_merge(struct store *store, const struct store_query *query,
                                      const struct store_merging *merging, struct profile **ret);

@@ -174,10 +174,8 @@ static inline struct error *push_novel(struct fixture *fixture, uint64_t *seed, 
 
 static inline struct error *merge_range(struct fixture *fixture, struct time_range range, struct profile **ret)
 {
-    return store_merge(
-        fixture->store, &(struct store_query){.unix_range = range},
-        &(struct store_merging){.metric = METRIC_CPU, .in_metric_unit = true, .by_service = true, .by_presence = true},
-        ret);
+    return store_merge(fixture->store, &(struct store_query){.unix_range = range},
+                       &(struct store_merging){.metric = METRIC_CPU, .in_metric_unit = true, .by_service = true}, ret);
 }
 
 static inline double total_of(const struct profile *profile)

@@ -69,14 +69,13 @@ void question_deinit(struct question *question)
     selector_destroy_pointer(&question->selector);
 }
 
-struct error *question_merge(const struct question *question, const struct route_call *call,
-                             struct store_merging merging, struct profile **ret)
+static struct error *merge(const struct store_query *query, const struct route_call *call, struct store_merging merging,
+                           struct profile **ret)
 {
     struct store_size size;
-    merging.by_presence = true;
     merging.size_ret = &size;
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(store_merge(call->store, &question->query, &merging, &profile));
+    TRY(store_merge(call->store, query, &merging, &profile));
     TRY(http_request_reserve(call->request, size.frames * BYTES_PER_FRAME + size.name_bytes));
     *ret = TAKE(profile);
     return NULL;
@@ -143,7 +142,7 @@ struct error *merged_init(struct merged *merged, const struct route_call *call, 
                           struct cursor filter)
 {
     struct store_merging merging = {.metric = "value", .unit = UNIT_COUNT};
-    TRY(question_merge(question, call, merging, &merged->profile));
+    TRY(merge(&question->query, call, merging, &merged->profile));
     TRY(make_whole(merged->profile));
     merged->profile->info.frequency_hz = 0; /* or pprof would get a second value */
     TRY(view_create(merged->profile, &(struct selection){0}, &merged->view));
@@ -214,7 +213,8 @@ static struct error *append_file(const struct profile *profile, struct buffer *f
     return pread(fd, bytes, size, 0) == (ssize_t)size ? NULL : error_new("cannot read a file in memory");
 }
 
-struct error *question_put_dwell(const struct question *question, const struct route_call *call, struct buffer *file)
+struct error *question_merge(const struct question *question, const struct route_call *call,
+                             struct time_range unix_range, struct profile **ret)
 {
     struct text name = profile_type_metric(&question->type);
     AUTO_FREE char *metric = strndup(name.bytes, name.length);
@@ -224,7 +224,14 @@ struct error *question_put_dwell(const struct question *question, const struct r
                                     .unit = profile_type_unit(&question->type, &factor),
                                     .in_metric_unit = true,
                                     .by_service = true};
+    struct store_query query = question->query;
+    query.unix_range = unix_range;
+    return merge(&query, call, merging, ret);
+}
+
+struct error *question_put_dwell(const struct question *question, const struct route_call *call, struct buffer *file)
+{
     CLEANUP(profile_destroy_pointer) struct profile *profile = NULL;
-    TRY(question_merge(question, call, merging, &profile));
+    TRY(question_merge(question, call, question->query.unix_range, &profile));
     return append_file(profile, file);
 }

@@ -25,10 +25,12 @@ MUST_CHECK struct error *question_init_text(struct question *question, const str
                                             struct time_range range);
 void question_deinit(struct question *question);
 
-/* As store_merge(), with levels by presence. The result, and a view of it, count against the server's memory until the
- * response. */
+/*
+ * A part of the question's time in the type's metric, with each stack under its service. It, and a view of it, count
+ * against the server's memory until the response.
+ */
 MUST_CHECK struct error *question_merge(const struct question *question, const struct route_call *call,
-                                        struct store_merging merging, struct profile **ret);
+                                        struct time_range unix_range, struct profile **ret);
 
 /* A merged profile with whole weights in the type's own unit. A zeroed one may be given to merged_deinit(). */
 struct merged {
@@ -45,6 +47,6 @@ void merged_deinit(struct merged *merged);
 MUST_CHECK struct error *merged_put_pprof(const struct merged *merged, const struct question *question,
                                           struct buffer *message);
 
-/* Appends a .dwell file in the type's metric, with each stack under its service. */
+/* Appends that of the whole time, as a .dwell file. */
 MUST_CHECK struct error *question_put_dwell(const struct question *question, const struct route_call *call,
                                             struct buffer *file);
