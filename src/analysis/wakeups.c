@@ -111,6 +111,6 @@ const struct span *wakeup_blocked_span(const struct timeline *timeline, const st
 
 const char *scheduler_name(const struct profile *profile)
 {
-    uint32_t name = profile->trace ? profile->trace->scheduler : 0;
+    uint32_t name = profile->trace ? profile->trace->scheduler : profile->info.scheduler;
     return name ? profile_string(profile, name) : NULL;
 }

@@ -177,6 +177,7 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .target = to_string(decoder, values[INFO_TARGET]),
         .kernel_release = to_string(decoder, values[INFO_KERNEL_RELEASE]),
         .architecture = to_string(decoder, values[INFO_ARCHITECTURE]),
+        .scheduler = to_string(decoder, values[INFO_SCHEDULER]),
     };
     decoder->has_info = true;
     return NULL;

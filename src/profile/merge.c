@@ -278,6 +278,7 @@ static struct error *copy_info(struct copier *copier, struct profile_info *info)
     *info = copier->from->info;
     TRY(copy_string(copier, &info->target));
     TRY(copy_string(copier, &info->kernel_release));
+    TRY(copy_string(copier, &info->scheduler));
     return copy_string(copier, &info->architecture);
 }
 
@@ -336,6 +337,8 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
         info->kernel_release = 0;
     if (info->architecture != other->architecture)
         info->architecture = 0;
+    if (info->scheduler != other->scheduler)
+        info->scheduler = 0;
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         info->counters[i] += other->counters[i];
 }

@@ -200,6 +200,7 @@ static void encode_info(struct section_writer *section, const struct profile *pr
         [INFO_KERNEL_RELEASE] = info->kernel_release,
         [INFO_ARCHITECTURE] = info->architecture,
         [INFO_ALLOC_INTERVAL] = info->alloc_interval_bytes,
+        [INFO_SCHEDULER] = info->scheduler,
     }};
     section_add_row(section, &values);
 }

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "process/scheduler.h"
 #include "profile/writer.h"
 
 /* With a batch each quarter of a second, this keeps the file less than a second behind. */
@@ -20,6 +21,7 @@ struct journal {
     struct loop *loop;
     struct profile_writer *writer; /* NULL if there is a consumer or a loop */
     uint64_t next_flush_ns;        /* into the recording */
+    struct scheduler_history scheduler;
 
     pthread_t thread;
     bool has_thread;
@@ -60,6 +62,8 @@ static struct error *flush(struct journal *journal)
     TRY(profile_intern_string(profile, text_of(journal->target), &profile->info.target));
     TRY(profile_intern_string(profile, text_of(system.release), &profile->info.kernel_release));
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
+    scheduler_history_note(&journal->scheduler, scheduler_find(SCHED_EXT_FOLDER), journal->info.duration_ns);
+    TRY(profile_intern_string(profile, buffer_text(&journal->scheduler.words), &profile->info.scheduler));
     TRY(hand_over(journal, profile));
     profile_drop_samples(profile);
     journal->next_flush_ns =
@@ -168,6 +172,7 @@ void journal_destroy(struct journal *journal)
     stop_thread(journal);
     error_free(journal->error);
     batch_deinit(&journal->batch);
+    buffer_deinit(&journal->scheduler.words);
     profile_writer_destroy_pointer(&journal->writer);
     loop_destroy_pointer(&journal->loop);
     builder_destroy_pointer(&journal->builder);

@@ -23,6 +23,7 @@ static void write_recording(struct json *json, const struct profile *profile)
     write_string(json, "target", profile, info->target);
     write_string(json, "kernel_release", profile, info->kernel_release);
     write_string(json, "architecture", profile, info->architecture);
+    write_string(json, "scheduler", profile, info->scheduler);
     json_integer(json, "start_unix_ns", info->start_unix_ns);
     json_integer(json, "duration_ns", info->duration_ns);
     json_integer(json, "frequency_hz", info->frequency_hz);

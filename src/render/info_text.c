@@ -35,6 +35,8 @@ static void draw_recording(struct page *page, const struct summary *summary)
     if (info->kernel_release)
         FACT(page, "machine", STYLE_PLAIN, "Linux %s %s", profile_string(profile, info->kernel_release),
              profile_string(profile, info->architecture));
+    if (info->scheduler && !profile->trace)
+        FACT(page, "scheduler", STYLE_PLAIN, "%s", profile_string(profile, info->scheduler));
 }
 
 static void draw_samples(struct page *page, const struct summary *summary)

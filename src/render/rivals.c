@@ -6,6 +6,10 @@
 #include "analysis/trace/rivals.h"
 #include "render/wait_words.h"
 
+enum {
+    MINOR_FRACTION = 10 /* of a wait, which need not be accounted for */
+};
+
 static bool find_rivals(const struct derived *derived, const struct span *span, struct rivals *ret)
 {
     uint32_t tid = derived->profile->threads.items[span->thread].tid;
@@ -33,20 +37,22 @@ void rivals_draw(struct page *page, const struct derived *derived, const struct 
         draw_phrase(page, STYLE_FAINT, "woken in an interrupt");
     page_end_line(page);
 
-    bool names_last = false;
-    draw_phrase(page, STYLE_FAINT, "CPU %" PRIu32 "%s", rivals.cpu, rivals.count ? " ran" : "");
+    draw_phrase(page, STYLE_FAINT, "CPU %" PRIu32 ":", rivals.cpu);
+    bool says_rest = rivals.count && rivals.unexplained_ns > (span->end_ns - span->start_ns) / MINOR_FRACTION;
+    bool says_last = !rivals.count || says_rest;
     for (size_t i = 0; i < rivals.count; i++) {
         const struct rival *rival = &rivals.most[i];
-        names_last |= rival->tid == rivals.last_tid;
         draw_phrase(page, STYLE_PLAIN, "%" PRIu32 " %.32s for %s%s", rival->tid, task_name(profile, rival->tid),
-                    quantity_duration((double)rival->running_ns).text, i + 1 < rivals.count || !names_last ? "," : "");
+                    quantity_duration((double)rival->running_ns).text, i + 1 < rivals.count || says_rest ? "," : "");
     }
-    const char *and = rivals.count ? "and " : "";
-    if (!rivals.last_tid)
-        draw_phrase(page, STYLE_PLAIN, "%swas idle just before", and);
-    else if (!names_last)
-        draw_phrase(page, STYLE_PLAIN, "%sran %" PRIu32 " %.32s just before", and, rivals.last_tid,
+    if (says_rest)
+        draw_phrase(page, STYLE_FAINT, "idle or not seen for %s;",
+                    quantity_duration((double)rivals.unexplained_ns).text);
+    if (says_last && rivals.last_tid)
+        draw_phrase(page, STYLE_PLAIN, "%" PRIu32 " %.32s ran last", rivals.last_tid,
                     task_name(profile, rivals.last_tid));
+    else if (says_last)
+        draw_phrase(page, STYLE_PLAIN, "idle just before");
 }
 
 void rivals_write(struct json *json, const struct derived *derived, const struct span *span)
@@ -56,6 +62,7 @@ void rivals_write(struct json *json, const struct derived *derived, const struct
     json_number(json, "waker_tid", rivals.waker_tid ? (double)rivals.waker_tid : NAN);
     json_number(json, "cpu", is_found ? (double)rivals.cpu : NAN);
     json_number(json, "previous_tid", is_found ? (double)rivals.last_tid : NAN);
+    json_number(json, "unexplained_ns", is_found ? (double)rivals.unexplained_ns : NAN);
     json_open_array(json, "meanwhile");
     for (size_t i = 0; i < rivals.count; i++) {
         json_open_object(json, NULL);

@@ -7,6 +7,8 @@
 #include "render/latencies.h"
 #include "render/wait_words.h"
 
+#define LARGE_RATIO 1.5 /* such a change within noise says more about the noise than about the change */
+
 enum {
     USUAL_ROWS = 6,
     LABEL_COLUMNS = 12,
@@ -38,8 +40,8 @@ static struct quantity ratio_of(double base, double new)
 
 static const char *finding_words(const struct wakeup_diff *diff, enum wakeup_finding finding)
 {
-    static const char *const sure[] = {"cannot tell", "within noise", "lower", "higher"};
-    static const char *const unsure[] = {"cannot tell", "within noise", "lower in this run", "higher in this run"};
+    static const char *const sure[] = {"too few to tell", "within noise", "lower", "higher"};
+    static const char *const unsure[] = {"too few to tell", "within noise", "lower in this run", "higher in this run"};
     return (diff->by_runs ? sure : unsure)[finding];
 }
 
@@ -70,7 +72,9 @@ static struct line line_of(const struct wakeup_diff *diff, const struct wakeup_d
         line.change = ratio_of(values[SIDE_BASE], values[SIDE_NEW]);
     if (number < LATENCY_PERCENTILES || (number == WAKEUP_RATE && diff->by_runs)) {
         enum wakeup_finding finding = row->changes[number].finding;
-        line.finding = finding_words(diff, finding);
+        bool is_large =
+            MAX(values[SIDE_BASE], values[SIDE_NEW]) >= LARGE_RATIO * MIN(values[SIDE_BASE], values[SIDE_NEW]);
+        line.finding = finding == WAKEUP_WITHIN_NOISE && is_large ? "too noisy to tell" : finding_words(diff, finding);
         line.style = finding == WAKEUP_HIGHER ? STYLE_HOT : finding == WAKEUP_LOWER ? STYLE_STRONG : STYLE_FAINT;
     }
     return line;
@@ -122,7 +126,7 @@ static size_t list_notes(const struct wakeup_diff *diff, const char **notes)
     if (!diff->by_runs)
         notes[count++] =
             "A single run cannot show how runs differ, so noise is judged only by how latencies vary "
-            "within each side. To be sure of a change, give several runs a side: A1 A2 A3 --versus B1 B2 B3.";
+            "within each side. To be sure of a change, give several runs a side: A1 A2 ... --versus B1 B2 ...";
     if (is_unjudged)
         notes[count++] = "There are too few wake-ups to judge every percentile; longer runs would have more.";
     if (has_losses)

@@ -56,6 +56,9 @@ struct rivals rivals_of(const struct trace *trace, const struct scheduling *sche
             all[count++] = (struct rival){stretch->tid};
         all[i].running_ns += MIN(stretch->end_ns, woken->end_ns) - MAX(stretch->start_ns, woken->start_ns);
     }
+    rivals.unexplained_ns = woken->end_ns - woken->start_ns;
+    for (size_t i = 0; i < count; i++)
+        rivals.unexplained_ns -= all[i].running_ns;
     qsort(all, count, sizeof(*all), compare_rivals);
     rivals.count = MIN(count, (size_t)RIVALS_KEPT);
     memcpy(rivals.most, all, rivals.count * sizeof(*all));

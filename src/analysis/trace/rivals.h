@@ -18,6 +18,7 @@ struct rivals {
     uint32_t last_tid;              /* from which it took the CPU over; 0 if that was idle */
     struct rival most[RIVALS_KEPT]; /* of those whose stretches are known; longest first */
     size_t count;
+    uint64_t unexplained_ns; /* for which the CPU was idle, or ran what is not known */
 };
 
 /* The stretch of being woken that a thread was in at a time, or NULL. */
