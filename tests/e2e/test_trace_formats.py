@@ -272,6 +272,7 @@ def test_lines_that_differ_or_are_cut(dwell):
     rows, info, warnings = read(dwell, "\n".join(f" a-1 [000] 1.00000{i}: {line}" for i, line in enumerate(lines)))
     assert [row["fields"] for row in rows[:4]] == [{"a": "1", "b": 2}, {"text": "a=1 b=2"}, {"text": "c=3"}, {"a": "one", "b": 3}]
     assert (len(rows), info["lost_events"]) == (5, 1) and "softirq_exit of CPU 0 at 1.000005" in warnings
+    assert "function graph" in refusal(dwell, b"# tracer: function_graph\n 0)   0.5 us    |  vfs_read();\n")
     assert "ticks" in refusal(dwell, b"# tracer: nop\n a-1 [000] .... 123456: x: a=1\n")
 
 

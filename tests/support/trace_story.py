@@ -62,6 +62,7 @@ PRINTED = [
     ("kfree_skb: skbaddr=00000000000000aa protocol=2048 location=udp_rcv+0x1a/0x90 [udp] reason: NO_SOCKET",
      {"skbaddr": "0xaa", "protocol": 2048, "location": "udp_rcv", "reason": "NO_SOCKET"}),
     ("net_dev_xmit: dev=eth0 skbaddr=0xab len=60 rc=0", {"name": "eth0", "skbaddr": "0xab", "len": 60}),
+    ("netif_rx: dev=lo skbaddr=00000000000000ab len=60 of_a_later_kernel=1", {"name": "lo", "len": 60}),
     ("napi_poll: napi poll on napi struct 00000000000000ac for device eth0 work 3 budget 64", {"work": 3}),
     ("softirq_entry: vec=3 [action=NET_RX]", {"vec": "NET_RX"}),
     ("workqueue_execute_start: work struct 00000000000000ad: function flush", {"work": "0xad", "function": "flush"}),

@@ -104,7 +104,8 @@ struct error *lanes_finish(struct lanes *lanes, struct input *input)
     uint64_t *lost = &lanes->profile->info.counters[COUNTER_LOST_SAMPLES];
     *lost = add_counts(*lost, lanes->unplaced_losses);
     if (trace->unknown_events)
-        input_warn(input, "left out %" PRIu64 " events that the file does not describe", trace->unknown_events);
+        input_warn(input, "left out %" PRIu64 " event%s that the file does not describe", trace->unknown_events,
+                   trace->unknown_events == 1 ? "" : "s");
     return NULL;
 }
 

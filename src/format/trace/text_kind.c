@@ -74,19 +74,25 @@ void text_kind_deinit(struct text_kind *kind)
     text_names_deinit(&kind->constants);
 }
 
-static void try_layouts(struct text_kind *kind, struct text fields)
+static bool try_layouts(struct text_kind *kind, struct text fields, bool allows_more)
 {
     struct slot_value values[PATTERN_MAX_SLOTS];
     struct field_pattern pattern;
     for (const struct text_layout *layout = NULL; (layout = text_layout_next(kind->name, layout));) {
         field_pattern_compile(layout->pattern, &pattern);
+        if (allows_more && !pattern.after.length) {
+            bool has_commas = text_starts_with(pattern.slots[pattern.count - 1].before, ",");
+            pattern.slots[pattern.count++] =
+                (struct slot){.before = text_of(has_commas ? ", " : " "), .kind = SLOT_SKIPPED};
+        }
         if (field_pattern_match(&pattern, fields, values)) {
             kind->layout = layout;
             kind->pattern = pattern;
             kind->is_plain = false;
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 /* Digits after a zero may be octal, or hexadecimal without its "0x", so they stay text. */
@@ -126,8 +132,9 @@ static bool has_constant(const struct text_kind *kind)
 
 struct error *text_kind_survey(struct text_kind *kind, struct text fields)
 {
-    if (kind->lines++ < MAX_LAYOUT_TRIES && !kind->layout)
-        try_layouts(kind, fields);
+    /* Later kernels add fields at the end. */
+    if (kind->lines++ < MAX_LAYOUT_TRIES && !kind->layout && !try_layouts(kind, fields, false))
+        try_layouts(kind, fields, true);
     if (!kind->layout && !kind->is_plain)
         survey_inferred(kind, fields);
     struct slot_value values[PATTERN_MAX_SLOTS];

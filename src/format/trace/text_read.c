@@ -178,6 +178,8 @@ static struct error *take_line(struct text_reader *reader, struct text text)
         return take_event(reader, &line);
     if (text_line_parse_loss(text, &line, &count))
         return take_loss(reader, &line, count);
+    if (text_equal(text, text_of("# tracer: function_graph")))
+        return error_new("this is ftrace's function graph, which dwell does not read");
     if (text.bytes[0] == '#' || is_preamble(text)) {
         take_comment(reader, text);
     } else if (reader->may_continue && !input_line_is_open(reader->input)) {
