@@ -47,7 +47,13 @@ def ticking(*spans: range) -> TraceFile:
 
 @pytest.mark.parametrize(
     ("version", "compression", "options"),
-    [(6, "none", {}), (6, "none", {"long_bytes": 4}), (7, "none", {"page_bytes": 16384}), (7, "zlib", {}), (7, "zstd", {})],
+    [
+        (6, "none", {}),
+        (6, "none", {"long_bytes": 4}),
+        (7, "none", {"page_bytes": 16384}),
+        (7, "zlib", {}),
+        (7, "zstd", {}),
+    ],
 )
 def test_every_version_gives_the_same_events_and_gaps(dwell, version, compression, options):
     rows, trace, warnings = read(dwell, gzip.compress(story(**options).encode(version, compression)))
@@ -93,7 +99,12 @@ def test_options_convert_and_shift_times_and_describe_the_machine(dwell, tmp_pat
     trace = ticking(range(2))
     trace.clock = "x86-tsc"
     assert "ticks of x86-tsc" in refusal(dwell, trace.encode())
-    trace.options = [(14, struct.pack("<IIQ", 3, 2, 0)), (7, b"-50\0"), (1, b"0x10\0"), (5, b"Linux box 4.11.0 armv7l\0")]
+    trace.options = [
+        (14, struct.pack("<IIQ", 3, 2, 0)),
+        (7, b"-50\0"),
+        (1, b"0x10\0"),
+        (5, b"Linux box 4.11.0 armv7l\0"),
+    ]
     rows, info, _ = read(dwell, trace.encode())
     assert (rows[1]["time_ns"], info["origin_ns"]) == (750, 750 * SECOND - 50 + 16000)
     assert "Linux 4.11.0 armv7l" in dwell("info", trace.save(tmp_path / "a")).stdout
@@ -230,7 +241,9 @@ def test_printed_fields_get_the_kernels_names(dwell):
 
 @needs_trace_cmd
 def test_trace_cmd_prints_the_descriptions_that_are_made_up(dwell, tmp_path):
-    lines = [line for line, _ in PRINTED if line.startswith(("amdgpu", "dma", "i915", "softirq", "other", "drm_v", "sys"))]
+    lines = [
+        line for line, _ in PRINTED if line.startswith(("amdgpu", "dma", "i915", "softirq", "other", "drm_v", "sys"))
+    ]
     dwell("export", "-", "-o", "a.dat", input="".join(f" a-7 [000] 5.000001: {line}\n" for line in lines))
     printed = trace_cmd("report", "-N", tmp_path / "a.dat").splitlines()[1:]
     assert [" ".join(line.split()[3:]) for line in printed] == lines
@@ -258,7 +271,8 @@ def test_ftraces_text_tells_of_losses(dwell):
     def text(written):
         return (
             f"# tracer: nop\n# entries-in-buffer/entries-written: 3/{written}   #P:4\n"
-            " a-1 [000] 1.000000: x: a=1\n a-1 [001] 1.000002: x: a=1\nCPU:0 [LOST 6 EVENTS]\n a-1 [000] 1.000003: x: a=1\n"
+            " a-1 [000] 1.000000: x: a=1\n a-1 [001] 1.000002: x: a=1\n"
+            "CPU:0 [LOST 6 EVENTS]\n a-1 [000] 1.000003: x: a=1\n"
         )
 
     assert gaps(read(dwell, text(3))[1]) == [(0, 0, 3000, 6)]
@@ -268,9 +282,21 @@ def test_ftraces_text_tells_of_losses(dwell):
 
 
 def test_lines_that_differ_or_are_cut(dwell):
-    lines = ["x: a=1 b=2", "y: a=1 b=2", "y: c=3", "x: a=one b=3", "softirq_exit: vec=1 [action=TIMER]", "softirq_exit: ve"]
+    lines = [
+        "x: a=1 b=2",
+        "y: a=1 b=2",
+        "y: c=3",
+        "x: a=one b=3",
+        "softirq_exit: vec=1 [action=TIMER]",
+        "softirq_exit: ve",
+    ]
     rows, info, warnings = read(dwell, "\n".join(f" a-1 [000] 1.00000{i}: {line}" for i, line in enumerate(lines)))
-    assert [row["fields"] for row in rows[:4]] == [{"a": "1", "b": 2}, {"text": "a=1 b=2"}, {"text": "c=3"}, {"a": "one", "b": 3}]
+    assert [row["fields"] for row in rows[:4]] == [
+        {"a": "1", "b": 2},
+        {"text": "a=1 b=2"},
+        {"text": "c=3"},
+        {"a": "one", "b": 3},
+    ]
     assert (len(rows), info["lost_events"]) == (5, 1) and "softirq_exit of CPU 0 at 1.000005" in warnings
     assert "function graph" in refusal(dwell, b"# tracer: function_graph\n 0)   0.5 us    |  vfs_read();\n")
     assert "ticks" in refusal(dwell, b"# tracer: nop\n a-1 [000] .... 123456: x: a=1\n")

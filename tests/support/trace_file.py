@@ -12,6 +12,7 @@
 Times are nanoseconds after `origin_ns`, in any order. dwell's time 0 is the first event. The events in KNOWN need no
 declaration, and a field that is not given is 0 or empty.
 """
+
 import os
 import re
 import struct
@@ -25,9 +26,23 @@ TRACE_CMD = ("unshare", "--mount", "trace-cmd") if os.geteuid() == 0 else ("trac
 HARD_IRQ, SOFT_IRQ = 0x08, 0x10
 RUNNING, SLEEPING, BLOCKED, PREEMPTED = 0, 1, 2, 0x100
 
-_SIZES = {"char": 1, "bool": 1, "u8": 1, "short": 2, "u16": 2, "int": 4, "pid_t": 4, "u32": 4, "s32": 4, "u64": 8, "s64": 8}
-_WAKEUP = ("char comm[16]; pid_t pid; int prio; int target_cpu",
-           '"comm=%s pid=%d prio=%d target_cpu=%03d", REC->comm, REC->pid, REC->prio, REC->target_cpu')
+_SIZES = {
+    "char": 1,
+    "bool": 1,
+    "u8": 1,
+    "short": 2,
+    "u16": 2,
+    "int": 4,
+    "pid_t": 4,
+    "u32": 4,
+    "s32": 4,
+    "u64": 8,
+    "s64": 8,
+}
+_WAKEUP = (
+    "char comm[16]; pid_t pid; int prio; int target_cpu",
+    '"comm=%s pid=%d prio=%d target_cpu=%03d", REC->comm, REC->pid, REC->prio, REC->target_cpu',
+)
 _STATES = ", ".join(f'{{ {1 << bit:#x}, "{letter}" }}' for bit, letter in enumerate("SDTtXZPI"))
 KNOWN = {
     "sched:sched_switch": (
@@ -36,7 +51,8 @@ KNOWN = {
         '"prev_comm=%s prev_pid=%d prev_prio=%d prev_state=%s%s ==> next_comm=%s next_pid=%d next_prio=%d", '
         "REC->prev_comm, REC->prev_pid, REC->prev_prio, "
         f'(REC->prev_state & 0xff) ? __print_flags(REC->prev_state & 0xff, "|", {_STATES}) : "R", '
-        'REC->prev_state & 0x100 ? "+" : "", REC->next_comm, REC->next_pid, REC->next_prio'),
+        'REC->prev_state & 0x100 ? "+" : "", REC->next_comm, REC->next_pid, REC->next_prio',
+    ),
     "sched:sched_waking": _WAKEUP,
     "sched:sched_wakeup": _WAKEUP,
     "sched:sched_wakeup_new": _WAKEUP,
@@ -127,8 +143,12 @@ class TraceFile:
         if print_format is None:
             conversions = " ".join(f"{field.name}={field.printed()[0]}" for field in fields)
             print_format = ", ".join([f'"{conversions}"', *(field.printed()[1] for field in fields)])
-        common = _lay_out("unsigned short common_type; unsigned char common_flags; "
-                          "unsigned char common_preempt_count; int common_pid", self.long_bytes, 0)
+        common = _lay_out(
+            "unsigned short common_type; unsigned char common_flags; "
+            "unsigned char common_preempt_count; int common_pid",
+            self.long_bytes,
+            0,
+        )
         number = 300 + len(self.types)
         described = "\n".join("".join(field.describe() for field in group) for group in (common, fields))
         description = f"name: {name}\nID: {number}\nformat:\n{described}\nprint fmt: {print_format}\n"
@@ -147,7 +167,9 @@ class TraceFile:
         if event not in self.types:
             self.declare(next(known for known in KNOWN if known.endswith(":" + event)))
         _, number, fields, _ = self.types[event]
-        record = bytearray(struct.pack("<HBBi", number, flags, 0, tid).ljust(fields[-1].offset + fields[-1].size, b"\0"))
+        record = bytearray(
+            struct.pack("<HBBi", number, flags, 0, tid).ljust(fields[-1].offset + fields[-1].size, b"\0")
+        )
         for field in fields:
             if field.type == "string":
                 text = _bytes(values.pop(field.name, "")) + b"\0"
@@ -155,10 +177,10 @@ class TraceFile:
                 record += text
             elif field.count is not None:
                 data = _bytes(values.pop(field.name, ""))
-                data = data[:field.size] if field.size else data + b"\0"
+                data = data[: field.size] if field.size else data + b"\0"
             else:
                 data = (values.pop(field.name, 0) % (1 << 8 * field.size)).to_bytes(field.size, "little")
-            record[field.offset:field.offset + len(data)] = data
+            record[field.offset : field.offset + len(data)] = data
         assert not values, f"{event} has no {list(values)}"
         return bytes(record)
 
@@ -173,12 +195,24 @@ class TraceFile:
         return self.names.get(tid, f"task{tid}") if tid else f"swapper/{cpu}"
 
     def switch(self, time_ns, cpu, previous, following, state=SLEEPING):
-        self.add("sched_switch", time_ns, cpu, previous, prev_comm=self._comm(previous, cpu), prev_pid=previous,
-                 prev_prio=120, prev_state=state if previous else RUNNING, next_comm=self._comm(following, cpu),
-                 next_pid=following, next_prio=120)
+        self.add(
+            "sched_switch",
+            time_ns,
+            cpu,
+            previous,
+            prev_comm=self._comm(previous, cpu),
+            prev_pid=previous,
+            prev_prio=120,
+            prev_state=state if previous else RUNNING,
+            next_comm=self._comm(following, cpu),
+            next_pid=following,
+            next_prio=120,
+        )
 
     def wake(self, time_ns, cpu, tid, woken, target_cpu=0, event="sched_waking", flags=0):
-        self.add(event, time_ns, cpu, tid, flags, comm=self._comm(woken, cpu), pid=woken, prio=120, target_cpu=target_cpu)
+        self.add(
+            event, time_ns, cpu, tid, flags, comm=self._comm(woken, cpu), pid=woken, prio=120, target_cpu=target_cpu
+        )
 
     def lose(self, time_ns, cpu, count=0):
         """Events were lost between the CPU's events on either side of this time. 0 is for an unknown number."""
@@ -187,7 +221,9 @@ class TraceFile:
     def page(self, time, entries, lost=None):
         word = "<Q" if self.long_bytes == 8 else "<I"
         flags = 0 if lost is None else (-1 << 31 | bool(lost) << 30) % (1 << 8 * self.long_bytes)
-        page = struct.pack("<Q", time) + struct.pack(word, len(entries) | flags) + entries + struct.pack(word, lost or 0)
+        page = (
+            struct.pack("<Q", time) + struct.pack(word, len(entries) | flags) + entries + struct.pack(word, lost or 0)
+        )
         return page.ljust(self.page_bytes, b"\0")
 
     def pages(self, instance, cpu):
@@ -209,10 +245,12 @@ class TraceFile:
     def _parts(self):
         """What both versions hold, in the order of version 6."""
         data = 8 + self.long_bytes
-        header_page = ("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                       f"\tfield: local_t commit;\toffset:8;\tsize:{self.long_bytes};\tsigned:1;\n"
-                       "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                       f"\tfield: char data;\toffset:{data};\tsize:{self.page_bytes - data};\tsigned:1;\n")
+        header_page = (
+            "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+            f"\tfield: local_t commit;\toffset:8;\tsize:{self.long_bytes};\tsigned:1;\n"
+            "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+            f"\tfield: char data;\toffset:{data};\tsize:{self.page_bytes - data};\tsigned:1;\n"
+        )
         systems = {"ftrace": []}
         for system, _, _, description in self.types.values():
             systems.setdefault(system, []).append(_sized(description))
@@ -233,8 +271,14 @@ class TraceFile:
             for cpu in range(self.cpus):
                 items = [item for _, item in cpus.get(cpu, [])]
                 losses = [item for item in items if isinstance(item, int)]
-                values = {"entries": 0, "overrun": sum(losses), "commit overrun": 0, "dropped events": 0,
-                          "read events": len(items) - len(losses), **({} if instance else self.statistics.get(cpu, {}))}
+                values = {
+                    "entries": 0,
+                    "overrun": sum(losses),
+                    "commit overrun": 0,
+                    "dropped events": 0,
+                    "read events": len(items) - len(losses),
+                    **({} if instance else self.statistics.get(cpu, {})),
+                }
                 yield f"CPU: {cpu}\n" + "".join(f"{key}: {value}\n" for key, value in values.items()) + "\0"
 
     def _options(self):
@@ -269,8 +313,13 @@ class TraceFile:
 
     def _version_7(self, compression):
         def block(data):
-            packed = zlib.compress(data) if compression == "zlib" else subprocess.run(
-                ["zstd", "-c", f"--stream-size={len(data)}"], input=data, stdout=subprocess.PIPE, check=True).stdout
+            packed = (
+                zlib.compress(data)
+                if compression == "zlib"
+                else subprocess.run(
+                    ["zstd", "-c", f"--stream-size={len(data)}"], input=data, stdout=subprocess.PIPE, check=True
+                ).stdout
+            )
             return struct.pack("<II", len(packed), len(data)) + packed
 
         def section(number, data, compressed=False):
@@ -281,9 +330,11 @@ class TraceFile:
         compressed = compression != "none"
         file = bytearray(self._start(7) + compression.encode() + b"\0" + b"1\0" + bytes(8))
         link = len(file) - 8
-        options = b"".join(_option(number, section(number, part, compressed)) for number, part in enumerate(self._parts(), 16))
+        options = b"".join(
+            _option(number, section(number, part, compressed)) for number, part in enumerate(self._parts(), 16)
+        )
         options += self._options() + _option(8, struct.pack("<I", self.cpus)) + _option(4, f"[{self.clock}]\n\0")
-        file[link:link + 8] = section(0, options + _option(0, bytes(8)))
+        file[link : link + 8] = section(0, options + _option(0, bytes(8)))
         for instance in self.buffers:
             link, start, places = len(file) - 8, len(file), []
             file += struct.pack("<HHIQ", 3, compressed, 0, 0)
@@ -291,14 +342,14 @@ class TraceFile:
                 data, step = self.pages(instance, cpu), 10 * self.page_bytes
                 if not data:
                     continue
-                chunks = [block(data[at:at + step]) for at in range(0, len(data), step)] if compressed else [data]
+                chunks = [block(data[at : at + step]) for at in range(0, len(data), step)] if compressed else [data]
                 file += bytes(-len(file) % self.page_bytes)
                 places.append(struct.pack("<IQQ", cpu, len(file), sum(map(len, chunks))))
                 file += struct.pack("<I", len(chunks)) * compressed + b"".join(chunks)
             struct.pack_into("<Q", file, start + 8, len(file) - start - 16)
             buffer = struct.pack("<Q", start) + f"{instance}\0{self.clock}\0".encode()
             buffer += struct.pack("<II", self.page_bytes, len(places)) + b"".join(places)
-            file[link:link + 8] = section(0, _option(3, buffer) + _option(0, bytes(8)))
+            file[link : link + 8] = section(0, _option(3, buffer) + _option(0, bytes(8)))
         section(15, b"section\0", compressed)
         return bytes(file)
 

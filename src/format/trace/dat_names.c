@@ -81,15 +81,6 @@ static struct error *read_symbols(struct text kallsyms, symbol_vector *symbols)
     return NULL;
 }
 
-static bool prints_functions(const struct trace_type *type)
-{
-    for (const char *at = type->description; (at = strstr(at, "%p")); at++) {
-        if (at[2] && strchr("sSfFB", at[2]))
-            return true;
-    }
-    return false;
-}
-
 static void use_address(symbol_vector *symbols, uint64_t address)
 {
     size_t count = VECTOR_COUNT_UP_TO(symbols, address, address);
@@ -116,18 +107,16 @@ static void use_record(symbol_vector *symbols, const struct trace_type *type, st
 struct error *dat_name_functions(const struct dat_file *file, struct profile *profile)
 {
     struct trace *trace = profile->trace;
-    AUTO_FREE bool *has_functions = calloc(trace->types.count + 1, sizeof(*has_functions));
-    TRY_ALLOC(has_functions);
     bool has_any = false;
-    for (size_t i = 0; i < trace->types.count; i++)
-        has_any |= has_functions[i] = prints_functions(&trace->types.items[i]);
+    VECTOR_EACH(type, &trace->types)
+        has_any |= type->points_to_code;
     if (!has_any)
         return NULL;
 
     CLEANUP(vector_deinit) symbol_vector symbols = {0};
     TRY(read_symbols(file->kallsyms, &symbols));
     VECTOR_EACH(event, &trace->events) {
-        if (has_functions[event->type])
+        if (trace->types.items[event->type].points_to_code)
             use_record(&symbols, &trace->types.items[event->type], trace_record(trace, event), file->long_bytes);
     }
     VECTOR_EACH(symbol, &symbols) {

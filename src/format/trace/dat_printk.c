@@ -51,8 +51,8 @@ struct arguments {
 static uint64_t take_number(struct arguments *arguments, size_t size, bool is_signed)
 {
     size_t used = (size_t)(arguments->cursor.at - arguments->start);
-    cursor_bytes(&arguments->cursor, -used % MIN(size, sizeof(uint32_t)));
-    uint64_t value = 0, sign = (uint64_t)is_signed << (8 * size - 1);
+    cursor_bytes(&arguments->cursor, -used & (MIN(size, sizeof(uint32_t)) - 1));
+    uint64_t value = 0, sign = is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
     cursor_copy(&arguments->cursor, &value, size);
     return (value ^ sign) - sign;
 }
