@@ -16,12 +16,14 @@ enum verdict {
     UNDECIDED,
     WANTED,
     REFUSED,
+    UNKNOWABLE, /* events were missed, and it has gone */
 };
 
 struct admission {
     uint32_t pid, parent_pid;
     uint64_t since_ns;  /* its fork or its last exec */
     uint64_t exited_ns; /* of its first thread, or 0 */
+    uint64_t space_id;  /* of its last sample since then, or 0 */
     char *executable;   /* or NULL */
     enum verdict verdict;
     bool is_fork, was_wanted;
@@ -167,17 +169,38 @@ static struct error *note_mapping(const struct admissions *admissions, const str
     return NULL;
 }
 
+/*
+ * The events that were missed may have been an exec, or the pid's passing to another process. Only a sample from the
+ * same address space as the last rules that out. Otherwise it takes /proc to say whose the sample is.
+ */
+static void doubt_identity(struct admission *process, uint64_t space_id, uint64_t time_ns)
+{
+    if (process->verdict == UNKNOWABLE || (process->space_id && (!space_id || space_id == process->space_id)))
+        return;
+    AUTO_FREE char *earlier = TAKE(process->executable);
+    read_executable(process);
+    if (process->verdict != UNDECIDED)
+        process->since_ns = MAX(process->since_ns, time_ns);
+    process->is_fork &= earlier && process->executable && strcmp(earlier, process->executable) == 0;
+    process->verdict = process->executable ? UNDECIDED : UNKNOWABLE;
+}
+
 static struct error *admit_sample(struct admissions *admissions, const struct event *event, bool *passes_ret)
 {
     struct admission *process;
     uint64_t began_ns = event->kind == EVENT_WAIT ? event->wait.times.since_ns : event->time_ns;
     TRY(find_or_add(admissions, event->pid, began_ns, &process));
+    if (admissions->missed_events)
+        doubt_identity(process, event->sample.space_id, began_ns);
+    process->space_id = event->sample.space_id ?: process->space_id;
     bool is_provisional = process->verdict == UNDECIDED && event->sample.outcome == WALK_IN_EXEC;
     if (process->verdict == UNDECIDED)
         TRY(ask(admissions, process, process->since_ns));
     *passes_ret = process->verdict == WANTED;
     if (is_provisional)
         process->verdict = UNDECIDED;
+    else if (process->verdict == UNKNOWABLE)
+        admissions->lost_samples++;
     else if (!*passes_ret)
         set_followed(admissions, process->pid, false);
     return NULL;
@@ -186,8 +209,9 @@ static struct error *admit_sample(struct admissions *admissions, const struct ev
 struct error *admissions_filter(struct admissions *admissions, const struct event *event, bool *passes_ret)
 {
     *passes_ret = true;
-    admissions->missed_events |= event->kind == EVENT_GAP_ENDS;
-    if (event->kind == EVENT_GAP_BEGINS || event->kind == EVENT_GAP_ENDS || (int32_t)event->pid <= 0)
+    bool is_of_gap = event->kind == EVENT_GAP_BEGINS || event->kind == EVENT_GAP_ENDS;
+    admissions->missed_events |= is_of_gap;
+    if (is_of_gap || (int32_t)event->pid <= 0)
         return NULL; /* of no process, or one outside dwell's PID namespace */
     struct admission *process = map_get(&admissions->processes, event->pid);
     switch (event->kind) {

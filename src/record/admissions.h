@@ -15,7 +15,8 @@ struct admissions {
     uint32_t *followed; /* as in struct sampler_control */
     uint64_t start_ns;
     struct map processes;
-    bool missed_events;
+    bool missed_events;    /* since the last review */
+    uint64_t lost_samples; /* of processes that could not be told from others */
     bool has_refused; /* perhaps a process that has since run another program, so a round is due; that clears this */
 };
 

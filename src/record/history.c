@@ -61,8 +61,11 @@ static size_t last_settled_slice(const struct history *history)
         return slice;
     /* Even without waits, what was sampled during a batch's last round comes only with the next batch. */
     uint64_t lag_ns = now->has_waits ? pace_wait_lag_ns(history->pace) : 1;
-    while (slice && info_at(history, slice)->duration_ns + lag_ns > now->duration_ns)
-        slice--;
+    /* No batch counts for more than its usual length: while dwell is held up, so are the reports that it waits for. */
+    for (uint64_t waited_ns = 0; slice && waited_ns < lag_ns; slice--) {
+        uint64_t length_ns = info_at(history, slice)->duration_ns - info_at(history, slice - 1)->duration_ns;
+        waited_ns += MIN(length_ns, history->pace.batch_ns);
+    }
     return slice;
 }
 

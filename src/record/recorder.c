@@ -303,7 +303,7 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
         .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
         .counters =
             {
-                [COUNTER_LOST_SAMPLES] = losses.samples + counts.dropped_samples,
+                [COUNTER_LOST_SAMPLES] = losses.samples + counts.dropped_samples + recorder->admissions.lost_samples,
                 [COUNTER_LOST_EVENTS] = losses.events,
                 [COUNTER_THROTTLES] = losses.throttles,
                 [COUNTER_WALKS_COMPARED] = counts.walks_compared,
@@ -357,11 +357,27 @@ static struct error *flush_heap(struct recorder *recorder, uint64_t now_ns, stru
     return resolver_flush_heap(recorder->resolver, now_ns);
 }
 
+/* Gives up on a survey that has stopped making progress, as it does on a target that holds its own memory locked. */
+static struct error *await_survey(struct recorder *recorder)
+{
+    uint64_t began_ns = collector_now_ns(recorder->collector);
+    for (bool surveying = true; surveying;) {
+        surveying = collector_is_surveying(recorder->collector) &&
+                    collector_now_ns(recorder->collector) < MAX(began_ns, recorder->last_life_ns) + SURVEY_PATIENCE_NS;
+        if (surveying)
+            collector_wait(recorder->collector, -1, SURVEY_POLL_NS, false);
+        TRY(run_round(recorder));
+    }
+    return NULL;
+}
+
 struct error *recorder_advance(struct recorder *recorder, struct recorder_progress *ret)
 {
     TRY(fill_batch(recorder, &ret->ending));
     if (ret->ending)
         return NULL;
+    /* A period is sent for good on the strength of a survey's being whole by the batch after its start. */
+    TRY(is_continuous(recorder) && collector_is_surveying(recorder->collector) ? await_survey(recorder) : NULL);
     uint64_t now_ns = collector_now_ns(recorder->collector);
     if (now_ns >= recorder->next_sweep_ns) {
         recorder->next_sweep_ns = now_ns + SECOND_NS - PROMPT_PACE.batch_ns / 2;
@@ -377,20 +393,6 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
     ret->info = current_info(recorder, now_ns);
     ret->samples = journal_counts(recorder->journal);
     return journal_offer(recorder->journal, resolver_batch(recorder->resolver), &ret->info);
-}
-
-/* Gives up on a survey that has stopped making progress, as it does on a target that holds its own memory locked. */
-static struct error *await_survey(struct recorder *recorder)
-{
-    uint64_t began_ns = collector_now_ns(recorder->collector);
-    for (bool surveying = true; surveying;) {
-        surveying = collector_is_surveying(recorder->collector) &&
-                    collector_now_ns(recorder->collector) < MAX(began_ns, recorder->last_life_ns) + SURVEY_PATIENCE_NS;
-        if (surveying)
-            collector_wait(recorder->collector, -1, SURVEY_POLL_NS, false);
-        TRY(run_round(recorder));
-    }
-    return NULL;
 }
 
 /* The threads that are still waiting at the end are often the ones that the user is looking for. */

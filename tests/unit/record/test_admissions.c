@@ -157,7 +157,29 @@ TEST(an_exit_is_told_after_the_last_samples)
     assert_int_equal(rig->admissions.processes.count, 0);
 }
 
-RUN_TESTS(cmocka_unit_test(the_first_sample_asks_once_and_the_answer_holds_from_the_exec),
+static bool sample_in(struct rig *rig, uint32_t pid, uint64_t ms, uint64_t space_id)
+{
+    return send_event(rig, pid, ms, (struct event){.kind = EVENT_SAMPLE, .sample.space_id = space_id});
+}
+
+TEST(a_program_whose_exec_was_missed_does_not_pass_for_the_one_before)
+{
+    CLEANUP(rig_destroy_pointer) struct rig *rig = rig_create();
+    uint32_t living = (uint32_t)getpid();
+    run(rig, PARENT, 10, "wanted");
+    run(rig, living, 10, "wanted");
+    assert_true(sample_in(rig, PARENT, 20, 1) && sample_in(rig, living, 20, 2));
+    fork_child(rig, 30);
+    send_event(rig, 0, 40, (struct event){.kind = EVENT_GAP_BEGINS});
+    assert_true(sample_in(rig, PARENT, 50, 1) && sample_in(rig, living, 50, 2));
+    assert_false(sample_in(rig, PARENT, 60, 3) || sample_in(rig, PARENT, 61, 3) || sample_in(rig, CHILD, 62, 4));
+    assert_false(sample_in(rig, living, 70, 5));
+    assert_non_null(strstr(buffer_string(&rig->log), "admissions@70 "));
+    assert_int_equal(rig->admissions.lost_samples, 3);
+}
+
+RUN_TESTS(cmocka_unit_test(a_program_whose_exec_was_missed_does_not_pass_for_the_one_before),
+          cmocka_unit_test(the_first_sample_asks_once_and_the_answer_holds_from_the_exec),
           cmocka_unit_test(a_brief_process_without_samples_costs_no_question_and_no_memory),
           cmocka_unit_test(a_quiet_process_is_asked_about_once_it_has_loaded),
           cmocka_unit_test(a_refusal_from_inside_an_exec_is_not_final),

@@ -76,5 +76,17 @@ TEST(a_period_begins_no_earlier_than_its_system_calls)
     assert_int_equal(period->tallies.items[0].count, 20);
 }
 
-RUN_TESTS(cmocka_unit_test(a_period_has_its_own_share_of_everything_however_long_the_recording),
+TEST(time_for_which_dwell_was_held_up_does_not_settle_the_waits_before_it)
+{
+    CLEANUP(history_destroy_pointer) struct history *history = NULL;
+    assert_ok(history_create(PROMPT_PACE, &history));
+    for (unsigned batch = 0; batch < 10; batch++)
+        add_batch(history, batch, true);
+    uint64_t settled_ns = history_settled_ns(history);
+    add_batch(history, 100, true);
+    assert_int_equal(history_settled_ns(history), settled_ns + story_ns(BATCH_MS));
+}
+
+RUN_TESTS(cmocka_unit_test(time_for_which_dwell_was_held_up_does_not_settle_the_waits_before_it),
+          cmocka_unit_test(a_period_has_its_own_share_of_everything_however_long_the_recording),
           cmocka_unit_test(a_period_begins_no_earlier_than_its_system_calls))
