@@ -19,7 +19,7 @@ struct source {
 
     struct source_namer *namer; /* NULL once its file has changed */
     uint64_t loaded_bytes;      /* its part of the pool's */
-    bool is_postponed, is_used_in_batch, has_problem;
+    bool is_postponed, was_unloaded, is_used_in_batch, has_problem;
     struct map addresses; /* that wait for their chains; the values mean nothing */
 };
 
@@ -143,19 +143,52 @@ struct error *source_pool_introduce(struct source_pool *pool, struct binary *bin
     return profile_intern_string(profile, text_of(binary->debug.problem), &row->problem);
 }
 
+static struct error *postpone(struct source_pool *pool, struct source *source, struct profile *profile)
+{
+    source->is_postponed = true;
+    if (!source->loaded_bytes)
+        return NULL;
+    source->was_unloaded = true;
+    set_loaded_bytes(pool, source, 0);
+    TRY(note_problem(pool, source, profile, source_namer_problem(source->namer)));
+    error_free(source_namer_unload(source->namer)); /* failing that, it only takes more memory */
+    return NULL;
+}
+
+static bool is_library(const struct source *source)
+{
+    const char *name = path_base_name(source->path);
+    return text_ends_with(text_of(name), ".so") || strstr(name, ".so.");
+}
+
+/* Where what does not fit is never named, the C library must not keep out a program for having come first. */
+static struct error *displace_libraries(struct source_pool *pool, uint64_t most_bytes, struct profile *profile)
+{
+    uint64_t staying_bytes = 0;
+    VECTOR_EACH(other, &pool->sources)
+        staying_bytes += is_library(*other) ? 0 : (*other)->loaded_bytes;
+    VECTOR_EACH(other, &pool->sources) {
+        if (staying_bytes <= most_bytes && pool->loaded_bytes > most_bytes && (*other)->loaded_bytes &&
+            is_library(*other))
+            TRY(postpone(pool, *other, profile));
+    }
+    return NULL;
+}
+
 /* The DWARF may have outgrown the budget by the files that it has led to. */
 static struct error *keep_to_budget(struct source_pool *pool, struct source *source, struct profile *profile)
 {
     uint64_t bytes = source_namer_bytes(source->namer), budget_bytes = pool->budget_bytes ?: DEFAULT_BUDGET_BYTES;
     if (pool->without_revisions && source_namer_reads_in_place(source->namer))
         bytes /= IN_PLACE_DISCOUNT;
-    source->is_postponed = pool->loaded_bytes - source->loaded_bytes + bytes > budget_bytes;
-    bool unloads = source->is_postponed && source->loaded_bytes;
-    set_loaded_bytes(pool, source, source->is_postponed ? 0 : bytes);
-    if (!unloads)
-        return NULL;
-    TRY(note_problem(pool, source, profile, source_namer_problem(source->namer)));
-    error_free(source_namer_unload(source->namer)); /* failing that, it only takes more memory */
+    if (bytes > budget_bytes)
+        return postpone(pool, source, profile);
+    uint64_t most_bytes = budget_bytes - bytes + source->loaded_bytes;
+    if (pool->loaded_bytes > most_bytes && pool->without_revisions && !is_library(source))
+        TRY(displace_libraries(pool, most_bytes, profile));
+    if (pool->loaded_bytes > most_bytes)
+        return postpone(pool, source, profile);
+    set_loaded_bytes(pool, source, bytes);
     return NULL;
 }
 
@@ -165,6 +198,8 @@ struct error *source_pool_name(struct source_pool *pool, const struct binary *bi
     struct source *source = binary->source;
     if (source && !source->is_used_in_batch) {
         source->is_used_in_batch = true;
+        /* Room may have come free, as when a program's older version has ended. */
+        source->is_postponed &= !pool->without_revisions || source->was_unloaded;
         TRY(drop_if_changed(pool, source, profile));
     }
     if (!source || !source->namer)
