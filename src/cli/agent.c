@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/supervisor.h"
 #include "collect/support.h"
+#include "record/pace.h"
 #include "service/agent/monitor.h"
 
 #define DEFAULT_STORAGE "dwell-spool"
@@ -17,8 +18,6 @@
 #define DEFAULT_ADDRESS "127.0.0.1:12345"
 #define LEAST_SPOOL_BYTES MIB
 #define SHORTEST_INTERVAL_NS SECOND_NS
-#define LONGEST_INTERVAL_NS (600 * SECOND_NS)
-#define HIGHEST_FREQUENCY_HZ 10000
 
 /* What takes the place of a file. */
 struct direct_options {
@@ -52,12 +51,14 @@ static struct error *adjust_profiler(const struct direct_options *options, struc
 {
     uint64_t frequency_hz = profiler->frequency_hz;
     TRY(options->frequency ? error_wrap(parse_number(options->frequency, &frequency_hz), "--freq") : NULL);
-    if (!frequency_hz || frequency_hz > HIGHEST_FREQUENCY_HZ)
-        return error_new("--freq takes from 1 to %d", HIGHEST_FREQUENCY_HZ);
+    if (!frequency_hz || frequency_hz > CONFIG_HIGHEST_FREQUENCY_HZ)
+        return error_new("--freq takes from 1 to %d", CONFIG_HIGHEST_FREQUENCY_HZ);
+    if (rate_keeps_step(frequency_hz))
+        command_note("-F %" PRIu64 " " CONFIG_ROUND_RATE_WARNING, frequency_hz);
     profiler->frequency_hz = (uint32_t)frequency_hz;
     profiler->waits = options->waits;
     profiler->interval_ns = options->interval_ns ? options->interval_ns : profiler->interval_ns;
-    if (profiler->interval_ns < SHORTEST_INTERVAL_NS || profiler->interval_ns > LONGEST_INTERVAL_NS)
+    if (profiler->interval_ns < SHORTEST_INTERVAL_NS || profiler->interval_ns > CONFIG_LONGEST_INTERVAL_NS)
         return error_new("--interval takes from 1s to 10m");
     return NULL;
 }
@@ -229,10 +230,10 @@ static const struct command_option general_options[] = {
 
     /* Those of `alloy run` that can be ignored without harm. */
     {"config.format", 0, OPTION_STRING, FIELD(config_format), "FORMAT"},
-    {"disable-reporting", 0, OPTION_FLAG, FIELD(unused_flag)},
-    {"feature.community-components.enabled", 0, OPTION_FLAG, FIELD(unused_flag)},
-    {"server.http.disable-support-bundle", 0, OPTION_FLAG, FIELD(unused_flag)},
-    {"server.http.enable-pprof", 0, OPTION_STRING, FIELD(unused_string), "BOOLEAN"},
+    {"disable-reporting", 0, OPTION_FLAG, FIELD(unused_flag), "BOOLEAN"},
+    {"feature.community-components.enabled", 0, OPTION_FLAG, FIELD(unused_flag), "BOOLEAN"},
+    {"server.http.disable-support-bundle", 0, OPTION_FLAG, FIELD(unused_flag), "BOOLEAN"},
+    {"server.http.enable-pprof", 0, OPTION_FLAG, FIELD(unused_flag), "BOOLEAN"},
     {"server.http.memory-addr", 0, OPTION_STRING, FIELD(unused_string), "ADDR"},
     {"server.http.ui-path-prefix", 0, OPTION_STRING, FIELD(unused_string), "PATH"},
     {"stability.level", 0, OPTION_STRING, FIELD(unused_string), "LEVEL"},

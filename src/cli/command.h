@@ -34,7 +34,7 @@ struct operand_mark {
 
 /* What an option takes, and the type of the field that receives it. */
 enum option_type {
-    OPTION_FLAG,        /* bool */
+    OPTION_FLAG,        /* bool; one that has an `argument` also takes =true and =false */
     OPTION_MARK,        /* struct operand_mark: it takes no value, and divides the operands */
     OPTION_STRING,      /* const char * */
     OPTION_PATTERN,     /* const char *: a regular expression; a second is refused, lest the first be dropped unseen */

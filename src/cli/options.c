@@ -79,7 +79,6 @@ struct error *parse_duration(const char *string, uint64_t *nanoseconds_ret)
     return NULL;
 }
 
-/* How many letters must be added, dropped, changed or swapped with a neighbour. */
 struct error *parse_size(const char *string, uint64_t *bytes_ret)
 {
     static const char prefixes[] = "KMGT";
@@ -97,6 +96,7 @@ struct error *parse_size(const char *string, uint64_t *bytes_ret)
     return NULL;
 }
 
+/* How many letters must be added, dropped, changed or swapped with a neighbour. */
 static size_t edit_distance(struct text a, struct text b)
 {
     size_t costs[MAX_WORD_BYTES + 1][MAX_WORD_BYTES + 1];
@@ -129,8 +129,10 @@ static struct error *store(const struct parser *parser, struct match match, cons
 {
     switch (match.option->type) {
     case OPTION_FLAG:
-        *(bool *)match.field = true;
-        return NULL;
+        *(bool *)match.field = !value || strcasecmp(value, "true") == 0 || strcmp(value, "1") == 0;
+        if (*(bool *)match.field || strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0)
+            return NULL;
+        return error_new("'%s' is neither true nor false", value);
     case OPTION_MARK:
         if (((struct operand_mark *)match.field)->given)
             return error_new("given twice");
@@ -171,7 +173,7 @@ static struct error *apply(struct parser *parser, struct match match, const char
 {
     bool takes_value = !is_flag(match.option) && match.option->type != OPTION_MARK;
     struct error *error;
-    if (attached && !takes_value)
+    if (attached && !takes_value && !match.option->argument)
         error = error_new("takes no value");
     else if (!attached && takes_value && !*parser->next)
         error = error_new("needs a value (%s)", match.option->argument);

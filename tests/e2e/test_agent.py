@@ -145,6 +145,44 @@ def test_a_reload_takes_effect_for_running_processes_unless_it_fails(inside, moc
     assert -MILLISECOND < gap_ns < 5 * SECOND
 
 
+def test_a_profiler_that_a_reload_renames_keeps_its_last_seconds(inside, mock, build):
+    install(inside, shares=build("shares.c"))
+    text = configuration(mock.url, "shares", WAITS).replace("250ms", "15s")
+    (inside.folder / "config").write_text(text)
+    with started_agent(inside, "config") as agent:
+        shell(inside, "./shares 200")
+        (inside.folder / "config").write_text(text.replace('"main"', '"renamed"'))
+        assert agent.request("/-/reload", "POST")[0] == 200
+        assert agent.stop() == 0
+    expect_cpu_ms(sent(mock, "shares"), "crunch", 200)
+
+
+def test_what_runs_while_events_are_lost_goes_under_no_other_name(inside, mock, build):
+    install(inside, front=shutil.which("sh"), back=build("shares.c"))
+    configure(inside, mock.url, "front|back", rate=97)
+    (inside.folder / "flood").write_text("for n in $(seq 8000); do echo name >/proc/self/comm; done")
+    with started_agent(inside, "config") as agent:
+        with agent.suspended():
+            shell(inside, f"taskset -c {min(os.sched_getaffinity(0))} ./front -c 'sh flood; exec ./back 300'")
+        wait_for(lambda: "the agent fell behind, and lost" in agent.log, "word of the loss")
+        assert agent.stop() == 0
+    assert sent(mock, "front").total < 100 * MILLISECOND
+
+
+def test_a_librarys_dwarf_makes_way_for_a_programs(inside, mock, build):
+    """Types that nothing uses make the DWARF of each about 0.7 MB."""
+    header = inside.folder / "types.h"
+    header.write_text("".join(f"struct padding{n}_{'x' * 1000} {{ int a; }};\n" for n in range(700)))
+    flags = ("-g", "-gz", "-fno-eliminate-unused-debug-types", "-include", header)
+    library = build("library.c", "-shared", "-fPIC", "-DWORK=work", "-DFRAME_BYTES=8", *flags, name="libfirst.so")
+    install(inside, loader=build("loader.c"), shares=build("shares.c", *flags))
+    configure(inside, mock.url, "loader|shares")
+    with started_agent(inside, "config", "--debug-memory", "1M") as agent:
+        shell(inside, f"./loader 50 {library}; ./shares 100")
+        assert agent.stop() == 0
+    assert sent(mock, "loader").calling("work;burn").total and sent(mock, "shares").calling("crunch;burn").total
+
+
 def test_the_spool_outlasts_an_outage_a_stop_and_a_kill(inside, build):
     install(inside, stopped=build("shares.c"), killed=build("shares.c"))
     with receiver(started=False) as late:

@@ -52,7 +52,8 @@ def test_check_lists_what_the_rules_keep(inside, spawn):
         "endpoints": [endpoint],
     }
 
-    shown = inside("agent", "run", "--stability.level=experimental", "--disable-reporting", "config", "--check").stdout
+    alloys = ("--stability.level=experimental", "--disable-reporting=true", "--server.http.enable-pprof")
+    shown = inside("agent", "run", *alloys, "config", "--check").stdout
     assert f'{process["pid"]}  kept              {{service_name="kept"}}' in shown
     assert "1 running process would" in shown
     assert "hunter2" not in shown
@@ -86,6 +87,7 @@ def test_without_privileges_it_checks_and_says_what_recording_needs(inside):
         (("a", "b"), "one file"),
         (("bad.alloy", "--waits"), "without a file"),
         (("bad.alloy", "--config.format=otelcol"), "only alloy"),
+        (("bad.alloy", "--disable-reporting=maybe"), "neither true nor false"),
         (("--url", "ftp://127.0.0.1"), "http"),
         (("--url", URL, "-F", "0"), "--freq takes"),
         (("--url", URL, "--interval", "1h"), "--interval takes"),

@@ -53,6 +53,14 @@ class Agent:
         lines = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.request("/metrics")[1], re.MULTILINE)
         return sum(float(value) for own, value in lines if all(f'{k}="{v}"' in own for k, v in labels.items()))
 
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        """nsenter stops when its child does, and passes SIGCONT on."""
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+        yield
+        self.process.send_signal(signal.SIGCONT)
+
     def stop(self, number: int = signal.SIGTERM) -> int:
         os.kill(self.pid, number)
         return self.process.wait(30)

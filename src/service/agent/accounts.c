@@ -1,8 +1,8 @@
 #include "service/agent/accounts.h"
 
 #include "base/hash.h"
+#include "service/config/config.h"
 #include "service/exposition.h"
-#include "service/label_set.h"
 
 #define MAX_NAME_BYTES 256 /* a process may choose the name of its service */
 
@@ -30,7 +30,7 @@ static struct error *find_account(struct accounts *accounts, const char *profile
 {
     *ret = map_get(&accounts->services, key_of(profiler, service));
     if (!*ret && (accounts->services.count >= ACCOUNTS_MAX_SERVICES || strlen(service) > MAX_NAME_BYTES)) {
-        service = ACCOUNTS_OTHER_SERVICES;
+        service = OTHER_SERVICES;
         *ret = map_get(&accounts->services, key_of(profiler, service));
     }
     if (*ret)
@@ -118,7 +118,7 @@ static void expose_losses(const struct accounts *accounts, struct buffer *page)
 {
     const char *name = "dwell_agent_lost_total";
     exposition_declare(page, name, EXPOSED_COUNTER,
-                       "Samples, announcements of processes and mappings, and waiting threads that found no room.");
+                       "Samples, announcements of processes and mappings, and waiting threads that were lost.");
     add_labelled(page, name, "kind", "samples", accounts->counters[COUNTER_LOST_SAMPLES]);
     add_labelled(page, name, "kind", "events", accounts->counters[COUNTER_LOST_EVENTS]);
     add_labelled(page, name, "kind", "threads", accounts->counters[COUNTER_LOST_THREADS]);

@@ -10,7 +10,6 @@ enum {
     ACCOUNTS_MAX_SERVICES = 500
 };
 
-#define ACCOUNTS_OTHER_SERVICES "[other]"   /* stands for all that came when there was no room */
 #define ACCOUNTS_IDLE_NS (3600 * SECOND_NS) /* after which a service gives up its place */
 
 /* Zeroed accounts are empty. */

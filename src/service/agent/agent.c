@@ -150,7 +150,8 @@ static struct error *change_in_place(struct agent *agent, struct config *config)
 {
     recording_send_all(agent->recording);
     TRY(outlets_arrange(&agent->outlets, config));
-    return recording_use(agent->recording, config);
+    recording_use(agent->recording, config);
+    return NULL;
 }
 
 /* The old recording goes on while the kernel verifies the new one, and its last period goes to the old endpoints. */

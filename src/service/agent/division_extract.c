@@ -3,6 +3,7 @@
  * may be a thousand series; here they share one, whose entries say whose they are.
  */
 #include "analysis/frames.h"
+#include "service/agent/bare_name.h"
 #include "service/agent/division.h"
 
 struct extraction {
@@ -27,6 +28,17 @@ static struct error *copy_string(struct extraction *extraction, uint32_t *string
     return *string ? profile_intern_string(extraction->profile, text, string) : NULL;
 }
 
+static struct error *copy_name(struct extraction *extraction, uint32_t *string)
+{
+    if (!extraction->division->profiler->drops_templates)
+        return copy_string(extraction, string);
+    CLEANUP(buffer_deinit) struct buffer name = {0}, bare = {0};
+    demangle(profile_string(extraction->division->period, *string), &name);
+    append_bare_name(&bare, buffer_string(&name));
+    TRY_ALLOC(!name.failed && !bare.failed);
+    return profile_intern_string(extraction->profile, buffer_text(&bare), string);
+}
+
 static struct error *copy_location(struct extraction *extraction, uint32_t *row)
 {
     const struct profile *period = extraction->division->period;
@@ -41,7 +53,7 @@ static struct error *copy_location(struct extraction *extraction, uint32_t *row)
         struct profile_symbol symbols[PROFILE_MAX_SYMBOLS_PER_LOCATION];
         for (size_t i = 0; i < location.symbol_count; i++) {
             symbols[i] = period->symbols.items[location.first_symbol + i];
-            TRY(copy_string(extraction, &symbols[i].name));
+            TRY(copy_name(extraction, &symbols[i].name));
             TRY(copy_string(extraction, &symbols[i].file));
         }
         TRY(profile_intern_named_location(extraction->profile, location, symbols, &copied->row));

@@ -1,6 +1,7 @@
 sources += files(
   'accounts.c',
   'agent.c',
+    'bare_name.c',
   'division.c',
   'division_extract.c',
   'monitor.c',

@@ -1,5 +1,6 @@
 #include "service/agent/recording.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 
 #include "record/live.h"
@@ -16,9 +17,11 @@ struct bookmark {
     uint64_t sent_ns, due_ns;
 };
 
+/* What the profilers ask for between them. */
 struct demand {
     uint32_t frequency_hz;
     bool waits;
+    uint64_t shortest_interval_ns, longest_interval_ns;
 };
 
 struct recording {
@@ -37,36 +40,14 @@ struct recording {
 
 static struct demand demand_of(const struct config *config)
 {
-    struct demand demand = {0};
+    struct demand demand = {.shortest_interval_ns = UINT64_MAX};
     VECTOR_EACH(profiler, &config->profilers) {
         demand.frequency_hz = MAX(demand.frequency_hz, profiler->frequency_hz);
         demand.waits |= profiler->waits;
+        demand.shortest_interval_ns = MIN(demand.shortest_interval_ns, profiler->interval_ns);
+        demand.longest_interval_ns = MAX(demand.longest_interval_ns, profiler->interval_ns);
     }
     return demand;
-}
-
-static uint64_t shortest_interval_ns(const struct config *config)
-{
-    uint64_t shortest_ns = UINT64_MAX;
-    VECTOR_EACH(profiler, &config->profilers)
-        shortest_ns = MIN(shortest_ns, profiler->interval_ns);
-    return shortest_ns;
-}
-
-static uint64_t history_needed_ns(const struct config *config)
-{
-    uint64_t longest_ns = 0;
-    VECTOR_EACH(profiler, &config->profilers)
-        longest_ns = MAX(longest_ns, profiler->interval_ns);
-    return longest_ns + SPARE_HISTORY_NS;
-}
-
-static struct bookmark *create_bookmarks(const struct config *config, uint64_t from_ns)
-{
-    struct bookmark *bookmarks = calloc(config->profilers.count, sizeof(*bookmarks));
-    for (size_t i = 0; bookmarks && i < config->profilers.count; i++)
-        bookmarks[i] = (struct bookmark){from_ns, from_ns + config->profilers.items[i].interval_ns};
-    return bookmarks;
 }
 
 struct error *recording_create(struct config *config, const struct recording_settings *settings, struct recording **ret)
@@ -75,7 +56,9 @@ struct error *recording_create(struct config *config, const struct recording_set
     TRY_ALLOC(recording);
     *recording = (struct recording){
         .config = config, .settings = *settings, .demand = demand_of(config), .refresh_due_ns = config->refresh_ns};
-    TRY_ALLOC(recording->bookmarks = create_bookmarks(config, 0));
+    TRY_ALLOC(recording->bookmarks = calloc(config->profilers.count, sizeof(*recording->bookmarks)));
+    for (size_t i = 0; i < config->profilers.count; i++)
+        recording->bookmarks[i].due_ns = config->profilers.items[i].interval_ns;
     TRY(registrar_create(config, &recording->registrar));
     struct recorder_settings recorder = {
         .chooser = registrar_chooser(recording->registrar),
@@ -84,9 +67,9 @@ struct error *recording_create(struct config *config, const struct recording_set
         .dwarf_budget_bytes = settings->dwarf_budget_bytes,
         .waits = recording->demand.waits,
         .frequency_hz = recording->demand.frequency_hz,
-        .period_ns = shortest_interval_ns(config),
+        .period_ns = recording->demand.shortest_interval_ns,
     };
-    TRY(live_create(&recorder, history_needed_ns(config), &recording->live));
+    TRY(live_create(&recorder, recording->demand.longest_interval_ns + SPARE_HISTORY_NS, &recording->live));
     *ret = TAKE(recording);
     return NULL;
 }
@@ -117,10 +100,18 @@ static uint64_t elapsed_ns(const struct recording *recording)
     return clock_now_ns(CLOCK_MONOTONIC) - recording->start_ns;
 }
 
+static bool samples_alike(const struct config_profiler *a, const struct config_profiler *b)
+{
+    return strcmp(a->name, b->name) == 0 && a->frequency_hz == b->frequency_hz && a->waits == b->waits &&
+           a->interval_ns == b->interval_ns;
+}
+
 bool recording_suits(const struct recording *recording, const struct config *config)
 {
-    struct demand demand = demand_of(config);
-    return demand.frequency_hz == recording->demand.frequency_hz && demand.waits == recording->demand.waits;
+    bool suits = config->profilers.count == recording->config->profilers.count;
+    for (size_t i = 0; suits && i < config->profilers.count; i++)
+        suits = samples_alike(&config->profilers.items[i], &recording->config->profilers.items[i]);
+    return suits;
 }
 
 static void choose_again(struct recording *recording)
@@ -130,17 +121,11 @@ static void choose_again(struct recording *recording)
     recording->refresh_due_ns = elapsed_ns(recording) + recording->config->refresh_ns;
 }
 
-struct error *recording_use(struct recording *recording, struct config *config)
+void recording_use(struct recording *recording, struct config *config)
 {
-    AUTO_FREE struct bookmark *bookmarks = create_bookmarks(config, recording->status.settled_ns);
-    TRY_ALLOC(bookmarks);
-    TRY(registrar_use(recording->registrar, config));
-    free(recording->bookmarks);
-    recording->bookmarks = TAKE(bookmarks);
+    registrar_use(recording->registrar, config);
     recording->config = config;
-    live_keep(recording->live, history_needed_ns(config));
     choose_again(recording);
-    return NULL;
 }
 
 uint64_t recording_next_ns(const struct recording *recording, int *fd_ret)
@@ -185,11 +170,30 @@ static struct error *send_series(struct recording *recording, struct division *d
     return error;
 }
 
-static void count_losses(struct accounts *accounts, const struct profile_info *info, uint64_t skipped_ns)
+static void put_up_with(struct recording *recording, enum trouble_kind kind, struct error *error)
 {
+    troubles_add(recording->settings.troubles, kind, error, clock_now_ns(CLOCK_MONOTONIC));
+}
+
+/* A profile does not show what it lacks, so the log must. */
+static void count_losses(struct recording *recording, const uint64_t *counters, uint64_t skipped_ns)
+{
+    struct accounts *accounts = recording->settings.accounts;
     for (size_t i = 0; i < COUNTER_COUNT; i++)
-        accounts->counters[i] += info->counters[i];
+        accounts->counters[i] += counters[i];
     accounts->skipped_ns += skipped_ns;
+
+    struct error *error = NULL;
+    if (skipped_ns)
+        error = error_new("the agent fell behind, and skipped %.1f s", (double)skipped_ns / SECOND_NS);
+    else if (counters[COUNTER_LOST_SAMPLES])
+        error = error_new("the agent fell behind, and lost %" PRIu64 " samples", counters[COUNTER_LOST_SAMPLES]);
+    else if (counters[COUNTER_LOST_THREADS])
+        error = error_new("there is no room for the waits of %" PRIu64 " threads; a restart makes more",
+                          counters[COUNTER_LOST_THREADS]);
+    else if (counters[COUNTER_THROTTLES])
+        error = error_new("the kernel has paused the sampling; lower the rate");
+    put_up_with(recording, TROUBLE_LOSSES, error);
 }
 
 /* After a failure to cut or divide it, a period becomes part of the next, as far as the history reaches. */
@@ -211,16 +215,10 @@ static struct error *send_period(struct recording *recording, size_t profiler, u
     for (size_t series = 0; series < division.series.count; series++)
         keep_first_error(&error, send_series(recording, &division, series));
     if (profiler == 0) /* each of them sees the same */
-        count_losses(recording->settings.accounts, &period->info,
-                     range.from_ns - MIN(range.from_ns, bookmark->sent_ns));
+        count_losses(recording, period->info.counters, range.from_ns - MIN(range.from_ns, bookmark->sent_ns));
     bookmark->sent_ns = range.until_ns;
     registrar_forget(recording->registrar, profiler, bookmark->sent_ns);
     return error;
-}
-
-static void put_up_with(struct recording *recording, enum trouble_kind kind, struct error *error)
-{
-    troubles_add(recording->settings.troubles, kind, error, clock_now_ns(CLOCK_MONOTONIC));
 }
 
 static void send_periods(struct recording *recording, bool all)

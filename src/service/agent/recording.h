@@ -32,11 +32,11 @@ const char *recording_advice(const struct recording *recording);
 
 MUST_CHECK struct error *recording_start(struct recording *recording);
 
-/* Whether a configuration asks for the same rate and waits. */
+/* Whether a configuration has the same profilers, with the same rates, waits and intervals. */
 bool recording_suits(const struct recording *recording, const struct config *config);
 
-/* Goes on under a configuration that it suits, after recording_send_all(). A failure changes nothing. */
-MUST_CHECK struct error *recording_use(struct recording *recording, struct config *config);
+/* Goes on under a configuration that it suits, after recording_send_all(). */
+void recording_use(struct recording *recording, struct config *config);
 
 /* When recording_attend() should next be called at the latest. It should also be once `*fd_ret` is readable, if not -1.
  */

@@ -23,16 +23,11 @@ struct error *registrar_create(struct config *config, struct registrar **ret)
     return NULL;
 }
 
-static void destroy_rosters(struct registrar *registrar)
+void registrar_destroy(struct registrar *registrar)
 {
     for (size_t profiler = 0; profiler < registrar->config->profilers.count; profiler++)
         roster_deinit(&registrar->rosters[profiler]);
     free(registrar->rosters);
-}
-
-void registrar_destroy(struct registrar *registrar)
-{
-    destroy_rosters(registrar);
     error_free(registrar->error);
     free(registrar);
 }
@@ -90,27 +85,10 @@ struct process_chooser registrar_chooser(struct registrar *registrar)
     return (struct process_chooser){.choose = choose, .note_exit = note_exit, .context = registrar};
 }
 
-struct error *registrar_use(struct registrar *registrar, struct config *config)
+void registrar_use(struct registrar *registrar, struct config *config)
 {
     LOCKED struct registrar *locked = lock(registrar);
-    struct roster *rosters = calloc(config->profilers.count, sizeof(*rosters));
-    TRY_ALLOC(rosters);
-    for (size_t next = 0, last = 0; next < config->profilers.count; next++) {
-        /* Profilers that share a name are neighbours, and keep their order. */
-        const char *name = config->profilers.items[next].name;
-        last = next && strcmp(name, config->profilers.items[next - 1].name) == 0 ? last + 1 : 0;
-        while (last < registrar->config->profilers.count &&
-               strcmp(name, registrar->config->profilers.items[last].name) != 0)
-            last++;
-        if (last < registrar->config->profilers.count) {
-            rosters[next] = registrar->rosters[last];
-            registrar->rosters[last] = (struct roster){0};
-        }
-    }
-    destroy_rosters(registrar);
     registrar->config = config;
-    registrar->rosters = rosters;
-    return NULL;
 }
 
 struct error *registrar_take_error(struct registrar *registrar)

@@ -14,8 +14,8 @@ DEFINE_CLEANUP(struct registrar, registrar_destroy)
 /* For a recorder, on any thread. Everything else here is for one thread. */
 struct process_chooser registrar_chooser(struct registrar *registrar);
 
-/* Answers from another configuration, in which a profiler carries on from the one that had its name. */
-MUST_CHECK struct error *registrar_use(struct registrar *registrar, struct config *config);
+/* Answers from another configuration, which must have as many profilers. */
+void registrar_use(struct registrar *registrar, struct config *config);
 
 /* The recorder is never given an error: the process goes unprofiled, and the first error waits here. */
 MUST_CHECK struct error *registrar_take_error(struct registrar *registrar);

@@ -17,6 +17,7 @@ static const struct {
     [TROUBLE_DISCOVERY] = {"discovery", "discovery failed"},
     [TROUBLE_RECORDING] = {"recording", "the recording has stopped"},
     [TROUBLE_PROFILES] = {"profiles", "some profiles were not sent"},
+    [TROUBLE_LOSSES] = {"sampling", "profiles show too little time"},
 };
 
 void troubles_add(struct troubles *troubles, enum trouble_kind kind, struct error *error, uint64_t now_ns)

@@ -8,6 +8,7 @@ enum trouble_kind {
     TROUBLE_DISCOVERY,
     TROUBLE_RECORDING,
     TROUBLE_PROFILES,
+    TROUBLE_LOSSES,
     TROUBLE_COUNT
 };
 

@@ -65,7 +65,7 @@ static struct error *make_sendable(struct label_set *labels)
     return NULL;
 }
 
-static struct error *label_by_default(const struct config_targets *targets, struct discovered *process,
+static struct error *label_by_default(struct config_targets *targets, struct discovered *process,
                                       struct label_set *labels)
 {
     struct text service, container, cgroup, unit;
@@ -73,6 +73,9 @@ static struct error *label_by_default(const struct config_targets *targets, stru
     TRY(discovered_get(process, FACT_CONTAINER, &container));
     TRY(discovered_get(process, FACT_CGROUP, &cgroup));
     TRY(discovered_get(process, FACT_UNIT, &unit));
+    /* However many names others make up, one of systemd's services keeps its own. */
+    if (!text_equal(service, name_of_service(unit)))
+        TRY(name_quota_apply(&targets->names, clock_now_ns(CLOCK_MONOTONIC), &service));
     container.length = MIN(container.length, SHORT_CONTAINER_DIGITS);
     CLEANUP(buffer_deinit) struct buffer lasting_unit = {0};
     append_lasting_unit(&lasting_unit, unit);
@@ -98,7 +101,7 @@ static struct error *label_by_rules(const struct selection *selection, struct di
     return name_service(labels); /* in case those rules have removed it */
 }
 
-static struct error *ask_profiler(const struct config_targets *targets, size_t profiler, struct discovered *process,
+static struct error *ask_profiler(struct config_targets *targets, size_t profiler, struct discovered *process,
                                   struct config_choices *choices)
 {
     CLEANUP(label_set_deinit) struct label_set labels = {0};

@@ -1,10 +1,10 @@
 /* pyroscope.ebpf, and pyroscope.relabel, which may stand between it and a writer. */
+#include "record/pace.h"
 #include "service/config/components.h"
 
 enum {
     ROUTE_LIMIT = 64,
     PROFILER_LIMIT = 64,
-    MOST_FREQUENCY_HZ = 10000,
 };
 
 struct routes {
@@ -53,7 +53,7 @@ struct error *build_pyroscope_relabel(struct arguments *arguments, struct config
     return NULL;
 }
 
-static enum demangle_style read_demangle(struct arguments *arguments)
+static void read_demangle(struct arguments *arguments, struct config_profiler *profiler)
 {
     enum {
         NONE,
@@ -63,9 +63,8 @@ static enum demangle_style read_demangle(struct arguments *arguments)
     };
     unsigned style = NONE;
     argument_choice(arguments, "demangle", "none simplified templates full", &style);
-    if (style == SIMPLIFIED)
-        argument_warn(arguments, "demangle", "= \"simplified\" keeps template arguments, as \"templates\" does");
-    return style == NONE ? DEMANGLE_NONE : style == FULL ? DEMANGLE_FULL : DEMANGLE_SIMPLE;
+    profiler->drops_templates = style == SIMPLIFIED;
+    profiler->demangle = style == NONE ? DEMANGLE_NONE : style == FULL ? DEMANGLE_FULL : DEMANGLE_SIMPLE;
 }
 
 static void read_sampling(struct arguments *arguments, struct config_profiler *profiler)
@@ -74,13 +73,19 @@ static void read_sampling(struct arguments *arguments, struct config_profiler *p
     double probability = 0;
     *profiler = (struct config_profiler){.interval_ns = DEFAULT_INTERVAL_NS, .kernel_frames = true};
     argument_duration(arguments, "collect_interval", 100 * MILLISECOND_NS, &profiler->interval_ns);
-    argument_integer(arguments, "sample_rate", 1, MOST_FREQUENCY_HZ, &frequency_hz);
+    if (profiler->interval_ns > CONFIG_LONGEST_INTERVAL_NS) {
+        argument_warn(arguments, "collect_interval", "is cut to the limit of 10m");
+        profiler->interval_ns = CONFIG_LONGEST_INTERVAL_NS;
+    }
+    argument_integer(arguments, "sample_rate", 1, CONFIG_HIGHEST_FREQUENCY_HZ, &frequency_hz);
+    if (rate_keeps_step(frequency_hz))
+        argument_warn(arguments, "sample_rate", "is round, so it " CONFIG_ROUND_RATE_WARNING);
     if (argument_real(arguments, "off_cpu_threshold", &probability) && (probability < 0 || probability > 1))
         argument_check(arguments, "off_cpu_threshold", error_new("expected 0 to 1; any value above 0 turns on waits"));
     argument_bool(arguments, "kernel_frames", &profiler->kernel_frames);
     argument_bool(arguments, "pid_label", &profiler->pid_label);
     argument_choice(arguments, "comm", "none label stackframe both", &profiler->comm); /* in the order of their bits */
-    profiler->demangle = read_demangle(arguments);
+    read_demangle(arguments, profiler);
     profiler->frequency_hz = (uint32_t)frequency_hz;
     profiler->waits = probability > 0;
 }

@@ -1,10 +1,18 @@
 /* What the agent is to profile and where it sends that: a configuration of Grafana Alloy's, or the built-in one. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/warnings.h"
 #include "object/demangle.h"
 #include "service/label_set.h"
 #include "service/push/endpoint.h"
+
+#define CONFIG_HIGHEST_FREQUENCY_HZ 10000
+#define CONFIG_LONGEST_INTERVAL_NS (600 * SECOND_NS) /* a period's samples wait in memory */
+#define CONFIG_ROUND_RATE_WARNING \
+    "can keep step with a program's timers, and then misses or overcounts the work that they start; one less does not"
+
+#define OTHER_SERVICES "[other]" /* stands for all that came when there was no room for more names */
 
 enum comm_use {
     COMM_AS_LABEL = 1 << 0,
@@ -26,6 +34,7 @@ struct config_profiler {
     bool waits, kernel_frames, pid_label;
     unsigned comm; /* of enum comm_use */
     enum demangle_style demangle;
+    bool drops_templates;
     VECTOR(size_t) writers; /* indices into the configuration's */
 };
 

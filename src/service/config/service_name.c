@@ -12,6 +12,9 @@ enum {
     LONGEST_RUN = 5, /* -euxo */
 };
 
+#define CAPITAL_SWITCHES "BEIOS" /* that begin a run too, as in python -Ic and bash -Eeuo */
+#define SIGNS_OF_SOURCE " \t\n\"'`$&();<=>{|}"
+
 struct interpreter {
     const char *name;        /* without a version */
     const char *with_value;  /* options whose value is the next argument */
@@ -107,8 +110,19 @@ bool is_interpreter(const char *executable)
 static bool has_option(const char *list, struct text option)
 {
     char last[] = {'-', option.bytes[option.length - 1]};
-    bool is_run = option.length > 2 && option.length <= LONGEST_RUN && islower((unsigned char)option.bytes[1]);
+    bool is_run = option.length > 2 && option.length <= LONGEST_RUN &&
+                  (islower((unsigned char)option.bytes[1]) || strchr(CAPITAL_SWITCHES, option.bytes[1]));
     return is_listed(list, option) || (is_run && is_listed(list, (struct text){last, sizeof(last)}));
+}
+
+/* After an option that is not known here, this may be code or a setting, and hold a secret. */
+static bool can_be_script(struct text argument)
+{
+    for (size_t i = 0; i < argument.length; i++) {
+        if (strchr(SIGNS_OF_SOURCE, argument.bytes[i]))
+            return false;
+    }
+    return true;
 }
 
 static struct text find_script(const struct interpreter *interpreter, struct text arguments)
@@ -117,7 +131,7 @@ static struct text find_script(const struct interpreter *interpreter, struct tex
     take_until(&arguments, '\0', &argument);
     while (take_until(&arguments, '\0', &argument) && argument.length) {
         if (argument.bytes[0] != '-' && argument.bytes[0] != '@')
-            return argument;
+            return can_be_script(argument) ? argument : text_of("");
         if (has_option(interpreter->with_source, argument))
             break;
         if (has_option(interpreter->with_value, argument))

@@ -25,6 +25,7 @@ void config_targets_destroy(struct config_targets *targets)
     vector_deinit(&targets->fixed);
     vector_deinit(&targets->selections);
     label_set_deinit(&targets->host_labels);
+    name_quota_deinit(&targets->names);
     pool_deinit(&targets->pool);
     free(targets);
 }

@@ -7,6 +7,7 @@
 
 #include "service/config/config.h"
 #include "service/config/discovery.h"
+#include "service/config/name_quota.h"
 #include "service/config/pool.h"
 #include "service/config/relabel.h"
 
@@ -56,6 +57,7 @@ struct config_targets {
     VECTOR(struct selection) selections;
     bool is_default;
     struct label_set host_labels; /* of the default configuration */
+    struct name_quota names;      /* likewise */
     const char *proc_root;        /* for tests */
 };
 

@@ -175,6 +175,17 @@ TEST(profilers_have_alloys_defaults_and_take_its_settings)
     assert_non_null(strstr(warnings.messages[1], "a:4:1: python_enabled has no effect"));
 }
 
+TEST(a_round_rate_and_an_endless_interval_get_warnings)
+{
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    AUTO_CONFIG *config = NULL;
+    const char *text = PROFILER "sample_rate = 100\ncollect_interval = \"24h\"\n}\n" WRITER "}\n}";
+    assert_ok(config_parse("a", text_of(text), &warnings, &config));
+    assert_int_equal(config->profilers.items[0].interval_ns, CONFIG_LONGEST_INTERVAL_NS);
+    assert_int_equal(warnings.count, 2);
+    assert_non_null(strstr(warnings.messages[1], "sample_rate is round"));
+}
+
 TEST(endpoints_take_their_settings)
 {
     AUTO_CONFIG *config = NULL;
@@ -224,4 +235,5 @@ TEST(a_folder_is_one_configuration)
 RUN_TESTS(cmocka_unit_test(expressions_have_their_values), cmocka_unit_test(bad_expressions_are_placed),
           cmocka_unit_test(bad_statements_are_placed), cmocka_unit_test(depth_and_growth_are_limited),
           cmocka_unit_test(profilers_have_alloys_defaults_and_take_its_settings),
+          cmocka_unit_test(a_round_rate_and_an_endless_interval_get_warnings),
           cmocka_unit_test(endpoints_take_their_settings), cmocka_unit_test(a_folder_is_one_configuration))

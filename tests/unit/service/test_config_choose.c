@@ -299,6 +299,9 @@ TEST(programs_get_names_that_last)
         {"/usr/bin/python3.11", "python3 -W ignore -m http.server 80", "http.server"},
         {"/usr/bin/python3.11", "python3 -uc print(1)", "python"},
         {"/usr/bin/python3.11", "python3 /opt/venv/bin/gunicorn app:app", "gunicorn"},
+        {"/usr/bin/python3.11", "python3 -Ic pass hunter2", "python"},
+        {"/usr/bin/perl", "perl -0777ne login('hunter2')", "perl"},
+        {"/usr/bin/bash", "bash -Eeuo pipefail backup.sh", "backup"},
         {"/usr/bin/python3.11", "", "python"},
         {"/jdk/bin/java", "java -Xmx1g -jar /srv/shop-1.4.2-SNAPSHOT.jar", "shop"},
         {"/jdk/bin/java", "java -cp a.jar:b.jar kafka.Kafka x", "kafka.Kafka"},
@@ -317,11 +320,32 @@ TEST(programs_get_names_that_last)
     }
 }
 
+static bool keeps_name(struct name_quota *quota, uint64_t now_ns, size_t number)
+{
+    char own[32];
+    snprintf(own, sizeof(own), "job%zu", number);
+    struct text name = text_of(own);
+    assert_ok(name_quota_apply(quota, now_ns, &name));
+    return !text_equal(name, text_of(OTHER_SERVICES));
+}
+
+TEST(names_past_the_quota_share_one_until_a_place_is_free)
+{
+    CLEANUP(name_quota_deinit) struct name_quota quota = {0};
+    for (size_t i = 0; i < 2 * NAME_QUOTA_PLACES; i++)
+        assert_int_equal(keeps_name(&quota, 0, i), i < NAME_QUOTA_PLACES);
+    assert_true(keeps_name(&quota, NAME_QUOTA_IDLE_NS, 0));
+    assert_false(keeps_name(&quota, NAME_QUOTA_IDLE_NS, NAME_QUOTA_PLACES));
+    assert_true(keeps_name(&quota, 2 * NAME_QUOTA_IDLE_NS, NAME_QUOTA_PLACES));
+    assert_int_equal(quota.last_uses.count, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_action_acts_as_in_prometheus),
         cmocka_unit_test(md5_pads_every_length),
+        cmocka_unit_test(names_past_the_quota_share_one_until_a_place_is_free),
         cmocka_unit_test(discovery_gives_alloys_labels_and_its_own_only_by_name),
         cmocka_unit_test(only_what_a_rule_looks_at_is_read),
         cmocka_unit_test(a_process_that_has_gone_is_judged_by_what_is_left),

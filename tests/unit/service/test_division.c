@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "analysis/view.h"
+#include "service/agent/bare_name.h"
 #include "service/agent/division.h"
 #include "wait_story.h"
 
@@ -171,7 +172,27 @@ TEST(a_series_holds_nothing_of_the_others)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(processes_with_equal_labels_share_a_profile_and_others_are_left_out),
+TEST(bare_names_lose_template_arguments_and_nothing_else)
+{
+    static const char *const cases[][2] = {
+        {"ns::Box<int>::put", "ns::Box::put"},
+        {"std::map<int, std::less<int> >::find<(1>2)>", "std::map::find"},
+        {"Box<int>::operator<", "Box::operator<"},
+        {"std::operator<< <char>", "std::operator<<"},
+        {"Box<int>::operator<=>", "Box::operator<=>"},
+        {"Box<int>::operator()<long>", "Box::operator()"},
+        {"<Vec<fn() -> u8> as Drop>::drop", "<Vec as Drop>::drop"},
+        {"cut<short", "cut<short"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        CLEANUP(buffer_deinit) struct buffer bare = {0};
+        append_bare_name(&bare, cases[i][0]);
+        assert_string_equal(buffer_string(&bare), cases[i][1]);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(bare_names_lose_template_arguments_and_nothing_else),
+          cmocka_unit_test(processes_with_equal_labels_share_a_profile_and_others_are_left_out),
           cmocka_unit_test(a_sample_has_the_labels_of_its_time),
           cmocka_unit_test(a_wait_is_divided_where_the_labels_change_and_keeps_its_true_weight),
           cmocka_unit_test(kernel_frames_can_go_without_their_time),
