@@ -130,7 +130,7 @@ static struct error *store(const struct parser *parser, struct match match, cons
     switch (match.option->type) {
     case OPTION_FLAG:
         *(bool *)match.field = !value || strcasecmp(value, "true") == 0 || strcmp(value, "1") == 0;
-        if (*(bool *)match.field || strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0)
+        if (!value || *(bool *)match.field || strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0)
             return NULL;
         return error_new("'%s' is neither true nor false", value);
     case OPTION_MARK:
