@@ -95,6 +95,18 @@ def test_a_skipped_switch_invents_no_wait(table):
     assert result["incomplete"] == 3
 
 
+def test_a_trace_that_is_kept_to_a_thread_tells_nothing_of_the_others(table):
+    script = Script()
+    for start, other in (0, 30), (1000, 31), (2000, 32), (3000, 30):
+        script.waking(start + 10, AUDIO)
+        script.swap(start + 15, 0, AUDIO)
+        script.swap(start + 20, AUDIO, other, PREEMPTED)
+        script.swap(start + 27, 40, AUDIO, PREEMPTED)  # which may run many times before it is seen again
+        script.swap(start + 30, AUDIO, 40)
+    result = table(script)
+    assert (waits(result), waits(result, "preempted")) == ({AUDIO: (4, 20)}, {AUDIO: (4, 28)})
+
+
 def test_no_wait_spans_a_gap_on_any_cpu(table):
     script = behind_a_hog()
     script.lose(200 * US, cpu=1, count=7)

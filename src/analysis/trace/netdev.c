@@ -7,15 +7,13 @@
 #include "analysis/trace/netdev.h"
 
 #include "analysis/trace/gap_sweep.h"
+#include "analysis/trace/net_polls.h"
 #include "base/map.h"
 
 enum {
-    NET_RX_SOFTIRQ = 3,
     NETDEV_TX_BUSY = 0x10,
     MAX_STACKED_DEVICES = 4,
 };
-
-#define UNSEEN UINT64_MAX
 
 struct device {
     struct net_device row;
@@ -46,20 +44,13 @@ struct packet {
     struct passage in, out[MAX_STACKED_DEVICES];
 };
 
-/* Each time is UNSEEN unless the CPU is at that now. */
-struct cpu {
-    uint64_t handler_ns; /* in a hard interrupt */
-    uint64_t raiser_ns;  /* owing a poll to the interrupt that began then */
-    uint64_t poll_ns, poll_raiser_ns;
-};
-
 struct follower {
     struct netdev_table *table;
     const struct trace_scope *scope;
     struct gap_sweep gaps;
     struct map devices, packets; /* by name, and by address */
-    struct cpu *cpus;
-    bool sees_starts, sees_polls, sees_handlers;
+    struct net_polls polls;
+    bool sees_starts;
 
     const struct trace_event *event; /* the present one */
     const struct trace_type *type;
@@ -79,7 +70,7 @@ static void follower_deinit(struct follower *follower)
     map_deinit(&follower->devices);
     map_deinit(&follower->packets);
     gap_sweep_deinit(&follower->gaps);
-    free(follower->cpus);
+    net_polls_deinit(&follower->polls);
 }
 
 static uint64_t number(const struct follower *follower, const char *field)
@@ -195,13 +186,13 @@ static struct error *on_receive(struct follower *follower)
     hand_on(follower, packet);
     give_up(follower, in);
     begin(follower, in, device, STEP_RECEIVED);
-    const struct cpu *cpu = &follower->cpus[follower->event->cpu];
-    if (!follower->sees_polls || cpu->poll_ns == UNSEEN)
+    struct net_poll poll;
+    if (!net_polls_find(&follower->polls, follower->event->cpu, &poll))
         return NULL;
-    in->first_ns = MIN(cpu->poll_ns, cpu->poll_raiser_ns);
-    if (cpu->poll_raiser_ns != UNSEEN)
-        TRY(add_stage(follower, in, STAGE_INTERRUPT, (struct time_range){cpu->poll_raiser_ns, cpu->poll_ns}));
-    return add_stage(follower, in, STAGE_POLL, (struct time_range){cpu->poll_ns, in->step_ns});
+    in->first_ns = poll.has_interrupt ? poll.interrupt_ns : poll.start_ns;
+    if (poll.has_interrupt)
+        TRY(add_stage(follower, in, STAGE_INTERRUPT, (struct time_range){poll.interrupt_ns, poll.start_ns}));
+    return add_stage(follower, in, STAGE_POLL, (struct time_range){poll.start_ns, in->step_ns});
 }
 
 static struct error *on_copy(struct follower *follower)
@@ -313,25 +304,9 @@ static struct error *on_transmit(struct follower *follower)
     return NULL;
 }
 
-static struct error *on_handler(struct follower *follower)
+static struct error *on_interrupt(struct follower *follower)
 {
-    bool enters = strcmp(follower->type->name, "irq_handler_entry") == 0;
-    follower->cpus[follower->event->cpu].handler_ns = enters ? follower->event->time_ns : UNSEEN;
-    return NULL;
-}
-
-static struct error *on_softirq(struct follower *follower)
-{
-    struct cpu *cpu = &follower->cpus[follower->event->cpu];
-    if (number(follower, "vec") != NET_RX_SOFTIRQ)
-        return NULL;
-    if (strcmp(follower->type->name, "softirq_raise") == 0) {
-        cpu->raiser_ns = follower->sees_handlers ? MIN(cpu->raiser_ns, cpu->handler_ns) : UNSEEN;
-    } else if (strcmp(follower->type->name, "softirq_entry") == 0) {
-        *cpu = (struct cpu){UNSEEN, UNSEEN, follower->event->time_ns, cpu->raiser_ns};
-    } else {
-        cpu->poll_ns = UNSEEN;
-    }
+    net_polls_note(&follower->polls, follower->event);
     return NULL;
 }
 
@@ -339,11 +314,11 @@ static const struct handler {
     const char *name;
     struct error *(*handle)(struct follower *follower);
 } handlers[] = {
-    {"netif_receive_skb", on_receive}, {"netif_rx", on_backlog},      {"net_dev_queue", on_queue},
-    {"net_dev_start_xmit", on_start},  {"net_dev_xmit", on_transmit}, {"skb_copy_datagram_iovec", on_copy},
-    {"consume_skb", on_free},          {"kfree_skb", on_free},        {"irq_handler_entry", on_handler},
-    {"irq_handler_exit", on_handler},  {"softirq_raise", on_softirq}, {"softirq_entry", on_softirq},
-    {"softirq_exit", on_softirq},
+    {"netif_receive_skb", on_receive},  {"netif_rx", on_backlog},        {"net_dev_queue", on_queue},
+    {"net_dev_start_xmit", on_start},   {"net_dev_xmit", on_transmit},   {"skb_copy_datagram_iovec", on_copy},
+    {"consume_skb", on_free},           {"kfree_skb", on_free},          {"irq_handler_entry", on_interrupt},
+    {"irq_handler_exit", on_interrupt}, {"softirq_raise", on_interrupt}, {"softirq_entry", on_interrupt},
+    {"softirq_exit", on_interrupt},
 };
 
 static struct error *follow_events(struct follower *follower)
@@ -403,13 +378,9 @@ struct error *netdev_table_init(struct netdev_table *table, const struct trace_s
         table,
         scope,
         .sees_starts = trace_find_type(trace, "net_dev_start_xmit"),
-        .sees_polls = trace_find_type(trace, "softirq_exit"),
-        .sees_handlers = trace_find_type(trace, "irq_handler_exit") && !trace->is_partial,
     };
     TRY(gap_sweep_init(&follower.gaps, trace));
-    TRY_ALLOC(follower.cpus = malloc((UINT16_MAX + 1) * sizeof(*follower.cpus)));
-    for (size_t cpu = 0; cpu <= UINT16_MAX; cpu++)
-        follower.cpus[cpu] = (struct cpu){UNSEEN, UNSEEN, UNSEEN, UNSEEN};
+    TRY(net_polls_init(&follower.polls, trace));
     TRY(follow_events(&follower));
     return finish(&follower);
 }

@@ -12,21 +12,6 @@ const struct stretch *rivals_find_wakeup(const struct scheduling *scheduling, ui
     return count && stretch->state == TASK_IS_WOKEN ? stretch : NULL;
 }
 
-/* How many of the running stretches are on earlier CPUs, or begin on this one before the time. */
-static size_t count_running_before(const struct scheduling *scheduling, uint32_t cpu, uint64_t time_ns)
-{
-    size_t low = 0;
-    for (size_t high = scheduling->running.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const struct stretch *stretch = &scheduling->stretches.items[scheduling->running.items[middle]];
-        if (stretch->cpu != cpu ? stretch->cpu < cpu : stretch->start_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static int compare_rivals(const void *first, const void *second)
 {
     const struct rival *a = first, *b = second;
@@ -44,7 +29,7 @@ struct rivals rivals_of(const struct trace *trace, const struct scheduling *sche
         .last_tid = (uint32_t)trace_field_number(previous, trace_record(trace, arrival)),
     };
     struct rival all[MAX_THREADS];
-    size_t count = 0, end = count_running_before(scheduling, woken->cpu, woken->end_ns);
+    size_t count = 0, end = scheduling_count_running_before(scheduling, woken->cpu, woken->end_ns);
     for (size_t row = end; row-- > end - MIN(end, (size_t)MAX_STRETCHES) && count < MAX_THREADS;) {
         const struct stretch *stretch = &scheduling->stretches.items[scheduling->running.items[row]];
         if (stretch->cpu != woken->cpu || stretch->end_ns <= woken->start_ns)

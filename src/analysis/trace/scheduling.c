@@ -16,6 +16,8 @@ enum {
     /* Between a waking and the switch that it overtook, the CPU only picks another thread, with interrupts off. */
     LONGEST_OVERTAKING_NS = 1000000,
     CONVINCING_SWITCHES = 32, /* so many without a contradiction show that none is missing */
+    RAGGED_SWITCHES = 8,      /* a thread has more than one contradiction in so many */
+    LEAST_RAGGED_THREADS = 3,
 };
 
 struct thread {
@@ -283,9 +285,21 @@ static struct error *apply_event(struct builder *builder)
     }
 }
 
+/* A file need not say that it is partial, but then it is full of threads that come and go unseen. */
+static bool looks_partial(const struct builder *builder)
+{
+    size_t switched = 0, ragged = 0;
+    MAP_EACH(entry, &builder->threads) {
+        const struct thread *thread = entry->value;
+        switched += thread->switches > 0;
+        ragged += thread->contradictions * RAGGED_SWITCHES > thread->switches;
+    }
+    return ragged >= LEAST_RAGGED_THREADS && ragged * 3 >= switched;
+}
+
 static bool is_seen_whole(const struct builder *builder, const struct thread *thread)
 {
-    return !builder->trace->is_partial || thread->is_followed ||
+    return !builder->scheduling->is_partial || thread->is_followed ||
            (thread->switches >= CONVINCING_SWITCHES && !thread->contradictions);
 }
 
@@ -359,6 +373,7 @@ struct error *scheduling_init(struct scheduling *scheduling, const struct trace 
         builder.event = event;
         TRY(apply_event(&builder));
     }
+    scheduling->is_partial = trace->is_partial || looks_partial(&builder);
     return sort_stretches(&builder);
 }
 
@@ -367,28 +382,4 @@ void scheduling_deinit(struct scheduling *scheduling)
     vector_deinit(&scheduling->stretches);
     vector_deinit(&scheduling->running);
     vector_deinit(&scheduling->wakeups);
-}
-
-/* The first stretch of a later thread, or of this one that ends (or else starts) after the time. */
-static size_t first_after(const struct scheduling *scheduling, uint32_t tid, uint64_t time_ns, bool by_end)
-{
-    size_t low = 0;
-    for (size_t high = scheduling->stretches.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const struct stretch *stretch = &scheduling->stretches.items[middle];
-        if (stretch->tid != tid ? stretch->tid < tid : (by_end ? stretch->end_ns : stretch->start_ns) <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-const struct stretch *scheduling_find(const struct scheduling *scheduling, uint32_t tid, struct time_range range,
-                                      size_t *count_ret)
-{
-    size_t first = first_after(scheduling, tid, range.from_ns, true);
-    size_t end = range.until_ns ? first_after(scheduling, tid, range.until_ns - 1, false) : first;
-    *count_ret = end > first ? end - first : 0;
-    return *count_ret ? &scheduling->stretches.items[first] : NULL;
 }

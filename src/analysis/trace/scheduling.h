@@ -37,6 +37,7 @@ struct scheduling {
     VECTOR(uint32_t) running;          /* the stretches on a CPU, by CPU and then by time */
     VECTOR(struct cpu_wakeup) wakeups; /* by time */
     uint64_t inconsistencies;          /* events that contradicted earlier ones, so that a stretch was left out */
+    bool is_partial; /* the trace says so, or looks it; only the threads that it was kept to have stretches */
 };
 
 /* Stays empty if sched_switch was not recorded. */
@@ -46,3 +47,6 @@ void scheduling_deinit(struct scheduling *scheduling);
 /* A thread's stretches that overlap a range. */
 const struct stretch *scheduling_find(const struct scheduling *scheduling, uint32_t tid, struct time_range range,
                                       size_t *count_ret);
+
+/* How many of the running stretches are on earlier CPUs, or begin on this one before the time. */
+size_t scheduling_count_running_before(const struct scheduling *scheduling, uint32_t cpu, uint64_t time_ns);

@@ -13,6 +13,15 @@ static size_t count_without_process(const struct trace *trace, const struct time
     return count;
 }
 
+static bool marks_interrupts(const struct trace *trace)
+{
+    VECTOR_EACH(event, &trace->events) {
+        if (event->in_interrupt)
+            return true;
+    }
+    return false;
+}
+
 static void draw_caveats(struct page *page, const struct trace_scope *scope, const struct wakeups_report *wakeups)
 {
     const struct trace *trace = scope->trace;
@@ -21,9 +30,14 @@ static void draw_caveats(struct page *page, const struct trace_scope *scope, con
         CAVEAT(page, "This trace has no sched:sched_waking; 'dwell trace --preset sched' records it.");
     if (trace_has_gap(trace, TRACE_ANY_CPU, scope->range))
         CAVEAT(page, "Waits that touch a gap are left out, the long ones most often.");
+    if (wakeups->derived->scheduling.is_partial && !trace->is_partial)
+        CAVEAT(page, "Many threads come and go unseen, as in a trace that is kept to some. Those are left out.");
     if (skipped)
         CAVEAT(page, "An event is missing in %s place%s, where a wait or a run is left out.",
                quantity_count((double)skipped).text, plural(skipped));
+    if (wakeups->table->worst.count && !marks_interrupts(trace))
+        CAVEAT(page, "No event is marked as in an interrupt, which the text of 'trace-cmd report' does only with -l. "
+                     "So a waker may be just the thread that an interrupt came upon.");
     size_t orphans = wakeups->table->by_process ? count_without_process(trace, wakeups->timeline) : 0;
     if (orphans)
         CAVEAT(page, "The trace does not tell the process of %s thread%s, so each stands for itself.",
