@@ -5,6 +5,7 @@
 #include "cli/reading.h"
 #include "format/dwell.h"
 #include "format/folded.h"
+#include "format/trace/trace.h"
 #include "render/page.h"
 
 struct export_settings {
@@ -123,7 +124,7 @@ bool export_is_wanted(const struct export_request *request, const char *name)
     if (request->format)
         return strcmp(request->format, dwell_format.name) != 0;
     const struct format *format = format_writer_for_path(name);
-    return format && !is_native(format);
+    return format && !is_native(format) && (format != &trace_dat_format || request->has_trace);
 }
 
 static struct export_settings settings_for(const struct export_request *request, const char *to)

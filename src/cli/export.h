@@ -25,6 +25,7 @@ struct export_request {
     const char *format, *title; /* or NULL */
     bool threads, user;         /* as in struct selection */
     bool as_async_profiler;
+    bool has_trace; /* without one, a name such as out.dat does not ask for trace.dat */
 };
 
 /* Whether it, or else the file's name, asks for a format other than dwell's own, as flame.svg and x.folded do. */

@@ -105,6 +105,7 @@ static struct error *open_session(struct session *session, char *const *command)
     TRY(command[0] ? launch_prepare(&session->supervisor.launch, command, NULL, NULL) : NULL);
     TRY(supervisor_prepare(&session->supervisor));
     recording->output_path = session->options->output ? session->options->output : DEFAULT_OUTPUT;
+    session->export.has_trace = true;
     TRY(destination_open(&session->destination, recording->output_path, &session->export));
     recording->command_pid = session->supervisor.launch.pid;
     recording->signal_fd = session->supervisor.signal_fd;

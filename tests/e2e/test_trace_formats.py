@@ -213,6 +213,11 @@ def test_a_profile_without_tracepoints_is_not_written(dwell):
     assert "has none" in dwell("export", "-", "-f", "trace-dat", input="main 1\n", status=2).stderr
 
 
+def test_a_recording_of_samples_may_be_named_dat(dwell, ordinary):
+    ordinary("record", "-e", "cpu", "-o", ordinary.folder / "out.dat", "--", "true")
+    assert dwell.json("info", ordinary.folder / "out.dat")["collector"] == "perf"
+
+
 @needs_trace_cmd
 @pytest.mark.parametrize("options", [(), ("-l",), ("-t",), ("-N",), ("-R",)])
 def test_the_text_of_trace_cmd_gives_what_its_file_does(dwell, tmp_path, options):
