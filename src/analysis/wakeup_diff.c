@@ -63,7 +63,7 @@ struct error *wakeup_diff_add(struct wakeup_diff *diff, const struct profile *pr
     TRY(diff->names ? NULL : profile_create(&diff->names));
     CLEANUP(derived_deinit) struct derived derived = {0};
     CLEANUP(timeline_deinit) struct timeline timeline = {0};
-    bool is_traced = derived_waits_are_best(profile, selection);
+    bool is_traced = profile->trace && derived_waits_are_best(profile, selection);
     if (profile->trace && !is_traced && !profile->info.has_waits)
         return error_new("this trace has no sched:sched_switch; 'dwell trace --preset sched' records it");
     TRY(is_traced ? derived_init_waits(&derived, profile) : NULL);

@@ -81,7 +81,7 @@ static struct line line_of(const struct wakeup_diff *diff, const struct wakeup_d
 }
 
 struct side_facts {
-    const struct wakeup_run *first;
+    const char *first_source;
     const char *scheduler; /* NULL unless all its runs name the same */
     bool is_mixed;         /* they name several */
     size_t run_count;
@@ -90,12 +90,12 @@ struct side_facts {
 
 static struct side_facts facts_of(const struct wakeup_diff *diff, enum side side)
 {
-    struct side_facts facts = {0};
+    struct side_facts facts = {""};
     bool is_told = true;
     VECTOR_EACH(run, &diff->runs) {
         if (run->side != side)
             continue;
-        facts.first = facts.first ? facts.first : run;
+        facts.first_source = facts.run_count ? facts.first_source : run->source;
         facts.is_mixed |= facts.scheduler && run->scheduler && strcmp(facts.scheduler, run->scheduler) != 0;
         facts.scheduler = run->scheduler ? run->scheduler : facts.scheduler;
         is_told &= run->scheduler != NULL;
@@ -177,7 +177,7 @@ void wakeup_diff_draw(struct page *page, const struct wakeup_diff *diff, size_t 
         struct side_facts facts = facts_of(diff, side);
         page_printf(page, STYLE_STRONG, "%-4s  ", side_names[side]);
         size_t indent = page->column;
-        page_wrap(page, STYLE_PLAIN, indent, "%s", facts.first->source);
+        page_wrap(page, STYLE_PLAIN, indent, "%s", facts.first_source);
         if (facts.run_count > 1)
             page_wrap(page, STYLE_PLAIN, indent, " and %zu more", facts.run_count - 1);
         page_wrap(page, STYLE_PLAIN, indent, ", %s; scheduler: %s", quantity_duration(facts.duration_ns).text,
@@ -214,7 +214,7 @@ void wakeup_diff_write_markdown(struct buffer *markdown, const struct wakeup_dif
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct side_facts facts = facts_of(diff, side);
         buffer_printf(markdown, "- %s: ", side_names[side]);
-        markdown_append_code(markdown, text_of(facts.first->source));
+        markdown_append_code(markdown, text_of(facts.first_source));
         if (facts.run_count > 1)
             buffer_printf(markdown, " and %zu more", facts.run_count - 1);
         buffer_printf(markdown, ", %s; scheduler: ", quantity_duration(facts.duration_ns).text);

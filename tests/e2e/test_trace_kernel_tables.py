@@ -26,7 +26,7 @@ def begin():
     return trace
 
 
-@pytest.mark.parametrize("name, preset", [("drops", "net"), ("netdev", "net"), ("workqueues", "workqueue")])
+@pytest.mark.parametrize(("name", "preset"), [("drops", "net"), ("netdev", "net"), ("workqueues", "workqueue")])
 def test_a_table_without_its_events_says_what_to_record(dwell, name, preset):
     path = begin().save(dwell.folder / "trace.dat")
     assert f"--preset {preset}" in dwell("report", path, "--table", name, status=2).stderr
@@ -39,7 +39,12 @@ def test_drops_have_the_reasons_of_their_kernel(table):
         "void *skbaddr; void *location; unsigned short protocol; int reason",
         '"%pS %s", REC->location, __print_symbolic(REC->reason, { 7, "NO_SOCKET" }, { 9, "NETFILTER_DROP" })',
     )
-    for time, offset, protocol, reason in (1, 8, 0x800, 7), (2, 40, 0x800, 7), (3, 0x1008, 0x86DD, 9), (4, 8, 0x86DD, 7):
+    for time, offset, protocol, reason in (
+        (1, 8, 0x800, 7),
+        (2, 40, 0x800, 7),
+        (3, 0x1008, 0x86DD, 9),
+        (4, 8, 0x86DD, 7),
+    ):
         trace.add("kfree_skb", time * 1000, location=CODE + offset, protocol=protocol, reason=reason)
     trace.add("kfree_skb", 5000, location=0x1234, protocol=0x9999, reason=9)
     result = table(trace, "drops")

@@ -1,6 +1,7 @@
 """Wake-ups and migrations from the scheduler's events, and the comparison of wake-ups. Times here are microseconds."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,9 @@ def table(dwell):
 
 def waits(result, kind="woken"):
     """For each thread that has such waits: their count and total."""
-    return {row["tid"]: (row[kind]["count"], row[kind]["total_ns"] / US) for row in result["rows"] if row[kind]["count"]}
+    return {
+        row["tid"]: (row[kind]["count"], row[kind]["total_ns"] / US) for row in result["rows"] if row[kind]["count"]
+    }
 
 
 def behind_a_hog():
@@ -81,7 +84,10 @@ def test_a_waking_may_overtake_the_switch_or_prevent_it(table):
     script.swap(210, AUDIO, 0)
     script.waking(900, AUDIO, by=HOG)
     script.swap(905, 0, AUDIO)
-    assert [(each["latency_ns"], each["waker_tid"]) for each in table(script)["worst"]] == [(8 * US, GAME), (5 * US, HOG)]
+    assert [(each["latency_ns"], each["waker_tid"]) for each in table(script)["worst"]] == [
+        (8 * US, GAME),
+        (5 * US, HOG),
+    ]
 
 
 def test_a_skipped_switch_invents_no_wait(table):
@@ -139,7 +145,9 @@ def test_a_new_thread_waits_from_its_fork_whoever_had_its_id(table):
 def test_migrations_come_from_their_events_or_else_from_switches(table):
     def moves(*options):
         result = table(script, *options, name="migrations")
-        return result["from_switches"], sorted((r["tid"], r["from_cpu"], r["to_cpu"], r["count"]) for r in result["rows"])
+        return result["from_switches"], sorted(
+            (r["tid"], r["from_cpu"], r["to_cpu"], r["count"]) for r in result["rows"]
+        )
 
     script = Script()
     script.swap(10, AUDIO, 0)
@@ -153,6 +161,20 @@ def test_migrations_come_from_their_events_or_else_from_switches(table):
     assert moves() == (False, [(AUDIO, 0, 1, 1), (AUDIO, 1, 0, 1)])
     assert moves("--time", "40us..") == (False, [(AUDIO, 1, 0, 1)])
     assert moves("--thread", "hog") == (False, [])
+
+
+@pytest.mark.root
+def test_a_live_trace_with_recorded_waits_counts_each_once(dwell, build):
+    if "\ttracefs\n" not in Path("/proc/filesystems").read_text():
+        pytest.skip("needs a kernel with tracefs")
+    dwell("trace", "-F", "--profile", "--preset", "sched", build("rally.c"), 2000)
+    result = dwell.json("report", "--table", "wakeups")
+    assert sorted(row["thread"] for row in result["rows"] if row["woken"]["count"] > 10) == ["partner", "rally"]
+    switches = dwell.json("report", "--table", "log", "--event", "sched_switch", "--limit", 0)["rows"]
+    own = {row["tid"] for row in result["rows"]}
+    arrivals = sum(switch["fields"]["next_pid"] in own for switch in switches)
+    assert 0.9 * arrivals <= result["woken"]["count"] + result["preempted"]["count"] <= arrivals
+    assert result["scheduler"] and result["scheduler"] == dwell.json("info")["scheduler"]
 
 
 def run(path, seed, typical, count=400, name="audio"):

@@ -324,17 +324,17 @@ static const struct handler {
 static struct error *follow_events(struct follower *follower)
 {
     const struct trace *trace = follower->scope->trace;
-    AUTO_FREE const struct handler **by_type = calloc(trace->types.count + 1, sizeof(*by_type));
+    AUTO_FREE struct handler *by_type = calloc(trace->types.count + 1, sizeof(*by_type));
     TRY_ALLOC(by_type);
     for (size_t type = 0; type < trace->types.count; type++) {
         for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
-            by_type[type] = strcmp(trace->types.items[type].name, handlers[i].name) ? by_type[type] : &handlers[i];
+            by_type[type] = strcmp(trace->types.items[type].name, handlers[i].name) ? by_type[type] : handlers[i];
     }
     VECTOR_EACH(event, &trace->events) {
         follower->event = event;
         follower->type = &trace->types.items[event->type];
         follower->record = trace_record(trace, event);
-        TRY(by_type[event->type] ? by_type[event->type]->handle(follower) : NULL);
+        TRY(by_type[event->type].handle ? by_type[event->type].handle(follower) : NULL);
     }
     return NULL;
 }
