@@ -40,15 +40,10 @@ struct trace_builder {
 /* Which fields a description prints as functions is not worked out: one that is not code has no name to find. */
 static void find_code_fields(struct kind *kind)
 {
-    static const char *const conversions[] = {"%ps", "%pS", "%pf", "%pF"};
-    bool prints_code = false;
-    for (size_t i = 0; i < ARRAY_SIZE(conversions); i++)
-        prints_code |= strstr(kind->type.description, conversions[i]) != NULL;
     VECTOR_EACH(field, &kind->type.fields) {
         bool can_be_code = field->kind == TRACE_FIELD_POINTER ||
                            (field->kind == TRACE_FIELD_NUMBER && field->size == sizeof(long) && !field->is_signed);
-        bool is_drop_location = strcmp(field->name, "location") == 0; /* which Linux 6.1 prints as a mere number */
-        if ((prints_code || is_drop_location) && can_be_code && kind->code_field_count < MAX_CODE_FIELDS)
+        if (kind->type.points_to_code && can_be_code && kind->code_field_count < MAX_CODE_FIELDS)
             kind->code_fields[kind->code_field_count++] = field;
     }
 }
