@@ -1,4 +1,5 @@
 """`report --table frames`, on traces whose late frames have planted causes."""
+
 import random
 
 import pytest
@@ -12,12 +13,16 @@ GAME, RENDER, VIDEO, COMPILER, LOADER = 10, 11, 20, 30, 12
 
 @pytest.fixture
 def table(dwell, tmp_path):
-    return lambda trace, *options: dwell.json("report", trace.save(tmp_path / "trace.dat"), "--table", "frames", *options)
+    return lambda trace, *options: dwell.json(
+        "report", trace.save(tmp_path / "trace.dat"), "--table", "frames", *options
+    )
 
 
 @pytest.fixture
 def screen(dwell, tmp_path):
-    return lambda trace: " ".join(dwell("report", trace.save(tmp_path / "trace.dat"), "--table", "frames").stdout.split())
+    return lambda trace: " ".join(
+        dwell("report", trace.save(tmp_path / "trace.dat"), "--table", "frames").stdout.split()
+    )
 
 
 def think(trace, now, trouble):
@@ -43,8 +48,13 @@ def think(trace, now, trouble):
 def play(troubles, *, family="both 6.17", vsync=True, blanks=True, flips=False, stages=(0, 1, 2), **options):
     """60 frames of three jobs. Gives the trace, and when each frame began."""
     trace, chance, now, starts = GpuTrace(family, **options), random.Random(1), PERIOD, []
-    for tid, name, pid in [(GAME, "game", GAME), (RENDER, "render", GAME), (LOADER, "loader", GAME),
-                           (VIDEO, "video", VIDEO), (COMPILER, "cc1", COMPILER)]:
+    for tid, name, pid in [
+        (GAME, "game", GAME),
+        (RENDER, "render", GAME),
+        (LOADER, "loader", GAME),
+        (VIDEO, "video", VIDEO),
+        (COMPILER, "cc1", COMPILER),
+    ]:
         trace.task(tid, name, pid)
     for frame in range(60):
         trouble = troubles.get(frame, "")
@@ -83,13 +93,16 @@ PLANTED = {
 TROUBLES = {frame: part for frame, (_, part, _) in PLANTED.items()}
 
 
-@pytest.mark.parametrize("basis, options", [
-    ("vblanks", {}),
-    ("vblanks", {"family": "amdgpu"}),
-    ("jobs", {"blanks": False}),
-    ("jobs", {"vsync": False}),
-    ("flips", {"family": "i915", "flips": True}),
-])
+@pytest.mark.parametrize(
+    ("basis", "options"),
+    [
+        ("vblanks", {}),
+        ("vblanks", {"family": "amdgpu"}),
+        ("jobs", {"blanks": False}),
+        ("jobs", {"vsync": False}),
+        ("flips", {"family": "i915", "flips": True}),
+    ],
+)
 def test_each_planted_cause_is_found_and_no_other(table, basis, options):
     trace, starts = play(TROUBLES, **options)
     report = table(trace)
@@ -159,7 +172,7 @@ def test_a_range_of_time_is_judged_against_the_whole(table):
     assert report["frames"] == 2 and verdicts(report) == [PLANTED[34], PLANTED[35]]
 
 
-@pytest.mark.parametrize("clock, late_by", [("mono", 0), ("local", 200 * US)])
+@pytest.mark.parametrize(("clock", "late_by"), [("mono", 0), ("local", 200 * US)])
 def test_blanks_that_were_not_reported_are_placed_by_their_count_and_precise_time(table, clock, late_by):
     trace, starts = play({20: "running"}, blanks=False, clock=clock)
     for number in range(0, 70, 3):

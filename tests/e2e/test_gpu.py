@@ -1,4 +1,5 @@
 """`report --table gpu`"""
+
 import random
 
 import pytest
@@ -35,12 +36,16 @@ def test_each_job_counts_once_and_starts_after_the_one_before(table, family):
         trace.job(11, start + 2 * MS, MS)
         trace.job(20, start + 3 * MS, MS, ring=1)
     report = table(trace)
-    assert [(row["process"], row["ring"][-1], row["jobs"], row["queued_ns"], row["running_ns"])
-            for row in report["rows"]] == [("game", "0", 10, 25 * MS + 200 * US, 15 * MS),
-                                           ("video", "0", 5, 100 * US, 15 * MS), ("video", "1", 5, 100 * US, 5 * MS)]
+    assert [
+        (row["process"], row["ring"][-1], row["jobs"], row["queued_ns"], row["running_ns"]) for row in report["rows"]
+    ] == [
+        ("game", "0", 10, 25 * MS + 200 * US, 15 * MS),
+        ("video", "0", 5, 100 * US, 15 * MS),
+        ("video", "1", 5, 100 * US, 5 * MS),
+    ]
     assert report["rows"][0]["running"] == {"p50_ns": MS, "p90_ns": 2 * MS, "p99_ns": 2 * MS, "longest_ns": 2 * MS}
     assert [ring["busy_ns"] for ring in report["rings"]] == [30 * MS, 5 * MS] and not fragments(report)
-    chosen, = table(trace, "--thread", "render", "--time", "20ms..40ms")["rows"]
+    (chosen,) = table(trace, "--thread", "render", "--time", "20ms..40ms")["rows"]
     assert (chosen["jobs"], chosen["queued_ns"]) == (2, 6 * MS + 40 * US)
 
 
@@ -97,8 +102,16 @@ def test_i915_without_its_low_level_events_has_waits_and_frequencies(table, scre
     trace = GpuTrace("i915")
     job = trace.job(10, MS, 5 * MS, stages=(0,))
     trace.event("dma_fence_signaled", job.ended, job, driver="i915")
-    for time, name in enumerate(["dma_fence_wait_start", "i915_request_wait_begin", "i915_request_wait_end",
-                                 "dma_fence_wait_end", "dma_fence_wait_start"], 2):
+    for time, name in enumerate(
+        [
+            "dma_fence_wait_start",
+            "i915_request_wait_begin",
+            "i915_request_wait_end",
+            "dma_fence_wait_end",
+            "dma_fence_wait_start",
+        ],
+        2,
+    ):
         trace.event(name, time * MS, job, tid=10)
     for time, mhz in (1, 300), (2, 900), (5, 300):
         trace.add("intel_gpu_freq_change", time * MS, freq=mhz)
@@ -117,7 +130,9 @@ def random_jobs(trace, seed):
         time += chance.randrange(10 * US, MS)
         ring = chance.randrange(2)
         is_kernels = "amdgpu" in trace.family and chance.random() < 0.1
-        trace.job(0 if is_kernels else tid, time, chance.randrange(10 * US, 1500 * US), ring, chance.randrange(US, 9 * US))
+        trace.job(
+            0 if is_kernels else tid, time, chance.randrange(10 * US, 1500 * US), ring, chance.randrange(US, 9 * US)
+        )
     trace.mark(time + 100 * MS)
     return {job.tid: job for job in trace.jobs}
 
@@ -125,8 +140,10 @@ def random_jobs(trace, seed):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_job_gets_a_duration_that_it_did_not_have_when_events_are_lost(table, family):
     chance = random.Random(family)
-    losses = [(chance.randrange(3), start, start + chance.randrange(4 * MS))
-              for start in (chance.randrange(MS, 200 * MS) for _ in range(20))]
+    losses = [
+        (chance.randrange(3), start, start + chance.randrange(4 * MS))
+        for start in (chance.randrange(MS, 200 * MS) for _ in range(20))
+    ]
     trace = GpuTrace(family, lambda time, cpu: not any(cpu == c and a <= time <= b for c, a, b in losses))
     for cpu, start, _ in losses:
         trace.lose(start, cpu)
@@ -134,8 +151,10 @@ def test_no_job_gets_a_duration_that_it_did_not_have_when_events_are_lost(table,
     report = table(trace)
     for tid, (queued, running, unsplit) in times(report).items():
         job = jobs[tid]
-        assert (queued, running, unsplit) in [(job.started - job.submitted, job.ended - job.started, 0),
-                                              (0, 0, job.ended - job.submitted)]
+        assert (queued, running, unsplit) in [
+            (job.started - job.submitted, job.ended - job.started, 0),
+            (0, 0, job.ended - job.submitted),
+        ]
     assert 100 < sum(not row["unsplit_jobs"] for row in report["rows"]) < 350 and fragments(report)
 
 
@@ -146,5 +165,7 @@ def test_nor_when_they_are_missing_without_a_gap(table, family):
     trace = GpuTrace(family, lambda time, cpu: chance.random() > 0.1)
     jobs = random_jobs(trace, family)
     found = times(table(trace))
-    assert {tid: sum(parts) for tid, parts in found.items()} == {tid: jobs[tid].ended - jobs[tid].submitted for tid in found}
+    assert {tid: sum(parts) for tid, parts in found.items()} == {
+        tid: jobs[tid].ended - jobs[tid].submitted for tid in found
+    }
     assert 200 < len(found) < 400

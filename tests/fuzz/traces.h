@@ -4,6 +4,14 @@
 #include "format/trace/trace.h"
 #include "profile/trace.h"
 #include "profiles.h"
+#include "render/trace/tables.h"
+
+static inline void use_trace_table(const struct profile *profile, const struct trace_table *table)
+{
+    struct trace_scope scope = trace_scope_of_all(profile);
+    CLEANUP(page_deinit) struct page page = {0};
+    error_free(trace_table_report(table, &(struct trace_report){.scope = &scope, .source = "input", .page = &page}));
+}
 
 /* Whatever a reader accepts can be written as a trace.dat that holds as many events. */
 static inline void use_trace_file(const void *bytes, size_t size)
@@ -14,6 +22,8 @@ static inline void use_trace_file(const void *bytes, size_t size)
     if (!succeeds(read_descriptor(fd, &profile)) || !profile->trace)
         return;
     use_profile(profile);
+    use_trace_table(profile, &trace_gpu_table);
+    use_trace_table(profile, &trace_frames_table);
     AUTO_CLOSE int written = memfd_create("written", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *again = NULL;
     REQUIRE(succeeds(trace_dat_format.write(&(struct view){.profile = profile},

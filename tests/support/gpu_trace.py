@@ -1,4 +1,5 @@
 """Traces of GPU jobs in the events of each family of drivers, whose true times are known."""
+
 from dataclasses import dataclass
 
 from support.trace_file import HARD_IRQ, TraceFile
@@ -41,10 +42,16 @@ FAMILIES = {
     "amdgpu 4.9": ("amdgpu_cs_ioctl", "amdgpu_sched_run_job", "fence_signaled"),
     "scheduler": ("drm_sched_job", "drm_run_job", "drm_sched_process_job dma_fence_signaled"),
     "scheduler 6.17": ("drm_sched_job_queue", "drm_sched_job_run", "drm_sched_job_done"),
-    "both": ("amdgpu_cs_ioctl drm_sched_job", "drm_run_job amdgpu_sched_run_job",
-             "drm_sched_process_job dma_fence_signaled"),
-    "both 6.17": ("amdgpu_cs_ioctl drm_sched_job_queue", "drm_sched_job_run amdgpu_sched_run_job",
-                  "drm_sched_job_done dma_fence_signaled"),
+    "both": (
+        "amdgpu_cs_ioctl drm_sched_job",
+        "drm_run_job amdgpu_sched_run_job",
+        "drm_sched_process_job dma_fence_signaled",
+    ),
+    "both 6.17": (
+        "amdgpu_cs_ioctl drm_sched_job_queue",
+        "drm_sched_job_run amdgpu_sched_run_job",
+        "drm_sched_job_done dma_fence_signaled",
+    ),
     "i915": ("i915_request_add", "i915_request_in", "i915_request_out"),
     "i915 4.12": ("i915_gem_request_add", "i915_gem_request_in", "intel_engine_notify"),
 }
@@ -86,16 +93,28 @@ class GpuTrace(TraceFile):
         """As an allocator does, it gives out again what has been freed."""
         free = [row for row, holder in enumerate(self.pointer_holders) if holder.ended < job.submitted]
         row = free[0] if free else len(self.pointer_holders)
-        self.pointer_holders[row:row + 1] = [job]
+        self.pointer_holders[row : row + 1] = [job]
         job.pointer = 0xFFFF888000001000 + 256 * row
 
     def event(self, name, time, job, /, cpu=0, tid=0, **changes):
         """Adds an event of a job, with those of the job's values that its layout has."""
         ring, seqno = f"ring{job.ring}", job.number + (1 << 32)
-        values = {"sched_job_id": job.number, "id": job.number, "timeline": ring, "name": ring, "fence": job.pointer,
-                  "context": job.context, "fence_context": job.context, "ctx": job.context, "seqno": seqno,
-                  "fence_seqno": seqno, "instance": job.ring, "global_seqno": job.number + 7000, "completed": 1,
-                  "driver": "amd_sched" if name == "fence_signaled" else "drm_sched"}
+        values = {
+            "sched_job_id": job.number,
+            "id": job.number,
+            "timeline": ring,
+            "name": ring,
+            "fence": job.pointer,
+            "context": job.context,
+            "fence_context": job.context,
+            "ctx": job.context,
+            "seqno": seqno,
+            "fence_seqno": seqno,
+            "instance": job.ring,
+            "global_seqno": job.number + 7000,
+            "completed": 1,
+            "driver": "amd_sched" if name == "fence_signaled" else "drm_sched",
+        }
         if name.startswith(("i915", "intel")):
             values["ring"] = job.ring
         else:
@@ -123,8 +142,17 @@ class GpuTrace(TraceFile):
         return job
 
     def vblank(self, time, number, crtc=0, precise=None):
-        self.add("drm_vblank_event", time, 2, 0, HARD_IRQ, crtc=crtc, seq=number, high_prec=precise is not None,
-                 time=self.origin_ns + (precise or 0))
+        self.add(
+            "drm_vblank_event",
+            time,
+            2,
+            0,
+            HARD_IRQ,
+            crtc=crtc,
+            seq=number,
+            high_prec=precise is not None,
+            time=self.origin_ns + (precise or 0),
+        )
 
     def flip(self, tid, requested, completed):
         self.add("i915_flip_request", requested, 0, tid, obj=requested)

@@ -45,7 +45,7 @@ struct paced_frame {
     uint64_t from_ns, ready_ns, until_ns;
     uint64_t parts_ns[PART_COUNT];
     uint64_t submission_interval_ns; /* since the frame before; 0 with PACING_FLIPS */
-    uint32_t refreshes; /* with PACING_VBLANKS */
+    uint32_t refreshes;              /* with PACING_VBLANKS */
     uint32_t tid;
     bool is_late;
 };

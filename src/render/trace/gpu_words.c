@@ -65,6 +65,8 @@ const char *gpu_no_jobs_words(const struct gpu_activity *activity, const struct 
                "CONFIG_DRM_I915_LOW_LEVEL_TRACEPOINTS, so no job's time is known.";
     if (trace->is_partial)
         return "No job was seen whole. The kernel's threads and interrupts run and end them, so trace without -F.";
+    if (activity->gaps.count)
+        return "No job was seen whole and clear of the gaps.";
     return "No job was seen whole. 'dwell trace --preset gpu' records all that is needed.";
 }
 
