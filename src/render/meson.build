@@ -60,6 +60,7 @@ sources += files(
   'viewer_locks.c',
   'viewer_memory.c',
   'viewer_tables.c',
+  'viewer_trace.c',
   'viewer_trust.c',
   'wait_sites.c',
   'wait_words.c',

@@ -73,6 +73,7 @@ static struct error *pack_profile(struct pack *pack, const struct view *view, co
     write_selection(&pack->about, view);
     TRY(viewer_pack_trust(pack, view, is_remote));
     TRY(viewer_pack_locks(pack, view));
+    TRY(profile->trace ? viewer_pack_trace(pack, view) : NULL);
     if (profile->info.has_blocks)
         return viewer_pack_with_memory(pack, view);
 

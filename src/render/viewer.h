@@ -30,6 +30,7 @@ MUST_CHECK struct error *viewer_write_file(struct buffer *html, const struct pac
 MUST_CHECK struct error *viewer_pack_tables(struct pack *pack, const struct atlas *atlas);
 MUST_CHECK struct error *viewer_pack_with_memory(struct pack *pack, const struct view *view); /* the tables, and more */
 MUST_CHECK struct error *viewer_pack_locks(struct pack *pack, const struct view *view);
+MUST_CHECK struct error *viewer_pack_trace(struct pack *pack, const struct view *view);
 MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view, bool is_remote);
 
 /* Escaping leaves no line ends in a name, so the page can split a list of them at once. */

@@ -20,6 +20,7 @@ import { Tree } from "./tree.js";
  * @property {[keys: string, action: string][]} [keys] for the help
  * @property {(keyof State)[]} [owns] of a panel: the fields of the state that no other view reads
  * @property {(app: App) => Selection} [select] of a tab that has its own time and metric, and so no panels
+ * @property {boolean} [standsAlone] of a tab that the toolbar and the panels have no bearing on
  * @property {(element: HTMLElement, app: App) => Screen} create called when it is first shown
  *
  * @typedef {object} Screen

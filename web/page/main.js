@@ -14,6 +14,8 @@ import { Profile } from "./profile.js";
 import { Shell } from "./shell.js";
 import { summaryView } from "./summary_view.js";
 import { timelineView } from "./timeline_view.js";
+import { traceSummaryView } from "./trace_summary.js";
+import { traceView } from "./trace_view.js";
 import { treeView } from "./tree_view.js";
 
 /** @import { View } from "./app.js" */
@@ -33,9 +35,19 @@ const TABS = [
 /** @type {View[]} */
 const PANELS = [timelineView];
 
+/**
+ * A trace's own tabs come first, and those of stacks only if it has any.
+ * @param {Profile} profile
+ */
+function tabsOf({ about, samples }) {
+    if (!about.trace) return TABS;
+    const ofStacks = TABS.map((view) => view === summaryView ? { ...view, title: "Profile" } : view);
+    return [traceSummaryView, traceView, ...samples.time.length ? ofStacks : []];
+}
+
 async function start() {
     const profile = new Profile(await loadPack());
-    const offered = profile.about.comparison ? [[changesView, changesFlameView], []] : [TABS, PANELS];
+    const offered = profile.about.comparison ? [[changesView, changesFlameView], []] : [tabsOf(profile), PANELS];
     const [tabs, panels] = offered.map((views) => views.filter(({ suits }) => suits?.(profile) ?? true));
     return new Shell(new App(profile, tabs), tabs, panels);
 }

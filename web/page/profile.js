@@ -37,6 +37,7 @@ export const IN_WALL = 1 << 2;
  * @property {number} accountedNs their CPU time and waits, which should come to the same
  * @property {number} hiddenKernelFrame
  * @property {import("./comparison.js").Words} [comparison] only from `dwell diff`, which leaves out most of the above
+ * @property {import("./trace.js").TraceAbout} [trace]
  * @property {string[]} looks the classes of common/colours.css; that of a wait is its cause
  */
 

@@ -53,7 +53,7 @@ export class Shell {
     }
 
     get shownPanels() {
-        return this.app.tab.select ? [] : this.panels;
+        return this.app.tab.select || this.app.tab.standsAlone ? [] : this.panels;
     }
 
     /**
@@ -84,7 +84,8 @@ export class Shell {
         hideTooltip();
         this.buttons.forEach((button, index) => button.ariaSelected = String(this.tabs[index] === tab));
         for (const view of this.tabs) this.screens.get(view)?.element.toggleAttribute("hidden", view !== tab);
-        this.toolbar.update();
+        this.toolbar.element.hidden = Boolean(tab.standsAlone);
+        if (!tab.standsAlone) this.toolbar.update();
         this.above.hidden = !this.shownPanels.length;
         for (const panel of this.shownPanels) this.screenOf(panel, this.above).update();
         this.screenOf(tab, this.main).update();
@@ -102,9 +103,8 @@ export class Shell {
         }
         if (["Enter", " "].includes(key) && target instanceof Element && target.matches("a, button, summary")) return;
         const screens = [this.app.tab, ...this.shownPanels].map((view) => this.screens.get(view)?.screen);
-        if (screens.some((screen) => screen?.press?.(key, event)) || this.toolbar.press(key) || this.press(key)) {
-            event.preventDefault();
-        }
+        const takers = [...screens, this.app.tab.standsAlone ? undefined : this.toolbar];
+        if (takers.some((taker) => taker?.press?.(key, event)) || this.press(key)) event.preventDefault();
     }
 
     /** @param {string} key */
@@ -115,7 +115,7 @@ export class Shell {
         else if (key === "?") this.showHelp();
         else if (key === "d") this.switchTheme();
         else if (key === "c" && frame && !app.profile.about.comparison) app.set({ view: "functions" });
-        else if (key === "a" && !app.profile.about.comparison) app.set({ view: "code" });
+        else if (key === "a" && this.tabs.some(({ id }) => id === "code")) app.set({ view: "code" });
         else if (key === "Escape" && search) app.set({ search: "" });
         else if (key === "Escape" && (from || until < Infinity || threads.length)) {
             app.set({ from: 0, until: Infinity, threads: [] });
@@ -125,11 +125,15 @@ export class Shell {
 
     showHelp() {
         /** @type {[string, string][]} */
-        const general = [
-            [`1 to ${this.tabs.length}`, "switch tabs"],
+        const ofStacks = [
             ...this.toolbar.keys,
             ["c", "callers and callees of the chosen function"],
             ["a", "its source and assembly"],
+        ];
+        /** @type {[string, string][]} */
+        const general = [
+            [`1 to ${this.tabs.length}`, "switch tabs"],
+            ...this.tabs.every(({ standsAlone }) => standsAlone) ? [] : ofStacks,
             ["Escape", "undo the zoom, the search, then the selection"],
             ["d", "light or dark"],
         ];

@@ -48,6 +48,14 @@ export const DEFAULT_STATE = {
     leak: 0,
     /** Callers and callees as lists, and not as graphs. */
     listed: false,
+
+    /** In a trace: the chosen slice, the bands that are pinned, the headings that are folded, and the threads to show. */
+    slice: -1,
+    /** @type {number[]} */
+    pins: [],
+    /** @type {number[]} */
+    folded: [],
+    filter: "",
 };
 
 /** @typedef {typeof DEFAULT_STATE} State */

@@ -19,7 +19,7 @@ const LEAST_SHARE = 0.005;
  * @param {string} remark
  * @param {Child[]} children
  */
-function card(title, remark, ...children) {
+export function card(title, remark, ...children) {
     return make("section", { className: "card", ariaLabel: title },
         make("h2", {}, title, remark && make("span", "faint", remark)), ...children);
 }

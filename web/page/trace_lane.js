@@ -1,0 +1,137 @@
+// One row of a trace: slices in order of time that do not overlap. A walk over it costs by the pixel, not by the slice.
+
+/** @import { Trace } from "./trace.js" */
+/** @typedef {{from: number, until: number, width: number}} Sight */
+
+/** Time in a lane is summed as busy, runnable and uninterruptible. */
+export const SUMS = 3;
+/** By the state of a thread; -1 for none. Any other kind of slice is busy. */
+const SUM_OF_STATE = [0, 1, 1, -1, 2, -1];
+const MIN_BOX_PIXELS = 3;
+
+/**
+ * The first index in a range for which a test holds, or its end. It holds for all later ones too.
+ * @param {number} low
+ * @param {number} high
+ * @param {(index: number) => boolean} holds
+ */
+export function firstWhere(low, high, holds) {
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (holds(middle)) high = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+/**
+ * The same for a sorted array and a least value, in steps that grow, since the answer is near.
+ * @param {Float64Array} values
+ * @param {number} low
+ * @param {number} least
+ */
+function gallop(values, low, least) {
+    let high = low;
+    for (let step = 1; high < values.length && values[high] < least; step *= 4) {
+        low = high + 1;
+        high += step;
+    }
+    high = Math.min(high, values.length);
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (values[middle] < least) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+export class TraceLane {
+    /**
+     * @param {Trace} trace
+     * @param {number} row
+     */
+    constructor({ rows, members, slices }, row) {
+        this.row = row;
+        this.kind = rows.kind[row];
+        this.owner = rows.owner[row];
+        this.members = members.subarray(rows.first[row], rows.end[row]);
+        this.slices = slices;
+        /** @type {{start: Float64Array, end: Float64Array, sum: Int8Array, before: Float64Array} | null} */
+        this.summary = null;
+    }
+
+    /** Made when the lane is first drawn. `before` has the sums of all earlier slices. */
+    summarise() {
+        const { members, slices } = this, count = members.length, before = new Float64Array((count + 1) * SUMS);
+        const start = new Float64Array(count), end = new Float64Array(count), sum = new Int8Array(count);
+        for (let i = 0; i < count; i++) {
+            const kind = slices.kind[members[i]];
+            start[i] = slices.start[members[i]];
+            end[i] = slices.end[members[i]];
+            sum[i] = kind < SUM_OF_STATE.length ? SUM_OF_STATE[kind] : 0;
+            for (let k = 0; k < SUMS; k++) {
+                before[(i + 1) * SUMS + k] = before[i * SUMS + k] + (k === sum[i] ? end[i] - start[i] : 0);
+            }
+        }
+        return (this.summary = { start, end, sum, before });
+    }
+
+    /**
+     * The index of the first slice that reaches a time.
+     * @param {number} time
+     */
+    seek(time) {
+        return firstWhere(0, this.members.length, (i) => this.slices.end[this.members[i]] >= time);
+    }
+
+    /**
+     * -1 if it is not here.
+     * @param {number} slice
+     */
+    indexOf(slice) {
+        const { members, slices: { start, end } } = this;
+        for (let i = this.seek(end[slice]); start[members[i]] <= start[slice]; i++) if (members[i] === slice) return i;
+        return -1;
+    }
+
+    /**
+     * The slice at a time, or else the nearest within `reach`, or -1.
+     * @param {number} time
+     * @param {number} reach
+     */
+    find(time, reach) {
+        const { members, slices: { start, end } } = this, next = this.seek(time);
+        const after = next < members.length ? start[members[next]] - time : Infinity;
+        const before = next ? time - end[members[next - 1]] : Infinity;
+        return Math.min(before, after) > reach ? -1 : members[after <= before ? next : next - 1];
+    }
+
+    /**
+     * Visits each slice that is wide enough to be a box, and each other column of pixels that has any.
+     * @param {Sight} sight
+     * @param {(slice: number, left: number, right: number) => void} onBox
+     * @param {(slice: number, x: number, shares: Float64Array) => void} onColumn gets the slice in its middle or near
+     * that, and the share of its time that each sum has
+     */
+    walk({ from, until, width }, onBox, onColumn) {
+        const { start, end, sum, before } = this.summary ?? this.summarise(), { members } = this;
+        const scale = width / (until - from), step = 1 / scale, shares = new Float64Array(SUMS);
+        for (let i = gallop(end, 0, from), x = 0; i < start.length && start[i] < until && x < width;) {
+            x = Math.min(width - 1, Math.max(x, Math.floor((start[i] - from) * scale)));
+            if ((end[i] - start[i]) * scale >= MIN_BOX_PIXELS) {
+                const right = Math.min(width, Math.floor((end[i] - from) * scale));
+                if (right > x) onBox(members[i], x, right);
+                x = Math.max(x, right);
+                i++;
+                continue;
+            }
+            const left = from + x * step, right = left + step, first = i && end[i - 1] > left ? i - 1 : i;
+            const middle = Math.max(i, gallop(start, i, left + step / 2) - 1), next = gallop(start, middle + 1, right);
+            for (let k = 0; k < SUMS; k++) shares[k] = (before[next * SUMS + k] - before[first * SUMS + k]) * scale;
+            if (sum[first] >= 0) shares[sum[first]] -= Math.max(0, left - start[first]) * scale;
+            if (sum[next - 1] >= 0) shares[sum[next - 1]] -= Math.max(0, end[next - 1] - right) * scale;
+            onColumn(members[middle], x++, shares);
+            i = end[next - 1] > right ? next - 1 : next;
+        }
+    }
+}

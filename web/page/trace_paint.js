@@ -1,0 +1,250 @@
+// A trace's bands as pixels. They are written into an array, since a call to the canvas for each would be too slow.
+import { paintOf, themed } from "./colours.js";
+import { ROW, SLICE } from "./trace.js";
+
+/** @import { Band } from "./trace_bands.js" */
+/** @import { Sight, TraceLane } from "./trace_lane.js" */
+/** @import { Trace } from "./trace.js" */
+/** @typedef {{slice: number, row: number, left: number, right: number, y: number}} Caption */
+
+/** As many as trace.css has. */
+export const OWNER_SHADES = 12;
+
+/** The class in trace.css for each kind of slice, where it does not have the colour of its process. */
+export const SLICE_LOOKS = ["on-cpu", "woken", "preempted", "asleep", "blocked", "halted", "nobody", "nobody", "nobody",
+    "nobody", "fence", "flip", "frequency", "gap", "late", "vblank", "late", "nobody"];
+
+const MIN_CAPTION_PIXELS = 34;
+const MIN_CAPTION_HEIGHT = 12;
+const MIN_VBLANK_PIXELS = 8;
+const LEAST_BAR = 3;
+const HATCH_PERIOD = 8;
+
+/**
+ * A colour of a style sheet as a pixel.
+ * @param {string} colour
+ */
+function pixelOf(colour) {
+    const [red, green, blue] = colour.trim().startsWith("#")
+        ? (colour.match(/\w\w/g) ?? []).map((part) => parseInt(part, 16)) : (colour.match(/\d+/g) ?? []).map(Number);
+    return 255 << 24 | blue << 16 | green << 8 | red;
+}
+
+/**
+ * @param {number} pixel
+ * @param {number} other
+ */
+function mix(pixel, other) {
+    return 255 << 24 | ((pixel >> 1 & 0x7f7f7f) + (other >> 1 & 0x7f7f7f));
+}
+
+export function readPalette() {
+    const [background, surface, line] = ["background", "surface", "line"].map((name) => pixelOf(themed(name)));
+    return { background, surface, line, kinds: Int32Array.from(SLICE_LOOKS, (look) => pixelOf(paintOf(look).fill)),
+        owners: Int32Array.from({ length: OWNER_SHADES }, (_, shade) => pixelOf(paintOf("owner", shade).fill)),
+        lateTint: pixelOf(paintOf("late-tint").fill) };
+}
+
+export class Raster {
+    /** @param {Trace} trace */
+    constructor(trace) {
+        this.trace = trace;
+        this.image = new ImageData(1, 1);
+        this.pixels = new Int32Array(1);
+        this.palette = readPalette();
+        /** @type {Sight} */
+        this.sight = { from: 0, until: 1, width: 1 };
+        /** Nothing is drawn above this. */
+        this.ceiling = 0;
+        /** The boxes that have room for words. @type {Caption[]} */
+        this.captions = [];
+        this.backdrop = this.lanesOf(ROW.lateFrames, ROW.vblanks);
+        this.gaps = this.lanesOf(ROW.gaps);
+        this.topFrequency = this.lanesOf(ROW.frequency).flatMap(({ members }) => Array.from(members))
+            .reduce((most, slice) => Math.max(most, trace.slices.detail[slice]), 1);
+    }
+
+    /** @param {number[]} kinds */
+    lanesOf(...kinds) {
+        return this.trace.lanes.filter(({ kind }) => kinds.includes(kind));
+    }
+
+    /**
+     * @param {number} left
+     * @param {number} right
+     * @param {number} top
+     * @param {number} height
+     * @param {number} colour
+     */
+    box(left, right, top, height, colour) {
+        const { pixels, sight: { width } } = this, end = Math.min(top + height, this.image.height) * width;
+        for (let line = Math.max(top, this.ceiling) * width; line < end; line += width) {
+            if (right - left > 16) pixels.fill(colour, line + left, line + right);
+            else for (let x = left; x < right; x++) pixels[line + x] = colour;
+        }
+    }
+
+    /**
+     * @param {number} x
+     * @param {number} top
+     * @param {number} height
+     * @param {number} colour
+     */
+    bar(x, top, height, colour) {
+        const { pixels, sight: { width } } = this, end = Math.min(top + height, this.image.height) * width;
+        for (let at = Math.max(top, this.ceiling) * width + x; at < end; at += width) pixels[at] = colour;
+    }
+
+    /**
+     * @param {number} left
+     * @param {number} right
+     * @param {number} top
+     * @param {number} height
+     * @param {number} colour
+     */
+    hatch(left, right, top, height, colour) {
+        const { pixels, sight: { width } } = this;
+        for (let y = Math.max(top, this.ceiling); y < Math.min(top + height, this.image.height); y++) {
+            const first = left + (HATCH_PERIOD - (left + y) % HATCH_PERIOD) % HATCH_PERIOD;
+            for (let x = first; x < right; x += HATCH_PERIOD) pixels[y * width + x] = colour;
+        }
+    }
+
+    /** What runs behind all bands: late frames, vertical blanks if they can be told apart, and any CPU's gaps. */
+    paintBackdrop() {
+        const { sight, pixels, palette, image: { width, height } } = this, blind = new Uint8Array(width + 1);
+        pixels.fill(palette.background, 0, width);
+        for (const lane of this.backdrop) {
+            const isLate = lane.kind === ROW.lateFrames;
+            if (!isLate && (lane.seek(sight.until) - lane.seek(sight.from)) * MIN_VBLANK_PIXELS > width) continue;
+            const colour = isLate ? palette.lateTint : mix(palette.kinds[SLICE.vblank], palette.background);
+            lane.walk(sight, (_, left, right) => pixels.fill(colour, left, right), (_, x) => pixels[x] = colour);
+        }
+        for (let y = 1; y < height; y++) pixels.copyWithin(y * width, 0, width);
+        for (const lane of this.gaps) lane.walk(sight, (_, left, right) => blind.fill(1, left, right), (_, x) => blind[x] = 1);
+        for (let left = blind.indexOf(1); left >= 0; left = blind.indexOf(1, blind.indexOf(0, left))) {
+            this.hatch(left, blind.indexOf(0, left), 0, height, palette.line);
+        }
+    }
+
+    /**
+     * @param {Sight} sight
+     * @param {number} height
+     * @param {[Band, number][]} placed each with its top
+     * @param {number} pinnedCount how many of them are pinned
+     * @param {number} pinnedHeight
+     */
+    paint(sight, height, placed, pinnedCount, pinnedHeight) {
+        if (this.image.width !== sight.width || this.image.height !== height) {
+            this.image = new ImageData(sight.width, height);
+            this.pixels = new Int32Array(this.image.data.buffer);
+        }
+        Object.assign(this, { sight, ceiling: 0, captions: [] });
+        this.paintBackdrop();
+        for (const [index, [band, y]] of placed.entries()) {
+            this.ceiling = index < pinnedCount ? 0 : pinnedHeight;
+            if (band.members) this.box(0, sight.width, y, band.height, this.palette.surface);
+            this.box(0, sight.width, y + band.height - 1, 1, this.palette.surface);
+            for (const { lane, top, height: own } of band.parts) this.paintLane(lane, y + top, own);
+        }
+    }
+
+    /**
+     * @param {TraceLane} lane
+     * @param {number} top
+     * @param {number} height
+     */
+    paintLane(lane, top, height) {
+        const { palette: { kinds, owners }, trace: { events, records, slices } } = this;
+        if (lane.kind === ROW.thread) return this.paintStates(lane, top, height);
+        if (lane.kind === ROW.frequency) return this.paintFrequency(lane, top, height);
+        if (lane.kind === ROW.gaps) {
+            return lane.walk(this.sight, (slice, left, right) => {
+                this.hatch(left, right, top, height, kinds[SLICE.gap]);
+                this.caption(slice, lane, left, right, top, height);
+            }, (_, x) => this.bar(x, top, height, kinds[SLICE.gap]));
+        }
+        if (lane.kind === ROW.cpuEvents || lane.kind === ROW.threadEvents) {
+            return lane.walk(this.sight, () => {}, (slice, x) => (
+                this.bar(x, top, height, owners[records.type[events.record[slices.firstEvent[slice]]] % OWNER_SHADES])));
+        }
+        return this.paintBoxes(lane, top, height);
+    }
+
+    /**
+     * @param {number} slice
+     * @param {TraceLane} lane
+     * @param {number} left
+     * @param {number} right
+     * @param {number} top
+     * @param {number} height
+     */
+    caption(slice, lane, left, right, top, height) {
+        if (right - left < MIN_CAPTION_PIXELS || height < MIN_CAPTION_HEIGHT || top < this.ceiling) return;
+        this.captions.push({ slice, row: lane.kind, left, right, y: top + height / 2 });
+    }
+
+    /**
+     * A column of many slices is as high as they fill it. Jobs that wait are pale.
+     * @param {TraceLane} lane
+     * @param {number} top
+     * @param {number} height
+     */
+    paintBoxes(lane, top, height) {
+        const { palette: { kinds, owners, background }, trace: { ranks, slices: { kind, tid } } } = this;
+        const isOwned = lane.kind === ROW.cpu || (lane.kind >= ROW.queued && lane.kind <= ROW.onGpu);
+        const colourOf = (/** @type {number} */ slice) => {
+            const colour = isOwned && tid[slice] ? owners[ranks[slice] % OWNER_SHADES] : kinds[kind[slice]];
+            return lane.kind === ROW.queued || lane.kind === ROW.handed ? mix(colour, background) : colour;
+        };
+        lane.walk(this.sight, (slice, left, right) => {
+            this.box(left, right - 1, top, height, colourOf(slice));
+            this.bar(right - 1, top, height, mix(colourOf(slice), background));
+            if (kind[slice] === SLICE.inFlight) this.box(left, right, top + height - 3, 3, kinds[SLICE.inFlight]);
+            this.caption(slice, lane, left, right, top, height);
+        }, (slice, x, shares) => {
+            const own = isOwned ? Math.min(height, Math.max(LEAST_BAR, Math.round(shares[0] * height))) : height;
+            this.bar(x, top + height - own, own, colourOf(slice));
+        });
+    }
+
+    /**
+     * Sleep is a line. A column of many slices stacks the other states by their shares.
+     * @param {TraceLane} lane
+     * @param {number} top
+     * @param {number} height
+     */
+    paintStates(lane, top, height) {
+        const { palette: { kinds }, trace: { slices: { kind } } } = this, bottom = top + height;
+        const colours = [kinds[SLICE.running], kinds[SLICE.woken], kinds[SLICE.uninterruptible]];
+        lane.walk(this.sight, (slice, left, right) => {
+            const own = kind[slice] === SLICE.sleeping ? 1 : height;
+            this.box(left, right, bottom - own, own, kinds[kind[slice]]);
+            this.caption(slice, lane, left, right, top, own);
+        }, (_, x, shares) => {
+            let y = bottom, sum = 0;
+            for (let k = 0; k < colours.length; k++) {
+                if (shares[k] < 1e-9) continue;
+                sum += shares[k];
+                const next = Math.max(top, Math.min(y - (k ? 0 : LEAST_BAR), bottom - Math.round(sum * height)));
+                this.bar(x, next, y - next, colours[k]);
+                y = next;
+            }
+            if (y === bottom) this.bar(x, bottom - 1, 1, kinds[SLICE.sleeping]);
+        });
+    }
+
+    /**
+     * @param {TraceLane} lane
+     * @param {number} top
+     * @param {number} height
+     */
+    paintFrequency(lane, top, height) {
+        const draw = (/** @type {number} */ slice, /** @type {number} */ left, right = left + 1) => {
+            const own = Math.max(1, Math.round(height * this.trace.slices.detail[slice] / this.topFrequency));
+            this.box(left, right, top + height - own, own, this.palette.kinds[SLICE.frequency]);
+            this.caption(slice, lane, left, right, top, height);
+        };
+        lane.walk(this.sight, draw, (slice, x) => draw(slice, x));
+    }
+}
