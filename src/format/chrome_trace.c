@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "render/quantity.h"
+#include "render/trace/gpu_words.h"
 
 /* Perfetto numbers the flows of "s" and "f" events, which the waits have, from 0 in the same table. */
 #define FIRST_FLOW (UINT64_C(1) << 32)
@@ -120,7 +121,7 @@ static void append_row_name(struct trace_writer *writer, struct timeline_row row
     } else if (row.kind >= ROW_CPU || row.kind == ROW_FLIPS) {
         buffer_printf(text, "%s %" PRIu32, names[row.kind], row.owner);
     } else if (row.kind >= ROW_RING_QUEUED) {
-        append_ring(text, &writer->timeline.gpu.rings.items[row.owner], names[row.kind]);
+        append_ring(text, &writer->timeline.pacing.activity.rings.items[row.owner], names[row.kind]);
     } else {
         buffer_printf(text, "%s", names[row.kind]);
     }
@@ -187,7 +188,8 @@ static void write_args(struct trace_writer *writer, const struct timeline_slice 
     if (slice->kind >= SLICE_VBLANK) {
         write_fields(writer, slice->first_event);
     } else if (slice->kind == SLICE_LATE_FRAME) {
-        json_string(json, "why", writer->timeline.late_frames.items[slice->detail].explanation);
+        late_frame_describe(&writer->text, &writer->timeline.pacing, writer->timeline.late_frames.items[slice->detail].details);
+ write_text(writer, "why");
     } else if (slice->kind == SLICE_GAP && slice->detail) {
         json_integer(json, "lost_events", slice->detail);
     } else if (slice->kind != SLICE_GAP) {

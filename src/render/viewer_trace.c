@@ -1,10 +1,12 @@
 /* A trace's timeline as columns, and its tables as text. web/page/trace.js reads them. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "analysis/trace/timeline.h"
 #include "base/hash.h"
 #include "base/index.h"
 #include "render/trace/facts.h"
+#include "render/trace/gpu_words.h"
 #include "render/trace/tables.h"
 #include "render/viewer.h"
 
@@ -137,11 +139,11 @@ static void pack_columns(const struct packer *packer)
 }
 
 /* JavaScript's numbers do not hold 64 bits. */
-static void write_wide(struct json *json, uint64_t value)
+static void write_wide(struct json *json, const char *key, uint64_t value)
 {
     char digits[sizeof("0x") + 16];
     snprintf(digits, sizeof(digits), "0x%" PRIx64, value);
-    json_string(json, NULL, digits);
+    json_string(json, key, digits);
 }
 
 static void write_field(struct json *json, const struct trace_field *field)
@@ -154,11 +156,11 @@ static void write_field(struct json *json, const struct trace_field *field)
     json_integer(json, "place", field->place);
     json_integer(json, "elementSize", field->element_size);
     json_boolean(json, "isSigned", field->is_signed);
-    json_boolean(json, "hasFlags", field->has_flags);
+    write_wide(json, "flagMask", field->flag_mask);
     json_open_array(json, "constants");
     VECTOR_EACH(constant, &field->constants) {
         json_open_array(json, NULL);
-        write_wide(json, constant->value);
+        write_wide(json, NULL, constant->value);
         json_shown(json, NULL, constant->name);
         json_close_array(json);
     }
@@ -172,6 +174,7 @@ static void write_types(struct json *json, const struct profile *profile)
     VECTOR_EACH(type, &profile->trace->types) {
         json_open_object(json, NULL);
         json_shown(json, "name", text_of(type->name));
+        json_boolean(json, "pointsToCode", type->points_to_code);
         json_open_array(json, "fields");
         VECTOR_EACH(field, &type->fields)
             write_field(json, field);
@@ -182,7 +185,7 @@ static void write_types(struct json *json, const struct profile *profile)
     json_open_array(json, "symbols");
     VECTOR_EACH(symbol, &profile->trace->symbols) {
         json_open_array(json, NULL);
-        write_wide(json, symbol->address);
+        write_wide(json, NULL, symbol->address);
         json_shown(json, NULL, profile->strings.items[symbol->name]);
         json_close_array(json);
     }
@@ -205,13 +208,18 @@ static void write_names(struct json *json, const struct packer *packer)
     }
     json_close_array(json);
     json_open_array(json, "rings");
-    VECTOR_EACH(ring, &packer->timeline.gpu.rings) {
+    VECTOR_EACH(ring, &packer->timeline.pacing.activity.rings) {
         json_open_object(json, NULL);
         json_shown(json, "name", text_of(ring->name));
         json_shown(json, "device", text_of(ring->device));
         json_close_object(json);
     }
     json_close_array(json);
+}
+
+static void write_words(struct json *json, const struct trace_timeline *timeline)
+{
+    CLEANUP(buffer_deinit) struct buffer words = {0};
     json_open_array(json, "kinds");
     for (enum slice_kind kind = 0; kind < SLICE_KIND_COUNT; kind++)
         json_string(json, NULL, slice_kind_name(kind));
@@ -221,10 +229,13 @@ static void write_names(struct json *json, const struct packer *packer)
         json_string(json, NULL, timeline_lack_words(lack));
     json_close_array(json);
     json_open_array(json, "lateFrames");
-    VECTOR_EACH(frame, &packer->timeline.late_frames) {
+    VECTOR_EACH(frame, &timeline->late_frames) {
+ buffer_clear(&words);
+ late_frame_describe(&words, &timeline->pacing, frame->details);
+ json->buffer->failed |= words.failed;
         json_open_object(json, NULL);
         json_integer(json, "slice", frame->slice);
-        json_shown(json, "explanation", text_of(frame->explanation));
+        json_shown(json, "explanation", buffer_text(&words));
         json_close_object(json);
     }
     json_close_array(json);
@@ -277,6 +288,7 @@ struct error *viewer_pack_trace(struct pack *pack, const struct view *view)
     json_integer(json, "crowdedOut", packer.timeline.crowded_out);
     write_types(json, view->profile);
     write_names(json, &packer);
+    write_words(json, &packer.timeline);
     TRY(write_tables(json, &packer.scope));
     json_close_object(json);
     return NULL;

@@ -20,7 +20,7 @@ export const ROW = { lateFrames: 0, vblanks: 1, flips: 2, frequency: 3, queued: 
  * @property {boolean} isPartial
  * @property {number} inconsistencies
  * @property {number} crowdedOut
- * @property {{name: string, fields: import("./trace_fields.js").Field[]}[]} types
+ * @property {{name: string, pointsToCode: boolean, fields: import("./trace_fields.js").Field[]}[]} types
  * @property {[address: string, name: string][]} symbols by address
  * @property {{tid: number, pid: number, name: string, process: string}[]} tasks
  * @property {{name: string, device: string}[]} rings

@@ -13,7 +13,7 @@ import { firstWhere } from "./trace_lane.js";
  * @property {number} place
  * @property {number} elementSize
  * @property {boolean} isSigned
- * @property {boolean} hasFlags
+ * @property {string} flagMask
  * @property {[value: string, name: string][]} constants
  */
 
@@ -90,20 +90,21 @@ function describeAddress({ about: { symbols } }, address) {
 
 /**
  * @param {Trace} trace
- * @param {string} type
+ * @param {Trace["about"]["types"][0]} type
  * @param {Field} field
  * @param {Uint8Array} record
  */
 function describe(trace, type, field, record) {
-    const bytes = bytesOf(field, record), { kind, size, isSigned, hasFlags, constants } = field;
+    const bytes = bytesOf(field, record), { kind, size, isSigned, constants } = field;
     if (kind === FIELD.string) return describeString(bytes);
     if (kind === FIELD.array) return describeArray(field, bytes);
     if (bytes.length !== size) return "?";
-    const bits = load(bytes);
+    const bits = load(bytes), mask = BigInt(field.flagMask);
     if (kind === FIELD.pointer || (!isSigned && !constants.length && bits >= LEAST_KERNEL_ADDRESS)) {
-        return describeAddress(trace, bits);
+        return type.pointsToCode ? describeAddress(trace, bits) : hex(bits);
     }
-    if (hasFlags) return describeFlags(field, bits) || (type === "sched_switch" ? "R" : "0");
+    if (mask && !(bits & mask) && type.name === "sched_switch") return bits ? "R+" : "R";
+    if (mask) return describeFlags(field, bits) || "0";
     const constant = constants.find(([value]) => BigInt.asUintN(8 * size, BigInt(value)) === bits);
     return constant?.[1] ?? String(load(bytes, isSigned));
 }
@@ -116,5 +117,5 @@ function describe(trace, type, field, record) {
 export function fieldsOf(trace, event) {
     const { offset, size, bytes } = trace.records, row = trace.events.record[event], type = trace.typeOf(event);
     const record = /** @type {Uint8Array} */ (bytes.subarray(offset[row], offset[row] + size[row]));
-    return type.fields.map((field) => [field.name, describe(trace, type.name, field, record)]);
+    return type.fields.map((field) => [field.name, describe(trace, type, field, record)]);
 }

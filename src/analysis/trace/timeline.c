@@ -129,7 +129,7 @@ static struct error *add_job(struct builder *builder, const struct gpu_job *job,
 
 static struct error *add_jobs(struct builder *builder)
 {
-    const struct gpu_activity *gpu = &builder->timeline->gpu;
+    const struct gpu_activity *gpu = &builder->timeline->pacing.activity;
     TRY_ALLOC(builder->job_rows = calloc(gpu->jobs.count + 1, sizeof(*builder->job_rows)));
     for (size_t row = 0; row < gpu->jobs.count; row++) {
         const struct gpu_job *job = &gpu->jobs.items[row];
@@ -156,7 +156,7 @@ static struct timeline_slice slice_of_span(const struct gpu_span *span, enum sli
 
 static struct error *add_display(struct builder *builder)
 {
-    const struct gpu_activity *gpu = &builder->timeline->gpu;
+    const struct gpu_activity *gpu = &builder->timeline->pacing.activity;
     VECTOR_EACH(wait, &gpu->fence_waits) {
         uint32_t job = wait->job == NO_EVENT ? NO_SLICE : builder->job_rows[wait->job];
         if (is_wanted(builder, wait->tid, wait->start_ns, wait->end_ns))
@@ -178,7 +178,7 @@ static struct error *add_display(struct builder *builder)
 /* A frequency holds until the next change, unless one may have been missed. */
 static struct error *add_frequencies(struct builder *builder)
 {
-    const struct gpu_activity *gpu = &builder->timeline->gpu;
+    const struct gpu_activity *gpu = &builder->timeline->pacing.activity;
     for (size_t row = 0; row < gpu->frequencies.count; row++) {
         const struct gpu_mark *mark = &gpu->frequencies.items[row];
         uint64_t end_ns =
@@ -188,6 +188,28 @@ static struct error *add_frequencies(struct builder *builder)
         struct timeline_slice slice = {mark->time_ns, end_ns,      mark->value,    0,
                                        mark->event,   mark->event, SLICE_FREQUENCY};
         TRY(is_in_range(builder, slice.start_ns, end_ns) ? add(builder, ROW_FREQUENCY, mark->unit, slice) : NULL);
+    }
+    return NULL;
+}
+
+static int compare_late_frames(const void *left, const void *right)
+{
+    const struct timeline_late_frame *a = left, *b = right;
+    return COMPARE(a->details->frame->from_ns, b->details->frame->from_ns);
+}
+
+static struct error *add_late_frames(struct builder *builder)
+{
+    struct trace_timeline *timeline = builder->timeline;
+    VECTOR_EACH(late, &timeline->pacing.late)
+        TRY_ALLOC(VECTOR_PUSH(&timeline->late_frames, (struct timeline_late_frame){.details = late}));
+    VECTOR_SORT(&timeline->late_frames, compare_late_frames);
+    for (size_t row = 0; row < timeline->late_frames.count; row++) {
+        const struct paced_frame *frame = timeline->late_frames.items[row].details->frame;
+        timeline->late_frames.items[row].slice = next_slice(builder);
+        TRY(add(builder, ROW_LATE_FRAMES, 0,
+                (struct timeline_slice){frame->from_ns, frame->until_ns, row, frame->tid, NO_EVENT, NO_EVENT,
+                                        SLICE_LATE_FRAME}));
     }
     return NULL;
 }
@@ -274,12 +296,13 @@ struct error *trace_timeline_init(struct trace_timeline *timeline, const struct 
     CLEANUP(builder_deinit) struct builder builder = {.timeline = timeline, .scope = scope};
     TRY_ALLOC(builder.is_shown = calloc(scope->trace->events.count + 1, sizeof(bool)));
     TRY(scheduling_init(&builder.scheduling, scope->trace));
-    TRY(gpu_activity_init(&timeline->gpu, scope->profile));
+    TRY(pacing_init(&timeline->pacing, scope));
     timeline->inconsistencies = builder.scheduling.inconsistencies;
     TRY(add_scheduling(&builder));
     TRY(add_jobs(&builder));
     TRY(add_display(&builder));
     TRY(add_frequencies(&builder));
+    TRY(add_late_frames(&builder));
     TRY(add_gaps_and_events(&builder));
     TRY_ALLOC(VECTOR_RADIX_SORT(&timeline->arrows));
     return make_rows(&builder);
@@ -287,14 +310,12 @@ struct error *trace_timeline_init(struct trace_timeline *timeline, const struct 
 
 void trace_timeline_deinit(struct trace_timeline *timeline)
 {
-    gpu_activity_deinit(&timeline->gpu);
+    pacing_deinit(&timeline->pacing);
     vector_deinit(&timeline->slices);
     vector_deinit(&timeline->members);
     vector_deinit(&timeline->rows);
     vector_deinit(&timeline->arrows);
     vector_deinit(&timeline->jobs);
-    VECTOR_EACH(frame, &timeline->late_frames)
-        free(frame->explanation);
     vector_deinit(&timeline->late_frames);
 }
 

@@ -1,7 +1,7 @@
 /* A trace as slices of time in rows, and arrows between them: what the page and Trace Event JSON both show. */
 #pragma once
 
-#include "analysis/trace/gpu.h"
+#include "analysis/trace/pacing.h"
 #include "analysis/trace/scope.h"
 
 enum {
@@ -71,18 +71,18 @@ struct timeline_job {
 
 struct timeline_late_frame {
     uint32_t slice;
-    char *explanation;
+    const struct late_frame *details; /* among the pacing's */
 };
 
 /* A zeroed one is empty. */
 struct trace_timeline {
-    struct gpu_activity gpu;
+    struct pacing pacing; /* with the GPU's activity */
     VECTOR(struct timeline_slice) slices;
     VECTOR(uint32_t) members;             /* slices, by row. A thread that runs is in its own row and in a CPU's. */
     VECTOR(struct timeline_row) rows;     /* by kind, then by owner */
     VECTOR(struct timeline_arrow) arrows; /* by event */
     VECTOR(struct timeline_job) jobs;
-    VECTOR(struct timeline_late_frame) late_frames;
+    VECTOR(struct timeline_late_frame) late_frames; /* by time */
     uint64_t crowded_out; /* slices that found no lane */
     uint64_t inconsistencies;
 };
