@@ -26,6 +26,7 @@ from bench import (
     text,
     trace,
     trace_dat,
+    trace_page,
     waits,
 )
 from bench.bench import Bench
@@ -64,6 +65,7 @@ BENCHMARKS = {
         text.text,
         pprof.pprof,
         page.page,
+        trace_page.tracepage,
         server.pushes,
         store.store,
         alarms.alarms,

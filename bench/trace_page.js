@@ -4,29 +4,39 @@ import assert from "node:assert/strict";
 import { launchChromium, startViewer } from "../tests/web/programs.js";
 
 /** @import { Page } from "playwright-core" */
+/** @typedef {{deltaY: number, ctrlKey?: boolean, shiftKey?: boolean}} Turn */
 
 const FRAMES = 120;
 
 /**
- * Turns the wheel once in each frame, one way and then back. Gives the mean time between frames, and spent in the page.
- * @param {Page} page
- * @param {WheelEventInit} turn
+ * In the page: turns the wheel once in each frame, one way and then back. Gives the mean time between frames.
+ * @param {{frames: number, turn: Turn}} settings
  */
-function timeWheel(page, turn) {
-    return page.getByRole("img", { name: "The trace over time" }).evaluate(async (canvas, { frames, init }) => {
-        const frame = () => new Promise(requestAnimationFrame), sights = new Set();
-        const started = await frame(), shown = /** @type {HTMLElement} */ (document.querySelector(".map .window"));
-        let work = 0, now = started;
-        for (let i = 0; i < frames; i++) {
-            const before = performance.now(), deltaY = (init.deltaY ?? 0) * (i < frames / 2 ? 1 : -1);
-            canvas.dispatchEvent(new WheelEvent("wheel", { ...init, deltaY, clientX: 800, bubbles: true }));
-            work += performance.now() - before;
-            sights.add(shown.style.cssText);
-            now = await frame();
-        }
-        if (sights.size < frames / 3) throw new Error("the timeline did not move");
-        return { interval: (now - started) / frames, work: work / frames };
-    }, { frames: FRAMES, init: turn });
+async function turnWheel({ frames, turn }) {
+    const frame = () => new Promise(requestAnimationFrame), sights = new Set(), started = await frame();
+    let now = started;
+    for (let i = 0; i < frames; i++) {
+        const wheel = { ...turn, deltaY: i < frames / 2 ? turn.deltaY : -turn.deltaY, clientX: 800, bubbles: true };
+        document.querySelector(".stage canvas")?.dispatchEvent(new WheelEvent("wheel", wheel));
+        sights.add(document.querySelector(".map .window")?.getAttribute("style"));
+        now = await frame();
+    }
+    if (sights.size < frames / 3) throw new Error("the timeline did not move");
+    return (now - started) / frames;
+}
+
+/**
+ * Also gives the CPU time of the page's main thread for a frame, which other load does not change.
+ * @param {Page} page
+ * @param {Turn} turn
+ */
+async function timeWheel(page, turn) {
+    const session = await page.context().newCDPSession(page);
+    await session.send("Performance.enable", { timeDomain: "threadTicks" });
+    const interval = await page.evaluate(turnWheel, { frames: FRAMES, turn });
+    const { metrics } = await session.send("Performance.getMetrics");
+    await session.detach();
+    return { interval, work: 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN) / FRAMES };
 }
 
 /**

@@ -27,4 +27,4 @@ def tracepage(bench: Bench) -> Iterator[Row]:
         moves = [run["moves"][name] for run in runs]
         # Frames come in step with a clock of 60 Hz, so this allows one in fifty to be missed.
         yield Row(f"{name}: between frames", "ms", median(move["interval"] for move in moves), at_most=1.02 * FRAME_MS)
-        yield Row("  the page's own work for one", "ms", median(move["work"] for move in moves))
+        yield Row("  CPU time of the page for one", "ms", median(move["work"] for move in moves))

@@ -188,8 +188,9 @@ static void write_args(struct trace_writer *writer, const struct timeline_slice 
     if (slice->kind >= SLICE_VBLANK) {
         write_fields(writer, slice->first_event);
     } else if (slice->kind == SLICE_LATE_FRAME) {
-        late_frame_describe(&writer->text, &writer->timeline.pacing, writer->timeline.late_frames.items[slice->detail].details);
- write_text(writer, "why");
+        late_frame_describe(&writer->text, &writer->timeline.pacing,
+                            writer->timeline.late_frames.items[slice->detail].details);
+        write_text(writer, "why");
     } else if (slice->kind == SLICE_GAP && slice->detail) {
         json_integer(json, "lost_events", slice->detail);
     } else if (slice->kind != SLICE_GAP) {
@@ -267,9 +268,10 @@ static struct error *write_rows(struct trace_writer *writer)
         TRY(get_track(writer, *row, (size_t)(row - timeline->rows.items), &track));
         for (const uint32_t *member = timeline->members.items + row->first; member < timeline->members.items + row->end;
              member++) {
-            if (row->kind == ROW_FREQUENCY)
-                write_frequency(writer->json, track, &timeline->slices.items[*member]);
-            else
+            const struct timeline_slice *slice = &timeline->slices.items[*member];
+            if (slice->kind == SLICE_FREQUENCY)
+                write_frequency(writer->json, track, slice);
+            else if (slice->kind != SLICE_EVENT || !slice->detail) /* or else its arrow has written it */
                 write_slice(writer, row->kind, track, *member);
             TRY(format_flush_if_full(writer->output, writer->json->buffer));
         }

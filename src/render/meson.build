@@ -61,6 +61,7 @@ sources += files(
   'viewer_memory.c',
   'viewer_tables.c',
   'viewer_trace.c',
+  'viewer_trace_types.c',
   'viewer_trust.c',
   'wait_sites.c',
   'wait_words.c',

@@ -32,6 +32,7 @@ MUST_CHECK struct error *viewer_pack_with_memory(struct pack *pack, const struct
 MUST_CHECK struct error *viewer_pack_locks(struct pack *pack, const struct view *view);
 MUST_CHECK struct error *viewer_pack_trace(struct pack *pack, const struct view *view);
 MUST_CHECK struct error *viewer_pack_trust(struct pack *pack, const struct view *view, bool is_remote);
+void viewer_write_trace_types(struct json *json, const struct profile *profile);
 
 /* Escaping leaves no line ends in a name, so the page can split a list of them at once. */
 void viewer_append_line(struct buffer *lines, struct text text);

@@ -1,7 +1,4 @@
 /* A trace's timeline as columns, and its tables as text. web/page/trace.js reads them. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "analysis/trace/timeline.h"
 #include "base/hash.h"
 #include "base/index.h"
@@ -31,6 +28,12 @@ struct packed_event {
     uint16_t cpu;
 };
 
+/* For the few slices whose times are not those of their first and last events. */
+struct own_time {
+    uint64_t start_ns, end_ns;
+    uint32_t slice;
+};
+
 struct packer {
     struct pack *pack;
     struct trace_scope scope;
@@ -38,6 +41,7 @@ struct packer {
     uint32_t *event_rows; /* for each of the trace's events, its row in `events`; 0 if nothing rests on it */
     VECTOR(struct packed_event) events;
     VECTOR(struct packed_record) records;
+    VECTOR(struct own_time) own_times;
     struct index record_index;
     struct buffer record_bytes;
 };
@@ -49,6 +53,7 @@ static void packer_deinit(struct packer *packer)
     free(packer->event_rows);
     vector_deinit(&packer->events);
     vector_deinit(&packer->records);
+    vector_deinit(&packer->own_times);
     index_deinit(&packer->record_index);
     buffer_deinit(&packer->record_bytes);
 }
@@ -65,8 +70,8 @@ static struct error *intern_record(struct packer *packer, const struct trace_eve
             return NULL;
     }
     *ret = (uint32_t)packer->records.count;
-    struct packed_record record = {event,       packer->record_bytes.length, event->tid,
-                                   event->type, event->size,                 timeline_event_has_thread(event)};
+    struct packed_record record = {event,       packer->record_bytes.length,     event->tid, event->type,
+                                   event->size, timeline_event_has_thread(event)};
     buffer_append(&packer->record_bytes, bytes.bytes, bytes.length);
     TRY_ALLOC(VECTOR_PUSH(&packer->records, record) && index_add(&packer->record_index, hash, *ret));
     return NULL;
@@ -103,6 +108,17 @@ static struct error *choose_events(struct packer *packer)
     return NULL;
 }
 
+static struct error *find_own_times(struct packer *packer)
+{
+    const struct packed_event *events = packer->events.items;
+    for (uint32_t row = 0; row < packer->timeline.slices.count; row++) {
+        const struct timeline_slice *slice = &packer->timeline.slices.items[row];
+        if (slice->start_ns != events[slice->first_event].time_ns || slice->end_ns != events[slice->last_event].time_ns)
+            TRY_ALLOC(VECTOR_PUSH(&packer->own_times, (struct own_time){slice->start_ns, slice->end_ns, row}));
+    }
+    return NULL;
+}
+
 static void pack_columns(const struct packer *packer)
 {
     struct pack *pack = packer->pack;
@@ -117,8 +133,9 @@ static void pack_columns(const struct packer *packer)
     PACK_FIELD(pack, "records.hasThread", &packer->records, has_thread);
     pack_bytes(pack, "records.bytes", &packer->record_bytes);
 
-    PACK_FIELD(pack, "slices.start", &timeline->slices, start_ns);
-    PACK_FIELD(pack, "slices.end", &timeline->slices, end_ns);
+    PACK_FIELD(pack, "ownTimes.slice", &packer->own_times, slice);
+    PACK_FIELD(pack, "ownTimes.start", &packer->own_times, start_ns);
+    PACK_FIELD(pack, "ownTimes.end", &packer->own_times, end_ns);
     PACK_FIELD(pack, "slices.kind", &timeline->slices, kind);
     PACK_FIELD(pack, "slices.tid", &timeline->slices, tid);
     PACK_FIELD(pack, "slices.detail", &timeline->slices, detail);
@@ -136,60 +153,6 @@ static void pack_columns(const struct packer *packer)
     PACK_FIELD(pack, "jobs.firstSlice", &timeline->jobs, first_slice);
     PACK_FIELD(pack, "jobs.lastSlice", &timeline->jobs, last_slice);
     PACK_FIELD(pack, "jobs.wasPreempted", &timeline->jobs, was_preempted);
-}
-
-/* JavaScript's numbers do not hold 64 bits. */
-static void write_wide(struct json *json, const char *key, uint64_t value)
-{
-    char digits[sizeof("0x") + 16];
-    snprintf(digits, sizeof(digits), "0x%" PRIx64, value);
-    json_string(json, key, digits);
-}
-
-static void write_field(struct json *json, const struct trace_field *field)
-{
-    json_open_object(json, NULL);
-    json_shown(json, "name", text_of(field->name));
-    json_integer(json, "offset", field->offset);
-    json_integer(json, "size", field->size);
-    json_integer(json, "kind", field->kind);
-    json_integer(json, "place", field->place);
-    json_integer(json, "elementSize", field->element_size);
-    json_boolean(json, "isSigned", field->is_signed);
-    write_wide(json, "flagMask", field->flag_mask);
-    json_open_array(json, "constants");
-    VECTOR_EACH(constant, &field->constants) {
-        json_open_array(json, NULL);
-        write_wide(json, NULL, constant->value);
-        json_shown(json, NULL, constant->name);
-        json_close_array(json);
-    }
-    json_close_array(json);
-    json_close_object(json);
-}
-
-static void write_types(struct json *json, const struct profile *profile)
-{
-    json_open_array(json, "types");
-    VECTOR_EACH(type, &profile->trace->types) {
-        json_open_object(json, NULL);
-        json_shown(json, "name", text_of(type->name));
-        json_boolean(json, "pointsToCode", type->points_to_code);
-        json_open_array(json, "fields");
-        VECTOR_EACH(field, &type->fields)
-            write_field(json, field);
-        json_close_array(json);
-        json_close_object(json);
-    }
-    json_close_array(json);
-    json_open_array(json, "symbols");
-    VECTOR_EACH(symbol, &profile->trace->symbols) {
-        json_open_array(json, NULL);
-        write_wide(json, NULL, symbol->address);
-        json_shown(json, NULL, profile->strings.items[symbol->name]);
-        json_close_array(json);
-    }
-    json_close_array(json);
 }
 
 static void write_names(struct json *json, const struct packer *packer)
@@ -230,9 +193,9 @@ static void write_words(struct json *json, const struct trace_timeline *timeline
     json_close_array(json);
     json_open_array(json, "lateFrames");
     VECTOR_EACH(frame, &timeline->late_frames) {
- buffer_clear(&words);
- late_frame_describe(&words, &timeline->pacing, frame->details);
- json->buffer->failed |= words.failed;
+        buffer_clear(&words);
+        late_frame_describe(&words, &timeline->pacing, frame->details);
+        json->buffer->failed |= words.failed;
         json_open_object(json, NULL);
         json_integer(json, "slice", frame->slice);
         json_shown(json, "explanation", buffer_text(&words));
@@ -276,6 +239,7 @@ struct error *viewer_pack_trace(struct pack *pack, const struct view *view)
     TRY(timeline_scope_init(&packer.scope, view));
     TRY(trace_timeline_init(&packer.timeline, &packer.scope));
     TRY(choose_events(&packer));
+    TRY(find_own_times(&packer));
     trace_draw_heading(&heading, &packer.scope);
     TRY_ALLOC(!heading.text.failed && !packer.record_bytes.failed);
     pack_columns(&packer);
@@ -286,7 +250,7 @@ struct error *viewer_pack_trace(struct pack *pack, const struct view *view)
     json_boolean(json, "isPartial", packer.scope.trace->is_partial);
     json_integer(json, "inconsistencies", packer.timeline.inconsistencies);
     json_integer(json, "crowdedOut", packer.timeline.crowded_out);
-    write_types(json, view->profile);
+    viewer_write_trace_types(json, view->profile);
     write_names(json, &packer);
     write_words(json, &packer.timeline);
     TRY(write_tables(json, &packer.scope));

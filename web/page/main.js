@@ -39,9 +39,12 @@ const PANELS = [timelineView];
  * A trace's own tabs come first, and those of stacks only if it has any.
  * @param {Profile} profile
  */
-function tabsOf({ about, samples }) {
+function tabsOf(profile) {
+    const { about, samples } = profile;
     if (!about.trace) return TABS;
-    const ofStacks = TABS.map((view) => view === summaryView ? { ...view, title: "Profile" } : view);
+    const hasLocks = samples.stack.some((stack) => profile.causeOf(stack) === "lock");
+    const ofStacks = TABS.filter((view) => view !== locksView || hasLocks)
+        .map((view) => view === summaryView ? { ...view, title: "Profile" } : view);
     return [traceSummaryView, traceView, ...samples.time.length ? ofStacks : []];
 }
 

@@ -49,7 +49,7 @@ export const DEFAULT_STATE = {
     /** Callers and callees as lists, and not as graphs. */
     listed: false,
 
-    /** In a trace: the chosen slice, the bands that are pinned, the headings that are folded, and the threads to show. */
+    /** In a trace: the chosen slice, the pinned bands, the folded headings, and the threads to show. */
     slice: -1,
     /** @type {number[]} */
     pins: [],

@@ -14,6 +14,11 @@ export const SLICE = { running: 0, woken: 1, preempted: 2, sleeping: 3, uninterr
 export const ROW = { lateFrames: 0, vblanks: 1, flips: 2, frequency: 3, queued: 4, handed: 5, onGpu: 6, fragments: 7,
     cpu: 8, cpuEvents: 9, gaps: 10, thread: 11, threadEvents: 12, fences: 13 };
 
+/** As many as trace.css has. */
+export const OWNER_SHADES = 12;
+
+const LATE_START_SHARE = 0.1;
+
 /**
  * @typedef {object} TraceAbout
  * @property {string} heading a line on what it is, then one for each caveat
@@ -39,6 +44,31 @@ export const ROW = { lateFrames: 0, vblanks: 1, flips: 2, frequency: 3, queued: 
  * @property {number} rank of its process, the busiest first
  */
 
+/**
+ * Whether a kind of row is of something that processes take turns on.
+ * @param {number} row
+ */
+export function isOwned(row) {
+    return row === ROW.cpu || (row >= ROW.queued && row <= ROW.onGpu);
+}
+
+/**
+ * Most slices have the times of their events.
+ * @param {Profile["pack"]} pack
+ * @param {ArrayLike<number>} times
+ */
+function readSlices(pack, times) {
+    const slices = columns(pack, "slices", "kind", "tid", "detail", "firstEvent", "lastEvent");
+    const own = columns(pack, "ownTimes", "slice", "start", "end");
+    const start = new Float64Array(slices.kind.length), end = new Float64Array(start.length);
+    for (let slice = 0; slice < start.length; slice++) {
+        start[slice] = times[slices.firstEvent[slice]];
+        end[slice] = times[slices.lastEvent[slice]];
+    }
+    for (let i = 0; i < own.slice.length; i++) [start[own.slice[i]], end[own.slice[i]]] = [own.start[i], own.end[i]];
+    return { ...slices, start, end };
+}
+
 export class Trace {
     /** @param {Profile} profile */
     constructor({ pack }) {
@@ -47,7 +77,7 @@ export class Trace {
         /** Row 0 stands for none. */
         this.events = columns(pack, "events", "time", "record", "cpu");
         this.records = columns(pack, "records", "offset", "size", "type", "tid", "hasThread", "bytes");
-        this.slices = columns(pack, "slices", "start", "end", "kind", "tid", "detail", "firstEvent", "lastEvent");
+        this.slices = readSlices(pack, this.events.time);
         this.members = pack.column("members");
         this.rows = columns(pack, "rows", "kind", "owner", "first", "end");
         this.arrows = columns(pack, "arrows", "event", "slice");
@@ -57,8 +87,6 @@ export class Trace {
         for (let i = 0; i < this.arrows.slice.length; i++) this.cause[this.arrows.slice[i]] = this.arrows.event[i];
         /** @type {Map<number, Task>} */
         this.tasks = new Map(this.about.tasks.map((task) => [task.tid, { ...task, running: 0, onGpu: 0, rank: 0 }]));
-        /** For each slice of a CPU or a ring, the rank of its process, as far as colours go. */
-        this.ranks = new Uint16Array(this.slices.kind.length);
         /** @type {TraceLane[]} */
         this.lanes = Array.from(this.rows.kind, (_, row) => new TraceLane(this, row));
         this.rankProcesses();
@@ -80,7 +108,6 @@ export class Trace {
         }
         const ranks = new Map([...loads].sort((a, b) => b[1] - a[1]).map(([pid], rank) => [pid, rank]));
         for (const task of this.tasks.values()) task.rank = ranks.get(task.pid) ?? 0;
-        for (let slice = 0; slice < kind.length; slice++) this.ranks[slice] = taskOf(slice).rank;
     }
 
     /** @param {number} tid */
@@ -93,6 +120,17 @@ export class Trace {
     /** @param {number} tid */
     labelOf(tid) {
         return `${this.task(tid).name || "thread"} ${tid}`;
+    }
+
+    /**
+     * Below OWNER_SHADES for a process or a type of event; otherwise that plus the slice's kind.
+     * @param {number} slice
+     * @param {number} row its kind
+     */
+    tintOf(slice, row) {
+        const { kind, tid, firstEvent } = this.slices;
+        if (kind[slice] === SLICE.event) return this.records.type[this.events.record[firstEvent[slice]]] % OWNER_SHADES;
+        return isOwned(row) && tid[slice] ? this.task(tid[slice]).rank % OWNER_SHADES : OWNER_SHADES + kind[slice];
     }
 
     /** @param {number} ring */
@@ -168,6 +206,24 @@ export class Trace {
     }
 
     /**
+     * The slice in which a slice's arrow begins: its thread's state then, or else the event itself; or -1.
+     * @param {number} slice
+     */
+    sourceOf(slice) {
+        const event = this.cause[this.arrivalOf(slice)], tid = event ? this.threadOf(event) : 0;
+        const state = tid ? this.stateAt(tid, this.events.time[event]) : -1;
+        return state >= 0 ? state : this.findLane(ROW.threadEvents, tid)?.find(this.events.time[event], 0) ?? -1;
+    }
+
+    /** When the last CPU's buffer begins, if that is well after the first; otherwise 0. */
+    get lateStart() {
+        const { start, end } = this.slices, { time } = this.events, whole = (time.at(-1) ?? 0) - time[1];
+        const begins = this.lanes.filter(({ kind, members }) => kind === ROW.gaps && start[members[0]] <= time[1])
+            .reduce((latest, { members }) => Math.max(latest, end[members[0]]), 0);
+        return begins - time[1] > LATE_START_SHARE * whole && begins - time[1] < whole ? begins : 0;
+    }
+
+    /**
      * The first arrow that begins no earlier.
      * @param {number} time
      */
@@ -180,24 +236,27 @@ export class Trace {
      * @param {number} slice
      */
     arrivalOf(slice) {
-        const { kind, tid } = this.slices;
+        const { kind, tid, start, end } = this.slices;
         let last = this.stagesOf(slice).at(-1) ?? slice;
-        const leads = (/** @type {number} */ at) => tid[at + 1] === tid[at] && this.slices.start[at + 1] === this.slices.end[at];
+        const leads = (/** @type {number} */ at) => tid[at + 1] === tid[at] && start[at + 1] === end[at];
         if (kind[last] >= SLICE.sleeping && kind[last] <= SLICE.stopped && leads(last)) last++;
         if (kind[last] === SLICE.woken && leads(last)) last++;
         return this.cause[last] ? last : -1;
     }
 
     /**
-     * The first of the slices that a running thread woke or submitted.
+     * The first of the slices that a running thread, or an event, woke or submitted.
      * @param {number} slice
      * @param {number} most
      */
     effectsOf(slice, most) {
-        const { arrows, events, slices: { start, end, kind, tid } } = this, effects = [];
-        if (kind[slice] !== SLICE.running) return [];
+        const { arrows, events, slices: { start, end, kind, tid, firstEvent } } = this, effects = [];
+        const isEvent = kind[slice] === SLICE.event;
+        if (kind[slice] !== SLICE.running && !isEvent) return [];
         for (let i = this.seekArrow(start[slice]); events.time[arrows.event[i]] <= end[slice]; i++) {
-            if (this.threadOf(arrows.event[i]) === tid[slice] && effects.push(arrows.slice[i]) >= most) break;
+            const event = arrows.event[i];
+            const isOwn = isEvent ? event === firstEvent[slice] : this.threadOf(event) === tid[slice];
+            if (isOwn && effects.push(arrows.slice[i]) >= most) break;
         }
         return effects;
     }

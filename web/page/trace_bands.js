@@ -78,14 +78,17 @@ function byOwner({ lanes }, ...kinds) {
 function machineBands(trace) {
     /** @type {(label: (owner: number) => string, ...kinds: number[]) => Band[]} */
     const each = (label, ...kinds) => byOwner(trace, ...kinds).map(([owner, lanes]) => makeBand(lanes, label(owner)));
-    const display = [...each(() => "Late frames", ROW.lateFrames), ...each((crtc) => `Vertical blanks, CRTC ${crtc}`, ROW.vblanks),
+    const display = [...each(() => "Late frames", ROW.lateFrames),
+        ...each((crtc) => `Vertical blanks, CRTC ${crtc}`, ROW.vblanks),
         ...each((plane) => `Flips, plane ${plane}`, ROW.flips)];
     const rings = byOwner(trace, ROW.queued, ROW.handed, ROW.onGpu, ROW.fragments).flatMap(([ring, lanes]) => {
         /** @type {[string, number[]][]} */
-        const stages = [["queued", [ROW.queued]], ["hardware queue", [ROW.handed]], ["running", [ROW.onGpu, ROW.fragments]]];
+        const stages = [["queued", [ROW.queued]], ["hardware queue", [ROW.handed]],
+            ["running", [ROW.onGpu, ROW.fragments]]];
         return stages.flatMap(([stage, kinds]) => {
             const own = lanes.filter(({ kind }) => kinds.includes(kind));
-            return own.length ? [makeBand(own, trace.ringName(ring), own[0].kind === ROW.fragments ? "incomplete jobs" : stage)] : [];
+            if (!own.length) return [];
+            return [makeBand(own, trace.ringName(ring), own[0].kind === ROW.fragments ? "incomplete jobs" : stage)];
         });
     });
     return [makeHeading(display, "Display"), makeHeading([...rings, ...each(() => "Frequency", ROW.frequency)], "GPU"),
@@ -127,10 +130,12 @@ function passes(filter, { name, process, tid, pid }) {
 export class Bands {
     /** @param {Trace} trace */
     constructor(trace) {
-        this.outer = [...machineBands(trace).filter(({ members }) => members?.length), ...threadBands(trace)];
+        this.machine = machineBands(trace).filter(({ members }) => members?.length);
+        this.threads = threadBands(trace);
+        this.threadsHeading = { ...makeHeading([], "Threads", "busiest first"), id: trace.lanes.length };
         /** By row. @type {Band[]} */
         this.ofRow = [];
-        for (const band of this.outer.flatMap((outer) => outer.members ?? [outer])) {
+        for (const band of [...this.machine, ...this.threads].flatMap((outer) => outer.members ?? [outer])) {
             for (const { lane } of band.parts) this.ofRow[lane.row] = band;
         }
         /** By tid, and by CPU. @type {[Map<number, Band>, Map<number, Band>]} */
@@ -158,11 +163,14 @@ export class Bands {
         };
         pinned.forEach(place);
         const pinnedHeight = height;
-        for (const band of this.outer) {
+        const placeGroup = (/** @type {Band} */ band) => {
             const members = (band.members ?? [band]).filter(shows);
             if (band.members && members.length) place(band);
             if (!band.members || !folded.includes(band.id)) members.forEach(place);
-        }
+        };
+        this.machine.forEach(placeGroup);
+        if (this.threads.length) place(this.threadsHeading);
+        if (!folded.includes(this.threadsHeading.id)) this.threads.forEach(placeGroup);
         return { tops, pinned, pinnedHeight, height };
     }
 }

@@ -24,7 +24,8 @@ const NEIGHBOURING_FRAMES = 15;
  * @param {Child[]} children
  */
 function column(title, remark, ...children) {
-    return make("section", { ariaLabel: title }, make("h2", {}, title, " ", make("span", "faint", remark)), ...children);
+    return make("section", { ariaLabel: title },
+        make("h2", {}, title, " ", make("span", "faint", remark)), ...children);
 }
 
 /** @param {Child[][]} rows */
@@ -72,19 +73,22 @@ function stackColumns(app, slice) {
     const { start, end, kind, tid } = traceOf(app).slices, { samples } = app.profile, own = kind[slice];
     const hasStacks = own <= SLICE.stopped || own === SLICE.fenceWait || own === SLICE.lateFrame;
     if (!samples.time.length || !hasStacks) return [];
-    const tracks = tracksOf(app), track = tracks.all.find((known) => known.tid === tid[slice] && known.first < known.end);
+    const tracks = tracksOf(app);
+    const track = tracks.all.find((known) => known.tid === tid[slice] && known.first < known.end);
     if (!track) return [column("Stacks", "", make("p", "faint", "This thread has no samples."))];
     const found = findSamples(tracks, track, start[slice], end[slice]);
     const counts = own === SLICE.running || own > SLICE.stopped ? found.counts : [];
     const waits = own === SLICE.running ? [] : found.waits.slice(0, MAX_STACKS);
     const total = counts.reduce((sum, [, count]) => sum + count, 0);
-    const graph = app.link({ view: "flame", from: start[slice], until: end[slice], threads: track.threads, zoom: [], span: [] });
-    const none = own === SLICE.running ? "No sample fell within it." : "No wait was kept for it: short ones are sampled.";
+    const graph = app.link(
+        { view: "flame", from: start[slice], until: end[slice], threads: track.threads, zoom: [], span: [] });
+    const none = own === SLICE.running ? "No sample fell within it." : "Its wait was not kept: short ones are sampled.";
     return [
         !total && !waits.length && column("Stacks", "", make("p", "faint", none)),
         ...waits.map(({ item }) => column("Wait", "", list(waitRows(tracks, item)),
             stackFrames(app, samples.stack[tracks.sample[item]]))),
-        ...counts.slice(0, MAX_STACKS).map(([stack, count], index) => column("Stack", `${count} of ${counted(total, "sample")}`,
+        ...counts.slice(0, MAX_STACKS).map(([stack, count], index) => column("Stack",
+            `${count} of ${counted(total, "sample")}`,
             !index && make("a", graph, "All as a flame graph"), stackFrames(app, stack))),
     ];
 }
@@ -107,8 +111,10 @@ function eventColumns(trace, slice) {
 function lateFramesColumn(app, index) {
     const trace = traceOf(app), { lateFrames } = trace.about, first = Math.max(0, index - 3);
     return column("Late frames", `${index + 1} of ${lateFrames.length}; n for the next`,
-        list(lateFrames.slice(first, first + NEIGHBOURING_FRAMES).map(({ slice, explanation }) => (
-            [slice === app.state.slice ? whenOf(trace, slice) : zoomLink(app, slice, whenOf(trace, slice)), explanation]))));
+        list(lateFrames.slice(first, first + NEIGHBOURING_FRAMES).map(({ slice, explanation }) => [
+            slice === app.state.slice ? whenOf(trace, slice) : zoomLink(app, slice, whenOf(trace, slice)),
+            explanation,
+        ])));
 }
 
 /**
@@ -120,12 +126,14 @@ export function detailsOf(app, slice) {
     const trace = traceOf(app), { kind, tid, detail } = trace.slices, effects = trace.effectsOf(slice, MAX_EFFECTS + 1);
     /** @type {import("./trace_words.js").Linker} */
     const link = (other, words) => other < 0 ? words : make("a", app.link({ slice: other }), words);
+    const ringOf = (/** @type {number} */ job) => trace.ringName(trace.jobs.ring[detail[job]]);
     const effectRows = effects.slice(0, MAX_EFFECTS).map((other) => kind[other] === SLICE.running
         ? ["Woke", link(other, trace.labelOf(tid[other]))]
-        : ["Submitted", link(other, `${trace.ringName(trace.jobs.ring[detail[other]])} job, ${formatDuration(trace.lengthOf(other))}`)]);
+        : ["Submitted", link(other, `${ringOf(other)} job, ${formatDuration(trace.lengthOf(other))}`)]);
+    if (effects.length > MAX_EFFECTS) effectRows.push(["", "and more"]);
     return [
         column(titleOf(trace, slice), "", make("p", "faint", whenOf(trace, slice)),
-            list([...factsOf(trace, slice, link), ...effectRows, ...effects.length > MAX_EFFECTS ? [["", "and more"]] : []])),
+            list([...factsOf(trace, slice, link), ...effectRows])),
         ...stackColumns(app, slice),
         kind[slice] === SLICE.lateFrame && lateFramesColumn(app, detail[slice]),
         ...eventColumns(trace, slice),

@@ -3,11 +3,13 @@
 /** @import { Trace } from "./trace.js" */
 /** @typedef {{from: number, until: number, width: number}} Sight */
 
-/** Time in a lane is summed as busy, runnable and uninterruptible. */
-export const SUMS = 3;
+/** Time in a lane is summed as busy, woken, preempted and uninterruptible. */
+const SUMS = 4;
 /** By the state of a thread; -1 for none. Any other kind of slice is busy. */
-const SUM_OF_STATE = [0, 1, 1, -1, 2, -1];
+const SUM_OF_STATE = [0, 1, 2, -1, 3, -1];
 const MIN_BOX_PIXELS = 3;
+/** After a column with so many, the next is twice as wide. */
+const CROWDED_SLICES = 4;
 
 /**
  * The first index in a range for which a test holds, or its end. It holds for all later ones too.
@@ -29,12 +31,13 @@ export function firstWhere(low, high, holds) {
  * @param {Float64Array} values
  * @param {number} low
  * @param {number} least
+ * @param {number} step the first
  */
-function gallop(values, low, least) {
-    let high = low;
-    for (let step = 1; high < values.length && values[high] < least; step *= 4) {
+function gallop(values, low, least, step) {
+    let high = low + step;
+    for (; high < values.length && values[high] < least; step *= 2) {
         low = high + 1;
-        high += step;
+        high = low + step;
     }
     high = Math.min(high, values.length);
     while (low < high) {
@@ -50,12 +53,16 @@ export class TraceLane {
      * @param {Trace} trace
      * @param {number} row
      */
-    constructor({ rows, members, slices }, row) {
+    constructor(trace, row) {
+        const { rows, members, slices } = trace;
+        this.trace = trace;
         this.row = row;
         this.kind = rows.kind[row];
         this.owner = rows.owner[row];
         this.members = members.subarray(rows.first[row], rows.end[row]);
         this.slices = slices;
+        /** What each slice's colour stands for, once it has been drawn: see Trace.tintOf(). */
+        this.tints = new Uint8Array(0);
         /** @type {{start: Float64Array, end: Float64Array, sum: Int8Array, before: Float64Array} | null} */
         this.summary = null;
     }
@@ -64,7 +71,9 @@ export class TraceLane {
     summarise() {
         const { members, slices } = this, count = members.length, before = new Float64Array((count + 1) * SUMS);
         const start = new Float64Array(count), end = new Float64Array(count), sum = new Int8Array(count);
+        this.tints = new Uint8Array(count);
         for (let i = 0; i < count; i++) {
+            this.tints[i] = this.trace.tintOf(members[i], this.kind);
             const kind = slices.kind[members[i]];
             start[i] = slices.start[members[i]];
             end[i] = slices.end[members[i]];
@@ -109,28 +118,35 @@ export class TraceLane {
     /**
      * Visits each slice that is wide enough to be a box, and each other column of pixels that has any.
      * @param {Sight} sight
-     * @param {(slice: number, left: number, right: number) => void} onBox
-     * @param {(slice: number, x: number, shares: Float64Array) => void} onColumn gets the slice in its middle or near
-     * that, and the share of its time that each sum has
+     * @param {(index: number, left: number, right: number) => void} onBox
+     * @param {(index: number, x: number, shares: Float64Array) => void} onColumn gets one of its slices, and the share
+     * of its time that each sum has
+     * @param {boolean} isFair whether that slice must be the one in its middle, and so likely of what fills it
      */
-    walk({ from, until, width }, onBox, onColumn) {
-        const { start, end, sum, before } = this.summary ?? this.summarise(), { members } = this;
+    walk({ from, until, width }, onBox, onColumn, isFair = false) {
+        const { start, end, sum, before } = this.summary ?? this.summarise();
+        const hasLengths = before.subarray(-SUMS).some(Boolean);
         const scale = width / (until - from), step = 1 / scale, shares = new Float64Array(SUMS);
-        for (let i = gallop(end, 0, from), x = 0; i < start.length && start[i] < until && x < width;) {
+        for (let i = gallop(end, 0, from, end.length), x = 0, stride = 1; i < start.length && start[i] < until && x < width;) {
             x = Math.min(width - 1, Math.max(x, Math.floor((start[i] - from) * scale)));
             if ((end[i] - start[i]) * scale >= MIN_BOX_PIXELS) {
                 const right = Math.min(width, Math.floor((end[i] - from) * scale));
-                if (right > x) onBox(members[i], x, right);
+                if (right > x) onBox(i, x, right);
                 x = Math.max(x, right);
                 i++;
                 continue;
             }
-            const left = from + x * step, right = left + step, first = i && end[i - 1] > left ? i - 1 : i;
-            const middle = Math.max(i, gallop(start, i, left + step / 2) - 1), next = gallop(start, middle + 1, right);
-            for (let k = 0; k < SUMS; k++) shares[k] = (before[next * SUMS + k] - before[first * SUMS + k]) * scale;
-            if (sum[first] >= 0) shares[sum[first]] -= Math.max(0, left - start[first]) * scale;
-            if (sum[next - 1] >= 0) shares[sum[next - 1]] -= Math.max(0, end[next - 1] - right) * scale;
-            onColumn(members[middle], x++, shares);
+            const pixels = stride >= CROWDED_SLICES && x + 1 < width ? 2 : 1, left = from + x * step;
+            const right = left + pixels * step, next = gallop(start, i + 1, right, stride);
+            const shown = isFair ? Math.max(i, gallop(start, i, (left + right) / 2, stride) - 1) : i;
+            if (hasLengths) {
+                const first = i && end[i - 1] > left ? i - 1 : i, last = next - 1, unit = scale / pixels;
+                for (let k = 0; k < SUMS; k++) shares[k] = (before[next * SUMS + k] - before[first * SUMS + k]) * unit;
+                if (sum[first] >= 0) shares[sum[first]] -= Math.max(0, left - start[first]) * unit;
+                if (sum[last] >= 0) shares[sum[last]] -= Math.max(0, end[last] - right) * unit;
+            }
+            for (const after = x + pixels; x < after; x++) onColumn(shown, x, shares);
+            stride = next - i;
             i = end[next - 1] > right ? next - 1 : next;
         }
     }

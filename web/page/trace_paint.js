@@ -1,14 +1,11 @@
 // A trace's bands as pixels. They are written into an array, since a call to the canvas for each would be too slow.
 import { paintOf, themed } from "./colours.js";
-import { ROW, SLICE } from "./trace.js";
+import { OWNER_SHADES, ROW, SLICE, isOwned } from "./trace.js";
 
 /** @import { Band } from "./trace_bands.js" */
 /** @import { Sight, TraceLane } from "./trace_lane.js" */
 /** @import { Trace } from "./trace.js" */
 /** @typedef {{slice: number, row: number, left: number, right: number, y: number}} Caption */
-
-/** As many as trace.css has. */
-export const OWNER_SHADES = 12;
 
 /** The class in trace.css for each kind of slice, where it does not have the colour of its process. */
 export const SLICE_LOOKS = ["on-cpu", "woken", "preempted", "asleep", "blocked", "halted", "nobody", "nobody", "nobody",
@@ -40,9 +37,10 @@ function mix(pixel, other) {
 
 export function readPalette() {
     const [background, surface, line] = ["background", "surface", "line"].map((name) => pixelOf(themed(name)));
-    return { background, surface, line, kinds: Int32Array.from(SLICE_LOOKS, (look) => pixelOf(paintOf(look).fill)),
-        owners: Int32Array.from({ length: OWNER_SHADES }, (_, shade) => pixelOf(paintOf("owner", shade).fill)),
-        lateTint: pixelOf(paintOf("late-tint").fill) };
+    const kinds = Int32Array.from(SLICE_LOOKS, (look) => pixelOf(paintOf(look).fill));
+    const owners = Array.from({ length: OWNER_SHADES }, (_, shade) => pixelOf(paintOf("owner", shade).fill));
+    const tints = Int32Array.of(...owners, ...kinds), lateTint = pixelOf(paintOf("late-tint").fill);
+    return { background, surface, line, kinds, tints, pale: tints.map((tint) => mix(tint, background)), lateTint };
 }
 
 export class Raster {
@@ -121,7 +119,9 @@ export class Raster {
             lane.walk(sight, (_, left, right) => pixels.fill(colour, left, right), (_, x) => pixels[x] = colour);
         }
         for (let y = 1; y < height; y++) pixels.copyWithin(y * width, 0, width);
-        for (const lane of this.gaps) lane.walk(sight, (_, left, right) => blind.fill(1, left, right), (_, x) => blind[x] = 1);
+        for (const lane of this.gaps) {
+            lane.walk(sight, (_, left, right) => blind.fill(1, left, right), (_, x) => blind[x] = 1);
+        }
         for (let left = blind.indexOf(1); left >= 0; left = blind.indexOf(1, blind.indexOf(0, left))) {
             this.hatch(left, blind.indexOf(0, left), 0, height, palette.line);
         }
@@ -155,33 +155,29 @@ export class Raster {
      * @param {number} height
      */
     paintLane(lane, top, height) {
-        const { palette: { kinds, owners }, trace: { events, records, slices } } = this;
+        const { kinds } = this.palette;
         if (lane.kind === ROW.thread) return this.paintStates(lane, top, height);
         if (lane.kind === ROW.frequency) return this.paintFrequency(lane, top, height);
         if (lane.kind === ROW.gaps) {
-            return lane.walk(this.sight, (slice, left, right) => {
+            return lane.walk(this.sight, (index, left, right) => {
                 this.hatch(left, right, top, height, kinds[SLICE.gap]);
-                this.caption(slice, lane, left, right, top, height);
+                this.caption(index, lane, left, right, top, height);
             }, (_, x) => this.bar(x, top, height, kinds[SLICE.gap]));
-        }
-        if (lane.kind === ROW.cpuEvents || lane.kind === ROW.threadEvents) {
-            return lane.walk(this.sight, () => {}, (slice, x) => (
-                this.bar(x, top, height, owners[records.type[events.record[slices.firstEvent[slice]]] % OWNER_SHADES])));
         }
         return this.paintBoxes(lane, top, height);
     }
 
     /**
-     * @param {number} slice
+     * @param {number} index
      * @param {TraceLane} lane
      * @param {number} left
      * @param {number} right
      * @param {number} top
      * @param {number} height
      */
-    caption(slice, lane, left, right, top, height) {
+    caption(index, lane, left, right, top, height) {
         if (right - left < MIN_CAPTION_PIXELS || height < MIN_CAPTION_HEIGHT || top < this.ceiling) return;
-        this.captions.push({ slice, row: lane.kind, left, right, y: top + height / 2 });
+        this.captions.push({ slice: lane.members[index], row: lane.kind, left, right, y: top + height / 2 });
     }
 
     /**
@@ -191,21 +187,19 @@ export class Raster {
      * @param {number} height
      */
     paintBoxes(lane, top, height) {
-        const { palette: { kinds, owners, background }, trace: { ranks, slices: { kind, tid } } } = this;
-        const isOwned = lane.kind === ROW.cpu || (lane.kind >= ROW.queued && lane.kind <= ROW.onGpu);
-        const colourOf = (/** @type {number} */ slice) => {
-            const colour = isOwned && tid[slice] ? owners[ranks[slice] % OWNER_SHADES] : kinds[kind[slice]];
-            return lane.kind === ROW.queued || lane.kind === ROW.handed ? mix(colour, background) : colour;
-        };
-        lane.walk(this.sight, (slice, left, right) => {
-            this.box(left, right - 1, top, height, colourOf(slice));
-            this.bar(right - 1, top, height, mix(colourOf(slice), background));
-            if (kind[slice] === SLICE.inFlight) this.box(left, right, top + height - 3, 3, kinds[SLICE.inFlight]);
-            this.caption(slice, lane, left, right, top, height);
-        }, (slice, x, shares) => {
-            const own = isOwned ? Math.min(height, Math.max(LEAST_BAR, Math.round(shares[0] * height))) : height;
-            this.bar(x, top + height - own, own, colourOf(slice));
-        });
+        const { palette: { kinds, tints, pale }, trace: { slices: { kind } } } = this, isShared = isOwned(lane.kind);
+        const colours = lane.kind === ROW.queued || lane.kind === ROW.handed ? pale : tints;
+        lane.walk(this.sight, (index, left, right) => {
+            this.box(left, right - 1, top, height, colours[lane.tints[index]]);
+            this.bar(right - 1, top, height, pale[lane.tints[index]]);
+            if (kind[lane.members[index]] === SLICE.inFlight) {
+                this.box(left, right, top + height - LEAST_BAR, LEAST_BAR, kinds[SLICE.stopped]);
+            }
+            this.caption(index, lane, left, right, top, height);
+        }, (index, x, shares) => {
+            const own = isShared ? Math.min(height, Math.max(LEAST_BAR, Math.round(shares[0] * height))) : height;
+            this.bar(x, top + height - own, own, colours[lane.tints[index]]);
+        }, isShared);
     }
 
     /**
@@ -215,12 +209,13 @@ export class Raster {
      * @param {number} height
      */
     paintStates(lane, top, height) {
-        const { palette: { kinds }, trace: { slices: { kind } } } = this, bottom = top + height;
-        const colours = [kinds[SLICE.running], kinds[SLICE.woken], kinds[SLICE.uninterruptible]];
-        lane.walk(this.sight, (slice, left, right) => {
-            const own = kind[slice] === SLICE.sleeping ? 1 : height;
-            this.box(left, right, bottom - own, own, kinds[kind[slice]]);
-            this.caption(slice, lane, left, right, top, own);
+        const { kinds } = this.palette, bottom = top + height;
+        const colours = Int32Array.of(SLICE.running, SLICE.woken, SLICE.preempted, SLICE.uninterruptible)
+            .map((state) => kinds[state]);
+        lane.walk(this.sight, (index, left, right) => {
+            const state = lane.tints[index] - OWNER_SHADES, own = state === SLICE.sleeping ? 1 : height;
+            this.box(left, right, bottom - own, own, kinds[state]);
+            this.caption(index, lane, left, right, top, own);
         }, (_, x, shares) => {
             let y = bottom, sum = 0;
             for (let k = 0; k < colours.length; k++) {
@@ -240,11 +235,12 @@ export class Raster {
      * @param {number} height
      */
     paintFrequency(lane, top, height) {
-        const draw = (/** @type {number} */ slice, /** @type {number} */ left, right = left + 1) => {
-            const own = Math.max(1, Math.round(height * this.trace.slices.detail[slice] / this.topFrequency));
+        const draw = (/** @type {number} */ index, /** @type {number} */ left, right = left + 1) => {
+            const share = this.trace.slices.detail[lane.members[index]] / this.topFrequency;
+            const own = Math.max(1, Math.round(height * share));
             this.box(left, right, top + height - own, own, this.palette.kinds[SLICE.frequency]);
-            this.caption(slice, lane, left, right, top, height);
+            this.caption(index, lane, left, right, top, height);
         };
-        lane.walk(this.sight, draw, (slice, x) => draw(slice, x));
+        lane.walk(this.sight, draw, (index, x) => draw(index, x));
     }
 }

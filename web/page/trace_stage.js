@@ -2,8 +2,8 @@
 import { paintOf, swatch, themed } from "./colours.js";
 import { fill, make, prepareCanvas } from "./dom.js";
 import { AXIS_HEIGHT, drawAxis } from "./time_axis.js";
-import { ROW, SLICE } from "./trace.js";
-import { OWNER_SHADES, Raster, SLICE_LOOKS, readPalette } from "./trace_paint.js";
+import { OWNER_SHADES, ROW, SLICE } from "./trace.js";
+import { Raster, SLICE_LOOKS, readPalette } from "./trace_paint.js";
 import { captionOf } from "./trace_words.js";
 
 /** @import { App } from "./app.js" */
@@ -34,6 +34,7 @@ export class Stage {
         this.buffer = make("canvas");
         this.axis = make("canvas", "ruler");
         this.canvas = make("canvas", { role: "img", ariaLabel: "The trace over time" });
+        this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d", { alpha: false }));
         this.labels = make("div", { className: "band-labels", role: "list" });
         this.stage = make("div", "stage", this.labels, this.canvas);
         this.extent = make("div", {}, this.stage);
@@ -66,7 +67,8 @@ export class Stage {
         const [band, bandTop = 0] = [...this.placed].find(([{ height }, own]) => y >= own && y < own + height) ?? [];
         const distance = (/** @type {Band["parts"][0]} */ part) => (
             Math.max(0, bandTop + part.top - y, y - bandTop - part.top - part.height));
-        for (const part of (band?.parts ?? []).filter((own) => distance(own) < 3).sort((a, b) => distance(a) - distance(b))) {
+        const near = band?.parts.filter((part) => distance(part) < REACH_PIXELS) ?? [];
+        for (const part of near.sort((a, b) => distance(a) - distance(b))) {
             const slice = part.lane.find(time, REACH_PIXELS * step);
             if (slice >= 0) return { time, band, slice, lane: part.lane };
         }
@@ -102,7 +104,8 @@ export class Stage {
             raster.paint({ ...span, width }, height, [...this.placed], pinned.size, pinnedHeight);
             drawAxis(prepareCanvas(this.axis, width, AXIS_HEIGHT), span, width, AXIS_HEIGHT);
         });
-        const context = prepareCanvas(this.canvas, width, height);
+        const { context } = this;
+        app.remember("trace size", [width, height, devicePixelRatio], () => prepareCanvas(this.canvas, width, height));
         this.copyPixels(context);
         this.drawCaptions(context);
         context.fillStyle = themed("border");
@@ -129,12 +132,13 @@ export class Stage {
      */
     makeLabel(band, y) {
         const { label, number, note, members, heading, rank, id } = band, isPinned = this.layout.pinned.has(band);
-        const button = make("button", { onclick: () => this.onLabel(band), title: members ? "" : "Pin to the top, or no longer" },
+        const button = make("button", { onclick: () => this.onLabel(band), title: members ? "" : "Pin or unpin" },
             rank !== undefined && swatch("owner", rank % OWNER_SHADES), make("span", "title", label),
             make("span", "faint", number), make("span", { className: "faint load", title: "Time on a CPU" }, note));
         if (members) button.ariaExpanded = String(!this.app.state.folded.includes(id));
         else button.ariaPressed = String(isPinned);
-        const element = make("div", { className: heading && !isPinned ? "band member" : "band", role: "listitem" }, button);
+        const className = heading && !isPinned ? "band member" : "band";
+        const element = make("div", { className, role: "listitem" }, button);
         Object.assign(element.style, { top: `${y}px`, height: `${band.height}px` });
         return element;
     }
@@ -149,7 +153,8 @@ export class Stage {
             const isPale = row === ROW.queued || row === ROW.handed || row === ROW.frequency;
             context.fillStyle = row === ROW.gaps ? faint : isPale ? text
                 : paintOf(row === ROW.cpu ? "owner" : SLICE_LOOKS[trace.slices.kind[slice]]).ink;
-            context.fillText(words.length > room ? `${words.slice(0, room - 1)}…` : words, left + 3, y + 1, right - left - 4);
+            const shown = words.length > room ? `${words.slice(0, room - 1)}…` : words;
+            context.fillText(shown, left + 3, y + 1, right - left - 4);
         }
     }
 
@@ -161,10 +166,12 @@ export class Stage {
         const { start, end } = this.trace.slices, { pinned, pinnedHeight } = this.layout;
         Object.assign(context, { strokeStyle: themed("text"), lineWidth: 2 });
         for (const slice of slices) {
-            const left = Math.floor(this.xOf(start[slice])), width = Math.max(1, Math.floor(this.xOf(end[slice])) - left);
+            const left = Math.floor(this.xOf(start[slice]));
+            const width = Math.max(1, Math.floor(this.xOf(end[slice])) - left);
             for (const [band, y] of this.placed) {
                 const part = band.parts.find(({ lane }) => lane.indexOf(slice) >= 0);
-                if (part && (pinned.has(band) || y >= pinnedHeight)) context.strokeRect(left, y + part.top, width, part.height);
+                if (!part || (y < pinnedHeight && !pinned.has(band))) continue;
+                context.strokeRect(left, y + part.top, width, part.height);
             }
         }
     }
@@ -204,7 +211,8 @@ export class Stage {
         const { trace, bands: { ofThread, ofCpu, ofRow } } = this, { events, slices } = trace;
         for (const slice of arrivals) {
             const event = trace.cause[slice];
-            const ends = slices.kind[slice] === SLICE.running ? [ofThread.get(slices.tid[slice]), ofCpu.get(slices.detail[slice])]
+            const ends = slices.kind[slice] === SLICE.running
+                ? [ofThread.get(slices.tid[slice]), ofCpu.get(slices.detail[slice])]
                 : [ofRow[trace.findLane(ROW.onGpu, trace.jobs.ring[slices.detail[slice]])?.row ?? -1]];
             const y0 = this.yOf([ofThread.get(trace.threadOf(event)), ofCpu.get(events.cpu[event])], mayHide);
             const y1 = this.yOf(ends, mayHide), x0 = this.xOf(events.time[event]), x1 = this.xOf(slices.start[slice]);

@@ -6,7 +6,7 @@ import { formatMoment } from "./time_axis.js";
 import { within } from "./time_span.js";
 import { formatDuration } from "./timeline_words.js";
 import { ROW, SLICE, traceOf } from "./trace.js";
-import { zoomLink } from "./trace_words.js";
+import { captionOf, zoomLink } from "./trace_words.js";
 
 /** @import { App, View } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -71,10 +71,12 @@ function findings(app, [worst], [delay]) {
     const lengthLink = (/** @type {number} */ slice) => zoomLink(app, slice, formatDuration(trace.lengthOf(slice)));
     return [
         worst !== undefined && [make("b", {}, counted(lateFrames.length, "late frame")), ". The worst took ",
-            lengthLink(worst), `: ${lateFrames[slices.detail[worst]].explanation}`],
+            lengthLink(worst), ` – ${lateFrames[slices.detail[worst]].explanation}.`],
         ring && [`The busiest GPU ring, ${trace.ringName(ring[0])}, ran whole jobs for ${formatDuration(ring[1])}.`],
-        delay !== undefined && [`The longest wait for a CPU was that of ${trace.labelOf(slices.tid[delay])}: `, lengthLink(delay), "."],
-        [make("a", app.link({ view: "trace" }), "Open the timeline")],
+        delay !== undefined && [`The longest wait for a CPU was that of ${trace.labelOf(slices.tid[delay])}: `,
+            lengthLink(delay), "."],
+        [make("a", app.link({ view: "trace", left: trace.lateStart, right: Infinity }), "Open the timeline"),
+            trace.lateStart > 0 && ", from when all CPUs were recorded"],
     ].flatMap((words) => words ? [make("li", {}, ...words)] : []);
 }
 
@@ -83,25 +85,33 @@ function findings(app, [worst], [delay]) {
  * @param {string[]} caveats
  */
 function trustCard(app, caveats) {
-    const { isPartial, inconsistencies, crowdedOut } = traceOf(app).about;
+    const { isPartial, inconsistencies, crowdedOut, types } = traceOf(app).about;
+    const has = (/** @type {RegExp} */ pattern) => types.some(({ name }) => pattern.test(name));
     const warnings = [...caveats,
-        inconsistencies > 0 && `${counted(inconsistencies, "event")} contradicted earlier ones, so a thread's state is blank there.`,
+        inconsistencies > 0 &&
+            `${counted(inconsistencies, "event")} contradicted earlier ones, so a thread's state is blank there.`,
         crowdedOut > 0 && `${counted(crowdedOut, "slice")} found no room, since too many others overlap them.`];
     const options = Object.entries(app.profile.about.selection)
-        .flatMap(([name, text]) => text !== null && (name === "process" || name === "thread") ? [`--${name} '${text}'`] : []);
+        .filter(([name, text]) => text !== null && (name === "process" || name === "thread"))
+        .map(([name, text]) => `--${name} '${text}'`);
     const remarks = [!caveats.length && "No event is known to be lost.",
         isPartial && "It was kept to some processes, or filtered: a blank in a CPU's row need not be idle time.",
+        has(/^sched_switch$/) && !has(/^sched_wak(ing|eup)$/) &&
+            "Wake-ups were not recorded, so a sleep includes the wait for a CPU that follows it.",
         options.length > 0 && `It holds only what was selected by ${options.join(" ")}`,
         !app.profile.samples.time.length && "It has no stacks. 'dwell trace --profile' records them too."];
-    return card("How far to trust it", "", make("ul", {}, ...warnings.map((words) => words && make("li", "warning", words)),
+    return card("How far to trust it", "", make("ul", {},
+        ...warnings.map((words) => words && make("li", "warning", words)),
         ...remarks.map((words) => words && make("li", {}, words))));
 }
 
 /** @param {App} app */
 function threadRows(app) {
-    const busy = [...traceOf(app).tasks.values()].filter(({ running }) => running).sort((a, b) => b.running - a.running);
+    const busy = [...traceOf(app).tasks.values()].filter(({ running }) => running)
+        .sort((a, b) => b.running - a.running);
     const total = busy.reduce((sum, { running }) => sum + running, 0);
-    return busy.slice(0, ROWS).map(({ tid, running }) => [formatDuration(running), make("span", "faint", formatPercent(running, total)),
+    return busy.slice(0, ROWS).map(({ tid, running }) => [formatDuration(running),
+        make("span", "faint", formatPercent(running, total)),
         make("a", app.link({ view: "trace", filter: String(tid) }), traceOf(app).labelOf(tid))]);
 }
 
@@ -114,10 +124,9 @@ export const traceSummaryView = {
         const trace = traceOf(app), { about, slices } = trace;
         const [headline, ...caveats] = about.heading.split("\n").filter(Boolean);
         const late = longest(trace, SLICE.lateFrame), delays = longest(trace, SLICE.woken, SLICE.preempted);
-        const who = (/** @type {number} */ slice) => slices.tid[slice] ? trace.labelOf(slices.tid[slice]) : "no submitter";
+        const who = (/** @type {number} */ slice) => captionOf(trace, slice, ROW.cpu);
         const lateCard = listCard("Late frames", `the longest of ${about.lateFrames.length}`,
             sliceRows(app, late, (slice) => about.lateFrames[slices.detail[slice]].explanation));
-        if (lateCard) lateCard.classList.add("wide");
         element.classList.add("summary-view");
         fill(element, make("div", "cards",
             make("section", "lead", make("p", "headline", headline), make("ul", {}, ...findings(app, late, delays))),
@@ -130,9 +139,11 @@ export const traceSummaryView = {
                 `${who(slice)}, ${slices.kind[slice] === SLICE.woken ? "woken" : "preempted"}`))),
             listCard("Longest uninterruptible sleeps", "", sliceRows(app, longest(trace, SLICE.uninterruptible), who)),
             listCard("Busiest threads", "by time on a CPU", threadRows(app)),
-            ...about.tables.map(({ name, summary, text }) => make("details", { open: name === "gpu" || about.tables.length === 1 },
+            ...about.tables.map(({ name, summary, text }) => make("details",
+                { open: name === "gpu" || about.tables.length === 1 },
                 make("summary", {}, `--table ${name}: ${summary}`), make("pre", {}, text.replace(/^\n+|\s+$/g, "")))),
-            make("details", {}, make("summary", {}, "More about the recording"), make("pre", {}, app.profile.about.info))));
+            make("details", {}, make("summary", {}, "More about the recording"),
+                make("pre", {}, app.profile.about.info))));
         return { update() {} };
     },
 };

@@ -21,7 +21,8 @@ import { GAP_WORDS, around, factsOf, titleOf, whenOf } from "./trace_words.js";
 
 const MAX_TOOLTIP_FIELDS = 12;
 const MAX_MAP_MARKS = 500;
-const LEGEND = [SLICE.running, SLICE.woken, SLICE.preempted, SLICE.uninterruptible, SLICE.sleeping, SLICE.fenceWait, SLICE.gap];
+const LEGEND = [SLICE.running, SLICE.woken, SLICE.preempted, SLICE.uninterruptible, SLICE.sleeping,
+    SLICE.fenceWait, SLICE.gap];
 
 /**
  * Puts an element over a part of its parent, which stands for the whole.
@@ -64,7 +65,8 @@ class TraceScreen {
         this.lane = undefined;
 
         this.filter = make("input", { type: "search", placeholder: "Filter threads  ( / )", ariaLabel: "Filter threads",
-            spellcheck: false, oninput: () => app[app.state.filter ? "adjust" : "set"]({ filter: this.filter.value }) });
+            spellcheck: false,
+            oninput: () => app[app.state.filter ? "adjust" : "set"]({ filter: this.filter.value }) });
         this.legend = make("div", "legend");
         this.window = make("div", "window");
         this.range = make("div", "range");
@@ -95,10 +97,13 @@ class TraceScreen {
     makeBar() {
         /** @type {(label: string, key: string, title: string) => HTMLElement} */
         const button = (label, key, title) => make("button", { title, onclick: () => this.press(key) }, label);
-        const late = this.trace.about.lateFrames.length;
+        const late = this.trace.about.lateFrames.length, { lateStart } = this.trace;
         return make("div", "bar", this.filter,
-            make("div", "switch", button("−", "-", "Zoom out (s)"), button("+", "+", "Zoom in (w, or Ctrl and the wheel)"),
+            make("div", "switch", button("−", "-", "Zoom out (s)"),
+                button("+", "+", "Zoom in (w, or Ctrl and the wheel)"),
                 button("Whole", "0", "The whole trace (0)")),
+            lateStart > 0 && make("button", { title: "Before that, some CPUs' buffers had not begun",
+                onclick: () => this.app.set({ left: lateStart, right: Infinity }) }, "From when all CPUs begin"),
             late > 0 && make("div", "switch", button("‹", "N", "The late frame before (N)"),
                 button(`${counted(late, "late frame")} ›`, "n", "The next late frame (n)")),
             this.legend);
@@ -107,8 +112,9 @@ class TraceScreen {
     /** The whole trace, with its late frames and the part that is in sight. */
     makeMap() {
         const { about, slices: { start, end } } = this.trace, whole = within(this.app.profile);
-        const marks = about.lateFrames.map(({ slice }) => slice).sort((a, b) => this.trace.lengthOf(b) - this.trace.lengthOf(a))
-            .slice(0, MAX_MAP_MARKS).map((slice) => cover(make("div", "late"), { from: start[slice], until: end[slice] }, whole));
+        const marks = about.lateFrames.map(({ slice }) => slice)
+            .sort((a, b) => this.trace.lengthOf(b) - this.trace.lengthOf(a)).slice(0, MAX_MAP_MARKS)
+            .map((slice) => cover(make("div", "late"), { from: start[slice], until: end[slice] }, whole));
         const map = make("div", { className: "map", title: "The whole trace" }, this.window, ...marks);
         const go = (/** @type {PointerEvent} */ { clientX }) => {
             const { left, width } = map.getBoundingClientRect();
@@ -150,7 +156,8 @@ class TraceScreen {
         if (this.filter.value !== filter) this.filter.value = filter;
         app.remember("trace legend", [theme], () => fill(this.legend,
             ...LEGEND.filter((kind) => trace.slices.kind.includes(kind)).map((kind) => make("span", {},
-                kind === SLICE.gap ? make("span", "swatch hatched") : swatch(SLICE_LOOKS[kind]), trace.about.kinds[kind]))));
+                kind === SLICE.gap ? make("span", "swatch hatched") : swatch(SLICE_LOOKS[kind]),
+                trace.about.kinds[kind]))));
         app.remember("trace details", [chosen, theme], () => {
             this.details.hidden = chosen < 0;
             fill(this.details, ...chosen < 0 ? [] : detailsOf(app, chosen));
@@ -178,7 +185,8 @@ class TraceScreen {
         if (!this.lane || this.lane.indexOf(slice) < 0) this.lane = this.trace.laneOf(slice);
         const band = this.bands.ofRow[this.lane?.row ?? -1];
         if (band && !stage.layout.tops.has(band)) {
-            app.adjust({ folded: app.state.folded.filter((id) => id !== band.heading?.id) });
+            const above = [band.heading?.id, band.task && this.bands.threadsHeading.id];
+            app.adjust({ folded: app.state.folded.filter((id) => !above.includes(id)) });
             if (!stage.layout.tops.has(band)) app.adjust({ filter: "" });
         }
         if (band) stage.reveal(band);
@@ -234,7 +242,8 @@ class TraceScreen {
         const isUnknown = band.task && band.parts.some(({ lane }) => lane.kind === ROW.thread);
         if (!blind.length && !isUnknown) return hideTooltip();
         return showTooltip(event, blind.length ? `Not recorded: CPU ${blind.join(", ")}` : "Its state is not known",
-            `At ${formatMoment(time, 1000)}`, [[blind.length ? GAP_WORDS : "A state shows only if both its ends were seen."]]);
+            `At ${formatMoment(time, 1000)}`,
+            [[blind.length ? GAP_WORDS : "A state shows only if both its ends were seen."]]);
     }
 
     /**
@@ -243,7 +252,7 @@ class TraceScreen {
      */
     goToLateFrame(step) {
         const { about: { lateFrames }, slices: { start, end, kind, detail } } = this.trace, { chosen, span } = this;
-        const time = this.app.state.right < Infinity ? (span.from + span.until) / 2 : 0;
+        const time = this.app.state.right < Infinity ? (span.from + span.until) / 2 : span.from;
         const later = lateFrames.findIndex((frame) => end[frame.slice] > time);
         const index = kind[chosen] === SLICE.lateFrame ? detail[chosen] + step : Math.max(0, later) - Number(step < 0);
         const { slice } = lateFrames[(index + lateFrames.length) % lateFrames.length];
@@ -258,9 +267,7 @@ class TraceScreen {
         const { trace, chosen, lane } = this, step = { ArrowLeft: -1, ArrowRight: 1 }[key];
         if (step) return lane?.members[lane.indexOf(chosen) + step] ?? -1;
         if (key === ".") return trace.effectsOf(chosen, 1)[0] ?? trace.arrivalOf(chosen);
-        if (key !== ",") return undefined;
-        const event = trace.cause[trace.arrivalOf(chosen)];
-        return event ? trace.stateAt(trace.threadOf(event), trace.events.time[event]) : -1;
+        return key === "," ? trace.sourceOf(chosen) : undefined;
     }
 
     /** @param {string} key */

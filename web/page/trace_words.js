@@ -49,7 +49,8 @@ export function titleOf(trace, slice) {
  */
 export function whenOf(trace, slice) {
     const moment = formatMoment(trace.slices.start[slice], 1000);
-    return trace.slices.kind[slice] >= SLICE.vblank ? `At ${moment}` : `${formatDuration(trace.lengthOf(slice))} from ${moment}`;
+    if (trace.slices.kind[slice] >= SLICE.vblank) return `At ${moment}`;
+    return `${formatDuration(trace.lengthOf(slice))} from ${moment}`;
 }
 
 /**
@@ -91,7 +92,7 @@ function causeRows(trace, slice, link) {
     const arrival = trace.arrivalOf(slice), { events, slices } = trace;
     if (arrival < 0) return [];
     const event = trace.cause[arrival], tid = trace.threadOf(event), time = events.time[event];
-    const who = tid ? link(trace.stateAt(tid, time), trace.labelOf(tid)) : `an interrupt on CPU ${events.cpu[event]}`;
+    const who = tid ? link(trace.sourceOf(slice), trace.labelOf(tid)) : `an interrupt on CPU ${events.cpu[event]}`;
     if (slices.kind[arrival] !== SLICE.running) return [["Submitted by", who]];
     const delay = `${formatDuration(slices.start[arrival] - time)} after that, on CPU ${slices.detail[arrival]}`;
     return [["Woken by", who], ["Ran", arrival === slice ? delay : link(arrival, delay)]];
@@ -107,9 +108,10 @@ function jobRows(trace, slice, link) {
     const { kind, tid } = trace.slices, stages = trace.stagesOf(slice);
     const rows = stages.map((stage) => [trace.about.kinds[kind[stage]].replace(/^./, (first) => first.toUpperCase()),
         link(stage === slice ? -1 : stage, formatDuration(trace.lengthOf(stage)))]);
-    const remark = [!tid[slice] && "Its submission was not seen.", trace.jobs.wasPreempted[trace.jobOf(slice)] && "It was preempted.",
+    const remark = [!tid[slice] && "Its submission was not seen.",
+        trace.jobs.wasPreempted[trace.jobOf(slice)] && "It was preempted.",
         kind[stages.at(-1) ?? slice] === SLICE.inFlight ? "When it began to run is not known."
-            : "Its start is inferred from its hand-over and the end of the job before it."];
+            : "Its start is inferred."];
     return [...rows, ["", remark.filter(Boolean).join(" ")]];
 }
 
@@ -123,7 +125,8 @@ function jobRows(trace, slice, link) {
 export function factsOf(trace, slice, link) {
     const { slices, about } = trace, kind = slices.kind[slice], detail = slices.detail[slice];
     const { pid, tid, process } = trace.task(slices.tid[slice]), preemptor = () => {
-        const other = trace.findLane(ROW.cpu, trace.events.cpu[slices.firstEvent[slice]])?.find(slices.start[slice] + 1, 0) ?? -1;
+        const cpu = trace.events.cpu[slices.firstEvent[slice]];
+        const other = trace.findLane(ROW.cpu, cpu)?.find(slices.start[slice] + 1, 0) ?? -1;
         return other >= 0 && link(other, trace.labelOf(slices.tid[other]));
     };
     const awaited = kind === SLICE.fenceWait && detail ? trace.jobs.lastSlice[detail - 1] : -1;

@@ -19,7 +19,7 @@ struct builder {
     struct trace_timeline *timeline;
     const struct trace_scope *scope;
     struct scheduling scheduling;
-    VECTOR(struct placement) placements; /* in order of time within each row */
+    VECTOR(struct placement) placements;
     uint32_t *stretch_slices, *job_rows; /* what each stretch and each of the GPU's jobs became, or NO_SLICE */
     bool *is_shown;                      /* for each event */
 };
@@ -79,6 +79,14 @@ static struct timeline_slice instant(const struct builder *builder, enum slice_k
     return (struct timeline_slice){event->time_ns, event->time_ns, detail, tid, row, row, kind};
 }
 
+static struct error *add_event(struct builder *builder, uint32_t row, bool begins_arrow)
+{
+    struct timeline_slice slice = instant(builder, SLICE_EVENT, row, begins_arrow);
+    if (slice.tid)
+        return add(builder, ROW_THREAD_EVENTS, slice.tid, slice);
+    return add(builder, ROW_CPU_EVENTS, builder->scope->trace->events.items[row].cpu, slice);
+}
+
 static struct error *add_scheduling(struct builder *builder)
 {
     const struct scheduling *scheduling = &builder->scheduling;
@@ -124,7 +132,10 @@ static struct error *add_job(struct builder *builder, const struct gpu_job *job,
             (struct timeline_slice){started_ns, job->ended_ns, row, tid, job->hand_event, job->end_event,
                                     job->is_split ? SLICE_JOB_RUNNING : SLICE_JOB_IN_FLIGHT}));
     TRY_ALLOC(VECTOR_PUSH(&timeline->jobs, shown));
-    return was_submitted ? add_arrow(builder, job->submit_event, shown.last_slice) : NULL;
+    if (!was_submitted)
+        return NULL;
+    TRY(add_event(builder, job->submit_event, true));
+    return add_arrow(builder, job->submit_event, shown.last_slice);
 }
 
 static struct error *add_jobs(struct builder *builder)
@@ -175,16 +186,17 @@ static struct error *add_display(struct builder *builder)
     return NULL;
 }
 
-/* A frequency holds until the next change, unless one may have been missed. */
+/* A frequency holds until the next change, or until one may have been missed. */
 static struct error *add_frequencies(struct builder *builder)
 {
     const struct gpu_activity *gpu = &builder->timeline->pacing.activity;
-    for (size_t row = 0; row < gpu->frequencies.count; row++) {
+    for (size_t row = 0, gap = 0; row < gpu->frequencies.count; row++) {
         const struct gpu_mark *mark = &gpu->frequencies.items[row];
         uint64_t end_ns =
             row + 1 < gpu->frequencies.count ? mark[1].time_ns : builder->scope->profile->info.duration_ns;
-        if (end_ns < mark->time_ns || gpu_has_gap(gpu, mark->time_ns, end_ns))
-            end_ns = mark->time_ns;
+        while (gap < gpu->gaps.count && gpu->gaps.items[gap].until_ns < mark->time_ns)
+            gap++;
+        end_ns = MAX(gap < gpu->gaps.count ? MIN(end_ns, gpu->gaps.items[gap].from_ns) : end_ns, mark->time_ns);
         struct timeline_slice slice = {mark->time_ns, end_ns,      mark->value,    0,
                                        mark->event,   mark->event, SLICE_FREQUENCY};
         TRY(is_in_range(builder, slice.start_ns, end_ns) ? add(builder, ROW_FREQUENCY, mark->unit, slice) : NULL);
@@ -225,11 +237,8 @@ static struct error *add_gaps_and_events(struct builder *builder)
                     (struct timeline_slice){from_ns, until_ns, gap->lost_events, 0, NO_EVENT, NO_EVENT, SLICE_GAP}));
     }
     for (uint32_t row = (uint32_t)scope->first; row < scope->end; row++) {
-        const struct trace_event *event = &scope->trace->events.items[row];
-        if (builder->is_shown[row] || !trace_scope_keeps(scope, event->tid))
-            continue;
-        struct timeline_slice slice = instant(builder, SLICE_EVENT, row, 0);
-        TRY(add(builder, slice.tid ? ROW_THREAD_EVENTS : ROW_CPU_EVENTS, slice.tid ? slice.tid : event->cpu, slice));
+        if (!builder->is_shown[row] && trace_scope_keeps(scope, scope->trace->events.items[row].tid))
+            TRY(add_event(builder, row, false));
     }
     return NULL;
 }

@@ -21,7 +21,7 @@ enum slice_kind {
     SLICE_LATE_FRAME, /* a row of the timeline's late frames */
     SLICE_VBLANK,     /* its number. From here on, slices have no length. */
     SLICE_FRAGMENT,   /* enum gpu_lack */
-    SLICE_EVENT,      /* one that no other slice or arrow rests on */
+    SLICE_EVENT,      /* 0 for one that nothing else shows; 1 for a submission, at which an arrow begins too */
     SLICE_KIND_COUNT
 };
 
@@ -83,7 +83,7 @@ struct trace_timeline {
     VECTOR(struct timeline_arrow) arrows; /* by event */
     VECTOR(struct timeline_job) jobs;
     VECTOR(struct timeline_late_frame) late_frames; /* by time */
-    uint64_t crowded_out; /* slices that found no lane */
+    uint64_t crowded_out;                           /* slices that found no lane */
     uint64_t inconsistencies;
 };
 
