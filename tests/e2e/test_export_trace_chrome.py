@@ -46,12 +46,14 @@ def test_rows_have_their_slices_and_fields(export):
     jobs = Counter((event["name"], event["dur"]) for event in timeline.on("card0 gfx: running"))
     assert jobs == {("render", 6000): FRAMES - 1, ("render", 20_000): 1, ("compositor", 1000): FRAMES}
     (backup,) = (event for event in timeline.on("CPU 1") if event["name"] == "backup")
-    assert (backup["dur"], backup["args"]["begin"]["prev_pid"], backup["args"]["end"]["prev_state"]) == (15_000, "101", "D")
+    assert backup["dur"] == 15_000
+    assert (backup["args"]["begin"]["prev_pid"], backup["args"]["end"]["prev_state"]) == ("101", "D")
     assert [event["dur"] for event in timeline.on("render") if event["name"] == "runnable (preempted)"] == [15_000]
     assert [event["args"]["why"].split(":")[0] for event in timeline.on("Late frames")] == ["ran long", "not scheduled"]
     assert [event["args"]["MHz"] for event in timeline.events if event["ph"] == "C"] == [600, 1400, 900]
     assert [event["ts"] for event in timeline.events if event.get("s") == "g"][:3] == [0, 16_666, 33_332]
-    assert [(event["dur"], event["args"]) for event in timeline.on("Gaps of CPU 2")] == [(39_000, {"lost_events": LOST_EVENTS})]
+    (gap,) = timeline.on("Gaps of CPU 2")
+    assert (gap["dur"], gap["args"]) == (39_000, {"lost_events": LOST_EVENTS})
     (note,) = (event for event in timeline.on("render") if event["ph"] == "i")
     assert note["args"] == {"text": "render", "level": "-3", "big": str(2**63 + 1), "place": "start_here"}
 

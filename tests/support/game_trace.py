@@ -2,6 +2,7 @@
 
 As a program, it writes the trace to standard output; the argument, if any, names the game's second thread.
 """
+
 import sys
 
 from support.trace_file import BLOCKED, HARD_IRQ, PREEMPTED, TraceFile
@@ -51,8 +52,13 @@ def _frame(trace, number, start):
 
 def game_trace(name="render"):
     trace = TraceFile(cpus=4)
-    for tid, task, pid in ((GAME, "game", GAME), (RENDER, name, GAME), (AUDIO, "audio", GAME),
-                           (COMPOSITOR, "compositor", COMPOSITOR), (BACKUP, "backup", BACKUP)):
+    for tid, task, pid in (
+        (GAME, "game", GAME),
+        (RENDER, name, GAME),
+        (AUDIO, "audio", GAME),
+        (COMPOSITOR, "compositor", COMPOSITOR),
+        (BACKUP, "backup", BACKUP),
+    ):
         trace.task(tid, task, pid)
     for event in ("queue", "run"):
         trace.declare(f"gpu_scheduler:drm_sched_job_{event}", _JOB)

@@ -65,7 +65,7 @@ test("a slice has its fields, and links that follow the arrows", async () => {
         /^render 101: running on CPU 1 2.00 ms .* Woken by game 100 Ran 20.0 us after .* Submitted gfx job, 6.00 ms/);
     assert.match(await wordsOf(details), /prev_comm render prev_pid 101 prev_prio 120 prev_state S next_comm swapper/);
     await press(page, ",");
-    assert.match(await wordsOf(details), /^game 100: running on CPU 0 .* Woken by an interrupt on CPU 0 .* Woke render/);
+    assert.match(await wordsOf(details), /^game 100: running on CPU 0 .* by an interrupt on CPU 0 .* Woke render/);
     await press(page, ".", "ArrowRight");
     assert.match(await wordsOf(details), /^render 101: sleeping 14.6 ms/);
 });
@@ -144,6 +144,8 @@ test("a slice has the stacks that were sampled within it", async (t) => {
     const { x = 0, width = 0 } = await page.getByRole("img", { name: "The trace over time" }).boundingBox() ?? {};
     const { y = 0 } = await page.getByRole("button", { name: /^sleep \d+/ }).boundingBox() ?? {};
     const wait = page.getByRole("region", { name: "Wait" }).getByText("[wait:sleep]");
-    for (let share = 0.9; share > 0 && !await wait.count(); share -= 0.1) await page.mouse.click(x + share * width, y + 11);
+    for (let share = 0.9; share > 0 && !await wait.count(); share -= 0.1) {
+        await page.mouse.click(x + share * width, y + 11);
+    }
     return assert.match(await wordsOf(page.getByRole("region", { name: "Details" })), /: sleeping .*nanosleep/);
 });

@@ -92,7 +92,8 @@ function machineBands(trace) {
         });
     });
     return [makeHeading(display, "Display"), makeHeading([...rings, ...each(() => "Frequency", ROW.frequency)], "GPU"),
-        makeHeading(each((cpu) => `CPU ${cpu}`, ROW.cpu, ROW.cpuEvents, ROW.gaps), "CPUs")];
+        makeHeading(each((cpu) => `CPU ${cpu}`, ROW.cpu, ROW.cpuEvents, ROW.gaps), "CPUs",
+            trace.about.isPartial ? "only what was traced" : "")];
 }
 
 /**

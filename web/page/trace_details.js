@@ -14,7 +14,7 @@ import { tracksOf } from "./tracks.js";
 /** @import { Track, Tracks } from "./tracks.js" */
 
 const MAX_EFFECTS = 20;
-const MAX_STACKS = 4;
+const MAX_STACKS = 8;
 const MAX_FRAMES = 64;
 const NEIGHBOURING_FRAMES = 15;
 
@@ -85,11 +85,11 @@ function stackColumns(app, slice) {
     const none = own === SLICE.running ? "No sample fell within it." : "Its wait was not kept: short ones are sampled.";
     return [
         !total && !waits.length && column("Stacks", "", make("p", "faint", none)),
-        ...waits.map(({ item }) => column("Wait", "", list(waitRows(tracks, item)),
-            stackFrames(app, samples.stack[tracks.sample[item]]))),
-        ...counts.slice(0, MAX_STACKS).map(([stack, count], index) => column("Stack",
-            `${count} of ${counted(total, "sample")}`,
-            !index && make("a", graph, "All as a flame graph"), stackFrames(app, stack))),
+        waits.length > 0 && column("Wait", "", ...waits.flatMap(({ item }) => (
+            [list(waitRows(tracks, item)), stackFrames(app, samples.stack[tracks.sample[item]])]))),
+        total > 0 && column("Stacks", counted(total, "sample"), make("a", graph, "All as a flame graph"),
+            ...counts.slice(0, MAX_STACKS).flatMap(([stack, count]) => (
+                [make("h3", {}, `${count} of ${total}`), stackFrames(app, stack)]))),
     ];
 }
 

@@ -94,6 +94,16 @@ export class TraceLane {
     }
 
     /**
+     * The mean number of pixels from one slice in sight to the next.
+     * @param {Sight} sight
+     */
+    spacing({ from, until, width }) {
+        const { members, slices: { start } } = this, first = this.seek(from), last = this.seek(until) - 1;
+        if (last <= first) return Infinity;
+        return (start[members[last]] - start[members[first]]) / (last - first) * width / (until - from);
+    }
+
+    /**
      * -1 if it is not here.
      * @param {number} slice
      */
@@ -127,7 +137,8 @@ export class TraceLane {
         const { start, end, sum, before } = this.summary ?? this.summarise();
         const hasLengths = before.subarray(-SUMS).some(Boolean);
         const scale = width / (until - from), step = 1 / scale, shares = new Float64Array(SUMS);
-        for (let i = gallop(end, 0, from, end.length), x = 0, stride = 1; i < start.length && start[i] < until && x < width;) {
+        let i = gallop(end, 0, from, end.length);
+        for (let x = 0, stride = 1; i < start.length && start[i] < until && x < width;) {
             x = Math.min(width - 1, Math.max(x, Math.floor((start[i] - from) * scale)));
             if ((end[i] - start[i]) * scale >= MIN_BOX_PIXELS) {
                 const right = Math.min(width, Math.floor((end[i] - from) * scale));

@@ -114,7 +114,7 @@ export class Raster {
         pixels.fill(palette.background, 0, width);
         for (const lane of this.backdrop) {
             const isLate = lane.kind === ROW.lateFrames;
-            if (!isLate && (lane.seek(sight.until) - lane.seek(sight.from)) * MIN_VBLANK_PIXELS > width) continue;
+            if (!isLate && lane.spacing(sight) < MIN_VBLANK_PIXELS) continue;
             const colour = isLate ? palette.lateTint : mix(palette.kinds[SLICE.vblank], palette.background);
             lane.walk(sight, (_, left, right) => pixels.fill(colour, left, right), (_, x) => pixels[x] = colour);
         }
