@@ -6,23 +6,28 @@ import subprocess
 import pytest
 
 from support import ROOT
+from support.processes import wait_for
 from support.prometheus import check_metrics, scraping
 
 MS = 10**6
 
 
-def test_grafanas_sdk_for_node(dwell, serve):
+def test_grafanas_sdk_for_node(dwell, serve, spawn):
     if not shutil.which("node") or not (ROOT / "node_modules/@pyroscope/nodejs").exists():
         pytest.skip("needs node and @pyroscope/nodejs: run npm ci")
     server = serve(env={"DWELL_WRITE_TOKEN": "secret"})
     script = ROOT / "tests/e2e/workloads/pyroscope_sdk.cjs"
-    spent_ms = float(subprocess.check_output(["node", script, server.url, "secret"], timeout=90))
-    assert server.metric("dwell_server_requests_total", route="/ingest", status=200) >= 2, server.log.read_text()
+    spent_ms = float(spawn("node", script, server.url, "secret", stdout=subprocess.PIPE).stdout.readline())
+
+    def has_arrived(selector, metric):
+        return dwell("query", "--url", server.url, selector, "--metric", metric, status=None).returncode == 0
+
+    wait_for(lambda: has_arrived('{route="/cart"}', "wall") and has_arrived("shop", "live"), "the SDK's profiles")
 
     wall = server.folded('{service_name="shop", region="eu", route="/cart"}', "--metric", "wall")
     assert wall.calling(r".*:checkout:\d+;...;.*:spin:\d+").total > 0.8 * wall.total
-    # The SDK counts ticks, and its thread misses some on a busy machine.
-    assert 0.25 * spent_ms * MS < wall.total < 1.2 * spent_ms * MS
+    # The SDK counts ticks, and on a busy machine misses some, or labels some from after the spin.
+    assert 0.25 * spent_ms * MS < wall.total < 4 * spent_ms * MS
     dwell("query", "--url", server.url, '{service_name="shop"}', "--metric", "live", "-o", "live.dwell")
     heaviest = dwell.json("report", "live.dwell")["functions"][0]
     assert ":hoard:" in heaviest["name"] and heaviest["self"] == pytest.approx(32 << 20, rel=0.3)

@@ -33,4 +33,4 @@ Pyroscope.init({
 Pyroscope.start();
 Pyroscope.wrapWithLabels({ route: "/cart" }, checkout);
 globalThis.kept = hoard();
-setTimeout(Pyroscope.stop, 500); // the heap is sent only with a flush, and not at the end
+setInterval(() => {}, 1000); // until it is killed: Pyroscope.stop() throws if a flush is just due
