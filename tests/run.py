@@ -6,6 +6,7 @@ With --lint, the linters run meanwhile in the background, and count as one more 
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from support import ROOT, background
+
+MOST_WORKERS = 8
 
 Outcome = tuple[int, Counter]  # the runner's exit status, and how many tests passed, failed and were skipped
 
@@ -38,16 +41,24 @@ def run_unit() -> Outcome:
     return status, counts
 
 
-def run_pytest(folder: str) -> Outcome:
+def run_pytest(*arguments: str) -> Outcome:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        status = subprocess.call([sys.executable, "-m", "pytest", f"--junitxml={report}", folder], cwd=ROOT)
+        status = subprocess.call([sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments], cwd=ROOT)
         cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     counts = Counter()
     for case in cases:
         tags = {child.tag for child in case}
         counts["failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"] += 1
     return status, counts
+
+
+def run_e2e() -> Outcome:
+    """Most of these tests wait for much of their time, so one more than there are CPUs run side by side."""
+    workers = min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
+    status, counts = run_pytest("tests/e2e", "-m", "not alone", f"--numprocesses={workers}", "--dist=loadfile")
+    status_alone, counts_alone = run_pytest("tests/e2e", "-m", "alone")
+    return status or status_alone, counts + counts_alone
 
 
 def run_browser() -> Outcome:
@@ -64,7 +75,7 @@ SUITES = {
     "unit": run_unit,
     "fuzz": partial(run_pytest, "tests/fuzz"),
     "layout": partial(run_pytest, "tests/layout"),
-    "e2e": partial(run_pytest, "tests/e2e"),
+    "e2e": run_e2e,
     "guest": partial(run_pytest, "tests/guest"),
     "browser": run_browser,
 }
