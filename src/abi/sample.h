@@ -17,7 +17,7 @@ enum {
     MAX_RECORD_WORDS = MAX_DETAIL_WORDS + MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
     THREAD_WAYS = 7, /* threads in each set of their table */
     SAMPLE_RINGS = 8,
-    HEAP_SCRATCHES = 2, /* on each CPU */
+    CLAIMED_SCRATCHES = 2, /* on each CPU */
     COPY_PAGE_BYTES = 4096,
     MAX_COPY_PAGES = 64,
     PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
@@ -44,6 +44,7 @@ enum record_kind {
     RECORD_LIFE,
     RECORD_ALLOCATION,
     RECORD_FREE,
+    RECORD_HIT,
 };
 
 struct sample_header {
@@ -80,6 +81,10 @@ struct life_record {
 struct block_record {
     uint64_t address, size_bytes, caller;
     uint32_t mapped, untracked;
+};
+
+struct hit_record {
+    uint64_t event;
 };
 
 _Static_assert(sizeof(struct wait_record) < MAX_DETAIL_WORDS * sizeof(uint64_t), "details precede the frames");
@@ -122,6 +127,7 @@ struct sampler_settings {
     uint32_t own_pid;
     uint64_t cgroup_id;
 
+    uint32_t hits;        /* whether any tracepoint is sampled */
     uint32_t block_slots; /* 0 without uprobes */
     uint64_t alloc_interval_bytes;
 };
@@ -132,6 +138,7 @@ struct sampler_control {
     uint64_t follows_threads;                          /* set once sampling has begun */
     uint64_t forks_without_room, threads_without_room; /* the second is of one survey */
     uint64_t survey_least_ns, survey_only_discovers;
+    uint64_t follows_hits;
     uint64_t follows_heap, lost_blocks, lost_frees;
     uint64_t free_lost_ns;             /* when the last was */
     uint32_t followed[PID_LIMIT / 32]; /* a bit for each process */

@@ -97,19 +97,6 @@ ABI_INLINE void release_block(struct task_struct *task, uint64_t address)
     send_free(address, 0);
 }
 
-/* A uprobe's program stays on its CPU, but can be preempted by another. */
-ABI_INLINE struct scratch *claim_scratch(uint32_t *context_ret)
-{
-    for (uint32_t context = CONTEXT_HEAP; context < CONTEXT_HEAP + HEAP_SCRATCHES; context++) {
-        struct scratch *scratch = scratch_of(context);
-        if (scratch && !__sync_lock_test_and_set(&scratch->claimed, 1)) {
-            *context_ret = context;
-            return scratch;
-        }
-    }
-    return NULL;
-}
-
 ABI_INLINE void send_allocation(struct task_struct *task, const struct allocator_call *call, uint64_t address)
 {
     uint32_t context;

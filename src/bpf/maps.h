@@ -77,7 +77,8 @@ struct broadcast {
 struct scratch {
     uint64_t resuming;      /* the key of the thread whose wait's record lacks only its user frames, or 0 */
     uint64_t unreported_ns; /* how much of that wait no survey has reported */
-    uint64_t claimed;       /* by a uprobe */
+    uint64_t claimed;       /* by a uprobe or a hit */
+    uint64_t woke_ns;       /* when a hit last woke the reader */
     struct broadcast broadcast;
     struct step_state state;
     uint64_t table_version;
@@ -95,6 +96,7 @@ struct scratch {
         struct wait_record wait;
         struct waking_record waking;
         struct block_record block;
+        struct hit_record hit;
     };
 };
 
@@ -103,7 +105,7 @@ enum scratch_context {
     CONTEXT_TICK,
     CONTEXT_SCHEDULER,
     CONTEXT_SURVEY,
-    CONTEXT_HEAP, /* the first of HEAP_SCRATCHES */
+    CONTEXT_CLAIMED, /* the first of CLAIMED_SCRATCHES */
 };
 
 /* One for each CPU in each context, but only one for the survey. The value of a per-CPU map cannot be this large. */
@@ -117,7 +119,20 @@ struct {
 ABI_INLINE struct scratch *scratch_of(enum scratch_context context)
 {
     uint32_t index = context * settings.cpu_limit + (context == CONTEXT_SURVEY ? 0 : bpf_get_smp_processor_id());
-    if (settings.block_slots && context > CONTEXT_SURVEY)
+    if ((settings.block_slots || settings.hits) && context > CONTEXT_SURVEY)
         index -= settings.cpu_limit - 1;
     return bpf_map_lookup_elem(&scratches, &index);
+}
+
+/* The program of a uprobe or a tracepoint stays on its CPU, but another can preempt or interrupt it. */
+ABI_INLINE struct scratch *claim_scratch(uint32_t *context_ret)
+{
+    for (uint32_t context = CONTEXT_CLAIMED; context < CONTEXT_CLAIMED + CLAIMED_SCRATCHES; context++) {
+        struct scratch *scratch = scratch_of(context);
+        if (scratch && !__sync_lock_test_and_set(&scratch->claimed, 1)) {
+            *context_ret = context;
+            return scratch;
+        }
+    }
+    return NULL;
 }

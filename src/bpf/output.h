@@ -5,7 +5,8 @@
 #include "bpf/handoff.h"
 
 enum {
-    QUERY_INTERVAL_BYTES = 16 << 10
+    QUERY_INTERVAL_BYTES = 16 << 10,
+    HIT_WAKEUP_INTERVAL_NS = 1000000,
 };
 
 ABI_INLINE void *ring_by_index(uint32_t index)
@@ -133,12 +134,23 @@ ABI_INLINE void count_loss(const struct scratch *scratch)
         __sync_fetch_and_add(&control.lost_wait_ns, scratch->unreported_ns);
 }
 
+/* Waking the reader takes an interrupt, whose own tracepoints would otherwise wake it again without end. */
+ABI_INLINE uint64_t space_out_wakeups(struct scratch *scratch, uint64_t wakeup)
+{
+    if (wakeup == BPF_RB_NO_WAKEUP || scratch->header.time_ns - scratch->woke_ns < HIT_WAKEUP_INTERVAL_NS)
+        return BPF_RB_NO_WAKEUP;
+    scratch->woke_ns = scratch->header.time_ns;
+    return wakeup;
+}
+
 /* Sends what is in the scratch space, which is of the current task. */
 ABI_INLINE void send_scratch(struct scratch *scratch, enum scratch_context context)
 {
     void *ring = own_ring();
     uint64_t size = record_bytes(scratch), used = ring_bytes_used(scratch, ring, size);
     uint64_t wakeup = is_news(scratch) ? BPF_RB_FORCE_WAKEUP : wakeup_if_filling(used);
+    if (settings.hits && scratch->header.kind == RECORD_HIT)
+        wakeup = space_out_wakeups(scratch, wakeup);
 
     if (wants_stack(&scratch->header) && used < settings.ring_bytes / 4 * 3) {
         plan_handoff(context, used < settings.ring_bytes / 4 ? MAX_COPY_PAGES : MAX_COPY_PAGES / 4);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* The BPF collector's programs. docs/architecture.md describes how they work with user space. */
 #include "bpf/blocks.h"
+#include "bpf/hits.h"
 #include "bpf/survey.h"
 #include "bpf/syscalls.h"
 #include "bpf/waits.h"
@@ -161,6 +162,15 @@ int dwell_allocator(struct saved_registers *context)
     if (control.follows_heap)
         visit_site(&registers, bpf_get_attach_cookie(context));
     return 0;
+}
+
+/* Returning 0 would hide the hit from every other tool that has this tracepoint open through perf. */
+SEC("tracepoint")
+int dwell_hit(void *context)
+{
+    if (control.follows_hits)
+        send_hit(context, bpf_get_attach_cookie(context));
+    return 1;
 }
 
 SEC("iter.s/task")

@@ -183,6 +183,7 @@ static void session_deinit(struct session *session)
     buffer_deinit(&session->path);
     record_plan_deinit(&session->plan);
     heap_plan_deinit(&session->heap_plan);
+    event_list_deinit(&session->settings.hits);
     warnings_deinit(&session->warnings);
     close_descriptor(&session->supervisor.signal_fd);
 }
@@ -243,6 +244,7 @@ const struct command record_command = {
                 "  dwell record -p 1234 -d 10s                         a running process, for ten seconds\n"
                 "  dwell record --name redis-server -- redis-benchmark a server, while a client runs\n"
                 "  dwell record -p 1234 --loop 10m --keep 6            the last hour, in a file for each ten minutes\n"
+                "  sudo dwell record -e skb:kfree_skb -- ./server      the stacks that hit a tracepoint\n"
                 "  sudo dwell record -a -d 5s -o flame.svg             the machine, straight to a flame graph\n",
     .groups = record_option_groups,
     .settings_bytes = sizeof(struct record_options),

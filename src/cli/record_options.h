@@ -9,10 +9,10 @@
 #define MAX_ALLOC_INTERVAL_BYTES (1024 * MIB)
 
 struct record_options {
-    const char *output, *events, *frequency, *collector, *alloc_interval;
+    const char *output, *frequency, *hit_period, *collector, *alloc_interval;
     const char *keep, *asprof, *beside;
     uint64_t duration_ns, delay_ns, loop_ns;
-    struct string_list pids, debug_directories;
+    struct string_list events, pids, debug_directories;
     struct target_request target;
     const char *sysroot;
     struct download_settings downloads;
@@ -27,7 +27,7 @@ struct record_options {
 extern const struct command_option target_options[];
 extern const struct option_group record_option_groups[];
 
-/* Checks the options that say how to sample, and puts them in `settings`. */
+/* Checks the options that say how to sample, and puts them in `settings`, whose `hits` the caller deinitialises. */
 MUST_CHECK struct error *record_options_apply(const struct record_options *options, struct recorder_settings *settings);
 
 /* In Hz, as this kernel allows. */

@@ -22,11 +22,12 @@ static struct error *read_words(struct asprof_command *command, const struct rec
 static void adopt_events(const struct asprof_command *command, const struct record_options *options,
                          struct recorder_settings *settings)
 {
-    settings->waits = command->wall || (options->events && settings->waits);
+    bool names_events = options->events.strings.count;
+    settings->waits = command->wall || (names_events && settings->waits);
     if (command->nativemem)
         settings->heap = HEAP_BY_HOOK;
-    bool wants_time = command->cpu || command->wall || (options->events && !settings->heap_alone);
-    settings->heap_alone = settings->heap && !wants_time;
+    bool wants_time = command->cpu || command->wall || (names_events && !settings->without_cpu);
+    settings->without_cpu = (settings->heap || settings->hits.events.count) && !wants_time;
     if (command->has_nativemem_bytes && !options->alloc_interval)
         settings->alloc_interval_bytes = MIN(command->nativemem_bytes, MAX_ALLOC_INTERVAL_BYTES);
     if (options->frequency)

@@ -18,7 +18,8 @@
 static void describe(struct buffer *text, const struct recorder_progress *progress)
 {
     struct sample_counts blocks = {.all = progress->heap.samples, .truncated = progress->heap.truncated_samples};
-    const struct sample_counts *samples = progress->info.frequency_hz ? &progress->samples : &blocks;
+    const struct sample_counts *samples =
+        progress->info.frequency_hz || progress->has_hits ? &progress->samples : &blocks;
     buffer_printf(text, "%s sample%s", quantity_count((double)samples->all).text, plural(samples->all));
     if (progress->info.has_waits)
         buffer_printf(text, " and %s wait%s", quantity_count((double)samples->waits).text, plural(samples->waits));
@@ -134,6 +135,8 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
                      quantity_count((double)counters[COUNTER_LOST_TALLIES]).text);
     if (counters[COUNTER_THROTTLES])
         command_note("the kernel throttled sampling, so the totals are too low; lower -F");
+    else if (counters[COUNTER_LOST_SAMPLES] && progress->has_hits)
+        command_note("samples were lost, so the totals are too low; -c 100 samples one hit in a hundred");
     else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])
         command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
                      counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");
@@ -141,6 +144,8 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
         command_note("there were too many threads to record the waits of them all%s",
                      progress->info.collector == COLLECTOR_PERF ? "; raise `ulimit -Hn`, or record as root, with BPF"
                                                                 : "");
+    else if (progress->has_hits && !progress->info.frequency_hz && !progress->samples.all)
+        command_note("no hit was sampled; work that the kernel does elsewhere for a program shows only with -a");
     else if (progress->info.frequency_hz && !progress->samples.all && !progress->samples.waits &&
              !progress->heap.samples)
         command_note("nothing ran for long enough to be sampled%s%s",

@@ -139,6 +139,9 @@ static int run(void *settings, size_t operand_count, char **operands)
     struct error *error = choose_table(options->table, &top.table);
     if (!error)
         error = record_options_apply(&options->record, &recording);
+    if (!error && recording.hits.events.count)
+        error = error_new("top does not show tracepoints; `dwell record -e` records them");
+    event_list_deinit(&recording.hits);
     if (!error && recording.heap)
         error = error_new("top does not show memory; `dwell record -e alloc` records it");
     if (!error)
@@ -180,7 +183,7 @@ static const struct command_option showing_options[] = {
 
 static const struct command_option recording_options[] = {
     {"freq", 'F', OPTION_STRING, FIELD(record.frequency), "HZ", "samples for each second of CPU time: 999, or max"},
-    {"event", 'e', OPTION_STRING, FIELD(record.events), "EVENTS",
+    {"event", 'e', OPTION_STRINGS, FIELD(record.events), "EVENTS",
      "as for record; cpu leaves out the waits, and costs less"},
     {"duration", 'd', OPTION_DURATION, FIELD(record.duration_ns), "DURATION", "stop after this long"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(record.debug_directories), "DIR",

@@ -106,6 +106,7 @@ static void register_handlers(void)
         {"perf_event", BPF_PROG_TYPE_PERF_EVENT},
         {"kprobe", BPF_PROG_TYPE_KPROBE},
         {"uprobe", BPF_PROG_TYPE_KPROBE},
+        {"tracepoint", BPF_PROG_TYPE_TRACEPOINT},
         {"raw_tp/", BPF_PROG_TYPE_RAW_TRACEPOINT, .attach = attach_tracepoint},
         {"tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, attach_tracepoint},
         {"iter.s/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, .flags = BPF_F_SLEEPABLE},

@@ -122,6 +122,10 @@ bool bpf_record_decode(struct cursor record, struct event *ret)
         ret->kind = EVENT_WAKING;
         decode_waking(details, &ret->waking);
         break;
+    case RECORD_HIT:
+        ret->kind = EVENT_HIT;
+        ret->hit_event = (uint32_t)cursor_u64(&details);
+        break;
     default:
         ret->kind = EVENT_SAMPLE;
     }

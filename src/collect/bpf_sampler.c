@@ -69,6 +69,7 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
     bpf_program__set_autoload(skeleton->progs.dwell_migrate, settings->tally_slots);
     bpf_program__set_autoload(skeleton->progs.dwell_enter, settings->syscalls);
     bpf_program__set_autoload(skeleton->progs.dwell_leave, settings->syscalls);
+    bpf_program__set_autoload(skeleton->progs.dwell_hit, settings->hits);
     bpf_program__set_autoload(skeleton->progs.dwell_allocator, settings->block_slots);
     if (settings->block_slots)
         uprobe_links_prepare(skeleton->progs.dwell_allocator);
@@ -82,7 +83,7 @@ static void size_maps(struct sampler_bpf *skeleton, const struct sampler_setting
     for (size_t i = 0; i < settings->ring_count; i++)
         bpf_map__set_max_entries(ring_map(skeleton, i), settings->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.cache_sets, settings->cache_sets);
-    uint32_t scratch_rows = settings->block_slots ? 2 + HEAP_SCRATCHES : settings->waits ? 2 : 1;
+    uint32_t scratch_rows = settings->block_slots || settings->hits ? 2 + CLAIMED_SCRATCHES : settings->waits ? 2 : 1;
     bpf_map__set_max_entries(skeleton->maps.scratches, scratch_rows * settings->cpu_limit + (scratch_rows > 1));
     bpf_map__set_max_entries(skeleton->maps.sampled_blocks, settings->block_slots);
     bpf_map__set_autocreate(skeleton->maps.sampled_blocks, settings->block_slots);
@@ -209,6 +210,14 @@ struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd)
     return NULL;
 }
 
+int bpf_sampler_link_tracepoint(struct bpf_sampler *sampler, int perf_event_fd, uint32_t event, uint32_t period)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = (uint64_t)period << 32 | event);
+    int link =
+        bpf_link_create(bpf_program__fd(sampler->skeleton->progs.dwell_hit), perf_event_fd, BPF_PERF_EVENT, &options);
+    return MAX(link, -1);
+}
+
 struct error *bpf_sampler_trace_syscalls(struct bpf_sampler *sampler)
 {
     /* The way out comes first, so that every call that is seen to begin is seen to end. */
@@ -273,6 +282,11 @@ static uint64_t skipped_runs(const struct bpf_program *program)
     if (bpf_program__autoload(program))
         bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)});
     return info.recursion_misses;
+}
+
+uint64_t bpf_sampler_skipped_hits(const struct bpf_sampler *sampler)
+{
+    return skipped_runs(sampler->skeleton->progs.dwell_hit);
 }
 
 uint64_t bpf_sampler_lost_tallies(const struct bpf_sampler *sampler)

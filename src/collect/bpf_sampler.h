@@ -16,6 +16,13 @@ DEFINE_CLEANUP(struct bpf_sampler, bpf_sampler_destroy)
 /* Runs the sampler on each tick of a perf event, for as long as that is open. */
 MUST_CHECK struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd);
 
+/* Samples one in `period` hits of a perf event's tracepoint, as `event`. Returns a link's descriptor, or -1 and errno.
+ */
+int bpf_sampler_link_tracepoint(struct bpf_sampler *sampler, int perf_event_fd, uint32_t event, uint32_t period);
+
+/* The hits, of any process, that came while another BPF program ran. Linux counts them from 6.7. */
+uint64_t bpf_sampler_skipped_hits(const struct bpf_sampler *sampler);
+
 /* Attaches the programs for system calls, which the settings have loaded. Every call of the machine then runs them. */
 MUST_CHECK struct error *bpf_sampler_trace_syscalls(struct bpf_sampler *sampler);
 

@@ -14,6 +14,8 @@
 #include "collect/surveyor.h"
 
 #define BPF_RING_BYTES (8 * MIB)
+#define HIT_BPF_RING_BYTES (32 * MIB)    /* a burst carries copies of its stacks until their rules are cached */
+#define HIT_PERF_RINGS_BYTES (128 * MIB) /* over all CPUs */
 #define CPUS_PER_BPF_RING 8
 #define CONTINUOUS_RING_BYTES (2 * MIB) /* and twice that with waits */
 #define CONTINUOUS_CACHE_SETS (CACHE_SETS / 4)
@@ -37,6 +39,7 @@ struct collector {
     struct perf_waits *waits;   /* without BPF */
     struct heap_reader *heap;   /* with HEAP_BY_HOOK */
     struct heap_probes *probes; /* with HEAP_BY_UPROBES */
+    struct hit_set *hits;       /* if there are events for it */
     uint64_t threads_without_switches;
     struct tally_reader tallies;
 
@@ -46,7 +49,8 @@ struct collector {
 /* Uprobes learn from the clocks' samples which processes run in a cgroup. */
 static bool has_clocks(const struct collector *collector)
 {
-    return !collector->settings.heap_alone || collector->settings.scope == SAMPLE_CGROUP;
+    const struct collector_settings *settings = &collector->settings;
+    return !settings->without_cpu || (settings->heap == HEAP_BY_UPROBES && settings->scope == SAMPLE_CGROUP);
 }
 
 static struct error *open_on_machine(struct collector *collector, struct perf_target sampled)
@@ -54,6 +58,7 @@ static struct error *open_on_machine(struct collector *collector, struct perf_ta
     TRY(perf_set_open(&collector->perf, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
     TRY(collector->waits ? perf_set_open(&collector->perf, RING_OF_SWITCHES, sampled) : NULL);
     TRY(collector->waits ? perf_waits_follow_scope(collector->waits) : NULL);
+    TRY(collector->hits && !collector->sampler ? hit_set_open(collector->hits, sampled) : NULL);
     return has_clocks(collector) ? perf_set_open(&collector->perf, RING_OF_SAMPLES, sampled) : NULL;
 }
 
@@ -84,6 +89,8 @@ struct error *collector_trace_syscalls(struct collector *collector)
 
 static uint32_t bpf_ring_bytes(const struct collector_settings *settings)
 {
+    if (settings->hits.events.count)
+        return HIT_BPF_RING_BYTES;
     return settings->continuous ? CONTINUOUS_RING_BYTES << settings->waits : BPF_RING_BYTES;
 }
 
@@ -123,6 +130,7 @@ static struct error *set_up_bpf(struct collector *collector)
         .period_ns = (uint32_t)settings->period_ns,
         .own_pid = (uint32_t)getpid(),
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
+        .hits = settings->hits.events.count > 0,
         .block_slots = settings->heap == HEAP_BY_UPROBES ? PROBED_BLOCK_SLOTS : 0,
         .alloc_interval_bytes = settings->alloc_interval_bytes,
     };
@@ -130,6 +138,7 @@ static struct error *set_up_bpf(struct collector *collector)
     collector->perf.sampler = collector->sampler;
     collector->tallies.memory = bpf_sampler_tally_memory(collector->sampler);
     TRY(settings->syscalls ? collector_trace_syscalls(collector) : NULL);
+    TRY(sampler.hits ? hit_set_create(settings, &collector->perf, &collector->hits) : NULL);
     TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
     for (size_t i = 0; i < ring_count; i++) {
@@ -165,19 +174,26 @@ static struct error *set_up_perf_waits(struct collector *collector, size_t sampl
     return perf_waits_create(&collector->settings, collector->clock_offset_ns, &collector->waits);
 }
 
-/* The hook brings its own stacks, and needs only word of processes and mappings. */
+/* Without a clock, word of processes and mappings can have its memory. */
 static struct error *set_up_side_band(struct collector *collector)
 {
     size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, 0, PERF_SIDE_BAND_BYTES, 512 * KIB);
-    collector->perf.attributes[RING_OF_SIDE_BAND].inherit = true;
     return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, ring_bytes);
 }
 
-static struct error *set_up_perf(struct collector *collector)
+static struct error *set_up_perf_hits(struct collector *collector)
+{
+    size_t ring_bytes = HIT_PERF_RINGS_BYTES / 4;
+    while (ring_bytes > MIB && ring_bytes * collector->perf.online.cpus.count > HIT_PERF_RINGS_BYTES)
+        ring_bytes /= 2;
+    TRY(hit_set_create(&collector->settings, &collector->perf, &collector->hits));
+    ring_set_add_hits(collector->rings, collector->hits);
+    return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_HITS, ring_bytes);
+}
+
+static struct error *set_up_perf_clocks(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
-    if (!has_clocks(collector))
-        return set_up_side_band(collector);
     size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SAMPLES, ring_bytes));
@@ -188,7 +204,14 @@ static struct error *set_up_perf(struct collector *collector)
     stack_bytes = MIN(MAX(stack_bytes, 8 * KIB), PERF_STACK_LIMIT_BYTES);
     struct perf_event_attr *sampler = &collector->perf.attributes[RING_OF_SAMPLES];
     *sampler = perf_event_sampler(settings->period_ns, (uint32_t)stack_bytes, settings->user_only);
+    return NULL;
+}
 
+static struct error *set_up_perf(struct collector *collector)
+{
+    const struct collector_settings *settings = &collector->settings;
+    TRY(has_clocks(collector) ? set_up_perf_clocks(collector) : set_up_side_band(collector));
+    TRY(settings->hits.events.count ? set_up_perf_hits(collector) : NULL);
     if (settings->scope == SAMPLE_CGROUP)
         return open_on_machine(collector, (struct perf_target){.pid = settings->cgroup_fd, .is_cgroup = true});
     if (settings->scope == SAMPLE_EVERYTHING)
@@ -229,6 +252,7 @@ void collector_destroy(struct collector *collector)
     ring_set_destroy_pointer(&collector->rings);
     heap_reader_destroy_pointer(&collector->heap);
     perf_set_deinit(&collector->perf);
+    hit_set_destroy_pointer(&collector->hits);
     bpf_sampler_destroy_pointer(&collector->sampler);
     free(collector);
 }
@@ -239,6 +263,8 @@ static struct error *follow_thread(struct collector *collector, uint32_t tid)
     struct error *error = perf_set_open(&collector->perf, RING_OF_SIDE_BAND, target);
     if (!error && has_clocks(collector))
         error = perf_set_open(&collector->perf, RING_OF_SAMPLES, target);
+    if (!error && collector->hits)
+        error = hit_set_open(collector->hits, target);
     if (!error || error->code != ESRCH)
         return error;
     error_free(error); /* it has exited since it was listed */
@@ -293,6 +319,8 @@ void collector_enable(struct collector *collector, bool enabled)
         perf_waits_start(collector->waits);
     }
     perf_set_enable(&collector->perf, RING_OF_SAMPLES, enabled);
+    if (collector->hits)
+        hit_set_enable(collector->hits, enabled);
     if (collector->heap)
         heap_reader_enable(collector->heap, enabled);
     if (collector->probes)
@@ -349,15 +377,16 @@ uint64_t collector_now_ns(const struct collector *collector)
 struct collector_losses collector_losses(struct collector *collector)
 {
     struct collector_losses losses = ring_set_losses(collector->rings);
+    uint64_t hits = collector->hits ? hit_set_lost(collector->hits) : 0;
     if (!collector->perf.enabled[RING_OF_SAMPLES]) {
-        uint64_t samples = perf_set_lost(&collector->perf, RING_OF_SAMPLES);
+        uint64_t samples = perf_set_lost(&collector->perf, RING_OF_SAMPLES) + hits;
         uint64_t events = perf_set_lost(&collector->perf, RING_OF_SIDE_BAND);
         losses.samples = MAX(losses.samples, samples);
         losses.events = MAX(losses.events, events);
     }
     if (collector->sampler) {
         struct sampler_control *control = bpf_sampler_control(collector->sampler);
-        losses.samples = __atomic_load_n(&control->lost_samples, __ATOMIC_RELAXED);
+        losses.samples = __atomic_load_n(&control->lost_samples, __ATOMIC_RELAXED) + hits;
         losses.wait_ns = __atomic_load_n(&control->lost_wait_ns, __ATOMIC_RELAXED);
         losses.blocks = __atomic_load_n(&control->lost_blocks, __ATOMIC_RELAXED);
         losses.frees = __atomic_load_n(&control->lost_frees, __ATOMIC_RELAXED);

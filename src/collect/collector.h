@@ -6,6 +6,7 @@
 
 #include "collect/bpf_sampler.h"
 #include "collect/event.h"
+#include "collect/event_list.h"
 #include "collect/heap_channel.h"
 #include "object/debug_file.h"
 #include "profile/profile.h"
@@ -25,8 +26,9 @@ struct collector_settings {
     uint32_t launched_pid; /* dwell's own child, whose system calls count from its exec; or 0 */
     uint64_t period_ns;    /* of the CPU's clock, and the length below which waits are sampled */
     bool waits, syscalls;
-    bool syscalls_later; /* with BPF, load what collector_trace_syscalls() needs */
-    bool heap_alone;     /* no CPU time is sampled */
+    bool syscalls_later;    /* with BPF, load what collector_trace_syscalls() needs */
+    bool without_cpu;       /* no CPU time is sampled */
+    struct event_list hits; /* borrowed */
     enum heap_source heap;
     struct heap_channel *channel;      /* with HEAP_BY_HOOK */
     uint64_t alloc_interval_bytes;     /* on average between samples; 0 for every call */

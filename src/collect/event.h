@@ -10,6 +10,7 @@
 
 enum event_kind {
     EVENT_SAMPLE,
+    EVENT_HIT,    /* of an event in the collector's list; its `pid` is 0 on an idle CPU */
     EVENT_WAIT,   /* a wait has ended, or a survey has found it going on */
     EVENT_WAKING, /* this thread ends another's wait, whose EVENT_WAIT will follow */
     EVENT_ALIVE,  /* a survey has seen the thread, or its life has just ended */
@@ -104,11 +105,12 @@ struct event {
     uint32_t pid, tid;
     union {
         struct {
-            struct raw_sample sample; /* also of a wait, a waking and an allocation */
+            struct raw_sample sample; /* also of a hit, a wait, a waking and an allocation */
             union {
                 struct raw_wait wait;
                 struct raw_waking waking;
                 struct raw_block block; /* also of a free */
+                uint32_t hit_event;     /* its place in the list */
             };
         };
         struct raw_life life;

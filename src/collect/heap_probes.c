@@ -186,7 +186,7 @@ static struct error *relay_event(void *context, const struct event *event)
 {
     const struct relay *relay = context;
     TRY(relay->probes->settings.scope == SAMPLE_CGROUP ? track_members(relay->probes, event) : NULL);
-    if (event->kind == EVENT_SAMPLE && relay->probes->settings.heap_alone)
+    if (event->kind == EVENT_SAMPLE && relay->probes->settings.without_cpu)
         return NULL;
     bool is_new = event->kind == EVENT_FORK && event->tid == event->pid;
     bool has_new_code = event->kind == EVENT_EXEC || (event->kind == EVENT_MAPPING && event->mapping.identity.inode);

@@ -1,5 +1,6 @@
 #include "collect/perf_event.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,6 +17,23 @@ int perf_event_open(const struct perf_event_attr *attributes, struct perf_target
     struct perf_event_attr copy = *attributes; /* the kernel writes to one that it refuses */
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
     return (int)syscall(SYS_perf_event_open, &copy, target.pid, cpu, -1, flags);
+}
+
+int perf_event_open_fitting(struct perf_event_attr *attributes, struct perf_target target, int cpu)
+{
+    int fd = perf_event_open(attributes, target, cpu);
+    if (fd >= 0 || errno != EINVAL || !attributes->read_format)
+        return fd;
+    attributes->read_format = 0;
+    return perf_event_open(attributes, target, cpu);
+}
+
+uint64_t perf_event_lost(int fd)
+{
+    struct {
+        uint64_t value, lost;
+    } counts;
+    return read(fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
 }
 
 struct perf_event_attr perf_event_dummy(void)

@@ -65,11 +65,7 @@ static struct error *open_event(struct perf_set *set, enum ring_role role, struc
 {
     struct perf_event_attr *attributes = &set->attributes[role];
     int cpu = set->online.cpus.items[slot];
-    int fd = perf_event_open(attributes, target, cpu);
-    if (fd < 0 && errno == EINVAL && attributes->read_format) {
-        attributes->read_format = 0; /* PERF_FORMAT_LOST came in 6.0 */
-        fd = perf_event_open(attributes, target, cpu);
-    }
+    int fd = perf_event_open_fitting(attributes, target, cpu);
     if (fd < 0 && target.is_cgroup && (errno == ENOENT || errno == EBADF))
         return error_new("perf events cannot follow this cgroup, as it lacks the perf_event controller; BPF can");
     if (fd < 0)
@@ -125,12 +121,7 @@ void perf_set_enable(struct perf_set *set, enum ring_role role, bool enabled)
 uint64_t perf_set_lost(const struct perf_set *set, enum ring_role role)
 {
     uint64_t total = 0;
-    VECTOR_EACH(fd, &set->events[role].fds) {
-        struct {
-            uint64_t value, lost;
-        } counts;
-        if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-            total += counts.lost;
-    }
+    VECTOR_EACH(fd, &set->events[role].fds)
+        total += perf_event_lost(*fd);
     return total;
 }

@@ -37,7 +37,8 @@ struct ring_set {
     VECTOR(struct member) members;
     VECTOR(struct pending) pending;
     struct heap_reader *heap; /* or NULL */
-    int epoll_fds[2];         /* for rings that are filling, and for the side band */
+    const struct hit_set *hits;
+    int epoll_fds[2]; /* for rings that are filling, and for the side band */
     struct collector_losses losses;
     uint64_t gaps;
 };
@@ -86,6 +87,11 @@ struct error *ring_set_add_heap(struct ring_set *set, struct heap_reader *heap)
     return NULL;
 }
 
+void ring_set_add_hits(struct ring_set *set, const struct hit_set *hits)
+{
+    set->hits = hits;
+}
+
 bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool eager)
 {
     struct pollfd watched[] = {
@@ -111,6 +117,13 @@ static struct error *add_pending(struct ring_set *set, struct pending pending)
     return NULL;
 }
 
+static uint64_t time_of(const struct member *member, struct cursor record)
+{
+    if (member->ring.kind == RING_BPF)
+        return bpf_record_time_ns(record);
+    return member->role == RING_OF_HITS ? hit_set_record_time_ns(record) : perf_record_time_ns(record);
+}
+
 static struct error *gather(struct ring_set *set, struct member *member, uint64_t until_ns)
 {
     /* The kernel reports a loss only with the ring's next record, long after the samples that it affects. */
@@ -122,7 +135,7 @@ static struct error *gather(struct ring_set *set, struct member *member, uint64_
 
     uint64_t last_ns = 0;
     for (struct cursor record; ring_peek(ring, &record); ring_advance(ring, &record)) {
-        uint64_t time_ns = ring->kind == RING_BPF ? bpf_record_time_ns(record) : perf_record_time_ns(record);
+        uint64_t time_ns = time_of(member, record);
         if (time_ns > until_ns)
             break;
         TRY(add_pending(set, (struct pending){.time_ns = time_ns, .record = record, .source = member}));
@@ -191,12 +204,13 @@ static bool decode(struct ring_set *set, const struct pending *pending, struct e
     }
     if (pending->source->ring.kind == RING_BPF)
         return bpf_record_decode(pending->record, ret);
-    if (perf_record_decode(pending->record, ret))
+    bool is_of_hits = pending->source->role == RING_OF_HITS;
+    if (is_of_hits ? hit_set_decode(set->hits, pending->record, ret) : perf_record_decode(pending->record, ret))
         return true;
 
     set->losses.throttles += perf_record_is_throttle(pending->record);
     uint64_t lost = perf_record_lost_count(pending->record);
-    if (pending->source->role == RING_OF_SAMPLES) {
+    if (pending->source->role == RING_OF_SAMPLES || is_of_hits) {
         set->losses.samples += lost;
         return false;
     }

@@ -3,12 +3,14 @@
 
 #include "collect/collector.h"
 #include "collect/heap_reader.h"
+#include "collect/hit_set.h"
 #include "collect/ring.h"
 
 enum ring_role {
     RING_OF_SAMPLES,
     RING_OF_SIDE_BAND,
     RING_OF_SWITCHES,
+    RING_OF_HITS, /* without BPF; its events are a hit set's */
     RING_ROLE_COUNT
 };
 
@@ -23,6 +25,9 @@ MUST_CHECK struct error *ring_set_add(struct ring_set *set, struct ring ring, en
 
 /* Waits for the allocation hook too, and merges its events in. The reader stays the caller's. */
 MUST_CHECK struct error *ring_set_add_heap(struct ring_set *set, struct heap_reader *heap);
+
+/* What decodes the records of each RING_OF_HITS. It stays the caller's. */
+void ring_set_add_hits(struct ring_set *set, const struct hit_set *hits);
 
 /* As collector_wait(). */
 bool ring_set_wait(struct ring_set *set, int other_fd, uint64_t timeout_ns, bool eager);

@@ -14,6 +14,7 @@ struct batch_frame {
 
 enum sample_role {
     ROLE_TICK,  /* of the CPU's clock */
+    ROLE_HIT,   /* of a listed event */
     ROLE_WAKER, /* the stack that ended the wait which comes next */
     ROLE_WAIT,  /* takes the batch's next wait; its time is when that began */
     ROLE_LIFE,  /* takes its next life, and has no frames */
@@ -53,6 +54,7 @@ struct batch_sample {
     uint8_t root;       /* the enum location_kind of a marker above the frames; LOCATION_CODE for none */
     uint8_t truncation; /* with LOCATION_TRUNCATED */
     uint8_t role;
+    uint16_t hit_event; /* with ROLE_HIT */
 };
 
 struct batch_tally {

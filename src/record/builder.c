@@ -4,6 +4,7 @@
 
 #include "profile/heap.h"
 #include "profile/trace.h"
+#include "record/hit_context.h"
 #include "record/source_pool.h"
 #include "record/tallies.h"
 #include "record/wait_builder.h"
@@ -27,7 +28,7 @@ struct trail {
 struct builder {
     struct builder_settings settings;
     struct profile *profile;
-    uint32_t profile_number, cpu_metric;
+    uint32_t profile_number, cpu_metric, first_hit_metric;
     uint64_t batch_number;
     struct kernel_names kernel_names;
     struct map kernel_locations; /* row + 1 by address, since finding an address's module costs as much as its name */
@@ -74,19 +75,28 @@ void builder_destroy(struct builder *builder)
     free(builder);
 }
 
+static struct error *intern_metric(struct profile *profile, const char *name, enum metric_unit unit, uint32_t *ret)
+{
+    struct profile_metric metric = {.unit = unit};
+    TRY(profile_intern_string(profile, text_of(name), &metric.name));
+    return profile_intern_metric(profile, metric, ret);
+}
+
 struct error *builder_restart(struct builder *builder)
 {
     forget_profile(builder);
     builder->profile_number++;
+    clue_cache_deinit(&builder->waits.clues);
     TRY(profile_create(&builder->profile));
     if (builder->settings.waits)
         TRY(wait_builder_restart(&builder->waits, builder->profile));
     TRY(builder->settings.blocks ? heap_add_metrics(builder->profile) : NULL);
-    if (!builder->settings.period_ns)
-        return NULL;
-    struct profile_metric cpu = {.unit = UNIT_NANOSECONDS};
-    TRY(profile_intern_string(builder->profile, text_of(METRIC_CPU), &cpu.name));
-    return profile_intern_metric(builder->profile, cpu, &builder->cpu_metric);
+    if (builder->settings.period_ns)
+        TRY(intern_metric(builder->profile, METRIC_CPU, UNIT_NANOSECONDS, &builder->cpu_metric));
+    builder->first_hit_metric = (uint32_t)builder->profile->metrics.count;
+    VECTOR_EACH(event, &builder->settings.hits.events)
+        TRY(intern_metric(builder->profile, event->name, UNIT_COUNT, &(uint32_t){0}));
+    return NULL;
 }
 
 static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id,
@@ -166,6 +176,12 @@ static struct error *locate(struct builder *builder, struct batch_frame frame, u
     return source_pool_name(&builder->sources, frame.binary, builder->profile, *ret);
 }
 
+static const char *name_of(const struct profile *profile, uint32_t row)
+{
+    const struct profile_location *location = &profile->locations.items[row];
+    return location->symbol_count ? profile_string(profile, profile->symbols.items[location->first_symbol].name) : "";
+}
+
 /* A perf sample does not say that its thread was in exec or exit, but its kernel frames do. */
 static struct error *recognise_exec_or_exit(struct builder *builder, struct batch_sample *sample,
                                             const struct batch_frame **frames)
@@ -176,10 +192,7 @@ static struct error *recognise_exec_or_exit(struct builder *builder, struct batc
     for (size_t i = user_count; i < sample->frame_count; i++) {
         uint32_t row;
         TRY(locate_in_kernel(builder, (*frames)[i].address, &row));
-        const struct profile *profile = builder->profile;
-        const struct profile_location *location = &profile->locations.items[row];
-        const char *name =
-            location->symbol_count ? profile_string(profile, profile->symbols.items[location->first_symbol].name) : "";
+        const char *name = name_of(builder->profile, row);
         bool exits = strcmp(name, "do_exit") == 0;
         if (exits || string_starts_with(name, "bprm_execve")) {
             sample->root = exits ? LOCATION_EXIT : LOCATION_EXEC;
@@ -261,6 +274,13 @@ struct error *builder_place(struct builder *builder, struct batch_sample *sample
     return NULL;
 }
 
+static void count_sample(struct sample_counts *counts, const struct batch_sample *sample)
+{
+    counts->all++;
+    counts->truncated += sample->root == LOCATION_TRUNCATED;
+    counts->without_user_stack += sample->root == LOCATION_EXEC || sample->root == LOCATION_EXIT;
+}
+
 static struct error *add_tick(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
 {
     struct profile_sample tick;
@@ -268,10 +288,48 @@ static struct error *add_tick(struct builder *builder, struct batch_sample sampl
     tick.weight = (double)builder->settings.period_ns;
     tick.metric = (uint16_t)builder->cpu_metric;
     tick.flags |= builder->settings.waits ? SAMPLE_IN_WALL : 0;
-    builder->counts.all++;
-    builder->counts.truncated += sample.root == LOCATION_TRUNCATED;
-    builder->counts.without_user_stack += sample.root == LOCATION_EXEC || sample.root == LOCATION_EXIT;
+    count_sample(&builder->counts, &sample);
     return profile_add_sample(builder->profile, tick);
+}
+
+static struct error *read_hit_context(struct builder *builder, const struct batch_sample *sample,
+                                      const struct batch_frame *frames, struct hit_context *ret)
+{
+    *ret = (struct hit_context){.shown_count = sample->frame_count};
+    while (ret->shown_count && !frames[ret->shown_count - 1].binary)
+        ret->shown_count--;
+    for (uint32_t i = ret->shown_count; i < sample->frame_count; i++) {
+        uint32_t location;
+        enum name_clue clue;
+        TRY(locate_in_kernel(builder, frames[i].address, &location));
+        TRY(clue_cache_name(&builder->waits.clues, builder->profile, location, &clue));
+        hit_context_enter(ret, i, name_of(builder->profile, location), clue);
+    }
+    return NULL;
+}
+
+static struct error *add_hit(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
+{
+    struct hit_context context;
+    TRY(read_hit_context(builder, &sample, frames, &context));
+    if (context.in_dwell)
+        return NULL;
+    uint16_t event = sample.hit_event;
+    sample.frame_count = context.shown_count;
+    if (hit_context_is_interrupt(&context)) {
+        frames += context.borrowed_at;
+        sample = (struct batch_sample){.time_ns = sample.time_ns,
+                                       .process_name = INTERRUPT_THREAD_NAME,
+                                       .thread_name = INTERRUPT_THREAD_NAME,
+                                       .frame_count = context.shown_count - context.borrowed_at,
+                                       .flags = sample.flags & SAMPLE_KERNEL_WALKED};
+    }
+    struct profile_sample hit;
+    TRY(builder_place(builder, &sample, frames, &hit));
+    hit.weight = builder->settings.hits.events.items[event].period;
+    hit.metric = (uint16_t)(builder->first_hit_metric + event);
+    count_sample(&builder->counts, &sample);
+    return profile_add_sample(builder->profile, hit);
 }
 
 /* Cuts the frames of the tracing itself off the end, and tells whose work the kernel was doing. */
@@ -364,6 +422,8 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         first_frame += sample->frame_count;
         if (sample->role == ROLE_TICK)
             TRY(add_tick(builder, *sample, frames));
+        else if (sample->role == ROLE_HIT)
+            TRY(add_hit(builder, *sample, frames));
         else if (sample->role == ROLE_WAKER)
             TRY(add_waker(builder, *sample, frames));
         else if (sample->role == ROLE_WAIT)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "collect/event_list.h"
 #include "collect/kernel_names.h"
 #include "record/batch.h"
 #include "record/pace.h"
@@ -14,6 +15,7 @@ struct builder_settings {
     uint64_t period_ns;          /* the weight of a sample; 0 if CPU time is not recorded */
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
     bool blocks;                 /* likewise, with the four metrics of memory */
+    struct event_list hits;      /* borrowed; each has a metric */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */
     struct warnings *warnings;   /* of binaries that have lost names; may be NULL */
     struct schedule schedule;    /* of a loop, by whose periods lifetimes are then divided */
@@ -29,7 +31,7 @@ struct builder_settings {
 };
 
 struct sample_counts {
-    uint64_t all, truncated;     /* ticks */
+    uint64_t all, truncated;     /* ticks and hits */
     uint64_t without_user_stack; /* in exec or exit */
     uint64_t waits;
 };

@@ -32,7 +32,7 @@ static struct error *create_perf(struct collector_choice *choice, struct collect
     if (settings->scope != SAMPLE_FOLLOWED && access != PERF_ACCESS_MACHINE)
         return error_new("-a and --cgroup need root or CAP_PERFMON; run dwell with sudo");
     settings->kind = COLLECTOR_PERF;
-    settings->user_only = access == PERF_ACCESS_USER && !settings->heap_alone;
+    settings->user_only = access == PERF_ACCESS_USER && !settings->without_cpu;
     CLEANUP(error_free_pointer) struct error *error = collector_create(settings, ret);
     if (!error || !settings->waits)
         return TAKE(error);
@@ -71,7 +71,8 @@ static void advise_on_perf(struct collector_choice *choice, const struct error *
 struct error *choose_collector(struct collector_choice *choice, struct collector **ret)
 {
     enum collector_kind wanted = choice->settings.kind;
-    if (wanted == COLLECTOR_IMPORT && choice->settings.heap_alone && choice->settings.heap == HEAP_BY_HOOK)
+    if (wanted == COLLECTOR_IMPORT && choice->settings.without_cpu && choice->settings.heap == HEAP_BY_HOOK &&
+        !choice->settings.hits.events.count)
         wanted = COLLECTOR_PERF; /* BPF would have nothing to do */
     CLEANUP(error_free_pointer) struct error *no_bpf = NULL;
     if (wanted != COLLECTOR_PERF && !(no_bpf = create_bpf(&choice->settings, ret)))

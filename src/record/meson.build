@@ -19,6 +19,7 @@ sources += files(
   'heap_sight.c',
   'heap_sites.c',
   'history.c',
+  'hit_context.c',
   'journal.c',
   'ledger.c',
   'live.c',

@@ -124,7 +124,8 @@ struct error *recorder_create(const struct recorder_settings *settings, struct r
         .waits = settings->waits,
         .syscalls = settings->syscalls,
         .syscalls_later = settings->syscalls_later,
-        .heap_alone = settings->heap_alone,
+        .without_cpu = settings->without_cpu,
+        .hits = settings->hits,
         .heap = settings->heap,
         .channel = settings->channel,
         .alloc_interval_bytes = settings->alloc_interval_bytes,
@@ -203,9 +204,10 @@ struct error *recorder_start(struct recorder *recorder)
     recorder->file_bytes_at_release = proc_own_file_bytes();
     struct journal_settings journal = {
         .builder = {.start_ns = recorder->start_ns,
-                    .period_ns = settings->heap_alone ? 0 : recorder->choice.settings.period_ns,
+                    .period_ns = settings->without_cpu ? 0 : recorder->choice.settings.period_ns,
                     .waits = settings->waits,
                     .blocks = settings->heap,
+                    .hits = settings->hits,
                     .sampler = collector_bpf_sampler(recorder->collector),
                     .warnings = settings->warnings,
                     .schedule = settings->schedule,
@@ -298,7 +300,7 @@ static struct profile_info current_info(struct recorder *recorder, uint64_t now_
         .has_syscalls = recorder->settings.syscalls,
         .has_blocks = recorder->settings.heap,
         .alloc_interval_bytes = recorder->settings.heap ? recorder->settings.alloc_interval_bytes : 0,
-        .frequency_hz = recorder->settings.heap_alone ? 0 : recorder->settings.frequency_hz,
+        .frequency_hz = recorder->settings.without_cpu ? 0 : recorder->settings.frequency_hz,
         .start_unix_ns = recorder->start_ns + (uint64_t)recorder->unix_offset_ns,
         .duration_ns = now_ns - MIN(now_ns, recorder->start_ns),
         .counters =
@@ -391,6 +393,7 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
     }
     TRY(flush_heap(recorder, now_ns, &ret->heap));
     ret->info = current_info(recorder, now_ns);
+    ret->has_hits = recorder->settings.hits.events.count;
     ret->samples = journal_counts(recorder->journal);
     return journal_offer(recorder->journal, resolver_batch(recorder->resolver), &ret->info);
 }
@@ -425,6 +428,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
+    progress->has_hits = recorder->settings.hits.events.count;
     progress->samples = journal_counts(recorder->journal);
     CLEANUP(error_free_pointer) struct error *problem = collector_take_heap_problem(recorder->collector);
     if (problem && recorder->settings.warnings)

@@ -25,10 +25,11 @@ struct recorder_settings {
     const struct debug_search *search;
     struct warnings *warnings; /* of binaries that have lost names, to be read after the end; may be NULL */
 
-    bool waits, syscalls;  /* beside CPU time */
-    bool heap_alone;       /* no CPU time is sampled; not with those two */
-    bool syscalls_later;   /* be ready for recorder_trace_syscalls() */
-    enum heap_source heap; /* these four are as in struct collector_settings */
+    bool waits, syscalls;   /* beside CPU time */
+    bool without_cpu;       /* no CPU time is sampled; not with those two */
+    struct event_list hits; /* the caller's to deinitialise */
+    bool syscalls_later;    /* be ready for recorder_trace_syscalls() */
+    enum heap_source heap;  /* these four are as in struct collector_settings */
     struct heap_channel *channel;
     uint64_t alloc_interval_bytes;
     const char *probed_program;
@@ -49,6 +50,7 @@ struct recorder_progress {
     struct profile_info info;
     struct sample_counts samples;
     struct heap_totals heap;
+    bool has_hits; /* whether there are events for them */
 };
 
 /* Gets ready to sample. Whatever the settings point to must outlive the recorder. */

@@ -220,6 +220,16 @@ static void drop_sample(struct resolver *resolver, const struct event *event)
     resolver->counts.dropped_wait_ns += is_wait ? ledger_unreported_ns(&resolver->ledger, event) : 0;
 }
 
+static struct error *add_hit(struct resolver *resolver, const struct event *event, struct located_sample *located)
+{
+    /* The kernel makes up registers for a tracepoint, and its unwinder then finds their frame a second time. */
+    const struct raw_sample *raw = &event->sample;
+    located->sample.frame_count -= raw->kernel_count > 1 && raw->kernel_frames[0] == raw->kernel_frames[1];
+    located->sample.role = ROLE_HIT;
+    located->sample.hit_event = (uint16_t)event->hit_event;
+    return batch_add_sample(&resolver->batch, located->sample, located->frames);
+}
+
 static struct error *handle_sample(struct resolver *resolver, struct process *process, const struct event *event)
 {
     if (process->launching)
@@ -239,7 +249,20 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
         return ledger_add_waking(&resolver->ledger, event, &located);
     if (event->kind == EVENT_WAIT)
         return ledger_add_wait(&resolver->ledger, event, &located, find_futex(process, &event->wait), &resolver->batch);
+    if (event->kind == EVENT_HIT)
+        return add_hit(resolver, event, &located);
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
+}
+
+static struct error *handle_idle_hit(struct resolver *resolver, const struct event *event)
+{
+    if (batch_bytes(&resolver->batch) > BATCH_LIMIT_BYTES) {
+        drop_sample(resolver, event);
+        return NULL;
+    }
+    struct located_sample located = {{.time_ns = event->time_ns, .process_name = "[idle]", .thread_name = "[idle]"}};
+    TRY(resolver_locate_stack(resolver, NULL, event, &located));
+    return add_hit(resolver, event, &located);
 }
 
 static struct error *handle_tally(struct resolver *resolver, const struct event *event)
@@ -319,8 +342,12 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
         return handle_tally(resolver, event);
     if (event->kind == EVENT_WAKING && event->waking.foreign)
         return handle_foreign_waking(resolver, event);
+    if (event->kind == EVENT_HIT && !event->pid)
+        return handle_idle_hit(resolver, event);
+    /* Perf also reports the hits of kernel threads that wake a target. */
+    bool may_be_foreign = event->kind == EVENT_HIT && event->sample.outcome == WALK_KERNEL_THREAD;
     struct process *process;
-    TRY(find_process(resolver, event->pid, event_is_sample(event), &process));
+    TRY(find_process(resolver, event->pid, event_is_sample(event) && !may_be_foreign, &process));
     if (!process)
         return NULL;
     if (event_is_sample(event))

@@ -129,8 +129,9 @@ static void draw_losses(struct page *page, const struct summary *summary)
     uint64_t throttles = counters[COUNTER_THROTTLES];
     uint64_t threads = counters[COUNTER_LOST_THREADS], tallies = counters[COUNTER_LOST_TALLIES];
     if (samples)
-        FACT(page, "lost", STYLE_WARNING, "%s sample%s (%s), to a full buffer: totals are too low. Lower -F.",
-             COUNT(samples), plural(samples), SHARE(samples, samples + summary->samples));
+        FACT(page, "lost", STYLE_WARNING, "%s sample%s (%s), to a full buffer: totals are too low. %s", COUNT(samples),
+             plural(samples), SHARE(samples, samples + summary->samples),
+             summary->profile->info.frequency_hz ? "Lower -F." : "Sample less often.");
     if (counters[COUNTER_LOST_WAIT_NS])
         FACT(page, samples ? "" : "lost", STYLE_WARNING, "%s of waits.", DURATION(counters[COUNTER_LOST_WAIT_NS]));
     if (threads)

@@ -62,7 +62,11 @@ static void describe_cost(struct buffer *line, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     (view->selected_blocks ? describe_heap : describe_total)(line, view);
-    if (!info->frequency_hz && !info->has_blocks)
+    bool is_of_hits = view->unit == UNIT_COUNT && !view->selected_blocks && info->collector != COLLECTOR_IMPORT;
+    if (is_of_hits && view->total != (double)view->samples)
+        buffer_printf(line, ", estimated from %s sample%s", quantity_count((double)view->samples).text,
+                      plural(view->samples));
+    if (!info->frequency_hz && !info->has_blocks && !is_of_hits)
         return;
     if (is_periodic(view))
         buffer_printf(line, ", %s sample%s at %s Hz", quantity_count((double)view->samples).text, plural(view->samples),
