@@ -72,6 +72,10 @@ static void print_next_step(const struct session *session)
     } else if (session->destination.export || !(samples->all + samples->waits + session->progress.heap.samples) ||
                strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
+    } else if (session->settings.hits.events.count > (size_t)session->settings.without_cpu) {
+        command_note("wrote %s; next: `dwell info` counts each tracepoint's hits, and `dwell report --metric "
+                     "SYSTEM:EVENT` shows their stacks",
+                     path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
         command_note("wrote %s; next: `dwell report`, %sor `dwell export -o flame.svg`", path,
                      samples->waits ? "`dwell waits`, " : "");

@@ -182,7 +182,8 @@ uint64_t hit_set_record_time_ns(struct cursor record)
 /* Returns whether user frames followed the kernel's. */
 static bool decode_frames(struct cursor *record, struct raw_sample *sample)
 {
-    uint64_t count = MIN(cursor_u64(record), (uint64_t)UINT16_MAX), kernel_end = 0;
+    uint64_t count = cursor_u64(record), kernel_end = 0;
+    count = MIN(count, UINT16_MAX);
     const uint64_t *frames = (const void *)cursor_bytes(record, count * sizeof(uint64_t));
     while (frames && kernel_end < count && frames[kernel_end] != PERF_CONTEXT_USER)
         kernel_end++;

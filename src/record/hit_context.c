@@ -10,6 +10,12 @@ static bool is_thread_loop(const char *name)
     return strcmp(name, "do_idle") == 0 || strcmp(name, "irq_thread") == 0;
 }
 
+/* The function that a tracepoint is, where the compiler has not inlined it. */
+static bool is_tracepoint(const char *name)
+{
+    return string_starts_with(name, "trace_") || string_starts_with(name, "__do_trace_");
+}
+
 void hit_context_enter(struct hit_context *context, uint32_t index, const char *name, enum name_clue clue)
 {
     if (!hit_context_is_interrupt(context))
@@ -21,6 +27,6 @@ void hit_context_enter(struct hit_context *context, uint32_t index, const char *
         context->in_dwell = false;
     if (clue == CLUE_TRACING)
         context->in_dwell |= strstr(name, "_dwell_") != NULL;
-    else
+    else if (!is_tracepoint(name))
         context->shown_count = index + 1;
 }

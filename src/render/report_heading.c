@@ -104,7 +104,9 @@ void report_draw_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     uint64_t lost = info->counters[COUNTER_LOST_SAMPLES], lost_threads = info->counters[COUNTER_LOST_THREADS];
-    if (!view->samples)
+    if (!view->samples && view->unselected_total == 0 && view->unit == UNIT_COUNT && view->profile->samples.count)
+        CAVEAT(page, "There are no samples of this metric; 'dwell info' lists the others, for --metric.");
+    else if (!view->samples)
         CAVEAT(page, "%s", view->unselected_total != 0 ? "The selection leaves no samples." : "There are no samples.");
     else if (view->samples < FEW_SAMPLES && is_periodic(view))
         CAVEAT(page, FEW_SAMPLES_ADVICE);

@@ -22,6 +22,7 @@ WORKLOADS = (
     "pauses.c",
     "calls.c",
     "probed.c",
+    "hits.c",
     HERE / "kernel_code.c",
     HERE / "fences.c",
 )

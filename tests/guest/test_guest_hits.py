@@ -1,0 +1,20 @@
+"""`record -e SYSTEM:EVENT` for the whole machine."""
+
+import pytest
+
+
+@pytest.mark.parametrize("collector", ["bpf", "perf"])
+def test_hits_are_counted_and_charged_to_whoever_caused_them(guest, collector):
+    assert guest.info(f"hits-{collector}")["lost_samples"] == 0
+
+    def stacks(metric):
+        return guest.dwell.folded(f"hits-{collector}.dwell", "--metric", metric)
+
+    calls = stacks("syscalls:sys_enter_getppid").of("hits")
+    assert [calls.calling(f"{name};ask").total for name in ("once", "twice", "thrice")] == [20, 40, 60]
+    drops = stacks("skb:kfree_skb").of("hits")
+    assert drops.calling(r"main;drops;...;udp_sendmsg_\[k\]").total == 20
+    assert not drops.calling("perf_trace.*").total
+    timers = stacks("timer:hrtimer_expire_entry")
+    assert timers.processes == {"[interrupt]"}
+    assert timers.total >= 20  # those that end the sleeps, on CPUs that are idle
