@@ -1,5 +1,6 @@
 """`record -e SYSTEM:EVENT`, kept to the test's own processes. The guest suite has the whole machine."""
 
+import signal
 import subprocess
 from pathlib import Path
 
@@ -95,12 +96,17 @@ def test_the_files_of_a_loop_add_up(recorder, hits):
 
 
 @root
-def test_a_flood_is_counted_or_said_to_be_lost(recorder, hits):
-    done = recorder("record", "-e", GETPPID, "--", hits, 200_000, "once")
+def test_what_finds_no_room_is_counted_as_lost(recorder, hits, spawn):
+    target = spawn(hits, 200_000, "await", "once", stdin=subprocess.PIPE)
+    recording = spawn(*recorder.command("record", "-e", GETPPID, "-p", target.pid), stderr=subprocess.PIPE, text=True)
+    wait_for((recorder.folder / "profile.dwell").exists, "the recording to begin")
+    recording.send_signal(signal.SIGSTOP)
+    target.communicate(timeout=60)
+    recording.send_signal(signal.SIGCONT)
+    assert "the totals are too low" in recording.communicate(timeout=60)[1]
     lost = recorder.json("info")["lost_samples"]
-    total = recorder.folded().total
-    assert 200_000 <= total + lost <= 200_100  # with BPF, what the kernel skips may be any process's
-    assert ("the totals are too low" in done.stderr) == (lost > 0)
+    assert lost > 0
+    assert 200_000 <= recorder.folded().total + lost <= 200_100  # what the kernel skips may be any process's
 
 
 @root
