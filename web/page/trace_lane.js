@@ -129,11 +129,11 @@ export class TraceLane {
      * Visits each slice that is wide enough to be a box, and each other column of pixels that has any.
      * @param {Sight} sight
      * @param {(index: number, left: number, right: number) => void} onBox
-     * @param {(index: number, x: number, shares: Float64Array) => void} onColumn gets one of its slices, and the share
-     * of its time that each sum has
+     * @param {(index: number, left: number, right: number, shares: Float64Array) => void} onColumn gets one of its
+     * slices, and the share of its time that each sum has; it is `onBox` unless it is given
      * @param {boolean} isFair whether that slice must be the one in its middle, and so likely of what fills it
      */
-    walk({ from, until, width }, onBox, onColumn, isFair = false) {
+    walk({ from, until, width }, onBox, onColumn = onBox, isFair = false) {
         const { start, end, sum, before } = this.summary ?? this.summarise();
         const hasLengths = before.subarray(-SUMS).some(Boolean);
         const scale = width / (until - from), step = 1 / scale, shares = new Float64Array(SUMS);
@@ -156,7 +156,8 @@ export class TraceLane {
                 if (sum[first] >= 0) shares[sum[first]] -= Math.max(0, left - start[first]) * unit;
                 if (sum[last] >= 0) shares[sum[last]] -= Math.max(0, end[last] - right) * unit;
             }
-            for (const after = x + pixels; x < after; x++) onColumn(shown, x, shares);
+            onColumn(shown, x, x + pixels, shares);
+            x += pixels;
             stride = next - i;
             i = end[next - 1] > right ? next - 1 : next;
         }

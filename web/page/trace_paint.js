@@ -83,14 +83,18 @@ export class Raster {
     }
 
     /**
-     * @param {number} x
+     * A box of one pixel's width, or two.
+     * @param {number} left
+     * @param {number} right
      * @param {number} top
      * @param {number} height
      * @param {number} colour
      */
-    bar(x, top, height, colour) {
+    bar(left, right, top, height, colour) {
         const { pixels, sight: { width } } = this, end = Math.min(top + height, this.image.height) * width;
-        for (let at = Math.max(top, this.ceiling) * width + x; at < end; at += width) pixels[at] = colour;
+        for (let line = Math.max(top, this.ceiling) * width; line < end; line += width) {
+            pixels[line + left] = pixels[line + right - 1] = colour;
+        }
     }
 
     /**
@@ -116,12 +120,10 @@ export class Raster {
             const isLate = lane.kind === ROW.lateFrames;
             if (!isLate && lane.spacing(sight) < MIN_VBLANK_PIXELS) continue;
             const colour = isLate ? palette.lateTint : mix(palette.kinds[SLICE.vblank], palette.background);
-            lane.walk(sight, (_, left, right) => pixels.fill(colour, left, right), (_, x) => pixels[x] = colour);
+            lane.walk(sight, (_, left, right) => pixels.fill(colour, left, right));
         }
         for (let y = 1; y < height; y++) pixels.copyWithin(y * width, 0, width);
-        for (const lane of this.gaps) {
-            lane.walk(sight, (_, left, right) => blind.fill(1, left, right), (_, x) => blind[x] = 1);
-        }
+        for (const lane of this.gaps) lane.walk(sight, (_, left, right) => blind.fill(1, left, right));
         for (let left = blind.indexOf(1); left >= 0; left = blind.indexOf(1, blind.indexOf(0, left))) {
             this.hatch(left, blind.indexOf(0, left), 0, height, palette.line);
         }
@@ -162,7 +164,7 @@ export class Raster {
             return lane.walk(this.sight, (index, left, right) => {
                 this.hatch(left, right, top, height, kinds[SLICE.gap]);
                 this.caption(index, lane, left, right, top, height);
-            }, (_, x) => this.bar(x, top, height, kinds[SLICE.gap]));
+            }, (_, left, right) => this.bar(left, right, top, height, kinds[SLICE.gap]));
         }
         return this.paintBoxes(lane, top, height);
     }
@@ -191,14 +193,14 @@ export class Raster {
         const colours = lane.kind === ROW.queued || lane.kind === ROW.handed ? pale : tints;
         lane.walk(this.sight, (index, left, right) => {
             this.box(left, right - 1, top, height, colours[lane.tints[index]]);
-            this.bar(right - 1, top, height, pale[lane.tints[index]]);
+            this.bar(right - 1, right, top, height, pale[lane.tints[index]]);
             if (kind[lane.members[index]] === SLICE.inFlight) {
                 this.box(left, right, top + height - LEAST_BAR, LEAST_BAR, kinds[SLICE.stopped]);
             }
             this.caption(index, lane, left, right, top, height);
-        }, (index, x, shares) => {
+        }, (index, left, right, shares) => {
             const own = isShared ? Math.min(height, Math.max(LEAST_BAR, Math.round(shares[0] * height))) : height;
-            this.bar(x, top + height - own, own, colours[lane.tints[index]]);
+            this.bar(left, right, top + height - own, own, colours[lane.tints[index]]);
         }, isShared);
     }
 
@@ -216,16 +218,16 @@ export class Raster {
             const state = lane.tints[index] - OWNER_SHADES, own = state === SLICE.sleeping ? 1 : height;
             this.box(left, right, bottom - own, own, kinds[state]);
             this.caption(index, lane, left, right, top, own);
-        }, (_, x, shares) => {
+        }, (_, left, right, shares) => {
             let y = bottom, sum = 0;
             for (let k = 0; k < colours.length; k++) {
                 if (shares[k] < 1e-9) continue;
                 sum += shares[k];
                 const next = Math.max(top, Math.min(y - (k ? 0 : LEAST_BAR), bottom - Math.round(sum * height)));
-                this.bar(x, next, y - next, colours[k]);
+                this.bar(left, right, next, y - next, colours[k]);
                 y = next;
             }
-            if (y === bottom) this.bar(x, bottom - 1, 1, kinds[SLICE.sleeping]);
+            if (y === bottom) this.bar(left, right, bottom - 1, 1, kinds[SLICE.sleeping]);
         });
     }
 
@@ -235,12 +237,11 @@ export class Raster {
      * @param {number} height
      */
     paintFrequency(lane, top, height) {
-        const draw = (/** @type {number} */ index, /** @type {number} */ left, right = left + 1) => {
+        lane.walk(this.sight, (index, left, right) => {
             const share = this.trace.slices.detail[lane.members[index]] / this.topFrequency;
             const own = Math.max(1, Math.round(height * share));
             this.box(left, right, top + height - own, own, this.palette.kinds[SLICE.frequency]);
             this.caption(index, lane, left, right, top, height);
-        };
-        lane.walk(this.sight, draw, (index, x) => draw(index, x));
+        });
     }
 }
