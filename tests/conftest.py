@@ -15,6 +15,8 @@ from support.dwell import Dwell, built_binary
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+    if item.get_closest_marker("host_pids") and os.readlink("/proc/self/ns/pid") != "pid:[4026531836]":
+        pytest.skip("needs the initial PID namespace, whose ids tracepoints have")
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,7 @@ static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like trace.dat for that format"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"buffer-size", 'b', OPTION_STRING, FIELD(buffer_size), "SIZE",
-     "the kernel's buffer for each CPU: up to 8M; a bare number is KiB"},
+     "of each CPU's buffer: 8M, less with many CPUs; a bare number is KiB"},
     {"freq", 0, OPTION_STRING, FIELD(frequency), "HZ", "with --profile: samples for each second of CPU time"},
     {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "no progress and no summary"},
     {"", 'c', OPTION_FLAG, FIELD(ignored_flag), NULL, "as in trace-cmd; children are always followed"},

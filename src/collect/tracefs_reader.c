@@ -105,6 +105,12 @@ uint64_t tracefs_reader_now_ns(const struct tracefs_reader *reader)
     return clock_now_ns(CLOCK_MONOTONIC) - (uint64_t)reader->clock_offset_ns;
 }
 
+static uint64_t find_count(const struct buffer *statistics, const char *label)
+{
+    const char *line = strstr(buffer_string(statistics), label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
 /* A full page has no room for the number, but the CPU's statistics have the total. */
 static struct error *count_losses(const struct tracefs_reader *reader, struct cpu_buffer *buffer, uint64_t *ret)
 {
@@ -112,8 +118,8 @@ static struct error *count_losses(const struct tracefs_reader *reader, struct cp
     snprintf(path, sizeof(path), "per_cpu/cpu%u/stats", buffer->cpu);
     CLEANUP(buffer_deinit) struct buffer statistics = {0};
     TRY(tracefs_read(reader->instance_fd, path, &statistics));
-    const char *line = strstr(buffer_string(&statistics), "\noverrun:");
-    uint64_t total = line ? strtoull(line + strlen("\noverrun:"), NULL, 10) : 0;
+    /* The second counts those of interrupts that filled the whole buffer while an event was being written. */
+    uint64_t total = find_count(&statistics, "\noverrun:") + find_count(&statistics, "\ncommit overrun:");
     *ret = total - MIN(total, buffer->lost_events);
     buffer->lost_events += *ret;
     return NULL;

@@ -139,6 +139,22 @@ static struct error *learn_from_samples(struct profile *profile)
     return NULL;
 }
 
+/*
+ * The last event that names a process may be from before its exec, so the name that was stored for it holds, unless
+ * that is cut short, as in some text. Not so for other threads: some kernels do not tell a recorder of their renaming.
+ */
+static struct error *restore_process_names(struct profile *profile, size_t stored_count)
+{
+    struct trace *trace = profile->trace;
+    for (size_t row = 0; row < stored_count; row++) {
+        struct trace_task stored = trace->tasks.items[row];
+        const char *learned = profile_string(profile, trace_find_task(trace, stored.tid)->name);
+        if (stored.tid == stored.pid && !string_starts_with(learned, profile_string(profile, stored.name)))
+            TRY(trace_update_task(trace, (struct trace_task){.tid = stored.tid, .name = stored.name}));
+    }
+    return NULL;
+}
+
 static int compare_tasks(const void *a, const void *b)
 {
     return COMPARE(((const struct trace_task *)a)->tid, ((const struct trace_task *)b)->tid);
@@ -162,6 +178,8 @@ static struct error *keep_last_rows(struct trace *trace)
 struct error *trace_finish_tasks(struct profile *profile)
 {
     struct trace *trace = profile->trace;
+    TRY(keep_last_rows(trace));
+    size_t stored_count = trace->gaps.count ? 0 : trace->tasks.count; /* a renaming may have been lost */
     TRY(learn_from_samples(profile));
     AUTO_FREE struct lessons *lessons = calloc(trace->types.count + 1, sizeof(*lessons));
     TRY_ALLOC(lessons);
@@ -171,6 +189,7 @@ struct error *trace_finish_tasks(struct profile *profile)
         if (lessons[event->type].count)
             TRY(learn(profile, &lessons[event->type], event));
     }
+    TRY(restore_process_names(profile, stored_count));
     TRY(trace_name_task(profile, 0, 0, text_of("<idle>")));
     return keep_last_rows(trace);
 }

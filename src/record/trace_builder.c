@@ -6,7 +6,6 @@
 #define LOWEST_KERNEL_CODE UINT64_C(0xffffffff80000000)
 
 enum {
-    MAX_CODE_FIELDS = 4,
     MAX_NAMED_ADDRESSES = 1 << 18,
     FLAGS_IN_INTERRUPT = 0x18,
 };
@@ -23,8 +22,6 @@ struct kind {
     struct trace_type type;
     uint16_t row; /* among the types of the trace */
     bool is_wanted, tells_of_tasks, is_kept_for_dwell;
-    const struct trace_field *code_fields[MAX_CODE_FIELDS];
-    size_t code_field_count;
 };
 
 struct trace_builder {
@@ -36,17 +33,6 @@ struct trace_builder {
     struct kernel_names kernel_names;
     struct trace_counts counts;
 };
-
-/* Which fields a description prints as functions is not worked out: one that is not code has no name to find. */
-static void find_code_fields(struct kind *kind)
-{
-    VECTOR_EACH(field, &kind->type.fields) {
-        bool can_be_code = field->kind == TRACE_FIELD_POINTER ||
-                           (field->kind == TRACE_FIELD_NUMBER && field->size == sizeof(long) && !field->is_signed);
-        if (kind->type.points_to_code && can_be_code && kind->code_field_count < MAX_CODE_FIELDS)
-            kind->code_fields[kind->code_field_count++] = field;
-    }
-}
 
 /* These tell the state of a CPU or of other threads, whoever happens to be running. */
 static bool is_about_others(const char *system)
@@ -64,7 +50,6 @@ static struct error *add_kind(struct trace_builder *builder, const struct chosen
         .is_kept_for_dwell = is_about_others(chosen->point.system),
     };
     TRY(trace_type_init(&kind->type, text_of(chosen->point.system), buffer_text(&chosen->format)));
-    find_code_fields(kind);
     while (builder->by_id.count <= kind->type.id)
         TRY_ALLOC(VECTOR_PUSH(&builder->by_id, NULL));
     builder->by_id.items[kind->type.id] = kind;
@@ -127,6 +112,17 @@ static struct error *name_address(struct trace_builder *builder, struct profile 
     return NULL;
 }
 
+/* Which fields a description prints as functions is not worked out: one that is not code has no name to find. */
+static struct error *name_addresses(struct trace_builder *builder, struct profile *profile,
+                                    const struct trace_type *type, struct text record)
+{
+    VECTOR_EACH(field, &type->fields) {
+        if (trace_field_is_address(field, record))
+            TRY(name_address(builder, profile, trace_field_number(field, record)));
+    }
+    return NULL;
+}
+
 /* NULL if it is of no tracepoint that was enabled. */
 static const struct kind *find_kind(const struct trace_builder *builder, struct text record, struct record_head *ret)
 {
@@ -169,8 +165,7 @@ static struct error *add_record(struct trace_builder *builder, struct profile *p
         pid == builder->settings.tasks->own_pid && !kind->is_kept_for_dwell && !(head.flags & FLAGS_IN_INTERRUPT);
     if (!kind->is_wanted || is_own || page->ring.time < trace->origin_ns)
         return NULL;
-    for (size_t i = 0; i < kind->code_field_count; i++)
-        TRY(name_address(builder, profile, trace_field_number(kind->code_fields[i], record)));
+    TRY(kind->type.points_to_code ? name_addresses(builder, profile, &kind->type, record) : NULL);
     builder->counts.events++;
     return trace_add_event(trace, kind->row, page->cpu, page->ring.time - trace->origin_ns, record);
 }

@@ -119,6 +119,7 @@ static struct error *apply_filter(const struct chooser *chooser, const struct tr
             continue;
         CLEANUP(error_free_pointer) struct error *error = tracefs_instance_filter(chooser->instance, point, filter);
         taken += !error;
+        chooser->choice->filters_tasks |= !error && trace_tasks_learn_from(point);
         if (error && !refused++) {
             complaint = TAKE(error);
             refuser = point;
@@ -159,6 +160,8 @@ struct error *trace_choice_make(struct trace_choice *choice, const struct trace_
     TRY(mark_all(&chooser));
     VECTOR_EACH(wish, &request->wishes)
         TRY(wish->filter.length ? apply_filter(&chooser, wish) : NULL);
+    if (choice->filters_tasks)
+        warnings_add(notes, "with a filter on task_newtask or task_rename, only the scheduler's events name threads");
     VECTOR_EACH(point, &choice->all.points) {
         if (verdict_of(&chooser, point)->is_wanted || trace_tasks_learn_from(point))
             TRY(enable(&chooser, point));

@@ -30,6 +30,7 @@ struct chosen_point {
 struct trace_choice {
     VECTOR(struct chosen_point) points;
     bool is_filtered;
+    bool filters_tasks;         /* so that dwell does not hear of every birth and renaming */
     struct tracepoint_list all; /* has the names */
 };
 

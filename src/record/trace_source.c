@@ -127,6 +127,7 @@ struct error *trace_source_create(const struct trace_source_settings *settings, 
     TRY(tracefs_reader_create(&source->instance, &source->reader));
     TRY(meet_tasks(source));
     TRY(trace_choice_make(&source->choice, settings->request, &source->instance, settings->notes));
+    source->tasks.misses_news = source->choice.filters_tasks;
     struct trace_builder_settings builder = {
         .choice = &source->choice,
         .tasks = &source->tasks,

@@ -138,7 +138,7 @@ struct error *trace_tasks_pass_on(struct trace_tasks *tasks, uint64_t settled_ns
 
     VECTOR_EACH(task, &tasks->changed) {
         (*task)->has_changed = false;
-        TRY(trace_name_task(profile, (*task)->tid, (*task)->pid, text_of((*task)->name)));
+        TRY(trace_name_task(profile, (*task)->tid, (*task)->pid, text_of(tasks->misses_news ? "" : (*task)->name)));
     }
     tasks->changed.count = 0;
     if (tasks->by_tid.count > MAX_KEPT_TASKS)

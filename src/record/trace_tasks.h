@@ -14,6 +14,7 @@ struct trace_tasks {
     bool can_ask_proc; /* dwell is in the initial PID namespace */
     uint32_t own_pid;  /* dwell's */
     uint32_t losses;   /* counted by the caller: news may have been among the lost events */
+    bool misses_news;  /* a filter hides some, so any name may be out of date, and none is passed on */
     struct map by_tid;
     VECTOR(struct traced_task *) changed;
     VECTOR(struct task_news) news;

@@ -63,6 +63,17 @@ def test_names_need_no_event_of_the_scheduler(dwell, build):
     assert list(counts(dwell)) == ["syscalls:sys_enter_read"]
 
 
+def test_an_event_from_before_the_exec_does_not_name_the_command(dwell):
+    dwell("trace", "-F", "-e", "sched_process_fork", "-e", "sys_enter_exit_group", "sh", "-c", "/bin/true; exec echo")
+    assert [event["thread"] for event in log(dwell, "exit_group")] == ["true", "echo"]
+
+
+def test_a_filter_that_hides_renamings_leaves_no_stale_name(dwell):
+    hidden = ("-e", "task_rename", "-f", 'newcomm == "absent"')
+    assert "name threads" in dwell("trace", "-F", *hidden, "-e", "sys_enter_exit_group", "true").stderr
+    assert [event["thread"] for event in log(dwell, "exit_group")] in ([""], [None])
+
+
 def test_spellings_globs_and_exclusion(dwell):
     wanted = ("-e", "task", "-e", "sched/sched_process_e*", "-e", "*calls:sys_enter_exit_group", "-e", "signal:")
     unwanted = ("-v", "-e", "task_rename", "-e", "signal_deliver")
@@ -170,6 +181,7 @@ def test_sigkill_leaves_a_file_and_only_a_dead_owner_loses_its_instance(dwell, s
     assert (instances_of(victim.pid), instances_of(survivor.pid)) == ([], ["1"])
 
 
+@pytest.mark.host_pids
 def test_inside_a_pid_namespace_the_right_process_is_followed(dwell, spawn, build):
     inside = dwell.under(*WITH_OWN_PROC)
     unshare = start(inside, spawn, "-F", "-e", "sys_enter_read", "sh", "-c", f"read _; exec {build('rally.c')} 10")
@@ -181,6 +193,7 @@ def test_inside_a_pid_namespace_the_right_process_is_followed(dwell, spawn, buil
     assert "inside a PID namespace" in inside("trace", "-F", "--profile", *SWITCH, "true", status=125).stderr
 
 
+@pytest.mark.host_pids
 def test_samples_and_events_are_on_one_clock(dwell, build):
     script = f"{build('shares.c')} 150; exec {build('recursion.c')} 150 3"
     dwell("trace", "-F", "--profile", "-e", "sched_process_exec", "sh", "-c", script)

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from support.profile_file import TraceRecording
 from support.trace_file import TRACE_CMD, TraceFile, entry
 from support.trace_story import GAME, PRINTED, story
 
@@ -149,7 +150,7 @@ def test_unknown_events_are_counted(dwell):
     assert (len(rows), info["unknown_events"]) == (2, 1) and "left out 1 event" in warnings
 
 
-@pytest.mark.parametrize(("version", "compression"), [(6, "none"), (7, "zlib")])
+@pytest.mark.parametrize(("version", "compression"), [(6, "none"), (7, "none"), (7, "zlib")])
 def test_what_a_cut_takes_is_a_gap(dwell, version, compression):
     whole = ticking(range(12000), range(0), range(12000), range(10)).encode(version, compression)
     rows, info, warnings = read(dwell, whole[: len(whole) - 9000])
@@ -175,7 +176,10 @@ def test_what_cannot_be_read_is_refused_by_name(dwell):
     assert "latency format" in refusal(dwell, six.replace(b"flyrecord", b"latency  "))
     assert "compressed with 'lzma'" in refusal(dwell, seven.replace(b"zlib", b"lzma"))
     assert "cut short" in refusal(dwell, six[:600]) and "cut short" in refusal(dwell, seven[:600])
-    assert "which data is of which CPU" in refusal(dwell, story().encode(7)[:-2000])
+    for count in (599, 700):
+        miscounted = ticking(range(600), range(600))
+        miscounted.statistics = {0: {"read events": count}}
+        assert "which data is of which CPU" in refusal(dwell, miscounted.encode(7)[:-2000])
     assert "no events" in refusal(dwell, TraceFile().encode())
 
 
@@ -207,6 +211,26 @@ def test_large_events_last_gaps_and_notes_are_written(dwell):
     rows, info, _ = read(dwell, trace.encode())
     assert (info["partial"], info["scheduler"], info["lost_events"]) == (True, "scx_lavd", 4)
     assert read(dwell, dwell("export", "-", "-f", "trace-dat", input=trace.encode()).stdout) == (rows, info, "")
+
+
+def test_an_address_without_a_name_does_not_get_its_neighbours(dwell):
+    trace, code = TraceFile(), 0xFFFFFFFFC0000000
+    trace.declare("test:call", "void *function", '"%ps", REC->function')
+    trace.symbol(code, "named")
+    trace.symbol(code + 0x100, "")
+    for time, address in enumerate((code + 8, code + 0x100)):
+        trace.add("call", time, function=address)
+    written = dwell("export", "-", "-f", "trace-dat", input=bytes(TraceRecording(source=trace))).stdout
+    assert [row["fields"]["function"] for row in read(dwell, written)[0]] == ["named", hex(code + 0x100)]
+
+
+def test_small_records_cannot_stand_for_endless_text(dwell):
+    trace = TraceFile()
+    trace.declare("ftrace:bprint", "unsigned long ip; const char *fmt; u32 buf[]")
+    trace.printk_formats[1] = "%128%" * 8
+    page = trace.page(0, entry(0, trace.record("bprint", fmt=1)) * 120)
+    trace.pages = lambda *_: page * 700
+    assert "texts of trace_printk() take more than the limit" in refusal(dwell, trace.encode())
 
 
 def test_a_profile_without_tracepoints_is_not_written(dwell):

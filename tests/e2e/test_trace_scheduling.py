@@ -164,6 +164,7 @@ def test_migrations_come_from_their_events_or_else_from_switches(table):
 
 
 @pytest.mark.root
+@pytest.mark.host_pids
 def test_a_live_trace_with_recorded_waits_counts_each_once(dwell, build):
     if "\ttracefs\n" not in Path("/proc/filesystems").read_text():
         pytest.skip("needs a kernel with tracefs")

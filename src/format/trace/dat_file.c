@@ -146,13 +146,12 @@ static struct error *recover(struct dat_file *file, uint64_t last_options)
     for (struct cursor cursor = dat_file_at(file, last_options); cursor_left(&cursor) >= SECTION_HEADER_BYTES;) {
         uint64_t offset = offset_of(file, &cursor);
         struct section section = take_section(&cursor);
-        if (section.id == DAT_OPTION_BUFFER && section.is_compressed && file->statistics.count)
-            return dat_recover_buffers(file, offset, offset + SECTION_HEADER_BYTES);
+        if (section.id == DAT_OPTION_BUFFER && file->statistics.count && file->long_bytes)
+            return dat_recover_buffers(file, offset, offset + SECTION_HEADER_BYTES, section.is_compressed);
         if (section.id == DAT_OPTION_BUFFER && !file->cpus.count)
-            return error_new("this trace.dat is cut short, and has lost the table at its end that says which data is "
-                             "of which CPU");
+            return dat_refuse_lost_table();
     }
-    return file->cpus.count ? dat_recover_buffers(file, UINT64_MAX, UINT64_MAX) : cut_before_events();
+    return file->cpus.count ? dat_recover_buffers(file, UINT64_MAX, UINT64_MAX, true) : cut_before_events();
 }
 
 static struct error *read_version_7(struct dat_file *file, struct cursor *cursor)

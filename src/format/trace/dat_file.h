@@ -69,8 +69,10 @@ MUST_CHECK struct error *dat_take_part(struct dat_file *file, enum dat_option pa
 /* Takes the data of an option that does not point to a part. */
 MUST_CHECK struct error *dat_take_option(struct dat_file *file, enum dat_option option, struct cursor data);
 
-/* Adds the buffers that only the statistics know of. The first has the compressed section at `offset`. */
-MUST_CHECK struct error *dat_recover_buffers(struct dat_file *file, uint64_t offset, uint64_t data_offset);
+/* Adds the buffers that only the statistics know of. The first has the section at `offset`. */
+MUST_CHECK struct error *dat_recover_buffers(struct dat_file *file, uint64_t offset, uint64_t data_offset,
+                                             bool is_compressed);
+NEW_ERROR struct error *dat_refuse_lost_table(void);
 
 /* The chosen one of "local [mono] boot". */
 struct text dat_chosen_clock(struct text clocks);

@@ -91,16 +91,17 @@ static void use_address(symbol_vector *symbols, uint64_t address)
 /* Many are declared as longs, and a stack as an array of them, so any long of such an event may be an address. */
 static void use_record(symbol_vector *symbols, const struct trace_type *type, struct text record, size_t long_bytes)
 {
+    size_t first_array = record.length; /* a stack goes on past its declared end */
     VECTOR_EACH(field, &type->fields) {
-        if (field->kind == TRACE_FIELD_ARRAY && field->place == TRACE_FIELD_INLINE) {
-            for (size_t at = field->offset; at + long_bytes <= record.length; at += long_bytes) {
-                uint64_t address = 0;
-                memcpy(&address, record.bytes + at, long_bytes);
-                use_address(symbols, address);
-            }
-        } else if (field->size >= long_bytes) {
+        if (field->kind == TRACE_FIELD_ARRAY && field->place == TRACE_FIELD_INLINE)
+            first_array = MIN(first_array, field->offset);
+        else if (field->size >= long_bytes && trace_field_is_inside(field, record))
             use_address(symbols, trace_field_number(field, record));
-        }
+    }
+    for (size_t at = first_array; at + long_bytes <= record.length; at += long_bytes) {
+        uint64_t address = 0;
+        memcpy(&address, record.bytes + at, long_bytes);
+        use_address(symbols, address);
     }
 }
 
@@ -123,7 +124,8 @@ struct error *dat_name_functions(const struct dat_file *file, struct profile *pr
         if (!symbol->is_used)
             continue;
         struct trace_symbol kept = {.address = symbol->address};
-        TRY(profile_intern_string(profile, symbol->name, &kept.name));
+        if (!text_starts_with(symbol->name, "0x")) /* as dwell writes an address that has no name */
+            TRY(profile_intern_string(profile, symbol->name, &kept.name));
         TRY_ALLOC(VECTOR_PUSH(&trace->symbols, kept));
     }
     return NULL;

@@ -8,11 +8,16 @@
 enum {
     MAX_TEXT_BYTES = 1024, /* the kernel's own limit for the arguments */
     MAX_WIDTH = 128,
+
+    /* A record of 24 bytes can stand for the longest text. */
+    FREE_GROWTH_MIB = 64,
+    MAX_GROWTH_RATIO = 4,
 };
 
 struct error *dat_printk_init(struct dat_printk *printk, const struct dat_file *file)
 {
-    *printk = (struct dat_printk){.long_bytes = file->long_bytes, .all = file->printk_formats};
+    *printk = (struct dat_printk){
+        .long_bytes = file->long_bytes, .all = file->printk_formats, .allowance_bytes = FREE_GROWTH_MIB * MIB};
     for (struct text rest = printk->all; rest.length;) {
         struct text line = scan_until(&rest, '\n');
         uint64_t address;
@@ -194,6 +199,11 @@ struct error *dat_printk_expand(struct dat_printk *printk, bool has_arguments, s
     made->length = MIN(made->length, (size_t)2 * MAX_TEXT_BYTES);
     buffer_append(made, "", 1);
     TRY_ALLOC(!made->failed);
+    printk->allowance_bytes += record->length * MAX_GROWTH_RATIO;
+    if (made->length > printk->allowance_bytes)
+        return error_new("the texts of trace_printk() take more than the limit of %d MiB plus %d times their records",
+                         FREE_GROWTH_MIB, MAX_GROWTH_RATIO);
+    printk->allowance_bytes -= made->length;
     *record = buffer_text(made);
     return NULL;
 }

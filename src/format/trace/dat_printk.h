@@ -12,6 +12,7 @@ struct dat_printk {
     size_t long_bytes;
     struct map formats; /* from an address to the first byte after the quote that opens its format */
     struct text all;
+    size_t allowance_bytes; /* for the records that are still to be made */
     struct buffer record;
 };
 

@@ -139,9 +139,9 @@ static void put_names(struct dat_writer *writer)
     struct blank size = put_blank(out, sizeof(uint32_t));
     uint64_t last = 0;
     VECTOR_EACH(symbol, &trace->symbols) {
-        if (!symbol->name)
-            continue;
         buffer_printf(out, "%016" PRIx64 " t ", last = symbol->address);
+        if (!symbol->name) /* without a line, readers would take it for part of the function before it */
+            buffer_printf(out, "0x%" PRIx64, symbol->address);
         put_name(writer, symbol->name);
     }
     if (last)
