@@ -17,6 +17,7 @@ from support import ROOT, jfr_file, trace_story
 from support import perf_data as perf
 from support import profile_file as dwell_file
 from support.compiler import compile_workload
+from support.game_trace import REFRESH, game_trace
 from support.pprof_file import Pprof, host_profile
 from support.querier import METHODS, encode
 from support.server import CPU, push_series
@@ -212,6 +213,12 @@ def jfr(_folder: Path) -> Iterator[bytes]:
 def trace_dat(_folder: Path) -> Iterator[bytes]:
     for long_bytes, version, compression in ((8, 6, "none"), (4, 6, "none"), (8, 7, "none"), (8, 7, "zlib")):
         yield trace_story.story(long_bytes=long_bytes, page_bytes=512).encode(version, compression)
+    yield trace_story.story(page_bytes=512).encode(7)[:-600]
+    game = game_trace()
+    game.page_bytes = 512
+    for records in game.buffers[""].values():
+        records[:] = [(time, record) for time, record in records if time < game.origin_ns + 5 * REFRESH]
+    yield game.encode()
 
 
 def trace_text(_folder: Path) -> Iterator[bytes]:
