@@ -2,6 +2,7 @@
 
 #include "analysis/filter.h"
 #include "analysis/roles.h"
+#include "base/huge_pages.h"
 
 static struct error *list_tasks(struct timeline *timeline)
 {
@@ -91,6 +92,7 @@ static struct error *list_samples(struct timeline *timeline, const struct filter
         wait = cpu = 0;
     timeline->view->unit = wait < profile->metrics.count ? profile->metrics.items[wait].unit : UNIT_NANOSECONDS;
     timeline->has_details = profile->info.has_waits || profile->waits.count > 1;
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&timeline->spans, profile->waits.count));
     VECTOR_EACH(sample, &profile->samples) {
         if (sample->metric != wait && sample->metric != cpu)
             continue;
@@ -116,6 +118,16 @@ static int compare_spans(const void *first, const void *second)
     if (a->task != b->task)
         return COMPARE(a->task, b->task);
     return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->end_ns, b->end_ns);
+}
+
+/* As those of a trace are. */
+static bool are_spans_sorted(const struct timeline *timeline)
+{
+    for (size_t i = 1; i < timeline->spans.count; i++) {
+        if (compare_spans(&timeline->spans.items[i - 1], &timeline->spans.items[i]) > 0)
+            return false;
+    }
+    return true;
 }
 
 static int compare_ticks(const void *first, const void *second)
@@ -146,7 +158,8 @@ static const struct span *find_standing(const struct timeline *timeline, const s
 
 static void give_to_tasks(struct timeline *timeline)
 {
-    VECTOR_SORT(&timeline->spans, compare_spans);
+    if (!are_spans_sorted(timeline))
+        VECTOR_SORT(&timeline->spans, compare_spans);
     VECTOR_SORT(&timeline->ticks, compare_ticks);
     VECTOR_EACH(span, &timeline->spans) {
         struct task *task = &timeline->tasks.items[span->task];

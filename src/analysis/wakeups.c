@@ -4,37 +4,57 @@
 #include "base/radix.h"
 #include "profile/trace.h"
 
-struct entry {
-    uint64_t row; /* what its row of the table is told by */
+/* Sorting the spans themselves, or pointers to them, would be mostly cache misses. */
+struct keyed_span {
+    uint64_t key;
     const struct span *span;
 };
+
+typedef VECTOR(struct latency) latency_vector;
+
+struct latency_lists {
+    latency_vector woken, preempted;
+};
+
+static void latency_lists_deinit(struct latency_lists *lists)
+{
+    vector_deinit(&lists->woken);
+    vector_deinit(&lists->preempted);
+}
 
 static bool was_preempted(const struct span *span)
 {
     return span->wait->flags & WAIT_PREEMPTED;
 }
 
-static int compare_entries(const void *first, const void *second)
+static bool is_counted(const struct span *span)
 {
-    const struct entry *a = first, *b = second;
-    return a->span->selected_ns != b->span->selected_ns ? COMPARE(a->span->selected_ns, b->span->selected_ns)
-                                                        : COMPARE(b->span, a->span);
+    return span->cause == CAUSE_CPU && span->selected_ns;
 }
 
-static struct error *measure(const struct entry *entries, size_t count, bool preempted, struct latencies *ret)
+static struct error *list_latencies(struct latency_lists *lists, const struct task *task)
 {
-    CLEANUP(vector_deinit) VECTOR(struct latency) latencies = {0};
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        if (was_preempted(entry->span) == preempted)
-            TRY_ALLOC(VECTOR_PUSH(&latencies, (struct latency){entry->span->selected_ns, span_count(entry->span)}));
+    for (size_t i = 0; i < task->span_count; i++) {
+        const struct span *span = &task->spans[i];
+        latency_vector *list = was_preempted(span) ? &lists->preempted : &lists->woken;
+        if (is_counted(span))
+            TRY_ALLOC(VECTOR_PUSH(list, (struct latency){span->selected_ns, span_count(span)}));
     }
-    return latencies_measure(latencies.items, latencies.count, ret);
+    return NULL;
 }
 
-static struct error *measure_row(const struct entry *entries, size_t count, struct wakeup_row *row)
+struct keyed_task {
+    uint64_t row; /* what its row of the table is told by */
+    const struct task *task;
+};
+
+static struct error *measure_row(const struct keyed_task *tasks, size_t count, struct wakeup_row *row)
 {
-    TRY(measure(entries, count, false, &row->woken));
-    return measure(entries, count, true, &row->preempted);
+    CLEANUP(latency_lists_deinit) struct latency_lists lists = {0};
+    for (size_t i = 0; i < count; i++)
+        TRY(list_latencies(&lists, tasks[i].task));
+    TRY(latencies_measure(lists.woken.items, lists.woken.count, &row->woken));
+    return latencies_measure(lists.preempted.items, lists.preempted.count, &row->preempted);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -47,23 +67,24 @@ static int compare_rows(const void *first, const void *second)
     return a->task.pid != b->task.pid ? COMPARE(a->task.pid, b->task.pid) : COMPARE(a->task.tid, b->task.tid);
 }
 
-static struct error *add_rows(struct wakeup_table *table, const struct timeline *timeline, struct entry *entries,
-                              size_t count)
+static struct error *add_rows(struct wakeup_table *table, const struct timeline *timeline)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t task = entries[i].span->task;
-        entries[i].row = table->by_process ? timeline->tasks.items[task].pid : task;
+    CLEANUP(vector_deinit) VECTOR(struct keyed_task) tasks = {0};
+    VECTOR_EACH(task, &timeline->tasks) {
+        if (task->selected > 0)
+            TRY_ALLOC(VECTOR_PUSH(&tasks, (struct keyed_task){table->by_process ? task->pid : tasks.count, task}));
     }
-    TRY_ALLOC(radix_sort(entries, count, sizeof(*entries)));
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && entries[end].row == entries[first].row)
+    TRY_ALLOC(VECTOR_RADIX_SORT(&tasks));
+    TRY(measure_row(tasks.items, tasks.count, &table->all));
+    for (size_t first = 0, end = 0; first < tasks.count; first = end) {
+        while (end < tasks.count && tasks.items[end].row == tasks.items[first].row)
             end++;
-        struct wakeup_row row = {
-            timeline->profile->threads.items[timeline->tasks.items[entries[first].span->task].thread]};
-        TRY(measure_row(entries + first, end - first, &row));
+        struct wakeup_row row = {timeline->profile->threads.items[tasks.items[first].task->thread]};
+        TRY(measure_row(tasks.items + first, end - first, &row));
         if (table->by_process)
             row.task.tid = row.task.thread_name = 0;
-        TRY_ALLOC(VECTOR_PUSH(&table->rows, row));
+        if (row.woken.longest_ns || row.preempted.longest_ns)
+            TRY_ALLOC(VECTOR_PUSH(&table->rows, row));
     }
     VECTOR_SORT(&table->rows, compare_rows);
     return NULL;
@@ -75,22 +96,18 @@ struct error *wakeup_table_init(struct wakeup_table *table, const struct timelin
     if (!timeline->has_details)
         return error_new(
             "this profile has only totals of waits, and not their lengths; 'dwell record -e wall' has both");
-    CLEANUP(vector_deinit) VECTOR(struct entry) entries = {0};
+    CLEANUP(vector_deinit) VECTOR(struct keyed_span) woken = {0};
     VECTOR_EACH(span, &timeline->spans) {
-        if (span->cause == CAUSE_CPU && span->selected_ns)
-            TRY_ALLOC(VECTOR_PUSH(&entries, (struct entry){0, span}));
-        else if (span->wait->flags & WAIT_WITH_RUNNABLE)
-            table->unsplit += span->weight;
+        if (!is_counted(span))
+            table->unsplit += span->wait->flags & WAIT_WITH_RUNNABLE ? span->weight : 0;
+        else if (!was_preempted(span))
+            TRY_ALLOC(VECTOR_PUSH(&woken, (struct keyed_span){UINT64_MAX - span->selected_ns, span}));
     }
-    if (!entries.count)
-        return NULL;
-    VECTOR_SORT(&entries, compare_entries);
-    TRY(measure_row(entries.items, entries.count, &table->all));
-    for (size_t i = entries.count; i-- > 0;) {
-        if (!was_preempted(entries.items[i].span))
-            TRY_ALLOC(VECTOR_PUSH(&table->worst, entries.items[i].span));
-    }
-    return add_rows(table, timeline, entries.items, entries.count);
+    TRY_ALLOC(VECTOR_RADIX_SORT(&woken));
+    VECTOR_EACH(each, &woken)
+        TRY_ALLOC(VECTOR_PUSH(&table->worst, each->span));
+    vector_deinit(&woken);
+    return add_rows(table, timeline);
 }
 
 void wakeup_table_deinit(struct wakeup_table *table)

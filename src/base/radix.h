@@ -42,13 +42,22 @@ static inline void radix_pass(const char *from, char *to, size_t count, size_t i
         memcpy(to + next[(radix_key(item) >> shift) % ARRAY_SIZE(next)]++ * item_bytes, item, item_bytes);
 }
 
+static inline bool radix_is_sorted(const char *items, size_t count, size_t item_bytes)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (radix_key(items + (i - 1) * item_bytes) > radix_key(items + i * item_bytes))
+            return false;
+    }
+    return true;
+}
+
 /*
  * A stable sort of items that begin with a uint64_t, on the bits in which those differ: two passes for 4 MiB of code,
  * three for 8 GiB. False if memory runs out.
  */
 MUST_CHECK static inline bool radix_sort(void *items, size_t count, size_t item_bytes)
 {
-    if (count < 2)
+    if (radix_is_sorted(items, count, item_bytes))
         return true;
     AUTO_FREE char *spare = malloc(count * item_bytes);
     if (!spare)

@@ -1,17 +1,16 @@
 #include "object/elf_compressed.h"
 
 #include <libdeflate.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/cleanup.h"
+#include "base/huge_pages.h"
 
 #ifndef ELFCOMPRESS_ZSTD /* glibc 2.37 */
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
 #define GNU_MAGIC 0x42494c5a /* "ZLIB" */
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 static bool expand(uint32_t type, struct cursor stored, uint8_t *into, size_t size)
 {
@@ -35,7 +34,7 @@ static uint8_t *allocate(size_t size)
         return malloc(size);
     if (posix_memalign(&bytes, HUGE_PAGE_BYTES, size) != 0)
         return NULL;
-    madvise(bytes, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    huge_pages_prefer(bytes, size);
     return bytes;
 }
 

@@ -1,5 +1,6 @@
 #include "profile/trace.h"
 
+#include "base/huge_pages.h"
 #include "base/search.h"
 #include "profile/trace_private.h"
 
@@ -70,7 +71,11 @@ struct error *trace_add_event(struct trace *trace, uint16_t type, uint16_t cpu, 
         memcpy(&event.tid, record.bytes + TID_OFFSET, sizeof(event.tid));
         event.in_interrupt = record.bytes[FLAGS_OFFSET] & (FLAG_HARD_INTERRUPT | FLAG_SOFT_INTERRUPT);
     }
+    size_t capacity = trace->records.capacity;
     buffer_append(&trace->records, record.bytes, record.length);
+    if (trace->records.capacity != capacity)
+        huge_pages_prefer(trace->records.bytes, trace->records.capacity);
+    TRY_ALLOC(trace->events.count < trace->events.capacity || VECTOR_RESERVE_HUGE(&trace->events, 1));
     TRY_ALLOC(!trace->records.failed && VECTOR_PUSH(&trace->events, event));
     trace->cpu_count = MAX(trace->cpu_count, cpu + 1u);
     return NULL;

@@ -64,9 +64,11 @@ def network(*events):
     """Each event is (time, name, fields). A packet's buffer is always the same one, unless the fields say otherwise."""
     trace = begin()
     for name in "netif_rx", "netif_receive_skb", "net_dev_queue", "net_dev_start_xmit", "net_dev_xmit":
-        trace.declare(f"net:{name}", "void *skbaddr; int rc; string name")
+        trace.declare(f"net:{name}", "void *skbaddr; int rc; u32 len; string name")
     for name in "skb_copy_datagram_iovec", "consume_skb":
-        trace.declare(f"skb:{name}", "void *skbaddr")
+        trace.declare(f"skb:{name}", "void *skbaddr; int len; void *location", '"%pS", REC->location')
+    trace.declare("skb:kfree_skb", "void *skbaddr; unsigned short protocol")
+    trace.symbol(CODE + 0x4000, "unix_stream_read_generic")
     for name in "irq_handler_entry", "irq_handler_exit", "softirq_raise", "softirq_entry", "softirq_exit":
         trace.declare(f"irq:{name}", "unsigned int vec")
     for time, name, fields in events:
@@ -102,6 +104,22 @@ def test_a_packet_is_followed_from_its_interrupt(table):
     assert stages(result, "eth0", "receive") == (3, 1, {**times, "stack_to_free": 7})
     assert result["reused_buffers"] == 1
     assert stages(table(trace, "netdev", "--time", "1us.."), "eth0", "receive") == (1, 0, {"stack_to_free": 7})
+
+
+@pytest.mark.parametrize(
+    ("length", "name", "fields", "times"),
+    [
+        (52, "skb_copy_datagram_iovec", {"len": 4096}, {}),
+        (52, "skb_copy_datagram_iovec", {"len": 24}, {"stack_to_copy": 800, "arrival_to_copy": 800}),
+        (1500, "skb_copy_datagram_iovec", {"len": 4096}, {"stack_to_copy": 800, "arrival_to_copy": 800}),
+        (52, "consume_skb", {"location": CODE + 0x4008}, {}),
+        (52, "kfree_skb", {"protocol": 0}, {}),
+        (52, "kfree_skb", {"protocol": 0x800}, {"stack_to_free": 800}),
+    ],
+)
+def test_a_local_socket_that_gets_a_packets_buffer_does_not_lengthen_it(table, length, name, fields, times):
+    trace = network((100, "netif_receive_skb", {**ETH, "len": length}), (900, name, fields))
+    assert stages(table(trace, "netdev"), "eth0", "receive") == (1, int(not times), times)
 
 
 def test_a_buffer_passes_through_stacked_devices_and_a_busy_driver(table):

@@ -1,6 +1,7 @@
 #include "analysis/trace/derived_waits.h"
 
 #include "analysis/trace/sched_events.h"
+#include "base/huge_pages.h"
 #include "profile/merge.h"
 
 struct recorded_wait {
@@ -17,6 +18,8 @@ struct deriver {
     VECTOR(struct recorded_wait) recorded; /* by thread, then by time */
     size_t next_recorded;
     uint32_t metric;
+    uint32_t last_tid, last_thread;    /* whose wait was added last */
+    uint32_t bare_stacks[CAUSE_COUNT]; /* that have only the cause; 0 until one is needed */
 };
 
 void derived_deinit(struct derived *derived)
@@ -36,7 +39,7 @@ static struct error *deriver_init(struct deriver *deriver, struct derived *deriv
     memset(derived->profile->info.counters, 0, sizeof(derived->profile->info.counters));
     *deriver = (struct deriver){source, source->trace, &derived->scheduling, derived->profile};
     TRY_ALLOC(deriver->task_threads = calloc(source->trace->tasks.count + 1, sizeof(*deriver->task_threads)));
-    return scheduling_init(&derived->scheduling, source->trace);
+    return NULL;
 }
 
 static void deriver_deinit(struct deriver *deriver)
@@ -108,8 +111,36 @@ static struct error *choose_stack(struct deriver *deriver, const struct stretch 
         (recorded_cause == CAUSE_CPU) == (cause == CAUSE_CPU))
         return NULL;
     struct profile_stack stack = {.caller = profile->stacks.items[*ret].caller};
-    TRY(profile_intern_location(profile, LOCATION_WAIT, 0, cause, &stack.location));
-    return profile_intern_stack(profile, stack, ret);
+    uint32_t *row = stack.caller ? ret : &deriver->bare_stacks[cause];
+    if (stack.caller || !*row) {
+        TRY(profile_intern_location(profile, LOCATION_WAIT, 0, cause, &stack.location));
+        TRY(profile_intern_stack(profile, stack, row));
+    }
+    *ret = *row;
+    return NULL;
+}
+
+static bool is_wait(const struct stretch *stretch)
+{
+    return stretch->state != TASK_IS_RUNNING && stretch->end_ns > stretch->start_ns;
+}
+
+/* Threads that get their rows in the order of their waits spare the analyses a sort. */
+static struct error *make_room(struct deriver *deriver)
+{
+    size_t count = 0;
+    uint32_t tid = 0, row;
+    VECTOR_EACH(stretch, &deriver->scheduling->stretches) {
+        if (!is_wait(stretch))
+            continue;
+        count++;
+        if (stretch->tid != tid)
+            TRY(get_thread(deriver, stretch->tid, &row));
+        tid = stretch->tid;
+    }
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&deriver->profile->samples, count));
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&deriver->profile->waits, count));
+    return NULL;
 }
 
 /* `next` is the thread's stretch that follows at once, or NULL. */
@@ -130,7 +161,10 @@ static struct error *add_wait(struct deriver *deriver, const struct stretch *str
     }
     struct profile_sample sample = {stretch->start_ns, (double)wait.length_ns, .metric = (uint16_t)deriver->metric,
                                     .flags = SAMPLE_DERIVED};
-    TRY(get_thread(deriver, stretch->tid, &sample.thread));
+    if (stretch->tid != deriver->last_tid)
+        TRY(get_thread(deriver, stretch->tid, &deriver->last_thread));
+    deriver->last_tid = stretch->tid;
+    sample.thread = deriver->last_thread;
     TRY(choose_stack(deriver, stretch, &sample.stack));
     return profile_add_wait(deriver->profile, sample, wait);
 }
@@ -148,17 +182,19 @@ struct error *derived_init_waits(struct derived *derived, const struct profile *
 {
     CLEANUP(deriver_deinit) struct deriver deriver = {0};
     TRY(deriver_init(&deriver, derived, source));
+    TRY(scheduling_init(&derived->scheduling, source->trace));
     struct profile *profile = derived->profile;
     struct profile_metric metric = {.unit = UNIT_NANOSECONDS};
     TRY(profile_intern_string(profile, text_of(METRIC_WAIT), &metric.name));
     TRY(profile_intern_metric(profile, metric, &deriver.metric));
     TRY(take_out_recorded(&deriver));
+    TRY(make_room(&deriver));
     profile->info.has_waits = true;
     const struct stretch *stretches = derived->scheduling.stretches.items;
     for (size_t i = 0, count = derived->scheduling.stretches.count; i < count; i++) {
         const struct stretch *stretch = &stretches[i], *next = stretch + 1;
         bool is_followed = i + 1 < count && next->tid == stretch->tid && next->start_ns == stretch->end_ns;
-        if (stretch->state != TASK_IS_RUNNING && stretch->end_ns > stretch->start_ns)
+        if (is_wait(stretch))
             TRY(add_wait(&deriver, stretch, is_followed ? next : NULL));
     }
     return NULL;
@@ -193,8 +229,7 @@ static struct error *count_migration_events(struct deriver *deriver, const struc
     return NULL;
 }
 
-/* A stretch off the CPU that begins with a switch tells where the thread was, and one that ends with one where it went.
- */
+/* The switch that begins a stretch off the CPU tells where the thread was, and the one that ends it where it went. */
 static struct error *count_changes_of_cpu(struct deriver *deriver, const struct trace_scope *scope)
 {
     const struct trace_event *events = deriver->trace->events.items, *left = NULL;
@@ -219,8 +254,10 @@ struct error *derived_init_migrations(struct derived *derived, const struct trac
 {
     CLEANUP(deriver_deinit) struct deriver deriver = {0};
     TRY(deriver_init(&deriver, derived, scope->profile));
-    return (derived_migrations_are_of_switches(scope->trace) ? count_changes_of_cpu : count_migration_events)(&deriver,
-                                                                                                              scope);
+    if (!derived_migrations_are_of_switches(scope->trace))
+        return count_migration_events(&deriver, scope);
+    TRY(scheduling_init(&derived->scheduling, scope->trace));
+    return count_changes_of_cpu(&deriver, scope);
 }
 
 struct error *derived_select(struct derived *derived, const struct trace_scope *scope, struct selection *ret)

@@ -1,5 +1,6 @@
 /* Divides a frame into its parts, and finds who is behind one. */
 #include "analysis/trace/pacing_steps.h"
+#include "base/huge_pages.h"
 #include "base/radix.h"
 #include "base/search.h"
 
@@ -43,6 +44,7 @@ static struct error *find_phases(struct divider *divider)
 {
     const submission_vector *submissions = &divider->pacing->submissions;
     CLEANUP(vector_deinit) edge_vector edges = {0};
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&edges, 4 * submissions->count));
     VECTOR_EACH(each, submissions) {
         TRY_ALLOC(add_edges(&edges, PHASE_QUEUED, each->time_ns, waits_until_ns(each)));
         if (each->job)
@@ -50,6 +52,7 @@ static struct error *find_phases(struct divider *divider)
                                 each->job->ended_ns));
     }
     TRY_ALLOC(VECTOR_RADIX_SORT(&edges));
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&divider->phases, edges.count + 1));
     long jobs[PHASE_IDLE] = {0};
     uint64_t now_ns = 0;
     size_t next = 0;
@@ -91,12 +94,14 @@ void divider_deinit(struct divider *divider)
     vector_deinit(&divider->fence_waits);
 }
 
-/* Takes the first phase's share off the front of a range. NULL when that is empty. */
-static const struct phase *take_phase(const struct divider *divider, struct time_range *rest, struct time_range *ret)
+/* Takes the first phase's share off the front of a range. NULL when that is empty, as `last` is at first. */
+static const struct phase *take_phase(const struct divider *divider, const struct phase *last, struct time_range *rest,
+                                      struct time_range *ret)
 {
     if (rest->from_ns >= rest->until_ns)
         return NULL;
-    const struct phase *phase = &divider->phases.items[VECTOR_COUNT_UP_TO(&divider->phases, until_ns, rest->from_ns)];
+    const struct phase *phase =
+        last ? last + 1 : &divider->phases.items[VECTOR_COUNT_UP_TO(&divider->phases, until_ns, rest->from_ns)];
     *ret = (struct time_range){rest->from_ns, MIN(rest->until_ns, phase->until_ns)};
     rest->from_ns = ret->until_ns;
     return phase;
@@ -106,7 +111,7 @@ uint64_t divider_idle_ns(const struct divider *divider, const struct paced_frame
 {
     struct time_range rest = {MAX(range.from_ns, frame->from_ns), MIN(range.until_ns, frame->ready_ns)}, piece;
     uint64_t idle_ns = 0;
-    for (const struct phase *phase; (phase = take_phase(divider, &rest, &piece));)
+    for (const struct phase *phase = NULL; (phase = take_phase(divider, phase, &rest, &piece));)
         idle_ns += phase->kind == PHASE_IDLE ? piece.until_ns - piece.from_ns : 0;
     return idle_ns;
 }
@@ -248,7 +253,7 @@ static void divide_idle(struct division *division, struct time_range range)
 static void divide(struct division *division, const struct paced_frame *frame)
 {
     struct time_range rest = {frame->from_ns, frame->ready_ns}, piece;
-    for (const struct phase *phase; (phase = take_phase(division->divider, &rest, &piece));) {
+    for (const struct phase *phase = NULL; (phase = take_phase(division->divider, phase, &rest, &piece));) {
         if (phase->kind == PHASE_IDLE)
             divide_idle(division, piece);
         else if (phase->kind == PHASE_QUEUED)
@@ -266,7 +271,7 @@ static uint32_t find_thread(const struct divider *divider, const struct paced_fr
     struct time_range rest = {frame->from_ns, frame->ready_ns}, piece;
     uint64_t longest_ns = 0;
     uint32_t tid = frame->tid;
-    for (const struct phase *phase; (phase = take_phase(divider, &rest, &piece));) {
+    for (const struct phase *phase = NULL; (phase = take_phase(divider, phase, &rest, &piece));) {
         if (phase->kind == PHASE_IDLE && piece.until_ns - piece.from_ns > longest_ns) {
             longest_ns = piece.until_ns - piece.from_ns;
             tid = phase->next && phase->next->time_ns <= frame->ready_ns ? phase->next->tid : frame->tid;

@@ -1,37 +1,21 @@
 /*
  * One pass over the events moves each thread from state to state. A stretch is kept only when the event that ends it
  * agrees with the one that began it, because kernels skip events even where no buffer overflowed.
- *
- * A trace that is kept to some threads has every switch of theirs, and so also scraps of whoever ran before and after
- * them. Those others come and go unseen, so all their stretches are dropped at the end.
  */
 #include "analysis/trace/scheduling.h"
 
 #include "analysis/trace/gap_sweep.h"
 #include "analysis/trace/sched_events.h"
-#include "base/map.h"
-#include "base/radix.h"
+#include "analysis/trace/scheduling_sort.h"
+#include "base/huge_pages.h"
 
 enum {
     /* Between a waking and the switch that it overtook, the CPU only picks another thread, with interrupts off. */
     LONGEST_OVERTAKING_NS = 1000000,
-    CONVINCING_SWITCHES = 32, /* so many without a contradiction show that none is missing */
-    RAGGED_SWITCHES = 8,      /* a thread has more than one contradiction in so many */
-    LEAST_RAGGED_THREADS = 3,
-};
-
-struct thread {
-    struct stretch open; /* has no end yet */
-    bool is_known;       /* whether `open` holds */
-    bool is_followed;    /* an event shows that a partial trace was kept to it */
-    uint32_t wakeup;     /* that led to `open`, or NO_EVENT */
-    uint32_t early;      /* a wake-up that came while it still ran, or NO_EVENT */
-    uint64_t switches, contradictions;
-    size_t stretch_count, next_row;
 };
 
 struct cpu {
-    struct thread *current; /* or NULL */
+    struct sched_thread *current; /* or NULL */
 };
 
 struct builder {
@@ -55,14 +39,14 @@ static void builder_deinit(struct builder *builder)
 }
 
 /* Gives NULL for the idle tasks. */
-static struct error *get_thread(struct builder *builder, uint32_t tid, struct thread **ret)
+static struct error *get_thread(struct builder *builder, uint32_t tid, struct sched_thread **ret)
 {
     *ret = tid ? map_get(&builder->threads, tid) : NULL;
     if (*ret || !tid)
         return NULL;
-    AUTO_FREE struct thread *thread = malloc(sizeof(*thread));
+    AUTO_FREE struct sched_thread *thread = malloc(sizeof(*thread));
     TRY_ALLOC(thread && map_put(&builder->threads, tid, thread));
-    *thread = (struct thread){.open.tid = tid, .wakeup = NO_EVENT, .early = NO_EVENT};
+    *thread = (struct sched_thread){.open.tid = tid, .wakeup = NO_EVENT, .early = NO_EVENT};
     *ret = TAKE(thread);
     return NULL;
 }
@@ -72,43 +56,43 @@ static uint32_t present_row(const struct builder *builder)
     return (uint32_t)(builder->event - builder->trace->events.items);
 }
 
-static bool is_in(const struct thread *thread, enum task_state state)
+static bool is_in(const struct sched_thread *thread, enum task_state state)
 {
     return thread->is_known && thread->open.state == state;
 }
 
-static bool is_blocked(const struct thread *thread)
+static bool is_blocked(const struct sched_thread *thread)
 {
     return thread->is_known && thread->open.state >= TASK_IS_SLEEPING;
 }
 
-static void forget(struct thread *thread)
+static void forget(struct sched_thread *thread)
 {
     thread->is_known = false;
     thread->wakeup = thread->early = NO_EVENT;
 }
 
 /* A thread that is off the CPU may have run on any whose events are missing. */
-static bool spans_gap(struct builder *builder, const struct thread *thread)
+static bool spans_gap(struct builder *builder, const struct sched_thread *thread)
 {
     return gap_sweep_meets(&builder->gaps, thread->open.state == TASK_IS_RUNNING ? thread->open.cpu : TRACE_ANY_CPU,
                            (struct time_range){thread->open.start_ns, builder->event->time_ns});
 }
 
-static void forget_across_gap(struct builder *builder, struct thread *thread)
+static void forget_across_gap(struct builder *builder, struct sched_thread *thread)
 {
     if (thread->is_known && spans_gap(builder, thread))
         forget(thread);
 }
 
-static void contradict(struct builder *builder, struct thread *thread)
+static void contradict(struct builder *builder, struct sched_thread *thread)
 {
     forget_across_gap(builder, thread);
     thread->contradictions += thread->is_known;
     forget(thread);
 }
 
-static void begin(struct builder *builder, struct thread *thread, enum task_state state)
+static void begin(struct builder *builder, struct sched_thread *thread, enum task_state state)
 {
     thread->is_known = true;
     thread->open.start_ns = builder->event->time_ns;
@@ -117,7 +101,7 @@ static void begin(struct builder *builder, struct thread *thread, enum task_stat
     thread->open.state = (uint8_t)state;
 }
 
-static struct error *keep(struct builder *builder, struct thread *thread, uint64_t end_ns, uint32_t last_event)
+static struct error *keep(struct builder *builder, struct sched_thread *thread, uint64_t end_ns, uint32_t last_event)
 {
     struct scheduling *scheduling = builder->scheduling;
     if (thread->open.state == TASK_IS_RUNNING && thread->wakeup != NO_EVENT) {
@@ -131,7 +115,7 @@ static struct error *keep(struct builder *builder, struct thread *thread, uint64
     return NULL;
 }
 
-static struct error *end(struct builder *builder, struct thread *thread)
+static struct error *end(struct builder *builder, struct sched_thread *thread)
 {
     return thread->is_known ? keep(builder, thread, builder->event->time_ns, present_row(builder)) : NULL;
 }
@@ -140,7 +124,7 @@ static struct error *end(struct builder *builder, struct thread *thread)
  * A waking that finds its thread on a CPU either keeps it from sleeping, or has overtaken its switch. It was the second
  * if the thread went to sleep at once and comes back without another.
  */
-static struct error *apply_early_wakeup(struct builder *builder, struct thread *thread)
+static struct error *apply_early_wakeup(struct builder *builder, struct sched_thread *thread)
 {
     if (!is_blocked(thread) || thread->early == NO_EVENT)
         return NULL;
@@ -152,7 +136,7 @@ static struct error *apply_early_wakeup(struct builder *builder, struct thread *
     return NULL;
 }
 
-static struct error *wake(struct builder *builder, struct thread *thread)
+static struct error *wake(struct builder *builder, struct sched_thread *thread)
 {
     const struct trace_event *event = builder->event;
     uint32_t row = (uint32_t)builder->scheduling->wakeups.count;
@@ -173,7 +157,7 @@ static struct error *wake(struct builder *builder, struct thread *thread)
 }
 
 /* For a sched_wakeup. It finishes what a sched_waking began, if those were recorded. */
-static struct error *enqueue(struct builder *builder, struct thread *thread)
+static struct error *enqueue(struct builder *builder, struct sched_thread *thread)
 {
     TRY(apply_early_wakeup(builder, thread));
     if (!builder->decoder.has[SCHED_EVENT_WAKING] || is_blocked(thread))
@@ -182,7 +166,7 @@ static struct error *enqueue(struct builder *builder, struct thread *thread)
     return NULL;
 }
 
-static struct error *leave_cpu(struct builder *builder, struct thread *thread, enum sched_leave leave)
+static struct error *leave_cpu(struct builder *builder, struct sched_thread *thread, enum sched_leave leave)
 {
     static const enum task_state states[] = {
         [LEAVES_RUNNABLE] = TASK_IS_PREEMPTED,
@@ -205,7 +189,7 @@ static struct error *leave_cpu(struct builder *builder, struct thread *thread, e
     return NULL;
 }
 
-static struct error *take_cpu(struct builder *builder, struct thread *thread)
+static struct error *take_cpu(struct builder *builder, struct sched_thread *thread)
 {
     forget_across_gap(builder, thread);
     if (is_in(thread, TASK_IS_RUNNING))
@@ -219,9 +203,9 @@ static struct error *take_cpu(struct builder *builder, struct thread *thread)
     return NULL;
 }
 
-static struct error *switch_threads(struct builder *builder, const struct sched_event *event, struct thread *next)
+static struct error *switch_threads(struct builder *builder, const struct sched_event *event, struct sched_thread *next)
 {
-    struct thread *previous, **current = &builder->cpus[builder->event->cpu].current;
+    struct sched_thread *previous, **current = &builder->cpus[builder->event->cpu].current;
     TRY(get_thread(builder, event->other_tid, &previous));
     if (*current && *current != previous && is_in(*current, TASK_IS_RUNNING) &&
         (*current)->open.cpu == builder->event->cpu)
@@ -241,9 +225,9 @@ static struct error *switch_threads(struct builder *builder, const struct sched_
 }
 
 /* A thread that runs a new program takes over the id of its process. */
-static struct error *change_id(struct builder *builder, uint32_t old_tid, struct thread *thread)
+static struct error *change_id(struct builder *builder, uint32_t old_tid, struct sched_thread *thread)
 {
-    struct thread *old;
+    struct sched_thread *old;
     TRY(get_thread(builder, old_tid, &old));
     if (!old || old == thread)
         return NULL;
@@ -256,7 +240,7 @@ static struct error *change_id(struct builder *builder, uint32_t old_tid, struct
 static struct error *apply_event(struct builder *builder)
 {
     struct sched_event event = sched_decode(&builder->decoder, builder->event);
-    struct thread *thread;
+    struct sched_thread *thread;
     TRY(get_thread(builder, event.tid, &thread));
     if (event.kind == SCHED_EVENT_SWITCH)
         return switch_threads(builder, &event, thread);
@@ -285,79 +269,6 @@ static struct error *apply_event(struct builder *builder)
     }
 }
 
-/* A file need not say that it is partial, but then it is full of threads that come and go unseen. */
-static bool looks_partial(const struct builder *builder)
-{
-    size_t switched = 0, ragged = 0;
-    MAP_EACH(entry, &builder->threads) {
-        const struct thread *thread = entry->value;
-        switched += thread->switches > 0;
-        ragged += thread->contradictions * RAGGED_SWITCHES > thread->switches;
-    }
-    return ragged >= LEAST_RAGGED_THREADS && ragged * 3 >= switched;
-}
-
-static bool is_seen_whole(const struct builder *builder, const struct thread *thread)
-{
-    return !builder->scheduling->is_partial || thread->is_followed ||
-           (thread->switches >= CONVINCING_SWITCHES && !thread->contradictions);
-}
-
-struct keyed_row {
-    uint64_t key;
-    uint32_t row;
-};
-
-/* Gives each thread its rows among the sorted stretches, and returns how many there are. */
-static struct error *place_threads(struct builder *builder, size_t *count_ret)
-{
-    CLEANUP(vector_deinit) VECTOR(struct map_entry) entries = {0};
-    MAP_EACH(entry, &builder->threads)
-        TRY_ALLOC(VECTOR_PUSH(&entries, *entry));
-    TRY_ALLOC(VECTOR_RADIX_SORT(&entries));
-    *count_ret = 0;
-    VECTOR_EACH(entry, &entries) {
-        struct thread *thread = entry->value;
-        if (!is_seen_whole(builder, thread))
-            continue;
-        thread->next_row = *count_ret;
-        *count_ret += thread->stretch_count;
-        builder->scheduling->inconsistencies += thread->contradictions;
-    }
-    return NULL;
-}
-
-/* The stretches are in the order of their ends, so stable sorts by thread and by CPU leave them in order of time. */
-static struct error *sort_stretches(struct builder *builder)
-{
-    struct scheduling *scheduling = builder->scheduling;
-    size_t count;
-    TRY(place_threads(builder, &count));
-    AUTO_FREE struct stretch *sorted = calloc(count + 1, sizeof(*sorted));
-    AUTO_FREE uint32_t *new_rows = calloc(scheduling->stretches.count + 1, sizeof(*new_rows));
-    TRY_ALLOC(sorted && new_rows);
-    CLEANUP(vector_deinit) VECTOR(struct keyed_row) running = {0};
-    for (size_t i = 0; i < scheduling->stretches.count; i++) {
-        const struct stretch *stretch = &scheduling->stretches.items[i];
-        struct thread *thread = map_get(&builder->threads, stretch->tid);
-        new_rows[i] = is_seen_whole(builder, thread) ? (uint32_t)thread->next_row++ : NO_EVENT;
-        if (new_rows[i] == NO_EVENT)
-            continue;
-        sorted[new_rows[i]] = *stretch;
-        if (stretch->state == TASK_IS_RUNNING)
-            TRY_ALLOC(VECTOR_PUSH(&running, (struct keyed_row){stretch->cpu, new_rows[i]}));
-    }
-    vector_deinit(&scheduling->stretches);
-    scheduling->stretches.items = TAKE(sorted);
-    scheduling->stretches.count = scheduling->stretches.capacity = count;
-    VECTOR_EACH(wakeup, &scheduling->wakeups)
-        wakeup->stretch = wakeup->stretch == NO_EVENT ? NO_EVENT : new_rows[wakeup->stretch];
-    TRY_ALLOC(VECTOR_RADIX_SORT(&running));
-    VECTOR_EACH(entry, &running)
-        TRY_ALLOC(VECTOR_PUSH(&scheduling->running, entry->row));
-    return NULL;
-}
-
 struct error *scheduling_init(struct scheduling *scheduling, const struct trace *trace)
 {
     *scheduling = (struct scheduling){0};
@@ -369,12 +280,13 @@ struct error *scheduling_init(struct scheduling *scheduling, const struct trace 
         return error_new("the trace has too many events to follow its threads");
     TRY(gap_sweep_init(&builder.gaps, trace));
     TRY_ALLOC(builder.cpus = calloc(UINT16_MAX + 1, sizeof(*builder.cpus)));
+    TRY_ALLOC(VECTOR_RESERVE_HUGE(&scheduling->stretches, trace->events.count)); /* which is about what it takes */
     VECTOR_EACH(event, &trace->events) {
         builder.event = event;
         TRY(apply_event(&builder));
     }
-    scheduling->is_partial = trace->is_partial || looks_partial(&builder);
-    return sort_stretches(&builder);
+    scheduling->is_partial = trace->is_partial;
+    return scheduling_sort(scheduling, &builder.threads);
 }
 
 void scheduling_deinit(struct scheduling *scheduling)

@@ -63,7 +63,7 @@ static void draw_table(struct page *page, const struct netdev_table *table, size
     if (table->reused_count)
         CAVEAT(page,
                "%s buffer%s came again without having been seen freed, as TCP's do. Where a local socket used one in "
-               "between, a time to the program or the free is too long.",
+               "between, a time to the program or the free may be too long.",
                quantity_count((double)table->reused_count).text, plural(table->reused_count));
     if (!table->devices.count)
         CAVEAT(page, "No packet was seen at a device.");
