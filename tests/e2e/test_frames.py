@@ -215,3 +215,26 @@ def test_frames_are_found_in_uneven_submissions_that_fill_most_of_them(table, se
         trace.vblank(number * PERIOD, number)
     report = table(trace)
     assert report["frames"] in (58, 59) and report["late_frames"] == 3
+
+
+@pytest.mark.parametrize(
+    ("passes", "blanks", "cycle"),
+    [
+        ([(0, 2), (8, 4)], False, 2),
+        ([(0, 3), (7.7, 3)], False, 2),
+        ([(0, 3), (8, 3)], True, 2),
+        ([(0, 1), (5.3, 2), (10.6, 3)], False, 3),
+        ([(0, 3), (8, 3)], False, 1),
+    ],
+)
+def test_passes_that_may_be_taken_for_frames_are_never_shown_as_sure(table, screen, passes, blanks, cycle):
+    trace, chance = GpuTrace(), random.Random(1)
+    for frame in range(1, 60):
+        for offset, length in passes:
+            time = frame * PERIOD + int(offset * MS) + chance.randrange(200 * US)
+            trace.job(RENDER, time, length * MS + chance.randrange(200 * US))
+        if blanks:
+            trace.vblank(frame * PERIOD, frame)
+    report = table(trace)
+    assert (report["burst_cycle"], report["doubtful"]) == (cycle, cycle > 1)
+    assert (f"{cycle} times too high" if cycle > 1 else "No display confirms this rate") in screen(trace)

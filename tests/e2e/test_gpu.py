@@ -169,3 +169,12 @@ def test_nor_when_they_are_missing_without_a_gap(table, family):
         tid: jobs[tid].ended - jobs[tid].submitted for tid in found
     }
     assert 200 < len(found) < 400
+
+
+def test_androids_frequencies_are_of_the_first_clock_while_it_runs(table):
+    trace = GpuTrace()
+    trace.declare("power:gpu_frequency", "u32 state; u32 gpu_id")
+    for time, khz, clock in (1, 300_000, 0), (2, 999_000, 1), (4, 0, 0), (6, 850_000, 0), (7, 0, 0):
+        trace.add("gpu_frequency", time * MS, state=khz, gpu_id=clock)
+    trace.job(10, MS, 9 * MS)
+    assert table(trace)["frequencies"] == [{"mhz": 300, "time_ns": 3 * MS}, {"mhz": 850, "time_ns": MS}]

@@ -15,11 +15,14 @@
 #define MIN_REGULARITY 0.55
 #define MIN_PHASE_AGREEMENT 0.6
 #define MIN_MAJORITY 0.8
+#define CYCLE_TOLERANCE 0.02 /* of a refresh, an interval or a weight */
 
 enum {
     MIN_INTERVALS = 6,
     PHASES = 32,
-    LIGHT_DIVISOR = 4, /* a burst is light if it weighs so many times less than a heavy one */
+    LONGEST_CYCLE = 6,
+    CYCLE_CONTRAST = 3, /* neighbours differ so many times more than bursts that are a cycle apart */
+    LIGHT_DIVISOR = 4,  /* a burst is light if it weighs so many times less than a heavy one */
 };
 
 struct search {
@@ -191,6 +194,66 @@ static double phase_agreement(const struct cadence *cadence, const struct displa
     return is_slow_enough && is_covered ? (double)most / (double)placed : 0;
 }
 
+static uint64_t weight_of(const struct burst *burst)
+{
+    return burst->weight;
+}
+
+static uint64_t start_of(const struct burst *burst)
+{
+    return burst->first_ns;
+}
+
+static uint64_t interval_of(const struct burst *burst)
+{
+    return burst[1].first_ns - burst->first_ns;
+}
+
+/* The median by which a measure differs between bursts that are `lag` apart. */
+static struct error *usual_change(const struct cadence *cadence, uint64_t (*measure)(const struct burst *),
+                                  unsigned lag, uint64_t *ret)
+{
+    CLEANUP(vector_deinit) value_vector changes = {0};
+    for (size_t i = 0; i + lag + 1 < cadence->bursts.count; i++) {
+        uint64_t a = measure(&cadence->bursts.items[i]), b = measure(&cadence->bursts.items[i + lag]);
+        TRY_ALLOC(VECTOR_PUSH(&changes, MAX(a, b) - MIN(a, b)));
+    }
+    return values_percentile(&changes, 50, ret);
+}
+
+static struct error *repeats_after(const struct cadence *cadence, uint64_t (*measure)(const struct burst *),
+                                   unsigned lag, bool *ret)
+{
+    uint64_t neighbours, apart;
+    TRY(usual_change(cadence, measure, 1, &neighbours));
+    TRY(usual_change(cadence, measure, lag, &apart));
+    double middle = (double)measure(&cadence->bursts.items[cadence->bursts.count / 2]);
+    *ret = neighbours / CYCLE_CONTRAST > apart && (double)neighbours > CYCLE_TOLERANCE * middle;
+    return NULL;
+}
+
+/*
+ * The passes of one frame can be spaced evenly enough to pass for frames. They show as a pattern in the bursts' work or
+ * spacing, or as a whole number of bursts in each refresh. A game that alternates its work has such a pattern too.
+ */
+static struct error *find_cycle(struct cadence *cadence, const struct displays *displays)
+{
+    for (unsigned lag = 2; lag <= MIN(LONGEST_CYCLE, cadence->bursts.count / MIN_INTERVALS); lag++) {
+        bool in_work, in_spacing, in_refresh = false;
+        uint64_t cycle_ns;
+        TRY(repeats_after(cadence, weight_of, lag, &in_work));
+        TRY(repeats_after(cadence, interval_of, lag, &in_spacing));
+        TRY(usual_change(cadence, start_of, lag, &cycle_ns));
+        VECTOR_EACH(display, &displays->list)
+            in_refresh |= fabs((double)cycle_ns / (double)display->period_ns - 1) <= CYCLE_TOLERANCE;
+        if (in_work || in_spacing || in_refresh) {
+            cadence->cycle = lag;
+            break;
+        }
+    }
+    return NULL;
+}
+
 struct error *cadence_init(struct cadence *cadence, const submission_vector *submissions,
                            const struct gpu_activity *activity, const struct displays *displays)
 {
@@ -206,7 +269,7 @@ struct error *cadence_init(struct cadence *cadence, const submission_vector *sub
             cadence->display = display;
         }
     }
-    return NULL;
+    return cadence->display ? NULL : find_cycle(cadence, displays);
 }
 
 void cadence_deinit(struct cadence *cadence)

@@ -28,6 +28,7 @@ struct cadence {
     uint64_t pause_ns, usual_ns; /* the second is the median from the start of one to that of the next */
     double regularity;           /* the share of those intervals that are usual, or whole refreshes */
     size_t regular_count;
+    unsigned cycle;                /* the bursts repeat in groups of so many, each of which may be one frame; or 0 */
     const struct display *display; /* with which they keep step, or NULL */
 };
 

@@ -17,9 +17,15 @@ enum {
     OBJECT,
 };
 
+enum {
+    KILOHERTZ,
+    CLOCK_DOMAIN,
+};
+
 static const char *const vblank_fields[] = {"crtc", "seq", "time", "high_prec", NULL};
 static const char *const flip_fields[] = {"plane", "obj", NULL};
 static const char *const frequency_fields[] = {"freq", NULL};
+static const char *const clock_fields[] = {"state", "gpu_id", NULL};
 
 static struct error *read_vblank(struct gpu_join *join, const struct gpu_event *event)
 {
@@ -73,10 +79,20 @@ static struct error *read_frequency(struct gpu_join *join, const struct gpu_even
     return NULL;
 }
 
+/* Android's drivers report each clock, of which the first is the GPU's own. */
+static struct error *read_clock(struct gpu_join *join, const struct gpu_event *event)
+{
+    struct gpu_mark mark = {event->event->time_ns, gpu_number(event, KILOHERTZ) / 1000, .event = event->row};
+    if (gpu_number(event, CLOCK_DOMAIN) == 0)
+        TRY_ALLOC(VECTOR_PUSH(&join->activity->frequencies, mark));
+    return NULL;
+}
+
 const struct gpu_reader gpu_display_readers[] = {
     {"drm_vblank_event", read_vblank, vblank_fields, 0},
     {"i915_flip_request", read_flip, flip_fields, true},
     {"i915_flip_complete", read_flip, flip_fields, false},
     {"intel_gpu_freq_change", read_frequency, frequency_fields, 0},
+    {"gpu_frequency", read_clock, clock_fields, 0},
     {0},
 };

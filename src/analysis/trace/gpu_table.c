@@ -138,7 +138,7 @@ static struct error *sum_waits(struct gpu_table *table, const struct trace_scope
     return NULL;
 }
 
-/* A frequency holds until the next change, unless a gap may hide one. */
+/* A frequency holds until the next change, unless a gap may hide one. An idle GPU may report 0. */
 static struct error *sum_frequencies(struct gpu_table *table, const struct trace_scope *scope)
 {
     const struct gpu_activity *activity = &table->activity;
@@ -148,7 +148,7 @@ static struct error *sum_frequencies(struct gpu_table *table, const struct trace
         uint64_t until_ns = i + 1 < activity->frequencies.count ? change[1].time_ns : scope->range.until_ns;
         uint64_t time_ns = overlap_ns(scope->range, change->time_ns, until_ns);
         table->frequency_changes += trace_scope_has_time(scope, change->time_ns);
-        if (time_ns && !gpu_has_gap(activity, change->time_ns, until_ns - 1))
+        if (time_ns && change->value && !gpu_has_gap(activity, change->time_ns, until_ns - 1))
             TRY_ALLOC(VECTOR_PUSH(&members, (struct member){change->value, time_ns}));
     }
     TRY_ALLOC(VECTOR_RADIX_SORT(&members));

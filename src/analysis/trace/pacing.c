@@ -46,8 +46,7 @@ static struct error *find_usual_parts(struct pacing *pacing)
     return NULL;
 }
 
-/* Waiting for the display is what a late frame does once it has missed a refresh, and no cause unless it outlasts one.
- */
+/* A frame that has missed a refresh waits for the display, so that is no cause unless it outlasts a usual frame. */
 static struct late_frame find_cause(const struct pacing *pacing, const struct paced_frame *frame)
 {
     double growths[PART_COUNT], cause_growths[LATE_CAUSE_COUNT] = {0};
@@ -123,7 +122,7 @@ bool pacing_is_doubtful(const struct pacing *pacing)
     /* A process that keeps step with a display makes no more frames than that shows. */
     uint64_t span_ns = cadence->bursts.items[cadence->bursts.count - 1].first_ns - cadence->bursts.items->first_ns;
     double refreshes = cadence->display ? (double)span_ns / (double)cadence->display->period_ns : INFINITY;
-    return cadence->regularity < SURE_SHARE || refreshes < SURE_SHARE * (double)cadence->bursts.count;
+    return cadence->cycle || cadence->regularity < SURE_SHARE || refreshes < SURE_SHARE * (double)cadence->bursts.count;
 }
 
 void pacing_deinit(struct pacing *pacing)

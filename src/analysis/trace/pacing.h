@@ -97,7 +97,7 @@ struct pacing {
 MUST_CHECK struct error *pacing_init(struct pacing *pacing, const struct trace_scope *scope);
 void pacing_deinit(struct pacing *pacing);
 
-/* Whether the frames rest on a rhythm that is too weak to be sure of. */
+/* Whether the frames rest on a rhythm that is weak, or that may be of their parts. */
 bool pacing_is_doubtful(const struct pacing *pacing);
 
 static inline uint64_t paced_frame_ns(const struct paced_frame *frame)

@@ -45,6 +45,11 @@ static void draw_displays(struct page *page, const struct displays *displays)
     page_wrap(page, STYLE_PLAIN, 0, "%s", displays->list.count ? "." : " The refresh rate is unknown.");
 }
 
+static unsigned burst_cycle(const struct pacing *pacing)
+{
+    return pacing->basis == PACING_FLIPS ? 0 : pacing->cadence.cycle;
+}
+
 static void draw_basis(struct page *page, const struct pacing *pacing)
 {
     const struct display *display = pacing->cadence.display;
@@ -63,8 +68,14 @@ static void draw_basis(struct page *page, const struct pacing *pacing)
     if (pacing->basis != PACING_VBLANKS)
         draw_displays(page, &pacing->displays);
     page_end_line(page);
-    if (pacing_is_doubtful(pacing))
+    if (burst_cycle(pacing))
+        CAVEAT(page,
+               "The bursts repeat in groups of %u. If each group is one frame, the rate below is %u times too high.",
+               burst_cycle(pacing), burst_cycle(pacing));
+    else if (pacing_is_doubtful(pacing))
         CAVEAT(page, "The bursts are irregular, so they may not be frames.");
+    else if (pacing->basis != PACING_FLIPS && !display)
+        CAVEAT(page, "No display confirms this rate. If a frame is several like bursts, the true one is lower.");
     if (!pacing->activity.jobs.count)
         CAVEAT(page, "%s", gpu_no_jobs_words(&pacing->activity, pacing->profile->trace));
 }
@@ -272,6 +283,7 @@ static void write_table(struct json *json, const struct pacing *pacing, size_t l
                                         [PACING_SUBMISSIONS] = "submissions"};
     json_string(json, "basis", bases[pacing->basis]);
     json_boolean(json, "doubtful", pacing_is_doubtful(pacing));
+    json_integer(json, "burst_cycle", MAX(burst_cycle(pacing), 1u));
     gpu_owner_write(json, pacing->owner);
     write_displays(json, pacing);
     json_integer(json, "frames", pacing->intervals.count);
