@@ -72,7 +72,9 @@ struct error *wakeup_diff_add(struct wakeup_diff *diff, const struct profile *pr
         return error_new("this profile has only totals of waits, and not their lengths");
     TRY(add_wakeups(diff, &timeline));
     struct wakeup_run run = {source, side, .duration_ns = timeline.duration_ns, .is_traced = is_traced};
-    run.is_partial = !run.is_traced || profile->trace->is_partial;
+    run.is_partial = !run.is_traced || derived.scheduling.is_partial;
+    struct time_range range = {timeline.view->range.from_ns, timeline.view->range.from_ns + run.duration_ns};
+    run.seen_ns = run.duration_ns - (is_traced ? trace_losses_in(profile->trace, range).blind_ns : 0);
     run.has_losses = run.is_traced ? profile->trace->gaps.count : profile->info.counters[COUNTER_LOST_SAMPLES];
     TRY_ALLOC(VECTOR_RESERVE(&diff->runs, 1));
     TRY_ALLOC(!scheduler_name(profile) || (run.scheduler = strdup(scheduler_name(profile))));
@@ -123,8 +125,8 @@ static struct error *measure_side(const struct wakeup_diff *diff, enum side side
             continue;
         while (end < count && wakeups[end].run == run)
             end++;
-        duration_ns += (double)diff->runs.items[run].duration_ns;
-        TRY(diff->by_runs ? add_unit(spreads, wakeups + first, end - first, diff->runs.items[run].duration_ns) : NULL);
+        duration_ns += (double)diff->runs.items[run].seen_ns;
+        TRY(diff->by_runs ? add_unit(spreads, wakeups + first, end - first, diff->runs.items[run].seen_ns) : NULL);
     }
     for (size_t part = 0; part < WAKEUP_DIFF_PARTS && !diff->by_runs; part++) {
         size_t first = count * part / WAKEUP_DIFF_PARTS, end = count * (part + 1) / WAKEUP_DIFF_PARTS;

@@ -38,6 +38,7 @@ struct wakeup_run {
     enum side side;
     char *scheduler; /* or NULL */
     uint64_t duration_ns;
+    uint64_t seen_ns; /* that without the gaps, in which no wake-up is counted */
     bool is_traced, is_partial, has_losses;
 };
 

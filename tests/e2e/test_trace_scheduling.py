@@ -214,6 +214,22 @@ def test_runs_that_differ_among_themselves_prove_nothing(dwell):
     assert finding((5, 40, 10, 20), (30, 8, 60, 15)) == "within_noise"
 
 
+def test_a_gap_does_not_lower_the_rate_of_wakeups(dwell):
+    def save(name, turns):
+        script = Script()
+        for turn in turns:
+            script.waking(1000 * turn + 1, AUDIO, cpu=0)
+            script.swap(1000 * turn + 11, 0, AUDIO)
+            script.swap(1000 * turn + 990, AUDIO, 0)
+        if 100 not in turns:
+            script.lose(100_000 * US, 0)
+        return script.save(dwell.folder / name)
+
+    files = save("a.dat", range(200)), save("b.dat", [*range(50), *range(150, 200)])
+    rate = dwell.json("diff", "--table", "wakeups", *files)["all"]["per_second"]
+    assert rate["new"] == pytest.approx(rate["base"], rel=0.03)
+
+
 def test_a_name_stays_text_in_markdown(dwell):
     files = run(dwell.folder / "a.dat", 1, 10, 20), run(dwell.folder / "b.dat", 2, 10, 20, name="<b>|x")
     markdown = dwell("diff", "--table", "wakeups", "-f", "markdown", *files).stdout
