@@ -24,6 +24,11 @@ static inline void use_trace_file(const void *bytes, size_t size)
     use_profile(profile);
     use_trace_table(profile, &trace_gpu_table);
     use_trace_table(profile, &trace_frames_table);
+    use_trace_table(profile, &trace_wakeups_table);
+    use_trace_table(profile, &trace_migrations_table);
+    use_trace_table(profile, &trace_drops_table);
+    use_trace_table(profile, &trace_netdev_table);
+    use_trace_table(profile, &trace_workqueues_table);
     AUTO_CLOSE int written = memfd_create("written", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *again = NULL;
     REQUIRE(succeeds(trace_dat_format.write(&(struct view){.profile = profile},
