@@ -55,7 +55,7 @@ TEST(any_waits_fit_the_page_and_names_stay_text)
         const struct waits_options options[] = {{"file"}, {"file", SIZE_MAX}, {"file", .locks = "."}};
         for (size_t i = 0; i < ARRAY_SIZE(options); i++)
             waits_draw(&page, &analysis, &options[i]);
-        wakeups_draw(&page, &analysis.timeline, &wakeups, 0);
+        wakeups_draw(&page, &(struct wakeups_report){&analysis.timeline, &wakeups});
         assert_fits(&page);
         assert_ok(waits_write_json(&page.text, &analysis, options));
         assert_null(strchr(page.text.bytes, '\033'));
