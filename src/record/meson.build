@@ -5,6 +5,7 @@ sources += files(
   'batch.c',
   'binaries.c',
   'builder.c',
+  'builder_places.c',
   'carry.c',
   'choice.c',
   'ending.c',
