@@ -179,6 +179,19 @@ struct error *input_contents(struct input *input, struct text *ret)
     return NULL;
 }
 
+static const struct stream *innermost_stream(const struct input *input)
+{
+    const struct stream *file = input->stream;
+    while (file->upstream)
+        file = file->upstream;
+    return file;
+}
+
+uint64_t input_stored_bytes(const struct input *input)
+{
+    return input->map ? (uint64_t)input->map_bytes : innermost_stream(input)->produced_bytes;
+}
+
 void input_release_pages(const struct input *input)
 {
     if (input->map)
@@ -187,9 +200,7 @@ void input_release_pages(const struct input *input)
 
 uint64_t input_modified_unix_ns(const struct input *input)
 {
-    const struct stream *file = input->stream;
-    while (file->upstream)
-        file = file->upstream;
+    const struct stream *file = innermost_stream(input);
     struct stat status;
     bool is_regular = file->type == &file_type && fstat(((const struct file_stream *)file)->fd, &status) == 0 &&
                       S_ISREG(status.st_mode);

@@ -40,6 +40,9 @@ struct text input_peek(const struct input *input);
  */
 MUST_CHECK struct error *input_contents(struct input *input, struct text *ret);
 
+/* After input_contents(): the size of the file itself, against which any further expansion is to be limited. */
+uint64_t input_stored_bytes(const struct input *input);
+
 /* Gives the pages of mapped contents back to the page cache. The contents stay valid. */
 void input_release_pages(const struct input *input);
 

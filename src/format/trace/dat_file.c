@@ -161,7 +161,7 @@ static struct error *read_version_7(struct dat_file *file, struct cursor *cursor
     uint64_t offset = cursor_u64(cursor);
     if (cursor->failed)
         return cut_before_events();
-    TRY(dat_unpacker_init(&file->unpacker, algorithm, file->contents.length));
+    TRY(dat_unpacker_init(&file->unpacker, algorithm, file->stored_bytes));
     for (uint64_t last = UINT64_MAX; offset && !file->is_cut;) {
         struct cursor at = dat_file_at(file, offset);
         if (take_section(&at).data.failed) {
@@ -180,9 +180,9 @@ static struct error *read_version_7(struct dat_file *file, struct cursor *cursor
     return NULL;
 }
 
-struct error *dat_file_init(struct dat_file *file, struct text contents)
+struct error *dat_file_init(struct dat_file *file, struct text contents, uint64_t stored_bytes)
 {
-    *file = (struct dat_file){.contents = contents};
+    *file = (struct dat_file){.contents = contents, .stored_bytes = stored_bytes};
     struct cursor cursor = dat_file_at(file, strlen(DAT_MAGIC));
     struct text version = cursor_string(&cursor);
     bool is_big_endian = cursor_u8(&cursor);

@@ -34,6 +34,7 @@ struct dat_statistics {
 
 struct dat_file {
     struct text contents;
+    uint64_t stored_bytes; /* as input_stored_bytes() */
     unsigned version;
     uint32_t page_bytes, cpu_count;
     size_t long_bytes; /* the kernel's */
@@ -55,7 +56,7 @@ struct dat_file {
 };
 
 /* `file` must be deinitialised even on failure. */
-MUST_CHECK struct error *dat_file_init(struct dat_file *file, struct text contents);
+MUST_CHECK struct error *dat_file_init(struct dat_file *file, struct text contents, uint64_t stored_bytes);
 void dat_file_deinit(struct dat_file *file);
 
 /* A cursor from an offset to the end of the file. It has failed if the offset is past that. */

@@ -291,7 +291,7 @@ static struct error *dat_read(const struct format_input *from, struct profile *p
     CLEANUP(dat_reader_deinit)
     struct dat_reader reader = {
         .input = from->input, .trace = profile->trace, .lanes.profile = profile, .unread_bytes = contents.length};
-    TRY(dat_file_init(&reader.file, contents));
+    TRY(dat_file_init(&reader.file, contents, input_stored_bytes(from->input)));
     TRY(dat_printk_init(&reader.printk, &reader.file));
     TRY(list_kinds(&reader));
     profile->info.complete = !reader.file.is_cut;

@@ -142,6 +142,20 @@ TEST(binary_contents_come_as_they_are)
     assert_true(text_equal(contents, binary));
 }
 
+TEST(the_stored_size_is_that_before_any_expansion)
+{
+    CLEANUP(buffer_deinit) struct buffer packed = {0};
+    append_gzip(&packed, text_of("some contents"));
+    struct text files[] = {text_of("some contents"), buffer_text(&packed)}, contents;
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(files[i]);
+        CLEANUP(input_destroy_pointer) struct input *input = NULL;
+        assert_ok(input_create(file.path, NULL, &input));
+        assert_ok(input_contents(input, &contents));
+        assert_int_equal(input_stored_bytes(input), files[i].length);
+    }
+}
+
 TEST(a_file_of_any_size_is_mapped_and_may_shrink)
 {
     const size_t size = 2 * INPUT_MAX_CONTENTS_BYTES;
@@ -241,6 +255,7 @@ TEST(warnings_name_the_file_and_line)
 RUN_TESTS(cmocka_unit_test(lines_end_in_any_way), cmocka_unit_test(a_crlf_may_straddle_two_reads),
           cmocka_unit_test(every_encoding_and_compression_gives_the_same_lines),
           cmocka_unit_test(broken_utf16_is_marked_or_reported), cmocka_unit_test(binary_contents_come_as_they_are),
+          cmocka_unit_test(the_stored_size_is_that_before_any_expansion),
           cmocka_unit_test(a_file_of_any_size_is_mapped_and_may_shrink),
           cmocka_unit_test(compressed_data_that_is_cut_gives_its_whole_lines),
           cmocka_unit_test(what_precedes_damage_is_kept),
