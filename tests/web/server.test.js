@@ -145,7 +145,8 @@ test("what cannot be judged is said", async () => {
 test("memory in use is averaged, also where one series takes over from another", async () => {
     const page = await openServer(server.url, { selector: '{service_name="cache"}', part: `${NOON}-${NOON + HOUR}` });
     await press(page, "m");
-    assert.match(await wordsOf((await settled(page)).locator(".stage")), /1\.00 MiB.*in use, on average|in use, on average.*1\.00 MiB/);
+    const words = await wordsOf((await settled(page)).locator(".stage"));
+    assert.match(words, /1\.00 MiB.*in use, on average|in use, on average.*1\.00 MiB/);
     await pick(page, "Compare with", "hour");
     assert.match((await findingsOf(page)).words, /^Memory in use went from 1.00 MiB to 1.00 MiB/);
 });
