@@ -120,9 +120,22 @@ static struct error *choose_stack(struct deriver *deriver, const struct stretch 
     return NULL;
 }
 
-static bool is_wait(const struct stretch *stretch)
+/* The thread's stretch that follows at once, or NULL. */
+static const struct stretch *next_of(const struct scheduling *scheduling, const struct stretch *stretch)
 {
-    return stretch->state != TASK_IS_RUNNING && stretch->end_ns > stretch->start_ns;
+    const struct stretch *next = stretch + 1, *end = scheduling->stretches.items + scheduling->stretches.count;
+    return next < end && next->tid == stretch->tid && next->start_ns == stretch->end_ns ? next : NULL;
+}
+
+/* Half of all waits are sleeps, which tell nothing without a stack, unless their wake-up was not seen. */
+static bool is_wanted(const struct deriver *deriver, const struct stretch *stretch)
+{
+    if (stretch->state == TASK_IS_RUNNING || stretch->end_ns == stretch->start_ns)
+        return false;
+    if (deriver->recorded.count || (stretch->state != TASK_IS_SLEEPING && stretch->state != TASK_IS_UNINTERRUPTIBLE))
+        return true;
+    const struct stretch *next = next_of(deriver->scheduling, stretch);
+    return next && next->state == TASK_IS_RUNNING;
 }
 
 /* Threads that get their rows in the order of their waits spare the analyses a sort. */
@@ -131,7 +144,7 @@ static struct error *make_room(struct deriver *deriver)
     size_t count = 0;
     uint32_t tid = 0, row;
     VECTOR_EACH(stretch, &deriver->scheduling->stretches) {
-        if (!is_wait(stretch))
+        if (!is_wanted(deriver, stretch))
             continue;
         count++;
         if (stretch->tid != tid)
@@ -143,9 +156,9 @@ static struct error *make_room(struct deriver *deriver)
     return NULL;
 }
 
-/* `next` is the thread's stretch that follows at once, or NULL. */
-static struct error *add_wait(struct deriver *deriver, const struct stretch *stretch, const struct stretch *next)
+static struct error *add_wait(struct deriver *deriver, const struct stretch *stretch)
 {
+    const struct stretch *next = next_of(deriver->scheduling, stretch);
     const struct trace *trace = deriver->trace;
     struct profile_wait wait = {.length_ns = stretch->end_ns - stretch->start_ns};
     if (stretch->state == TASK_IS_PREEMPTED) {
@@ -190,12 +203,9 @@ struct error *derived_init_waits(struct derived *derived, const struct profile *
     TRY(take_out_recorded(&deriver));
     TRY(make_room(&deriver));
     profile->info.has_waits = true;
-    const struct stretch *stretches = derived->scheduling.stretches.items;
-    for (size_t i = 0, count = derived->scheduling.stretches.count; i < count; i++) {
-        const struct stretch *stretch = &stretches[i], *next = stretch + 1;
-        bool is_followed = i + 1 < count && next->tid == stretch->tid && next->start_ns == stretch->end_ns;
-        if (is_wait(stretch))
-            TRY(add_wait(&deriver, stretch, is_followed ? next : NULL));
+    VECTOR_EACH(stretch, &derived->scheduling.stretches) {
+        if (is_wanted(&deriver, stretch))
+            TRY(add_wait(&deriver, stretch));
     }
     return NULL;
 }

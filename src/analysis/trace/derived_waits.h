@@ -21,7 +21,10 @@ void derived_deinit(struct derived *derived);
  */
 bool derived_waits_are_best(const struct profile *profile, const struct selection *selection);
 
-/* The source has a trace. Any waits that it has recorded are left out, but lend their stacks. */
+/*
+ * The source has a trace. Any waits that it has recorded are left out, but lend their stacks. Without those, there are
+ * only the waits for a CPU, the stops, and the sleeps whose wake-up was not seen.
+ */
 MUST_CHECK struct error *derived_init_waits(struct derived *derived, const struct profile *source);
 
 /*
