@@ -144,6 +144,8 @@ static struct error *begin_gap(struct switch_tracker *tracker, uint64_t time_ns,
         if (thread->phase != PHASE_ENDED)
             enter(tracker, thread, PHASE_IN_DOUBT, time_ns);
     }
+    /* All may be running at this instant, but the switches that are being lost are waits. */
+    tracker->waiting_in_gap = MAX(tracker->waiting_in_gap, 1);
     return NULL;
 }
 

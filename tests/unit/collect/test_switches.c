@@ -191,6 +191,15 @@ TEST(a_thread_whose_exit_was_lost_does_not_wait_for_ever)
     expect(&bench, "10:life 0-1, ");
 }
 
+TEST(a_gap_is_counted_also_if_no_thread_was_waiting_as_it_began)
+{
+    BENCH(bench);
+    at(&bench, 1, EVENT_SWITCH_IN, PID);
+    at(&bench, 10, EVENT_SWITCH_GAP_BEGINS, 0);
+    at(&bench, 30, EVENT_SWITCH_GAP_ENDS, 0);
+    assert_int_equal(switch_tracker_lost_ns(bench.tracker), 20 * MS);
+}
+
 TEST(no_wait_reaches_into_a_gap_and_its_time_is_counted)
 {
     BENCH(bench);
@@ -293,6 +302,7 @@ RUN_TESTS(cmocka_unit_test(a_life_is_runnable_from_its_fork_and_silent_after_its
           cmocka_unit_test(a_thread_that_may_have_no_events_never_waits),
           cmocka_unit_test(a_refused_probe_leaves_a_wait_its_length),
           cmocka_unit_test(a_thread_whose_exit_was_lost_does_not_wait_for_ever),
+          cmocka_unit_test(a_gap_is_counted_also_if_no_thread_was_waiting_as_it_began),
           cmocka_unit_test(no_wait_reaches_into_a_gap_and_its_time_is_counted),
           cmocka_unit_test(an_exec_by_another_thread_takes_over_the_first_id), cmocka_unit_test(probes_are_rationed),
           cmocka_unit_test(weights_add_up_to_within_a_period), cmocka_unit_test(lost_records_invent_no_wait))
