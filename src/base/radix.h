@@ -57,7 +57,7 @@ static inline bool radix_is_sorted(const char *items, size_t count, size_t item_
  */
 MUST_CHECK static inline bool radix_sort(void *items, size_t count, size_t item_bytes)
 {
-    if (radix_is_sorted(items, count, item_bytes))
+    if (count < 2 || radix_is_sorted(items, count, item_bytes))
         return true;
     AUTO_FREE char *spare = malloc(count * item_bytes);
     if (!spare)
