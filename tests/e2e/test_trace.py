@@ -141,8 +141,8 @@ def test_lost_events_are_gaps_and_are_counted(dwell, spawn, build):
     assert "raise -b" in tracer.communicate()[1]
     trace = dwell.json("info")["trace"]
     assert trace["lost_events"] > 5000
-    # The kernel's count may include the births and renamings that dwell asks for.
-    assert 6001 <= trace["events"] + trace["lost_events"] <= 6005
+    # The kernel's count may include the births, renamings and exits that dwell asks for.
+    assert 6001 <= trace["events"] + trace["lost_events"] <= 6020
     assert all(gap["from_ns"] < gap["until_ns"] for gap in trace["first_gaps"])
 
 

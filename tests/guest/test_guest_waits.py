@@ -50,4 +50,5 @@ def test_a_cgroup_has_only_its_own_waits(guest, step):
 
 @pytest.mark.parametrize("step", ["wall-all", "wall-all-perf"])
 def test_the_whole_machine_has_neither_the_kernel_s_idle_threads_nor_dwell(guest, step):
-    assert waits(guest, step).processes <= {"init", "timeout", "sleep", "pauses"}
+    # The last step's timeout may exit just as this one begins, before its name has been read.
+    assert waits(guest, step).processes <= {"init", "timeout", "[unknown]", "sleep", "pauses"}
