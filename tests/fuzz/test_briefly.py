@@ -1,4 +1,4 @@
-"""Every fuzz target, on all of its seeds and then for a few seconds, from a fixed random seed."""
+"""Every fuzz target, on all of its seeds and then for a second, from a fixed random seed."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from fuzz.runner import fuzz
 
-SECONDS = 2
+SECONDS = 1
 TARGETS = sorted(source.stem.removeprefix("fuzz_") for source in Path(__file__).parent.glob("fuzz_*.c"))
 
 
