@@ -170,14 +170,14 @@ def test_what_runs_while_events_are_lost_goes_under_no_other_name(inside, mock, 
 
 
 def test_a_librarys_dwarf_makes_way_for_a_programs(inside, mock, build):
-    """Types that nothing uses make the DWARF of each about 0.7 MB."""
+    """Types that nothing uses make the DWARF of each about 3.3 MB, which leaves room for the dynamic loader's."""
     header = inside.folder / "types.h"
-    header.write_text("".join(f"struct padding{n}_{'x' * 1000} {{ int a; }};\n" for n in range(700)))
+    header.write_text("".join(f"struct padding{n}_{'x' * 1000} {{ int a; }};\n" for n in range(3200)))
     flags = ("-g", "-gz", "-fno-eliminate-unused-debug-types", "-include", header)
     library = build("library.c", "-shared", "-fPIC", "-DWORK=work", "-DFRAME_BYTES=8", *flags, name="libfirst.so")
     install(inside, loader=build("loader.c"), shares=build("shares.c", *flags))
     configure(inside, mock.url, "loader|shares")
-    with started_agent(inside, "config", "--debug-memory", "1M") as agent:
+    with started_agent(inside, "config", "--debug-memory", "5M") as agent:
         shell(inside, f"./loader 50 {library}; ./shares 100")
         assert agent.stop() == 0
     assert sent(mock, "loader").calling("work;burn").total and sent(mock, "shares").calling("crunch;burn").total
