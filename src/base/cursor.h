@@ -75,6 +75,7 @@ static inline uint64_t cursor_leb(struct cursor *cursor, unsigned *bits_ret)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at != cursor->end; shift += 7) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `at` is NULL only where `end` is too */
         uint8_t byte = *cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (!(byte & 0x80)) {
