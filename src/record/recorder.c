@@ -237,12 +237,22 @@ struct error *recorder_trace_syscalls(struct recorder *recorder)
     return NULL;
 }
 
+static struct error *handle_chosen_event(struct recorder *recorder, const struct event *event)
+{
+    bool passes;
+    TRY(admissions_filter(&recorder->admissions, event, &passes));
+    return passes ? resolver_handle(recorder->resolver, event) : NULL;
+}
+
 static struct error *handle_event(void *context, const struct event *event)
 {
     struct recorder *recorder = context;
-    recorder->busy |= !event_is_sample(event) && event->kind != EVENT_TALLY;
     if (event->kind == EVENT_ALIVE && !event->life.ended)
         recorder->last_life_ns = event->time_ns;
+    if (is_continuous(recorder))
+        return handle_chosen_event(recorder, event);
+
+    recorder->busy |= !event_is_sample(event) && event->kind != EVENT_TALLY;
     bool takes_name = (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME) && event->tid == event->pid;
     if (takes_name && !resolver_follows(recorder->resolver, event->pid) &&
         target_matches(recorder->settings.target, event->pid, event->name))
@@ -254,16 +264,6 @@ static struct error *handle_event(void *context, const struct event *event)
         resolver_follows(recorder->resolver, event->parent.pid))
         TRY(collector_follow(recorder->collector, event->pid));
     return resolver_handle(recorder->resolver, event);
-}
-
-static struct error *handle_chosen_event(void *context, const struct event *event)
-{
-    struct recorder *recorder = context;
-    if (event->kind == EVENT_ALIVE && !event->life.ended)
-        recorder->last_life_ns = event->time_ns;
-    bool passes;
-    TRY(admissions_filter(&recorder->admissions, event, &passes));
-    return passes ? resolver_handle(recorder->resolver, event) : NULL;
 }
 
 static void limit_file_pages(struct recorder *recorder)
@@ -279,7 +279,7 @@ static struct error *run_round(struct recorder *recorder)
 {
     uint64_t misses = resolver_counts(recorder->resolver).misses;
     recorder->busy = recorder->admissions.has_refused = false;
-    TRY(collector_drain(recorder->collector, is_continuous(recorder) ? handle_chosen_event : handle_event, recorder));
+    TRY(collector_drain(recorder->collector, handle_event, recorder));
     uint64_t misses_now = resolver_counts(recorder->resolver).misses;
     recorder->busy |= misses_now != misses && !is_continuous(recorder);
     recorder->round_ns = recorder->busy ? MIN(recorder->round_ns * 5 / 4 + SHORTEST_ROUND_NS, LONGEST_ROUND_NS) : 0;
