@@ -32,11 +32,13 @@ demo: all
 # make test SUITES="unit e2e"
 test: all sanitized node_modules
 	@$(NEED) e2e fuzz guest browser
+	@scripts/install-runtimes
 	@$(PYTHON) tests/run.py $(SUITES)
 
 # The same as lint and test, but sooner: the linters take the CPU time that the tests leave idle.
 check: all sanitized node_modules
 	@$(NEED) e2e fuzz guest browser lint
+	@scripts/install-runtimes
 	@$(PYTHON) tests/run.py --lint $(SUITES)
 
 # make fuzz FUZZ="--seconds 600 dwarf elf"

@@ -35,8 +35,8 @@ libraries = [
 # In the order of docs/architecture.md. Each folder adds its files to `sources`; cli sets `cli_sources`.
 sources = []
 cli_sources = []
-foreach folder : ['bpf', 'hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
-                  'tui', 'format', 'service', 'cli']
+foreach folder : ['bpf', 'hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record',
+                  'analysis', 'render', 'tui', 'format', 'service', 'cli']
   subdir('src' / folder)
 endforeach
 subdir('web')

@@ -5,11 +5,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "abi/x86_64_syscalls.h"
 #include "base/file.h"
 #include "collect/file_name.h"
+#include "process/memory.h"
 
 #define STACK_LIMIT_BYTES (128 * KIB)
 
@@ -56,18 +56,11 @@ bool probe_parse_syscall(struct probe *probe, const char *text)
     return true;
 }
 
-/* Returns how many bytes there were before the first that cannot be read. */
-static size_t read_memory(const struct probe *probe, uint64_t address, void *into, size_t size)
-{
-    struct iovec local = {into, size}, remote = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv((pid_t)probe->request.tid, &local, 1, &remote, 1, 0);
-    return count < 0 ? 0 : (size_t)count;
-}
-
 static void read_futex_words(struct probe *probe, uint64_t futex)
 {
     struct wait_facts *facts = &probe->facts;
-    if (read_memory(probe, futex, facts->futex_words, sizeof(facts->futex_words)) == sizeof(facts->futex_words))
+    if (memory_read_some(probe->request.tid, futex, facts->futex_words, sizeof(facts->futex_words)) ==
+        sizeof(facts->futex_words))
         facts->flags |= FACT_FUTEX_WORDS;
 }
 
@@ -76,7 +69,7 @@ static void read_stack(struct probe *probe)
 {
     uint64_t address = probe->sp - MIN(probe->sp % STACK_PAGE_BYTES, (uint64_t)RED_ZONE_BYTES);
     uint8_t scratch[STACK_LIMIT_BYTES];
-    size_t size = read_memory(probe, address, scratch, sizeof(scratch));
+    size_t size = memory_read_some(probe->request.tid, address, scratch, sizeof(scratch));
     uint8_t *bytes = size ? malloc(size) : NULL;
     if (!bytes)
         return;

@@ -2,7 +2,9 @@
 
 enum {
     DYNAMIC_ENTRY_LIMIT = 1 << 16,
-    VERSION_HIDDEN = 0x8000
+    VERSION_HIDDEN = 0x8000,
+    GNU_HASH_SEED = 5381,
+    GNU_HASH_FACTOR = 33,
 };
 
 static uint32_t count_that_fits(struct cursor symbols, uint64_t count)
@@ -60,14 +62,16 @@ static uint64_t count_by_hash(struct cursor hash)
     return cursor_u32(&hash);
 }
 
-struct symbol_table symbol_table_dynamic(const struct elf_file *file)
+/* The table is not counted yet. */
+static struct symbol_table read_dynamic(const struct elf_file *file, struct cursor *hash, struct cursor *gnu_hash)
 {
     struct symbol_table table = {0};
+    *hash = *gnu_hash = (struct cursor){0};
     const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
     if (!segment)
         return table;
 
-    struct cursor entries = cursor_at(file, segment->p_vaddr), hash = {0}, gnu_hash = {0};
+    struct cursor entries = cursor_at(file, segment->p_vaddr);
     uint64_t names_bytes = 0;
     for (unsigned i = 0; i < DYNAMIC_ENTRY_LIMIT; i++) {
         uint64_t tag = cursor_u64(&entries), value = cursor_u64(&entries);
@@ -82,11 +86,18 @@ struct symbol_table symbol_table_dynamic(const struct elf_file *file)
         else if (tag == DT_VERSYM)
             table.versions = cursor_at(file, value);
         else if (tag == DT_HASH)
-            hash = cursor_at(file, value);
+            *hash = cursor_at(file, value);
         else if (tag == DT_GNU_HASH)
-            gnu_hash = cursor_at(file, value);
+            *gnu_hash = cursor_at(file, value);
     }
     table.names = cursor_of(table.names.at, MIN(names_bytes, cursor_left(&table.names)));
+    return table;
+}
+
+struct symbol_table symbol_table_dynamic(const struct elf_file *file)
+{
+    struct cursor hash, gnu_hash;
+    struct symbol_table table = read_dynamic(file, &hash, &gnu_hash);
     table.count = count_that_fits(table.symbols, hash.at ? count_by_hash(hash) : count_by_gnu_hash(gnu_hash));
     return table;
 }
@@ -111,4 +122,49 @@ struct symbol_name symbol_table_name(const struct symbol_table *table, uint32_t 
         name.obsolete = at_sign[1] != '@';
     }
     return name;
+}
+
+static bool defines(const struct symbol_table *table, uint32_t index, const char *name, Elf64_Sym *ret)
+{
+    *ret = symbol_table_get(table, index);
+    return ret->st_shndx != SHN_UNDEF && text_equal(symbol_table_name(table, index).text, text_of(name));
+}
+
+bool symbol_table_find(const struct symbol_table *table, const char *name, Elf64_Sym *ret)
+{
+    for (uint32_t index = 0; index < table->count; index++) {
+        if (defines(table, index, name, ret))
+            return true;
+    }
+    return false;
+}
+
+bool symbol_find_export(const struct elf_file *file, const char *name, Elf64_Sym *ret)
+{
+    struct cursor hash, gnu_hash;
+    struct symbol_table table = read_dynamic(file, &hash, &gnu_hash);
+    if (!gnu_hash.at) {
+        table.count = count_that_fits(table.symbols, count_by_hash(hash));
+        return symbol_table_find(&table, name, ret);
+    }
+
+    uint32_t wanted = GNU_HASH_SEED;
+    for (const char *at = name; *at; at++)
+        wanted = wanted * GNU_HASH_FACTOR + (uint8_t)*at;
+    uint32_t bucket_count = cursor_u32(&gnu_hash), first_hashed = cursor_u32(&gnu_hash);
+    cursor_bytes(&gnu_hash, sizeof(uint32_t) + (uint64_t)cursor_u32(&gnu_hash) * sizeof(uint64_t));
+    struct cursor buckets = cursor_split(&gnu_hash, (uint64_t)bucket_count * sizeof(uint32_t));
+    cursor_bytes(&buckets, bucket_count ? wanted % bucket_count * sizeof(uint32_t) : 0);
+    uint32_t index = cursor_u32(&buckets);
+    if (!index || index < first_hashed)
+        return false;
+
+    /* The lowest bit of each hash in a chain says whether it is the last. */
+    cursor_bytes(&gnu_hash, (uint64_t)(index - first_hashed) * sizeof(uint32_t));
+    for (uint32_t link = 0; !(link & 1) && !gnu_hash.failed && index < SYMBOL_TABLE_LIMIT; index++) {
+        link = cursor_u32(&gnu_hash);
+        if ((link | 1) == (wanted | 1) && defines(&table, index, name, ret))
+            return true;
+    }
+    return false;
 }

@@ -38,3 +38,9 @@ static inline Elf64_Sym symbol_table_get(const struct symbol_table *table, uint3
 }
 
 struct symbol_name symbol_table_name(const struct symbol_table *table, uint32_t index);
+
+/* The symbol of this name that the file defines and exports. It is quick where there is a GNU hash table. */
+bool symbol_find_export(const struct elf_file *file, const char *name, Elf64_Sym *ret);
+
+/* The same in any table, by looking at each symbol. */
+bool symbol_table_find(const struct symbol_table *table, const char *name, Elf64_Sym *ret);

@@ -20,6 +20,7 @@ struct process {
     /* For the caller. A child inherits `space_known` and `sampled`. */
     bool space_known; /* otherwise it has yet to be read from /proc */
     bool sampled;
+    bool runtimes_known;        /* its mappings have been looked through for them, since the last was added */
     bool launching;             /* dwell's own child, before its exec */
     uint64_t space_id;          /* the kernel's, once a sample has shown it */
     uint32_t thread_count;      /* 0 unless all have been seen to start */

@@ -20,10 +20,12 @@ enum binary_flag {
     BINARY_KERNEL = 1 << 0, /* the kernel, a module or a BPF program; addresses are the kernel's own */
     BINARY_UNREADABLE =
         1 << 1, /* anonymous memory, or no ELF file was to be had; addresses are file offsets, if it is a file */
-    BINARY_STRIPPED = 1 << 2,   /* neither it nor a debug file had a full symbol table */
-    BINARY_NO_LINES = 1 << 3,   /* no DWARF was found for it, so it has neither lines nor inlined calls */
-    BINARY_UNPLACED = 1 << 4,   /* addresses are file offsets, until its file is found (record/placing.h) */
-    BINARY_NAMES_ONLY = 1 << 5, /* imported from text: its named functions have no addresses */
+    BINARY_STRIPPED = 1 << 2,    /* neither it nor a debug file had a full symbol table */
+    BINARY_NO_LINES = 1 << 3,    /* no DWARF was found for it, so it has neither lines nor inlined calls */
+    BINARY_UNPLACED = 1 << 4,    /* addresses are file offsets, until its file is found (record/placing.h) */
+    BINARY_NAMES_ONLY = 1 << 5,  /* as in an import from text, its named functions have no addresses */
+    BINARY_INTERPRETED = 1 << 6, /* with the last: a language's functions, such as "[python]", and never mangled */
+    BINARY_INTERPRETER = 1 << 7, /* its frames between two of those are of little interest */
 };
 
 struct profile_binary {

@@ -54,6 +54,9 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
                               "Give it with --sysroot or --debug-dir, or unpack the output of 'perf archive' in "
                               "~/.debug."},
     [TRUNCATION_FOREIGN_CODE] = {"foreign_code", "code of a guest or of another architecture, which is not unwound"},
+    [TRUNCATION_INTERPRETER] = {"interpreter", "the interpreter's own frames could not all be read"},
+    [TRUNCATION_JIT_FRAME] = {"jit_frame",
+                              "generated code whose frame was half built, or that has since been replaced"},
 };
 
 static struct explanation explain(enum truncation reason)

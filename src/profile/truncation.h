@@ -27,6 +27,9 @@ enum truncation {
     TRUNCATION_SMALL_COPY = 20,   /* as TRUNCATION_COPY_LIMIT */
     TRUNCATION_FILE_GONE = 21,    /* the binary that ran is not to be had where the recording is read */
     TRUNCATION_FOREIGN_CODE = 22, /* a guest's, or another architecture's */
+
+    TRUNCATION_INTERPRETER = 23, /* the native frames are whole, but not those of the language that they interpret */
+    TRUNCATION_JIT_FRAME = 24,   /* a runtime's own tables did not lead out of code that it generated */
     TRUNCATION_COUNT
 };
 

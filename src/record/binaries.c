@@ -24,6 +24,7 @@ void binary_destroy(struct binary *binary)
     debug_lookup_deinit(&binary->debug);
     elf_file_close_pointer(&binary->file);
     file_copy_destroy_pointer(&binary->copy);
+    named_table_deinit(&binary->named);
     free(binary->stated_build_id);
     free(binary->path);
     free(binary);
@@ -134,6 +135,7 @@ struct error *binary_set_prepare(struct binary_set *set, const struct process *p
             if (binary->debug.proven || binary->debug.candidate_count || dwarf_stated_bytes(binary->file))
                 binary->root_fd = take_descriptor(&root_fd);
             TRY(unwind_module_create(binary->file, binary->debug.proven, &binary->module));
+            binary->runtime = runtime_recognise(binary->file);
         }
     }
 

@@ -7,6 +7,7 @@
 #include "process/process_table.h"
 #include "record/file_copy.h"
 #include "record/naming.h"
+#include "runtime/runtime.h"
 #include "unwind/module.h"
 
 enum binary_state {
@@ -14,14 +15,16 @@ enum binary_state {
     BINARY_IS_ELF,
     BINARY_IS_GENERATED, /* anonymous memory, or a file that is not ELF: a JIT compiler's */
     BINARY_IS_MISSING,
+    BINARY_IS_NAMES, /* nothing is mapped: a frame's address is that of a struct named_code in `named` */
 };
 
 struct binary {
     uint32_t id; /* never reused */
     char *path;
     struct file_identity identity;
-    char *stated_build_id;  /* by an imported file, or NULL */
-    uint64_t wanted_ns;     /* when it was last known to be mapped */
+    char *stated_build_id; /* by an imported file, or NULL */
+    uint64_t wanted_ns;    /* when it was last known to be mapped */
+    struct named_table named;
     size_t installed_bytes; /* of code whose rules have gone to the kernel */
 
     /* These do not change once a sample refers to the binary. */
@@ -31,7 +34,8 @@ struct binary {
     struct debug_lookup debug; /* but for its slow half, which the journal's thread does */
     const struct debug_search *search;
     struct unwind_module *module;
-    struct file_copy *copy; /* what `file` reads, if not a mapping */
+    struct file_copy *copy;             /* what `file` reads, if not a mapping */
+    const struct runtime_kind *runtime; /* that this file is the core of, or NULL */
 
     /* These belong to the journal's thread. */
     struct namer *namer;

@@ -35,6 +35,16 @@ struct error *builder_locate_in_kernel(struct builder *builder, uint64_t address
     return profile_name_location(builder->profile, *ret, MIN(found.start_address, address), &symbol, 1);
 }
 
+static uint32_t flags_of(const struct binary *binary)
+{
+    if (binary->state == BINARY_IS_NAMES)
+        return BINARY_NAMES_ONLY | BINARY_INTERPRETED;
+    if (!binary->file)
+        return BINARY_UNREADABLE;
+    return (namer_stripped(binary->namer) ? BINARY_STRIPPED : 0) |
+           (binary->runtime && binary->runtime->folds ? BINARY_INTERPRETER : 0);
+}
+
 struct error *builder_introduce(struct builder *builder, struct binary *binary)
 {
     if (binary->profile_number == builder->profile_number)
@@ -42,10 +52,9 @@ struct error *builder_introduce(struct builder *builder, struct binary *binary)
     if (binary->file && !binary->namer)
         TRY(namer_create(binary->file, debug_lookup_finish(&binary->debug, binary->file), binary->module,
                          &binary->namer));
-    uint32_t flags = !binary->file ? BINARY_UNREADABLE : namer_stripped(binary->namer) ? BINARY_STRIPPED : 0;
     const char *stated_id = binary->stated_build_id ? binary->stated_build_id : "";
     const char *build_id = binary->file ? elf_file_build_id(binary->file) : stated_id;
-    struct profile_binary row = {.flags = flags, .fingerprint = *build_id ? 0 : binary->fingerprint};
+    struct profile_binary row = {.flags = flags_of(binary), .fingerprint = *build_id ? 0 : binary->fingerprint};
     if (binary->file)
         TRY(source_pool_introduce(&builder->sources, binary, builder->profile, &row));
     else if (binary->debug.problem)
@@ -65,11 +74,31 @@ bool builder_can_name(const struct builder *builder, struct binary *binary)
     return binary->namer && !binary->changed;
 }
 
+static struct error *locate_named(struct builder *builder, const struct binary *binary, struct named_code *code,
+                                  uint32_t *ret)
+{
+    if (code->profile_number != builder->profile_number) {
+        struct profile_symbol symbols[NAMED_CALL_LIMIT];
+        for (size_t i = 0; i < code->count; i++) {
+            symbols[i] = (struct profile_symbol){.line = code->calls[i].line};
+            TRY(profile_intern_string(builder->profile, code->calls[i].function, &symbols[i].name));
+            TRY(profile_intern_string(builder->profile, code->calls[i].file, &symbols[i].file));
+        }
+        struct profile_location location = {.binary = binary->profile_row, .symbol_count = (uint32_t)code->count};
+        TRY(profile_intern_named_location(builder->profile, location, symbols, &code->profile_row));
+        code->profile_number = builder->profile_number;
+    }
+    *ret = code->profile_row;
+    return NULL;
+}
+
 static struct error *locate(struct builder *builder, struct batch_frame frame, uint32_t *ret)
 {
     if (!frame.binary)
         return builder_locate_in_kernel(builder, frame.address, ret);
     TRY(builder_introduce(builder, frame.binary));
+    if (frame.binary->state == BINARY_IS_NAMES)
+        return locate_named(builder, frame.binary, (struct named_code *)(uintptr_t)frame.address, ret);
     size_t known = builder->profile->locations.count;
     TRY(profile_intern_location(builder->profile, LOCATION_CODE, frame.binary->profile_row, frame.address, ret));
     if (*ret != known || !builder_can_name(builder, frame.binary))

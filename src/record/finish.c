@@ -6,6 +6,9 @@ struct lookup {
     uint64_t time_ns;
     struct mapping *last; /* neighbouring frames mostly share a mapping */
     struct error *error;
+
+    struct code_stepper stepper;
+    const struct event *event;
 };
 
 static struct mapping *find_mapping(struct lookup *lookup, uint64_t address)
@@ -30,6 +33,14 @@ static struct code find_code(void *lookup, uint64_t address)
     if (!mapping->binary->module)
         return (struct code){.kind = CODE_ANONYMOUS};
     return (struct code){CODE_ELF, mapping->binary->module, address - mapping->bias};
+}
+
+static bool step_generated(void *context, struct frame_state *state, size_t index, bool is_exact,
+                           enum truncation *failure)
+{
+    const struct lookup *lookup = context;
+    return lookup->stepper.kind->step(lookup->stepper.runtime, lookup->event, state,
+                                      lookup->event->sample.frame_index + index, is_exact, failure);
 }
 
 static void cut(struct user_stack *stack, size_t count, enum truncation reason)
@@ -109,6 +120,7 @@ static void walk_on(struct walker *walker, struct lookup *lookup, const struct r
         .copies = sample->copies,
         .copy_count = sample->copy_count,
         .find_code = find_code,
+        .step_generated = lookup->stepper.kind ? step_generated : NULL,
         .context = lookup,
     };
     struct walk_result result = unwind_walk(walker, &input, stack->frames + first, MAX_USER_FRAMES - first);
@@ -128,10 +140,11 @@ static bool is_lost_in_go(const struct user_stack *stack)
 }
 
 struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
-                                const struct event *event, struct user_stack *ret)
+                                struct code_stepper stepper, const struct event *event, struct user_stack *ret)
 {
     const struct raw_sample *sample = &event->sample;
-    struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = event->time_ns};
+    struct lookup lookup = {
+        .binaries = binaries, .process = process, .time_ns = event->time_ns, .stepper = stepper, .event = event};
     bool trusted = accept_kernel_walk(&lookup, sample, ret);
     ret->kernel_walked = trusted && sample->outcome != WALK_MISSED;
     ret->comparison = WALKS_NOT_COMPARED;
@@ -200,13 +213,22 @@ struct error *finish_listed_stack(struct walker *walker, struct binary_set *bina
     return lookup.error;
 }
 
+struct batch_frame finish_frame_at(const struct user_stack *stack, size_t index)
+{
+    const struct mapping *mapping = stack->mappings[index];
+    return (struct batch_frame){mapping->binary, frame_address(stack->frames[index]) - mapping->bias};
+}
+
 uint32_t finish_list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw)
 {
-    for (size_t i = stack->count; i-- > 0;) {
-        const struct mapping *mapping = stack->mappings[i];
-        *into++ = (struct batch_frame){mapping->binary, frame_address(stack->frames[i]) - mapping->bias};
-    }
+    for (size_t i = stack->count; i-- > 0;)
+        *into++ = finish_frame_at(stack, i);
+    return (uint32_t)stack->count + finish_list_kernel_frames(into, raw);
+}
+
+uint32_t finish_list_kernel_frames(struct batch_frame *into, const struct raw_sample *raw)
+{
     for (size_t i = raw->kernel_count; i-- > 0;)
         *into++ = (struct batch_frame){NULL, raw->kernel_frames[i] - (i > 0)};
-    return (uint32_t)(stack->count + raw->kernel_count);
+    return (uint32_t)raw->kernel_count;
 }

@@ -20,9 +20,16 @@ struct user_stack {
     struct mapping *mappings[MAX_USER_FRAMES]; /* of each frame, prepared */
 };
 
+/* A runtime that has its own way through the code that it generates. Zeroed, there is none. */
+struct code_stepper {
+    const struct runtime_kind *kind;
+    struct runtime *runtime;
+};
+
 /* The sample has a user stack: its outcome is WALK_TOO_DEEP or one before it. */
 MUST_CHECK struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
-                                           const struct event *event, struct user_stack *ret);
+                                           struct code_stepper stepper, const struct event *event,
+                                           struct user_stack *ret);
 
 /* Takes the hook's own frames out of the finished stack of an allocation that it reported. */
 MUST_CHECK struct error *finish_hook_stack(struct binary_set *binaries, struct process *process,
@@ -36,5 +43,10 @@ MUST_CHECK struct error *finish_listed_stack(struct walker *walker, struct binar
                                              struct process *process, enum truncation unfinished,
                                              struct user_stack *stack);
 
+struct batch_frame finish_frame_at(const struct user_stack *stack, size_t index);
+
 /* The user frames and then the sample's kernel frames, outermost first. Returns how many there are. */
 uint32_t finish_list_frames(struct batch_frame *into, const struct user_stack *stack, const struct raw_sample *raw);
+
+/* The second of these alone. */
+uint32_t finish_list_kernel_frames(struct batch_frame *into, const struct raw_sample *raw);

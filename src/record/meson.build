@@ -34,6 +34,7 @@ sources += files(
   'refill.c',
   'resolver.c',
   'resolver_heap.c',
+  'runtimes.c',
   'source_namer.c',
   'source_pool.c',
   'stack_clues.c',

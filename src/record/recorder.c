@@ -91,6 +91,7 @@ static struct error *create_resolver(struct recorder *recorder)
         .scope = recorder->settings.target->scope,
         .continuous = is_continuous(recorder),
         .cache = sampler ? bpf_sampler_rule_cache(sampler) : NULL,
+        .sampler = sampler,
         .hook_cache = collector_hook_cache(recorder->collector),
         .search = recorder->settings.search,
         .kernel_frame_limit = (size_t)MIN(frame_limit, MAX_KERNEL_FRAMES),
@@ -430,6 +431,8 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->has_hits = recorder->settings.hits.events.count;
     progress->samples = journal_counts(recorder->journal);
+    if (recorder->settings.warnings)
+        resolver_take_advice(recorder->resolver, recorder->settings.warnings);
     CLEANUP(error_free_pointer) struct error *problem = collector_take_heap_problem(recorder->collector);
     if (problem && recorder->settings.warnings)
         warnings_add(recorder->settings.warnings, "some allocations were not seen: %s", problem->message);

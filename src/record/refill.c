@@ -24,6 +24,7 @@ struct refiller {
     struct space_snapshot snapshot;
     VECTOR(uint32_t) dead_ids; /* of files that have gone, and still take room in the cache */
     size_t dead_bytes;
+    bool withholds_generated; /* in the refill at hand */
 };
 
 struct error *refiller_create(struct rule_cache *cache, struct refiller **ret)
@@ -78,8 +79,10 @@ static void refill_rules(struct refiller *refiller, const struct mapping *mappin
     install(refiller, binary, elf_vaddr / RULE_BLOCK_BYTES * RULE_BLOCK_BYTES, RULE_BLOCK_BYTES, INSTALL_ALWAYS);
 }
 
-static bool may_publish(const struct mapping *mapping, uint64_t now_ns)
+static bool may_publish(const struct refiller *refiller, const struct mapping *mapping, uint64_t now_ns)
 {
+    if (refiller->withholds_generated && !mapping->binary->module)
+        return false;
     return mapping->usable && !(mapping->replaced_another && now_ns < mapping->mapped_ns + PROBATION_NS);
 }
 
@@ -97,7 +100,7 @@ static struct error *publish(struct refiller *refiller, const struct address_spa
 {
     refiller->chosen.count = 0;
     VECTOR_EACH(mapping, &space->mappings) {
-        if (may_publish(mapping, event->time_ns))
+        if (may_publish(refiller, mapping, event->time_ns))
             TRY_ALLOC(VECTOR_PUSH(&refiller->chosen, mapping));
     }
     if (refiller->chosen.count > SPACE_MAPPINGS) {
@@ -125,14 +128,15 @@ static struct error *publish(struct refiller *refiller, const struct address_spa
 }
 
 struct error *refill(struct refiller *refiller, const struct address_space *space, const struct event *event,
-                     const uint64_t *frames, size_t count)
+                     const uint64_t *frames, size_t count, bool withholds_generated)
 {
+    refiller->withholds_generated = withholds_generated;
     const struct mapping *previous = NULL;
     bool table_lacks = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t address = frame_address(frames[i]);
         const struct mapping *mapping = address_space_find(space, address);
-        if (!mapping || !may_publish(mapping, event->time_ns))
+        if (!mapping || !may_publish(refiller, mapping, event->time_ns))
             continue;
         if (mapping->binary->module) {
             refill_rules(refiller, mapping, address);

@@ -17,6 +17,7 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     resolver->binaries.search = settings->search;
     resolver->binaries.unix_offset_ns = settings->unix_offset_ns;
     TRY(walker_create(&resolver->walker));
+    TRY(runtimes_create((struct runtimes_settings){&resolver->binaries, settings->sampler}, &resolver->runtimes));
     if (settings->cache)
         TRY(refiller_create(settings->cache, &resolver->refiller));
     if (settings->hook_cache)
@@ -35,6 +36,7 @@ void resolver_destroy(struct resolver *resolver)
     heap_sites_deinit(&resolver->sites);
     refiller_destroy_pointer(&resolver->refiller);
     refiller_destroy_pointer(&resolver->hook_refiller);
+    runtimes_destroy_pointer(&resolver->runtimes);
     walker_destroy_pointer(&resolver->walker);
     process_table_deinit(&resolver->processes);
     binary_set_deinit(&resolver->binaries);
@@ -60,8 +62,11 @@ static struct error *add_mapping(struct resolver *resolver, struct process *proc
 
     /* Open the file while it can still be found, if the process is likely to be sampled. */
     bool is_likely = process->sampled || (time_ns && resolver->settings.scope == SAMPLE_EVERYTHING);
-    if (is_likely && !resolver->settings.continuous)
+    if (is_likely && !resolver->settings.continuous) {
         TRY(binary_set_prepare(&resolver->binaries, process, &mapping));
+        TRY(runtimes_notice(resolver->runtimes, process, &mapping));
+    }
+    process->runtimes_known = false;
     bool replaced;
     TRY(address_space_map(&process->space, mapping, &replaced));
     if (replaced)
@@ -116,12 +121,16 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
     struct user_stack *stack = &resolver->stack;
     struct refiller *refiller = is_from_hook(event) ? resolver->hook_refiller : resolver->refiller;
     if (!is_from_hook(event)) {
-        if (process->space_id && process->space_id != raw->space_id)
-            forget_space(process); /* an exec went unseen */
+        if (process->space_id && process->space_id != raw->space_id) { /* an exec went unseen */
+            forget_space(process);
+            runtimes_forget(resolver->runtimes, process->pid);
+        }
         process->space_id = raw->space_id;
     }
     TRY(learn_space(resolver, process));
-    TRY(finish_user_stack(resolver->walker, &resolver->binaries, process, event, stack));
+    TRY(runtimes_look_through(resolver->runtimes, process));
+    struct code_stepper stepper = runtimes_stepper(resolver->runtimes, process->pid);
+    TRY(finish_user_stack(resolver->walker, &resolver->binaries, process, stepper, event, stack));
 
     resolver->counts.walks_compared += stack->comparison != WALKS_NOT_COMPARED;
     resolver->counts.walks_differed += stack->comparison == WALKS_DIFFERED;
@@ -132,7 +141,7 @@ static struct error *finish_stack(struct resolver *resolver, struct process *pro
 
     resolver->counts.misses++;
     size_t miss = raw->user_count - 1;
-    return refill(refiller, &process->space, event, stack->frames + miss, stack->count - miss);
+    return refill(refiller, &process->space, event, stack->frames + miss, stack->count - miss, stepper.kind);
 }
 
 static enum location_kind root_of(enum walk_outcome outcome, enum truncation truncation)
@@ -166,11 +175,11 @@ struct error *resolver_locate_stack(struct resolver *resolver, struct process *p
         stack->used_frame_pointer = false;
         stack->kernel_walked = resolver->refiller && !stack->truncation;
     }
+    ret->frames = resolver->frames;
+    TRY(runtimes_list_frames(resolver->runtimes, process, event, stack, resolver->frames, &ret->sample.frame_count));
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
 
-    ret->frames = resolver->frames;
-    ret->sample.frame_count = finish_list_frames(resolver->frames, stack, raw);
     ret->sample.flags =
         (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0);
     ret->sample.root = root_of(raw->outcome, stack->truncation);
@@ -285,8 +294,10 @@ static struct error *find_process(struct resolver *resolver, uint32_t pid, bool 
 
 static struct error *handle_fork(struct resolver *resolver, const struct event *event)
 {
-    if (event->pid == event->tid) /* an earlier owner of the id may have gone unnoticed */
+    if (event->pid == event->tid) { /* an earlier owner of the id may have gone unnoticed */
         TRY(resolver_end_heap(resolver, event->pid, event->time_ns, FATE_ORPHANED));
+        runtimes_forget(resolver->runtimes, event->pid);
+    }
     struct process *parent = NULL;
     if ((int32_t)event->parent.pid > 0)
         TRY(find_process(resolver, event->parent.pid, false, &parent));
@@ -301,7 +312,7 @@ static struct error *handle_fork(struct resolver *resolver, const struct event *
     TRY(process_table_fork(&resolver->processes, parent, event->parent.tid, event->pid, event->tid));
     struct process *process = process_table_find(&resolver->processes, event->pid);
     process->thread_count += process != parent || process->thread_count;
-    return NULL;
+    return process != parent ? runtimes_fork(resolver->runtimes, parent, process) : NULL;
 }
 
 static struct error *handle_exit(struct resolver *resolver, struct process *process, const struct event *event)
@@ -358,6 +369,7 @@ struct error *resolver_handle(struct resolver *resolver, const struct event *eve
         return process->space_known ? add_mapping(resolver, process, &event->mapping, event->time_ns) : NULL;
     case EVENT_EXEC:
         absentees_judge(&resolver->absentees, process);
+        runtimes_forget(resolver->runtimes, process->pid);
         process->unhooked_since_ns = resolver->settings.hook_cache ? event->time_ns : 0;
         process->space.mappings.count = 0;
         process->space_known = true;
@@ -379,6 +391,7 @@ struct error *resolver_sweep(struct resolver *resolver, uint64_t now_ns)
 {
     resolver_judge_absentees(resolver, now_ns);
     process_table_sweep(&resolver->processes, now_ns - SECOND_NS);
+    runtimes_sweep(resolver->runtimes, &resolver->processes, now_ns);
     ledger_sweep(&resolver->ledger, &resolver->processes, now_ns);
     TRY(resolver->heap ? heap_ledger_sweep(resolver->heap, &resolver->processes) : NULL);
     heap_sites_sweep(&resolver->sites, now_ns);
@@ -397,6 +410,11 @@ void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t
 {
     resolver->ledger.start_ns = start_ns;
     resolver->ledger.end_ns = end_ns;
+}
+
+void resolver_take_advice(struct resolver *resolver, struct warnings *into)
+{
+    runtimes_take_advice(resolver->runtimes, into);
 }
 
 void resolver_release_pages(struct resolver *resolver)

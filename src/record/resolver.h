@@ -6,11 +6,13 @@
 #include "collect/rule_cache.h"
 #include "record/heap_ledger.h"
 
+struct bpf_sampler;
 struct resolver;
 
 struct resolver_settings {
     enum sampler_scope scope;
-    struct rule_cache *cache; /* NULL without BPF */
+    struct rule_cache *cache;    /* NULL without BPF */
+    struct bpf_sampler *sampler; /* likewise */
     const struct debug_search *search;
     size_t kernel_frame_limit;
     int64_t unix_offset_ns;        /* added to an event's time, it gives the time of day */
@@ -55,6 +57,9 @@ MUST_CHECK struct error *resolver_end_heap(struct resolver *resolver, uint32_t p
 
 /* At the end: completes the count of programs that the hook has missed, and names them. `warnings` may be NULL. */
 void resolver_warn_of_absentees(struct resolver *resolver, uint64_t end_ns, struct warnings *warnings);
+
+/* Adds what the targets' language runtimes have had to say since the last call. */
+void resolver_take_advice(struct resolver *resolver, struct warnings *into);
 
 struct heap_totals resolver_heap_totals(const struct resolver *resolver);
 

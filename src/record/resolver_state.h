@@ -6,6 +6,7 @@
 #include "record/ledger.h"
 #include "record/refill.h"
 #include "record/resolver.h"
+#include "record/runtimes.h"
 
 /* If the journal cannot keep up, samples past this much are counted as lost. */
 #define BATCH_LIMIT_BYTES (64 * MIB)
@@ -15,6 +16,7 @@ struct resolver {
     struct process_table processes;
     struct binary_set binaries;
     struct walker *walker;
+    struct runtimes *runtimes;
     struct refiller *refiller;      /* NULL without BPF */
     struct refiller *hook_refiller; /* NULL without the allocation hook */
     struct batch batch;

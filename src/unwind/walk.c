@@ -286,6 +286,16 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         if (code.kind == CODE_NONE || code.kind == CODE_UNREADABLE)
             return code.kind == CODE_NONE ? TRUNCATION_NO_MAPPING : TRUNCATION_NO_FILE;
 
+        enum truncation failure = TRUNCATION_NONE;
+        if (code.kind == CODE_ANONYMOUS && input->step_generated &&
+            input->step_generated(input->context, state, result->count - 1, is_exact, &failure)) {
+            if (failure)
+                return failure;
+            is_exact = was_frame_pointer = was_recovered = false;
+            derived = (struct code){CODE_NONE};
+            continue;
+        }
+
         struct plan *cached = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : NULL;
         const struct plan *plan = cached ? cached : &anonymous;
         if (plan->is_trampoline)
@@ -294,7 +304,7 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
             return TRUNCATION_NONE;
 
         state->load_bias = frame_address(frame) - code.elf_vaddr;
-        enum truncation failure = step_by_plan(state, plan, is_exact);
+        failure = step_by_plan(state, plan, is_exact);
         was_recovered =
             failure == TRUNCATION_REGISTER_LOST && cached && recover_base(walker, state, cached, code, is_exact);
         if (was_recovered)

@@ -36,6 +36,8 @@ struct code {
     uint64_t elf_vaddr;
 };
 
+struct frame_state;
+
 struct walk_input {
     struct registers registers;
     bool at_return_address; /* the walk resumes in a caller, rather than at an interrupted instruction */
@@ -44,6 +46,11 @@ struct walk_input {
 
     /* Says what is mapped at `address`. */
     struct code (*find_code)(void *context, uint64_t address);
+
+    /* May be NULL. Steps out of generated code, the frame at `index`, or returns false to have the frame pointer tried.
+     */
+    bool (*step_generated)(void *context, struct frame_state *state, size_t index, bool is_exact,
+                           enum truncation *failure);
     void *context;
 };
 

@@ -57,7 +57,7 @@ static struct error *walk_copy(struct data_stacks *stacks, struct process *proce
                                struct raw_sample *raw)
 {
     struct event event = {.time_ns = sample->stamp.time_ns ? sample->stamp.time_ns : UINT64_MAX, .sample = *raw};
-    TRY(finish_user_stack(stacks->walker, stacks->binaries, process, &event, &stacks->user));
+    TRY(finish_user_stack(stacks->walker, stacks->binaries, process, (struct code_stepper){0}, &event, &stacks->user));
     stacks->user.truncation = in_terms_of_perf(stacks->user.truncation);
     return NULL;
 }

@@ -58,10 +58,10 @@ static struct error *finish(void *context, const struct event *event)
     (void)context;
     struct user_stack *stack = &fixture.stack;
     const struct raw_sample *raw = &event->sample;
-    TRY(finish_user_stack(fixture.walker, &fixture.binaries, &fixture.process, event, stack));
+    TRY(finish_user_stack(fixture.walker, &fixture.binaries, &fixture.process, (struct code_stepper){0}, event, stack));
     size_t miss = raw->user_count - 1;
     if (raw->outcome == WALK_MISSED && miss < stack->count)
-        TRY(refill(fixture.refiller, &fixture.process.space, event, stack->frames + miss, stack->count - miss));
+        TRY(refill(fixture.refiller, &fixture.process.space, event, stack->frames + miss, stack->count - miss, false));
     TRY(finish_hook_stack(&fixture.binaries, &fixture.process, event, stack));
 
     fixture.count++;

@@ -1,0 +1,5 @@
+sources += files(
+  'named_code.c',
+  'runtime.c',
+  'weave.c',
+)
