@@ -61,7 +61,7 @@ def test_a_stub_is_named_after_its_function(dwell, build, kind):
     linker = "ld." + kind.partition("-")[0]
     if not shutil.which(linker):
         pytest.skip(f"needs {linker}")
-    stacks = dwell.profile(build("stubs.c", "-fno-builtin", *STUB_KINDS[kind]), 600, options=("-F", 4999))
+    stacks = dwell.profile(build("stubs.c", "-fno-builtin", *STUB_KINDS[kind]), 100)
     for caller, callee in (("measure", "strlen"), ("search", "strchr")):
         stubs = stacks.calling(rf"{caller};(.*@plt|\[stubs\+.*)")
         assert stubs.total > 0
