@@ -12,6 +12,10 @@ from support import background
 from support.dwell import Dwell, built_binary
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-alone", action="store_true", help="treat every test as marked `alone`")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
@@ -21,7 +25,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def _alone(request):
-    with background.paused() if request.node.get_closest_marker("alone") else contextlib.nullcontext():
+    is_alone = request.node.get_closest_marker("alone") or request.config.getoption("all_alone")
+    with background.paused() if is_alone else contextlib.nullcontext():
         yield
 
 

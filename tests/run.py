@@ -17,9 +17,10 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import ROOT, background
+from support import ROOT, background, second_chance
 
 MOST_WORKERS = 8
+TESTS_FAILED = 1  # pytest's exit status
 
 Outcome = tuple[int, Counter]  # the runner's exit status, and how many tests passed, failed and were skipped
 
@@ -41,23 +42,46 @@ def run_unit() -> Outcome:
     return status, counts
 
 
-def run_pytest(*arguments: str) -> Outcome:
+def pytest_cases(*arguments: str) -> tuple[int, list[ElementTree.Element]]:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         status = subprocess.call([sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments], cwd=ROOT)
-        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+        return status, list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+
+
+def count_cases(cases: list[ElementTree.Element]) -> Counter:
     counts = Counter()
     for case in cases:
         tags = {child.tag for child in case}
         counts["failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"] += 1
-    return status, counts
+    return counts
+
+
+def run_pytest(*arguments: str) -> Outcome:
+    status, cases = pytest_cases(*arguments)
+    return status, count_cases(cases)
+
+
+def run_sampling_tests(*arguments: str) -> Outcome:
+    """A few tests that failed count as unsteady if they then pass repeatedly with the machine to themselves."""
+    status, cases = pytest_cases(*arguments)
+    counts = count_cases(cases)
+    again = second_chance.deserved_by(cases) if status == TESTS_FAILED else []
+    if not again:
+        return status, counts
+    print("\n== again, alone:", *again, sep="\n  ", flush=True)
+    for _ in range(second_chance.PASSES_NEEDED):
+        if run_pytest("--all-alone", *again) != (0, Counter(passed=len(again))):
+            return status, counts
+    counts.update(failed=-counts["failed"], passed=len(again), unsteady=len(again))
+    return 0, counts
 
 
 def run_e2e() -> Outcome:
     """Most of these tests wait for much of their time, so one more than there are CPUs run side by side."""
     workers = min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
-    status, counts = run_pytest("tests/e2e", "-m", "not alone", f"--numprocesses={workers}", "--dist=loadfile")
-    status_alone, counts_alone = run_pytest("tests/e2e", "-m", "alone")
+    status, counts = run_sampling_tests("tests/e2e", "-m", "not alone", f"--numprocesses={workers}", "--dist=loadfile")
+    status_alone, counts_alone = run_sampling_tests("tests/e2e", "-m", "alone")
     return status or status_alone, counts + counts_alone
 
 
@@ -76,13 +100,14 @@ SUITES = {
     "fuzz": partial(run_pytest, "tests/fuzz"),
     "layout": partial(run_pytest, "tests/layout"),
     "e2e": run_e2e,
-    "guest": partial(run_pytest, "tests/guest"),
+    "guest": partial(run_sampling_tests, "tests/guest"),
     "browser": run_browser,
 }
 
 
 def describe(counts: Counter) -> str:
-    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
+    unsteady = f"; {counts['unsteady']} only when run again" if counts["unsteady"] else ""
+    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped{unsteady}"
 
 
 def run_suite(name: str) -> Counter:

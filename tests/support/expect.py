@@ -5,16 +5,21 @@ import math
 from support import MILLISECOND
 from support.folded import Folded
 
+INTERRUPT = r"asm_(sysvec_\w+|common_interrupt)_\[k\]"
+
 
 def expect_cpu_ms(stacks: Folded, path: str, expected_ms: float) -> None:
     """The stacks that hold `path` weigh `expected_ms`, within what sampling at about 1 kHz allows.
 
     Three deviations of a Poisson count, which is more than a timer's error even when other programs compete for the
-    CPU, and 5% for time that a hypervisor took.
+    CPU, and 5% for time that a hypervisor took. It mostly takes that during an interrupt, and a thread's own clock may
+    leave it out, so samples in interrupts count or not, whichever fits.
     """
     __tracebackhide__ = True
-    measured_ms = stacks.calling(path).total / MILLISECOND
-    if abs(measured_ms - expected_ms) > 3 * math.sqrt(expected_ms) + 0.05 * expected_ms:
+    found = stacks.calling(path)
+    measured_ms, interrupted_ms = found.total / MILLISECOND, found.calling(INTERRUPT).total / MILLISECOND
+    allowed_ms = 3 * math.sqrt(expected_ms) + 0.05 * expected_ms
+    if not measured_ms - interrupted_ms - allowed_ms <= expected_ms <= measured_ms + allowed_ms:
         raise AssertionError(f"{path} has {measured_ms:.0f} ms, not {expected_ms:.0f}, in: {stacks}")
 
 
