@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /*
  * What the BPF sampler and user space say to each other. A record in a ring is a struct sample_header, the details
- * of its kind, the kernel's frames, the user frames (each innermost first) and, if the stack was copied, a struct
- * handoff and its pages.
+ * of its kind, the kernel's frames, the user frames (each innermost first), any Python frames ("abi/python.h") and, if
+ * the stack was copied, a struct handoff and its pages.
  */
 #pragma once
 
@@ -55,7 +55,7 @@ struct sample_header {
     uint16_t kernel_count, user_count;
     uint8_t kind, detail_words;
     uint8_t outcome;
-    uint8_t used_frame_pointer : 1, copied : 1;
+    uint8_t used_frame_pointer : 1, copied : 1, has_python : 1;
 };
 
 /* The details of each kind. "collect/event.h" says what they mean. */

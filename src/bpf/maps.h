@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/cache.h"
+#include "abi/python_walk.h"
 #include "abi/sample.h"
 #include "abi/step.h"
 #include "bpf/kernel.h"
@@ -89,6 +90,7 @@ struct scratch {
     struct task_ids last_task;
     struct handoff handoff;
     struct window window;
+    struct python_walk python;
     struct recent_rule recent[1 << RECENT_RULE_BITS];
     struct sample_header header;
     union {

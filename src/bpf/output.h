@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/handoff.h"
+#include "bpf/python.h"
 
 enum {
     QUERY_INTERVAL_BYTES = 16 << 10,
@@ -164,12 +165,13 @@ ABI_INLINE void send_scratch(struct scratch *scratch, enum scratch_context conte
         count_loss(scratch);
 }
 
-ABI_INLINE void add_user_frames(struct scratch *scratch)
+ABI_INLINE void add_user_frames(struct scratch *scratch, enum scratch_context context)
 {
     uint32_t first = scratch->frame_count;
     if (take_user_registers(scratch, bpf_get_current_task_btf())) {
         walk_user_stack(scratch);
         scratch->header.user_count = scratch->frame_count - first;
+        add_python_frames(scratch, context);
     }
 }
 
@@ -193,7 +195,7 @@ __noinline int finish_record(uint32_t context, uint32_t walks)
     if (!scratch)
         return 0;
     if (walks) {
-        add_user_frames(scratch);
+        add_user_frames(scratch, context);
         end_walk_of_new_thread(&scratch->header);
     }
     send_scratch(scratch, context);

@@ -25,7 +25,7 @@ int dwell_sample(struct saved_registers *context)
     scratch->frame_count = 0;
     if (arch_in_kernel(context))
         count_kernel_frames(scratch, bpf_get_stack(context, scratch->frames, MAX_KERNEL_FRAMES * sizeof(uint64_t), 0));
-    add_user_frames(scratch);
+    add_user_frames(scratch, CONTEXT_TICK);
     send_scratch(scratch, CONTEXT_TICK);
     return 0;
 }
@@ -36,6 +36,7 @@ int dwell_fork(const uint64_t *arguments)
     struct task_struct *child = (struct task_struct *)arguments[1];
     if (settings.scope == SAMPLE_FOLLOWED)
         follow_child((struct task_struct *)arguments[0], child);
+    inherit_python((struct task_struct *)arguments[0], child);
     if (!settings.thread_sets || !control.follows_threads)
         return 0;
     release_thread(child); /* should an earlier task at its address have left unseen */

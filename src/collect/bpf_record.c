@@ -1,5 +1,6 @@
 #include "collect/bpf_record.h"
 
+#include "abi/python.h"
 #include "collect/file_name.h"
 
 _Static_assert((int)COPY_PAGE_BYTES == (int)STACK_PAGE_BYTES, "the bits of absent pages are passed on as they are");
@@ -77,6 +78,15 @@ static void decode_block(struct cursor details, struct raw_block *ret)
     };
 }
 
+static void decode_python(struct cursor *record, struct raw_sample *sample)
+{
+    struct python_stack stack;
+    struct cursor ahead = *record;
+    cursor_copy(&ahead, &stack, sizeof(stack));
+    sample->python_words = (const void *)cursor_bytes(record, stack.words * sizeof(uint64_t));
+    sample->python_word_count = stack.words;
+}
+
 static bool decode_stack(struct cursor *record, const struct sample_header *header, struct raw_sample *sample)
 {
     *sample = (struct raw_sample){
@@ -90,6 +100,8 @@ static bool decode_stack(struct cursor *record, const struct sample_header *head
     };
     sample->kernel_frames = (const void *)cursor_bytes(record, header->kernel_count * sizeof(uint64_t));
     sample->user_frames = (const void *)cursor_bytes(record, header->user_count * sizeof(uint64_t));
+    if (header->has_python)
+        decode_python(record, sample);
     if (header->copied)
         decode_handoff(record, sample);
     return !record->failed && header->kernel_count <= MAX_KERNEL_FRAMES && header->user_count <= MAX_USER_FRAMES;

@@ -265,6 +265,20 @@ struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler)
     return sampler->tallies;
 }
 
+void bpf_sampler_set_python(struct bpf_sampler *sampler, uint32_t pid, const struct python_process *process)
+{
+    int map = bpf_map__fd(sampler->skeleton->maps.python_processes);
+    if (process)
+        bpf_map_update_elem(map, &pid, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &pid);
+}
+
+void bpf_sampler_ask_for_code(struct bpf_sampler *sampler, uint64_t identity)
+{
+    __atomic_store_n(python_described_slot(sampler->skeleton->bss->python_described, identity), 0, __ATOMIC_RELAXED);
+}
+
 uint64_t bpf_sampler_kernel_bytes(const struct bpf_sampler *sampler)
 {
     uint64_t bytes = 0;

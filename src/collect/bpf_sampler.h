@@ -1,6 +1,7 @@
 /* Loading the BPF programs, and the memory that they share with user space. */
 #pragma once
 
+#include "abi/python.h"
 #include "abi/sample.h"
 #include "collect/rule_cache.h"
 #include "collect/tally_reader.h"
@@ -36,6 +37,12 @@ int bpf_sampler_blocks_fd(const struct bpf_sampler *sampler);
 struct sampler_control *bpf_sampler_control(struct bpf_sampler *sampler);
 struct rule_cache *bpf_sampler_rule_cache(struct bpf_sampler *sampler);
 struct tally_memory bpf_sampler_tally_memory(struct bpf_sampler *sampler);
+
+/* Has the kernel add Python frames to the samples of a process, or with NULL no longer. */
+void bpf_sampler_set_python(struct bpf_sampler *sampler, uint32_t pid, const struct python_process *process);
+
+/* Has it describe a code object again, with the next sample that runs it. */
+void bpf_sampler_ask_for_code(struct bpf_sampler *sampler, uint64_t identity);
 
 /* What its maps and rings take. */
 uint64_t bpf_sampler_kernel_bytes(const struct bpf_sampler *sampler);

@@ -39,6 +39,8 @@ struct raw_sample {
     bool used_frame_pointer;
     const uint64_t *kernel_frames, *user_frames; /* innermost first */
     size_t kernel_count, user_count;
+    const uint64_t *python_words; /* as in "abi/python.h", and not yet checked; NULL if they were not looked for */
+    size_t python_word_count;
 
     /* As in struct sample_header. `space_id` is 0 from the perf collector. */
     uint64_t space_id, exec_pages, table_ns;

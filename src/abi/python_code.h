@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/*
+ * Reading one of CPython's code objects. The kernel, the allocation hook and the recorder all compile this.
+ *
+ * Whoever includes it defines struct python_memory and python_read().
+ */
+#pragma once
+
+#include "abi/python.h"
+
+struct python_memory;
+
+/* False unless every byte could be read. It must not fault, whatever the address. */
+ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t size, uint64_t address);
+
+/* Makes the compiler check and use one and the same register, as the verifier requires. */
+#define PYTHON_PIN(variable) __asm__ volatile("" : "+r"(variable))
+
+enum {
+    PYTHON_PAGE_BYTES = 4096,
+    PYTHON_GLANCE_BYTES = 160, /* most names and paths end within this much of their object's start */
+    PYTHON_DESCRIPTION_LIMIT_WORDS =
+        PYTHON_WORDS(sizeof(struct python_description) + 2 * PYTHON_TEXT_LIMIT_BYTES + PYTHON_LINE_TABLE_LIMIT_BYTES),
+
+    /* In a string's `state`. */
+    PYTHON_WIDTH_SHIFT = 2,
+    PYTHON_WIDTH_MASK = 7,
+    PYTHON_COMPACT = 1 << 5,
+    PYTHON_ASCII = 1 << 6,
+};
+
+struct python_string {
+    uint64_t object, characters; /* addresses */
+    uint64_t hash;
+    struct python_text text;
+};
+
+/* The code object that was read last. Set `address` and `file.object` to 0 whenever the process may have run. */
+struct python_code_reader {
+    struct python_process process;
+    uint64_t address, identity;
+    struct python_string name, file;
+    uint64_t fields[PYTHON_WORDS(PYTHON_CODE_LIMIT_BYTES)];
+    uint64_t string[PYTHON_WORDS(PYTHON_HEADER_LIMIT_BYTES + PYTHON_TEXT_LIMIT_BYTES) + 1];
+};
+
+/* The field at `offset` in a copy of `size` bytes, a power of 2. A narrow one is in the low bits. */
+ABI_INLINE uint64_t python_field(const uint64_t *copy, uint64_t size, uint64_t offset)
+{
+    return copy[offset % size / sizeof(uint64_t)] >> offset % sizeof(uint64_t) * 8;
+}
+
+ABI_INLINE uint64_t python_code_field(const struct python_code_reader *reader, uint64_t offset)
+{
+    return python_field(reader->fields, PYTHON_CODE_LIMIT_BYTES, offset);
+}
+
+ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+ABI_INLINE bool python_read_up_to(struct python_memory *memory, void *into, uint64_t limit, uint64_t size,
+                                  uint64_t address)
+{
+    PYTHON_PIN(size);
+    return size <= limit && python_read(memory, into, size, address);
+}
+
+ABI_INLINE uint64_t python_hash_text(const uint64_t *words, uint64_t size, uint64_t hash)
+{
+    uint64_t last = words[size / sizeof(uint64_t) % PYTHON_WORDS(PYTHON_TEXT_LIMIT_BYTES)];
+    hash = python_mix(hash, last & ((UINT64_C(1) << size % sizeof(uint64_t) * 8) - 1));
+    for (uint64_t i = 0; i < PYTHON_WORDS(PYTHON_TEXT_LIMIT_BYTES) && i < size / sizeof(uint64_t); i++)
+        hash = python_mix(hash, words[i]);
+    return hash;
+}
+
+/* Finds and hashes the characters of `string->object`, mostly with one read. False if that is no string. */
+ABI_INLINE bool python_read_string(struct python_code_reader *reader, struct python_memory *memory,
+                                   struct python_string *string)
+{
+    const struct python_layout *layout = &reader->process.layout;
+    uint64_t seen = PYTHON_GLANCE_BYTES;
+    if (!python_read(memory, reader->string, PYTHON_GLANCE_BYTES, string->object)) {
+        seen = PYTHON_PAGE_BYTES - string->object % PYTHON_PAGE_BYTES;
+        if (seen < layout->ascii_data ||
+            !python_read_up_to(memory, reader->string, PYTHON_GLANCE_BYTES, seen, string->object))
+            return false;
+    }
+    uint64_t length = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->string_length);
+    uint64_t state = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->string_state);
+    uint64_t width = state >> PYTHON_WIDTH_SHIFT & PYTHON_WIDTH_MASK, size = length * width;
+    if (length > INT32_MAX || !width || width & (width - 1))
+        return false;
+
+    uint64_t start = state & PYTHON_ASCII ? layout->ascii_data : layout->compact_data;
+    string->characters = string->object + start;
+    if (!(state & PYTHON_COMPACT)) { /* an instance of a subclass */
+        string->characters = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->compact_data);
+        seen = 0;
+    }
+    bool is_cut = size >= PYTHON_TEXT_LIMIT_BYTES;
+    size = is_cut ? PYTHON_TEXT_LIMIT_BYTES - sizeof(uint64_t) : size;
+    string->text = (struct python_text){(uint16_t)size, (uint8_t)width, is_cut};
+
+    PYTHON_PIN(start);
+    if (start > PYTHON_HEADER_LIMIT_BYTES)
+        return false;
+    uint64_t *words = &reader->string[start / sizeof(uint64_t)];
+    if (start + size >= seen &&
+        !python_read_up_to(memory, words, PYTHON_TEXT_LIMIT_BYTES, size + 1, string->characters))
+        return false;
+    if (!is_cut && (uint8_t)python_field(words, PYTHON_TEXT_LIMIT_BYTES, size))
+        return false;
+    string->hash = python_hash_text(words, size, length);
+    return true;
+}
+
+/*
+ * Works out the identity of the code object at `address`. False if there is none. Code that is compiled in a loop
+ * comes to lie where the last did, and so do its strings: only their characters tell the two apart.
+ */
+ABI_INLINE bool python_identify(struct python_code_reader *reader, struct python_memory *memory, uint64_t address)
+{
+    const struct python_layout *layout = &reader->process.layout;
+    if (address == reader->address)
+        return address;
+    reader->address = 0;
+    if (!python_read_up_to(memory, reader->fields, PYTHON_CODE_LIMIT_BYTES, layout->code_bytes, address))
+        return false;
+    uint64_t file = python_code_field(reader, layout->code_file), last_file = reader->file.object;
+    reader->name.object = python_code_field(reader, layout->code_name);
+    reader->file.object = file;
+    if (!file || !python_read_string(reader, memory, &reader->name) ||
+        (file != last_file && !python_read_string(reader, memory, &reader->file))) {
+        reader->file.object = 0;
+        return false;
+    }
+    uint64_t hash = python_mix(python_mix(reader->process.family, address), reader->name.hash);
+    hash = python_mix(python_mix(hash, reader->file.hash), python_code_field(reader, layout->code_line_table));
+    hash = python_mix(hash, (uint32_t)python_code_field(reader, layout->code_first_line));
+    reader->identity = python_mix(hash, python_code_field(reader, layout->bytes_size)); /* from 3.11, its length */
+    reader->address = address;
+    return true;
+}
+
+/*
+ * Describes the code that was just identified, in at most PYTHON_DESCRIPTION_LIMIT_WORDS. Returns how many, or 0 on
+ * failure.
+ */
+ABI_INLINE uint64_t python_describe(struct python_code_reader *reader, struct python_memory *memory, uint64_t *into)
+{
+    const struct python_layout *layout = &reader->process.layout;
+    struct python_description *description = (struct python_description *)into;
+    uint64_t name_size = reader->name.text.size_bytes % PYTHON_TEXT_LIMIT_BYTES;
+    uint64_t file_size = reader->file.text.size_bytes % PYTHON_TEXT_LIMIT_BYTES;
+    uint64_t *name = into + PYTHON_WORDS(sizeof(*description)), *file = name + PYTHON_WORDS(name_size);
+    uint64_t *lines = file + PYTHON_WORDS(file_size);
+    if (!python_read(memory, name, name_size, reader->name.characters) ||
+        !python_read(memory, file, file_size, reader->file.characters))
+        return 0;
+
+    uint64_t table = python_code_field(reader, layout->code_line_table), size = 0;
+    if (python_read(memory, lines, sizeof(uint64_t), table + layout->bytes_size))
+        size = *lines < PYTHON_LINE_TABLE_LIMIT_BYTES ? *lines : PYTHON_LINE_TABLE_LIMIT_BYTES;
+    bool is_cut = size != *lines;
+    if (!python_read_up_to(memory, lines, PYTHON_LINE_TABLE_LIMIT_BYTES, size, table + layout->bytes_data)) {
+        size = 0;
+        is_cut = true;
+    }
+    *description = (struct python_description){
+        .first_line = (int32_t)python_code_field(reader, layout->code_first_line),
+        .name = reader->name.text,
+        .file = reader->file.text,
+        .line_table = {(uint16_t)size, 1, is_cut},
+    };
+    return PYTHON_WORDS(sizeof(*description)) + PYTHON_WORDS(name_size) + PYTHON_WORDS(file_size) + PYTHON_WORDS(size);
+}
