@@ -3,3 +3,4 @@ sources += files(
   'runtime.c',
   'weave.c',
 )
+subdir('python')

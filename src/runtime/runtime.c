@@ -1,6 +1,9 @@
 #include "runtime/runtime.h"
 
+#include "runtime/python/python.h"
+
 const struct runtime_kind *const runtime_kinds[RUNTIME_KIND_LIMIT + 1] = {
+    &python_runtime,
     NULL,
 };
 

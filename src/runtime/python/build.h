@@ -1,0 +1,17 @@
+/* Which CPython a file holds, and where that build keeps what a walk reads. The file is untrusted. */
+#pragma once
+
+#include "abi/python.h"
+#include "runtime/runtime.h"
+
+struct python_build {
+    char title[RUNTIME_TITLE_BYTES];
+    const char *problem; /* why its frames cannot be read, or NULL; only then is the rest valid */
+    unsigned minor;
+    struct python_layout layout;
+    uint64_t gil_elf_vaddr; /* 0 from 3.12 */
+};
+
+bool python_is_in_file(struct elf_file *file);
+
+struct python_build python_build_of(struct elf_file *file);

@@ -1,0 +1,207 @@
+#include "runtime/python/python.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "collect/bpf_sampler.h"
+#include "runtime/python/build.h"
+#include "runtime/python/codes.h"
+#include "runtime/python/merge.h"
+
+/* The kernel's table may have dropped a process to make room, which shows as samples without frames. */
+#define REPUBLISH_NS SECOND_NS
+
+/* What the processes that were forked from one program share. */
+struct family {
+    size_t members;
+    struct python_build build;
+    struct eval_loop loop;
+    struct python_codes codes;
+    VECTOR(struct python_call) calls; /* of the sample at hand */
+};
+
+struct python {
+    struct runtime runtime;
+    uint32_t pid;
+    struct bpf_sampler *sampler;
+    struct family *family;
+    uint64_t published_ns; /* on the samples' clock, or 0 */
+};
+
+static void family_release(struct family *family)
+{
+    if (--family->members)
+        return;
+    python_codes_deinit(&family->codes);
+    vector_deinit(&family->calls);
+    free(family);
+}
+
+static void publish(const struct python *python)
+{
+    if (python->sampler)
+        bpf_sampler_set_python(python->sampler, python->pid, &python->family->codes.process);
+}
+
+static void withdraw(const struct python *python)
+{
+    if (python->sampler)
+        bpf_sampler_set_python(python->sampler, python->pid, NULL);
+}
+
+static void python_destroy(struct python *python)
+{
+    if (python->family) {
+        withdraw(python);
+        family_release(python->family);
+    }
+    free(python);
+}
+DEFINE_CLEANUP(struct python, python_destroy)
+
+static struct error *found_family(const struct runtime_site *site, struct family **ret)
+{
+    struct family *family = *ret = calloc(1, sizeof(*family));
+    TRY_ALLOC(family);
+    family->members = 1;
+    family->build = python_build_of(site->file);
+    family->codes.minor = family->build.minor;
+    family->codes.process = (struct python_process){
+        .family = hash_pair(site->pid, clock_now_ns(CLOCK_MONOTONIC)) | 1,
+        .gil = family->build.gil_elf_vaddr ? family->build.gil_elf_vaddr + site->bias : 0,
+        .layout = family->build.layout,
+    };
+    return family->build.problem ? NULL : eval_loop_find(site->file, site->bias, &family->loop);
+}
+
+static const char *advice_for(const struct runtime_site *site, const struct python_build *build)
+{
+    if (build->problem)
+        return build->problem;
+    return site->sampler || site->is_trial ? "" : "Python frames are read by BPF; run dwell with sudo to have them";
+}
+
+static struct error *attach(const struct runtime_site *site, struct runtime **ret)
+{
+    CLEANUP(python_destroy_pointer) struct python *python = calloc(1, sizeof(*python));
+    TRY_ALLOC(python);
+    python->pid = site->pid;
+    python->sampler = site->sampler;
+    if (site->parent) {
+        python->family = ((struct python *)site->parent)->family;
+        python->family->members++;
+    } else {
+        TRY(found_family(site, &python->family));
+    }
+    const struct python_build *build = &python->family->build;
+    snprintf(python->runtime.title, RUNTIME_TITLE_BYTES, "%s", build->title);
+    snprintf(python->runtime.advice, RUNTIME_ADVICE_BYTES, "%s", advice_for(site, build));
+    if (!build->problem)
+        publish(python);
+    *ret = &TAKE(python)->runtime;
+    return NULL;
+}
+
+static void detach(struct runtime *runtime)
+{
+    python_destroy((struct python *)runtime);
+}
+
+/* A description is lost with its sample, left out of a long one, or forgotten in time. */
+static struct error *find_code(const struct python *python, uint32_t tid, const struct python_frame *frame,
+                               struct cursor *words, struct python_code **ret)
+{
+    struct python_codes *codes = &python->family->codes;
+    if (frame->is_described)
+        return python_codes_learn(codes, frame->identity, words, ret);
+    TRY(python_codes_find(codes, frame->identity, ret));
+    TRY(*ret ? NULL : python_codes_fetch(codes, tid, frame, ret));
+    if (!*ret && python->sampler)
+        bpf_sampler_ask_for_code(python->sampler, frame->identity);
+    return NULL;
+}
+
+/* From 3.13, a constructor returns through a frame that no traceback shows. */
+static bool is_trampoline(struct named_call call)
+{
+    return text_equal(call.file, text_of("__init__")) && text_equal(call.function, call.file);
+}
+
+/* Lists the frames in the family's `calls`, and marks the weave if one has no name. Damage fails the cursor. */
+static struct error *name_frames(const struct python *python, uint32_t tid, struct cursor *words, struct weave *weave)
+{
+    struct family *family = python->family;
+    family->calls.count = 0;
+    python_codes_trim(&family->codes);
+    while (cursor_left(words)) {
+        struct python_frame frame;
+        struct python_code *code = NULL;
+        cursor_copy(words, &frame, sizeof(frame));
+        TRY(frame.code ? find_code(python, tid, &frame, words, &code) : NULL);
+        if (words->failed)
+            return NULL;
+        struct named_call call = code ? python_code_call(code, frame.instruction) : (struct named_call){0};
+        if (frame.code && !code) {
+            call.function = text_of("[unknown Python function]");
+            weave->truncation = TRUNCATION_INTERPRETER;
+        }
+        if (is_trampoline(call))
+            call = (struct named_call){0};
+        TRY_ALLOC(VECTOR_PUSH(&family->calls, (struct python_call){call, frame.is_entry}));
+    }
+    return NULL;
+}
+
+/* The sample came before the kernel knew of this interpreter. */
+static void note_absence(struct python *python, const struct runtime_sample *sample, struct weave *weave)
+{
+    if (!python->sampler || !python_count_loops(&python->family->loop, sample))
+        return;
+    weave->truncation = TRUNCATION_INTERPRETER;
+    if (sample->event->time_ns > python->published_ns + REPUBLISH_NS) {
+        python->published_ns = sample->event->time_ns;
+        publish(python);
+    }
+}
+
+static struct error *weave_frames(struct runtime *runtime, const struct runtime_sample *sample, struct weave *weave)
+{
+    struct python *python = (struct python *)runtime;
+    struct family *family = python->family;
+    if (family->build.problem)
+        return NULL;
+    const struct raw_sample *raw = &sample->event->sample;
+    struct python_stack stack = {0};
+    struct cursor words = {0};
+    if (raw->python_words) {
+        words = cursor_of(raw->python_words, raw->python_word_count * sizeof(uint64_t));
+        cursor_copy(&words, &stack, sizeof(stack));
+    }
+    if (stack.family != family->codes.process.family) {
+        note_absence(python, sample, weave);
+        return NULL;
+    }
+
+    TRY(name_frames(python, sample->event->tid, &words, weave));
+    bool is_whole = stack.outcome == PYTHON_COMPLETE && !words.failed;
+    if (!is_whole)
+        weave->truncation = TRUNCATION_INTERPRETER;
+    return python_merge(&family->loop, sample,
+                        (struct python_calls){family->calls.items, family->calls.count, is_whole}, weave);
+}
+
+static bool suspects(const char *base_name)
+{
+    return string_starts_with(base_name, "python") || string_starts_with(base_name, "libpython");
+}
+
+const struct runtime_kind python_runtime = {
+    .binary_name = "[python]",
+    .folds = true,
+    .suspects = suspects,
+    .recognises = python_is_in_file,
+    .attach = attach,
+    .detach = detach,
+    .weave = weave_frames,
+};
