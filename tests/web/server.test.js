@@ -130,6 +130,20 @@ test("a gap is no zero, in the chart, the summary and a comparison", async () =>
     assert.match((await findingsOf(page)).words, /from 500 ms to 500 ms.*data for 30 min of 1 h/);
 });
 
+test("profiles that are longer than the chart's usual step do not show as spikes", async () => {
+    const from = NOON + 24 * HOUR;
+    for (const [name, seconds] of /** @type {const} */ ([["rare", 600], ["often", 40]])) {
+        await Promise.all(Array.from({ length: 1200 / seconds }, (_, i) => (
+            server.ingest(name, from + i * seconds, seconds, { "main;work": 100 * seconds }))));
+    }
+    const page = await openServer(server.url, { from, until: from + 1200 });
+    await press(page, "g", "Home");
+    assert.equal(await wordsOf(page.locator("#tooltip")), "2024-03-02 12:00 to 12:10 cores 2 often 1 rare 1");
+    await page.getByRole("link", { name: "often" }).click();
+    await press(await settled(page), "g", "Home");
+    assert.equal(await wordsOf(page.locator("#tooltip")), "2024-03-02 12:00 to 12:02 cores 1");
+});
+
 test("what cannot be judged is said", async () => {
     const page = await openServer(server.url);
     const compare = async (/** @type {string} */ service, /** @type {number} */ seconds, against = "hour") => {
@@ -238,7 +252,7 @@ test("behind a token and a prefix, an empty server explains itself until a profi
     context.after(() => proxy.close() && guarded.stop());
     await once(proxy.listen(0, "127.0.0.1"), "listening");
     const url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (proxy.address()).port}/profiles`;
-    for (const path of ["", "page/catalog", "page/profile", "page/comparison", "page/profile.dwell"]) {
+    for (const path of ["", "page/catalog", "page/period", "page/profile", "page/comparison", "page/profile.dwell"]) {
         assert.equal((await fetch(`${url}/${path}`)).status, 401);
     }
     const httpCredentials = { username: "anyone", password: "sesame" };

@@ -96,6 +96,16 @@ function parametersOf({ type, selector, range: [from, until] }, more = {}) {
     return new URLSearchParams(entries.map(([name, value]) => [name, String(value)]));
 }
 
+/**
+ * How long a profile of the slowest sender is; 0 if none says.
+ * @param {Question} question
+ * @param {AbortSignal} signal
+ * @returns {Promise<number>}
+ */
+export async function getPeriod(question, signal) {
+    return (await (await request(`page/period?${parametersOf(question)}`, { signal })).json()).seconds;
+}
+
 /** @param {Question} question */
 export function fileAddress(question) {
     return `${HOME}page/profile.dwell?${parametersOf(question)}`;

@@ -1,7 +1,7 @@
 // What the chart shows, as rates.
-import { getTotals } from "./api.js";
+import { getPeriod, getTotals } from "./api.js";
 import { addUp, runsOf } from "./drawing.js";
-import { MINUTE, roundStep, stepFor } from "./times.js";
+import { DAY, MINUTE, roundStep, stepFor } from "./times.js";
 import { rateOf } from "./units.js";
 
 /** @import { Question } from "./api.js" */
@@ -11,6 +11,12 @@ const MAX_LAYERS = 7;
 const LEAST_REGULAR_PUSHES = 4;
 /** Data that come more rarely are of something that runs now and then, and their gaps are real. */
 const MAX_PUSH_INTERVAL = 5 * MINUTE;
+/** A longer one is more likely wrong than true. */
+const MAX_PERIOD = DAY;
+/** Of a step: what it may differ by from a whole number of periods. */
+const STEP_TOLERANCE = 1 / 16;
+/** Of a period: what a profile may overrun it by. */
+const OVERRUN = 1 / 50;
 
 /**
  * @typedef {object} ChartData each list of rates has one for each step, which is NaN if that has no data
@@ -24,11 +30,25 @@ const MAX_PUSH_INTERVAL = 5 * MINUTE;
  */
 
 /**
+ * The least multiple of a step that holds a whole number of profiles. Each counts where it began, so one of ten minutes
+ * would make a core look like twenty in a step of 30 s.
+ * @param {number} usual
+ * @param {number} period
+ */
+function stepToHold(usual, period) {
+    let step = usual * Math.max(1, Math.ceil(period * (1 - OVERRUN) / usual));
+    while (period && Math.abs(step - period * Math.round(step / period)) > STEP_TOLERANCE * step) step += usual;
+    return step;
+}
+
+/**
  * Pushes that come less often than the steps would be drawn as spikes with gaps between them.
  * @param {Question} question
  * @param {AbortSignal} signal
  */
-export async function getEvenTotals(question, signal, step = stepFor(question.range)) {
+export async function getEvenTotals(question, signal, usualStep = stepFor(question.range)) {
+    const period = question.type.isLevel ? 0 : await getPeriod(question, signal);
+    const step = stepToHold(usualStep, Math.min(period, MAX_PERIOD));
     const [all] = await getTotals(question, { step }, signal);
     const runs = runsOf(all?.totals ?? [], Number.isFinite);
     const spacings = runs.slice(1).map(([first], i) => first - runs[i][0]).sort((a, b) => a - b);

@@ -87,6 +87,23 @@ static struct error *answer_catalog(const struct route_call *call, struct route_
     return NULL;
 }
 
+/* How long the profiles of the slowest sender are, which a step of the chart must hold whole. */
+static struct error *answer_period(const struct route_call *call, struct route_reply *reply)
+{
+    CLEANUP(question_deinit) struct question question = {0};
+    CLEANUP(store_series_list_deinit) struct store_series_list list = {0};
+    TRY(page_read_question(call, "selector", "from", "until", &question));
+    struct time_range range = question.query.unix_range;
+    TRY(store_list(call->store, &question.query, range.until_ns - range.from_ns, &list));
+
+    struct json json = {.buffer = &reply->body};
+    json_open_object(&json, NULL);
+    json_number(&json, "seconds", (double)coverage_longest_entry_ns(&list) / SECOND_NS);
+    json_close_object(&json);
+    reply->content_type = "application/json";
+    return NULL;
+}
+
 static struct error *answer_profile(const struct route_call *call, struct route_reply *reply)
 {
     CLEANUP(question_deinit) struct question question = {0};
@@ -121,6 +138,7 @@ static struct error *answer_file(const struct route_call *call, struct route_rep
 const struct route page_routes[] = {
     {"GET", "/", ACCESS_READ, DIALECT_PLAIN, answer_page, .is_light = true},
     {"GET", "/page/catalog", ACCESS_READ, DIALECT_PLAIN, answer_catalog},
+    {"GET", "/page/period", ACCESS_READ, DIALECT_PLAIN, answer_period},
     {"GET", "/page/profile", ACCESS_READ, DIALECT_PLAIN, answer_profile},
     {"GET", "/page/comparison", ACCESS_READ, DIALECT_PLAIN, page_answer_comparison},
     {"GET", "/page/profile.dwell", ACCESS_READ, DIALECT_PLAIN, answer_file},

@@ -34,22 +34,31 @@ static size_t step_of(struct grid grid, const struct store_point *point)
     return (size_t)((point->end_unix_ns - 1 - grid.range.from_ns) / grid.step_ns);
 }
 
+uint64_t coverage_longest_entry_ns(const struct store_series_list *list)
+{
+    uint64_t entry_ns = 0;
+    VECTOR_EACH(series, &list->series) {
+        VECTOR_EACH(point, &series->points)
+            entry_ns = MAX(entry_ns, point->duration_ns / MAX(point->entries, 1));
+    }
+    return entry_ns;
+}
+
 /* A grid for the part of the range that has data, with steps that are no shorter than an entry. */
 static struct grid fit_grid(struct grid grid, const struct store_series_list *list)
 {
     size_t first = MAX_STEPS, last = 0;
-    uint64_t entry_ns = 0;
     VECTOR_EACH(series, &list->series) {
         VECTOR_EACH(point, &series->points) {
             first = MIN(first, step_of(grid, point));
             last = MAX(last, step_of(grid, point));
-            entry_ns = MAX(entry_ns, point->duration_ns / MAX(point->entries, 1));
         }
     }
     if (first > last)
         return grid;
     struct time_range range = {grid.range.from_ns + first * grid.step_ns,
                                MIN(grid.range.from_ns + (last + 1) * grid.step_ns, grid.range.until_ns)};
+    uint64_t entry_ns = coverage_longest_entry_ns(list);
     /* A profile of a minute often takes a little longer. */
     return grid_of(range, MIN(entry_ns - entry_ns / 16, MAX_ENTRY_NS));
 }

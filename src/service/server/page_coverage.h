@@ -24,6 +24,9 @@ struct coverage {
 MUST_CHECK struct error *coverage_init(struct coverage *coverage, struct store *store, const struct store_query *query);
 void coverage_deinit(struct coverage *coverage);
 
+/* The mean length of the entries of that point where it is greatest; 0 if none says how long it took. */
+uint64_t coverage_longest_entry_ns(const struct store_series_list *list);
+
 /* Takes in what the merged entries of a stretch tell: it is not covered for longer than they span. */
 static inline void stretch_limit(struct stretch *stretch, const struct profile *merged)
 {
