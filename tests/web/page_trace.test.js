@@ -54,6 +54,11 @@ test("the summary leads to the late frames, and n goes round them", async () => 
     assert.equal(await sightOf(page), "100 ms");
 });
 
+test("a thread's time on a CPU is that within the selected time", async () => {
+    const page = await openPage(GAME, { args: ["--time", "2.5ms..3ms"] });
+    assert.match(await wordsOf(page.getByRole("row", { name: "render 101" }).last()), /^500 us /);
+});
+
 test("a slice has its fields, and links that follow the arrows", async () => {
     const { page, place, details } = await openTimeline(0, 12);
     await page.mouse.click(...await place("gfx running", 10.3));
@@ -147,5 +152,8 @@ test("a slice has the stacks that were sampled within it", async (t) => {
     for (let share = 0.9; share > 0 && !await wait.count(); share -= 0.1) {
         await page.mouse.click(x + share * width, y + 11);
     }
-    return assert.match(await wordsOf(page.getByRole("region", { name: "Details" })), /: sleeping .*nanosleep/);
+    assert.match(await wordsOf(page.getByRole("region", { name: "Details" })), /: sleeping .*nanosleep/);
+    const options = { hash: new URL(page.url()).hash, args: ["--ignore", "nanosleep"] };
+    const narrowed = await openPage(dwell(["export", file, "-f", "dwell"]), options);
+    return assert.match(await wordsOf(narrowed.getByRole("region", { name: "Stacks" })), /that --ignore selected/);
 });

@@ -1,5 +1,6 @@
 // The timeline of src/analysis/trace/timeline.h, as src/render/viewer_trace.c packs it.
 import { columns } from "./profile.js";
+import { within } from "./time_span.js";
 import { TraceLane, firstWhere } from "./trace_lane.js";
 
 /** @import { App } from "./app.js" */
@@ -71,7 +72,10 @@ function readSlices(pack, times) {
 
 export class Trace {
     /** @param {Profile} profile */
-    constructor({ pack }) {
+    constructor(profile) {
+        const { pack } = profile;
+        /** What was selected. A slice that reaches into it is whole. */
+        this.span = within(profile);
         /** @type {TraceAbout} */
         this.about = pack.about.trace;
         /** Row 0 stands for none. */
@@ -93,12 +97,12 @@ export class Trace {
     }
 
     rankProcesses() {
-        const { start, end, kind, tid } = this.slices;
+        const { kind, tid } = this.slices;
         let last = this.task(0);
         const taskOf = (/** @type {number} */ slice) => last.tid === tid[slice] ? last : last = this.task(tid[slice]);
         for (let slice = 0; slice < kind.length; slice++) {
-            if (kind[slice] === SLICE.running) taskOf(slice).running += end[slice] - start[slice];
-            else if (kind[slice] === SLICE.onGpu) taskOf(slice).onGpu += end[slice] - start[slice];
+            if (kind[slice] === SLICE.running) taskOf(slice).running += this.selectedLengthOf(slice);
+            else if (kind[slice] === SLICE.onGpu) taskOf(slice).onGpu += this.selectedLengthOf(slice);
         }
         for (const lane of this.lanes) if (lane.kind >= ROW.thread) this.task(lane.owner);
         /** @type {Map<number, number>} */
@@ -142,6 +146,11 @@ export class Trace {
     /** @param {number} slice */
     lengthOf(slice) {
         return this.slices.end[slice] - this.slices.start[slice];
+    }
+
+    /** @param {number} slice */
+    selectedLengthOf(slice) {
+        return Math.min(this.span.until, this.slices.end[slice]) - Math.max(this.span.from, this.slices.start[slice]);
     }
 
     /** @param {number} event */

@@ -66,6 +66,18 @@ function findSamples(tracks, track, from, until) {
 }
 
 /**
+ * What may have left out samples of a slice, which itself is whole; "" if nothing.
+ * @param {App} app
+ * @param {number} slice
+ */
+function narrowingOf(app, slice) {
+    const trace = traceOf(app), { selection } = app.profile.about;
+    const options = [selection.focus && "--focus", selection.ignore && "--ignore", selection.label && "--label",
+        trace.selectedLengthOf(slice) < trace.lengthOf(slice) && "--time"].filter(Boolean);
+    return options.length ? `Only the stacks that ${options.join(" and ")} selected are here.` : "";
+}
+
+/**
  * @param {App} app
  * @param {number} slice
  */
@@ -75,7 +87,8 @@ function stackColumns(app, slice) {
     if (!samples.time.length || !hasStacks) return [];
     const tracks = tracksOf(app);
     const track = tracks.all.find((known) => known.tid === tid[slice] && known.first < known.end);
-    if (!track) return [column("Stacks", "", make("p", "faint", "This thread has no samples."))];
+    const narrowing = narrowingOf(app, slice);
+    if (!track) return [column("Stacks", "", make("p", "faint", narrowing || "This thread has no samples."))];
     const found = findSamples(tracks, track, start[slice], end[slice]);
     const counts = own === SLICE.running || own > SLICE.stopped ? found.counts : [];
     const waits = own === SLICE.running ? [] : found.waits.slice(0, MAX_STACKS);
@@ -84,10 +97,11 @@ function stackColumns(app, slice) {
         { view: "flame", from: start[slice], until: end[slice], threads: track.threads, zoom: [], span: [] });
     const none = own === SLICE.running ? "No sample fell within it." : "Its wait was not kept: short ones are sampled.";
     return [
-        !total && !waits.length && column("Stacks", "", make("p", "faint", none)),
+        !total && !waits.length && column("Stacks", "", make("p", "faint", narrowing || none)),
         waits.length > 0 && column("Wait", "", ...waits.flatMap(({ item }) => (
             [list(waitRows(tracks, item)), stackFrames(app, samples.stack[tracks.sample[item]])]))),
         total > 0 && column("Stacks", counted(total, "sample"), make("a", graph, "All as a flame graph"),
+            narrowing !== "" && make("p", "faint", narrowing),
             ...counts.slice(0, MAX_STACKS).flatMap(([stack, count]) => (
                 [make("h3", {}, `${count} of ${total}`), stackFrames(app, stack)]))),
     ];

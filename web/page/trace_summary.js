@@ -3,7 +3,6 @@ import { formatPercent } from "../common/numbers.js";
 import { counted, fill, make } from "./dom.js";
 import { card } from "./summary_view.js";
 import { formatMoment } from "./time_axis.js";
-import { within } from "./time_span.js";
 import { formatDuration } from "./timeline_words.js";
 import { ROW, SLICE, traceOf } from "./trace.js";
 import { captionOf, zoomLink } from "./trace_words.js";
@@ -57,13 +56,13 @@ function sliceRows(app, slices, describe) {
  * @param {number[]} delays the longest waits for a CPU
  */
 function findings(app, [worst], [delay]) {
-    const trace = traceOf(app), { about: { lateFrames }, slices } = trace, { from, until } = within(app.profile);
+    const trace = traceOf(app), { about: { lateFrames }, slices } = trace;
     /** @type {Map<number, number>} */
     const loads = new Map();
     for (const { kind, owner, members } of trace.lanes) {
         if (kind !== ROW.onGpu) continue;
         for (const slice of members) {
-            const length = Math.min(until, slices.end[slice]) - Math.max(from, slices.start[slice]);
+            const length = trace.selectedLengthOf(slice);
             if (slices.kind[slice] === SLICE.onGpu) loads.set(owner, (loads.get(owner) ?? 0) + length);
         }
     }
