@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/map.h"
@@ -219,6 +220,11 @@ bool hit_set_decode(const struct hit_set *set, struct cursor record, struct even
         cursor_u64(&record);
     bool has_user_frames = decode_frames(&record, &ret->sample);
     perf_record_decode_user_stack(&record, perf_registers_mask(), &ret->sample);
+    /* The registers are the new program's already, which would seem to have called execve() from its entry point. */
+    if (strcmp(event->name, "sched:sched_process_exec") == 0) {
+        ret->sample.outcome = WALK_IN_EXEC;
+        ret->sample.copy_count = 0;
+    }
     bool is_subjects = needs_user_frames(set, event) && !has_user_frames && ret->sample.outcome != WALK_KERNEL_THREAD;
     return !record.failed && !is_subjects;
 }

@@ -59,6 +59,14 @@ def test_a_glob_counts_a_waking_once_though_both_sides_are_targets(recorder, hit
 
 
 @root
+def test_a_new_program_is_not_the_caller_of_its_own_exec(recorder, hits):
+    recorder("record", "-e", "sched:sched_process_exec", "--", "sh", "-c", f"{hits} 1; {hits} 1")
+    stacks = recorder.folded()
+    assert stacks.total >= 2
+    assert {stack[1] for stack in stacks.weights} == {"[exec]"}
+
+
+@root
 def test_an_interrupt_is_not_the_threads_doing(recorder, hits):
     recorder("record", "-e", "timer:hrtimer_expire_entry", "--", hits, 0, "spin")
     stacks = recorder.folded()
