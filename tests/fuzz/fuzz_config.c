@@ -1,4 +1,8 @@
 /* The input is an agent's configuration, then a process's command line and its cgroup file, which it is to judge. */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
 #include "fuzz.h"
 #include "service/config/control_group.h"
 #include "service/config/service_name.h"
@@ -39,11 +43,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     /* local.file and the attributes that end in _file would open whatever the input names. */
     if (memmem(text.bytes, text.length, "filename", 8) || memmem(text.bytes, text.length, "_file", 5))
         return 0;
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+    REQUIRE(file_write_all(fd, text.bytes, text.length) == 0);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     CLEANUP(config_destroy_pointer) struct config *config = NULL;
-    CLEANUP(error_free_pointer) struct error *error = config_parse("input", text, &warnings, &config);
+    CLEANUP(error_free_pointer) struct error *error = config_load(path, &warnings, &config);
     if (error)
-        REQUIRE(string_starts_with(error->message, "input:"));
+        REQUIRE(string_starts_with(error->message, path));
     else
         judge(config, arguments, cgroups);
     return 0;

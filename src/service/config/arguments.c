@@ -155,9 +155,12 @@ void argument_require(struct arguments *arguments, const char *name)
 
 void arguments_ignore(struct arguments *arguments, const char *names, const char *warning)
 {
+    uint64_t seen = 0; /* a second of the same name stays unread, and so is an error */
     for (struct node *statement = arguments->block->first; statement; statement = statement->next) {
-        if (word_index(names, statement->text) < 0 || find_from(arguments->block->first, statement->text) != statement)
+        int index = word_index(names, statement->text);
+        if (index < 0 || seen >> index & 1)
             continue;
+        seen |= UINT64_C(1) << index;
         statement->was_read = true;
         if (warning)
             argument_warn(arguments, statement->text, warning);

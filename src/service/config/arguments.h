@@ -33,7 +33,7 @@ bool argument_choice(struct arguments *arguments, const char *name, const char *
 
 void argument_require(struct arguments *arguments, const char *name);
 
-/* Attributes or blocks that are accepted without a look: silently if `warning` is NULL. */
+/* At most 64 attributes or blocks that are accepted without a look: silently if `warning` is NULL. */
 void arguments_ignore(struct arguments *arguments, const char *names, const char *warning);
 
 /* Attributes or blocks that Alloy has, and that cannot be neglected. */

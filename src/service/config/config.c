@@ -74,33 +74,20 @@ static struct error *add_folder(struct pool *pool, const char *folder, struct no
     return error;
 }
 
-static struct error *create_from_tree(struct pool *pool, const char *path, const struct node *root,
-                                      struct warnings *warnings, struct config **ret)
-{
-    CLEANUP(config_destroy_pointer) struct config *config = NULL;
-    TRY(create_empty(&config));
-    TRY(build_components(pool, root, warnings, config));
-    if (!config->profilers.count)
-        return error_new("%s: nothing to do: no pyroscope.ebpf forwards to a pyroscope.write", path);
-    config->refresh_ns = config->refresh_ns ?: DEFAULT_REFRESH_NS;
-    *ret = TAKE(config);
-    return NULL;
-}
-
 struct error *config_load(const char *path, struct warnings *warnings, struct config **ret)
 {
     CLEANUP(pool_deinit) struct pool pool = {0};
     struct node root = {0};
     TRY(is_folder(path) ? add_folder(&pool, path, &root) : add_file(&pool, path, &root));
-    return create_from_tree(&pool, path, &root, warnings, ret);
-}
 
-struct error *config_parse(const char *name, struct text text, struct warnings *warnings, struct config **ret)
-{
-    CLEANUP(pool_deinit) struct pool pool = {0};
-    struct node root = {0};
-    TRY(parse_file(&pool, name, text, &root));
-    return create_from_tree(&pool, name, &root, warnings, ret);
+    CLEANUP(config_destroy_pointer) struct config *config = NULL;
+    TRY(create_empty(&config));
+    TRY(build_components(&pool, &root, warnings, config));
+    if (!config->profilers.count)
+        return error_new("%s: nothing to do: no pyroscope.ebpf forwards to a pyroscope.write", path);
+    config->refresh_ns = config->refresh_ns ?: DEFAULT_REFRESH_NS;
+    *ret = TAKE(config);
+    return NULL;
 }
 
 struct error *config_create_default(const struct endpoint *endpoint, struct config **ret)

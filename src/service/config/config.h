@@ -51,10 +51,6 @@ struct config {
  */
 MUST_CHECK struct error *config_load(const char *path, struct warnings *warnings, struct config **ret);
 
-/* The same for a text, which messages call `name`. */
-MUST_CHECK struct error *config_parse(const char *name, struct text text, struct warnings *warnings,
-                                      struct config **ret);
-
 /* Every process, under a service name that suits it, to one endpoint. `endpoint` is copied. */
 MUST_CHECK struct error *config_create_default(const struct endpoint *endpoint, struct config **ret);
 

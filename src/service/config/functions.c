@@ -8,6 +8,7 @@
 
 #define MOST_STRINGS 3
 #define STRING_LIMIT_BYTES MIB
+#define TRIM_SET_LIMIT_BYTES 256 /* it is searched for each character of the text */
 #define SPACES " \t\n\v\f\r"
 
 struct call {
@@ -184,6 +185,8 @@ static struct error *run_to_upper(struct call *call)
 static struct error *run_trim(struct call *call)
 {
     struct text unwanted = text_of(call->strings[1] ?: SPACES);
+    if (unwanted.length > TRIM_SET_LIMIT_BYTES)
+        return error_new("the characters to trim take more than the limit of %d bytes", TRIM_SET_LIMIT_BYTES);
     const char *start = NULL, *end = NULL;
     for (const char *at = call->strings[0]; *at; at += character_length(at)) {
         if (!memmem(unwanted.bytes, unwanted.length, at, character_length(at))) {
@@ -272,6 +275,8 @@ static struct error *check_arguments(struct call *call, const char *parameters)
         const struct value *argument = &call->arguments[i];
         TRY(parameters[i] == 's' ? value_to_string(call->pool, argument, &call->strings[i])
                                  : value_expect(argument, VALUE_ARRAY));
+        /* As if it were copied, which bounds the work of calls that take much and give little. */
+        TRY(call->strings[i] ? pool_charge(call->pool, strlen(call->strings[i])) : NULL);
     }
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* From text to a configuration. */
+#include "../memory_file.h"
 #include "../scratch_folder.h"
 #include "base/clock.h"
 #include "service/config/config.h"
@@ -9,10 +10,16 @@
 #define RULE(body) "discovery.relabel \"r\" {\ntargets = []\nrule {\n" body "\n}\n}"
 #define AUTO_CONFIG CLEANUP(config_destroy_pointer) struct config
 
+static struct error *load(const char *text, struct warnings *warnings, struct config **ret)
+{
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(text));
+    return config_load(file.path, warnings, ret);
+}
+
 static struct error *parse(const char *text, struct config **ret)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
-    return config_parse("a", text_of(text), &warnings, ret);
+    return load(text, &warnings, ret);
 }
 
 static struct error *parse_expression(const char *expression, struct config **ret)
@@ -56,20 +63,20 @@ TEST(expressions_have_their_values)
 TEST(bad_expressions_are_placed)
 {
     static const char *const cases[][2] = {
-        {"1 / 0", "a:2:1: division by zero"},
-        {"9223372036854775807 + 1", "a:2:1: the result of + is out of range"},
+        {"1 / 0", ":2:1: division by zero"},
+        {"9223372036854775807 + 1", ":2:1: the result of + is out of range"},
         {"99999999999999999999", "is out of range"},
-        {"[\"a\" + 1]", "a:2:2: + cannot be applied to a string and an integer"},
+        {"[\"a\" + 1]", ":2:2: + cannot be applied to a string and an integer"},
         {"[1][1]", "index 1 is outside"},
-        {"[1\n]", "a:2:3: expected a comma, found the end of the line"},
-        {"\"a\\.b\"", "a:2:3: unknown escape sequence"},
+        {"[1\n]", ":2:3: expected a comma, found the end of the line"},
+        {"\"a\\.b\"", ":2:3: unknown escape sequence"},
         {"\"\\ud800\"", "stands for no character"},
         {"\"\\000\"", "cannot hold a NUL"},
-        {"\"abc", "a:2:1: this string has no end"},
+        {"\"abc", ":2:1: this string has no end"},
         {"'a'", "strings take double quotes"},
-        {"encoding.from_json(\"[1,\")", "a:2:1: encoding.from_json: "},
+        {"encoding.from_json(\"[1,\")", ":2:1: encoding.from_json: "},
         {"sys.env()", "sys.env: expected 1 argument, found 0"},
-        {"sys.getenv(\"A\")", "a:2:1: sys.getenv is neither"},
+        {"sys.getenv(\"A\")", ":2:1: sys.getenv is neither"},
         {"format(\"%5d\", 1)", "only %s"},
         {"true", "external_labels: x: expected a string"},
     };
@@ -82,41 +89,42 @@ TEST(bad_expressions_are_placed)
 TEST(bad_statements_are_placed)
 {
     static const char *const cases[][2] = {
-        {"", "a: nothing to do"},
-        {"\n  discovery.kubernetes \"k\" { role = \"pod\" }", "a:2:3: discovery.kubernetes is not supported"},
-        {"# note", "a:1:1: unexpected character #; comments begin with //"},
-        {"/* note", "a:1:1: this comment has no end"},
+        {"", ": nothing to do"},
+        {"\n  discovery.kubernetes \"k\" { role = \"pod\" }", ":2:3: discovery.kubernetes is not supported"},
+        {"# note", ":1:1: unexpected character #; comments begin with //"},
+        {"/* note", ":1:1: this comment has no end"},
         {"\xff\xfe", "not text in UTF-8"},
         {"discovery.process {}", "needs a label"},
-        {"discovery.process \"a-b\" {}", "a:1:19: a label is"},
-        {"discovery.process \"a\"\n{}", "a:1:22: expected {"},
-        {"discovery.process \"a\" {", "a:1:1: discovery.process has no closing }"},
-        {"discovery.process \"a\" {}\ndiscovery.process \"a\" {}", "a:2:1: discovery.process.a is already declared"},
-        {"discovery.process \"a\" { refresh_interval = \"1d\" }", "a:1:25: refresh_interval: \"1d\" is not a duration"},
+        {"discovery.process \"a-b\" {}", ":1:19: a label is"},
+        {"discovery.process \"a\"\n{}", ":1:22: expected {"},
+        {"discovery.process \"a\" {", ":1:1: discovery.process has no closing }"},
+        {"discovery.process \"a\" {}\ndiscovery.process \"a\" {}", ":2:1: discovery.process.a is already declared"},
+        {"discovery.process \"a\" { refresh_interval = \"1d\" }", ":1:25: refresh_interval: \"1d\" is not a duration"},
         {"discovery.process \"a\" { refresh_interval = 15 }", "expected a duration"},
         {"discovery.process \"a\" { discover_config = {} }", "discover_config is a block"},
-        {"discovery.relabel \"a\" {}", "a:1:1: discovery.relabel needs targets"},
-        {"discovery.relabel \"a\" { target = [] }", "a:1:25: discovery.relabel has no attribute target"},
+        {"discovery.relabel \"a\" {}", ":1:1: discovery.relabel needs targets"},
+        {"discovery.relabel \"a\" { target = [] }", ":1:25: discovery.relabel has no attribute target"},
         {"discovery.relabel \"a\" { targets = [[]] }", "array.concat"},
         {"discovery.relabel \"a\" { targets = discovery.relabel.a.targets }", "expected discovery.relabel.a.output"},
         {"discovery.relabel \"a\" { targets = discovery.relabel.b.output }\n"
          "discovery.relabel \"b\" { targets = discovery.relabel.a.output }",
-         "a:2:35: discovery.relabel.a depends on itself"},
-        {RULE("action = \"Keep\""), "a:4:1: action: \"Keep\" is not one of"},
-        {RULE("action = \"keep\"\nregex = \"(?!a)\""), "a:5:1: regex: '(?!a)' is not a regular expression"},
-        {RULE(""), "a:3:1: rule needs a target_label"},
+         ":2:35: discovery.relabel.a depends on itself"},
+        {RULE("action = \"Keep\""), ":4:1: action: \"Keep\" is not one of"},
+        {RULE("action = \"keep\"\nregex = \"(?!a)\""), ":5:1: regex: '(?!a)' is not a regular expression"},
+        {RULE(""), ":3:1: rule needs a target_label"},
         {RULE("action = \"hashmod\"\ntarget_label = \"a\""), "needs a modulus"},
-        {RULE("action = \"labeldrop\"\ntarget_label = \"a\""), "a:5:1: target_label: it cannot be set"},
+        {RULE("action = \"labeldrop\"\ntarget_label = \"a\""), ":5:1: target_label: it cannot be set"},
         {RULE("target_label = \"a b\""), "is not a label name"},
-        {WRITER "oauth2 {}\n}\n}", "a:4:1: oauth2 is not supported"},
-        {WRITER "url = \"\"\n}\n}", "a:4:1: url is given twice"},
+        {PROFILER "cache_rounds = 1\ncache_rounds = 2\n}\n" WRITER "}\n}", ":5:1: cache_rounds is given twice"},
+        {WRITER "oauth2 {}\n}\n}", ":4:1: oauth2 is not supported"},
+        {WRITER "url = \"\"\n}\n}", ":4:1: url is given twice"},
         {WRITER "headers {}\n}\n}", "headers is an attribute"},
         {WRITER "bearer_token = \"t\"\nbasic_auth {}\n}\n}", "give only one of"},
-        {WRITER "tls_config { cert_pem = \"c\" }\n}\n}", "a:4:1: tls_config needs both"},
-        {WRITER "}\n}\n" PROFILER "sample_rate = 0\n}", "a:9:1: sample_rate: expected 1 to"},
+        {WRITER "tls_config { cert_pem = \"c\" }\n}\n}", ":4:1: tls_config needs both"},
+        {WRITER "}\n}\n" PROFILER "sample_rate = 0\n}", ":9:1: sample_rate: expected 1 to"},
         {WRITER "}\n}\n" PROFILER "off_cpu_threshold = 100\n}", "expected 0 to 1"},
         {WRITER "}\n}\n" PROFILER "probe_links = [\"kprobe:f\"]\n}", "probe_links is not supported"},
-        {"local.file \"f\" { filename = \"/\" }", "a:1:1: / is not a regular file"},
+        {"local.file \"f\" { filename = \"/\" }", ":1:1: / is not a regular file"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct config *config;
@@ -140,6 +148,9 @@ TEST(depth_and_growth_are_limited)
     assert_limit("", "+1", 10000, "go deeper than the limit");
     assert_limit("", ".a", 10000, "go deeper than the limit");
     assert_limit("replace(", ", \"a\", \"aaaaaaaaaaaaaaaa\")", 20, "longer than the limit");
+    assert_limit("trim(\"b\", \"a\" + replace(replace(",
+                 ", \"a\", \"aaaaaaaaaaaaaaaa\"), \"a\", \"aaaaaaaaaaaaaaaa\"))", 1,
+                 "the characters to trim take more than the limit");
 
     CLEANUP(buffer_deinit) struct buffer text = {0};
     buffer_printf(&text, "discovery.relabel \"r0\" { targets = [{}] }\n");
@@ -165,14 +176,14 @@ TEST(profilers_have_alloys_defaults_and_take_its_settings)
                                 "collect_interval = \"1m1.5s\"\noff_cpu_threshold = 0.1\ndemangle = \"full\"\n"
                                 "kernel_frames = false\npid_label = true\n}\nlogging { level = \"debug\" }\n"
                                 "discovery.process \"a\" { refresh_interval = \"2h\" }\n" WRITER "}\n}";
-    assert_ok(config_parse("a", text_of(text), &warnings, &config));
+    assert_ok(load(text, &warnings, &config));
     profiler = config->profilers.items;
     assert_true(profiler->frequency_hz == 97 && profiler->interval_ns == 61500 * MILLISECOND_NS && profiler->waits);
     assert_true(profiler->comm == COMM_AS_FRAME && profiler->demangle == DEMANGLE_FULL);
     assert_true(!profiler->kernel_frames && profiler->pid_label && config->refresh_ns == 7200 * SECOND_NS);
     assert_int_equal(warnings.count, 2);
-    assert_string_equal(warnings.messages[0], "a:14:1: logging has no effect");
-    assert_non_null(strstr(warnings.messages[1], "a:4:1: python_enabled has no effect"));
+    assert_non_null(strstr(warnings.messages[0], ":14:1: logging has no effect"));
+    assert_non_null(strstr(warnings.messages[1], ":4:1: python_enabled has no effect"));
 }
 
 TEST(a_round_rate_and_an_endless_interval_get_warnings)
@@ -180,7 +191,7 @@ TEST(a_round_rate_and_an_endless_interval_get_warnings)
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     AUTO_CONFIG *config = NULL;
     const char *text = PROFILER "sample_rate = 100\ncollect_interval = \"24h\"\n}\n" WRITER "}\n}";
-    assert_ok(config_parse("a", text_of(text), &warnings, &config));
+    assert_ok(load(text, &warnings, &config));
     assert_int_equal(config->profilers.items[0].interval_ns, CONFIG_LONGEST_INTERVAL_NS);
     assert_int_equal(warnings.count, 2);
     assert_non_null(strstr(warnings.messages[1], "sample_rate is round"));

@@ -1,4 +1,5 @@
 /* From processes, in a folder that stands in for /proc, to labels. */
+#include "../memory_file.h"
 #include "../scratch_folder.h"
 #include "service/config/md5.h"
 #include "service/config/service_name.h"
@@ -67,7 +68,8 @@ static struct config *parse(const char *text)
 {
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     struct config *config = NULL;
-    assert_ok(config_parse("a", text_of(text), &warnings, &config));
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(text));
+    assert_ok(config_load(file.path, &warnings, &config));
     return config;
 }
 
