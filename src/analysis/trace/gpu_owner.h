@@ -16,6 +16,8 @@ const char *gpu_thread_name(const struct profile *profile, uint32_t tid);
 
 typedef VECTOR(uint64_t) value_vector;
 
+/* Exact, as a trace has every value. "analysis/latencies.h" has the same ranks for samples, whose counts are estimates.
+ */
 struct spread {
     uint64_t count, total, p50, p90, p99, most;
 };

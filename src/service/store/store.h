@@ -107,7 +107,10 @@ struct store_merging {
 MUST_CHECK struct error *store_merge(struct store *store, const struct store_query *query,
                                      const struct store_merging *merging, struct profile **ret);
 
-/* Does all the rolling up and dropping that is due, as the store does by itself within a second or so. */
+/*
+ * Does all the rolling up and dropping that is due, as the store does by itself within a second or so. For tests, which
+ * could not otherwise tell when that has ended, or that it has rightly dropped nothing.
+ */
 MUST_CHECK struct error *store_upkeep(struct store *store);
 
 struct store_state {
