@@ -4,7 +4,8 @@
  *
  * Records travel in lanes. A writer takes any free lane for one record, so it never waits for another writer, be that
  * stopped, killed or the code that its signal interrupted. A record is a struct channel_record. That of an allocation
- * goes on with a struct channel_stack, its frames and, if the stack was copied, a struct channel_handoff and the bytes.
+ * goes on with a struct channel_stack, its frames, any Python frames and, if the stack was copied, a struct
+ * channel_handoff and the bytes.
  *
  * Every process can write all of this, so the recorder believes none of it.
  */
@@ -13,16 +14,17 @@
 #include "abi/arch.h"
 #include "abi/cache.h"
 #include "abi/frame.h"
+#include "abi/python_directory.h"
 #include "abi/sample.h"
 
-#define CHANNEL_MAGIC UINT64_C(0x31706165686c7764) /* the last byte is the layout's version */
+#define CHANNEL_MAGIC UINT64_C(0x32706165686c7764) /* the last byte is the layout's version */
 #define CHANNEL_RECORDER_DIED (1U << 30)           /* FUTEX_OWNER_DIED */
 
 enum {
     CHANNEL_LANES = 64,
     LANE_BYTES = 1 << 20,
     LANE_BELL_BYTES = LANE_BYTES / 4, /* a writer rings each time that this much has gone into a lane */
-    CHANNEL_COPY_BYTES = 256 << 10,   /* of stack, in one record */
+    CHANNEL_COPY_BYTES = 256 << 10,   /* of stack and Python frames, in one record */
     CHANNEL_RECORD_BYTES = CHANNEL_COPY_BYTES + MAX_USER_FRAMES * 8 + 4096,
     CHANNEL_LOSERS = 64,
     BACKLOG_GRAIN_BYTES = 16 << 10,
@@ -50,8 +52,8 @@ struct channel_stack {
     uint64_t generation; /* a process takes a new one whenever its table may be out of date */
     uint64_t table_ns;
     uint64_t hash; /* of the table's version, the caller and the frames */
-    uint32_t frame_count;
-    uint8_t outcome, used_frame_pointer, copied, padding;
+    uint32_t frame_count, python_words;
+    uint8_t outcome, used_frame_pointer, copied, padding[5];
 };
 
 struct channel_copy {
@@ -110,6 +112,7 @@ struct channel_control {
 struct channel_memory {
     struct channel_control control;
     struct channel_lane lanes[CHANNEL_LANES];
+    struct python_directory python;
 
     /* A record starts at its position % LANE_BYTES, and runs on past the end rather than wrap around. */
     _Alignas(COPY_PAGE_BYTES) uint8_t records[CHANNEL_LANES][LANE_BYTES + CHANNEL_RECORD_BYTES];

@@ -17,9 +17,15 @@ struct {
 
 uint32_t python_described[PYTHON_DESCRIBED_SLOTS];
 
+/* That of another task, which only a program that may sleep can read. NULL stands for the current task's. */
+struct python_memory {
+    struct task_struct *task;
+};
+
 ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t size, uint64_t address)
 {
-    (void)memory;
+    if (memory)
+        return bpf_copy_from_user_task(into, size, (const void *)address, memory->task, 0) == 0;
     return bpf_probe_read_user(into, size, (const void *)address) == 0;
 }
 

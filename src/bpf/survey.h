@@ -64,6 +64,41 @@ ABI_INLINE void copy_stack_of_task(struct scratch *scratch, struct survey_pages 
     bpf_loop(pages_planned(&scratch->handoff), copy_page_of_task, &copier, 0);
 }
 
+struct python_surveyor {
+    struct scratch *scratch;
+    struct task_struct *task;
+};
+
+static long try_python_key_of_task(uint32_t index, const struct python_surveyor *surveyor)
+{
+    (void)index;
+    struct python_memory memory = {surveyor->task};
+    return python_search_step(&surveyor->scratch->python, &memory) ? LOOP_GO_ON : LOOP_STOP;
+}
+
+static long add_python_frame_of_task(uint32_t index, const struct python_surveyor *surveyor)
+{
+    (void)index;
+    struct python_memory memory = {surveyor->task};
+    return python_frame_step(&surveyor->scratch->python, &memory, surveyor->scratch->frames) ? LOOP_GO_ON : LOOP_STOP;
+}
+
+/* As add_python_frames(). Only the thread itself changes its frames, whatever the others do meanwhile. */
+ABI_INLINE void add_python_frames_of_task(struct scratch *scratch, struct task_struct *task)
+{
+    const struct python_process *process = bpf_map_lookup_elem(&python_processes, &scratch->header.pid);
+    if (!process || !scratch->header.copied)
+        return;
+    scratch->python.code.process = *process;
+    python_walk_begin(&scratch->python, &(struct python_memory){task}, arch_thread_pointer(task), scratch->frame_count);
+    struct python_surveyor surveyor = {scratch, task};
+    bpf_loop(PYTHON_SEARCH_STEPS, try_python_key_of_task, &surveyor, 0);
+    bpf_loop(PYTHON_FRAME_LIMIT, add_python_frame_of_task, &surveyor, 0);
+    uint32_t words = python_walk_end(&scratch->python, scratch->frames);
+    scratch->header.has_python = words > 0;
+    scratch->frame_count += words;
+}
+
 /* Global, so that the verifier checks it once. Returns whether the record was sent. */
 __noinline int send_surveyed_wait(void)
 {
@@ -137,6 +172,7 @@ ABI_INLINE void survey_wait(struct thread_state *thread, struct task_struct *tas
         add_file(scratch, task);
         add_sleeping_frames(scratch, task);
         copy_stack_of_task(scratch, pages, task);
+        add_python_frames_of_task(scratch, task);
     }
     CACHE_BARRIER();
     if (thread->phase == phase && thread->times.since_ns == since_ns && send_surveyed_wait())

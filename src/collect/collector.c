@@ -35,11 +35,12 @@ struct collector {
     struct perf_set perf;
     struct ring_set *rings;
     struct bpf_sampler *sampler;
-    struct surveyor *surveyor;  /* with BPF, if threads are followed */
-    struct perf_waits *waits;   /* without BPF */
-    struct heap_reader *heap;   /* with HEAP_BY_HOOK */
-    struct heap_probes *probes; /* with HEAP_BY_UPROBES */
-    struct hit_set *hits;       /* if there are events for it */
+    struct surveyor *surveyor;           /* with BPF, if threads are followed */
+    struct perf_waits *waits;            /* without BPF */
+    struct heap_reader *heap;            /* with HEAP_BY_HOOK */
+    struct heap_probes *probes;          /* with HEAP_BY_UPROBES */
+    struct hit_set *hits;                /* if there are events for it */
+    struct python_directory *own_python; /* for `waits`, unless the hook's channel has one */
     uint64_t threads_without_switches;
     struct tally_reader tallies;
 
@@ -171,7 +172,10 @@ static struct error *set_up_perf_waits(struct collector *collector, size_t sampl
     size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, other_bytes, LEAST_SWITCH_RING_BYTES, MIB);
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SWITCHES, ring_bytes));
     collector->perf.attributes[RING_OF_SWITCHES] = perf_event_switches();
-    return perf_waits_create(&collector->settings, collector->clock_offset_ns, &collector->waits);
+    if (collector->settings.heap != HEAP_BY_HOOK)
+        TRY_ALLOC(collector->own_python = calloc(1, sizeof(*collector->own_python)));
+    return perf_waits_create(&collector->settings, collector->clock_offset_ns, collector_python_directory(collector),
+                             &collector->waits);
 }
 
 /* Without a clock, word of processes and mappings can have its memory. */
@@ -254,6 +258,7 @@ void collector_destroy(struct collector *collector)
     perf_set_deinit(&collector->perf);
     hit_set_destroy_pointer(&collector->hits);
     bpf_sampler_destroy_pointer(&collector->sampler);
+    free(collector->own_python);
     free(collector);
 }
 
@@ -417,6 +422,12 @@ struct error *collector_take_heap_problem(struct collector *collector)
 struct rule_cache *collector_hook_cache(struct collector *collector)
 {
     return collector->heap ? heap_reader_rule_cache(collector->heap) : NULL;
+}
+
+struct python_directory *collector_python_directory(struct collector *collector)
+{
+    const struct collector_settings *settings = &collector->settings;
+    return settings->heap == HEAP_BY_HOOK ? &heap_channel_memory(settings->channel)->python : collector->own_python;
 }
 
 struct bpf_sampler *collector_bpf_sampler(struct collector *collector)

@@ -97,5 +97,8 @@ MUST_CHECK struct error *collector_take_heap_problem(struct collector *collector
 /* The one that the allocation hook walks from, or NULL. */
 struct rule_cache *collector_hook_cache(struct collector *collector);
 
+/* Where the hook and the perf collector's probes learn which processes run Python. NULL if there are neither. */
+struct python_directory *collector_python_directory(struct collector *collector);
+
 /* NULL for the perf collector. */
 struct bpf_sampler *collector_bpf_sampler(struct collector *collector);

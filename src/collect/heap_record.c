@@ -1,6 +1,7 @@
 #include "collect/heap_record.h"
 
 #include "base/cursor.h"
+#include "base/hash.h"
 
 static void decode_handoff(struct cursor *record, struct raw_sample *sample)
 {
@@ -41,6 +42,9 @@ static bool decode_stack(struct cursor record, struct event *event)
     sample->kernel_frames = NULL;
     sample->user_frames = (const void *)cursor_bytes(&record, stack.frame_count * sizeof(uint64_t));
     sample->user_count = stack.frame_count;
+    size_t python_bytes = stack.python_words * sizeof(uint64_t);
+    sample->python_words = python_bytes ? (const void *)cursor_bytes(&record, python_bytes) : NULL;
+    sample->python_word_count = stack.python_words;
     sample->space_id = event->pid;
     sample->exec_pages = stack.generation;
     sample->table_ns = stack.table_ns;
@@ -49,7 +53,10 @@ static bool decode_stack(struct cursor record, struct event *event)
         decode_handoff(&record, sample);
     event->block.caller = stack.caller;
     event->block.stack_key = stack.copied || stack.outcome == WALK_MISSED ? 0 : stack.hash;
-    return !record.failed && !cursor_left(&record);
+    /* One native stack runs any Python code at all. */
+    if (event->block.stack_key && sample->python_words)
+        event->block.stack_key = hash_pair(stack.hash, hash_bytes(sample->python_words, python_bytes));
+    return !record.failed && !cursor_left(&record) && stack.python_words <= PYTHON_BUFFER_WORDS;
 }
 
 bool heap_record_decode(const struct channel_record *header, const uint8_t *rest, struct event *ret)

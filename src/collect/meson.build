@@ -22,6 +22,7 @@ sources += files(
   'perf_set.c',
   'perf_waits.c',
   'probe.c',
+  'probe_python.c',
   'probed_set.c',
   'prober.c',
   'ring.c',

@@ -16,6 +16,7 @@ struct perf_waits {
     int64_t clock_offset_ns;
     struct switch_tracker *tracker;
     struct prober *prober;
+    const struct python_directory *python;
 
     bool started, survey_is_due;
     uint64_t survey_least_ns, last_blocking_ns;
@@ -36,12 +37,12 @@ static bool is_target(uint32_t pid)
 }
 
 struct error *perf_waits_create(const struct collector_settings *settings, int64_t clock_offset_ns,
-                                struct perf_waits **ret)
+                                const struct python_directory *python, struct perf_waits **ret)
 {
     CLEANUP(perf_waits_destroy_pointer) struct perf_waits *waits = malloc(sizeof(*waits));
     TRY_ALLOC(waits);
     *waits = (struct perf_waits){settings->scope, settings->cgroup_fd, (uint32_t)getpid(),
-                                 .clock_offset_ns = clock_offset_ns};
+                                 .clock_offset_ns = clock_offset_ns, .python = python};
     struct switch_settings tracking = {(uint32_t)settings->period_ns, now_ns(waits), is_target};
     TRY(switch_tracker_create(tracking, &waits->tracker));
     TRY(prober_create(clock_offset_ns, &waits->prober));
@@ -138,6 +139,16 @@ static struct error *handle_event(void *context, const struct event *event)
     return event->kind < EVENT_SWITCH_IN ? waits->sink.handle(waits->sink.context, event) : NULL;
 }
 
+static void submit_probes(struct perf_waits *waits)
+{
+    struct probe *probes = switch_tracker_requests(waits->tracker);
+    for (struct probe *probe = probes; probe; probe = probe->next) {
+        if (!python_directory_find(waits->python, probe->request.pid, &probe->python))
+            probe->python.family = 0;
+    }
+    prober_submit(waits->prober, probes);
+}
+
 struct error *perf_waits_drain(struct perf_waits *waits, struct ring_set *rings, event_handler *handle, void *context)
 {
     waits->sink = (struct event_sink){handle, context};
@@ -160,7 +171,7 @@ struct error *perf_waits_drain(struct perf_waits *waits, struct ring_set *rings,
     TRY(waits->survey_is_due ? switch_tracker_survey(waits->tracker, until_ns, waits->survey_least_ns, waits->sink)
                              : NULL);
     waits->survey_is_due = false;
-    prober_submit(waits->prober, switch_tracker_requests(waits->tracker));
+    submit_probes(waits);
     return NULL;
 }
 

@@ -5,8 +5,9 @@
 
 struct perf_waits;
 
+/* `python` is borrowed. */
 MUST_CHECK struct error *perf_waits_create(const struct collector_settings *settings, int64_t clock_offset_ns,
-                                           struct perf_waits **ret);
+                                           const struct python_directory *python, struct perf_waits **ret);
 void perf_waits_destroy(struct perf_waits *waits);
 DEFINE_CLEANUP(struct perf_waits, perf_waits_destroy)
 

@@ -9,6 +9,7 @@
 #include "abi/x86_64_syscalls.h"
 #include "base/file.h"
 #include "collect/file_name.h"
+#include "collect/probe_python.h"
 #include "process/memory.h"
 
 #define STACK_LIMIT_BYTES (128 * KIB)
@@ -27,6 +28,7 @@ void probe_destroy(struct probe *probe)
         next = probe->next;
         free((void *)probe->stack.bytes);
         free(probe->file_name);
+        free(probe->python_words);
         free(probe);
     }
 }
@@ -115,7 +117,7 @@ static void read_file(struct probe *probe, const char *folder, uint32_t descript
     probe->file_name = strdup(name);
 }
 
-static void read_call(struct probe *probe, const char *folder, struct socket_table *sockets)
+static void read_call(struct probe *probe, const char *folder, struct probe_memory *memory)
 {
     char path[2 * PROC_PATH_BYTES];
     snprintf(path, sizeof(path), "%s/syscall", folder);
@@ -125,14 +127,16 @@ static void read_call(struct probe *probe, const char *folder, struct socket_tab
         return;
 
     read_stack(probe);
+    if (probe->python.family && probe->outcome == WALK_MISSED)
+        probe_read_python(probe, memory->python_described);
     if (probe->facts.syscall == SYSCALL_FUTEX)
         read_futex_words(probe, probe->facts.arguments[0]);
     int argument = syscall_descriptor_argument(probe->facts.syscall);
     if (argument != NO_ARGUMENT)
-        read_file(probe, folder, (uint32_t)probe->facts.arguments[argument], sockets);
+        read_file(probe, folder, (uint32_t)probe->facts.arguments[argument], &memory->sockets);
 }
 
-void probe_run(struct probe *probe, struct socket_table *sockets)
+void probe_run(struct probe *probe, struct probe_memory *memory)
 {
     if (probe->request.futex) {
         read_futex_words(probe, probe->request.futex);
@@ -145,5 +149,5 @@ void probe_run(struct probe *probe, struct socket_table *sockets)
     probe->state = strchr("ZX", status.state) ? PROBE_GONE : status.state == 'R' ? PROBE_RUNNING : PROBE_BLOCKED;
     probe->facts.flags = status.state == 'D' ? FACT_UNINTERRUPTIBLE : strchr("Tt", status.state) ? FACT_STOPPED : 0;
     if (probe->state == PROBE_BLOCKED && probe->request.wants_stack)
-        read_call(probe, status.folder, sockets);
+        read_call(probe, status.folder, memory);
 }

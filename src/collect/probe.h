@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "abi/python.h"
 #include "collect/event.h"
 #include "collect/socket_table.h"
 
@@ -24,6 +25,7 @@ enum probe_state {
 struct probe {
     struct probe *next;
     struct probe_request request;
+    struct python_process python; /* zeroed unless Python frames are wanted too */
 
     uint64_t time_ns; /* by when all had been read */
     enum probe_state state;
@@ -33,7 +35,15 @@ struct probe {
     uint64_t sp, pc;
     struct stack_copy stack; /* owns its bytes */
     enum file_kind file_kind;
-    char *file_name; /* or NULL */
+    char *file_name;        /* or NULL */
+    uint64_t *python_words; /* likewise */
+    size_t python_word_count;
+};
+
+/* What is kept from one probe to the next. It starts out zeroed. */
+struct probe_memory {
+    struct socket_table sockets;
+    uint32_t python_described[PYTHON_DESCRIBED_SLOTS];
 };
 
 /* One that has found nothing yet. NULL when memory runs out. */
@@ -44,7 +54,7 @@ void probe_destroy(struct probe *probe);
 DEFINE_CLEANUP(struct probe, probe_destroy)
 
 /* Fills in whatever dwell may read, except the time. It can block for as long as the target holds its own locks. */
-void probe_run(struct probe *probe, struct socket_table *sockets);
+void probe_run(struct probe *probe, struct probe_memory *memory);
 
 /* Takes in the text of /proc/TID/syscall. False if that names no place, as for a thread that is running. */
 bool probe_parse_syscall(struct probe *probe, const char *text);

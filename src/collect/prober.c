@@ -25,7 +25,7 @@ struct prober {
     uint64_t current_since_ns; /* 0 between probes */
     bool current_is_given_up;
 
-    struct socket_table sockets; /* the probing thread's alone */
+    struct probe_memory memory; /* the probing thread's alone */
 };
 
 static void append(struct queue *queue, struct probe *probes)
@@ -57,7 +57,7 @@ static uint64_t now_ns(const struct prober *prober)
 static void finish(struct prober *prober, struct probe *probe)
 {
     probe->time_ns = now_ns(prober);
-    prober->done_bytes += probe->stack.size;
+    prober->done_bytes += probe->stack.size + probe->python_word_count * sizeof(uint64_t);
     append(&prober->done, probe);
 }
 
@@ -78,7 +78,7 @@ static void run_next(struct prober *prober)
     prober->current_since_ns = now_ns(prober);
     prober->current_is_given_up = false;
     pthread_mutex_unlock(&prober->mutex);
-    probe_run(probe, &prober->sockets);
+    probe_run(probe, &prober->memory);
     pthread_mutex_lock(&prober->mutex);
     prober->current_since_ns = 0;
     if (prober->current_is_given_up)

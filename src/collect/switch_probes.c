@@ -21,6 +21,8 @@ static void add_findings(struct event *event, const struct probe *probe)
         memcpy(event->wait.file_name, probe->file_name, strnlen(probe->file_name, FILE_NAME_BYTES - 1));
     event->sample.outcome = probe->outcome;
     event->sample.registers = perf_registers_in_call(probe->sp, probe->pc, &probe->facts);
+    event->sample.python_words = probe->python_words;
+    event->sample.python_word_count = probe->python_word_count;
     event->sample.copies[0] = probe->stack;
     event->sample.copy_count = probe->outcome == WALK_MISSED;
 }

@@ -1,5 +1,6 @@
 # The hook's end of the channel, which the tests link with too.
-report_sources = files('report.c', 'report_lane.c', 'report_self.c', 'report_stack.c', 'report_walk.c')
+report_sources = files('report.c', 'report_lane.c', 'report_python.c', 'report_self.c', 'report_stack.c',
+                       'report_walk.c')
 
 # All but a constructor to call hook_start().
 hook_sources = report_sources + files(

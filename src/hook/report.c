@@ -95,7 +95,9 @@ static bool claim_for_allocation(struct walk_request *request, struct lane_claim
     if (!reporter->pid)
         return false;
     request->may_copy = lane_claim(channel, reporter, header_bytes + WALK_AND_COPY_BYTES, LIMIT_WITH_COPY, ret);
-    return request->may_copy || lane_claim(channel, reporter, header_bytes + WALK_BYTES, LIMIT_OF_ALLOCATIONS, ret);
+    request->runs_python = python_find_own(channel, reporter->pid, &request->python);
+    size_t walk_bytes = WALK_BYTES + (request->runs_python ? PYTHON_WALK_BYTES : 0);
+    return request->may_copy || lane_claim(channel, reporter, header_bytes + walk_bytes, LIMIT_OF_ALLOCATIONS, ret);
 }
 
 bool report_allocation(const struct report_block *block, const void *caller)

@@ -1,6 +1,7 @@
 #include "hook/report_stack.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
@@ -73,12 +74,13 @@ struct stack_range stack_in_use(uint64_t sp)
     return (struct stack_range){sp, stack_range_holds(home, sp) ? home.high : page_end(sp)};
 }
 
-/* A futex, because hardly any sandbox forbids those. */
+/* A futex, because hardly any sandbox forbids those. For a shared one the kernel would copy a page that a fork shares.
+ */
 bool stack_page_is_readable(uint64_t address)
 {
     const uint32_t unlikely = 0x9e3779b9;
-    int cause = self_wait((const uint32_t *)(address & ~UINT64_C(3)), unlikely, 0);
-    return cause == EAGAIN || cause == ETIMEDOUT;
+    long result = syscall(SYS_futex, address & ~UINT64_C(3), FUTEX_WAIT_PRIVATE, unlikely, &(struct timespec){0});
+    return result < 0 && (errno == EAGAIN || errno == ETIMEDOUT);
 }
 
 uint64_t stack_reach(uint64_t address)

@@ -44,6 +44,7 @@ struct walk {
     struct step_memory memory;
     struct channel_stack stack;
     uint64_t *frames;
+    size_t python_bytes;
 };
 
 ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t *ret)
@@ -215,7 +216,8 @@ static void plan_copies(struct walk *walk, struct channel_handoff *handoff, stru
         resume_at_last_frame(walk, handoff);
         low = walk->state.frame & FRAME_EXACT ? last_sp - RED_ZONE_BYTES : last_sp;
     }
-    ranges[0] = (struct stack_range){low, high - low < CHANNEL_COPY_BYTES ? high : low + CHANNEL_COPY_BYTES};
+    uint64_t most_bytes = CHANNEL_COPY_BYTES - walk->python_bytes;
+    ranges[0] = (struct stack_range){low, high - low < most_bytes ? high : low + most_bytes};
 
     /* If this is a signal stack, what was interrupted is somewhere on the thread's own. */
     bool is_long = home.high - home.low > UNKNOWN_STACK_BYTES + COPY_PAGE_BYTES;
@@ -265,7 +267,11 @@ size_t walk_describe(struct channel_memory *memory, const struct lane_claim *cla
         walk.frames[walk.stack.frame_count++] = walk.state.frame;
     }
 
-    size_t size = sizeof(*into) + walk.stack.frame_count * sizeof(uint64_t);
+    uint64_t *python_words = walk.frames + walk.stack.frame_count;
+    walk.python_bytes = request->runs_python ? python_describe_own(memory, claim, &request->python, python_words) : 0;
+    walk.stack.python_words = (uint32_t)(walk.python_bytes / sizeof(uint64_t));
+
+    size_t size = sizeof(*into) + walk.stack.frame_count * sizeof(uint64_t) + walk.python_bytes;
     *missed_ret = walk.stack.outcome == WALK_MISSED;
     walk.stack.copied = request->may_copy && (*missed_ret || memory->control.always_copy);
     walk.stack.generation = __atomic_load_n(&generation, __ATOMIC_RELAXED);

@@ -1,7 +1,7 @@
 /* The hook's walk of its own stack from the shared rule cache, as "bpf/walk.h" is the kernel's. May change errno. */
 #pragma once
 
-#include "hook/report_lane.h"
+#include "hook/report_python.h"
 
 /* The most that walk_describe() writes without a copy of the stack, and with one. */
 enum {
@@ -14,6 +14,8 @@ struct walk_request {
     uint64_t registers[REGISTER_COUNT]; /* those of a function that has not returned */
     uint64_t caller;
     bool may_copy;
+    bool runs_python; /* then a walk without a copy may take PYTHON_WALK_BYTES more */
+    struct python_process python;
 };
 
 /* In a new process, whose table is not yet made. */

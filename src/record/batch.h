@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
+#include "runtime/global_lock.h"
 
 struct batch_frame {
     struct binary *binary; /* NULL in the kernel */
@@ -55,6 +56,7 @@ struct batch_sample {
     uint8_t truncation; /* with LOCATION_TRUNCATED */
     uint8_t role;
     uint16_t hit_event; /* with ROLE_HIT */
+    struct global_lock gil;
 };
 
 struct batch_tally {

@@ -17,6 +17,7 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     builder->kernel_names.sampler = settings->sampler;
     builder->waits.sampler = settings->sampler;
     builder->waits.schedule = settings->schedule;
+    builder->waits.holders_period_ns = settings->blames_holders ? settings->period_ns : 0;
     builder->profile = settings->profile;
     builder->profile_number = settings->profile != NULL;
     TRY(settings->profile ? NULL : builder_restart(builder));
@@ -78,6 +79,7 @@ static struct error *add_tick(struct builder *builder, struct batch_sample sampl
 {
     struct profile_sample tick;
     TRY(builder_place(builder, &sample, frames, &tick));
+    TRY(sample.gil.is_held ? wait_builder_add_holder(&builder->waits, sample.pid, sample.gil.address, &tick) : NULL);
     tick.weight = (double)builder->settings.period_ns;
     tick.metric = (uint16_t)builder->cpu_metric;
     tick.flags |= builder->settings.waits ? SAMPLE_IN_WALL : 0;

@@ -14,6 +14,7 @@ struct builder_settings {
     uint64_t start_ns;           /* on the clock of the events */
     uint64_t period_ns;          /* the weight of a sample; 0 if CPU time is not recorded */
     bool waits;                  /* whether they are recorded, and with them the metrics wall, wait and blame */
+    bool blames_holders;         /* of a GIL; all their samples then say that they hold it */
     bool blocks;                 /* likewise, with the four metrics of memory */
     struct event_list hits;      /* borrowed; each has a metric */
     struct bpf_sampler *sampler; /* for the kernel's names; may be NULL */

@@ -16,6 +16,7 @@ struct user_stack {
     bool used_frame_pointer;
     bool kernel_walked;
     enum comparison comparison;
+    struct global_lock gil;                    /* as a runtime has found it */
     uint64_t frames[MAX_USER_FRAMES];          /* innermost first */
     struct mapping *mappings[MAX_USER_FRAMES]; /* of each frame, prepared */
 };

@@ -176,9 +176,13 @@ static void describe_pthread_rwlock(const struct futex_call *call, struct wait_v
 struct wait_verdict futex_verdict_of(enum waiting_call call, const uint64_t *arguments, const struct stack_clues *clues)
 {
     struct futex_call futex = read_call(call, arguments);
+    if (global_lock_has_futex(clues->gil, futex.address))
+        return (struct wait_verdict){CAUSE_LOCK, SUBJECT_MUTEX, clues->gil.address, .is_gil = true};
     struct wait_verdict verdict = {
         .cause = CAUSE_LOCK, .subject = SUBJECT_MUTEX, .shared = futex.shared, .untimed = futex.known && !futex.timed};
     enum name_clue clue = recognise(&futex, clues);
+    if ((clue == CLUE_CONDITION || clue == CLUE_NONE) && clues->purpose)
+        clue = clues->purpose;
     switch (clue) {
     case CLUE_LOCK:
     case CLUE_ONCE:

@@ -17,7 +17,9 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     resolver->binaries.search = settings->search;
     resolver->binaries.unix_offset_ns = settings->unix_offset_ns;
     TRY(walker_create(&resolver->walker));
-    TRY(runtimes_create((struct runtimes_settings){&resolver->binaries, settings->sampler}, &resolver->runtimes));
+    struct runtimes_settings runtimes = {&resolver->binaries, settings->sampler,
+                                         .python_directory = settings->python_directory};
+    TRY(runtimes_create(runtimes, &resolver->runtimes));
     if (settings->cache)
         TRY(refiller_create(settings->cache, &resolver->refiller));
     if (settings->hook_cache)
@@ -184,6 +186,7 @@ struct error *resolver_locate_stack(struct resolver *resolver, struct process *p
         (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0);
     ret->sample.root = root_of(raw->outcome, stack->truncation);
     ret->sample.truncation = stack->truncation;
+    ret->sample.gil = stack->gil;
     return NULL;
 }
 

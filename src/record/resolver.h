@@ -7,6 +7,7 @@
 #include "record/heap_ledger.h"
 
 struct bpf_sampler;
+struct python_directory;
 struct resolver;
 
 struct resolver_settings {
@@ -19,6 +20,7 @@ struct resolver_settings {
     struct rule_cache *hook_cache; /* NULL without the allocation hook */
     bool blocks;                   /* whether allocations are recorded */
     uint64_t alloc_interval_bytes;
+    struct python_directory *python_directory; /* the collector's, or NULL */
     bool continuous; /* any process may come to be sampled, but most never are, so their files are left alone */
 };
 

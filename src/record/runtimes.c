@@ -85,6 +85,7 @@ static struct error *attach(struct runtimes *runtimes, const struct runtime_kind
             .file = mapping->binary->file,
             .bias = mapping->bias,
             .sampler = runtimes->settings.sampler,
+            .python_directory = runtimes->settings.python_directory,
             .parent = parent ? parent->by_kind[kind] : NULL,
             .is_trial = runtimes->settings.is_trial,
         };
@@ -221,6 +222,7 @@ static struct error *ask_runtimes(struct runtimes *runtimes, const struct attach
     struct weave *weave = &runtimes->weave;
     weave->frames.count = 0;
     weave->truncation = TRUNCATION_NONE;
+    weave->gil = (struct global_lock){0};
     for (weave->kind = 0; runtime_kinds[weave->kind]; weave->kind++) {
         if (!attached->by_kind[weave->kind])
             continue;
@@ -265,6 +267,7 @@ struct error *runtimes_list_frames(struct runtimes *runtimes, struct process *pr
                                    struct user_stack *stack, struct batch_frame *into, uint32_t *count_ret)
 {
     TRY(notice_frames(runtimes, process, stack));
+    stack->gil = (struct global_lock){0};
     struct attached *attached = stack->count ? map_get(&runtimes->processes, process->pid) : NULL;
     if (!attached) {
         *count_ret = finish_list_frames(into, stack, &event->sample);
@@ -272,6 +275,7 @@ struct error *runtimes_list_frames(struct runtimes *runtimes, struct process *pr
     }
     attached->was_sampled = true;
     TRY(ask_runtimes(runtimes, attached, event, stack));
+    stack->gil = runtimes->weave.gil;
     if (!stack->truncation)
         stack->truncation = runtimes->weave.truncation;
     size_t count = merge_inwards(runtimes, stack, into);

@@ -9,8 +9,9 @@ struct runtimes;
 
 struct runtimes_settings {
     struct binary_set *binaries;
-    struct bpf_sampler *sampler; /* NULL without BPF */
-    bool is_trial;               /* as in struct runtime_site */
+    struct bpf_sampler *sampler;               /* NULL without BPF */
+    bool is_trial;                             /* as in struct runtime_site */
+    struct python_directory *python_directory; /* likewise */
 };
 
 MUST_CHECK struct error *runtimes_create(struct runtimes_settings settings, struct runtimes **ret);

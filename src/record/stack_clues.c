@@ -1,5 +1,7 @@
 #include "record/stack_clues.h"
 
+#include "record/wait_purpose.h"
+
 enum {
     /* Beyond these, frames are the program's own, and may have been called by anything. */
     NAMED_FRAMES = 6,
@@ -10,7 +12,7 @@ enum {
 
 struct location_clues {
     uint16_t signs;
-    uint8_t name;
+    uint8_t name, purpose;
     bool has_signs : 1, has_name : 1;
 };
 
@@ -36,8 +38,10 @@ struct error *clue_cache_name(struct clue_cache *cache, const struct profile *pr
     while (cache->locations.count <= location)
         TRY_ALLOC(VECTOR_PUSH(&cache->locations, (struct location_clues){0}));
     struct location_clues *clues = &cache->locations.items[location];
-    if (!clues->has_name)
+    if (!clues->has_name) {
         clues->name = read_names(profile, &profile->locations.items[location]);
+        clues->purpose = wait_purpose_of(profile, &profile->locations.items[location]);
+    }
     clues->has_name = true;
     *ret = clues->name;
     return NULL;
@@ -112,7 +116,7 @@ struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *p
 {
     *ret = (struct stack_clues){0};
     size_t depth = 0, signs_depth = 0;
-    for (size_t i = frame_count; i-- > 0 && depth < NAMED_FRAMES; stack = profile->stacks.items[stack].caller) {
+    for (size_t i = frame_count; i-- > 0 && depth < PURPOSE_FRAMES; stack = profile->stacks.items[stack].caller) {
         uint32_t location = profile->stacks.items[stack].location;
         enum name_clue clue;
         TRY(clue_cache_name(cache, profile, location, &clue));
@@ -120,7 +124,9 @@ struct error *clue_cache_stack(struct clue_cache *cache, const struct profile *p
             note_kernel_frame(ret, clue);
             continue;
         }
-        note_user_frame(ret, clue, depth);
+        ret->purpose = wait_purpose_join(ret->purpose, cache->locations.items[location].purpose);
+        if (depth < NAMED_FRAMES)
+            note_user_frame(ret, clue, depth);
         if (with_signs && depth == 0)
             ret->in_openmp = string_starts_with(path_base_name(frames[i].binary->path), "libgomp");
         if (with_signs && !ret->signs && depth < SIGNED_FRAMES) {

@@ -7,9 +7,11 @@
 
 struct stack_clues {
     bool has_kernel_frames;
-    enum name_clue kernel; /* a stop or a fault anywhere in them; otherwise the innermost */
-    enum name_clue user;   /* the innermost, of the few frames that can be a library's way to wait */
-    bool in_openmp;        /* it called the kernel from GNU's runtime */
+    enum name_clue kernel;  /* a stop or a fault anywhere in them; otherwise the innermost */
+    enum name_clue user;    /* the innermost, of the few frames that can be a library's way to wait */
+    enum name_clue purpose; /* what a language's runtime is using a condition for */
+    bool in_openmp;         /* it called the kernel from GNU's runtime */
+    struct global_lock gil; /* the thread's; the caller adds this */
 
     /*
      * Sets of enum code_sign: of the function that decides to wait, and of its caller. That is the innermost which

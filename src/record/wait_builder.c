@@ -7,6 +7,7 @@ static void forget_profile(struct wait_builder *builder)
 {
     clue_cache_deinit(&builder->clues);
     map_deinit(&builder->kernel_locks);
+    gil_blame_deinit(&builder->gil_blame);
     builder->woken_by = WOKEN_BY_UNKNOWN;
 }
 
@@ -30,7 +31,9 @@ struct error *wait_builder_restart(struct wait_builder *builder, struct profile 
     uint32_t wall_metric;
     TRY(intern_metric(profile, METRIC_WALL, &wall_metric));
     TRY(intern_metric(profile, METRIC_WAIT, &builder->wait_metric));
-    return intern_metric(profile, METRIC_BLAME, &builder->blame_metric);
+    TRY(intern_metric(profile, METRIC_BLAME, &builder->blame_metric));
+    builder->gil_blame = (struct gil_blame){profile, builder->blame_metric, builder->holders_period_ns};
+    return NULL;
 }
 
 void wait_builder_set_waker(struct wait_builder *builder, const struct profile_sample *waker)
@@ -77,6 +80,8 @@ static struct error *find_subject(struct wait_builder *builder, uint32_t pid, co
         return NULL;
     if (verdict->subject <= SUBJECT_PIPE) {
         symbol.name = text_of(file_name);
+    } else if (verdict->is_gil) {
+        symbol.name = text_of(GLOBAL_LOCK_NAME);
     } else if (verdict->subject == SUBJECT_KERNEL_LOCK) {
         if (wait->facts.flags & FACT_MEMORY_MAP_LOCK)
             symbol.name = text_of("mmap_lock");
@@ -100,6 +105,7 @@ static struct error *begin_wait(struct wait_builder *builder, const struct place
     if (!wait->runnable)
         TRY(clue_cache_stack(&builder->clues, profile, placed->sample.stack, placed->frames, source->frame_count,
                              wait_needs_signs(wait), &clues));
+    clues.gil = source->gil;
     *verdict_ret = wait_verdict_of(wait, file_name, &clues);
     TRY(find_subject(builder, source->pid, wait, file_name, verdict_ret, subject_ret));
     if (!wait->unfinished)
@@ -153,6 +159,49 @@ static struct error *add_blame(struct wait_builder *builder, uint64_t blame_ns, 
     return profile_add_wait(builder->profile, sample, (struct profile_wait){.subject = subject});
 }
 
+static struct gil_holder holder_of(const struct profile_sample *sample)
+{
+    return (struct gil_holder){sample->thread, sample->stack, sample->flags};
+}
+
+struct error *wait_builder_add_holder(struct wait_builder *builder, uint32_t pid, uint64_t gil,
+                                      const struct profile_sample *tick)
+{
+    struct gil_sighting sighting = {tick->time_ns, tick->time_ns, holder_of(tick)};
+    return gil_blame_add_sighting(&builder->gil_blame, pid, gil, sighting);
+}
+
+/* A thread keeps the GIL when it is preempted, and when it blocks in a function that does not give it up. */
+static struct error *add_waiting_holder(struct wait_builder *builder, const struct placed_sample *placed,
+                                        const struct batch_wait *wait, struct waiter *waiter)
+{
+    const struct batch_sample *source = placed->source;
+    uint64_t gil = wait->extends && waiter ? waiter->held_gil : source->gil.is_held ? source->gil.address : 0;
+    if (waiter)
+        waiter->held_gil = gil;
+    if (!gil || !builder->holders_period_ns)
+        return NULL;
+    struct gil_sighting sighting = {
+        .begin_ns = placed->sample.time_ns,
+        .end_ns = placed->sample.time_ns + wait->length_ns,
+        .holder = holder_of(&placed->sample),
+        .goes_on = wait->unfinished,
+        .extends = wait->extends,
+    };
+    return gil_blame_add_sighting(&builder->gil_blame, source->pid, gil, sighting);
+}
+
+static struct error *blame_gil_holder(struct wait_builder *builder, const struct placed_sample *placed,
+                                      const struct batch_wait *wait, uint64_t gil, const struct profile_wait *details)
+{
+    if (!builder->holders_period_ns || !wait->weight_ns)
+        return NULL;
+    struct gil_wait blamed = {placed->sample.time_ns, wait->length_ns, wait->weight_ns, details->subject};
+    if (details->waker_thread)
+        blamed.waker = holder_of(&builder->waker);
+    return gil_blame_add_wait(&builder->gil_blame, placed->source->pid, gil, blamed);
+}
+
 static struct error *add_piece(struct wait_builder *builder, const struct placed_sample *placed,
                                const struct batch_wait *wait, const char *file_name)
 {
@@ -177,6 +226,9 @@ static struct error *add_piece(struct wait_builder *builder, const struct placed
     }
     if (wait->weight_ns || wait->extends || wait->unfinished)
         TRY(add_wait_sample(builder, placed->sample, wait, verdict.cause, details));
+    TRY(add_waiting_holder(builder, placed, wait, waiter));
+    if (verdict.is_gil)
+        return blame_gil_holder(builder, placed, wait, verdict.address, &details);
     bool blames = thread_woke && wait->blame_ns && verdict.cause == CAUSE_LOCK;
     return blames ? add_blame(builder, wait->blame_ns, details.subject) : NULL;
 }
@@ -208,6 +260,8 @@ struct error *wait_builder_add_life(struct wait_builder *builder, const struct p
                                     const struct batch_life *life)
 {
     TRY(waiters_note_life(&builder->waiters, placed->source->pid, placed->source->tid, life));
+    if (life->ended && placed->source->tid == placed->source->pid)
+        TRY(gil_blame_end_process(&builder->gil_blame, placed->source->pid));
     uint64_t until_ns = MAX(placed->sample.time_ns, life->lived_ns);
     for (uint64_t from_ns = until_ns - life->lived_ns; from_ns < until_ns;) {
         struct profile_tally tally = {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/bpf_sampler.h"
+#include "record/gil_blame.h"
 #include "record/schedule.h"
 #include "record/waiters.h"
 
@@ -12,10 +13,11 @@ struct placed_sample {
     struct profile_sample sample; /* its time, thread, stack and flags */
 };
 
-/* Zeroed but for `sampler`, which may be NULL, and `schedule`. */
+/* Zeroed but for the first three. */
 struct wait_builder {
-    struct bpf_sampler *sampler;
+    struct bpf_sampler *sampler; /* may be NULL */
     struct schedule schedule;
+    uint64_t holders_period_ns; /* of the ticks, or 0 if they are not to be blamed */
     struct waiters waiters;
 
     /* These hold for one profile. */
@@ -23,6 +25,7 @@ struct wait_builder {
     uint32_t wait_metric, blame_metric;
     struct clue_cache clues;
     struct map kernel_locks; /* the subject's row, by address */
+    struct gil_blame gil_blame;
 
     /* Who ended the wait that comes next. */
     enum {
@@ -40,6 +43,10 @@ MUST_CHECK struct error *wait_builder_restart(struct wait_builder *builder, stru
 
 /* `waker` is NULL for an interrupt. */
 void wait_builder_set_waker(struct wait_builder *builder, const struct profile_sample *waker);
+
+/* A tick of a thread that holds this GIL. */
+MUST_CHECK struct error *wait_builder_add_holder(struct wait_builder *builder, uint32_t pid, uint64_t gil,
+                                                 const struct profile_sample *tick);
 
 /* The wait's `futex_binary`, if any, has a namer. */
 MUST_CHECK struct error *wait_builder_add_wait(struct wait_builder *builder, const struct placed_sample *placed,

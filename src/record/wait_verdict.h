@@ -21,6 +21,7 @@ struct wait_verdict {
     bool shared; /* other processes may be using it */
     bool common; /* with other processes, at the same address */
     bool untimed;
+    bool is_gil;
 };
 
 /* Whether the verdict depends on the signs in the stack's code. */

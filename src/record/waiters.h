@@ -14,6 +14,7 @@ struct waiter {
     uint32_t owner;                              /* by its own numbering */
     uint32_t owner_sightings;                    /* by surveys in a row */
     uint32_t known_owner_tid, known_owner_flags; /* as the last survey gave them to the profile */
+    uint64_t held_gil;                           /* the address of one that it holds meanwhile, or 0 */
     bool is_hopeless;                            /* so only a signal ends it, whether or not the collector can tell */
 };
 

@@ -11,6 +11,7 @@
 #include "unwind/frame_state.h"
 
 struct bpf_sampler;
+struct python_directory;
 
 enum {
     RUNTIME_TITLE_BYTES = 64,
@@ -23,7 +24,7 @@ struct runtime {
     char advice[RUNTIME_ADVICE_BYTES]; /* what is missing, why, and what would help; or empty. It may change. */
 };
 
-/* Where a runtime was found. The pointers last only during the call, but for `sampler`. */
+/* Where a runtime was found. The pointers last only during the call, but for `sampler` and the directory. */
 struct runtime_site {
     uint32_t pid;
     const char *path;            /* of the mapping that gave it away */
@@ -32,6 +33,8 @@ struct runtime_site {
     struct bpf_sampler *sampler; /* NULL without BPF */
     struct runtime *parent;      /* the same runtime in the process that has just forked this one, or NULL */
     bool is_trial;               /* nothing will be sampled; the advice is to be as for a recording with privileges */
+
+    struct python_directory *python_directory; /* NULL unless the hook or the perf collector reads one */
 };
 
 struct native_frame {

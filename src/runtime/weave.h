@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "profile/truncation.h"
+#include "runtime/global_lock.h"
 #include "runtime/named_code.h"
 
 enum weave_place {
@@ -22,6 +23,7 @@ struct woven_frame {
 struct weave {
     VECTOR(struct woven_frame) frames;
     enum truncation truncation; /* a runtime sets it if frames of its own are missing */
+    struct global_lock gil;     /* and this if it has one */
 
     /* Of the runtime whose turn it is. */
     uint32_t kind;

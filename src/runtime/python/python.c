@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "abi/python_directory.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "collect/bpf_sampler.h"
@@ -11,6 +12,13 @@
 
 /* The kernel's table may have dropped a process to make room, which shows as samples without frames. */
 #define REPUBLISH_NS SECOND_NS
+
+/* From a GIL's `last_holder` to its end: three words, and two conditions with their mutexes. */
+#define GIL_TAIL_BYTES 200
+
+#define UNPRIVILEGED_ADVICE                                                                                        \
+    "without BPF, only blocked threads and allocations have Python frames, and nobody is blamed for the GIL; run " \
+    "dwell with sudo to have them for CPU time too"
 
 /* What the processes that were forked from one program share. */
 struct family {
@@ -25,6 +33,7 @@ struct python {
     struct runtime runtime;
     uint32_t pid;
     struct bpf_sampler *sampler;
+    struct python_directory *directory;
     struct family *family;
     uint64_t published_ns; /* on the samples' clock, or 0 */
 };
@@ -42,12 +51,16 @@ static void publish(const struct python *python)
 {
     if (python->sampler)
         bpf_sampler_set_python(python->sampler, python->pid, &python->family->codes.process);
+    if (python->directory)
+        python_directory_set(python->directory, python->pid, &python->family->codes.process);
 }
 
 static void withdraw(const struct python *python)
 {
     if (python->sampler)
         bpf_sampler_set_python(python->sampler, python->pid, NULL);
+    if (python->directory)
+        python_directory_set(python->directory, python->pid, NULL);
 }
 
 static void python_destroy(struct python *python)
@@ -75,19 +88,13 @@ static struct error *found_family(const struct runtime_site *site, struct family
     return family->build.problem ? NULL : eval_loop_find(site->file, site->bias, &family->loop);
 }
 
-static const char *advice_for(const struct runtime_site *site, const struct python_build *build)
-{
-    if (build->problem)
-        return build->problem;
-    return site->sampler || site->is_trial ? "" : "Python frames are read by BPF; run dwell with sudo to have them";
-}
-
 static struct error *attach(const struct runtime_site *site, struct runtime **ret)
 {
     CLEANUP(python_destroy_pointer) struct python *python = calloc(1, sizeof(*python));
     TRY_ALLOC(python);
     python->pid = site->pid;
     python->sampler = site->sampler;
+    python->directory = site->python_directory;
     if (site->parent) {
         python->family = ((struct python *)site->parent)->family;
         python->family->members++;
@@ -96,7 +103,7 @@ static struct error *attach(const struct runtime_site *site, struct runtime **re
     }
     const struct python_build *build = &python->family->build;
     snprintf(python->runtime.title, RUNTIME_TITLE_BYTES, "%s", build->title);
-    snprintf(python->runtime.advice, RUNTIME_ADVICE_BYTES, "%s", advice_for(site, build));
+    snprintf(python->runtime.advice, RUNTIME_ADVICE_BYTES, "%s", build->problem ? build->problem : "");
     if (!build->problem)
         publish(python);
     *ret = &TAKE(python)->runtime;
@@ -119,6 +126,8 @@ static struct error *find_code(const struct python *python, uint32_t tid, const 
     TRY(*ret ? NULL : python_codes_fetch(codes, tid, frame, ret));
     if (!*ret && python->sampler)
         bpf_sampler_ask_for_code(python->sampler, frame->identity);
+    if (!*ret && python->directory)
+        *python_described_slot(python->directory->described, frame->identity) = 0;
     return NULL;
 }
 
@@ -153,16 +162,29 @@ static struct error *name_frames(const struct python *python, uint32_t tid, stru
     return NULL;
 }
 
-/* The sample came before the kernel knew of this interpreter. */
+/* The sample came before its walker knew of this interpreter, or is perf's. Its frames have changed by now. */
 static void note_absence(struct python *python, const struct runtime_sample *sample, struct weave *weave)
 {
-    if (!python->sampler || !python_count_loops(&python->family->loop, sample))
+    if (!python_count_loops(&python->family->loop, sample))
         return;
+    if (!python->sampler && sample->event->kind != EVENT_WAIT && sample->event->kind != EVENT_ALLOCATION) {
+        snprintf(python->runtime.advice, RUNTIME_ADVICE_BYTES, UNPRIVILEGED_ADVICE);
+        return;
+    }
     weave->truncation = TRUNCATION_INTERPRETER;
     if (sample->event->time_ns > python->published_ns + REPUBLISH_NS) {
         python->published_ns = sample->event->time_ns;
         publish(python);
     }
+}
+
+/* Before 3.12 a process has one, so that is known even of a thread whose state was not read. */
+static struct global_lock gil_of(const struct python_process *process, const struct python_stack *stack)
+{
+    bool was_read = stack->family == process->family && stack->gil;
+    uint64_t address = was_read ? stack->gil : process->gil;
+    return (struct global_lock){address, address ? process->layout.gil_holder + GIL_TAIL_BYTES : 0,
+                                was_read && stack->holds_gil};
 }
 
 static struct error *weave_frames(struct runtime *runtime, const struct runtime_sample *sample, struct weave *weave)
@@ -178,6 +200,7 @@ static struct error *weave_frames(struct runtime *runtime, const struct runtime_
         words = cursor_of(raw->python_words, raw->python_word_count * sizeof(uint64_t));
         cursor_copy(&words, &stack, sizeof(stack));
     }
+    weave->gil = gil_of(&family->codes.process, &stack);
     if (stack.family != family->codes.process.family) {
         note_absence(python, sample, weave);
         return NULL;

@@ -9,6 +9,7 @@ unit_tests += {
   'heap_ledger': {'sources': files('test_heap_ledger.c')},
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
   'wait_builder': {'sources': files('test_wait_builder.c')},
+  'gil_blame': {'sources': files('test_gil_blame.c')},
   'naming': {'sources': files('test_naming.c') + elf_image},
   'trace_tasks': {'sources': files('test_trace_tasks.c')},
 }
