@@ -211,7 +211,7 @@ static struct error *find_names(struct runtimes *runtimes, size_t kind, struct n
 }
 
 static struct error *ask_runtimes(struct runtimes *runtimes, const struct attached *attached, const struct event *event,
-                                  const struct user_stack *stack)
+                                  struct user_stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++) {
         const struct mapping *mapping = stack->mappings[i];
@@ -221,6 +221,7 @@ static struct error *ask_runtimes(struct runtimes *runtimes, const struct attach
     struct runtime_sample sample = {event, runtimes->natives, stack->count, stack->truncation};
     struct weave *weave = &runtimes->weave;
     weave->frames.count = 0;
+    weave->listed = stack->frames;
     weave->truncation = TRUNCATION_NONE;
     weave->gil = (struct global_lock){0};
     for (weave->kind = 0; runtime_kinds[weave->kind]; weave->kind++) {

@@ -25,6 +25,12 @@ struct weave {
     enum truncation truncation; /* a runtime sets it if frames of its own are missing */
     struct global_lock gil;     /* and this if it has one */
 
+    /*
+     * The native frames as they will be listed. An interpreter moves its loop's frame to the function's first address,
+     * or else calls that were inlined there, and the name of a cold part, would stand above the functions that it runs.
+     */
+    uint64_t *listed;
+
     /* Of the runtime whose turn it is. */
     uint32_t kind;
     struct named_table *table;

@@ -84,6 +84,8 @@ struct error *python_merge(const struct eval_loop *loop, const struct runtime_sa
         if (end < calls.count && (takes_rest || !calls.items[end - 1].is_entry))
             continue;
         TRY(add_calls(weave, native, &calls.items[first], &calls.items[end]));
+        if (native < sample->frame_count)
+            weave->listed[native] = loop->parts[0].start | FRAME_EXACT;
         first = end;
         native = next_loop(loop, sample, native + 1);
     }
