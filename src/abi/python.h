@@ -16,6 +16,7 @@ enum {
     PYTHON_FRAME_LIMIT_BYTES = 128, /* the fields that are read lie within this much of a frame, */
     PYTHON_CODE_LIMIT_BYTES = 256,  /* of a code object, and of the GIL */
     PYTHON_GIL_LIMIT_BYTES = 32,
+    PYTHON_CFRAME_LIMIT_BYTES = 32,
     PYTHON_HEADER_LIMIT_BYTES = 96, /* before a string's characters */
 
     PYTHON_PROCESS_LIMIT = 4096,
@@ -35,7 +36,8 @@ struct python_layout {
     uint16_t thread_id, thread_frame;
     uint16_t thread_interpreter, interpreter_gil; /* the second is 0 before 3.12, when a process had one GIL */
     uint16_t gil_holder, gil_locked;
-    uint16_t has_cframe, cframe_frame; /* in 3.11 and 3.12, `thread_frame` leads to the frame through a _PyCFrame */
+    uint16_t has_cframe; /* in 3.11 and 3.12, `thread_frame` leads to the frame through a _PyCFrame */
+    uint16_t cframe_frame, cframe_previous;
     uint16_t frame_previous, frame_code, frame_instruction;
     uint16_t frame_entry; /* `is_entry`, or `owner` */
     uint16_t code_name, code_file, code_line_table, code_first_line;
@@ -55,6 +57,7 @@ struct python_process {
 
 enum python_outcome {
     PYTHON_COMPLETE, /* also of a thread that has no state, and so no frames */
+    PYTHON_ENTERING, /* whole, but without the innermost call of the loop, whose frames were not linked */
     PYTHON_TOO_DEEP,
     PYTHON_BROKEN, /* a pointer led to nothing, to nonsense or in a circle */
 };

@@ -37,6 +37,7 @@ struct python_walk {
     struct python_stack stack;
     uint64_t thread_pointer;
     uint64_t frame, landmark; /* the next to read, and one that a circle would come back to */
+    uint64_t must_pass;       /* 0 once it has */
     uint32_t first_word, next_word, frame_count, next_key;
     uint64_t key_blocks[PYTHON_KEY_BLOCKS];
     uint64_t fields[PYTHON_KEY_BLOCK_WORDS]; /* a block of keys, and later a frame */
@@ -49,7 +50,7 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, struct python_memory
     walk->code.address = walk->code.file.object = 0;
     walk->stack = (struct python_stack){.family = walk->code.process.family};
     walk->thread_pointer = thread_pointer;
-    walk->frame = walk->landmark = walk->frame_count = walk->next_key = 0;
+    walk->frame = walk->landmark = walk->must_pass = walk->frame_count = walk->next_key = 0;
     walk->first_word = first_word;
     walk->next_word = first_word + PYTHON_WORDS(sizeof(walk->stack));
     if (python_read(memory, walk->key_blocks, sizeof(walk->key_blocks), thread_pointer + GLIBC_KEY_BLOCKS) &&
@@ -74,13 +75,28 @@ ABI_INLINE void python_find_gil(struct python_walk *walk, struct python_memory *
                             python_field(walk->fields, PYTHON_GIL_LIMIT_BYTES, layout->gil_holder) == state;
 }
 
+/*
+ * The loop installs its _PyCFrame some instructions before it fills that in, and until then it leads to stale frames.
+ * So the walk must pass the frame that the loop before is running, and otherwise begins again there.
+ */
+ABI_INLINE bool python_follow_cframe(struct python_walk *walk, struct python_memory *memory)
+{
+    const struct python_layout *layout = &walk->code.process.layout;
+    if (!python_read(memory, walk->fields, PYTHON_CFRAME_LIMIT_BYTES, walk->frame))
+        return false;
+    walk->frame = python_field(walk->fields, PYTHON_CFRAME_LIMIT_BYTES, layout->cframe_frame);
+    uint64_t previous = python_field(walk->fields, PYTHON_CFRAME_LIMIT_BYTES, layout->cframe_previous);
+    if (previous && !python_read(memory, &walk->must_pass, sizeof(uint64_t), previous + layout->cframe_frame))
+        walk->must_pass = 0;
+    return true;
+}
+
 ABI_INLINE void python_take_state(struct python_walk *walk, struct python_memory *memory, uint64_t state)
 {
     const struct python_layout *layout = &walk->code.process.layout;
     walk->stack.thread_state = state;
     if (python_read(memory, &walk->frame, sizeof(uint64_t), state + layout->thread_frame) &&
-        (!layout->has_cframe ||
-         python_read(memory, &walk->frame, sizeof(uint64_t), walk->frame + layout->cframe_frame)))
+        (!layout->has_cframe || python_follow_cframe(walk, memory)))
         return;
     walk->frame = 0;
     walk->stack.outcome = PYTHON_BROKEN;
@@ -130,19 +146,33 @@ ABI_INLINE bool python_read_frame(struct python_walk *walk, struct python_memory
     return true;
 }
 
+/* The frames have ended, or broken off. Returns whether the walk begins again. */
+ABI_INLINE bool python_leave_frames(struct python_walk *walk)
+{
+    if (!walk->must_pass) {
+        walk->stack.outcome = walk->frame ? PYTHON_BROKEN : walk->stack.outcome;
+        return false;
+    }
+    walk->stack.outcome = PYTHON_ENTERING;
+    walk->frame = walk->must_pass;
+    walk->must_pass = walk->landmark = walk->frame_count = 0;
+    walk->next_word = walk->first_word + PYTHON_WORDS(sizeof(walk->stack));
+    return true;
+}
+
 /* Adds one frame to `buffer`. False when the walk is over. */
 ABI_INLINE bool python_frame_step(struct python_walk *walk, struct python_memory *memory, uint64_t *buffer)
 {
     const uint64_t frame_words = PYTHON_WORDS(sizeof(struct python_frame));
     uint64_t at = walk->next_word;
     PYTHON_PIN(at);
-    if (!walk->frame || at > PYTHON_BUFFER_WORDS - frame_words)
+    if (at > PYTHON_BUFFER_WORDS - frame_words)
         return false;
     struct python_frame *frame = (struct python_frame *)&buffer[at];
-    if (walk->frame == walk->landmark || !python_read_frame(walk, memory, frame)) {
-        walk->stack.outcome = PYTHON_BROKEN;
-        return false;
-    }
+    if (!walk->frame || walk->frame == walk->landmark || !python_read_frame(walk, memory, frame))
+        return python_leave_frames(walk);
+    if (walk->frame == walk->must_pass)
+        walk->must_pass = 0;
     walk->frame_count++;
     if (!(walk->frame_count & (walk->frame_count - 1)))
         walk->landmark = walk->frame;
@@ -167,7 +197,7 @@ ABI_INLINE uint32_t python_walk_end(struct python_walk *walk, uint64_t *buffer)
     PYTHON_PIN(first);
     if (first > PYTHON_BUFFER_WORDS - PYTHON_WORDS(sizeof(walk->stack)))
         return 0;
-    if (walk->frame && walk->stack.outcome == PYTHON_COMPLETE)
+    if (walk->frame && walk->stack.outcome != PYTHON_BROKEN)
         walk->stack.outcome = PYTHON_TOO_DEEP;
     walk->stack.words = walk->next_word - walk->first_word;
     *(struct python_stack *)&buffer[first] = walk->stack;

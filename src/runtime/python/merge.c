@@ -22,6 +22,11 @@ size_t python_count_loops(const struct eval_loop *loop, const struct runtime_sam
     return count;
 }
 
+bool python_is_in_loop(const struct eval_loop *loop, const struct runtime_sample *sample)
+{
+    return sample->frame_count && is_loop(loop, &sample->frames[0]);
+}
+
 /* The first of the loop's frames from `index` on, or the place after the last frame. */
 static size_t next_loop(const struct eval_loop *loop, const struct runtime_sample *sample, size_t index)
 {

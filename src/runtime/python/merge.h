@@ -18,6 +18,9 @@ struct python_calls {
 /* How many of a stack's frames are the loop's. */
 size_t python_count_loops(const struct eval_loop *loop, const struct runtime_sample *sample);
 
+/* Whether its innermost frame is. */
+bool python_is_in_loop(const struct eval_loop *loop, const struct runtime_sample *sample);
+
 /* Where the two do not fit, the calls stay together and in order, and the weave is marked as truncated. */
 MUST_CHECK struct error *python_merge(const struct eval_loop *loop, const struct runtime_sample *sample,
                                       struct python_calls calls, struct weave *weave);

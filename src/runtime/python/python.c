@@ -207,7 +207,8 @@ static struct error *weave_frames(struct runtime *runtime, const struct runtime_
     }
 
     TRY(name_frames(python, sample->event->tid, &words, weave));
-    bool is_whole = stack.outcome == PYTHON_COMPLETE && !words.failed;
+    bool is_entering = stack.outcome == PYTHON_ENTERING && python_is_in_loop(&family->loop, sample);
+    bool is_whole = (stack.outcome == PYTHON_COMPLETE || is_entering) && !words.failed;
     if (!is_whole)
         weave->truncation = TRUNCATION_INTERPRETER;
     return python_merge(&family->loop, sample,
