@@ -55,7 +55,10 @@ static int set_up(void **state)
     if (!fixture)
         return -1;
     fixture->cache = test_cache_create();
-    struct resolver_settings settings = {SAMPLE_FOLLOWED, fixture->cache->writer, &fixture->search, 127};
+    struct resolver_settings settings = {.scope = SAMPLE_FOLLOWED,
+                                         .cache = fixture->cache->writer,
+                                         .search = &fixture->search,
+                                         .kernel_frame_limit = 127};
     assert_ok(resolver_create(&settings, &fixture->resolver));
     uint32_t pid = (uint32_t)getpid();
     assert_ok(resolver_follow(fixture->resolver, pid, false));
