@@ -65,6 +65,7 @@ struct channel_handoff {
     uint64_t registers[REGISTER_COUNT];
     uint32_t known_registers, frame_index;
     struct channel_copy copies[2];
+    struct goroutine goroutine;
 };
 
 #define OWN_CACHE_LINE _Alignas(128) /* processors fetch them in pairs */

@@ -12,11 +12,18 @@ enum rule_kind {
     RULE_SIGNAL,        /* the trampoline that a signal handler returns to */
     RULE_END,           /* the first frame of a thread or coroutine */
     RULE_HOPELESS,      /* user space would get no further, so the stack is not worth copying */
+
+    /* From a Go thread's system stack to a frame of `addend` bytes on its goroutine's: see "abi/go_step.h". */
+    RULE_GO_SYSTEM,  /* the frame is where the goroutine left off */
+    RULE_GO_GROWS,   /* there is none: the goroutine's stack is being replaced, and it has only noted its caller */
+    RULE_GO_CALLS_C, /* a note at `offset` from the stack pointer says where the frame is */
 };
 
 enum rule_flag {
     RULE_SAVED_FROM_FP = 1 << 0, /* `fp_at` and `extra_at` count from the frame pointer, as in a realigned frame */
     RULE_TRAMPOLINE = 1 << 1,    /* nothing called from here: a return address is exact (see "abi/frame.h") */
+    RULE_CHANGES_STACK = 1 << 2, /* the caller's frame may be at a lower address */
+    RULE_INTERRUPTS = 1 << 3,    /* the caller did not call: its address is exact */
 };
 
 enum {
@@ -33,6 +40,11 @@ struct rule {
     uint8_t addend;
     uint8_t flags;
 };
+
+ABI_INLINE bool rule_is_go(const struct rule *rule)
+{
+    return rule->kind >= RULE_GO_SYSTEM;
+}
 
 /* Rules are compiled and cached for one aligned block of code at a time. */
 enum {

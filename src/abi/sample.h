@@ -9,6 +9,7 @@
 #include "abi/arch.h"
 #include "abi/file.h"
 #include "abi/frame.h"
+#include "abi/goroutine.h"
 #include "abi/wait.h"
 
 enum {
@@ -99,7 +100,8 @@ struct handoff {
     uint64_t registers[REGISTER_COUNT];
     uint32_t known_registers;
     uint32_t frame_index;          /* the user frame that they belong to: the first or the last */
-    struct copied_pages copies[2]; /* the second is the thread's own stack, when the first is a signal stack */
+    struct copied_pages copies[2]; /* the second is the stack that the first was entered from, if any */
+    struct goroutine goroutine;
 };
 
 enum sampler_scope {

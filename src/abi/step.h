@@ -51,11 +51,11 @@ ABI_INLINE void step_note_saved(struct step_register *saved, uint64_t origin, in
         *saved = (struct step_register){origin + (uint64_t)at, at == RULE_LOST ? STEP_LOST : STEP_ON_STACK};
 }
 
-/* Moves to the caller of the frame whose canonical frame address is `cfa`. */
-ABI_INLINE bool step_return(struct step_state *state, struct step_memory *memory, uint64_t cfa)
+/* Moves to the caller of the frame whose canonical frame address is `cfa`, which must be above `floor`. */
+ABI_INLINE bool step_return(struct step_state *state, struct step_memory *memory, uint64_t cfa, uint64_t floor)
 {
     uint64_t pc;
-    if (cfa <= state->sp || !step_read(memory, cfa + (uint64_t)RETURN_ADDRESS_AT, &pc) || (int64_t)pc <= 0)
+    if (cfa <= floor || !step_read(memory, cfa + (uint64_t)RETURN_ADDRESS_AT, &pc) || (int64_t)pc <= 0)
         return false;
     state->frame = pc;
     state->sp = cfa;
@@ -91,8 +91,9 @@ ABI_INLINE bool step_by_cfa(struct step_state *state, const struct rule *rule, s
             return false;
         origin = state->fp.word;
     }
-    if (!step_return(state, memory, cfa))
+    if (!step_return(state, memory, cfa, rule->flags & RULE_CHANGES_STACK ? 0 : state->sp))
         return false;
+    state->frame |= (uint64_t)(rule->flags & RULE_INTERRUPTS) * (FRAME_EXACT / RULE_INTERRUPTS);
     step_note_saved(&state->fp, origin, rule->fp_at);
     step_note_saved(&state->extra, origin, rule->extra_at);
     return true;
@@ -103,7 +104,7 @@ ABI_INLINE bool step_by_frame_pointer(struct step_state *state, struct step_memo
     if (!step_fetch(&state->fp, memory))
         return false;
     uint64_t fp = state->fp.word;
-    if (fp % 8 || fp - state->sp >= FRAME_POINTER_REACH_BYTES || !step_return(state, memory, fp + 16))
+    if (fp % 8 || fp - state->sp >= FRAME_POINTER_REACH_BYTES || !step_return(state, memory, fp + 16, state->sp))
         return false;
     step_note_saved(&state->fp, fp, 0);
     step_note_saved(&state->extra, fp, RULE_LOST);

@@ -29,6 +29,7 @@ enum {
     REGISTER_SP = X86_RSP,
     REGISTER_FP = X86_RBP,
     REGISTER_EXTRA = X86_RBX, /* the one other register that the kernel's walk follows: the loader bases frames on it */
+    REGISTER_GO = X86_R14,    /* see goroutine_find() */
 };
 
 enum {

@@ -1,8 +1,8 @@
 #include "analysis/diagnosis_code.h"
 
 #include "object/cfi.h"
+#include "object/go_table.h"
 #include "object/symbols.h"
-#include "unwind/machine_code.h"
 
 enum {
     PADDING_LIMIT_BYTES = 64,
@@ -124,7 +124,7 @@ struct error *code_survey_take(struct elf_file *file, const struct debug_lookup 
     CLEANUP(symbols_destroy_pointer) struct symbols *symbols = NULL;
     TRY(cfi_create(file, debug->proven, &cfi));
     TRY(symbols_create(file, debug_lookup_file(debug), &symbols));
-    *ret = (struct code_survey){.stripped = symbols_stripped(symbols), .is_go = code_is_go(file)};
+    *ret = (struct code_survey){.stripped = symbols_stripped(symbols), .is_go = go_built(file)};
 
     struct surveyor surveyor = {file, cfi, symbols, ret};
     size_t section_count;

@@ -17,10 +17,14 @@ ABI_INLINE bool on_signal_stack(struct task_struct *task, uint64_t sp)
 }
 
 /* Judged from where `sp` is, not from the task's ids: a child that a thread has forked runs on that thread's stack. */
-ABI_INLINE uint64_t stack_top(struct task_struct *task, uint64_t sp)
+ABI_INLINE uint64_t stack_top(struct task_struct *task, const struct goroutine *goroutine, uint64_t sp)
 {
     if (on_signal_stack(task, sp))
         return task->sas_ss_sp + task->sas_ss_size;
+    if (goroutine_holds(goroutine, sp))
+        return goroutine->stack_top - 1;
+    if (goroutine->system_top - sp < UNKNOWN_STACK_BYTES)
+        return goroutine->system_top - 1;
     uint64_t to_main = task->mm->start_stack - sp, to_thread = arch_thread_pointer(task) - sp;
     uint64_t nearest = to_main < to_thread ? to_main : to_thread;
     return sp + (nearest < LARGEST_STACK_BYTES ? nearest : UNKNOWN_STACK_BYTES);
@@ -48,12 +52,22 @@ ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
     handoff->registers[REGISTER_EXTRA] = state->extra.word;
 }
 
-/* Fills in the hand-off. */
+/* The stack of a Go thread that `sp` is not on. Only a callback from C leads from the goroutine's to the system's. */
+ABI_INLINE struct copied_pages other_go_stack(struct task_struct *task, const struct goroutine *goroutine, uint64_t sp)
+{
+    if (!goroutine_holds(goroutine, sp))
+        return pages_between(goroutine_copy_start(goroutine) + RED_ZONE_BYTES, goroutine->stack_top - 1);
+    if (goroutine->system_top)
+        return (struct copied_pages){0};
+    return pages_between(goroutine->system_sp, stack_top(task, goroutine, goroutine->system_sp));
+}
+
+/* Fills in the rest of the hand-off, which has the goroutine. */
 ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, uint64_t page_limit)
 {
     struct handoff *handoff = &scratch->handoff;
     uint64_t leaf_sp = handoff->registers[REGISTER_SP], last_sp = scratch->state.sp;
-    uint64_t top = stack_top(task, last_sp);
+    uint64_t top = stack_top(task, &handoff->goroutine, last_sp);
 
     /* If the whole stack fits, user space starts again from the leaf with every register, and checks this walk. */
     handoff->frame_index = 0;
@@ -66,9 +80,15 @@ ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, u
     if (handoff->copies[0].count > page_limit)
         handoff->copies[0].count = page_limit;
 
-    /* The interrupted stack pointer is somewhere in the signal frame, so take the outer end of its stack. */
     handoff->copies[1] = (struct copied_pages){0};
-    if (on_signal_stack(task, last_sp)) {
+    if (handoff->goroutine.address) {
+        uint64_t room = page_limit - handoff->copies[0].count + HOME_STACK_PAGES;
+        room = room < page_limit ? room : page_limit;
+        handoff->copies[1] = other_go_stack(task, &handoff->goroutine, last_sp);
+        if (handoff->copies[1].count > room)
+            handoff->copies[1].count = room;
+    } else if (on_signal_stack(task, last_sp)) {
+        /* The interrupted stack pointer is somewhere in the signal frame, so take the outer end of its stack. */
         uint64_t home = task->pid == task->tgid ? task->mm->start_stack : arch_thread_pointer(task);
         handoff->copies[1].address = (home / COPY_PAGE_BYTES + 1 - HOME_STACK_PAGES) * COPY_PAGE_BYTES;
         handoff->copies[1].count = HOME_STACK_PAGES;
@@ -79,7 +99,9 @@ ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, u
 __noinline int plan_handoff(uint32_t context, uint64_t page_limit)
 {
     struct scratch *scratch = scratch_of(context);
-    if (scratch)
-        plan_copies(scratch, bpf_get_current_task_btf(), page_limit);
+    if (!scratch)
+        return 0;
+    find_current_goroutine(scratch->handoff.registers[REGISTER_GO], &scratch->handoff.goroutine);
+    plan_copies(scratch, bpf_get_current_task_btf(), page_limit);
     return 0;
 }

@@ -59,6 +59,9 @@ ABI_INLINE void copy_stack_of_task(struct scratch *scratch, struct survey_pages 
     scratch->header.user_count = 1;
     scratch->header.copied = true;
     scratch->state.sp = scratch->handoff.registers[REGISTER_SP];
+    struct go_memory memory = {task};
+    goroutine_find(&memory, scratch->handoff.registers[REGISTER_GO], arch_thread_pointer(task),
+                   &scratch->handoff.goroutine);
     plan_copies(scratch, task, MAX_COPY_PAGES);
     struct page_copier copier = {task, &scratch->handoff, into};
     bpf_loop(pages_planned(&scratch->handoff), copy_page_of_task, &copier, 0);

@@ -2,6 +2,7 @@
 /* The walk of the current task's user stack, from the rule cache. */
 #pragma once
 
+#include "bpf/goroutine.h"
 #include "bpf/maps.h"
 #include "bpf/x86_64.h"
 #include "bpf/x86_64_uprobes.h"
@@ -112,6 +113,16 @@ ABI_INLINE const struct rule *find_rule(struct scratch *scratch, uint64_t frame)
     return &recent->rule;
 }
 
+ABI_INLINE bool leave_system_stack(struct scratch *scratch, const struct rule *rule)
+{
+    struct handoff *handoff = &scratch->handoff;
+    if (rule->kind == RULE_GO_CALLS_C)
+        handoff->goroutine.address = 0;
+    else
+        find_current_goroutine(handoff->registers[REGISTER_GO], &handoff->goroutine);
+    return step_to_goroutine(&scratch->state, rule, &handoff->goroutine);
+}
+
 /* Takes one step of any kind. False, with the outcome set, if the walk is over. */
 ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
 {
@@ -133,7 +144,7 @@ ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
     struct step_memory memory = {&scratch->window, .may_move = true};
     const uint64_t *registers = innermost ? scratch->handoff.registers : NULL;
     barrier_var(registers); /* or the compiler tests `innermost` in its place, and the verifier cannot see the link */
-    if (step(&scratch->state, rule, &memory, registers))
+    if (rule_is_go(rule) ? leave_system_stack(scratch, rule) : step(&scratch->state, rule, &memory, registers))
         return true;
 
     if (rule->kind == RULE_END)

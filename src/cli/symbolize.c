@@ -88,6 +88,8 @@ static struct error *symbolize(struct symbolize_settings *settings, char **opera
     CLEANUP(symbolizer_deinit) struct symbolizer symbolizer = {settings->layout, settings->path};
     TRY(symbols_create(file, debug_file, &symbolizer.symbols));
     TRY(dwarf_create(file, debug_file, &search, &symbolizer.dwarf));
+    go_table_init(&symbolizer.go, file);
+    symbolizer.has_only_go_table = go_built(file) && !dwarf_stated_bytes(file) && !dwarf_stated_bytes(debug_file);
     downloads_end(&downloads);
 
     if (!*operands)

@@ -202,8 +202,11 @@ static uint32_t add_unknown(struct symbolizer *symbolizer)
 /* Returns the piece of the innermost frame. A lack of memory shows in `pieces`. */
 static uint32_t add_answer(struct symbolizer *symbolizer, uint64_t elf_vaddr)
 {
-    const struct source_frame *frames;
-    size_t count = dwarf_find(symbolizer->dwarf, elf_vaddr, &frames);
+    struct source_frame go_frames[GO_MAX_FRAMES];
+    const struct source_frame *frames = go_frames;
+    size_t count = go_lines_find(&symbolizer->go, elf_vaddr, go_frames);
+    if (!count)
+        count = dwarf_find(symbolizer->dwarf, elf_vaddr, &frames);
     struct text symbol_name = symbol_name_at(symbolizer, elf_vaddr);
     if (!count && !symbol_name.length)
         return add_unknown(symbolizer);
@@ -262,7 +265,7 @@ static void put_answer(struct symbolizer *symbolizer, uint64_t elf_vaddr, uint32
 static struct error *flush(struct symbolizer *symbolizer)
 {
     TRY_ALLOC(!symbolizer->output.failed && !symbolizer->scratch.failed && !symbolizer->demangled.failed);
-    const char *problem = dwarf_problem(symbolizer->dwarf);
+    const char *problem = symbolizer->has_only_go_table ? symbolizer->go.problem : dwarf_problem(symbolizer->dwarf);
     if (problem && !symbolizer->has_warned)
         command_note("%s: lines or inlined calls are missing: %s", symbolizer->path, problem);
     symbolizer->has_warned = problem != NULL;

@@ -3,19 +3,21 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "object/dwarf.h"
+#include "object/go_lines.h"
 #include "object/symbols.h"
 
 struct answer_layout {
     bool addresses, functions, inlines, demangle, pretty, base_names, columns;
 };
 
-/* Zeroed but for the first four fields. It owns the symbols and the DWARF. */
+/* Zeroed but for the first six fields. It owns the symbols and the DWARF. */
 struct symbolizer {
     struct answer_layout layout;
     const char *path; /* for messages */
     struct symbols *symbols;
     struct dwarf *dwarf;
+    struct go_table go;
+    bool has_only_go_table; /* it is Go, and needs no DWARF */
 
     VECTOR(uint64_t) questions;
     struct buffer pieces, output, scratch, demangled;

@@ -18,6 +18,7 @@ static void decode_handoff(struct cursor *record, struct raw_sample *sample)
     memcpy(sample->registers.values, handoff.registers, sizeof(handoff.registers));
     sample->registers.known = handoff.known_registers;
     sample->frame_index = handoff.frame_index;
+    sample->goroutine = handoff.goroutine;
     if (handoff.frame_index >= sample->user_count)
         cursor_fail(record);
 

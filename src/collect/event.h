@@ -50,6 +50,7 @@ struct raw_sample {
     size_t frame_index;
     struct stack_copy copies[2];
     size_t copy_count;
+    struct goroutine goroutine;
 };
 
 /*

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "abi/step.h"
+#include "abi/go_step.h"
 #include "hook/hook.h"
 #include "hook/report_stack.h"
 #include "hook/report_x86_64.h"
@@ -58,6 +58,34 @@ ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t
     }
     *ret = read_frame_word(address);
     return true;
+}
+
+struct go_memory {
+    struct step_memory *stack;
+};
+
+ABI_INLINE bool go_read(struct go_memory *memory, uint64_t address, uint64_t *ret)
+{
+    return step_read(memory->stack, address, ret);
+}
+
+/* Every program that uses cgo exports this. Other programs are spared the search for a goroutine. */
+extern const char go_marker __asm__("_cgo_topofstack") __attribute__((weak, visibility("default")));
+
+static struct goroutine find_goroutine(struct walk *walk)
+{
+    struct goroutine goroutine = {0};
+    if (&go_marker)
+        goroutine_find(&(struct go_memory){&walk->memory}, 0, own_thread_pointer(), &goroutine);
+    return goroutine;
+}
+
+static bool step_by_rule(struct walk *walk, const struct rule *rule)
+{
+    if (!rule_is_go(rule))
+        return step(&walk->state, rule, &walk->memory, NULL);
+    struct goroutine goroutine = rule->kind == RULE_GO_CALLS_C ? (struct goroutine){0} : find_goroutine(walk);
+    return go_step(&walk->state, rule, &(struct go_memory){&walk->memory}, &goroutine);
 }
 
 void walk_begin_generation(struct channel_control *control)
@@ -186,7 +214,7 @@ static enum walk_outcome walk_frames(struct walk *walk)
         if (rule->kind == RULE_END)
             return WALK_COMPLETE;
         stack->used_frame_pointer |= rule->kind == RULE_FRAME_POINTER;
-        if (!step(&walk->state, rule, &walk->memory, NULL))
+        if (!step_by_rule(walk, rule))
             return rule->kind == RULE_HOPELESS || rule->kind == RULE_FRAME_POINTER ? WALK_HOPELESS : WALK_MISSED;
     }
 }
@@ -225,13 +253,27 @@ static void plan_copies(struct walk *walk, struct channel_handoff *handoff, stru
     ranges[1] = is_home || outer > home.high ? (struct stack_range){0} : (struct stack_range){outer, home.high};
 }
 
+/* C code that Go has called runs on the thread's own stack, and its callers are on the goroutine's. */
+static bool plan_go_copies(struct walk *walk, const struct goroutine *goroutine, struct stack_range ranges[2])
+{
+    const uint64_t most_bytes = CHANNEL_COPY_BYTES / 2;
+    struct stack_range own = walk->memory.in_use;
+    if (!goroutine->address || own.high - own.low > most_bytes || own.high != stack_home(own.low).high)
+        return false;
+    uint64_t low = goroutine_copy_start(goroutine), size = goroutine->stack_top - low;
+    ranges[0] = own;
+    ranges[1] = (struct stack_range){low, low + (size < most_bytes ? size : most_bytes)};
+    return true;
+}
+
 static size_t hand_off(struct walk *walk, const struct walk_request *request, uint8_t *into)
 {
-    struct channel_handoff handoff = {.known_registers = CAPTURED_REGISTERS};
+    struct channel_handoff handoff = {.known_registers = CAPTURED_REGISTERS, .goroutine = find_goroutine(walk)};
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         handoff.registers[number] = CAPTURED_REGISTERS >> number & 1 ? request->registers[number] : 0;
     struct stack_range ranges[2];
-    plan_copies(walk, &handoff, ranges);
+    if (!plan_go_copies(walk, &handoff.goroutine, ranges))
+        plan_copies(walk, &handoff, ranges);
 
     size_t size = sizeof(handoff);
     for (size_t i = 0; i < 2 && ranges[i].high > ranges[i].low; i++) {

@@ -22,6 +22,13 @@ ABI_INLINE void capture_registers(uint64_t registers[REGISTER_COUNT])
                      : "rax");
 }
 
+ABI_INLINE uint64_t own_thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 /* These two read across frames, which C does not allow, and a sanitizer's memcpy() in the program would object to. */
 ABI_INLINE uint64_t read_frame_word(uint64_t address)
 {

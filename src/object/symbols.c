@@ -6,6 +6,7 @@
 
 #include "base/radix.h"
 #include "base/vector.h"
+#include "object/go_table.h"
 #include "object/symbol_table.h"
 
 enum {
@@ -28,6 +29,7 @@ struct extent {
 };
 
 struct symbols {
+    struct go_table go;
     struct symbol_table tables[TABLE_COUNT];
     VECTOR(struct extent) extents;
     uint32_t *outer; /* for each extent, the nearest one before it that ends after it, or NO_EXTENT */
@@ -96,6 +98,7 @@ struct error *symbols_create(struct elf_file *file, struct elf_file *debug_file,
 {
     CLEANUP(symbols_destroy_pointer) struct symbols *symbols = calloc(1, sizeof(*symbols));
     TRY_ALLOC(symbols);
+    go_table_init(&symbols->go, file);
 
     /* The debug file comes first, since a binary may have been stripped of only some symbols. */
     struct elf_file *sources[] = {debug_file, file};
@@ -204,9 +207,17 @@ static uint32_t first_alias(const struct symbols *symbols, uint32_t last)
 
 bool symbols_find(const struct symbols *symbols, uint64_t elf_vaddr, struct symbol *ret)
 {
+    /* Go's own names come first, so that a program has the same ones whether or not it is stripped. */
+    struct go_function function;
+    if (go_table_find(&symbols->go, elf_vaddr, &function)) {
+        *ret = (struct symbol){function.name, function.start, function.end, function.end};
+        return true;
+    }
+
     const struct extent *extents = symbols->extents.items;
     uint32_t last = last_starting_by(symbols, elf_vaddr);
     uint64_t until = (size_t)last + 1 < symbols->extents.count ? extents[last + 1].start : UINT64_MAX;
+    until = MIN(until, function.end);
     for (unsigned steps = 0; last != NO_EXTENT && extent_end(&extents[last]) <= elf_vaddr; steps++)
         last = steps < NESTING_LIMIT ? symbols->outer[last] : NO_EXTENT;
     if (last == NO_EXTENT)

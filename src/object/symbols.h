@@ -1,4 +1,4 @@
-/* Function names from .symtab and .dynsym. One thread at a time. */
+/* Function names from .symtab, .dynsym and Go's table. One thread at a time. */
 #pragma once
 
 #include "base/text.h"

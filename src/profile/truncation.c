@@ -37,10 +37,9 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
                                 "It was short, or for a CPU, or its process forbids it; record as root, with BPF."},
     [TRUNCATION_NOT_RECORDED] = {"not_recorded", "a waker or a lock's holder was not among the targets",
                                  "Add its process to -p, or record with -a."},
-    [TRUNCATION_GO_RUNTIME] = {"go_runtime", "Go code that changes stacks or keeps no frame pointer",
-                               "No build flag helps. Most are threads in Go's scheduler, which --ignore "
-                               "'^runtime.(mcall|mstart)' leaves out. A parked goroutine is not a thread: Go's own "
-                               "block and mutex profiles have its waits."},
+    [TRUNCATION_GO_RUNTIME] = {"go_runtime", "Go changed stacks, and the walk could not follow it back",
+                               "That takes BPF, which alone reads both of a Go thread's stacks, and a function table "
+                               "that is not obfuscated. Record as root."},
     [TRUNCATION_32_BIT] = {"32_bit", "32-bit code, which dwell does not unwind"},
     [TRUNCATION_KERNEL_TOO_DEEP] = {"kernel_too_deep", "more kernel frames than the kernel's limit",
                                     "Raise it with 'sysctl kernel.perf_event_max_stack=256'."},

@@ -19,7 +19,7 @@ enum truncation {
     TRUNCATION_EVENTS_LOST = 14,     /* announcements were lost, so what was mapped at the time is not known */
     TRUNCATION_WAIT_UNSEEN = 15,     /* without BPF, a wait's stack could not be read while it lasted */
     TRUNCATION_NOT_RECORDED = 16,    /* a waker or a lock's holder is not one of the targets */
-    TRUNCATION_GO_RUNTIME = 17,      /* 4 or 6 in a Go program, whose runtime changes stacks */
+    TRUNCATION_GO_RUNTIME = 17,      /* the sample or the binary lacks the way back across a change of stacks */
 
     /* Only in what perf has recorded. */
     TRUNCATION_NO_CHAIN = 18,     /* the sample has no callers at all, or none in user space */

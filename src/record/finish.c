@@ -119,6 +119,7 @@ static void walk_on(struct walker *walker, struct lookup *lookup, const struct r
         .at_return_address = first > 0 && !(sample->user_frames[first] & FRAME_EXACT),
         .copies = sample->copies,
         .copy_count = sample->copy_count,
+        .goroutine = sample->goroutine,
         .find_code = find_code,
         .step_generated = lookup->stepper.kind ? step_generated : NULL,
         .context = lookup,
@@ -130,13 +131,13 @@ static void walk_on(struct walker *walker, struct lookup *lookup, const struct r
     locate_frames(lookup, stack, first);
 }
 
-/* Go keeps frame pointers, so a walk loses its way there only in the runtime, and the usual advice would mislead. */
+/* Without its table, Go is walked by frame pointer as far as a change of stacks. The usual advice would mislead. */
 static bool is_lost_in_go(const struct user_stack *stack)
 {
     if (!stack->count || (stack->truncation != TRUNCATION_NO_UNWIND_INFO && stack->truncation != TRUNCATION_BAD_STACK))
         return false;
     const struct unwind_module *module = stack->mappings[stack->count - 1]->binary->module;
-    return module && unwind_module_is_go(module);
+    return module && unwind_module_lacks_go_table(module);
 }
 
 struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,

@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "collect/allocator.h"
+#include "object/go_table.h"
 #include "object/symbol_table.h"
 #include "process/mapped_file.h"
-#include "unwind/machine_code.h"
 
 #define ENVIRONMENT_LIMIT_BYTES (4 * MIB)
 
@@ -22,7 +22,7 @@ static void note_runtimes(struct heap_sight *sight, struct elf_file *file)
         sight->is_jvm |= text_equal(name, text_of("JNI_CreateJavaVM")) || text_equal(name, text_of("JLI_Launch"));
         sight->is_v8 |= text_starts_with(name, "_ZN2v87Isolate3New") || text_starts_with(name, "_ZN4node5Start");
     }
-    sight->is_go |= code_is_go(file);
+    sight->is_go |= go_built(file);
     sight->is_known = true;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "object/go_lines.h"
 #include "profile/revision.h"
 
 _Static_assert(DWARF_MAX_FRAMES <= PROFILE_MAX_SYMBOLS_PER_LOCATION, "every chain must fit a location");
@@ -10,6 +11,9 @@ _Static_assert(DWARF_MAX_FRAMES <= PROFILE_MAX_SYMBOLS_PER_LOCATION, "every chai
 struct source_namer {
     struct elf_file *file; /* a duplicate, so that what is expanded goes with it */
     char *path;
+    struct elf_file *go_file; /* another, of the binary, or NULL */
+    struct go_table go;
+    struct source_frame go_frames[GO_MAX_FRAMES];
     struct dwarf_places places;
     uint64_t stated_bytes, shared_bytes;
     struct dwarf *dwarf; /* NULL until it is needed */
@@ -17,14 +21,22 @@ struct source_namer {
     struct buffer text;
 };
 
+static struct error *open_go_table(struct source_namer *namer, const struct elf_file *file)
+{
+    TRY(elf_file_duplicate(file, &namer->go_file));
+    go_table_init(&namer->go, namer->go_file);
+    return NULL;
+}
+
 struct error *source_namer_create(const struct elf_file *file, const struct elf_file *debug_file,
                                   const struct debug_search *search, const char *path, int root_fd,
                                   struct source_namer **ret)
 {
     *ret = NULL;
-    const struct elf_file *chosen = dwarf_stated_bytes(file) ? file : debug_file;
+    const struct elf_file *chosen = dwarf_stated_bytes(file) || !dwarf_stated_bytes(debug_file) ? file : debug_file;
     uint64_t stated_bytes = dwarf_stated_bytes(chosen);
-    if (!stated_bytes || (search && search->skips_lines))
+    bool is_go = file && go_built(file);
+    if ((!stated_bytes && !is_go) || (search && search->skips_lines))
         return NULL;
     CLEANUP(source_namer_destroy_pointer) struct source_namer *namer = malloc(sizeof(*namer));
     TRY_ALLOC(namer);
@@ -34,8 +46,9 @@ struct error *source_namer_create(const struct elf_file *file, const struct elf_
     TRY_ALLOC(namer->path);
     if (root_fd >= 0 && (namer->places.root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_system(errno, "%s", path);
+    TRY(is_go ? open_go_table(namer, file) : NULL);
     TRY(elf_file_duplicate(chosen, &namer->file));
-    namer->shared_bytes = dwarf_shared_stated_bytes(namer->file, &namer->places);
+    namer->shared_bytes = stated_bytes ? dwarf_shared_stated_bytes(namer->file, &namer->places) : 0;
     *ret = TAKE(namer);
     return NULL;
 }
@@ -44,6 +57,7 @@ void source_namer_destroy(struct source_namer *namer)
 {
     dwarf_destroy_pointer(&namer->dwarf);
     elf_file_close(namer->file);
+    elf_file_close(namer->go_file);
     close_descriptor(&namer->places.root_fd);
     buffer_deinit(&namer->text);
     free(namer->path);
@@ -88,9 +102,19 @@ static bool is_noise(const struct source_frame *frames, size_t count)
     return has_control;
 }
 
+bool source_namer_needs_dwarf(const struct source_namer *namer, uint64_t elf_vaddr)
+{
+    struct go_function function;
+    return namer->stated_bytes && !go_table_find(&namer->go, elf_vaddr, &function);
+}
+
 struct error *source_namer_find(struct source_namer *namer, uint64_t elf_vaddr, const struct source_frame **frames_ret,
                                 size_t *count_ret)
 {
+    *frames_ret = namer->go_frames;
+    *count_ret = go_lines_find(&namer->go, elf_vaddr, namer->go_frames);
+    if (!source_namer_needs_dwarf(namer, elf_vaddr))
+        return NULL;
     if (!namer->dwarf)
         TRY(dwarf_create_at(namer->file, &namer->places, &namer->dwarf));
     *count_ret = dwarf_find(namer->dwarf, elf_vaddr, frames_ret);
@@ -136,6 +160,13 @@ bool source_namer_reads_in_place(const struct source_namer *namer)
     return !elf_file_is_compressed(namer->file, ".debug_info") && source_namer_bytes(namer) == namer->stated_bytes;
 }
 
+void source_namer_release_pages(const struct source_namer *namer)
+{
+    elf_file_release_pages(namer->file);
+    if (namer->go_file)
+        elf_file_release_pages(namer->go_file);
+}
+
 const struct elf_file *source_namer_file(const struct source_namer *namer)
 {
     return namer->file;
@@ -143,6 +174,8 @@ const struct elf_file *source_namer_file(const struct source_namer *namer)
 
 const char *source_namer_problem(const struct source_namer *namer)
 {
+    if (!namer->stated_bytes)
+        return namer->go.problem;
     const char *problem = namer->dwarf ? dwarf_problem(namer->dwarf) : NULL;
     return !problem && namer->has_noise ? "some names in its DWARF are not text" : problem;
 }

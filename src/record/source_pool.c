@@ -204,6 +204,8 @@ struct error *source_pool_name(struct source_pool *pool, const struct binary *bi
     }
     if (!source || !source->namer)
         return NULL;
+    if (!source_namer_needs_dwarf(source->namer, profile->locations.items[location].address))
+        return source_namer_name(source->namer, profile, location);
     if (!source->is_postponed)
         TRY(keep_to_budget(pool, source, profile));
     if (!source->is_postponed)
@@ -257,9 +259,9 @@ struct error *source_pool_tidy(struct source_pool *pool, const struct binary_lis
     uint64_t allowance_bytes = BRIEF_BYTES;
     for (size_t i = pool->sources.count; i-- > 0;) {
         struct source *source = pool->sources.items[i];
-        if (source->is_used_in_batch && source->namer && !source->is_postponed) {
+        if (source->is_used_in_batch && source->namer) {
             TRY(note_problem(pool, source, profile, source_namer_problem(source->namer)));
-            elf_file_release_pages(source_namer_file(source->namer));
+            source_namer_release_pages(source->namer);
         }
         source->is_used_in_batch = false;
         uint64_t bytes = source->namer && source->addresses.count ? source_namer_bytes(source->namer) : 0;

@@ -26,9 +26,6 @@ uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr);
  */
 uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *fde);
 
-/* Whether the file holds code from the Go compiler. */
-bool code_is_go(struct elf_file *file);
-
 /* Where the instructions at the file's entry point end, if they are a process's first frame. Else 0. */
 uint64_t code_entry_end(const struct elf_file *file);
 

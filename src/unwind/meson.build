@@ -6,6 +6,7 @@ sources += files(
   'walk.c',
   'x86_64_decode.c',
   'x86_64_derive.c',
+  'x86_64_go_frames.c',
   'x86_64_landmarks.c',
   'x86_64_patterns.c',
   'x86_64_prologue.c',

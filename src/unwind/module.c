@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/vector.h"
+#include "unwind/go_frames.h"
 #include "unwind/machine_code.h"
 
 /* When a module has learned this many rules it forgets them all, and learns again those that are still in use. */
@@ -15,6 +16,7 @@ struct unwind_module {
     struct elf_file *file;
     struct cfi *cfi;
     bool is_go;
+    struct go_table go;
     VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
 };
 
@@ -31,7 +33,8 @@ struct error *unwind_module_create(struct elf_file *file, struct elf_file *debug
     TRY(cfi_create(file, debug_file, &module->cfi));
     module->id = new_id();
     module->file = file;
-    module->is_go = code_is_go(file);
+    module->is_go = go_built(file);
+    go_table_init(&module->go, file);
     *ret = TAKE(module);
     return NULL;
 }
@@ -52,6 +55,11 @@ uint64_t unwind_module_id(const struct unwind_module *module)
 
 bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret)
 {
+    struct go_function function;
+    if (go_table_find(&module->go, elf_vaddr, &function)) {
+        *ret = function.start;
+        return true;
+    }
     struct cfi_fde fde;
     if (cfi_find(module->cfi, elf_vaddr, &fde) != CFI_FOUND)
         return false;
@@ -97,9 +105,9 @@ static void learn(struct unwind_module *module, uint64_t elf_vaddr, struct rule 
     module->learned.items[position] = (struct rule_row){elf_vaddr, rule};
 }
 
-bool unwind_module_is_go(const struct unwind_module *module)
+bool unwind_module_lacks_go_table(const struct unwind_module *module)
 {
-    return module->is_go;
+    return module->go.problem;
 }
 
 void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr)
@@ -186,6 +194,9 @@ static bool is_unambiguous(const struct unwind_module *module, uint64_t elf_vadd
 void unwind_module_plan(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
                         struct plan *ret)
 {
+    uint64_t go_end;
+    if (go_frames_plan(&module->go, elf_vaddr, ret, &go_end))
+        return;
     struct cfi_fde fde;
     enum cfi_status status = find_true_fde(module, elf_vaddr, &fde);
 
@@ -268,9 +279,15 @@ size_t unwind_module_compile(struct unwind_module *module, uint64_t elf_vaddr, s
     struct compiler compiler = {.module = module, .rows = rows, .at = elf_vaddr};
     uint64_t limit = elf_vaddr + MIN(size, UINT64_MAX - elf_vaddr);
     while (compiler.at < limit) {
+        struct plan plan;
+        uint64_t go_end;
+        if (go_frames_plan(&module->go, compiler.at, &plan, &go_end)) {
+            emit(&compiler, plan_compile(&plan), MIN(go_end, limit));
+            continue;
+        }
         struct cfi_fde fde;
         enum cfi_status status = find_true_fde(module, compiler.at, &fde);
-        uint64_t end = MIN(fde.end, limit);
+        uint64_t end = MIN(MIN(fde.end, go_end), limit);
         if (status == CFI_FOUND)
             compile_fde(&compiler, &fde, end);
         else if (status == CFI_ABSENT)

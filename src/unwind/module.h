@@ -15,10 +15,11 @@ MUST_CHECK struct error *unwind_module_create(struct elf_file *file, struct elf_
 void unwind_module_destroy(struct unwind_module *module);
 DEFINE_CLEANUP(struct unwind_module, unwind_module_destroy)
 
-/* The start of the FDE that covers `elf_vaddr`. Any thread may call this at any time. */
+/* The start of the FDE or the Go function that covers `elf_vaddr`. Any thread may call this at any time. */
 bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret);
 
-bool unwind_module_is_go(const struct unwind_module *module);
+/* Whether it is Go, but its table of functions cannot be used. */
+bool unwind_module_lacks_go_table(const struct unwind_module *module);
 
 /* A rule that holds from `elf_vaddr` until the next one's. */
 struct rule_row {

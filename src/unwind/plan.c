@@ -47,7 +47,8 @@ static struct rule compile_row(const struct plan *plan)
         .addend = (uint8_t)cfa.addend,
         .fp_at = compile_saved(fp, origin),
         .extra_at = compile_saved(plan->row.registers[REGISTER_EXTRA], origin),
-        .flags = is_from_fp ? RULE_SAVED_FROM_FP : 0,
+        .flags = (is_from_fp ? RULE_SAVED_FROM_FP : 0) | (plan->changes_stack ? RULE_CHANGES_STACK : 0) |
+                 (plan->interrupts ? RULE_INTERRUPTS : 0),
     };
 }
 
@@ -58,6 +59,8 @@ struct rule plan_compile(const struct plan *plan)
         rule.kind = RULE_END;
     else if (plan->kind == PLAN_FRAME_POINTER)
         rule.kind = RULE_FRAME_POINTER;
+    else if (plan->kind == PLAN_GO)
+        rule = plan->go_rule;
     else if (plan->kind == PLAN_NONE)
         rule.kind = RULE_HOPELESS;
     else if (plan->kind == PLAN_ROW && plan->is_signal)

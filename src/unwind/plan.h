@@ -10,6 +10,7 @@ enum plan_kind {
     PLAN_ROW,
     PLAN_FRAME_POINTER,
     PLAN_END, /* the first frame of a thread or coroutine */
+    PLAN_GO,  /* `go_rule` leads from a system stack to a goroutine's */
 };
 
 struct plan {
@@ -19,9 +20,12 @@ struct plan {
     bool is_trampoline : 1;  /* see RULE_TRAMPOLINE */
     bool is_derived : 1;     /* from the machine code, so the return address that it gives is to be checked */
     bool is_after_clone : 1; /* the row is the parent's; the child, in which the call gave 0, has no caller */
+    bool changes_stack : 1;  /* see RULE_CHANGES_STACK */
+    bool interrupts : 1;     /* see RULE_INTERRUPTS */
     uint32_t plainly_saved,
         lost; /* for the walker: the registers that are at an offset from the frame address, or undefined */
     int32_t base_above_sp; /* for the walker: 0 until asked for, -1 if it cannot be told, else the distance plus 1 */
+    struct rule go_rule;
     struct cfi_row row;
 };
 

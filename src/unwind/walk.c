@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-#include "abi/step.h"
+#include "abi/go_step.h"
 #include "base/hash.h"
 #include "unwind/frame_state.h"
 #include "unwind/machine_code.h"
@@ -170,7 +170,7 @@ static enum truncation step_by_row(struct frame_state *state, const struct plan 
         return failure;
 
     /* A signal, longjmp or setcontext may change stacks, and vfork has popped its return address into a register. */
-    bool may_go_anywhere = plan->is_signal || (is_exact && has_sp_rule);
+    bool may_go_anywhere = plan->is_signal || plan->changes_stack || (is_exact && has_sp_rule);
     bool may_stay = is_exact && !is_in_memory(return_rule);
     if (!may_go_anywhere && (sp < state->words[REGISTER_SP] || (sp == state->words[REGISTER_SP] && !may_stay)))
         return TRUNCATION_BAD_STACK;
@@ -214,10 +214,41 @@ static enum truncation follow_frame_pointer(struct frame_state *state)
     return TRUNCATION_NONE;
 }
 
-static enum truncation step_by_plan(struct frame_state *state, const struct plan *plan, bool is_exact)
+struct go_memory {
+    struct step_memory copies;
+};
+
+ABI_INLINE bool go_read(struct go_memory *memory, uint64_t address, uint64_t *ret)
+{
+    return step_read(&memory->copies, address, ret);
+}
+
+/* This too is the kernel's own step. */
+static enum truncation follow_goroutine(struct frame_state *state, const struct rule *rule,
+                                        const struct goroutine *goroutine)
+{
+    struct step_state small = {.sp = state->words[REGISTER_SP]};
+    if (!go_step(&small, rule, &(struct go_memory){{state}}, goroutine))
+        return TRUNCATION_GO_RUNTIME;
+    state->words[REGISTER_SP] = small.sp;
+    state->words[REGISTER_PC] = small.frame;
+    if (small.fp.whereabouts == STEP_ON_STACK) {
+        state->words[REGISTER_FP] = small.fp.word;
+        state->in_hand &= ~(1U << REGISTER_FP);
+        state->on_stack |= 1U << REGISTER_FP;
+    }
+    return TRUNCATION_NONE;
+}
+
+static enum truncation step_by_plan(struct frame_state *state, const struct plan *plan, bool is_exact,
+                                    const struct goroutine *goroutine)
 {
     if (!(state->in_hand >> REGISTER_SP & 1))
         return TRUNCATION_REGISTER_LOST;
+    if (plan->kind == PLAN_GO)
+        return follow_goroutine(state, &plan->go_rule, goroutine);
+    if (plan->kind == PLAN_ROW && plan->changes_stack)
+        return step_by_row(state, plan, is_exact) ? TRUNCATION_GO_RUNTIME : TRUNCATION_NONE;
     if (plan->kind == PLAN_ROW)
         return step_by_row(state, plan, is_exact);
     if (plan->kind == PLAN_FRAME_POINTER)
@@ -304,14 +335,14 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
             return TRUNCATION_NONE;
 
         state->load_bias = frame_address(frame) - code.elf_vaddr;
-        failure = step_by_plan(state, plan, is_exact);
+        failure = step_by_plan(state, plan, is_exact, &input->goroutine);
         was_recovered =
             failure == TRUNCATION_REGISTER_LOST && cached && recover_base(walker, state, cached, code, is_exact);
         if (was_recovered)
-            failure = step_by_plan(state, plan, is_exact);
+            failure = step_by_plan(state, plan, is_exact, &input->goroutine);
         if (failure)
             return failure;
-        is_exact = plan->is_signal;
+        is_exact = plan->is_signal || plan->interrupts;
         derived = plan->is_derived ? code : (struct code){CODE_NONE};
         was_frame_pointer = plan->kind == PLAN_FRAME_POINTER;
     }

@@ -3,6 +3,7 @@
 
 #include "abi/arch.h"
 #include "abi/frame.h"
+#include "abi/goroutine.h"
 #include "profile/truncation.h"
 #include "unwind/module.h"
 
@@ -43,6 +44,7 @@ struct walk_input {
     bool at_return_address; /* the walk resumes in a caller, rather than at an interrupted instruction */
     const struct stack_copy *copies;
     size_t copy_count;
+    struct goroutine goroutine;
 
     /* Says what is mapped at `address`. */
     struct code (*find_code)(void *context, uint64_t address);

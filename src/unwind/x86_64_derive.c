@@ -9,6 +9,7 @@
  * matter of trust, and the ABI's rule that the stack is aligned to 16 bytes at a call then shows up a path gone astray.
  */
 #include "base/hash.h"
+#include "object/go_table.h"
 #include "unwind/imports.h"
 #include "unwind/machine_code.h"
 #include "unwind/x86_64_landmarks.h"
@@ -345,7 +346,7 @@ static enum plan_kind look_back(struct code_reader *reader, uint64_t elf_vaddr, 
 void code_reader_open(struct code_reader *reader, struct elf_file *file, uint64_t file_id)
 {
     if (reader->file_id != file_id)
-        reader->is_go = code_is_go(file);
+        reader->is_go = go_built(file);
     reader->file = file;
     reader->file_id = file_id;
 }

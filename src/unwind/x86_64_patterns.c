@@ -98,12 +98,6 @@ uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *f
     return fde->end;
 }
 
-bool code_is_go(struct elf_file *file)
-{
-    struct elf_section section;
-    return elf_file_section(file, ".go.buildinfo", &section) || elf_file_section(file, ".gopclntab", &section);
-}
-
 bool code_is_program(const struct elf_file *file)
 {
     return elf_file_header(file)->e_type == ET_EXEC || elf_file_segment(file, PT_INTERP);

@@ -1,7 +1,6 @@
 """Frames that are hard to walk, stacks that cannot be walked, and real programs."""
 
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -159,13 +158,3 @@ def test_the_kernel_and_user_space_walk_alike(dwell, build, command):
     info = dwell.json("info")
     assert info["walks_compared"] > 100
     assert info["walks_differed"] == 0
-
-
-@pytest.mark.skipif(not shutil.which("go"), reason="needs go")
-def test_the_stacks_of_gos_scheduler_are_not_blamed_on_the_build(recorder, tmp_path):
-    (tmp_path / "nap.go").write_text('package main\nimport "time"\nfunc main() { time.Sleep(300 * time.Millisecond) }')
-    subprocess.run(["go", "build", "nap.go"], cwd=tmp_path, check=True)
-    recorder("record", "--", tmp_path / "nap")
-    scheduler = "^runtime.(mcall|mstart)"
-    assert {cut["reason"] for cut in recorder.json("info", "--focus", scheduler)["truncations"]} == {"go_runtime"}
-    assert scheduler in recorder("info").stdout

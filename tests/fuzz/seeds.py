@@ -318,7 +318,7 @@ def heap_channel(_folder: Path) -> Iterator[bytes]:
         return struct.pack("<4QI3Bx3Q", code + 40, 1, 0, 7, 3, outcome, 0, copied, code + 20, code + 40, code + 900)
 
     registers = [4096] * 16 + [code + 20]
-    handoff = struct.pack("<17Q2I4Q", *registers, 0x1FFFF, 0, 4096, 256, 0, 0) + struct.pack("<32Q", *[code + 40] * 32)
+    handoff = struct.pack("<17Q2I4Q56x32Q", *registers, 0x1FFFF, 0, 4096, 256, 0, 0, *[code + 40] * 32)
     lane = record(1, stack(0, False)) + record(2) + record(1, stack(1, True) + handoff)
     yield from (lane, SEPARATOR.join([lane, record(2), bytes(range(64))]))
 
