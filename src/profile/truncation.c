@@ -56,6 +56,8 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_INTERPRETER] = {"interpreter", "the interpreter's own frames could not all be read"},
     [TRUNCATION_JIT_FRAME] = {"jit_frame",
                               "generated code whose frame was half built, or that has since been replaced"},
+    [TRUNCATION_VIRTUAL_THREAD] = {"virtual_thread",
+                                   "a resumed virtual thread, whose outer frames are on the Java heap"},
 };
 
 static struct explanation explain(enum truncation reason)

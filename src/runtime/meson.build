@@ -3,4 +3,5 @@ sources += files(
   'runtime.c',
   'weave.c',
 )
+subdir('jvm')
 subdir('python')

@@ -1,9 +1,11 @@
 #include "runtime/runtime.h"
 
+#include "runtime/jvm/jvm.h"
 #include "runtime/python/python.h"
 
 const struct runtime_kind *const runtime_kinds[RUNTIME_KIND_LIMIT + 1] = {
     &python_runtime,
+    &jvm_runtime,
     NULL,
 };
 
