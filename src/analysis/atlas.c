@@ -4,12 +4,19 @@
 #include "analysis/stack_table.h"
 #include "base/radix.h"
 
+/* While stacks are placed, each frame has these in its lowest bits: whether it is inlined, then its role. */
+enum {
+    MARK_INLINED = 1,
+    MARK_ROLE_SHIFT = 1,
+    MARK_BITS = 3,
+};
+
 struct builder {
     struct atlas *atlas;
     struct view view; /* only for its frames and range */
     struct frame_table frames;
     struct filter filter, busy;
-    struct stack_table stacks; /* whose frames are doubled, plus one if inlined */
+    struct stack_table stacks; /* whose frames have marks */
     uint32_t *placed;          /* for each of the profile's stacks, its row here; 0 until it has one */
     VECTOR(uint32_t) path;
 };
@@ -43,7 +50,8 @@ static struct error *builder_init(struct builder *builder, struct atlas *atlas, 
 /* Replaces a stack's row in the profile by its row in the atlas. */
 static struct error *place_stack(struct builder *builder, uint32_t *stack)
 {
-    const struct profile_stack *calls = builder->atlas->profile->stacks.items;
+    const struct profile *profile = builder->atlas->profile;
+    const struct profile_stack *calls = profile->stacks.items;
     const struct frame_table *table = &builder->frames;
     for (uint32_t row = *stack; row && !builder->placed[row]; row = calls[row].caller)
         TRY_ALLOC(VECTOR_PUSH(&builder->path, row));
@@ -51,8 +59,12 @@ static struct error *place_stack(struct builder *builder, uint32_t *stack)
         uint32_t row = builder->path.items[--builder->path.count];
         size_t first = table->first_frames[calls[row].location], end = table->first_frames[calls[row].location + 1];
         builder->placed[row] = builder->placed[calls[row].caller];
-        for (size_t i = first; i < end; i++)
-            TRY(stack_table_descend(&builder->stacks, 2 * table->frames.items[i] + (i > first), &builder->placed[row]));
+        uint32_t role = fold_role_of(profile, &profile->locations.items[calls[row].location]);
+        for (size_t i = first; i < end; i++) {
+            uint32_t marks = role << MARK_ROLE_SHIFT | (i > first ? MARK_INLINED : 0);
+            TRY(stack_table_descend(&builder->stacks, table->frames.items[i] << MARK_BITS | marks,
+                                    &builder->placed[row]));
+        }
     }
     *stack = builder->placed[*stack];
     return NULL;
@@ -150,7 +162,8 @@ static struct error *list_stacks(struct builder *builder)
     TRY_ALLOC(VECTOR_RESERVE(&atlas->stacks, builder->stacks.stacks.count));
     VECTOR_EACH(stack, &builder->stacks.stacks)
         atlas->stacks.items[atlas->stacks.count++] =
-            (struct atlas_stack){stack->caller, stack->frame / 2 + 1, stack->frame % 2};
+            (struct atlas_stack){stack->caller, (stack->frame >> MARK_BITS) + 1, stack->frame & MARK_INLINED,
+                                 stack->frame % (1 << MARK_BITS) >> MARK_ROLE_SHIFT};
     atlas->stacks.items[0] = (struct atlas_stack){0};
     return NULL;
 }

@@ -1,7 +1,7 @@
 /*
  * What a viewer needs to make any view of a profile by itself: the selected samples of every metric in order of time,
  * over one tree of named frames. Of a selection, the metric and the options that only hide or split (user, threads,
- * no_idle, no_inline) are not applied: the viewer does that, and can undo it.
+ * no_idle, no_inline, native) are not applied: the viewer does that, and can undo it.
  */
 #pragma once
 
@@ -11,6 +11,7 @@
 struct atlas_stack {
     uint32_t caller, frame;
     bool inlined; /* into its caller, at this place */
+    uint8_t role; /* an enum fold_role */
 };
 
 /* All zero for a thread that no selected sample mentions. */

@@ -214,5 +214,6 @@ struct error *diff_names_find(struct diff_names *names, const struct view_frame 
     /* The paths of two builds differ, and neither is the frame's more than the other. */
     wanted.binary = "";
     wanted.several_binaries = false;
+    wanted.place_bytes = wanted.name.bytes == frame->name.bytes ? frame->place_bytes : 0;
     return frame_table_intern_frame(&names->frames, wanted, ret);
 }

@@ -68,11 +68,16 @@ static struct error *add_frame(struct frame_table *table, const struct profile_l
     bool is_code = kind != FRAME_MARKER && kind != FRAME_WAIT;
     uint32_t path = is_code ? profile->binaries.items[location->binary].path : 0, frame;
     bool inlined = table->frames.count > table->first_frames[location - profile->locations.items];
-    struct view_frame wanted = {buffer_text(&table->name), kind, .binary = profile_string(profile, path),
-                                .inlined = inlined};
+    struct view_frame wanted = {buffer_text(&table->name),
+                                kind,
+                                .binary = profile_string(profile, path),
+                                .inlined = inlined,
+                                .role = fold_role_of(profile, location),
+                                .place_bytes = table->place_bytes};
     TRY(frame_table_intern_frame(table, wanted, &frame));
     TRY_ALLOC(VECTOR_PUSH(&table->frames, frame));
     buffer_clear(&table->name);
+    table->place_bytes = 0;
     return NULL;
 }
 
@@ -110,12 +115,18 @@ static struct error *append_symbol(struct frame_table *table, const struct profi
                                    const struct profile_symbol *symbol)
 {
     const struct profile *profile = table->view->profile;
-    if (location->binary)
+    bool is_interpreted = fold_role_of(profile, location) == FOLD_INTERPRETED;
+    if (location->binary && !is_interpreted)
         TRY(append_demangled(table, symbol->name));
     else
         append_text(&table->name, profile->strings.items[symbol->name]);
-    if (table->selection->lines && symbol->file && symbol->line)
+    if (table->selection->lines && symbol->file && symbol->line) {
         buffer_printf(&table->name, " (%s:%" PRIu32 ")", profile_string(profile, symbol->file), symbol->line);
+    } else if (is_interpreted && symbol->file) {
+        size_t bare_bytes = table->name.length;
+        buffer_printf(&table->name, " (%s)", profile_string(profile, symbol->file));
+        table->place_bytes = (uint32_t)(table->name.length - bare_bytes);
+    }
     return NULL;
 }
 

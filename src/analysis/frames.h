@@ -17,7 +17,8 @@ struct frame_table {
     uint32_t *demangled;    /* for each string of the profile, a string of the view's names, or 0 */
     struct map definitions; /* from a frame and a binary to a location in that function */
     struct buffer name;
-    uint64_t name_bytes; /* put together so far */
+    uint32_t place_bytes; /* of `name`, as in a view_frame */
+    uint64_t name_bytes;  /* put together so far */
 };
 
 MUST_CHECK struct error *frame_table_init(struct frame_table *table, struct view *view,

@@ -44,7 +44,8 @@ static void describe(struct buffer *role, const struct sites *sites, const struc
     else if (thread->tid == thread->pid)
         buffer_printf(role, "main");
     else
-        append_name(role, function && function->kind == FRAME_USER ? shorten(function->name) : text_of("thread"),
+        append_name(role,
+                    function && function->kind == FRAME_USER ? shorten(frame_bare_name(function)) : text_of("thread"),
                     false);
 }
 

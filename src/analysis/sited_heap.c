@@ -51,6 +51,7 @@ struct error *sited_heap_init(struct sited_heap *heap, const struct profile *pro
         TRY(heap_window_init(&view->window, profile, view->range));
         view->profile = &view->window.profile;
     }
+    TRY(view_fold(view));
     TRY(profile_create(&view->names));
     CLEANUP(frame_table_deinit) struct frame_table frames = {0};
     CLEANUP(filter_deinit) struct filter filter = {0};
@@ -70,6 +71,7 @@ void sited_heap_deinit(struct sited_heap *heap)
     sites_deinit(&heap->sites);
     vector_deinit(&heap->view.frames);
     heap_window_deinit(&heap->view.window);
+    folded_profile_deinit(&heap->view.folded);
     if (heap->view.names)
         profile_destroy(heap->view.names);
 }

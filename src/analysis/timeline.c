@@ -212,6 +212,8 @@ struct error *timeline_init(struct timeline *timeline, const struct profile *pro
                                     .metric = METRIC_WAIT,
                                     .range = range,
                                     .hides_kernel = selection->user};
+    TRY(view_fold(timeline->view));
+    timeline->profile = timeline->view->profile;
     TRY(profile_create(&timeline->view->names));
 
     CLEANUP(frame_table_deinit) struct frame_table frames = {0};

@@ -58,6 +58,12 @@ static struct error *find_metric(const struct profile *profile, const char *name
     return error_new("this profile has no metric '%s' (it has: %s)", name, names.length ? names.bytes : "none");
 }
 
+struct error *view_fold(struct view *view)
+{
+    view->unfolded = view->profile;
+    return view->selection.native ? NULL : folded_profile_init(&view->folded, view->unfolded, &view->profile);
+}
+
 /* Leaves the view with its metric and frames, but no stacks. */
 static struct error *builder_init(struct builder *builder, const struct profile *profile,
                                   const struct selection *selection)
@@ -75,6 +81,7 @@ static struct error *builder_init(struct builder *builder, const struct profile 
     view->range = selection->by_time ? (struct time_range){selection->from_ns, selection->until_ns} : ALL_TIME;
     view->hides_kernel = selection->user;
     view->shows_lines = selection->lines;
+    TRY(view_fold(view));
     TRY(profile_create(&view->names));
     TRY(frame_table_init(&builder->frames, view, selection));
     return filter_init(&builder->filter, &builder->frames);
@@ -261,6 +268,7 @@ void view_destroy(struct view *view)
     free(view->sample_stacks);
     free(view->selected_blocks);
     heap_window_deinit(&view->window);
+    folded_profile_deinit(&view->folded);
     free(view->first_frames);
     free(view->location_frames);
     if (view->names)

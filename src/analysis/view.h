@@ -5,6 +5,7 @@
 #pragma once
 
 #include "object/demangle.h"
+#include "profile/folding.h"
 #include "profile/heap.h"
 
 /* What to keep and how to shape it. A zeroed selection keeps all of the default metric. */
@@ -15,6 +16,7 @@ struct selection {
     bool no_idle;   /* leave out threads that have no CPU time */
     bool no_waits;  /* leave out time off the CPU */
     bool no_inline; /* physical frames only */
+    bool native;    /* keep an interpreter's own frames between interpreted ones */
     bool lines;     /* frames read "function (file:line)" where that is known */
     enum demangle_style demangle;
     const char *focus, *ignore, *process, *thread; /* regular expressions, or NULL */
@@ -44,7 +46,15 @@ struct view_frame {
     bool several_binaries;
     bool several_functions; /* one binary has more than one of this name: static ones, or overloads */
     bool inlined;           /* wherever the profile has it, it is inlined: it has no code of its own there */
+    enum fold_role role;    /* an interpreted function's name ends in " (file)", if it has one */
+    uint32_t place_bytes;   /* the length of that ending, if it has no line */
 };
+
+/* For formats that have a field for the file. It is not followed by a NUL. */
+static inline struct text frame_bare_name(const struct view_frame *frame)
+{
+    return (struct text){frame->name.bytes, frame->name.length - frame->place_bytes};
+}
 
 /* Stacks form a tree. Row 0 is the empty stack, which has no frame; any other's caller is an earlier row. */
 struct view_stack {
@@ -55,9 +65,10 @@ struct view_stack {
 
 /* Refers to its profile, which must outlive it. */
 struct view {
-    const struct profile *profile; /* or `window`, for a metric of memory in a range of time */
-    struct selection selection;    /* whose strings must outlive the view too */
-    const char *metric;            /* its name */
+    const struct profile *profile;  /* or `folded`; or `window`, for a metric of memory in a range of time */
+    const struct profile *unfolded; /* as it was given */
+    struct selection selection;     /* whose strings must outlive the view too */
+    const char *metric;             /* its name */
     enum metric_unit unit;
     uint64_t samples, truncated_samples;
     uint64_t stackless_samples;       /* inside exec or exit, or unseen waits, so neither complete nor truncated */
@@ -76,6 +87,7 @@ struct view {
     uint32_t *location_frames;
     struct profile *names; /* owns the frames' names */
     struct heap_window window;
+    struct folded_profile folded;
     bool *selected_blocks; /* for each of the profile's blocks, whether its stack and thread pass; NULL for other
                               metrics */
 };
@@ -90,6 +102,9 @@ MUST_CHECK struct error *view_create(const struct profile *profile, const struct
                                      struct view **ret);
 void view_destroy(struct view *view);
 DEFINE_CLEANUP(struct view, view_destroy)
+
+/* For a view that is put together by hand: replaces its profile by the one that its selection asks for. */
+MUST_CHECK struct error *view_fold(struct view *view);
 
 /*
  * The selected part as a profile of its own. It has every metric unless the selection names one, and keeps its threads

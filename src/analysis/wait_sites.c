@@ -26,11 +26,27 @@ static bool is_runtime_name(const char *name)
     return starts_with_any(name, prefixes);
 }
 
+/* The parts of a language's library that do nothing but wait, or start threads. */
+static bool is_waiting_library(const struct view_frame *frame)
+{
+    static const char *const packages[] = {"java.util.concurrent.", "java.lang.Thread.", "java.lang.Object.",
+                                           "jdk.internal.",         "sun.nio.",          NULL};
+    static const char *const modules[] = {"/threading.py", "/queue.py", "/selectors.py", "/socket.py",
+                                          "/concurrent/futures/"};
+    const char *library = strstr(frame->name.bytes, "/lib/python3");
+    for (size_t i = 0; library && !strstr(library, "-packages/") && i < ARRAY_SIZE(modules); i++)
+        if (strstr(library, modules[i]))
+            return true;
+    return starts_with_any(frame->name.bytes, packages);
+}
+
 bool frame_is_runtime(const struct view_frame *frame)
 {
-    static const char *const libraries[] = {"libc.so", "libc-2.",    "libpthread", "librt.so",  "ld-linux",
-                                            "ld-musl", "libstdc++.", "libc++.",    "libgcc_s.", "libgomp.",
-                                            "libstd-", "[vdso]",     NULL};
+    if (frame->role != FOLD_KEPT)
+        return frame->role == FOLD_INTERPRETER || is_waiting_library(frame);
+    static const char *const libraries[] = {"libc.so",    "libc-2.",    "libpthread", "librt.so", "ld-linux", "ld-musl",
+                                            "libstdc++.", "libc++.",    "libgcc_s.",  "libgomp.", "libstd-",  "[vdso]",
+                                            "libjvm.so",  "libjava.so", "libjli.so",  NULL};
     return starts_with_any(path_base_name(frame->binary), libraries) || is_runtime_name(frame->name.bytes);
 }
 

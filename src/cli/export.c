@@ -103,10 +103,13 @@ static struct error *export(struct export_settings *settings, size_t path_count,
     TRY(reading_load(&settings->reading, path_count, paths, &profile));
     TRY(profile->trace ? check_trace(format, profile, selection, source) : NULL);
 
+    /* What is only folded away stays in dwell's own format, where each reader can choose. */
+    settings->reading.selection.native |= is_native(format);
+
     /* Such a format stores a view's whole profile, so that must hold nothing that was left out. */
     if (format->holds_metrics)
         TRY(error_wrap(selection_copy(profile, selection, &part), "%s", source));
-    struct selection naming = {.demangle = selection->demangle};
+    struct selection naming = {.demangle = selection->demangle, .native = true};
     TRY(error_wrap(part ? view_create(part, &naming, &view) : view_create(profile, selection, &view), "%s", source));
     if (!view->samples && (profile->samples.count || !profile->trace))
         command_note("%s: %s", source,
@@ -156,6 +159,7 @@ struct error *export_profile(const struct profile *profile, const char *to, cons
     const struct format *format = NULL;
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     TRY(choose_format(&settings, &format));
+    settings.reading.selection.native |= is_native(format);
     TRY(view_create(profile, &settings.reading.selection, &view));
     return write_view(&settings, format, view);
 }

@@ -23,6 +23,8 @@ const struct command_option reading_options[] = {
     {"threads", 0, OPTION_FLAG, FIELD(selection.threads), NULL, "split by the name of the thread"},
     {"no-idle", 0, OPTION_FLAG, FIELD(selection.no_idle), NULL, "leave out threads that never ran"},
     {"no-inline", 0, OPTION_FLAG, FIELD(selection.no_inline), NULL, "show physical frames only"},
+    {"native", 0, OPTION_FLAG, FIELD(selection.native), NULL,
+     "keep an interpreter's own frames between interpreted ones"},
     {"lines", 0, OPTION_FLAG, FIELD(selection.lines), NULL, "show 'function (file:line)' where the file has lines"},
     {"demangle", 0, OPTION_STRING, FIELD(demangle), "STYLE", "none, simple (the default), or full: with parameters"},
     {"focus", 0, OPTION_PATTERN, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},

@@ -176,6 +176,8 @@ static const struct command_option showing_options[] = {
     {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME", "cpu (the default), wall, wait or blame"},
     {"user", 0, OPTION_FLAG, FIELD(selection.user), NULL, "hide kernel frames"},
     {"no-inline", 0, OPTION_FLAG, FIELD(selection.no_inline), NULL, "show physical frames only"},
+    {"native", 0, OPTION_FLAG, FIELD(selection.native), NULL,
+     "keep an interpreter's own frames between interpreted ones"},
     {"focus", 0, OPTION_PATTERN, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},
     {"ignore", 0, OPTION_PATTERN, FIELD(selection.ignore), "RE", "drop them"},
     {0},

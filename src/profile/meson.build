@@ -1,5 +1,6 @@
 sources += files(
   'decoder.c',
+  'folding.c',
   'heap.c',
   'heap_join.c',
   'heap_peak.c',

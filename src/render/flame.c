@@ -36,13 +36,21 @@ enum {
 };
 
 static const char *const key_labels[FLAME_KIND_COUNT] = {
-    [FLAME_USER] = "user code",    [FLAME_KERNEL] = "kernel",
-    [FLAME_UNNAMED] = "no symbol", [FLAME_TRUNCATED] = "truncated",
-    [FLAME_PROCESS] = "process",   [FLAME_OMITTED] = "not drawn",
-    [FLAME_WAITING] = "waiting",   [FLAME_WAITING_KERNEL] = "waiting in the kernel",
-    [FLAME_APPEARED] = "new",      [FLAME_GREW] = "grew",
-    [FLAME_SAME] = "within noise", [FLAME_SHRANK] = "shrank",
-    [FLAME_VANISHED] = "gone",     [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
+    [FLAME_USER] = "user code",
+    [FLAME_KERNEL] = "kernel",
+    [FLAME_UNNAMED] = "no symbol",
+    [FLAME_TRUNCATED] = "truncated",
+    [FLAME_PROCESS] = "process",
+    [FLAME_OMITTED] = "not drawn",
+    [FLAME_WAITING] = "waiting",
+    [FLAME_WAITING_KERNEL] = "waiting in the kernel",
+    [FLAME_APPEARED] = "new",
+    [FLAME_GREW] = "grew",
+    [FLAME_SAME] = "within noise",
+    [FLAME_SHRANK] = "shrank",
+    [FLAME_VANISHED] = "gone",
+    [FLAME_WAIT + CAUSE_CPU] = "cpu (runnable)",
+    [FLAME_INTERPRETED] = "interpreted or JIT",
 };
 
 static void append(struct buffer *svg, const char *markup)

@@ -43,7 +43,7 @@ const char *flame_kind_name(enum flame_kind kind)
         [FLAME_PROCESS] = "process",   [FLAME_OMITTED] = "omitted",   [FLAME_TRUNCATED] = "truncated",
         [FLAME_ROOT] = "root",         [FLAME_WAITING] = "waiting",   [FLAME_WAITING_KERNEL] = "waiting-kernel",
         [FLAME_APPEARED] = "appeared", [FLAME_GREW] = "grew",         [FLAME_SAME] = "same",
-        [FLAME_SHRANK] = "shrank",     [FLAME_VANISHED] = "vanished",
+        [FLAME_SHRANK] = "shrank",     [FLAME_VANISHED] = "vanished", [FLAME_INTERPRETED] = "interpreted",
     };
     return kind < FLAME_WAIT ? names[kind] : wait_cause_name((enum wait_cause)(kind - FLAME_WAIT));
 }
@@ -65,6 +65,8 @@ enum flame_kind flame_kind_of(const struct view_frame *frame)
     case FRAME_USER:
         break;
     }
+    if (frame->role == FOLD_INTERPRETED)
+        return FLAME_INTERPRETED;
     /* An import has only the spelling to go by. */
     bool bracketed = text_starts_with(frame->name, "[") && text_ends_with(frame->name, "]");
     bool unnamed = bracketed && (strstr(frame->name.bytes, "+0x") || text_equal(frame->name, text_of("[unknown]")));
@@ -76,9 +78,8 @@ enum flame_kind flame_kind_at(const struct view_frame *frame, struct flame_measu
     enum flame_kind kind = flame_kind_of(frame);
     if (!(measure.waits > WAITING_SHARE * measure.size))
         return kind;
-    return kind == FLAME_KERNEL                          ? FLAME_WAITING_KERNEL
-           : kind == FLAME_USER || kind == FLAME_UNNAMED ? FLAME_WAITING
-                                                         : kind;
+    bool is_user_code = kind == FLAME_USER || kind == FLAME_INTERPRETED || kind == FLAME_UNNAMED;
+    return kind == FLAME_KERNEL ? FLAME_WAITING_KERNEL : is_user_code ? FLAME_WAITING : kind;
 }
 
 /* Whether `i`, which is not the last byte, ends a qualifier: "std::", "java/util/", or "java.util." before a class. */
@@ -124,7 +125,9 @@ static struct error *add_frame(struct builder *builder, struct text name, enum f
     TRY(intern_escaped(builder, tree->binaries, text_of(binary), &frame.binary));
     TRY(intern_escaped(builder, tree->names, name, &string));
     frame.name = tree->names->strings.items[string];
-    frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_WAITING ? flame_qualifier_bytes(frame.name) : 0;
+    frame.qualifier_bytes = kind == FLAME_USER || kind == FLAME_INTERPRETED || kind == FLAME_WAITING
+                                ? flame_qualifier_bytes(frame.name)
+                                : 0;
     TRY_ALLOC(VECTOR_PUSH(&tree->frames, frame) && VECTOR_PUSH(&builder->earlier, 0));
     return NULL;
 }

@@ -15,6 +15,7 @@ enum {
 /* What decides a frame's colour. */
 enum flame_kind {
     FLAME_USER,
+    FLAME_INTERPRETED,
     FLAME_KERNEL,
     FLAME_UNNAMED,
     FLAME_WAITING, /* code that leads to next to nothing but waits */

@@ -33,7 +33,7 @@ static void draw_frame(struct page *page, const struct sites *sites, uint32_t si
     size_t place_columns = page_measure(page, place);
     if (2 * place_columns > columns)
         place_columns = 0;
-    page_fit(page, plumbing ? STYLE_FAINT : frame_style(function), function->name, columns - place_columns);
+    page_fit(page, plumbing ? STYLE_FAINT : frame_style(function), frame_bare_name(function), columns - place_columns);
     if (place_columns)
         page_fit(page, STYLE_FAINT, place, place_columns);
 }
@@ -85,10 +85,14 @@ static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
     const struct sites *sites = trail->sites;
     const struct site_frame *frame = site_frame(sites, site);
     buffer_clear(&trail->place);
+    const struct view_frame *function = site_function(sites, site);
     if (frame->line && (trail->whole || !trail->own_frames))
         buffer_printf(&trail->place, " (%s:%" PRIu32 ")",
                       path_base_name(profile_string(sites->view->profile, frame->file)), frame->line);
-    size_t name_columns = page_measure(page, site_function(sites, site)->name);
+    else if (function->place_bytes)
+        buffer_printf(&trail->place, " (%s",
+                      path_base_name(function->name.bytes + frame_bare_name(function).length + strlen(" (")));
+    size_t name_columns = page_measure(page, frame_bare_name(function));
     size_t columns = name_columns + page_measure(page, buffer_text(&trail->place));
     if (trail->will_skip && columns + MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS > page_room(page)) {
         buffer_clear(&trail->place);

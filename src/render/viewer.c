@@ -46,6 +46,7 @@ static void write_selection(struct json *json, const struct view *view)
     json_string(json, "metric", view->metric);
     json_boolean(json, "kernel", !selection->user);
     json_boolean(json, "inlined", !selection->no_inline);
+    json_boolean(json, "native", selection->native);
     json_boolean(json, "byThread", selection->threads);
     json_boolean(json, "idle", !selection->no_idle);
     json_close_object(json);
@@ -78,7 +79,7 @@ static struct error *pack_profile(struct pack *pack, const struct view *view, co
         return viewer_pack_with_memory(pack, view);
 
     CLEANUP(atlas_deinit) struct atlas atlas = {0};
-    TRY(atlas_init(&atlas, profile, &view->selection));
+    TRY(atlas_init(&atlas, view->unfolded, &view->selection));
     return viewer_pack_tables(pack, &atlas);
 }
 

@@ -104,9 +104,9 @@ struct error *viewer_pack_with_memory(struct pack *pack, const struct view *view
     CLEANUP(sited_heap_deinit) struct sited_heap heap = {0};
     CLEANUP(leak_table_deinit) struct leak_table table = {0};
     CLEANUP(atlas_deinit) struct atlas atlas = {0};
-    TRY(sited_heap_init(&heap, view->profile, &selection));
+    TRY(sited_heap_init(&heap, view->unfolded, &selection));
     TRY(leak_table_init(&table, &heap));
-    TRY(atlas_init(&atlas, heap.view.profile, &selection));
+    TRY(atlas_init(&atlas, heap.view.unfolded, &selection));
     CLEANUP(buffer_deinit) struct buffer caveats = {0};
     heap_append_caveats(&caveats, &heap.view);
     TRY_ALLOC(!caveats.failed);

@@ -40,7 +40,9 @@ static struct error *pack_frames(struct pack *pack, const struct atlas *atlas)
         viewer_append_line(&names, frame->name);
         TRY_ALLOC(!names.failed);
         struct text shown = {names.bytes + start, names.length - start - 1};
-        row.qualifier = look == FLAME_USER ? utf16_length(shown.bytes, flame_qualifier_bytes(shown)) : 0;
+        row.qualifier = look == FLAME_USER || look == FLAME_INTERPRETED
+                            ? utf16_length(shown.bytes, flame_qualifier_bytes(shown))
+                            : 0;
         const char *binary = frame->several_binaries ? "in several binaries" : frame->binary;
         TRY(profile_intern_string(binaries, text_of(binary), &row.binary));
         TRY_ALLOC(VECTOR_PUSH(&rows, row));
@@ -91,6 +93,7 @@ struct error *viewer_pack_tables(struct pack *pack, const struct atlas *atlas)
     PACK_FIELD(pack, "stacks.caller", &atlas->stacks, caller);
     PACK_FIELD(pack, "stacks.frame", &atlas->stacks, frame);
     PACK_FIELD(pack, "stacks.inlined", &atlas->stacks, inlined);
+    PACK_FIELD(pack, "stacks.role", &atlas->stacks, role);
 
     PACK_FIELD(pack, "threads.pid", &atlas->threads, pid);
     PACK_FIELD(pack, "threads.tid", &atlas->threads, tid);

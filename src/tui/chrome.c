@@ -47,10 +47,11 @@ static void draw_choices(struct page *page, const struct explorer *explorer)
     if (selection->thread || selection->process)
         page_printf(page, STYLE_KERNEL, "  %s %.20s", selection->thread ? "thread" : "process",
                     selection->thread ? selection->thread : selection->process);
-    page_printf(page, STYLE_KERNEL, "%s%s%s%s%s",
+    page_printf(page, STYLE_KERNEL, "%s%s%s%s%s%s",
                 explorer->bottom_up && explorer->screen <= SCREEN_TREE ? "  bottom-up" : "",
                 selection->user ? "  no kernel" : "", selection->no_inline ? "  no inlined" : "",
-                selection->threads ? "  by thread" : "", selection->no_idle ? "  no idle" : "");
+                selection->native ? "  native" : "", selection->threads ? "  by thread" : "",
+                selection->no_idle ? "  no idle" : "");
 }
 
 /* The target's name gives way to the rest, and the rest to the state of a recording. */

@@ -53,6 +53,7 @@ static bool change_selection(struct explorer *explorer, uint32_t code)
     struct selection *selection = &explorer->selection;
     bool *toggle = code == 'u'   ? &selection->user
                    : code == 'i' ? &selection->no_inline
+                   : code == 'x' ? &selection->native
                    : code == 't' ? &selection->threads
                    : code == 'd' ? &selection->no_idle
                                  : NULL;

@@ -22,7 +22,7 @@ static const struct entry general[] = {
     {"m", "the next metric, such as wall, cpu, blame and wait"},
     {"b", "bottom-up or top-down, in the flame graph and the tree"},
     {"s", "sort the functions; switch to processes"},
-    {"u, i", "hide or show kernel frames; inlined frames"},
+    {"u, i, x", "hide or show frames: kernel; inlined; an interpreter's"},
     {"t, d", "split by thread; drop the idle threads, which never ran"},
 };
 
@@ -37,7 +37,7 @@ static const struct entry live[] = {
 static const struct entry legend[] = {
     {NULL, "In the flame graph"},
     {"width", "its share; dots stand for boxes too narrow to draw"},
-    {"colour", "warm: user code; light blue: kernel; pale: only waiting"},
+    {"colour", "warm: native; green: script; blue: kernel; pale: waiting"},
     {"waits", "magenta: lock; dark green: I/O; blue: idle; yellow: CPU"},
 };
 

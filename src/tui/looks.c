@@ -43,7 +43,10 @@ static const char *box_code(enum flame_kind kind, unsigned shade, enum palette p
                                                    ON_LIGHT(222), ON_LIGHT(209), ON_LIGHT(216)};
     static const char *const kernel[FLAME_SHADES] = {ON_LIGHT(117), ON_LIGHT(153), ON_LIGHT(111),
                                                      ON_LIGHT(117), ON_LIGHT(110), ON_LIGHT(75)};
+    static const char *const interpreted[FLAME_SHADES] = {ON_LIGHT(150), ON_LIGHT(114), ON_LIGHT(151),
+                                                          ON_LIGHT(149), ON_LIGHT(108), ON_LIGHT(157)};
     static codes by_kind[FLAME_WAIT] = {
+        [FLAME_INTERPRETED] = {"4", "34;43"},
         [FLAME_USER] = {"4", "30;43"},
         [FLAME_KERNEL] = {"4", "30;46"},
         [FLAME_UNNAMED] = {"4", "30;47", ON_LIGHT(250)},
@@ -56,7 +59,8 @@ static const char *box_code(enum flame_kind kind, unsigned shade, enum palette p
     };
     if (kind >= FLAME_WAIT)
         return wait_code((enum wait_cause)(kind - FLAME_WAIT), palette);
-    return by_kind[kind][palette] ? by_kind[kind][palette] : kind == FLAME_USER ? user[shade] : kernel[shade];
+    const char *const *shades = kind == FLAME_USER ? user : kind == FLAME_INTERPRETED ? interpreted : kernel;
+    return by_kind[kind][palette] ? by_kind[kind][palette] : shades[shade];
 }
 
 static const char *code_of(unsigned look, enum palette palette)

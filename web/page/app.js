@@ -138,8 +138,8 @@ export class App {
     }
 
     get shape() {
-        const { kernel, inlined, byThread, recursion } = this.state;
-        const inputs = [kernel, inlined, byThread, recursion];
+        const { kernel, inlined, native, byThread, recursion } = this.state;
+        const inputs = [kernel, inlined, native, byThread, recursion];
         return this.remember("shape", inputs, () => new Shape(this.profile, this.state));
     }
 

@@ -10,7 +10,7 @@ const THEME_KEY = "dwell-theme";
 /** Code that leads to next to nothing but waits is pale. Not all of it, since the way into a wait takes CPU time. */
 const WAITING_SHARE = 0.98;
 /** @type {Record<string, string>} */
-const WAITING_LOOKS = { user: "waiting", unnamed: "waiting", kernel: "waiting-kernel" };
+const WAITING_LOOKS = { user: "waiting", interpreted: "waiting", unnamed: "waiting", kernel: "waiting-kernel" };
 
 /** By look, then by shade. @type {Map<string, Paint[]>} */
 const paints = new Map();

@@ -7,6 +7,7 @@ import { make, toggle } from "./dom.js";
 /** @type {Record<string, string>} */
 const LOOK_LABELS = {
     user: "user code",
+    interpreted: "interpreted or JIT",
     unnamed: "no symbol",
     "waiting-kernel": "waiting in the kernel",
     cpu: "cpu (runnable)",

@@ -7,6 +7,9 @@ import { Heap } from "./heap.js";
 /** enum frame_kind */
 export const KIND = { process: 0, thread: 1, user: 2, kernel: 3, marker: 4, unnamed: 5, wait: 6 };
 
+/** enum fold_role */
+export const ROLE = { kept: 0, interpreter: 1, interpreted: 2 };
+
 /** SAMPLE_IN_WALL */
 export const IN_WALL = 1 << 2;
 
@@ -25,7 +28,8 @@ export const IN_WALL = 1 << 2;
  * @property {boolean} hasTimes
  * @property {boolean} hasGaps whether it was merged from recordings with time between them
  * @property {boolean} hasWaits
- * @property {{metric: string, kernel: boolean, inlined: boolean, byThread: boolean, idle: boolean}} opening
+ * @property {{metric: string, kernel: boolean, inlined: boolean, native: boolean, byThread: boolean,
+ *     idle: boolean}} opening
  * @property {Record<string, string | null>} selection the expressions that left samples out, by option
  * @property {string} caveats one a line
  * @property {string} info as `dwell info` prints it
@@ -56,7 +60,7 @@ export class Profile {
         };
 
         /** Row 0 is the empty stack; any other's caller is an earlier row. */
-        this.stacks = columns(pack, "stacks", "caller", "frame", "inlined");
+        this.stacks = columns(pack, "stacks", "caller", "frame", "inlined", "role");
 
         /** A thread that was renamed has a row for each name. A frame of 0 is none. */
         this.threads = columns(pack, "threads", "pid", "tid", "processFrame", "threadFrame", "idle");

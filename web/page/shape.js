@@ -1,10 +1,10 @@
 // The call tree of all samples under the toggles, without weights. src/analysis/view.c places stacks in the same way.
-import { KIND } from "./profile.js";
+import { KIND, ROLE } from "./profile.js";
 
 /** @import { Column } from "./pack.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
-/** @typedef {Pick<State, "kernel" | "inlined" | "byThread" | "recursion">} Toggles */
+/** @typedef {Pick<State, "kernel" | "inlined" | "native" | "byThread" | "recursion">} Toggles */
 
 /**
  * Sorts rows by a small key: those with key K are `rows[start[K]]` up to `rows[start[K + 1]]`, in their own order.
@@ -103,6 +103,8 @@ class Placer {
         this.roots = new Int32Array(count).fill(-1);
         this.placed = new Uint32Array(count);
         this.path = new Uint32Array(count);
+        /** Where a stack goes as the caller of an interpreted frame; 0 until it has one. See src/profile/folding.h. */
+        this.bare = new Uint32Array(count);
     }
 
     /**
@@ -110,8 +112,8 @@ class Placer {
      * @param {number} stack
      */
     place(root, stack) {
-        const { roots, placed, path, nodes, toggles } = this;
-        const { stacks: { caller, frame, inlined }, frames: { kind }, about } = this.profile;
+        const { roots, placed, bare, path, nodes, toggles } = this;
+        const { stacks: { caller, frame, inlined, role }, frames: { kind }, about } = this.profile;
         let row = stack, depth = 0;
         for (; row && roots[row] !== root; row = caller[row]) path[depth++] = row;
         let node = row ? placed[row] : root;
@@ -121,13 +123,24 @@ class Placer {
             if (node === root && kind[next] === KIND.wait && caller[row]) {
                 node = nodes.descend(node, about.hiddenKernelFrame);
             }
-            const shown = (toggles.kernel || kind[next] !== KIND.kernel) && (toggles.inlined || !inlined[row]) &&
-                (toggles.recursion || nodes.frame[node] !== next);
-            if (shown) node = nodes.descend(node, next);
+            const shown = (toggles.kernel || kind[next] !== KIND.kernel) && (toggles.inlined || !inlined[row]);
+            const folded = bare[caller[row]];
+            if (role[row] === ROLE.interpreted) node = folded || node;
+            if (shown) node = this.descend(node, next);
+            if (role[row] === ROLE.interpreted) bare[row] = toggles.native ? 0 : node;
+            else bare[row] = folded && shown && role[row] === ROLE.kept ? this.descend(folded, next) : folded;
             roots[row] = root;
             placed[row] = node;
         }
         return node === root && stack ? nodes.descend(root, about.hiddenKernelFrame) : node;
+    }
+
+    /**
+     * @param {number} node
+     * @param {number} frame
+     */
+    descend(node, frame) {
+        return this.toggles.recursion || this.nodes.frame[node] !== frame ? this.nodes.descend(node, frame) : node;
     }
 }
 

@@ -15,6 +15,7 @@ export const DEFAULT_STATE = {
     // How their stacks read.
     kernel: true,
     inlined: true,
+    native: false,
     byThread: false,
     recursion: true,
     inverted: false,

@@ -1,14 +1,14 @@
 // The controls that bear on every view: the metric, the toggles, what is selected, and the search.
 import { formatValue } from "../common/numbers.js";
 import { counted, fill, make, refill, toggle } from "./dom.js";
-import { KIND } from "./profile.js";
+import { KIND, ROLE } from "./profile.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Profile } from "./profile.js" */
 
 /**
  * @typedef {object} Toggle
- * @property {"kernel" | "inlined" | "byThread" | "idle" | "recursion"} field
+ * @property {"kernel" | "inlined" | "native" | "byThread" | "idle" | "recursion"} field
  * @property {string} key
  * @property {string} label
  * @property {string} help
@@ -21,6 +21,8 @@ const TOGGLES = [
         suits: ({ frames }) => frames.kind.includes(KIND.kernel) },
     { field: "inlined", key: "i", label: "Inlined", help: "inlined calls as frames of their own",
         suits: ({ stacks }) => stacks.inlined.includes(1) },
+    { field: "native", key: "x", label: "Native", help: "an interpreter's own frames between interpreted ones",
+        suits: ({ stacks: { role } }) => role.includes(ROLE.interpreter) && role.includes(ROLE.interpreted) },
     { field: "recursion", key: "r", label: "Recursion", help: "each call of a function to itself, or one for all",
         suits: ({ stacks: { caller, frame } }) => frame.some((own, row) => row && own === frame[caller[row]]) },
     { field: "byThread", key: "t", label: "Threads", help: "split by the name of the thread",
