@@ -17,7 +17,7 @@ enum {
     PYTHON_CODE_LIMIT_BYTES = 256,  /* of a code object, and of the GIL */
     PYTHON_GIL_LIMIT_BYTES = 32,
     PYTHON_CFRAME_LIMIT_BYTES = 32,
-    PYTHON_HEADER_LIMIT_BYTES = 96, /* before a string's characters */
+    PYTHON_HEADER_LIMIT_BYTES = 128, /* before a string's characters */
 
     PYTHON_PROCESS_LIMIT = 4096,
     PYTHON_DESCRIBED_SLOTS = 1 << 15,

@@ -31,7 +31,7 @@ enum {
 
 struct python_string {
     uint64_t object, characters; /* addresses */
-    uint64_t hash;
+    uint64_t hash, first_word;   /* where the characters are in the reader's `string` */
     struct python_text text;
 };
 
@@ -68,13 +68,21 @@ ABI_INLINE bool python_read_up_to(struct python_memory *memory, void *into, uint
     return size <= limit && python_read(memory, into, size, address);
 }
 
-ABI_INLINE uint64_t python_hash_text(const uint64_t *words, uint64_t size, uint64_t hash)
+/* False unless the characters that have been read end as a string's do. */
+ABI_INLINE bool python_hash_string(const struct python_code_reader *reader, struct python_string *string)
 {
-    uint64_t last = words[size / sizeof(uint64_t) % PYTHON_WORDS(PYTHON_TEXT_LIMIT_BYTES)];
-    hash = python_mix(hash, last & ((UINT64_C(1) << size % sizeof(uint64_t) * 8) - 1));
-    for (uint64_t i = 0; i < PYTHON_WORDS(PYTHON_TEXT_LIMIT_BYTES) && i < size / sizeof(uint64_t); i++)
+    __asm__ volatile("" ::: "memory"); /* so that the verifier sees one way in here, however they were read */
+    const uint64_t *words = &reader->string[string->first_word % PYTHON_WORDS(PYTHON_HEADER_LIMIT_BYTES)];
+    uint64_t size = string->text.size_bytes, count = size % PYTHON_TEXT_LIMIT_BYTES / sizeof(uint64_t);
+    uint64_t last = words[count], tail_bits = size % sizeof(uint64_t) * 8;
+    if ((uint8_t)(last >> tail_bits) & (string->text.is_cut - 1))
+        return false;
+    uint64_t hash = python_mix(string->hash, last & ((UINT64_C(1) << tail_bits) - 1));
+    PYTHON_PIN(count);
+    for (uint64_t i = 0; i < PYTHON_WORDS(PYTHON_TEXT_LIMIT_BYTES) && i != count; i++)
         hash = python_mix(hash, words[i]);
-    return hash;
+    string->hash = hash;
+    return true;
 }
 
 /* Finds and hashes the characters of `string->object`, mostly with one read. False if that is no string. */
@@ -89,8 +97,8 @@ ABI_INLINE bool python_read_string(struct python_code_reader *reader, struct pyt
             !python_read_up_to(memory, reader->string, PYTHON_GLANCE_BYTES, seen, string->object))
             return false;
     }
-    uint64_t length = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->string_length);
-    uint64_t state = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->string_state);
+    uint64_t length = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->string_length);
+    uint64_t state = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->string_state);
     uint64_t width = state >> PYTHON_WIDTH_SHIFT & PYTHON_WIDTH_MASK, size = length * width;
     if (length > INT32_MAX || !width || width & (width - 1))
         return false;
@@ -98,24 +106,19 @@ ABI_INLINE bool python_read_string(struct python_code_reader *reader, struct pyt
     uint64_t start = state & PYTHON_ASCII ? layout->ascii_data : layout->compact_data;
     string->characters = string->object + start;
     if (!(state & PYTHON_COMPACT)) { /* an instance of a subclass */
-        string->characters = python_field(reader->string, PYTHON_FRAME_LIMIT_BYTES, layout->compact_data);
+        string->characters = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->compact_data);
         seen = 0;
     }
     bool is_cut = size >= PYTHON_TEXT_LIMIT_BYTES;
     size = is_cut ? PYTHON_TEXT_LIMIT_BYTES - sizeof(uint64_t) : size;
     string->text = (struct python_text){(uint16_t)size, (uint8_t)width, is_cut};
 
-    PYTHON_PIN(start);
-    if (start > PYTHON_HEADER_LIMIT_BYTES)
-        return false;
-    uint64_t *words = &reader->string[start / sizeof(uint64_t)];
-    if (start + size >= seen &&
-        !python_read_up_to(memory, words, PYTHON_TEXT_LIMIT_BYTES, size + 1, string->characters))
-        return false;
-    if (!is_cut && (uint8_t)python_field(words, PYTHON_TEXT_LIMIT_BYTES, size))
-        return false;
-    string->hash = python_hash_text(words, size, length);
-    return true;
+    string->hash = length;
+    string->first_word = start / sizeof(uint64_t);
+    uint64_t *words = &reader->string[string->first_word % PYTHON_WORDS(PYTHON_HEADER_LIMIT_BYTES)];
+    return (start + size < seen ||
+            python_read_up_to(memory, words, PYTHON_TEXT_LIMIT_BYTES, size + 1, string->characters)) &&
+           python_hash_string(reader, string);
 }
 
 /*
