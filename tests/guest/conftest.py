@@ -68,6 +68,7 @@ def make_initramfs(folder: Path, binary: Path, modules: Path) -> Path:
         shutil.copy(file, root / "bin")
     for source in WORKLOADS:
         compile_workload(source, root / "bin" / Path(source).stem)
+    compile_workload("impostor.c", root / "bin/impostor", "-rdynamic")
     for program in (root / "bin").iterdir():
         copy_libraries(program, root)
     installed = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)

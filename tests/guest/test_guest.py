@@ -35,6 +35,12 @@ def test_the_bpf_programs_load_and_walk(guest):
     expect_complete(stacks.calling("crunch"), 1)
 
 
+def test_python_frames_are_read(guest):
+    stacks = guest.stacks("python")
+    expect_share(stacks.calling(r"sound;_PyEval_EvalFrameDefault;outer\b.*;inner\b.*"), stacks.calling("sound"), 0.5)
+    expect_share(stacks.calling("circle").truncated(), stacks.calling("circle"), 0.9)
+
+
 def test_the_kernel_and_user_space_walk_alike(guest):
     info = guest.info("walks")
     assert info["walks_compared"] > 50
