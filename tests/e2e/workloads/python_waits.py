@@ -57,20 +57,20 @@ def poll_often(done):
 
 
 def hog_in_python():
-    until = time.thread_time() + 0.3
+    until = time.thread_time() + 0.15
     while time.thread_time() < until:
         for _ in range(10000):
             pass
 
 
 def hog_in_c():
-    until = time.thread_time() + 0.3
+    until = time.thread_time() + 0.15
     while time.thread_time() < until:
         sum(range(2_000_000))
 
 
 def sleep_with_gil():
-    ctypes.PyDLL(None).usleep(300_000)
+    ctypes.PyDLL(None).usleep(150_000)
 
 
 def hog(*functions):
@@ -100,6 +100,38 @@ def hang_with_gil():
     start(poll_often, [])
     print("ready", flush=True)
     ctypes.PyDLL(None).pause()
+
+
+SUBINTERPRETER = """
+import threading, time
+done = []
+def poll():
+    while not done:
+        time.sleep(0.001)
+def {name}():
+    until = time.thread_time() + 0.2
+    while time.thread_time() < until:
+        sum(range(1000))
+rivals = [threading.Thread(target=poll) for _ in range({rivals})]
+for rival in rivals:
+    rival.start()
+{name}()
+done.append(True)
+for rival in rivals:
+    rival.join()
+"""
+
+
+def run_interpreters():
+    interpreters = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+
+    def run(name, rivals):
+        interpreter = interpreters.create()
+        interpreters.run_string(interpreter, SUBINTERPRETER.format(name=name, rivals=rivals))
+        interpreters.destroy(interpreter)
+
+    for thread in (start(run, "spin_with_rivals", 3), start(run, "spin_alone", 0)):
+        thread.join()
 
 
 def make_small():
@@ -135,6 +167,8 @@ def main():
         hang(number)
     elif scene == "hang_with_gil":
         hang_with_gil()
+    elif scene == "interpreters":
+        run_interpreters()
     else:
         allocate_everywhere(number)
 
