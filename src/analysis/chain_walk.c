@@ -26,7 +26,7 @@ struct error *chain_walker_init(struct chain_walker *walker, const struct timeli
 {
     *walker = (struct chain_walker){timeline};
     VECTOR_EACH(span, &timeline->spans) {
-        if (is_for_known_lock(span) && span->waker != NO_TASK)
+        if (is_for_known_lock(span) && span->waker != NO_TASK && !span->retries)
             TRY_ALLOC(VECTOR_PUSH(&walker->releases, span));
     }
     VECTOR_SORT(&walker->releases, compare_releases);

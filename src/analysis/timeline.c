@@ -197,6 +197,25 @@ static void join_retries(struct timeline *timeline)
     }
 }
 
+/* The same for a lock. A thread that waits for Python's GIL times out every 5 ms, to ask its holder for it. */
+static void join_lock_retries(struct timeline *timeline)
+{
+    const struct span *next = NULL; /* the thread's next wait, other than for a CPU */
+    for (size_t row = timeline->spans.count; row-- > 0;) {
+        struct span *span = &timeline->spans.items[row];
+        if (span->cause == CAUSE_CPU)
+            continue;
+        bool timed_out = span->cause == CAUSE_LOCK && span->subject && span->wait->flags & WAIT_INTERRUPT_WOKE;
+        if (timed_out && next && next->task == span->task && next->subject == span->subject &&
+            next->site == span->site && next->waker != NO_TASK) {
+            span->waker = next->waker;
+            span->waker_role = next->waker_role;
+            span->retries = (uint32_t)(next - span) + next->retries;
+        }
+        next = span;
+    }
+}
+
 struct error *timeline_init(struct timeline *timeline, const struct profile *profile, const struct selection *selection)
 {
     *timeline = (struct timeline){.profile = profile};
@@ -227,6 +246,7 @@ struct error *timeline_init(struct timeline *timeline, const struct profile *pro
     TRY(list_samples(timeline, &filter));
     give_to_tasks(timeline);
     join_retries(timeline);
+    join_lock_retries(timeline);
     return NULL;
 }
 

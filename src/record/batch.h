@@ -4,9 +4,9 @@
 #include "abi/file.h"
 #include "abi/wait.h"
 #include "base/buffer.h"
+#include "profile/global_lock.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
-#include "runtime/global_lock.h"
 
 struct batch_frame {
     struct binary *binary; /* NULL in the kernel */

@@ -73,7 +73,7 @@ void wait_sites_draw(struct page *page, const struct view *view, const struct wa
     struct site_drawer drawer = {page, view, table->total, measure_costs(view, table)};
     bool is_blame = view_is_blame(view);
     page_printf(page, STYLE_FAINT, "%*s  %*s  %s", SHARE_COLUMNS, "share", drawer.cost_columns,
-                is_blame ? METRIC_BLAME : METRIC_WAIT, is_blame ? "released in" : "cause, and where");
+                is_blame ? METRIC_BLAME : METRIC_WAIT, is_blame ? "held or released in" : "cause, and where");
     page_end_line(page);
     for (const struct cause_cost *cost = table->causes; cost < table->causes + table->cause_count; cost++) {
         if (!is_blame) {

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "profile/global_lock.h"
 #include "render/wait_words.h"
 
 /* A lock that cost less than this share of the timeline's scale, or of the worst lock, takes one line. */
@@ -144,6 +145,17 @@ static bool is_only_stuck(const struct lock *lock)
     return lock->stalled >= (1 - MINOR_SHARE) * lock->total.weight;
 }
 
+static const char *note_on_holders(const struct lock_table *table)
+{
+    if (!table->holders.rows.count)
+        return NULL;
+    VECTOR_EACH(lock, &table->locks) {
+        if (text_equal(lock->name, text_of(GLOBAL_LOCK_NAME)))
+            return "holders are shown where they held the GIL, and where they released any other lock";
+    }
+    return "holders are shown where they released it";
+}
+
 void draw_locks(const struct wait_drawer *drawer, bool at_length)
 {
     const struct lock_table *table = &drawer->analysis->locks;
@@ -159,8 +171,7 @@ void draw_locks(const struct wait_drawer *drawer, bool at_length)
             continue;
         }
         if (!count++)
-            draw_section(drawer->page, STYLE_STRONG, "Locks",
-                         table->holders.rows.count ? "holders are shown where they released it" : NULL);
+            draw_section(drawer->page, STYLE_STRONG, "Locks", note_on_holders(table));
         draw_heading(drawer, lock);
         if (!brief || (lock->total.weight >= minor && count < USUAL_LOCKS))
             draw_body(drawer, lock, at_length);

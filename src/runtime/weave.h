@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/vector.h"
+#include "profile/global_lock.h"
 #include "profile/truncation.h"
-#include "runtime/global_lock.h"
 #include "runtime/named_code.h"
 
 enum weave_place {

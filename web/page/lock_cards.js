@@ -99,8 +99,8 @@ export class LockCards {
     holders(lock) {
         const { blame, unattributed } = lock, whole = blame + unattributed;
         const hasWakers = this.tables.about.hasWakers || this.app.profile.about.collector === "bpf";
-        const section = this.list("Holders", "where they released it", lock.holders.largestFirst(), whole,
-            (site) => [this.stack(site)]);
+        const where = lock.name === "GIL" ? "where they held it" : "where they released it";
+        const section = this.list("Holders", where, lock.holders.largestFirst(), whole, (site) => [this.stack(site)]);
         const note = (/** @type {string} */ words) => section.append(make("p", "faint", words));
         if (!hasWakers) note("Holders are known from wake-ups, which only a recording with BPF has.");
         else if (unattributed >= 0.5) {

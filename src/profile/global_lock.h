@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 
+/* In a profile. Its blame is on the stacks that held it, not on those that released it. */
 #define GLOBAL_LOCK_NAME "GIL"
 
 /* Zeroed, there is none, or it is not known. */
