@@ -111,6 +111,19 @@ static bool is_standing_by(const struct timeline *timeline, const struct span *s
            (last == task->last_idle && task->tick_count - task_ticks_before(task, last->end_ns) <= EXIT_TICKS);
 }
 
+static bool is_in(const struct sites *sites, uint32_t site, const char *function)
+{
+    return site && strcmp(site_function(sites, site)->name.bytes, function) == 0;
+}
+
+/* Go parks the threads that it has no goroutine for, and any thread may wake one. The collector stops busy ones. */
+static bool is_spare_in_go(const struct sites *sites, uint32_t site)
+{
+    if (is_in(sites, site, "runtime.stopm"))
+        return !is_in(sites, site_caller(sites, site), "runtime.gcstopm");
+    return is_in(sites, site, "runtime.sysmon");
+}
+
 enum demand {
     DEMAND_NONE,    /* it is not held up, whatever its chain ends in */
     DEMAND_IF_BUSY, /* it may be idle: it is held up only if its chain ends in work */
@@ -120,7 +133,7 @@ enum demand {
 static struct error *judge_demand(struct tracer *tracer, const struct span *span, enum demand *ret)
 {
     *ret = span->cause == CAUSE_LOCK ? DEMAND_ALWAYS : DEMAND_NONE;
-    if (!is_handover(span))
+    if (!is_handover(span) || is_spare_in_go(&tracer->timeline->sites, span->site))
         return NULL;
     const struct wait_group *turn = wait_groups_get(&tracer->turns, (struct wait_key){span->task, span->waker});
     TRY_ALLOC(turn);

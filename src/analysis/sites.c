@@ -19,6 +19,18 @@ static bool is_own(const struct view_frame *frame, const char *file)
     return !frame_is_runtime(frame) && !string_starts_with(file, "/usr/include/");
 }
 
+/* Go's scheduler has no frame of the program's to point at, and all its waits and releases end in the same few. */
+static bool is_go_primitive(const struct view_frame *frame)
+{
+    static const char *const prefixes[] = {"runtime.futex", "runtime.note", "runtime.semasleep", "runtime.semawakeup",
+                                           "runtime.mPark", "runtime.lock", "runtime.unlock"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (string_starts_with(frame->name.bytes, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
 static struct error *intern_frame(struct sites *sites, struct site_frame wanted, uint32_t *ret)
 {
     uint64_t hash = hash_pair((uint64_t)wanted.frame << 1 | wanted.own, (uint64_t)wanted.file << 32 | wanted.line);
@@ -61,7 +73,8 @@ static struct error *enter_frame(struct sites *sites, uint32_t row, struct site_
     enum frame_kind kind = sites->view->frames.items[frame->frame].kind;
     if (kind == FRAME_KERNEL && !sites->view->hides_kernel)
         place->kernel = row;
-    if (kind == FRAME_KERNEL || kind == FRAME_WAIT)
+    bool is_primitive = !place->has_own && place->site && is_go_primitive(&sites->view->frames.items[frame->frame]);
+    if (kind == FRAME_KERNEL || kind == FRAME_WAIT || is_primitive)
         return stack_table_count_step(&sites->tree);
     TRY(stack_table_descend(&sites->tree, row, &place->path));
     if (frame->own)
