@@ -131,7 +131,7 @@ static bool take_instruction(struct jvm_vm *vm, struct path *path, struct jvm_ah
     path->pc += instruction.length;
     switch (instruction.effect) {
     case X86_RETURN:
-        ahead->end = JVM_AHEAD_LEAVES;
+        ahead->end = JVM_AHEAD_RETURNS;
         return false;
     case X86_TRAP:
         return false;

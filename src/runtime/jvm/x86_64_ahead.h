@@ -19,7 +19,8 @@ enum {
 enum jvm_ahead_end {
     JVM_AHEAD_UNREADABLE,
     JVM_AHEAD_STAYS,    /* in the blob, as far as it was followed */
-    JVM_AHEAD_LEAVES,   /* by a return, or a jump to other code; the stack pointer is as before either */
+    JVM_AHEAD_RETURNS,  /* the stack pointer is as before the return */
+    JVM_AHEAD_LEAVES,   /* by a jump to other code */
     JVM_AHEAD_COMPUTES, /* where to jump: to `target`, or 0 if that is not known */
 };
 

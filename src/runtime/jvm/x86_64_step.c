@@ -20,6 +20,7 @@ enum {
     REGISTER_METHOD = X86_RBX,    /* on entry */
     REGISTER_SENDER_SP = X86_R13, /* on entry */
     REGISTER_BYTECODE = X86_R13,  /* later */
+    REGISTER_THROWER = X86_RDX,   /* the address that an exception comes from, in compiled code too */
 };
 
 struct step {
@@ -138,7 +139,7 @@ static bool leave_unsettled_method(struct step *step)
     if (ahead.end == JVM_AHEAD_UNREADABLE)
         return false;
     /* Within a frame, a computed jump is a switch. The intrinsics that link method handles have no frame. */
-    if (ahead.end == JVM_AHEAD_LEAVES || !blob->frame_bytes)
+    if (ahead.end == JVM_AHEAD_RETURNS || ahead.end == JVM_AHEAD_LEAVES || !blob->frame_bytes)
         return try_caller(step, caller_ahead(&ahead)) || try_frame_size(step);
     uint64_t end = ahead.body_sp + blob->frame_bytes;
     struct caller caller = {jvm_ahead_read(&ahead, end - 8).word, end, jvm_ahead_read(&ahead, end - 16)};
@@ -257,6 +258,25 @@ static bool is_compiled(struct step *step, uint64_t return_address)
     return blob && blob->kind == JVM_BLOB_METHOD;
 }
 
+static bool try_end_of_stub(struct step *step, const struct jvm_ahead *ahead)
+{
+    struct caller caller = caller_ahead(ahead);
+    if (ahead->end == JVM_AHEAD_RETURNS)
+        return try_any_caller(step, caller);
+
+    /* On its way to an exception's handler, a stub has popped the return address. */
+    struct jvm_value thrower = ahead->registers[REGISTER_THROWER];
+    if (caller.sp && thrower.is_known && thrower.word == jvm_ahead_read(ahead, caller.sp - 16).word &&
+        try_caller(step, (struct caller){thrower.word, caller.sp - 8, caller.fp}))
+        return true;
+
+    /* On its way to the interpreter, an adapter has put the arguments below its caller's frame. */
+    struct jvm_value sender_sp = ahead->registers[REGISTER_SENDER_SP];
+    if (step->blob->kind == JVM_BLOB_ADAPTERS && ahead->end == JVM_AHEAD_COMPUTES && is_compiled(step, caller.pc))
+        caller.sp = sender_sp.is_known ? sender_sp.word : 0;
+    return try_caller(step, caller);
+}
+
 static bool step_from_stub(struct step *step, struct jvm_frame *frame)
 {
     const struct jvm_blob *blob = step->blob;
@@ -277,15 +297,8 @@ static bool step_from_stub(struct step *step, struct jvm_frame *frame)
     jvm_look_ahead(step->vm, blob, step->state, &ahead);
     if (ahead.end == JVM_AHEAD_UNREADABLE)
         return false;
-    if (ahead.end != JVM_AHEAD_STAYS) {
-        caller = caller_ahead(&ahead);
-        /* On its way to the interpreter, an adapter has put the arguments below its caller's frame. */
-        if (blob->kind == JVM_BLOB_ADAPTERS && ahead.end == JVM_AHEAD_COMPUTES && is_compiled(step, caller.pc))
-            caller.sp = ahead.registers[REGISTER_SENDER_SP].is_known ? ahead.registers[REGISTER_SENDER_SP].word : 0;
-        if (ahead.has_left_frame && ahead.end == JVM_AHEAD_LEAVES ? try_any_caller(step, caller)
-                                                                  : try_caller(step, caller))
-            return true;
-    }
+    if (ahead.end != JVM_AHEAD_STAYS && try_end_of_stub(step, &ahead))
+        return true;
     if (has_linked_frame(step, start) && find_linked_caller(step, &caller) && try_any_caller(step, caller))
         return true;
     return step->is_exact && try_frame_size(step);
