@@ -162,7 +162,7 @@ static void follow_method(struct jvm_vm *vm, struct path *path, struct jvm_ahead
 {
     const struct jvm_value *sp = &ahead->registers[X86_RSP];
     for (size_t i = 0; i < METHOD_QUIET_LIMIT && path->pc < path->blob->body_start; i++) {
-        if (!take_instruction(vm, path, ahead))
+        if (!take_instruction(vm, path, ahead) && ahead->end != JVM_AHEAD_STAYS)
             return;
         if (path->pc >= path->blob->body_start) {
             ahead->body_sp = sp->is_known ? sp->word : 0;

@@ -162,7 +162,9 @@ static bool step_from_method(struct step *step, struct jvm_frame *frame)
     if (!site || (step->vm->reader.sample_ns < blob->doubtful_until_ns && !site->is_described))
         return false;
     frame->site = site;
-    if (is_discarded || site->is_described)
+    /* Registers may be pushed around a call to C, which can seem described where all code is. */
+    bool has_called_c = (step->state->in_hand | step->state->on_stack) >> REGISTER_EXTRA & 1;
+    if (is_discarded || (site->is_described && !has_called_c))
         return try_frame_size(step);
 
     /* A call to interpreted code goes through a stub at the method's end, whose caller is the method itself. */
