@@ -5,7 +5,7 @@
 
 enum {
     /* How many instructions are followed. */
-    INTERPRETER_LIMIT = 4,
+    INTERPRETER_LIMIT = 24,
     METHOD_QUIET_LIMIT = 48, /* in a row that leave the stack pointer alone: more than restore all vector registers */
     INSTRUCTION_LIMIT = 2048,
 
@@ -95,16 +95,15 @@ static void move_data(struct jvm_ahead *ahead, const struct x86_instruction *ins
     registers[X86_NO_REGISTER].is_known = false;
 }
 
-/* Where "jmp REGISTER" leads, or 0. */
-static uint64_t computed_target(const struct jvm_ahead *ahead, const struct x86_instruction *jump, const uint8_t *code)
+/* That of "jmp REGISTER". */
+static unsigned jump_register(const struct x86_instruction *jump, const uint8_t *code)
 {
     static const uint8_t low_registers[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP, X86_RSI, X86_RDI};
     uint8_t modrm = code[jump->length - 1];
     bool is_high = jump->length == 3 && code[0] == 0x41;
     if ((jump->length != 2 && !is_high) || modrm >> 3 != 0x1c)
-        return 0;
-    struct jvm_value value = ahead->registers[is_high ? X86_R8 + modrm % 8 : low_registers[modrm % 8]];
-    return value.is_known ? value.word : 0;
+        return X86_NO_REGISTER;
+    return is_high ? X86_R8 + modrm % 8U : low_registers[modrm % 8];
 }
 
 struct path {
@@ -137,7 +136,7 @@ static bool take_instruction(struct jvm_vm *vm, struct path *path, struct jvm_ah
         return false;
     case X86_JUMP:
         if (instruction.route != X86_DIRECT) {
-            ahead->target = computed_target(ahead, &instruction, bytes);
+            ahead->jump_register = jump_register(&instruction, bytes);
             ahead->end = JVM_AHEAD_COMPUTES;
             return false;
         }
@@ -182,7 +181,7 @@ static void follow_method(struct jvm_vm *vm, struct path *path, struct jvm_ahead
 void jvm_look_ahead(struct jvm_vm *vm, const struct jvm_blob *blob, const struct frame_state *state,
                     struct jvm_ahead *ret)
 {
-    *ret = (struct jvm_ahead){.end = JVM_AHEAD_STAYS, .state = state};
+    *ret = (struct jvm_ahead){.end = JVM_AHEAD_STAYS, .jump_register = X86_NO_REGISTER, .state = state};
     for (unsigned number = 0; number < X86_NO_REGISTER; number++)
         ret->registers[number].is_known = !frame_register(state, number, &ret->registers[number].word);
     struct path path = {blob, state->words[REGISTER_PC]};

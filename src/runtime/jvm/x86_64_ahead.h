@@ -21,7 +21,7 @@ enum jvm_ahead_end {
     JVM_AHEAD_STAYS,    /* in the blob, as far as it was followed */
     JVM_AHEAD_RETURNS,  /* the stack pointer is as before the return */
     JVM_AHEAD_LEAVES,   /* by a jump to other code */
-    JVM_AHEAD_COMPUTES, /* where to jump: to `target`, or 0 if that is not known */
+    JVM_AHEAD_COMPUTES, /* where to jump */
 };
 
 struct jvm_value {
@@ -31,9 +31,9 @@ struct jvm_value {
 
 struct jvm_ahead {
     enum jvm_ahead_end end;
-    uint64_t target;
-    uint64_t body_sp;    /* of a method that stays: the stack pointer of its finished frame, or 0 */
-    bool has_left_frame; /* it has run "leave" */
+    unsigned jump_register; /* if that is in a register; otherwise one that is never known */
+    uint64_t body_sp;       /* of a method that stays: the stack pointer of its finished frame, or 0 */
+    bool has_left_frame;    /* it has run "leave" */
     struct jvm_value registers[REGISTER_COUNT];
 
     const struct frame_state *state;

@@ -20,6 +20,7 @@ enum {
     REGISTER_METHOD = X86_RBX,    /* on entry */
     REGISTER_SENDER_SP = X86_R13, /* on entry */
     REGISTER_BYTECODE = X86_R13,  /* later */
+    REGISTER_HANDLER = X86_RBX,   /* of an exception, in the caller */
     REGISTER_THROWER = X86_RDX,   /* the address that an exception comes from, in compiled code too */
 };
 
@@ -52,6 +53,12 @@ static uint64_t read_register(const struct step *step, unsigned number)
 {
     uint64_t word;
     return frame_register(step->state, number, &word) ? 0 : word;
+}
+
+/* A step out of generated code keeps no register but rbp. */
+static bool has_called_c(const struct step *step)
+{
+    return (step->state->in_hand | step->state->on_stack) >> REGISTER_EXTRA & 1;
 }
 
 static bool is_deopt_handler(const struct jvm_blob *blob, uint64_t pc)
@@ -163,14 +170,16 @@ static bool step_from_method(struct step *step, struct jvm_frame *frame)
         return false;
     frame->site = site;
     /* Registers may be pushed around a call to C, which can seem described where all code is. */
-    bool has_called_c = (step->state->in_hand | step->state->on_stack) >> REGISTER_EXTRA & 1;
-    if (is_discarded || (site->is_described && !has_called_c))
+    if (is_discarded || (site->is_described && !has_called_c(step)))
         return try_frame_size(step);
 
+    if (!leave_unsettled_method(step))
+        return false;
+
     /* A call to interpreted code goes through a stub at the method's end, whose caller is the method itself. */
-    if (step->is_exact && step->pc >= blob->stubs_start && blob->stubs_start > blob->body_start && blob->frame_bytes)
+    if (blob->frame_bytes && step->pc >= blob->stubs_start && step->state->words[REGISTER_SP] == step->sp + 8)
         *frame = (struct jvm_frame){frame->frame, .stub = "nmethod stub"};
-    return leave_unsettled_method(step);
+    return true;
 }
 
 static bool name_interpreted(struct step *step, uint64_t address, uint64_t bytecode, struct jvm_frame *frame)
@@ -208,19 +217,20 @@ static bool leave_entry(struct step *step, const struct jvm_routine *entry, stru
     /* The entries of intrinsics make no frame, and call stubs. */
     struct jvm_ahead ahead;
     jvm_look_ahead(step->vm, step->blob, step->state, &ahead);
-    caller.pc = ahead.target;
-    return !entry->link_address && try_caller(step, caller);
+    caller.pc = ahead.registers[ahead.jump_register].word;
+    return !entry->link_address && ahead.registers[ahead.jump_register].is_known && try_caller(step, caller);
 }
 
-/* A return ends with: leave; pop REGISTER; mov rsp, SENDER_SP; jmp REGISTER. */
-static bool try_end_of_return(struct step *step)
+/* Once it has left a frame, the interpreter jumps to the return address, or to the handler for an exception there. */
+static bool try_end_of_frame(struct step *step)
 {
     struct jvm_ahead ahead;
     jvm_look_ahead(step->vm, step->blob, step->state, &ahead);
     struct jvm_value sp = ahead.registers[REGISTER_SP];
-    if (ahead.end != JVM_AHEAD_COMPUTES || ahead.has_left_frame || !ahead.target || !sp.is_known)
-        return false;
-    return try_caller(step, (struct caller){ahead.target, sp.word, ahead.registers[REGISTER_FP]});
+    struct jvm_value pc =
+        ahead.registers[ahead.jump_register == REGISTER_HANDLER ? REGISTER_THROWER : ahead.jump_register];
+    return !ahead.has_left_frame && pc.is_known && sp.is_known &&
+           try_caller(step, (struct caller){pc.word, sp.word, ahead.registers[REGISTER_FP]});
 }
 
 static bool step_from_interpreter(struct step *step, struct jvm_frame *frame)
@@ -228,7 +238,7 @@ static bool step_from_interpreter(struct step *step, struct jvm_frame *frame)
     const struct jvm_routine *entry = jvm_find_entry(step->vm, frame_address(frame->frame));
     if (entry && (!entry->link_address || step->pc < entry->link_address + JVM_LINK_BYTES))
         return leave_entry(step, entry, frame);
-    if (step->is_exact && try_end_of_return(step))
+    if ((step->is_exact || has_called_c(step)) && try_end_of_frame(step))
         return true;
 
     struct caller caller;
