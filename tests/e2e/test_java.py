@@ -102,7 +102,9 @@ def test_no_frame_is_skipped_or_doubled(recorded, version):
 @each_version
 def test_lines(recorded, version):
     stacks = recorded(version).folded("--metric", "cpu", "--lines")
-    run, crunch, scramble = (rf"Mixed\.{name} \(Mixed\.java:{line_of(name)}\).*" for name in ("run", "crunch", "scramble"))
+    run, crunch, scramble = (
+        rf"Mixed\.{name} \(Mixed\.java:{line_of(name)}\).*" for name in ("run", "crunch", "scramble")
+    )
     inner = stacks.calling(r"Mixed\.run .*;Mixed\.crunch .*;Mixed\.scramble .*")
     expect_share(inner.calling(f"{run};{crunch};Mixed.*"), inner, 0.99)
     expect_share(inner.calling(scramble), inner, 0.5)
@@ -159,7 +161,9 @@ def test_the_agent(dwell, spawn, java):
             wait_for(lambda: sent().calling(MAIN + r";Mixed\.crunch").total, "Java frames")
 
 
-@pytest.mark.parametrize(("version", "advice"), [(11, "only JDK 17 to 25"), (99, "only JDK 17 to 25"), (21, "lack _heaps")])
+@pytest.mark.parametrize(
+    ("version", "advice"), [(11, "only JDK 17 to 25"), (99, "only JDK 17 to 25"), (21, "lack _heaps")]
+)
 def test_a_jvm_that_is_not_understood(dwell, build, version, advice):
     shutil.copy(build("false_jvm.c", "-rdynamic"), dwell.folder / "java")
     stderr = dwell("record", "-e", "cpu", "--", "./java", version).stderr

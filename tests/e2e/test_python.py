@@ -46,7 +46,11 @@ def is_qualified(version):
 
 
 def method_path(version):
-    inner = r"Shop\.__init__;Shop\.count;Shop\.count\.<locals>\.nested" if is_qualified(version) else "__init__;count;nested"
+    inner = (
+        r"Shop\.__init__;Shop\.count;Shop\.count\.<locals>\.nested"
+        if is_qualified(version)
+        else "__init__;count;nested"
+    )
     return f"method;{inner};spin"
 
 
@@ -74,7 +78,9 @@ def recorded(binary, session_folder):
 
 @pytest.fixture(scope="module")
 def shapes(recorded):
-    return functools.cache(lambda version: recorded(version).folded("--lines", "--user", "--no-inline", "--metric", "cpu"))
+    return functools.cache(
+        lambda version: recorded(version).folded("--lines", "--user", "--no-inline", "--metric", "cpu")
+    )
 
 
 @root
@@ -158,7 +164,19 @@ def test_a_shared_library_on_a_foreign_thread(dwell, build, version):
     library = Path(folder, f"libpython{number}.so.1.0")
     if not library.exists():
         pytest.skip(f"needs {library}")
-    dwell(*RECORD, "-e", "cpu", "--", build("embedder.c"), library, SHAPES, 50, "settle", "method", env={"PYTHONHOME": home})
+    dwell(
+        *RECORD,
+        "-e",
+        "cpu",
+        "--",
+        build("embedder.c"),
+        library,
+        SHAPES,
+        50,
+        "settle",
+        "method",
+        env={"PYTHONHOME": home},
+    )
     stacks = python_only(dwell.folded("--lines"), keep=r"\[truncated\]|host_thread")
     expect_all(stacks, "method;...;spin", f"host_thread;<module>;{method_path(version)}")
 

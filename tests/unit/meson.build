@@ -2,8 +2,8 @@
 # 'dependencies', 'args' and 'priority' where a test needs them.
 cmocka = dependency('cmocka')
 
-foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'record', 'analysis', 'render',
-                  'tui', 'format', 'service']
+foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record', 'analysis',
+                  'render', 'tui', 'format', 'service']
   unit_tests = {}
   subdir(folder)
   foreach name, unit : unit_tests

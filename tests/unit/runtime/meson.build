@@ -1,0 +1,3 @@
+unit_tests += {
+  'jvm': {'sources': files('test_jvm.c')},
+}
