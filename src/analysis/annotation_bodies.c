@@ -107,7 +107,7 @@ static struct error *add_body(struct annotation *annotation, const struct visit 
     const struct profile *profile = annotation->view->profile;
     const struct profile_location *location = visit->location;
     CLEANUP(buffer_deinit) struct buffer symbol = {0};
-    if (location->symbol_count)
+    if (location->symbol_count && visit->holder->role != FOLD_INTERPRETED)
         demangle_full(profile_string(profile, profile->symbols.items[location->first_symbol].name), &symbol);
     TRY_ALLOC(!symbol.failed);
     struct annotated_body body = {

@@ -72,5 +72,5 @@ MUST_CHECK struct error *diagnose_machine(struct diagnosis *diagnosis);
 MUST_CHECK struct error *diagnose_program(struct diagnosis *diagnosis, const char *name,
                                           const struct debug_search *search);
 
-/* Reads /proc alone, so the process is not disturbed. */
+/* Reads /proc, and a runtime's memory, so the process is not disturbed. */
 MUST_CHECK struct error *diagnose_process(struct diagnosis *diagnosis, uint32_t pid, const struct debug_search *search);

@@ -6,6 +6,7 @@
 
 #include "analysis/diagnosis_binary.h"
 #include "analysis/diagnosis_heap.h"
+#include "analysis/diagnosis_runtime.h"
 #include "process/mapped_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -17,7 +18,7 @@ struct process_survey {
     int root_fd;
     VECTOR(struct file_identity) files;
     uint64_t generated_bytes;
-    bool has_mappings, is_jvm;
+    bool has_mappings, names_generated;
 };
 
 static void process_survey_deinit(struct process_survey *survey)
@@ -71,9 +72,11 @@ static struct error *survey_file(struct process_survey *survey, const struct map
     struct binary_diagnosis *binary;
     TRY_ALLOC(VECTOR_PUSH(&survey->files, mapping->identity));
     TRY(add_mapped_binary(survey->diagnosis, mapping->path, &binary));
-    survey->is_jvm |= strcmp(path_base_name(binary->path), "libjvm.so") == 0;
-    if (file)
+    if (file) {
+        TRY(diagnosis_check_mapped_runtime(&survey->diagnosis->checklist, survey->pid, mapping, file,
+                                           &survey->names_generated));
         error = diagnosis_survey_binary(binary, file, survey->root_fd, survey->search);
+    }
 
     if (error && error->code == ENOMEM)
         return TAKE(error);
@@ -103,12 +106,15 @@ static void check_generated_code(struct checklist *list, const struct process_su
         checklist_add(list, "generated_code", VERDICT_OK, "none");
         return;
     }
+    if (survey->names_generated) {
+        checklist_add(list, "generated_code", VERDICT_OK, "%" PRIu64 " KiB, of its runtime",
+                      survey->generated_bytes / KIB);
+        return;
+    }
     checklist_add(list, "generated_code", VERDICT_NOTE,
                   "%" PRIu64 " KiB of executable memory has no binary, as from a JIT compiler. Its frames have no "
-                  "names, and dwell gets through them only by frame pointers",
+                  "names unless it writes a perf map or a jitdump, and dwell gets through them only by frame pointers",
                   survey->generated_bytes / KIB);
-    if (survey->is_jvm)
-        checklist_fix(list, "start java with -XX:+PreserveFramePointer");
 }
 
 static struct error *explain_no_mappings(struct diagnosis *diagnosis, uint32_t pid)

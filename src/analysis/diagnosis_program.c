@@ -1,6 +1,7 @@
 /* The diagnosis of a file that the user names. */
 #include "analysis/diagnosis_binary.h"
 #include "analysis/diagnosis_heap.h"
+#include "analysis/diagnosis_runtime.h"
 #include "process/program.h"
 
 static struct error *follow_scripts(struct checklist *list, char path[PATH_MAX])
@@ -31,6 +32,7 @@ struct error *diagnose_program(struct diagnosis *diagnosis, const char *name, co
     TRY(elf_file_open(path, &file));
     TRY(diagnosis_add_binary(diagnosis, text_of(path), &binary));
     TRY(diagnosis_survey_binary(binary, file, -1, search));
+    diagnosis_check_program_runtime(&diagnosis->checklist, file);
     diagnosis_check_program_heap(&diagnosis->checklist, file, search);
     return diagnosis_judge_binaries(diagnosis);
 }

@@ -18,6 +18,7 @@ sources += files(
   'diagnosis_package.c',
   'diagnosis_process.c',
   'diagnosis_program.c',
+  'diagnosis_runtime.c',
   'diff.c',
   'diff_names.c',
   'distributions.c',

@@ -161,7 +161,7 @@ static struct error *explain_all(struct name_gaps *list, const struct profile *p
 
 static bool wants_source(const struct view *view, const struct profile_binary *binary)
 {
-    return binary->problem || (view->shows_lines && !(binary->flags & BINARY_KERNEL));
+    return binary->problem || (view->shows_lines && !(binary->flags & (BINARY_KERNEL | BINARY_INTERPRETED)));
 }
 
 /* There are far fewer locations than stacks, so this is worth asking before the cost of each binary is summed up. */

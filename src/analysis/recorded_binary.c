@@ -17,7 +17,9 @@ static void find_file(struct recorded_binary *binary, const struct profile *prof
     struct wanted_binary wanted = {profile_string(profile, row->path), profile_string(profile, row->build_id),
                                    row->fingerprint};
     if (!profile_binary_has_addresses(row))
-        buffer_printf(&binary->problem, "this profile has only its name, and no addresses");
+        buffer_printf(&binary->problem, row->flags & BINARY_INTERPRETED
+                                            ? "it is interpreted, or was compiled at run time"
+                                            : "this profile has only its name, and no addresses");
     else if (row->flags & BINARY_KERNEL)
         buffer_printf(&binary->problem, "the kernel moves and patches its code at each boot, so no file has what ran");
     else if (row->flags & BINARY_UNREADABLE)

@@ -74,7 +74,9 @@ static struct error *enter_frame(struct sites *sites, uint32_t row, struct site_
     if (kind == FRAME_KERNEL && !sites->view->hides_kernel)
         place->kernel = row;
     bool is_primitive = !place->has_own && place->site && is_go_primitive(&sites->view->frames.items[frame->frame]);
-    if (kind == FRAME_KERNEL || kind == FRAME_WAIT || is_primitive)
+    /* The library call at the end of an interpreter's frames says more than the first of them. */
+    bool is_plumbing = place->has_own && sites->view->frames.items[frame->frame].role == FOLD_INTERPRETER;
+    if (kind == FRAME_KERNEL || kind == FRAME_WAIT || is_primitive || is_plumbing)
         return stack_table_count_step(&sites->tree);
     TRY(stack_table_descend(&sites->tree, row, &place->path));
     if (frame->own)

@@ -47,7 +47,8 @@ bool frame_is_runtime(const struct view_frame *frame)
     static const char *const libraries[] = {"libc.so",    "libc-2.",    "libpthread", "librt.so", "ld-linux", "ld-musl",
                                             "libstdc++.", "libc++.",    "libgcc_s.",  "libgomp.", "libstd-",  "[vdso]",
                                             "libjvm.so",  "libjava.so", "libjli.so",  NULL};
-    return starts_with_any(path_base_name(frame->binary), libraries) || is_runtime_name(frame->name.bytes);
+    return starts_with_any(path_base_name(frame->binary), libraries) || strstr(frame->binary, "/lib-dynload/") ||
+           is_runtime_name(frame->name.bytes);
 }
 
 /* The frames of a stack's site so far, as stacks of the view; 0 for none. */
@@ -61,6 +62,8 @@ static struct place descend(struct place place, uint32_t stack, const struct vie
     bool is_user_code = frame->kind == FRAME_USER || frame->kind == FRAME_UNNAMED;
     if (is_user_code && !is_runtime)
         return (struct place){.function = stack, .is_own = true};
+    if (place.is_own && frame->role == FOLD_INTERPRETER)
+        return place;
     if (is_user_code && place.is_own)
         place.call = place.call ? place.call : stack;
     else if (is_user_code || (!place.is_own && frame->kind == FRAME_MARKER))

@@ -178,6 +178,7 @@ static struct error *decode_info(struct decoder *decoder, const uint64_t *values
         .kernel_release = to_string(decoder, values[INFO_KERNEL_RELEASE]),
         .architecture = to_string(decoder, values[INFO_ARCHITECTURE]),
         .scheduler = to_string(decoder, values[INFO_SCHEDULER]),
+        .advice = to_string(decoder, values[INFO_ADVICE]),
     };
     decoder->has_info = true;
     return NULL;

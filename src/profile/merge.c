@@ -279,6 +279,7 @@ static struct error *copy_info(struct copier *copier, struct profile_info *info)
     TRY(copy_string(copier, &info->target));
     TRY(copy_string(copier, &info->kernel_release));
     TRY(copy_string(copier, &info->scheduler));
+    TRY(copy_string(copier, &info->advice));
     return copy_string(copier, &info->architecture);
 }
 
@@ -339,6 +340,8 @@ static void merge_facts(struct profile_info *info, const struct profile_info *ot
         info->architecture = 0;
     if (info->scheduler != other->scheduler)
         info->scheduler = 0;
+    if (other->advice) /* a later period of one recording has the earlier ones' too */
+        info->advice = other->advice;
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         info->counters[i] += other->counters[i];
 }

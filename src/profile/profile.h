@@ -163,6 +163,7 @@ struct profile_info {
     uint64_t start_unix_ns, duration_ns;
     uint32_t target, kernel_release, architecture; /* strings; `target` reads like "redis-server (pid 12)" */
     uint32_t scheduler;                            /* string, as a trace's */
+    uint32_t advice;                               /* string: see advice.h */
     uint64_t counters[COUNTER_COUNT];
 };
 

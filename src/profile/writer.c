@@ -201,6 +201,7 @@ static void encode_info(struct section_writer *section, const struct profile *pr
         [INFO_ARCHITECTURE] = info->architecture,
         [INFO_ALLOC_INTERVAL] = info->alloc_interval_bytes,
         [INFO_SCHEDULER] = info->scheduler,
+        [INFO_ADVICE] = info->advice,
     }};
     section_add_row(section, &values);
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "process/scheduler.h"
+#include "profile/advice.h"
 #include "profile/writer.h"
 
 /* With a batch each quarter of a second, this keeps the file less than a second behind. */
@@ -32,6 +33,7 @@ struct journal {
     bool busy, closing;
     struct batch batch;
     struct profile_info info;
+    struct buffer advice; /* under the lock even then */
     struct sample_counts counts;
     struct error *error;
 };
@@ -51,6 +53,23 @@ static struct error *hand_over(struct journal *journal, const struct profile *pr
     return journal->loop ? loop_add(journal->loop, profile) : profile_writer_flush(journal->writer, profile);
 }
 
+void journal_advise(struct journal *journal, const char *line)
+{
+    pthread_mutex_lock(&journal->lock);
+    if (journal->advice.length + strlen(line) >= ADVICE_LIMIT_BYTES)
+        buffer_clear(&journal->advice);
+    buffer_printf(&journal->advice, "%s\n", line);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+static struct error *intern_advice(struct journal *journal, struct profile *profile)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct error *error = profile_intern_string(profile, buffer_text(&journal->advice), &profile->info.advice);
+    pthread_mutex_unlock(&journal->lock);
+    return error;
+}
+
 static struct error *flush(struct journal *journal)
 {
     struct profile *profile = builder_profile(journal->builder);
@@ -64,6 +83,7 @@ static struct error *flush(struct journal *journal)
     TRY(profile_intern_string(profile, text_of(system.machine), &profile->info.architecture));
     scheduler_history_note(&journal->scheduler, scheduler_find(SCHED_EXT_FOLDER), journal->info.duration_ns);
     TRY(profile_intern_string(profile, buffer_text(&journal->scheduler.words), &profile->info.scheduler));
+    TRY(intern_advice(journal, profile));
     TRY(hand_over(journal, profile));
     profile_drop_samples(profile);
     journal->next_flush_ns =
@@ -173,6 +193,7 @@ void journal_destroy(struct journal *journal)
     error_free(journal->error);
     batch_deinit(&journal->batch);
     buffer_deinit(&journal->scheduler.words);
+    buffer_deinit(&journal->advice);
     profile_writer_destroy_pointer(&journal->writer);
     loop_destroy_pointer(&journal->loop);
     builder_destroy_pointer(&journal->builder);

@@ -62,3 +62,6 @@ MUST_CHECK struct error *journal_finish(struct journal *journal, struct batch *b
 
 /* Of the batches that have been dealt with. */
 struct sample_counts journal_counts(struct journal *journal);
+
+/* Adds a line to the advice in the info. Past its limit, the earlier lines make way. */
+void journal_advise(struct journal *journal, const char *line);

@@ -37,6 +37,7 @@ struct recorder {
     struct resolver *resolver;
     struct journal *journal;
     struct ending ending;
+    struct warnings advice; /* the runtimes', kept until the journal's thread has done with the settings' warnings */
 
     uint64_t start_ns, stop_ns, next_sweep_ns, next_survey_ns;
     uint64_t last_life_ns; /* when a survey last saw a thread */
@@ -152,6 +153,7 @@ void recorder_destroy(struct recorder *recorder)
     collector_destroy_pointer(&recorder->collector);
     admissions_deinit(&recorder->admissions);
     ending_deinit(&recorder->ending);
+    warnings_deinit(&recorder->advice);
     free(recorder);
 }
 
@@ -291,6 +293,16 @@ static struct error *run_round(struct recorder *recorder)
     return NULL;
 }
 
+static void gather_advice(struct recorder *recorder)
+{
+    CLEANUP(warnings_deinit) struct warnings advice = {0};
+    resolver_take_advice(recorder->resolver, &advice);
+    for (size_t i = 0; i < advice.count; i++) {
+        journal_advise(recorder->journal, advice.messages[i]);
+        warnings_add(&recorder->advice, "%s", advice.messages[i]);
+    }
+}
+
 static struct profile_info current_info(struct recorder *recorder, uint64_t now_ns)
 {
     struct collector_losses losses = collector_losses(recorder->collector);
@@ -389,6 +401,7 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
         TRY(admissions_sweep(&recorder->admissions, now_ns));
         TRY(resolver_sweep(recorder->resolver, now_ns));
         limit_file_pages(recorder);
+        gather_advice(recorder);
     }
     if (now_ns >= recorder->next_survey_ns) {
         recorder->next_survey_ns = now_ns + recorder->pace.survey_ns - recorder->pace.batch_ns / 2;
@@ -429,12 +442,13 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
                               : NULL);
     TRY(flush_heap(recorder, end_ns, &progress->heap));
     resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
+    gather_advice(recorder);
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->has_hits = recorder->settings.hits.events.count;
     progress->samples = journal_counts(recorder->journal);
-    if (recorder->settings.warnings)
-        resolver_take_advice(recorder->resolver, recorder->settings.warnings);
+    for (size_t i = 0; recorder->settings.warnings && i < recorder->advice.count; i++)
+        warnings_add(recorder->settings.warnings, "%s", recorder->advice.messages[i]);
     CLEANUP(error_free_pointer) struct error *problem = collector_take_heap_problem(recorder->collector);
     if (problem && recorder->settings.warnings)
         warnings_add(recorder->settings.warnings, "some allocations were not seen: %s", problem->message);

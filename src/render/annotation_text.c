@@ -149,6 +149,8 @@ struct error *annotation_draw(struct page *page, const struct annotation *annota
     draw_heading(&listing);
     draw_file_notes(page, annotation);
     TRY(listing_draw_lines(&listing));
+    if (annotation->function->role == FOLD_INTERPRETED)
+        return NULL;
     size_t row = 0, count = annotation->bodies.count;
     for (; row < count && annotation_shows_body(annotation, options, row); row++)
         TRY(draw_body(&listing, &annotation->bodies.items[row]));

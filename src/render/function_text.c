@@ -43,7 +43,7 @@ static void draw_name(struct page *page, const struct view_frame *frame)
 {
     const char *remark = frame->several_functions ? " (several)" : frame->inlined ? " (inlined)" : "";
     size_t room = page_room(page) - MIN(page_room(page), strlen(remark));
-    page_fit(page, frame_style(frame), frame->name, page->columns ? room : SIZE_MAX);
+    draw_frame_name(page, frame, page->columns ? room : SIZE_MAX);
     if (*remark)
         page_printf(page, STYLE_FAINT, "%s", remark);
 }

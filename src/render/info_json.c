@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "profile/advice.h"
 #include "profile/heap.h"
 #include "render/info.h"
 #include "render/json.h"
@@ -24,6 +25,10 @@ static void write_recording(struct json *json, const struct profile *profile)
     write_string(json, "kernel_release", profile, info->kernel_release);
     write_string(json, "architecture", profile, info->architecture);
     write_string(json, "scheduler", profile, info->scheduler);
+    json_open_array(json, "runtime_advice");
+    for (struct text rest = profile_advice(profile), line; advice_next(&rest, &line);)
+        json_text(json, NULL, line);
+    json_close_array(json);
     json_integer(json, "start_unix_ns", info->start_unix_ns);
     json_integer(json, "duration_ns", info->duration_ns);
     json_integer(json, "frequency_hz", info->frequency_hz);

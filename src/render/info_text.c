@@ -1,6 +1,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "profile/advice.h"
 #include "render/heap_words.h"
 #include "render/info.h"
 #include "render/info_cells.h"
@@ -264,6 +265,8 @@ void info_draw(struct page *page, const struct summary *summary, const struct na
         draw_heap(page, summary);
     draw_stacks(page, summary);
     draw_losses(page, summary);
+    for (struct text rest = profile_advice(summary->profile), line; advice_next(&rest, &line);)
+        FACT(page, "runtime", STYLE_WARNING, "%.*s", (int)line.length, line.bytes);
     info_draw_waits(page, summary);
     if (summary->truncations.count)
         draw_truncations(page, summary);

@@ -1,4 +1,5 @@
 #include "render/report_heading.h"
+#include "profile/advice.h"
 #include "render/cells.h"
 
 #include <limits.h>
@@ -119,6 +120,8 @@ void report_draw_caveats(struct page *page, const struct view *view)
     if (lost_threads)
         CAVEAT(page, "The waits of %s thread%s are missing.", quantity_count((double)lost_threads).text,
                plural(lost_threads));
+    for (struct text rest = profile_advice(view->profile), line; advice_next(&rest, &line);)
+        CAVEAT(page, "%.*s.", (int)line.length, line.bytes);
     if (info->counters[COUNTER_THROTTLES] && !view->selected_blocks)
         CAVEAT(page, "The kernel throttled sampling: totals are too low. Lower -F.");
     if (info->counters[COUNTER_LOST_EVENTS])

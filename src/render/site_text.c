@@ -90,8 +90,7 @@ static bool add_frame(struct trail *trail, uint32_t site, bool is_last)
         buffer_printf(&trail->place, " (%s:%" PRIu32 ")",
                       path_base_name(profile_string(sites->view->profile, frame->file)), frame->line);
     else if (function->place_bytes)
-        buffer_printf(&trail->place, " (%s",
-                      path_base_name(function->name.bytes + frame_bare_name(function).length + strlen(" (")));
+        buffer_printf(&trail->place, " (%s", frame_short_place(function).bytes);
     size_t name_columns = page_measure(page, frame_bare_name(function));
     size_t columns = name_columns + page_measure(page, buffer_text(&trail->place));
     if (trail->will_skip && columns + MIN_NAME_COLUMNS + 2 * ARROW_COLUMNS > page_room(page)) {

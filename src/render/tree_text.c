@@ -72,14 +72,14 @@ static struct error *collect_chain(struct tree_drawer *drawer, const struct outl
             break;
     }
     VECTOR_EACH(link, &drawer->chain)
-        link->columns = page_measure(drawer->page, link->frame->name) + repeat_columns(link);
+        link->columns = frame_short_columns(drawer->page, link->frame) + repeat_columns(link);
     return NULL;
 }
 
 static void draw_link(struct tree_drawer *drawer, const struct link *link, size_t columns)
 {
     struct page *page = drawer->page;
-    page_fit(page, frame_style(link->frame), link->frame->name, columns - MIN(columns, repeat_columns(link)));
+    draw_frame_name(page, link->frame, columns - MIN(columns, repeat_columns(link)));
     if (link->calls > 1)
         page_printf(page, STYLE_FAINT, " (%s%s)", page_sign(page, "×", "x"), quantity_count(link->calls).text);
 }

@@ -233,6 +233,7 @@ struct error *viewer_write_code(struct buffer *buffer, struct annotation *annota
     json_number(json, "self", annotation->cost.self - annotation->inlined);
     json_number(json, "inlined", annotation->inlined);
     json_integer(json, "selfSamples", annotation->cost.self_samples);
+    json_boolean(json, "interpreted", annotation->function->role == FOLD_INTERPRETED);
     json_integer(json, "bodyCount", annotation->bodies.count);
     write_lines(&writer);
     json_open_array(json, "bodies");

@@ -6,7 +6,7 @@
 #include "render/viewer.h"
 
 struct frame_row {
-    uint8_t kind, look, shade;
+    uint8_t kind, look, shade, role;
     bool runtime, several_functions;
     uint32_t binary, qualifier;
 };
@@ -34,7 +34,11 @@ static struct error *pack_frames(struct pack *pack, const struct atlas *atlas)
     TRY(profile_create(&binaries));
     VECTOR_EACH(frame, &atlas->frames) {
         enum flame_kind look = frame == atlas->frames.items ? FLAME_ROOT : flame_kind_of(frame);
-        struct frame_row row = {frame->kind, look, flame_shade_of(frame->name), frame_is_runtime(frame),
+        struct frame_row row = {frame->kind,
+                                look,
+                                flame_shade_of(frame->name),
+                                frame->role,
+                                frame_is_runtime(frame),
                                 frame->several_functions};
         size_t start = names.length;
         viewer_append_line(&names, frame->name);
@@ -54,6 +58,7 @@ static struct error *pack_frames(struct pack *pack, const struct atlas *atlas)
     PACK_FIELD(pack, "frames.kind", &rows, kind);
     PACK_FIELD(pack, "frames.look", &rows, look);
     PACK_FIELD(pack, "frames.shade", &rows, shade);
+    PACK_FIELD(pack, "frames.role", &rows, role);
     PACK_FIELD(pack, "frames.runtime", &rows, runtime);
     PACK_FIELD(pack, "frames.severalFunctions", &rows, several_functions);
     PACK_FIELD(pack, "frames.binary", &rows, binary);

@@ -29,7 +29,7 @@ static void draw_place(struct page *page, const struct wait_site *site)
     }
     size_t room = page_room(page);
     size_t call_columns = site->call ? ARROW_COLUMNS + MIN(page_measure(page, site->call->name), room / 3) : 0;
-    page_fit(page, frame_style(site->function), site->function->name, page->columns ? room - call_columns : SIZE_MAX);
+    draw_frame_name(page, site->function, page->columns ? room - call_columns : SIZE_MAX);
     if (site->call) {
         page_printf(page, STYLE_FAINT, "%s", page_sign(page, " → ", " > "));
         page_fit_line(page, STYLE_FAINT, site->call->name);

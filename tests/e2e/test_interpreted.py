@@ -1,8 +1,14 @@
 """How the frames of language runtimes read, whichever runtime they came from."""
 
+import json
+from subprocess import PIPE
+
 import pytest
 
+from support import ROOT
+from support.processes import running
 from support.profile_file import Binary, Location, Recording, function
+from support.runtimes import SYSTEM, program_of
 
 PYTHON = Binary("[python]", flags=32 | 64)
 INTERPRETER = Binary("/usr/bin/python3", flags=128)
@@ -47,3 +53,42 @@ def test_only_the_interpreters_frames_between_interpreted_ones_fold(dwell, profi
     assert stacks(dwell) == FOLDED
     assert stacks(dwell, "--native") == NATIVE
     assert "run (/app/a.py:2);run (/app/b.py:1);PyObject_Call 2" in stacks(dwell, "--lines")
+
+
+def test_dwells_own_format_keeps_what_folds(dwell, profile):
+    dwell("export", "-o", "copy.dwell")
+    assert stacks(dwell, "copy.dwell") == FOLDED
+    assert stacks(dwell, "copy.dwell", "--native") == NATIVE
+
+
+@pytest.mark.parametrize("format", ["pprof", "otlp"])
+def test_an_export_reads_back_with_its_files(dwell, profile, format):
+    dwell("export", "-f", format, "-o", "copy")
+    assert stacks(dwell, "copy") == FOLDED
+
+
+def test_speedscope_has_the_file_in_a_field_of_its_own(dwell, profile):
+    frames = json.loads(dwell("export", "-f", "speedscope").stdout)["shared"]["frames"]
+    assert {frame["file"] for frame in frames if frame["name"] == "run"} == {"/app/a.py", "/app/b.py"}
+
+
+def test_annotate_shows_lines_and_no_word_of_disassembly(dwell, profile):
+    (dwell.folder / "a.py").write_text("def run():\n    sorted(words, key=key)\n")
+    text = dwell("annotate", "--function", "run (/app/a.py)", "--source-map", f"/app={dwell.folder}").stdout
+    assert "sorted(words, key=key)" in text and "assembly" not in text
+
+
+def test_stored_advice_is_repeated(dwell):
+    path = ROOT / "tests/e2e/data/version1.4.dwell"
+    (advice,) = dwell.json("info", path)["runtime_advice"]
+    assert advice.startswith("CPython 3.11")
+    for command in ("info", "report"):
+        assert advice in " ".join(dwell(command, path).stdout.split())
+
+
+def test_doctor_names_the_runtime_of_a_process(dwell):
+    python = program_of(SYSTEM, "python3")
+    code = "import sys; print(sys.version.split()[0], flush=True); input()"
+    with running(python, "-c", code, stdin=PIPE, stdout=PIPE, text=True) as process:
+        version = process.stdout.readline().strip()
+        assert f"CPython {version}" in dwell("doctor", process.pid, status=None).stdout

@@ -32,6 +32,7 @@ import { selectThreads } from "./selection.js";
  * @property {number} selfSamples
  * @property {number} bodyCount
  * @property {[Place, self: number, total: number][]} lines
+ * @property {boolean} interpreted if so, it has no instructions
  * @property {Body[]} bodies
  * @property {{path: string, problem: string, mayDiffer: boolean, text: [line: number, text: string][]}[]} files
  *

@@ -172,7 +172,8 @@ class CodeScreen {
             ". Shares are of that total.");
         fill(this.notes, ...caveats(this.app, listing).map((words) => make("p", {}, words)));
         source.items = listing.files.length ? sourceRows(listing) : [];
-        assembly.items = assemblyRows(listing);
+        assembly.items = listing.interpreted ? [] : assemblyRows(listing);
+        assembly.rows.element.hidden = listing.interpreted;
         source.rows.element.hidden = !source.items.length;
         for (const pane of [source, assembly]) {
             pane.show(-1);
@@ -242,7 +243,8 @@ function hottestFrames({ profile: { frames }, tree: { shape, self } }) {
  * @param {App} app
  * @param {Listing} listing
  */
-function caveats({ profile, state, defaults }, { metric, files, bodies, selfSamples, self, inlined, total }) {
+function caveats({ profile, state, defaults }, listing) {
+    const { metric, files, bodies, interpreted, selfSamples, self, inlined, total } = listing;
     const embedded = embeddedCode(profile), missing = files.filter(({ problem }) => problem);
     const narrowed = state.from > 0 || state.until < Infinity || state.threads.length > 0 ||
         state.idle !== defaults.idle || state.kernel !== defaults.kernel;
@@ -255,7 +257,8 @@ function caveats({ profile, state, defaults }, { metric, files, bodies, selfSamp
             "--source-map OLD=NEW says where to look.",
         ...files.filter(({ mayDiffer }) => mayDiffer).slice(0, 2).map(({ path }) => (
             `${path} has changed since the binary was built, so the lines shown may not be those that ran.`)),
-        !files.length && (bodies[0].problem ? `No disassembly: ${bodies[0].problem}.`
+        !files.length && interpreted && "No source: its runtime gave no file or line for it.",
+        !files.length && !interpreted && (bodies[0].problem ? `No disassembly: ${bodies[0].problem}.`
             : "No source: no debug information covers it; 'dwell doctor BINARY' says how to get it."),
     ].filter((words) => typeof words === "string");
 }

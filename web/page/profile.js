@@ -56,7 +56,8 @@ export class Profile {
         /** In order of name, after "all" in row 0. */
         this.frames = {
             name: pack.lines("frames.name"),
-            ...columns(pack, "frames", "kind", "look", "shade", "runtime", "severalFunctions", "binary", "qualifier"),
+            ...columns(pack, "frames", "kind", "look", "shade", "role", "runtime", "severalFunctions"),
+            ...columns(pack, "frames", "binary", "qualifier"),
         };
 
         /** Row 0 is the empty stack; any other's caller is an earlier row. */

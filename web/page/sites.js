@@ -1,5 +1,5 @@
 // Waits by cause, and by the place in the program that waited, as src/analysis/wait_sites.c finds them.
-import { KIND } from "./profile.js";
+import { KIND, ROLE } from "./profile.js";
 
 /** @import { Tree } from "./tree.js" */
 
@@ -22,7 +22,7 @@ function siteOf({ shape, profile: { frames } }, leaf) {
         const frame = shape.frame[node], kind = frames.kind[frame];
         const isUserCode = kind === KIND.user || kind === KIND.unnamed;
         if (isUserCode && !frames.runtime[frame]) return { frame, call };
-        if (isUserCode) call = frame;
+        if (isUserCode && frames.role[frame] !== ROLE.interpreter) call = frame;
         if (isUserCode || kind === KIND.marker) innermost ||= frame;
     }
     return { frame: innermost, call: 0 };

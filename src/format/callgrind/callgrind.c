@@ -73,7 +73,7 @@ static void write_function(struct callgrind_writer *writer, const char *const ke
     write_name(writer, keys[0], writer->spelt_objects, object, "", writer->profile->strings.items[object]);
     write_file(writer, keys[1], function->file);
     write_name(writer, keys[2], writer->spelt_functions, row, "",
-               writer->graph.view->frames.items[function->frame].name);
+               frame_bare_name(&writer->graph.view->frames.items[function->frame]));
 }
 
 static void begin_function(struct callgrind_writer *writer, struct entry_key key)

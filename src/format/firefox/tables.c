@@ -71,7 +71,8 @@ static struct error *find_function(struct firefox_tables *tables, uint32_t sourc
     if (source_function == tables->function_rows.count) {
         struct source_function from = tables->source_functions.all.items[source_function];
         struct firefox_function function;
-        TRY(profile_intern_string(tables->strings, tables->view->frames.items[from.frame].name, &function.name));
+        TRY(profile_intern_string(tables->strings, frame_bare_name(&tables->view->frames.items[from.frame]),
+                                  &function.name));
         TRY(find_library(tables, from.binary, &function.library));
         TRY(find_source(tables, from.file, &function.source));
         TRY_ALLOC(VECTOR_PUSH(&tables->function_rows, (uint32_t)tables->functions.count));

@@ -104,7 +104,8 @@ static struct error *describe_frames(struct pools *pools)
         size_t count;
         const uint32_t *frames = view_location_frames(view, row, &count);
         for (size_t i = 0; i < count; i++)
-            TRY(describe_frame(pools, &profile->locations.items[row], i, view->frames.items[frames[i]].name,
+            TRY(describe_frame(pools, &profile->locations.items[row], i,
+                               frame_bare_name(&view->frames.items[frames[i]]),
                                &pools->frames[view->first_frames[row] + i]));
     }
     return NULL;

@@ -271,7 +271,7 @@ static struct error *write_frames(struct writer *writer)
     json_open_array(json, "frames");
     VECTOR_EACH(frame, &writer->frames) {
         json_open_object(json, NULL);
-        json_text(json, "name", view->frames.items[frame->shown].name);
+        json_text(json, "name", frame_bare_name(&view->frames.items[frame->shown]));
         if (frame->file)
             json_text(json, "file", view->profile->strings.items[frame->file]);
         if (frame->line)

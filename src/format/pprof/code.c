@@ -101,6 +101,16 @@ static bool is_kernel_mapping(const struct profile *profile, const struct code_m
            (mapping->start >= KERNEL_HALF_START && strcmp(path, "[vsyscall]") != 0);
 }
 
+/* The binaries under which dwell itself writes the functions of language runtimes. */
+static bool is_runtime_mapping(const char *path)
+{
+    static const char *const names[] = {"[python]", "[java]", "[node]", "[jit]"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (strcmp(path, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static struct error *import_mapping(struct importer *importer, const struct code_mapping *mapping, struct place *place)
 {
     struct profile *profile = importer->profile;
@@ -113,6 +123,8 @@ static struct error *import_mapping(struct importer *importer, const struct code
         binary.flags = BINARY_KERNEL;
     } else if (strcmp(path, "[anon]") == 0 || strcmp(path, "//anon") == 0) {
         binary.flags = BINARY_UNREADABLE;
+    } else if (is_runtime_mapping(path) && is_adjusted && !place->file->has_unnamed) {
+        binary.flags = BINARY_NAMES_ONLY | BINARY_INTERPRETED;
     } else {
         binary.flags = (place->file->has_unnamed ? BINARY_STRIPPED : 0) |
                        (place->file->has_lines ? 0 : BINARY_NO_LINES) | (is_adjusted ? 0 : BINARY_UNPLACED);

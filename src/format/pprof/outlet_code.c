@@ -64,7 +64,7 @@ static struct error *add_lines(struct outlet *outlet, uint32_t row, struct code_
         const struct view_frame *frame = &view->frames.items[frames[count]];
         struct profile_symbol symbol =
             is_named ? view->profile->symbols.items[location->first_symbol + count] : (struct profile_symbol){0};
-        struct text name = frame->name;
+        struct text name = frame_bare_name(frame);
         name.length -= mapping->is_kernel && text_ends_with(name, KERNEL_SUFFIX) ? strlen(KERNEL_SUFFIX) : 0;
         struct code_function function = {.name = outlet_string(outlet, name)};
         function.system_name = location->binary ? outlet_profile_string(outlet, symbol.name) : 0;

@@ -53,7 +53,7 @@ static struct error *copy_location(struct extraction *extraction, uint32_t *row)
         struct profile_symbol symbols[PROFILE_MAX_SYMBOLS_PER_LOCATION];
         for (size_t i = 0; i < location.symbol_count; i++) {
             symbols[i] = period->symbols.items[location.first_symbol + i];
-            TRY(copy_name(extraction, &symbols[i].name));
+            TRY((binary.flags & BINARY_INTERPRETED ? copy_string : copy_name)(extraction, &symbols[i].name));
             TRY(copy_string(extraction, &symbols[i].file));
         }
         TRY(profile_intern_named_location(extraction->profile, location, symbols, &copied->row));
@@ -73,6 +73,19 @@ static struct error *descend_to_name(struct profile *profile, struct text name, 
     return profile_intern_stack(profile, call, stack);
 }
 
+static bool is_switched_off(const struct division *division, uint32_t location)
+{
+    const struct profile *period = division->period;
+    const struct profile_binary *binary = &period->binaries.items[period->locations.items[location].binary];
+    if (!(binary->flags & BINARY_INTERPRETED) || period->locations.items[location].kind != LOCATION_CODE)
+        return false;
+    const char *path = profile_string(period, binary->path);
+    const struct config_profiler *profiler = division->profiler;
+    return (profiler->without_python && strcmp(path, "[python]") == 0) ||
+           (profiler->without_java && strcmp(path, "[java]") == 0) ||
+           (profiler->without_node && strcmp(path, "[node]") == 0);
+}
+
 /* Moves `stack`, which is or lies under `root`, down into a location of the period. */
 static struct error *descend(struct extraction *extraction, uint32_t root, uint32_t location, uint32_t *stack)
 {
@@ -80,6 +93,8 @@ static struct error *descend(struct extraction *extraction, uint32_t root, uint3
     if (!extraction->division->profiler->kernel_frames &&
         profile_location_is_kernel(period, &period->locations.items[location]))
         return *stack == root ? descend_to_name(extraction->profile, text_of(HIDDEN_KERNEL), stack) : NULL;
+    if (is_switched_off(extraction->division, location))
+        return NULL;
     TRY(copy_location(extraction, &location));
     return profile_intern_stack(extraction->profile, (struct profile_stack){*stack, location}, stack);
 }

@@ -207,6 +207,7 @@ static struct error *send_period(struct recording *recording, size_t profiler, u
         return NULL;
     period->info.start_unix_ns = to_unix_ns(recording, range.from_ns);
     troubles_add_binaries(recording->settings.troubles, period);
+    troubles_add_advice(recording->settings.troubles, period);
 
     CLEANUP(division_deinit)
     struct division division = {period, range.from_ns, &recording->config->profilers.items[profiler]};

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/advice.h"
 #include "record/source_pool.h"
 #include "service/exposition.h"
 
@@ -44,10 +45,10 @@ void troubles_add(struct troubles *troubles, enum trouble_kind kind, struct erro
     error_free(error);
 }
 
-static bool has_told_of(const struct troubles *troubles, uint64_t hash)
+static bool has_told_of(const uint64_t *told, size_t count, uint64_t hash)
 {
-    for (size_t i = 0; i < troubles->binary_count; i++) {
-        if (troubles->binaries[i] == hash)
+    for (size_t i = 0; i < count; i++) {
+        if (told[i] == hash)
             return true;
     }
     return false;
@@ -60,13 +61,27 @@ void troubles_add_binaries(struct troubles *troubles, const struct profile *prof
             continue;
         const char *path = profile_string(profile, binary->path), *problem = profile_string(profile, binary->problem);
         uint64_t hash = hash_bytes(path, strlen(path));
-        if (has_told_of(troubles, hash))
+        if (has_told_of(troubles->binaries, troubles->binary_count, hash))
             continue;
         troubles->binaries[troubles->binary_count++] = hash;
         char line[KIB];
         snprintf(line, sizeof(line), "%.400s: %.400s%s%s", path, problem,
                  strcmp(problem, SOURCE_PAST_BUDGET) == 0 ? "; --debug-memory allows more" : "",
                  troubles->binary_count == TROUBLES_MAX_BINARIES ? " (further such binaries go unmentioned)" : "");
+        troubles->note(troubles->context, line);
+    }
+}
+
+void troubles_add_advice(struct troubles *troubles, const struct profile *profile)
+{
+    for (struct text rest = profile_advice(profile), advice; advice_next(&rest, &advice);) {
+        uint64_t hash = hash_bytes(advice.bytes, advice.length);
+        if (troubles->advice_count == TROUBLES_MAX_ADVICE ||
+            has_told_of(troubles->advice, troubles->advice_count, hash))
+            continue;
+        troubles->advice[troubles->advice_count++] = hash;
+        char line[KIB];
+        snprintf(line, sizeof(line), "%.*s", (int)advice.length, advice.bytes);
         troubles->note(troubles->context, line);
     }
 }

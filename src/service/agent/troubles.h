@@ -13,7 +13,8 @@ enum trouble_kind {
 };
 
 enum {
-    TROUBLES_MAX_BINARIES = 20
+    TROUBLES_MAX_BINARIES = 20,
+    TROUBLES_MAX_ADVICE = 256,
 };
 
 struct trouble {
@@ -28,6 +29,8 @@ struct troubles {
     struct trouble kinds[TROUBLE_COUNT];
     uint64_t binaries[TROUBLES_MAX_BINARIES]; /* hashes of the paths that have been told of */
     size_t binary_count;
+    uint64_t advice[TROUBLES_MAX_ADVICE]; /* likewise, of lines */
+    size_t advice_count;
 };
 
 /*
@@ -38,5 +41,8 @@ void troubles_add(struct troubles *troubles, enum trouble_kind kind, struct erro
 
 /* Tells of each binary that has lost names, once, and of no more than TROUBLES_MAX_BINARIES. */
 void troubles_add_binaries(struct troubles *troubles, const struct profile *profile);
+
+/* Tells each line of the runtimes' advice once. */
+void troubles_add_advice(struct troubles *troubles, const struct profile *profile);
 
 void troubles_expose(const struct troubles *troubles, struct buffer *page);

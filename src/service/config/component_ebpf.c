@@ -67,6 +67,13 @@ static void read_demangle(struct arguments *arguments, struct config_profiler *p
     profiler->demangle = style == NONE ? DEMANGLE_NONE : style == FULL ? DEMANGLE_FULL : DEMANGLE_SIMPLE;
 }
 
+static bool is_disabled(struct arguments *arguments, const char *name)
+{
+    bool enabled = true;
+    argument_bool(arguments, name, &enabled);
+    return !enabled;
+}
+
 static void read_sampling(struct arguments *arguments, struct config_profiler *profiler)
 {
     uint64_t frequency_hz = DEFAULT_FREQUENCY_HZ;
@@ -86,6 +93,9 @@ static void read_sampling(struct arguments *arguments, struct config_profiler *p
     argument_bool(arguments, "pid_label", &profiler->pid_label);
     argument_choice(arguments, "comm", "none label stackframe both", &profiler->comm); /* in the order of their bits */
     read_demangle(arguments, profiler);
+    profiler->without_python = is_disabled(arguments, "python_enabled");
+    profiler->without_java = is_disabled(arguments, "hotspot_enabled");
+    profiler->without_node = is_disabled(arguments, "v8_enabled");
     profiler->frequency_hz = (uint32_t)frequency_hz;
     profiler->waits = probability > 0;
 }
@@ -97,10 +107,8 @@ static void read_the_rest(struct arguments *arguments)
                      "same_file_cache_size container_id_cache_size cache_rounds go_table_fallback pid_map_size "
                      "symbols_map_size",
                      NULL);
-    arguments_ignore(arguments,
-                     "python_enabled perl_enabled php_enabled hotspot_enabled ruby_enabled v8_enabled dotnet_enabled "
-                     "go_enabled",
-                     "has no effect: dwell has no switch for each language");
+    arguments_ignore(arguments, "perl_enabled php_enabled ruby_enabled dotnet_enabled go_enabled",
+                     "has no effect: dwell has no switch for that language");
     arguments_ignore(
         arguments,
         "obi_process_context_enabled lazy_mode verbose_mode no_kernel_version_check bpf_fs_root load_probe "

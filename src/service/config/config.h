@@ -35,7 +35,8 @@ struct config_profiler {
     unsigned comm; /* of enum comm_use */
     enum demangle_style demangle;
     bool drops_templates;
-    VECTOR(size_t) writers; /* indices into the configuration's */
+    bool without_python, without_java, without_node; /* their functions are left out of stacks */
+    VECTOR(size_t) writers;                          /* indices into the configuration's */
 };
 
 struct config {

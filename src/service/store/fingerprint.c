@@ -23,8 +23,8 @@ struct profile_location kept_location(const struct profile_location *location)
 struct profile_binary kept_binary(const struct profile_binary *binary, bool by_name)
 {
     if (by_name)
-        return (struct profile_binary){.path = binary->path,
-                                       .flags = BINARY_NAMES_ONLY | (binary->flags & BINARY_KERNEL)};
+        return (struct profile_binary){
+            .path = binary->path, .flags = BINARY_NAMES_ONLY | (binary->flags & (BINARY_KERNEL | BINARY_INTERPRETED))};
     return (struct profile_binary){.path = binary->path,
                                    .build_id = binary->build_id,
                                    .flags = binary->flags & ~(uint32_t)BINARY_NO_LINES,

@@ -172,7 +172,7 @@ TEST(profilers_have_alloys_defaults_and_take_its_settings)
 
     CLEANUP(warnings_deinit) struct warnings warnings = {0};
     AUTO_CONFIG *config = NULL;
-    const char *text = PROFILER "python_enabled = true\ncache_rounds = 3\nsample_rate = \"97\"\ncomm = \"stackframe\"\n"
+    const char *text = PROFILER "dotnet_enabled = true\ncache_rounds = 3\nsample_rate = \"97\"\ncomm = \"stackframe\"\n"
                                 "collect_interval = \"1m1.5s\"\noff_cpu_threshold = 0.1\ndemangle = \"full\"\n"
                                 "kernel_frames = false\npid_label = true\n}\nlogging { level = \"debug\" }\n"
                                 "discovery.process \"a\" { refresh_interval = \"2h\" }\n" WRITER "}\n}";
@@ -183,7 +183,7 @@ TEST(profilers_have_alloys_defaults_and_take_its_settings)
     assert_true(!profiler->kernel_frames && profiler->pid_label && config->refresh_ns == 7200 * SECOND_NS);
     assert_int_equal(warnings.count, 2);
     assert_non_null(strstr(warnings.messages[0], ":14:1: logging has no effect"));
-    assert_non_null(strstr(warnings.messages[1], ":4:1: python_enabled has no effect"));
+    assert_non_null(strstr(warnings.messages[1], ":4:1: dotnet_enabled has no effect"));
 }
 
 TEST(a_round_rate_and_an_endless_interval_get_warnings)
