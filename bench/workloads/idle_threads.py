@@ -1,4 +1,4 @@
-"""idle_threads.py COUNT: a second of pure Python beside threads that wait. Prints its rounds a second, and its stops."""
+"""idle_threads.py COUNT: a second of pure Python beside threads that wait. Prints its rate and its stops."""
 
 import resource
 import sys

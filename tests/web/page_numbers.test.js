@@ -48,6 +48,20 @@ test("the table of functions is that of report, under each toggle and selection"
     }
 });
 
+test("an interpreter's frames fold as they do in report", async () => {
+    const python = readFileSync(new URL("../e2e/data/version1.4.dwell", import.meta.url));
+    const page = await openPage(python, { ...TALL, hash: "#view=functions" });
+    for (const options of [[], ["--native"]]) {
+        const printed = dwell(["report", "-", "--json", "--limit", "0", ...options], python).toString();
+        /** @type {{total: number, functions: {self: number, total: number}[]}} */
+        const { total, functions } = JSON.parse(printed);
+        const costs = functions.map((wanted) => cost(wanted.self, total) + cost(wanted.total, total));
+        await page.goto(`${page.url().split("#")[0]}#view=functions&native=${options.length}`);
+        const rows = await rowsOf(page.getByRole("grid"));
+        assert.deepEqual(rows.map((row, index) => row.slice(0, costs[index]?.length)), costs);
+    }
+});
+
 test("the summary has the words and the places of report, with its selection", async () => {
     const args = ["--ignore", "nanosleep", "--time", "1ms.."];
     const page = await openPage(PROFILE, { args });

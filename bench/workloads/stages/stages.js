@@ -1,4 +1,5 @@
 // stages.js SECONDS: four stages in turn.
+/* global process */
 const words = Array.from({ length: 20000 }, (_, i) => `w${i * 7919 % 10007}`);
 
 function stageEncode() {
