@@ -56,7 +56,7 @@ def stage_percents(stacks: Folded) -> dict[str, float]:
 
 
 def compare(bench: Bench, what: str, command: list, own_profile: str, target: float) -> Iterator[Row]:
-    bench.run(*bench.record("--", *command, bench.seconds(15)))
+    bench.run(*bench.record("--", *command, bench.seconds(25)))
     stacks = bench.dwell.folded()
     walked = stacks.with_user_stack()
     yield Row(f"complete stacks, {what}", "%", 100 - 100 * walked.truncated().total / walked.total, at_least=target)

@@ -15,40 +15,65 @@ static bool is_runtime_name(const char *name)
                                            "core::",   "alloc::", "<std::",      "<core::",   "<alloc::", "runtime.",
                                            "syscall.", "sync.",   "parking_lot", "internal/", NULL};
     static const char *const calls[] = {
-        "accept",  "accept4",     "clock_nanosleep", "connect",  "epoll_pwait", "epoll_wait", "fdatasync",
-        "fsync",   "nanosleep",   "pause",           "poll",     "ppoll",       "pread",      "pread64",
-        "pselect", "pwrite",      "pwrite64",        "read",     "readv",       "recv",       "recvfrom",
-        "recvmsg", "sched_yield", "select",          "sem_wait", "send",        "sendmsg",    "sendto",
-        "sleep",   "syscall",     "usleep",          "wait4",    "waitpid",     "write",      "writev"};
+        "accept",   "accept4",     "clock_nanosleep", "connect",   "epoll_pwait", "epoll_wait", "fdatasync", "mmap",
+        "mprotect", "munmap",      "fsync",           "nanosleep", "pause",       "poll",       "ppoll",     "pread",
+        "pread64",  "pselect",     "pwrite",          "pwrite64",  "read",        "readv",      "recv",      "recvfrom",
+        "recvmsg",  "sched_yield", "select",          "sem_wait",  "send",        "sendmsg",    "sendto",    "sleep",
+        "syscall",  "usleep",      "wait4",           "waitpid",   "write",       "writev"};
     for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
         if (strcmp(name, calls[i]) == 0)
             return true;
     return starts_with_any(name, prefixes);
 }
 
-/* The parts of a language's library that do nothing but wait, or start threads. */
+/* Java's library and the JVM's stubs, and the parts of Python's library that only wait or start threads. */
 static bool is_waiting_library(const struct view_frame *frame)
 {
-    static const char *const packages[] = {"java.util.concurrent.", "java.lang.Thread.", "java.lang.Object.",
-                                           "jdk.internal.",         "sun.nio.",          NULL};
+    static const char *const packages[] = {"java.", "jdk.", "sun.", NULL};
     static const char *const modules[] = {"/threading.py", "/queue.py", "/selectors.py", "/socket.py",
                                           "/concurrent/futures/"};
     const char *library = strstr(frame->name.bytes, "/lib/python3");
     for (size_t i = 0; library && !strstr(library, "-packages/") && i < ARRAY_SIZE(modules); i++)
         if (strstr(library, modules[i]))
             return true;
-    return starts_with_any(frame->name.bytes, packages);
+    bool is_stub = strcmp(frame->binary, "[java]") == 0 && !strchr(frame->name.bytes, '.');
+    return is_stub || starts_with_any(frame->name.bytes, packages);
+}
+
+/* The rest of the JVM counts as a program, so that its compilers and collectors have sites of their own. */
+static bool is_jvm_plumbing(const struct view_frame *frame)
+{
+    static const char *const prefixes[] = {"os::",
+                                           "Platform",
+                                           "Posix",
+                                           "Monitor::",
+                                           "Mutex::",
+                                           "Parker::",
+                                           "Unsafe_",
+                                           "JVM_",
+                                           "Object",
+                                           "Safepoint",
+                                           "ThreadSafepoint",
+                                           "SharedRuntime::",
+                                           "InterpreterRuntime::",
+                                           "Runtime1::",
+                                           "OptoRuntime::",
+                                           "JavaThread::",
+                                           "Thread::",
+                                           "thread_",
+                                           NULL};
+    return strcmp(path_base_name(frame->binary), "libjvm.so") == 0 && starts_with_any(frame->name.bytes, prefixes);
 }
 
 bool frame_is_runtime(const struct view_frame *frame)
 {
     if (frame->role != FOLD_KEPT)
         return frame->role == FOLD_INTERPRETER || is_waiting_library(frame);
-    static const char *const libraries[] = {"libc.so",    "libc-2.",    "libpthread", "librt.so", "ld-linux", "ld-musl",
-                                            "libstdc++.", "libc++.",    "libgcc_s.",  "libgomp.", "libstd-",  "[vdso]",
-                                            "libjvm.so",  "libjava.so", "libjli.so",  NULL};
+    static const char *const libraries[] = {"libc.so",    "libc-2.",   "libpthread", "librt.so", "ld-linux", "ld-musl",
+                                            "libstdc++.", "libc++.",   "libgcc_s.",  "libgomp.", "libstd-",  "[vdso]",
+                                            "libjava.so", "libnio.so", "libnet.so",  NULL};
     return starts_with_any(path_base_name(frame->binary), libraries) || strstr(frame->binary, "/lib-dynload/") ||
-           is_runtime_name(frame->name.bytes);
+           is_jvm_plumbing(frame) || is_runtime_name(frame->name.bytes);
 }
 
 /* The frames of a stack's site so far, as stacks of the view; 0 for none. */

@@ -1,14 +1,17 @@
 """How the frames of language runtimes read, whichever runtime they came from."""
 
 import json
+import subprocess
 from subprocess import PIPE
 
 import pytest
 
 from support import ROOT
+from support.agent import configuration, namespace, started_agent
 from support.processes import running
 from support.profile_file import Binary, Location, Recording, function
 from support.runtimes import SYSTEM, program_of
+from support.server import serving
 
 PYTHON = Binary("[python]", flags=32 | 64)
 INTERPRETER = Binary("/usr/bin/python3", flags=128)
@@ -92,3 +95,26 @@ def test_doctor_names_the_runtime_of_a_process(dwell):
     with running(python, "-c", code, stdin=PIPE, stdout=PIPE, text=True) as process:
         version = process.stdout.readline().strip()
         assert f"CPython {version}" in dwell("doctor", process.pid, status=None).stdout
+
+
+SPIN = """import time
+def spin():
+    while time.process_time() < 0.4:
+        sum(range(1000))
+spin()
+"""
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("enabled", ["true", "false"])
+def test_the_agent_pushes_python_frames_unless_they_are_switched_off(dwell, enabled):
+    (dwell.folder / "spin.py").write_text(SPIN)
+    python = program_of(SYSTEM, "python3")
+    with namespace(dwell.folder) as enter, serving(dwell) as server:
+        (dwell.folder / "config").write_text(configuration(server.url, "python3.*", f"python_enabled = {enabled}"))
+        with started_agent(dwell.under(*enter), "config") as agent:
+            subprocess.run([*map(str, enter), python, dwell.folder / "spin.py"], check=True)
+            assert agent.stop() == 0
+        pushed = server.folded("{}", "--metric", "cpu")
+    named = pushed.calling(r"<module> \(.*spin\.py\);spin \(.*spin\.py\)")
+    assert pushed.total > 0 and (named.total > 0) == (enabled == "true"), pushed
