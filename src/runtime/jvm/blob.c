@@ -159,8 +159,7 @@ static bool insert_blob(struct jvm_vm *vm, struct jvm_blob *blob)
     size_t after = VECTOR_COUNT_UP_TO(&vm->blobs, start, blob->end - 1), first = after;
     while (first && places[first - 1].blob->end > blob->start)
         first--;
-    if (first < after)
-        blob->doubtful_until_ns = blob->checked_ns;
+    blob->doubtful_until_ns = first < after ? blob->checked_ns : vm->unloading.noticed_ns;
     memmove(places + first + 1, places + after, (vm->blobs.count - after) * sizeof(*places));
     places[first] = (struct jvm_blob_place){blob->start, blob};
     vm->blobs.count = vm->blobs.count + 1 - (after - first);

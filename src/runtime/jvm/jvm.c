@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/jvm/step.h"
+#include "runtime/jvm/unloading.h"
 
 /* When the copies of a JVM's methods and blobs pass this, they are all dropped, and read again as they are met. */
 #define COPIES_BUDGET_BYTES (8 * MIB)
@@ -63,6 +64,7 @@ static enum readiness examine(struct jvm *jvm)
     }
     if (!jvm_find_heaps(vm))
         return JVM_STARTING;
+    jvm_watch_unloading(vm);
     vm->describes_all_code = jvm_flag_is_set(&vm->reader, layout, "DebugNonSafepoints");
     if (!vm->describes_all_code)
         advise(jvm, "the innermost compiled method has no line, and includes the time of the methods inlined into "
@@ -126,6 +128,8 @@ static bool step(struct runtime *runtime, const struct event *event, struct fram
         *failure = TRUNCATION_NONE;
         return false;
     }
+    if (event->time_ns > vm->unloading.polled_ns)
+        jvm_poll_unloading(vm);
     if (VECTOR_RESERVE(&jvm->frames, 1))
         *failure = jvm_step(vm, state, is_exact, &jvm->frames.items[jvm->frames.count++]);
     return true;

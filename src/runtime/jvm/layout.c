@@ -26,6 +26,7 @@ static const struct wanted wanted[] = {
     {AT(address.call_stub_return), "StubRoutines", "_call_stub_return_address"},
     {AT(address.flags), "JVMFlag", "flags"},
     {AT(address.flag_count), "JVMFlag", "numFlags"},
+    {AT(address.counters), "PerfMemory", "_start"},
     {AT(array.length), "GrowableArrayBase", "_len"},
     {AT(array.data), "GrowableArray<int>", "_data"},
     {AT(heap.memory), "CodeHeap", "_memory"},

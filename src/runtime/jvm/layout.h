@@ -24,7 +24,7 @@ struct jvm_exports {
 /* Offsets, sizes and the addresses of variables. What this version does not have is JVM_ABSENT. */
 struct jvm_layout {
     struct {
-        uint64_t major, minor, security, heaps, interpreter, call_stub_return, flags, flag_count;
+        uint64_t major, minor, security, heaps, interpreter, call_stub_return, flags, flag_count, counters;
     } address;
     struct {
         uint64_t length, data;

@@ -6,6 +6,7 @@ sources += files(
   'reader.c',
   'routine.c',
   'site.c',
+  'unloading.c',
   'vm.c',
   'x86_64_ahead.c',
   'x86_64_step.c',

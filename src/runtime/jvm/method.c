@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "runtime/jvm/unloading.h"
 #include "runtime/named_code.h"
 
 enum {
@@ -112,7 +113,7 @@ static struct jvm_method *copy_method(struct jvm_vm *vm, const struct outline *o
     return method;
 }
 
-const struct jvm_method *jvm_find_method(struct jvm_vm *vm, uint64_t address)
+static const struct jvm_method *find_current(struct jvm_vm *vm, uint64_t address)
 {
     struct jvm_method *method = map_get(&vm->methods, address);
     if (method && method->checked_ns >= vm->reader.sample_ns)
@@ -124,12 +125,22 @@ const struct jvm_method *jvm_find_method(struct jvm_vm *vm, uint64_t address)
         return vm->reader.is_gone ? method : NULL;
     uint64_t fingerprint = hash_bytes(&outline, sizeof(outline));
     if (!method || method->fingerprint != fingerprint) {
+        /* Unless the count tells when the old one went, that may have been just now. */
+        if (method && jvm_poll_unloading(vm) < method->checked_ns)
+            vm->unloading.noticed_ns = now_ns;
         if (!(method = copy_method(vm, &outline)) || !map_put(&vm->methods, address, method))
             return NULL;
         method->fingerprint = fingerprint;
+        method->doubtful_until_ns = jvm_poll_unloading(vm);
     }
     method->checked_ns = now_ns;
     return method;
+}
+
+const struct jvm_method *jvm_find_method(struct jvm_vm *vm, uint64_t address)
+{
+    const struct jvm_method *method = find_current(vm, address);
+    return method && vm->reader.sample_ns >= method->doubtful_until_ns ? method : NULL;
 }
 
 static uint32_t unpack_signed(struct cursor *stream, bool avoids_zero)

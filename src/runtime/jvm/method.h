@@ -10,9 +10,10 @@ struct jvm_method {
     struct cursor line_table;
 
     uint64_t fingerprint, checked_ns;
+    uint64_t doubtful_until_ns; /* a sample before then may have been in another method that was here */
 };
 
-/* The method whose Method structure is at `address`, or NULL if there seems to be none. The JVM owns it. */
+/* The method whose Method structure is at `address`, or NULL if that is not certain. The JVM owns it. */
 const struct jvm_method *jvm_find_method(struct jvm_vm *vm, uint64_t address);
 
 /* The line of the bytecode at `index`, or 0. */

@@ -42,6 +42,10 @@ struct jvm_vm {
     size_t heap_count;
     uint64_t call_stub_return;
     struct jvm_routines stubs, entries;
+    struct {
+        uint64_t counter; /* its address, or 0 */
+        uint64_t count, polled_ns, noticed_ns;
+    } unloading;
 
     VECTOR(struct jvm_blob_place) blobs; /* sorted, and without overlap */
     uint64_t last_serial;
