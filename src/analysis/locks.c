@@ -110,8 +110,10 @@ static struct wait_key identity_of(const struct builder *builder, uint32_t row)
 static void append_place(struct builder *builder, uint32_t place)
 {
     const struct sites *sites = &builder->timeline->sites;
-    if (place)
-        buffer_printf(&builder->name, " in %s", site_function(sites, place)->name.bytes);
+    if (!place)
+        return;
+    struct text function = frame_bare_name(site_function(sites, place));
+    buffer_printf(&builder->name, " in %.*s", (int)function.length, function.bytes);
 }
 
 /* The lock with this identity. If it is new, it takes the name that has been put together. */

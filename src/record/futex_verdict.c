@@ -183,6 +183,8 @@ struct wait_verdict futex_verdict_of(enum waiting_call call, const uint64_t *arg
     enum name_clue clue = recognise(&futex, clues);
     if ((clue == CLUE_CONDITION || clue == CLUE_NONE) && clues->purpose)
         clue = clues->purpose;
+    if (clues->purpose == CLUE_SLEEP && clue == CLUE_SLEEP)
+        return (struct wait_verdict){.cause = CAUSE_SLEEP};
     switch (clue) {
     case CLUE_LOCK:
     case CLUE_ONCE:

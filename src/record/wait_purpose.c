@@ -23,6 +23,7 @@ static const struct {
     {"java.util.concurrent.locks.ReentrantReadWriteLock$", CLUE_PARKING_RWLOCK},
     {"java.util.concurrent.locks.StampedLock.", CLUE_PARKING_RWLOCK},
     {"java.lang.Thread.join", CLUE_CHILD},
+    {"java.lang.Thread.sleep", CLUE_SLEEP},
 };
 
 /* Before Python 3.11, a method's name lacks its class. */

@@ -11,7 +11,7 @@ enum {
     PURPOSE_FRAMES = 16 /* how far from the wait they can be */
 };
 
-/* CLUE_NONE, CLUE_CONDITION, CLUE_CHILD or that of some lock. */
+/* CLUE_NONE, CLUE_SLEEP, CLUE_CONDITION, CLUE_CHILD or that of some lock. */
 enum name_clue wait_purpose_of(const struct profile *profile, const struct profile_location *location);
 
 /* Takes in one more frame, from the innermost outwards. */

@@ -114,3 +114,10 @@ TEST(a_long_wait_is_divided_among_its_holders)
     assert_in_range(blame_of(&blame, OTHER), 90 * MS, 110 * MS);
     assert_int_equal(blame_of(&blame, HOG) + blame_of(&blame, OTHER), 400 * MS);
 }
+
+RUN_TESTS(cmocka_unit_test(waits_that_time_out_are_shared_as_the_lock_was_held),
+          cmocka_unit_test(a_holder_that_is_blocked_is_charged_when_that_is_reported),
+          cmocka_unit_test(a_piece_without_its_beginning_has_no_stack_to_blame),
+          cmocka_unit_test(without_a_sample_near_it_a_wait_goes_to_its_waker_or_to_nobody),
+          cmocka_unit_test(the_holder_of_another_lock_is_not_charged),
+          cmocka_unit_test(a_long_wait_is_divided_among_its_holders))
