@@ -1,5 +1,6 @@
 """Python's waits and allocations: the GIL and its holders, threads that stay blocked, and the hook's frames."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.expect import expect_share
+from support.folded import Folded
 from support.processes import wait_for
 from support.runtimes import PYTHONS, SYSTEM, program_of
 
@@ -38,8 +40,14 @@ def on(*versions):
     return pytest.mark.parametrize("python", versions, indirect=True)
 
 
+def stacks_of(dwell, metric):
+    """Without the files that follow the names of Python's functions."""
+    text = dwell("export", "-f", "folded", "--metric", metric, "--user").stdout
+    return Folded.parse(re.sub(r" \([^;]*\.py\)| \(<string>\)", "", text))
+
+
 def waits(dwell):
-    return dwell.folded("--metric", "wait", "--user")
+    return stacks_of(dwell, "wait")
 
 
 def gil_of(dwell):
@@ -77,7 +85,7 @@ def start(spawn, *command):
 @on(STRIPPED, *PYTHONS[1:])
 def test_the_gil_is_blamed_on_the_code_that_holds_it(dwell, python):
     replace(dwell, collector="bpf")("record", "--", python, WORKLOAD, "hog")
-    gil, blame, waited = gil_of(dwell), dwell.folded("--metric", "blame"), waits(dwell)
+    gil, blame, waited = gil_of(dwell), stacks_of(dwell, "blame"), waits(dwell)
     assert 0.8 * gil["wait_ns"] < blame.total < 1.05 * gil["wait_ns"]
     assert waited.calling(r"poll_often;...;\[wait:lock\]").total > 0.5 * gil["wait_ns"]
     expect_share(blame.calling("main;...;hog"), blame, 0.6)
@@ -93,7 +101,7 @@ def test_a_thread_that_was_already_stuck_with_the_gil_is_blamed(dwell, spawn, py
     process = start(spawn, python, WORKLOAD, "hang_with_gil")
     wait_for(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("34 "), "pause()")
     replace(dwell, collector="bpf")("record", "-p", process.pid, "-d", "600ms")
-    blame = dwell.folded("--metric", "blame")
+    blame = stacks_of(dwell, "blame")
     assert blame.calling("main;...;hang_with_gil;...;.*pause").total == blame.total > 0.7 * gil_of(dwell)["wait_ns"]
 
 
@@ -101,7 +109,7 @@ def test_a_thread_that_was_already_stuck_with_the_gil_is_blamed(dwell, spawn, py
 @on("python3.12", "python3.14")
 def test_each_interpreter_s_gil_is_blamed_on_its_own_holder(dwell, python):
     replace(dwell, collector="bpf")("record", "--", python, WORKLOAD, "interpreters")
-    blame = dwell.folded("--metric", "blame")
+    blame = stacks_of(dwell, "blame")
     expect_share(blame.calling("spin_with_rivals"), blame, 0.5)
     assert not blame.calling("spin_alone").total
 
@@ -126,7 +134,7 @@ def test_an_ordinary_user_gets_the_gil_and_blocked_threads_and_is_told_the_rest(
     assert message.count("only blocked threads and allocations have Python frames") == 1
     assert gil_of(ordinary)["wait_ns"] > 0
     expect_idlers(waits(ordinary))
-    assert not ordinary.folded("--metric", "cpu").calling("hog").total
+    assert not stacks_of(ordinary, "cpu").calling("hog").total
 
 
 @on(*PYTHONS)
@@ -134,7 +142,7 @@ def test_allocations_with_one_native_stack_have_their_own_python_frames(dwell, p
     options = ("-e", "alloc", "--alloc-interval", 0)
     message = dwell("record", *options, "--", python, WORKLOAD, "allocate", 50).stderr
     assert "BPF" not in message
-    stacks = dwell.folded("--metric", "alloc")
+    stacks = stacks_of(dwell, "alloc")
     for function, size in (("make_small", 100_000), ("make_large", 300_000)):
         in_processes = stacks.calling(f"allocate_everywhere;...;allocate;...;{function}")
         in_thread = stacks.calling(rf"(Thread\.)?run;...;allocate;...;{function}")
