@@ -43,7 +43,7 @@ def on(*versions):
 def stacks_of(dwell, metric):
     """Without the files that follow the names of Python's functions."""
     text = dwell("export", "-f", "folded", "--metric", metric, "--user").stdout
-    return Folded.parse(re.sub(r" \([^;]*\.py\)| \(<string>\)", "", text))
+    return Folded.parse(re.sub(r" \([^;]*\.py\)| \(<\w+>\)", "", text))
 
 
 def waits(dwell):
