@@ -114,6 +114,9 @@ def test_lines(recorded, version):
 def test_waits(recorded, version):
     stacks = bare(recorded(version).folded())
     expect_all(stacks, r"JVM_Sleep\w*", MAIN + r";Mixed\.nap;java\.lang\.Thread\.sleep")
+    waits = bare(recorded(version).folded("--metric", "wait"))
+    assert waits.calling(r"java\.lang\.Thread\.sleep;...;\[wait:sleep\]").total
+    assert not waits.calling(r"ObjectMonitor::enter;...;\[wait:condition\]").total
 
 
 def test_native_allocations(dwell, java):
