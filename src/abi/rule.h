@@ -24,6 +24,7 @@ enum rule_flag {
     RULE_TRAMPOLINE = 1 << 1,    /* nothing called from here: a return address is exact (see "abi/frame.h") */
     RULE_CHANGES_STACK = 1 << 2, /* the caller's frame may be at a lower address */
     RULE_INTERRUPTS = 1 << 3,    /* the caller did not call: its address is exact */
+    RULE_CALLERS_ONLY = 1 << 4,  /* a miss in the innermost frame, which may not have been set up */
 };
 
 enum {

@@ -9,6 +9,8 @@ enum {
     UNKNOWN_STACK_BYTES = 32 << 10,  /* copied from a stack whose top is not known, such as a coroutine's */
     LARGEST_STACK_BYTES = 128 << 20, /* a top that is further from the stack pointer belongs to another stack */
     HOME_STACK_PAGES = 8,
+    CODE_PAGES = 2,
+    CODE_BEHIND_BYTES = 1024, /* of those, at least this much lies before the interrupted instruction */
 };
 
 ABI_INLINE bool on_signal_stack(struct task_struct *task, uint64_t sp)
@@ -92,6 +94,10 @@ ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, u
         uint64_t home = task->pid == task->tgid ? task->mm->start_stack : arch_thread_pointer(task);
         handoff->copies[1].address = (home / COPY_PAGE_BYTES + 1 - HOME_STACK_PAGES) * COPY_PAGE_BYTES;
         handoff->copies[1].count = HOME_STACK_PAGES;
+    } else if (scratch->header.user_count == 1 && scratch->header.used_frame_pointer) {
+        /* The code is generated, and may be gone or replaced by the time that user space could read it. */
+        handoff->copies[1].address = (handoff->registers[REGISTER_PC] - CODE_BEHIND_BYTES) & -(uint64_t)COPY_PAGE_BYTES;
+        handoff->copies[1].count = CODE_PAGES;
     }
 }
 

@@ -133,7 +133,8 @@ ABI_INLINE bool walk_any_frame(struct scratch *scratch, bool innermost)
     scratch->frame_count = slot + 1;
 
     const struct rule *rule = find_rule(scratch, frame);
-    if (!rule) {
+    if (!rule || (innermost && rule->flags & RULE_CALLERS_ONLY)) {
+        scratch->header.used_frame_pointer |= rule != NULL; /* which has the hand-off copy the code */
         scratch->header.outcome = WALK_MISSED;
         return false;
     }

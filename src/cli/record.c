@@ -16,6 +16,7 @@ struct session {
     struct beside beside;
     struct record_plan plan;
     struct heap_plan heap_plan;
+    struct runtime_options runtime_options;
     struct loop_output *loop; /* or else the next two */
     struct buffer path;
     struct destination destination;
@@ -87,8 +88,9 @@ static void print_next_step(const struct session *session)
 static struct error *prepare_command(struct session *session, char *const *command)
 {
     struct launch *launch = &session->supervisor.launch;
+    const struct runtime_options *added = &session->runtime_options;
     if (session->settings.heap != HEAP_BY_HOOK)
-        return launch_prepare(launch, command, NULL, NULL);
+        return launch_prepare(launch, command, NULL, added->variables);
 
     CLEANUP(buffer_deinit) struct buffer preload = {0};
     CLEANUP(buffer_deinit) struct buffer channel = {0};
@@ -96,7 +98,9 @@ static struct error *prepare_command(struct session *session, char *const *comma
     TRY(heap_channel_create(&session->settings.channel));
     buffer_printf(&channel, REPORT_CHANNEL_VARIABLE "=%s", heap_channel_path(session->settings.channel));
     TRY_ALLOC(!channel.failed);
-    return launch_prepare(launch, command, NULL, (char *[]){preload.bytes, channel.bytes, NULL});
+    char *variables[2 + ARRAY_SIZE(added->variables)] = {preload.bytes, channel.bytes};
+    memcpy(variables + 2, added->variables, sizeof(added->variables));
+    return launch_prepare(launch, command, NULL, variables);
 }
 
 /* What %p stands for. */
@@ -186,6 +190,7 @@ static void session_deinit(struct session *session)
     output_file_deinit(&session->destination.file);
     buffer_deinit(&session->path);
     record_plan_deinit(&session->plan);
+    runtime_options_deinit(&session->runtime_options);
     heap_plan_deinit(&session->heap_plan);
     event_list_deinit(&session->settings.hits);
     warnings_deinit(&session->warnings);
@@ -212,6 +217,7 @@ static struct error *read_options(struct session *session, struct record_options
     TRY(record_options_apply(options, &session->settings));
     TRY(record_plan_init(&session->plan, options, &session->settings));
     TRY(record_options_target(options, operands, session->settings.target));
+    TRY(record_options_add_for_runtimes(options, &session->runtime_options, &session->settings));
     return plan_heap(session, options->target.command);
 }
 

@@ -33,6 +33,8 @@ static const struct command_option recording_options[] = {
     {"loop", 0, OPTION_DURATION, FIELD(loop_ns), "DURATION", "a new file each period; FILE may have %t, %p and %n"},
     {"keep", 0, OPTION_STRING, FIELD(keep), "N", "with --loop: remove all but the last N files"},
     {"asprof", 0, OPTION_STRING, FIELD(asprof), "WORDS", "async-profiler's command, such as nativemem,file=x.jfr"},
+    {"runtime-options", 0, OPTION_STRING, FIELD(runtime_options), "WHEN",
+     "add options that name its code to a runtime's environment: auto, always or never"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
     DOWNLOAD_OPTIONS(FIELD(downloads)),
@@ -168,6 +170,25 @@ struct error *record_options_target(struct record_options *options, char **opera
     options->target.pid_lists = options->beside ? &options->beside : options->pids.strings.items;
     options->target.pid_list_count = options->beside ? 1 : options->pids.strings.count;
     return target_init(target, &options->target);
+}
+
+struct error *record_options_add_for_runtimes(const struct record_options *options, struct runtime_options *added,
+                                              struct recorder_settings *settings)
+{
+    static const char *const policies[] = {
+        [RUNTIME_OPTIONS_AUTO] = "auto", [RUNTIME_OPTIONS_ALWAYS] = "always", [RUNTIME_OPTIONS_NEVER] = "never"};
+    size_t policy = RUNTIME_OPTIONS_AUTO;
+    while (options->runtime_options && strcmp(options->runtime_options, policies[policy]) != 0) {
+        if (++policy == ARRAY_SIZE(policies))
+            return error_new("--runtime-options takes auto, always or never, not '%s'", options->runtime_options);
+    }
+    if (!settings->target->is_command)
+        return NULL;
+    TRY(runtime_options_choose(added, (enum runtime_options_policy)policy, options->target.command));
+    settings->added_options = added->added;
+    for (size_t i = 0; i < added->notes.count; i++)
+        command_note("%s", added->notes.messages[i]);
+    return NULL;
 }
 
 struct debug_search record_options_search(const struct record_options *options)

@@ -5,12 +5,13 @@
 #include "cli/downloads.h"
 #include "cli/export.h"
 #include "record/recorder.h"
+#include "runtime/options.h"
 
 #define MAX_ALLOC_INTERVAL_BYTES (1024 * MIB)
 
 struct record_options {
     const char *output, *frequency, *hit_period, *collector, *alloc_interval;
-    const char *keep, *asprof, *beside;
+    const char *keep, *asprof, *beside, *runtime_options;
     uint64_t duration_ns, delay_ns, loop_ns;
     struct string_list events, pids, debug_directories;
     struct target_request target;
@@ -35,5 +36,10 @@ uint32_t record_options_highest_frequency(void);
 
 /* Finds what the options and the operands name. The target must be deinitialised even on failure. */
 MUST_CHECK struct error *record_options_target(struct record_options *options, char **operands, struct target *target);
+
+/* Chooses what to add to the command's environment for its runtime, and says so. The caller deinitialises `added`. */
+MUST_CHECK struct error *record_options_add_for_runtimes(const struct record_options *options,
+                                                         struct runtime_options *added,
+                                                         struct recorder_settings *settings);
 
 struct debug_search record_options_search(const struct record_options *options);

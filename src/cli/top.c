@@ -71,20 +71,22 @@ static struct error *complete_options(struct top_options *options, char **operan
 }
 
 /* Beside JSON or tables, a command's own output goes to standard error. */
-static struct error *prepare_command(struct top *top, char *const *command)
+static struct error *prepare_command(struct top *top, struct recorder_settings *settings, char *const *command)
 {
     static const int beside_tables[] = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO};
+    CLEANUP(runtime_options_deinit) struct runtime_options added = {0};
+    TRY(record_options_add_for_runtimes(&top->options->record, &added, settings));
     if (!top->options->batch)
         TRY(captured_output_create(&top->output));
     return launch_prepare(&top->supervisor.launch, command,
-                          top->output ? captured_output_streams(top->output) : beside_tables, NULL);
+                          top->output ? captured_output_streams(top->output) : beside_tables, added.variables);
 }
 
 static struct error *watch(struct top *top, struct recorder_settings *settings, char *const *command,
                            struct recorder_progress *progress)
 {
     const struct top_options *options = top->options;
-    TRY(command ? prepare_command(top, command) : NULL);
+    TRY(command ? prepare_command(top, settings, command) : NULL);
     TRY(supervisor_prepare(&top->supervisor));
     if (!options->batch) {
         terminal_guard();
@@ -188,6 +190,7 @@ static const struct command_option recording_options[] = {
     {"event", 'e', OPTION_STRINGS, FIELD(record.events), "EVENTS",
      "as for record; cpu leaves out the waits, and costs less"},
     {"duration", 'd', OPTION_DURATION, FIELD(record.duration_ns), "DURATION", "stop after this long"},
+    {"runtime-options", 0, OPTION_STRING, FIELD(record.runtime_options), "WHEN", "as in record: auto, always or never"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(record.debug_directories), "DIR",
      "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(record.sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},

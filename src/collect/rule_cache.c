@@ -17,7 +17,8 @@ struct error *rule_cache_create(struct rule_cache_memory memory, struct rule_cac
     struct rule_cache *cache = malloc(sizeof(*cache));
     TRY_ALLOC(cache);
     *cache = (struct rule_cache){.memory = memory, .next_rule = RULE_NUMBER_FIRST_FREE, .rule_limit = CACHE_RULES / 2};
-    memory.directory->rules[RULE_NUMBER_FRAME_POINTER].kind = RULE_FRAME_POINTER;
+    memory.directory->rules[RULE_NUMBER_FRAME_POINTER] =
+        (struct rule){.kind = RULE_FRAME_POINTER, .flags = RULE_CALLERS_ONLY};
     *ret = cache;
     return NULL;
 }

@@ -35,7 +35,8 @@ struct error *profile_revise_location(struct profile *profile, uint32_t row, con
     if (!count || count < location->symbol_count)
         return NULL;
     uint32_t name = location->symbol_count ? profile->symbols.items[location->first_symbol].name : 0;
-    if (!name || revision_renames(profile->strings.items[name], profile->strings.items[symbols[0].name]))
+    bool is_stand_in = profile->binaries.items[location->binary].flags & BINARY_NAMES_ONLY;
+    if (!name || is_stand_in || revision_renames(profile->strings.items[name], profile->strings.items[symbols[0].name]))
         name = symbols[0].name;
     if (!name && location->kind == LOCATION_CODE)
         return NULL;

@@ -25,6 +25,7 @@ void batch_clear(struct batch *batch)
     batch->samples.count = batch->frames.count = batch->retired.binaries.count = 0;
     batch->waits.count = batch->lives.count = batch->tallies.count = 0;
     batch->blocks.count = batch->fates.count = batch->footprints.count = batch->site_count = 0;
+    batch->settled.count = 0;
     buffer_clear(&batch->names);
 }
 
@@ -39,6 +40,7 @@ void batch_deinit(struct batch *batch)
     vector_deinit(&batch->blocks);
     vector_deinit(&batch->fates);
     vector_deinit(&batch->footprints);
+    vector_deinit(&batch->settled);
     buffer_deinit(&batch->names);
     vector_deinit(&batch->retired.binaries);
 }

@@ -76,6 +76,7 @@ struct batch {
     VECTOR(struct profile_block) blocks; /* `stack` says which of the samples with ROLE_SITE has it, and the thread */
     VECTOR(struct profile_fate) fates;
     VECTOR(struct profile_footprint) footprints;
+    VECTOR(struct batch_frame) settled; /* the last word on named code with a ticket */
     uint32_t site_count;
     struct buffer names;        /* each ends in a NUL */
     struct binary_list retired; /* no later batch refers to these, and this one owns them */

@@ -228,6 +228,8 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         else
             TRY(add_life(builder, sample, frames, &batch->lives.items[lives++]));
     }
+    VECTOR_EACH(frame, &batch->settled)
+        TRY(builder_settle(builder, *frame));
     TRY(tallies_add(builder->profile, batch));
     TRY(add_heap(builder->profile, batch, sites));
     return source_pool_tidy(&builder->sources, &batch->retired, builder->profile);

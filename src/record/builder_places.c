@@ -74,18 +74,35 @@ bool builder_can_name(const struct builder *builder, struct binary *binary)
     return binary->namer && !binary->changed;
 }
 
+static struct error *intern_named(struct builder *builder, const struct binary *binary, const struct named_code *code,
+                                  enum location_kind kind, uint32_t *ret)
+{
+    struct profile_symbol symbols[NAMED_CALL_LIMIT];
+    for (size_t i = 0; i < code->count; i++) {
+        symbols[i] = (struct profile_symbol){.line = code->calls[i].line};
+        TRY(profile_intern_string(builder->profile, code->calls[i].function, &symbols[i].name));
+        TRY(profile_intern_string(builder->profile, code->calls[i].file, &symbols[i].file));
+    }
+    struct profile_location location = {.kind = kind,
+                                        .binary = binary->profile_row,
+                                        .address = code->ticket,
+                                        .function_start = code->ticket,
+                                        .symbol_count = (uint32_t)code->count};
+    return profile_intern_named_location(builder->profile, location, symbols, ret);
+}
+
+struct error *builder_settle(struct builder *builder, struct batch_frame frame)
+{
+    uint32_t row;
+    TRY(builder_introduce(builder, frame.binary));
+    return intern_named(builder, frame.binary, (struct named_code *)(uintptr_t)frame.address, LOCATION_REVISION, &row);
+}
+
 static struct error *locate_named(struct builder *builder, const struct binary *binary, struct named_code *code,
                                   uint32_t *ret)
 {
     if (code->profile_number != builder->profile_number) {
-        struct profile_symbol symbols[NAMED_CALL_LIMIT];
-        for (size_t i = 0; i < code->count; i++) {
-            symbols[i] = (struct profile_symbol){.line = code->calls[i].line};
-            TRY(profile_intern_string(builder->profile, code->calls[i].function, &symbols[i].name));
-            TRY(profile_intern_string(builder->profile, code->calls[i].file, &symbols[i].file));
-        }
-        struct profile_location location = {.binary = binary->profile_row, .symbol_count = (uint32_t)code->count};
-        TRY(profile_intern_named_location(builder->profile, location, symbols, &code->profile_row));
+        TRY(intern_named(builder, binary, code, LOCATION_CODE, &code->profile_row));
         code->profile_number = builder->profile_number;
     }
     *ret = code->profile_row;

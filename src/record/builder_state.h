@@ -42,6 +42,9 @@ MUST_CHECK struct error *builder_introduce(struct builder *builder, struct binar
 /* A file that has been written over since it ran would give another program's names. */
 bool builder_can_name(const struct builder *builder, struct binary *binary);
 
+/* Adds the revision for one of a batch's `settled`. */
+MUST_CHECK struct error *builder_settle(struct builder *builder, struct batch_frame frame);
+
 /* A location's physical function, or "". */
 const char *builder_name_of(const struct profile *profile, uint32_t row);
 

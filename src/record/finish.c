@@ -1,5 +1,7 @@
 #include "record/finish.h"
 
+#include "process/memory.h"
+
 struct lookup {
     struct binary_set *binaries;
     struct process *process;
@@ -41,6 +43,12 @@ static bool step_generated(void *context, struct frame_state *state, size_t inde
     const struct lookup *lookup = context;
     return lookup->stepper.kind->step(lookup->stepper.runtime, lookup->event, state,
                                       lookup->event->sample.frame_index + index, is_exact, failure);
+}
+
+static size_t read_code(void *context, uint64_t address, void *into, size_t size)
+{
+    const struct lookup *lookup = context;
+    return memory_read_some(lookup->event->tid, address, into, size);
 }
 
 static void cut(struct user_stack *stack, size_t count, enum truncation reason)
@@ -122,6 +130,7 @@ static void walk_on(struct walker *walker, struct lookup *lookup, const struct r
         .goroutine = sample->goroutine,
         .find_code = find_code,
         .step_generated = lookup->stepper.kind ? step_generated : NULL,
+        .read_code = lookup->binaries->open ? NULL : read_code, /* a process of the past has none */
         .context = lookup,
     };
     struct walk_result result = unwind_walk(walker, &input, stack->frames + first, MAX_USER_FRAMES - first);

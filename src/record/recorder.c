@@ -95,6 +95,8 @@ static struct error *create_resolver(struct recorder *recorder)
         .sampler = sampler,
         .hook_cache = collector_hook_cache(recorder->collector),
         .python_directory = collector_python_directory(recorder->collector),
+        .added_options = recorder->settings.added_options,
+        .may_revise = !recorder->settings.consumer.take,
         .search = recorder->settings.search,
         .kernel_frame_limit = (size_t)MIN(frame_limit, MAX_KERNEL_FRAMES),
         .unix_offset_ns = recorder->unix_offset_ns,
@@ -442,6 +444,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
                               : NULL);
     TRY(flush_heap(recorder, end_ns, &progress->heap));
     resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
+    resolver_settle_names(recorder->resolver);
     gather_advice(recorder);
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));

@@ -14,6 +14,7 @@ struct recorder;
 struct recorder_settings {
     struct target *target;            /* NULL with a chooser */
     pid_t command_pid;                /* a child that has not yet run its program, or 0 */
+    uint32_t added_options;           /* to its environment, as in struct runtime_options */
     bool target_consents;             /* it lets dwell trace it, and has the allocation hook loaded */
     int signal_fd;                    /* readable when the user wants to stop */
     struct journal_consumer consumer; /* if there is one, there is no output */

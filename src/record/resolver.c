@@ -17,8 +17,9 @@ struct error *resolver_create(const struct resolver_settings *settings, struct r
     resolver->binaries.search = settings->search;
     resolver->binaries.unix_offset_ns = settings->unix_offset_ns;
     TRY(walker_create(&resolver->walker));
-    struct runtimes_settings runtimes = {&resolver->binaries, settings->sampler,
-                                         .python_directory = settings->python_directory};
+    struct runtimes_settings runtimes = {
+        &resolver->binaries, settings->sampler, .python_directory = settings->python_directory,
+        .added_options = settings->added_options, .batch = settings->may_revise ? &resolver->batch : NULL};
     TRY(runtimes_create(runtimes, &resolver->runtimes));
     if (settings->cache)
         TRY(refiller_create(settings->cache, &resolver->refiller));
@@ -315,7 +316,7 @@ static struct error *handle_fork(struct resolver *resolver, const struct event *
     TRY(process_table_fork(&resolver->processes, parent, event->parent.tid, event->pid, event->tid));
     struct process *process = process_table_find(&resolver->processes, event->pid);
     process->thread_count += process != parent || process->thread_count;
-    return process != parent ? runtimes_fork(resolver->runtimes, parent, process) : NULL;
+    return process != parent ? runtimes_fork(resolver->runtimes, parent, process, event->time_ns) : NULL;
 }
 
 static struct error *handle_exit(struct resolver *resolver, struct process *process, const struct event *event)
@@ -413,6 +414,11 @@ void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t
 {
     resolver->ledger.start_ns = start_ns;
     resolver->ledger.end_ns = end_ns;
+}
+
+void resolver_settle_names(struct resolver *resolver)
+{
+    runtimes_finish(resolver->runtimes);
 }
 
 void resolver_take_advice(struct resolver *resolver, struct warnings *into)

@@ -21,6 +21,8 @@ struct resolver_settings {
     bool blocks;                   /* whether allocations are recorded */
     uint64_t alloc_interval_bytes;
     struct python_directory *python_directory; /* the collector's, or NULL */
+    uint32_t added_options;                    /* as in struct runtime_options */
+    bool may_revise; /* the batches go to a file, where names that come late can still reach their samples */
     bool continuous; /* any process may come to be sampled, but most never are, so their files are left alone */
 };
 
@@ -43,6 +45,9 @@ MUST_CHECK struct error *resolver_follow(struct resolver *resolver, uint32_t pid
 bool resolver_follows(const struct resolver *resolver, uint32_t pid);
 
 MUST_CHECK struct error *resolver_handle(struct resolver *resolver, const struct event *event);
+
+/* After the last event: puts the names of generated code that were still awaited into the batch. */
+void resolver_settle_names(struct resolver *resolver);
 
 /* Waits and lives count only between these times. `end_ns` is 0 until it is known. */
 void resolver_bound_waits(struct resolver *resolver, uint64_t start_ns, uint64_t end_ns);

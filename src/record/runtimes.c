@@ -21,6 +21,7 @@ struct runtimes {
     struct binary *names[RUNTIME_KIND_LIMIT]; /* where each kind's functions go at present */
     struct map advice_given;                  /* by hash; the values mean nothing */
     struct warnings advice;
+    uint64_t fork_ns; /* of the one at hand */
     struct weave weave;
     struct native_frame natives[MAX_USER_FRAMES];
 };
@@ -45,6 +46,46 @@ static void note_advice(struct runtimes *runtimes, const struct attached *attach
     }
 }
 
+static struct error *find_names(struct runtimes *runtimes, size_t kind, struct named_table **ret)
+{
+    struct binary **names = &runtimes->names[kind];
+    if (!*names) {
+        TRY(binary_set_add(runtimes->settings.binaries, text_of(runtime_kinds[kind]->binary_name),
+                           (struct file_identity){0}, names));
+        (*names)->state = BINARY_IS_NAMES;
+    }
+    *ret = &(*names)->named;
+    return NULL;
+}
+
+static struct error *settle_kind(struct runtimes *runtimes, struct runtime *runtime, uint32_t kind, bool is_last)
+{
+    struct weave *weave = &runtimes->weave;
+    struct batch *batch = runtimes->settings.batch;
+    weave->kind = kind;
+    weave->settled.count = 0;
+    TRY(find_names(runtimes, kind, &weave->table));
+    TRY(runtime_kinds[kind]->settle(runtime, is_last, weave));
+    VECTOR_EACH(code, &weave->settled)
+        TRY_ALLOC(VECTOR_PUSH(&batch->settled, (struct batch_frame){runtimes->names[kind], (uintptr_t)*code}));
+    return NULL;
+}
+
+/* Without memory, some frames keep the names that they had for the time being. */
+static void settle(struct runtimes *runtimes, const struct attached *attached, bool is_last)
+{
+    for (uint32_t kind = 0; attached->was_sampled && runtime_kinds[kind]; kind++) {
+        if (attached->by_kind[kind] && runtime_kinds[kind]->settle)
+            error_free(settle_kind(runtimes, attached->by_kind[kind], kind, is_last));
+    }
+}
+
+void runtimes_finish(struct runtimes *runtimes)
+{
+    MAP_EACH(entry, &runtimes->processes)
+        settle(runtimes, entry->value, true);
+}
+
 static void detach_all(struct runtimes *runtimes, struct attached *attached)
 {
     note_advice(runtimes, attached);
@@ -63,6 +104,7 @@ void runtimes_destroy(struct runtimes *runtimes)
     map_deinit(&runtimes->advice_given);
     warnings_deinit(&runtimes->advice);
     vector_deinit(&runtimes->weave.frames);
+    vector_deinit(&runtimes->weave.settled);
     free(runtimes);
 }
 
@@ -87,6 +129,9 @@ static struct error *attach(struct runtimes *runtimes, const struct runtime_kind
             .sampler = runtimes->settings.sampler,
             .python_directory = runtimes->settings.python_directory,
             .parent = parent ? parent->by_kind[kind] : NULL,
+            .time_ns = runtimes->fork_ns,
+            .added_options = runtimes->settings.added_options,
+            .may_revise = runtimes->settings.batch,
             .is_trial = runtimes->settings.is_trial,
         };
         TRY(wanted->attach(&site, &attached->by_kind[kind]));
@@ -94,8 +139,30 @@ static struct error *attach(struct runtimes *runtimes, const struct runtime_kind
     return NULL;
 }
 
+/* The place of the kind that answers for a process's generated code: its own, or else the one that takes any. */
+static size_t find_namer(const struct attached *attached)
+{
+    size_t kind = 0;
+    while (runtime_kinds[kind]->recognises &&
+           !(attached && attached->by_kind[kind] && runtime_kinds[kind]->names_generated))
+        kind++;
+    return kind;
+}
+
+static struct error *notice_generated(struct runtimes *runtimes, uint32_t pid, const struct mapping *mapping,
+                                      const struct attached *parent)
+{
+    size_t kind = find_namer(map_get(&runtimes->processes, pid));
+    TRY(attach(runtimes, runtime_kinds[kind], pid, mapping, parent));
+    const struct attached *attached = map_get(&runtimes->processes, pid);
+    return runtime_kinds[kind]->notice ? runtime_kinds[kind]->notice(attached->by_kind[kind], mapping->binary->path)
+                                       : NULL;
+}
+
 struct error *runtimes_notice(struct runtimes *runtimes, struct process *process, const struct mapping *mapping)
 {
+    if (mapping->binary->state == BINARY_IS_GENERATED)
+        return notice_generated(runtimes, process->pid, mapping, NULL);
     const struct runtime_kind *kind = mapping->usable ? mapping->binary->runtime : NULL;
     return kind ? attach(runtimes, kind, process->pid, mapping, NULL) : NULL;
 }
@@ -108,13 +175,18 @@ struct error *runtimes_look_through(struct runtimes *runtimes, struct process *p
     VECTOR_EACH(mapping, &process->space.mappings) {
         if (!mapping->prepared && (mapping->binary->runtime || runtime_is_suspected(mapping->binary->path)))
             TRY(binary_set_prepare(runtimes->settings.binaries, process, mapping));
-        TRY(runtimes_notice(runtimes, process, mapping));
+        TRY(mapping->binary->runtime ? runtimes_notice(runtimes, process, mapping) : NULL);
     }
+    /* Whose the generated code is, is known only now. */
+    VECTOR_EACH(mapping, &process->space.mappings)
+        TRY(mapping->prepared && !mapping->binary->runtime ? runtimes_notice(runtimes, process, mapping) : NULL);
     return NULL;
 }
 
-struct error *runtimes_fork(struct runtimes *runtimes, const struct process *parent, struct process *child)
+struct error *runtimes_fork(struct runtimes *runtimes, const struct process *parent, struct process *child,
+                            uint64_t time_ns)
 {
+    runtimes->fork_ns = time_ns;
     const struct attached *inherited = map_get(&runtimes->processes, parent->pid);
     if (!inherited)
         return NULL;
@@ -122,14 +194,19 @@ struct error *runtimes_fork(struct runtimes *runtimes, const struct process *par
         if (mapping->usable && mapping->binary->runtime)
             TRY(attach(runtimes, mapping->binary->runtime, child->pid, mapping, inherited));
     }
+    VECTOR_EACH(mapping, &child->space.mappings)
+        TRY(mapping->binary->state == BINARY_IS_GENERATED ? notice_generated(runtimes, child->pid, mapping, inherited)
+                                                          : NULL);
     return NULL;
 }
 
 void runtimes_forget(struct runtimes *runtimes, uint32_t pid)
 {
     struct attached *attached = map_remove(&runtimes->processes, pid);
-    if (attached)
-        detach_all(runtimes, attached);
+    if (!attached)
+        return;
+    settle(runtimes, attached, true);
+    detach_all(runtimes, attached);
 }
 
 struct sweep {
@@ -141,10 +218,11 @@ static bool drop_if_gone(void *value, void *context)
 {
     const struct sweep *sweep = context;
     struct attached *attached = value;
-    if (process_table_find(sweep->processes, attached->pid))
-        return false;
-    detach_all(sweep->runtimes, attached);
-    return true;
+    bool is_gone = !process_table_find(sweep->processes, attached->pid);
+    settle(sweep->runtimes, attached, is_gone);
+    if (is_gone)
+        detach_all(sweep->runtimes, attached);
+    return is_gone;
 }
 
 void runtimes_sweep(struct runtimes *runtimes, const struct process_table *processes, uint64_t now_ns)
@@ -169,44 +247,12 @@ struct code_stepper runtimes_stepper(const struct runtimes *runtimes, uint32_t p
     return (struct code_stepper){0};
 }
 
-static bool is_generated_code_claimed(const struct attached *attached)
-{
-    for (size_t kind = 0; attached && runtime_kinds[kind]; kind++) {
-        if (attached->by_kind[kind] && runtime_kinds[kind]->names_generated)
-            return true;
-    }
-    return false;
-}
-
 /* A stack can go through a runtime whose file nothing had opened, or through code that an unknown one generated. */
 static struct error *notice_frames(struct runtimes *runtimes, struct process *process, const struct user_stack *stack)
 {
-    const struct mapping *generated = NULL;
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct mapping *mapping = stack->mappings[i];
-        if (i && mapping == stack->mappings[i - 1])
-            continue;
-        TRY(runtimes_notice(runtimes, process, mapping));
-        if (mapping->binary->state == BINARY_IS_GENERATED)
-            generated = mapping;
-    }
-    if (!generated || is_generated_code_claimed(map_get(&runtimes->processes, process->pid)))
-        return NULL;
-    for (size_t kind = 0; runtime_kinds[kind]; kind++)
-        TRY(runtime_kinds[kind]->recognises ? NULL
-                                            : attach(runtimes, runtime_kinds[kind], process->pid, generated, NULL));
-    return NULL;
-}
-
-static struct error *find_names(struct runtimes *runtimes, size_t kind, struct named_table **ret)
-{
-    struct binary **names = &runtimes->names[kind];
-    if (!*names) {
-        TRY(binary_set_add(runtimes->settings.binaries, text_of(runtime_kinds[kind]->binary_name),
-                           (struct file_identity){0}, names));
-        (*names)->state = BINARY_IS_NAMES;
-    }
-    *ret = &(*names)->named;
+    for (size_t i = 0; i < stack->count; i++)
+        TRY(i && stack->mappings[i] == stack->mappings[i - 1] ? NULL
+                                                              : runtimes_notice(runtimes, process, stack->mappings[i]));
     return NULL;
 }
 
@@ -216,7 +262,8 @@ static struct error *ask_runtimes(struct runtimes *runtimes, const struct attach
     for (size_t i = 0; i < stack->count; i++) {
         const struct mapping *mapping = stack->mappings[i];
         runtimes->natives[i] = (struct native_frame){stack->frames[i], mapping->binary->file,
-                                                     frame_address(stack->frames[i]) - mapping->bias};
+                                                     frame_address(stack->frames[i]) - mapping->bias,
+                                                     mapping->binary->state == BINARY_IS_GENERATED};
     }
     struct runtime_sample sample = {event, runtimes->natives, stack->count, stack->truncation};
     struct weave *weave = &runtimes->weave;
@@ -225,7 +272,8 @@ static struct error *ask_runtimes(struct runtimes *runtimes, const struct attach
     weave->truncation = TRUNCATION_NONE;
     weave->gil = (struct global_lock){0};
     for (weave->kind = 0; runtime_kinds[weave->kind]; weave->kind++) {
-        if (!attached->by_kind[weave->kind])
+        bool is_displaced = !runtime_kinds[weave->kind]->recognises && weave->kind != find_namer(attached);
+        if (!attached->by_kind[weave->kind] || is_displaced)
             continue;
         TRY(find_names(runtimes, weave->kind, &weave->table));
         TRY(runtime_kinds[weave->kind]->weave(attached->by_kind[weave->kind], &sample, weave));

@@ -12,6 +12,8 @@ struct runtimes_settings {
     struct bpf_sampler *sampler;               /* NULL without BPF */
     bool is_trial;                             /* as in struct runtime_site */
     struct python_directory *python_directory; /* likewise */
+    uint32_t added_options;                    /* likewise */
+    struct batch *batch;                       /* for names that come late; NULL if the profile cannot be revised */
 };
 
 MUST_CHECK struct error *runtimes_create(struct runtimes_settings settings, struct runtimes **ret);
@@ -25,7 +27,11 @@ MUST_CHECK struct error *runtimes_notice(struct runtimes *runtimes, struct proce
 /* The same for all of a process's mappings, if they have changed. It opens the files that may be a runtime's. */
 MUST_CHECK struct error *runtimes_look_through(struct runtimes *runtimes, struct process *process);
 
-MUST_CHECK struct error *runtimes_fork(struct runtimes *runtimes, const struct process *parent, struct process *child);
+MUST_CHECK struct error *runtimes_fork(struct runtimes *runtimes, const struct process *parent, struct process *child,
+                                       uint64_t time_ns);
+
+/* Puts the names that were still awaited into the batch, when there will be no more samples. */
+void runtimes_finish(struct runtimes *runtimes);
 
 /* After an exec, or when the id has come to be another process's. */
 void runtimes_forget(struct runtimes *runtimes, uint32_t pid);

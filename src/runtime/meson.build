@@ -1,7 +1,10 @@
 sources += files(
   'named_code.c',
+  'options.c',
   'runtime.c',
   'weave.c',
 )
 subdir('jvm')
+subdir('jit')
+subdir('node')
 subdir('python')

@@ -35,7 +35,13 @@ static struct text copy_text(char **into, struct text text)
 struct error *named_table_intern(struct named_table *table, const struct named_call *calls, size_t count,
                                  struct named_code **ret)
 {
-    uint64_t hash = count;
+    return named_table_intern_ticket(table, calls, count, 0, ret);
+}
+
+struct error *named_table_intern_ticket(struct named_table *table, const struct named_call *calls, size_t count,
+                                        uint64_t ticket, struct named_code **ret)
+{
+    uint64_t hash = hash_pair(count, ticket);
     size_t size = sizeof(**ret) + count * sizeof(*calls);
     for (size_t i = 0; i < count; i++) {
         hash = hash_text(hash_text(hash_pair(hash, calls[i].line), calls[i].function), calls[i].file);
@@ -46,6 +52,7 @@ struct error *named_table_intern(struct named_table *table, const struct named_c
 
     AUTO_FREE struct named_code *code = calloc(1, size);
     TRY_ALLOC(code && map_put(&table->by_hash, hash, code));
+    code->ticket = ticket;
     code->count = count;
     char *texts = (char *)&code->calls[count];
     for (size_t i = 0; i < count; i++) {

@@ -18,6 +18,7 @@ struct named_call {
 /* One frame. It never moves, so another thread may read it while its table grows. */
 struct named_code {
     uint32_t profile_row, profile_number; /* these belong to that thread */
+    uint64_t ticket;                      /* if not 0, a revision for this number will name it for good */
     size_t count;
     struct named_call calls[]; /* outermost first; the others were inlined into it */
 };
@@ -33,3 +34,7 @@ void named_table_deinit(struct named_table *table);
 /* Copies the texts. `count` is from 1 to NAMED_CALL_LIMIT. */
 MUST_CHECK struct error *named_table_intern(struct named_table *table, const struct named_call *calls, size_t count,
                                             struct named_code **ret);
+
+/* Likewise, but gives one that is apart from all with another ticket. */
+MUST_CHECK struct error *named_table_intern_ticket(struct named_table *table, const struct named_call *calls,
+                                                   size_t count, uint64_t ticket, struct named_code **ret);

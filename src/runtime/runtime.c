@@ -1,12 +1,12 @@
 #include "runtime/runtime.h"
 
+#include "runtime/jit/jit.h"
 #include "runtime/jvm/jvm.h"
+#include "runtime/node/node.h"
 #include "runtime/python/python.h"
 
 const struct runtime_kind *const runtime_kinds[RUNTIME_KIND_LIMIT + 1] = {
-    &python_runtime,
-    &jvm_runtime,
-    NULL,
+    &python_runtime, &jvm_runtime, &node_runtime, &jit_runtime, NULL,
 };
 
 const struct runtime_kind *runtime_recognise(struct elf_file *file)

@@ -35,12 +35,16 @@ struct runtime_site {
     bool is_trial;               /* nothing will be sampled; the advice is to be as for a recording with privileges */
 
     struct python_directory *python_directory; /* NULL unless the hook or the perf collector reads one */
+    uint64_t time_ns;                          /* of the fork, with `parent` */
+    uint32_t added_options;                    /* as in struct runtime_options */
+    bool may_revise;                           /* weave_add_for_now() may be used */
 };
 
 struct native_frame {
     uint64_t frame;        /* as in "abi/frame.h" */
     struct elf_file *file; /* NULL in generated code */
     uint64_t elf_vaddr;
+    bool is_generated; /* rather than in a file that could not be read */
 };
 
 struct runtime_sample {
@@ -75,6 +79,13 @@ struct runtime_kind {
 
     /* Follows any steps for the same sample. */
     struct error *(*weave)(struct runtime *runtime, const struct runtime_sample *sample, struct weave *weave);
+
+    /* May be NULL. The process has mapped something executable that is not an ELF file; perhaps not for the first time.
+     */
+    struct error *(*notice)(struct runtime *runtime, const char *path);
+
+    /* May be NULL. Called each second, to call weave_settle(). `is_last` when there will be no more samples. */
+    struct error *(*settle)(struct runtime *runtime, bool is_last, struct weave *weave);
 };
 
 /* Ends with NULL. The kind that takes any generated code is the last. */

@@ -31,6 +31,9 @@ struct weave {
      */
     uint64_t *listed;
 
+    uint64_t last_ticket;
+    VECTOR(struct named_code *) settled; /* by the runtime whose turn it is */
+
     /* Of the runtime whose turn it is. */
     uint32_t kind;
     struct named_table *table;
@@ -39,6 +42,11 @@ struct weave {
 /* Frames at one native frame are added outermost first. `calls` is as for named_table_intern(). */
 MUST_CHECK struct error *weave_add(struct weave *weave, size_t native, enum weave_place place,
                                    const struct named_call *calls, size_t count);
+
+/* Names a frame of generated code until weave_settle() is called with the same ticket, which is `++last_ticket`. */
+MUST_CHECK struct error *weave_add_for_now(struct weave *weave, size_t native, const struct named_call *call,
+                                           uint64_t ticket);
+MUST_CHECK struct error *weave_settle(struct weave *weave, uint64_t ticket, const struct named_call *call);
 
 /* Puts the frames in the order of a stack, outermost first. */
 void weave_sort(struct weave *weave);

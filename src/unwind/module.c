@@ -5,6 +5,7 @@
 #include "base/vector.h"
 #include "unwind/go_frames.h"
 #include "unwind/machine_code.h"
+#include "unwind/v8_builtins.h"
 
 /* When a module has learned this many rules it forgets them all, and learns again those that are still in use. */
 enum {
@@ -15,6 +16,7 @@ struct unwind_module {
     uint64_t id;
     struct elf_file *file;
     struct cfi *cfi;
+    struct v8_builtins v8;
     bool is_go;
     struct go_table go;
     VECTOR(struct rule_row) learned; /* for single addresses without CFI, in order */
@@ -35,6 +37,7 @@ struct error *unwind_module_create(struct elf_file *file, struct elf_file *debug
     module->file = file;
     module->is_go = go_built(file);
     go_table_init(&module->go, file);
+    module->v8 = v8_builtins_find(file, module->cfi);
     *ret = TAKE(module);
     return NULL;
 }
@@ -172,6 +175,8 @@ static void plan_from_code(struct unwind_module *module, struct code_reader *rea
         *ret = (struct plan){.kind = PLAN_END};
         return;
     }
+    if (v8_builtins_plan(module->v8, module->file, elf_vaddr, is_exact, ret))
+        return;
     if (code_known_plan(module->file, elf_vaddr, is_exact, ret))
         return;
     code_reader_open(reader, module->file, module->id);

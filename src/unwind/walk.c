@@ -3,6 +3,7 @@
 #include "abi/go_step.h"
 #include "base/hash.h"
 #include "unwind/frame_state.h"
+#include "unwind/generated.h"
 #include "unwind/machine_code.h"
 
 enum {
@@ -21,6 +22,7 @@ struct walker {
     uint16_t places[CACHE_SETS][CACHE_WAYS];    /* in `plans` */
     size_t plan_count, miss_count;
     struct code_reader *code_reader;
+    struct plan generated; /* for the frame at hand */
 };
 
 struct error *walker_create(struct walker **ret)
@@ -329,6 +331,11 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
 
         struct plan *cached = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : NULL;
         const struct plan *plan = cached ? cached : &anonymous;
+        if (!cached && is_exact && input->read_code) {
+            if (!generated_plan(input, state, &walker->generated))
+                return TRUNCATION_JIT_FRAME;
+            plan = &walker->generated;
+        }
         if (plan->is_trampoline)
             frames[result->count - 1] |= FRAME_EXACT;
         if (is_first_frame(state, plan))

@@ -53,6 +53,9 @@ struct walk_input {
      */
     bool (*step_generated)(void *context, struct frame_state *state, size_t index, bool is_exact,
                            enum truncation *failure);
+
+    /* May be NULL. Reads generated code that is in none of the copies, and returns how many bytes there were. */
+    size_t (*read_code)(void *context, uint64_t address, void *into, size_t size);
     void *context;
 };
 

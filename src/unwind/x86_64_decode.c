@@ -291,6 +291,10 @@ static enum x86_effect classify_group_ff(const struct fields *fields, struct x86
     instruction->route = fields->is_pc_relative ? X86_THROUGH_SLOT : X86_COMPUTED;
     if (!fields->is_pc_relative && !fields->is_table)
         instruction->destination = 0;
+    if (effects[fields->reg % 8] == X86_PUSH && !fields->rm_is_register) {
+        instruction->base = fields->base;
+        instruction->offset = fields->displacement;
+    }
     return effects[fields->reg % 8];
 }
 

@@ -8,7 +8,7 @@
 enum x86_effect {
     X86_OTHER, /* nothing but `clobbered` */
     X86_PADDING,
-    X86_PUSH, /* of `source` */
+    X86_PUSH, /* of `source`, or of the word at `base` + `offset` */
     X86_POP,  /* into `target` */
     X86_LEAVE,
     X86_ADDRESS,  /* `target` = `base` + `offset`: a move, lea, or the addition of a constant */

@@ -13,6 +13,7 @@ fuzz_targets += {'trace_dat': [], 'trace_text': []}
 fuzz_targets += {'selector': [], 'querier': []}
 fuzz_targets += {'ingest': [], 'push': []}
 fuzz_targets += {'trace_type': []}
+fuzz_targets += {'perf_map': [], 'jitdump': []}
 
 fuzz_programs = []
 foreach name, helpers : fuzz_targets

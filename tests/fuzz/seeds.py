@@ -329,11 +329,28 @@ def asprof(_folder: Path) -> Iterator[bytes]:
     yield b"event=nativemem,loop=1:30,all,alloc,nofree,colour,collapsed,quiet,file=a.b/p-%n{3}.%"
 
 
+def perf_map(_folder: Path) -> Iterator[bytes]:
+    yield b"1000 40 first\r\n0x1020 0x400 second one\n1000 40 JS:*'get x file:///a b.js:12:3\n\n1000 ffffff half"
+    yield b"1000 8 JS:~ /a.js:1\n1008 8 RegExp.> src: 'a:b' flags: 'g'\n1010 8 JS:wasm-function[0]-0-liftoff\n" * 40
+
+
+def jitdump(_folder: Path) -> Iterator[bytes]:
+    def record(kind: int, body: bytes) -> bytes:
+        return struct.pack("<IIQ", kind, 16 + len(body), 500) + body
+
+    lines = record(2, struct.pack("<QQQII", 0x1000, 2, 0x1000, 7, 0) + b"a.src\0" + bytes(16) + b"\xff\0")
+    load = record(0, struct.pack("<5Q", 0, 0x1000, 0x1000, 4, 1) + b"first\0code")
+    move = record(1, struct.pack("<6Q", 0, 0x1002, 0x1000, 0x1002, 4, 1))
+    for flags in (0, 1):
+        yield struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, flags) + (lines + load + move) * 30
+
+
 TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf, folded, perf_script, jfr, otlp, pprof)}
 TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data, store_weights)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"spool": spool}
+TARGETS |= {"perf_map": perf_map, "jitdump": jitdump}
 TARGETS |= {"trace_type": trace_type}
 TARGETS |= {"trace_dat": trace_dat, "trace_text": trace_text}
 TARGETS |= {"selector": selector, "querier": querier}

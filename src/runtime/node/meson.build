@@ -1,0 +1,5 @@
+sources += files(
+  'logs.c',
+  'names.c',
+  'node.c',
+)
