@@ -144,7 +144,8 @@ static size_t find_namer(const struct attached *attached)
 {
     size_t kind = 0;
     while (runtime_kinds[kind]->recognises &&
-           !(attached && attached->by_kind[kind] && runtime_kinds[kind]->names_generated))
+           !(attached && attached->by_kind[kind] && runtime_kinds[kind]->names_generated &&
+             !attached->by_kind[kind]->has_given_up))
         kind++;
     return kind;
 }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "process/program.h"
+#include "runtime/jvm/jvm.h"
 #include "runtime/node/node.h"
 
 enum {
@@ -165,6 +166,9 @@ static const struct recipe recipes[RUNTIME_OPTIONS_COUNT] = {
     [RUNTIME_OPTIONS_NODE] = {"NODE_OPTIONS", NODE_NAMING_OPTIONS,
                               (const char *const[]){"node", "nodejs", "npm", "npx", "yarn", "pnpm", "corepack", NULL},
                               &node_runtime, can_write_maps},
+    [RUNTIME_OPTIONS_JVM] = {"JAVA_TOOL_OPTIONS", JVM_DEBUG_OPTIONS,
+                             (const char *const[]){"java", "javac", "mvn", "mvnw", "gradle", "gradlew", "sbt", NULL},
+                             &jvm_runtime},
 };
 
 struct error *runtime_options_choose(struct runtime_options *options, enum runtime_options_policy policy,

@@ -22,6 +22,7 @@ enum {
 struct runtime {
     char title[RUNTIME_TITLE_BYTES];   /* such as "CPython 3.11.2" */
     char advice[RUNTIME_ADVICE_BYTES]; /* what is missing, why, and what would help; or empty. It may change. */
+    bool has_given_up;                 /* its generated code is to be treated as that of any JIT compiler */
 };
 
 /* Where a runtime was found. The pointers last only during the call, but for `sampler` and the directory. */

@@ -20,7 +20,7 @@ from support.runtimes import JDKS, SYSTEM, program_of
 
 SOURCE = WORKLOADS / "Mixed.java"
 PARTS = "crunch squeeze recurse streams exceptions garbage monitors nap".split()
-DEBUG_OPTIONS = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
+DEBUG_OPTIONS = "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 MAIN = r"JavaMain;...;call_stub;Mixed\.main;Mixed\.run"
 
 pytestmark = pytest.mark.root
@@ -72,7 +72,7 @@ def recorded(binary, session_folder, java):
     def record(version):
         dwell = Dwell(binary, Path(tempfile.mkdtemp(dir=session_folder)))
         # With -Xbatch, a method is compiled by the time that it is hot, however busy the machine.
-        dwell("record", "-F", 1999, "--", *java(version, "-Xbatch", *DEBUG_OPTIONS), 1.5, *PARTS)
+        dwell("record", "-F", 1999, "--", *java(version, "-Xbatch"), 1.5, *PARTS)
         return dwell
 
     return record
@@ -130,10 +130,17 @@ def test_a_running_jvm_is_read_and_nothing_is_guessed(recorder, spawn, java):
     process = spawn(*java(SYSTEM, *compiled), 60, "crunch", stdout=subprocess.PIPE)
     process.stdout.readline()
     stderr = recorder("record", "-e", "cpu", "-d", "0.5s", "-p", process.pid).stderr
-    assert re.search(r"HotSpot JVM \d+\.\d+\.\d+ .*" + re.escape(" ".join(DEBUG_OPTIONS)), stderr)
+    assert re.search(r"HotSpot JVM \d+\.\d+\.\d+ .*" + re.escape(DEBUG_OPTIONS), stderr)
     expect_all(bare(recorder.folded()), r"Mixed\.(crunch|scramble)", MAIN + r";Mixed\.crunch")
     leaves = recorder.folded("--lines", "--user").select(lambda stack: stack[-1].startswith("Mixed."))
     expect_share(leaves.select(lambda stack: not re.search(r":\d+\)", stack[-1])), leaves, 0.5)
+
+
+def test_options_are_added_and_announced(dwell, java):
+    stderr = dwell.under("env", "JAVA_TOOL_OPTIONS=-Dmine")("record", "--", *java(SYSTEM), 0, "nap").stderr
+    assert f"added {DEBUG_OPTIONS} to JAVA_TOOL_OPTIONS" in stderr
+    assert f"Picked up JAVA_TOOL_OPTIONS: {DEBUG_OPTIONS} -Dmine" in stderr
+    assert "start Java with" not in stderr
 
 
 def test_the_interpreter_alone(dwell, java):
@@ -173,3 +180,9 @@ def test_a_jvm_that_is_not_understood(dwell, build, version, advice):
     assert stderr.count(f"HotSpot JVM {version}.0.0") == 1 and advice in stderr
     generated = dwell.folded().calling(r"\[anon.*")
     expect_share(generated.truncated(), generated, 1)
+
+
+def test_one_that_keeps_frame_pointers_is_any_jit(dwell, build):
+    shutil.copy(build("false_jvm.c", "-rdynamic"), dwell.folder / "java")
+    generated = dwell.profile("./java", 11, "-XX:+PreserveFramePointer").calling(r"\[anon.*")
+    expect_share(generated.calling(r"main;\[anon.*"), generated, 0.9)

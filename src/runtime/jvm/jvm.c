@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "runtime/jvm/step.h"
 #include "runtime/jvm/unloading.h"
 
@@ -72,12 +73,26 @@ static enum readiness examine(struct jvm *jvm)
     return JVM_READY;
 }
 
+static bool keeps_frame_pointers(struct jvm_vm *vm)
+{
+    static const char option[] = "-XX:+PreserveFramePointer";
+    char folder[PROC_PATH_BYTES], path[2 * PROC_PATH_BYTES];
+    if (!proc_folder(vm->reader.pid, folder))
+        return false;
+    snprintf(path, sizeof(path), "%s/cmdline", folder);
+    CLEANUP(buffer_deinit) struct buffer arguments = {0};
+    error_free(file_read(path, MIB, &arguments));
+    return memmem(buffer_string(&arguments), arguments.length, option, sizeof(option)) ||
+           jvm_flag_is_set(&vm->reader, &vm->layout, "PreserveFramePointer");
+}
+
 static void prepare(struct jvm *jvm)
 {
     if (jvm->readiness != JVM_STARTING || jvm->vm.reader.is_gone || jvm->vm.reader.sample_ns < jvm->tried_ns)
         return;
     jvm->tried_ns = jvm_now_ns(&jvm->vm.reader);
     jvm->readiness = examine(jvm);
+    jvm->runtime.has_given_up = jvm->readiness == JVM_REFUSED && keeps_frame_pointers(&jvm->vm);
 }
 
 static struct error *attach(const struct runtime_site *site, struct runtime **ret)
@@ -119,15 +134,13 @@ static bool step(struct runtime *runtime, const struct event *event, struct fram
     vm->reader.tid = event->tid;
     vm->reader.sample_ns = event->time_ns;
 
-    /* Where the JVM cannot be read, rbp is no guide either: it would skip the compiled frames, and look complete. */
     prepare(jvm);
+    if (jvm->readiness == JVM_READY ? !jvm_heap_of(vm, state->words[REGISTER_PC]) : jvm->runtime.has_given_up)
+        return false;
+    /* Otherwise rbp is no guide: it would skip the compiled frames, and the stack would look complete. */
     *failure = TRUNCATION_JIT_FRAME;
     if (jvm->readiness != JVM_READY)
         return true;
-    if (!jvm_heap_of(vm, state->words[REGISTER_PC])) {
-        *failure = TRUNCATION_NONE;
-        return false;
-    }
     if (event->time_ns > vm->unloading.polled_ns)
         jvm_poll_unloading(vm);
     if (VECTOR_RESERVE(&jvm->frames, 1))

@@ -26,9 +26,10 @@ uint64_t gHotSpotVMStructEntryArrayStride = sizeof(struct field), gHotSpotVMStru
 
 int main(int count, char **arguments)
 {
-    static const char count_down[] = "\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\xc3";
+    /* push rbp; mov rbp, rsp; mov ecx, 0x100000; dec ecx; jnz back; pop rbp; ret */
+    static const char count_down[] = "\x55\x48\x89\xe5\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\x5d\xc3";
     void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (count != 2 || code == MAP_FAILED)
+    if (count < 2 || code == MAP_FAILED)
         return 1;
     version = atoi(arguments[1]);
     memcpy(code, count_down, sizeof(count_down));
