@@ -136,6 +136,13 @@ def test_a_running_jvm_is_read_and_nothing_is_guessed(recorder, spawn, java):
     expect_share(leaves.select(lambda stack: not re.search(r":\d+\)", stack[-1])), leaves, 0.5)
 
 
+def test_doctor(dwell, spawn, java):
+    process = spawn(*java(SYSTEM), 60, "nap", stdout=subprocess.PIPE)
+    process.stdout.readline()
+    said = " ".join(dwell("doctor", process.pid, status=None).stdout.split())
+    assert re.search(r"HotSpot JVM \d+\.\d+\.\d+", said) and DEBUG_OPTIONS in said
+
+
 def test_options_are_added_and_announced(dwell, java):
     stderr = dwell.under("env", "JAVA_TOOL_OPTIONS=-Dmine")("record", "--", *java(SYSTEM), 0, "nap").stderr
     assert f"added {DEBUG_OPTIONS} to JAVA_TOOL_OPTIONS" in stderr

@@ -102,13 +102,11 @@ static struct error *attach(const struct runtime_site *site, struct runtime **re
     snprintf(jvm->runtime.title, sizeof(jvm->runtime.title), "HotSpot JVM");
     jvm->vm.reader.pid = site->pid;
     jvm->vm.reader.clock_offset_ns = proc_own_clock_offset_ns();
-    /* A JVM forks only to run another program, so the child is examined only if a stack needs it. */
-    if (site->parent) {
-        jvm->vm.exports = ((const struct jvm *)site->parent)->vm.exports;
-    } else {
-        jvm->vm.exports = jvm_find_exports(site->file, site->bias);
+    jvm->vm.exports =
+        site->parent ? ((const struct jvm *)site->parent)->vm.exports : jvm_find_exports(site->file, site->bias);
+    /* The loader may be relocating the tables at this moment. Once generated code has run, they are whole. */
+    if (site->is_trial)
         prepare(jvm);
-    }
     *ret = &jvm->runtime;
     return NULL;
 }
