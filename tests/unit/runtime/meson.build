@@ -1,3 +1,4 @@
 unit_tests += {
   'jvm': {'sources': files('test_jvm.c')},
+  'python': {'sources': files('test_python.c')},
 }
