@@ -19,6 +19,7 @@ ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t s
 enum {
     PYTHON_PAGE_BYTES = 4096,
     PYTHON_GLANCE_BYTES = 160, /* most names and paths end within this much of their object's start */
+    PYTHON_KEPT_FILES = 16,
     PYTHON_DESCRIPTION_LIMIT_WORDS =
         PYTHON_WORDS(sizeof(struct python_description) + 2 * PYTHON_TEXT_LIMIT_BYTES + PYTHON_LINE_TABLE_LIMIT_BYTES),
 
@@ -35,14 +36,23 @@ struct python_string {
     struct python_text text;
 };
 
-/* The code object that was read last. Set `address` and `file.object` to 0 whenever the process may have run. */
+/* The code object that was read last. python_forget_code() begins its use. */
 struct python_code_reader {
     struct python_process process;
     uint64_t address, identity;
-    struct python_string name, file;
+    struct python_string name;
+    struct python_string files[PYTHON_KEPT_FILES]; /* a stack keeps coming back to the same few */
     uint64_t fields[PYTHON_WORDS(PYTHON_CODE_LIMIT_BYTES)];
     uint64_t string[PYTHON_WORDS(PYTHON_HEADER_LIMIT_BYTES + PYTHON_TEXT_LIMIT_BYTES) + 1];
 };
+
+/* To be called whenever the process may have run. */
+ABI_INLINE void python_forget_code(struct python_code_reader *reader)
+{
+    reader->address = 0;
+    for (int i = 0; i < PYTHON_KEPT_FILES; i++)
+        reader->files[i].object = 0;
+}
 
 /* The field at `offset` in a copy of `size` bytes, a power of 2. A narrow one is in the low bits. */
 ABI_INLINE uint64_t python_field(const uint64_t *copy, uint64_t size, uint64_t offset)
@@ -59,6 +69,13 @@ ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 32;
+}
+
+/* The place for the file name of the code that was read last. */
+ABI_INLINE struct python_string *python_file_of(struct python_code_reader *reader)
+{
+    uint64_t object = python_code_field(reader, reader->process.layout.code_file);
+    return &reader->files[(python_mix(0, object) >> 32) % PYTHON_KEPT_FILES];
 }
 
 ABI_INLINE bool python_read_up_to(struct python_memory *memory, void *into, uint64_t limit, uint64_t size,
@@ -133,16 +150,17 @@ ABI_INLINE bool python_identify(struct python_code_reader *reader, struct python
     reader->address = 0;
     if (!python_read_up_to(memory, reader->fields, PYTHON_CODE_LIMIT_BYTES, layout->code_bytes, address))
         return false;
-    uint64_t file = python_code_field(reader, layout->code_file), last_file = reader->file.object;
+    struct python_string *file = python_file_of(reader);
+    uint64_t kept_file = file->object;
     reader->name.object = python_code_field(reader, layout->code_name);
-    reader->file.object = file;
-    if (!file || !python_read_string(reader, memory, &reader->name) ||
-        (file != last_file && !python_read_string(reader, memory, &reader->file))) {
-        reader->file.object = 0;
+    file->object = python_code_field(reader, layout->code_file);
+    if (!file->object || !python_read_string(reader, memory, &reader->name) ||
+        (file->object != kept_file && !python_read_string(reader, memory, file))) {
+        file->object = 0;
         return false;
     }
     uint64_t hash = python_mix(python_mix(reader->process.family, address), reader->name.hash);
-    hash = python_mix(python_mix(hash, reader->file.hash), python_code_field(reader, layout->code_line_table));
+    hash = python_mix(python_mix(hash, file->hash), python_code_field(reader, layout->code_line_table));
     hash = python_mix(hash, (uint32_t)python_code_field(reader, layout->code_first_line));
     reader->identity = python_mix(hash, python_code_field(reader, layout->bytes_size)); /* from 3.11, its length */
     reader->address = address;
@@ -156,13 +174,14 @@ ABI_INLINE bool python_identify(struct python_code_reader *reader, struct python
 ABI_INLINE uint64_t python_describe(struct python_code_reader *reader, struct python_memory *memory, uint64_t *into)
 {
     const struct python_layout *layout = &reader->process.layout;
+    const struct python_string *path = python_file_of(reader);
     struct python_description *description = (struct python_description *)into;
     uint64_t name_size = reader->name.text.size_bytes % PYTHON_TEXT_LIMIT_BYTES;
-    uint64_t file_size = reader->file.text.size_bytes % PYTHON_TEXT_LIMIT_BYTES;
+    uint64_t file_size = path->text.size_bytes % PYTHON_TEXT_LIMIT_BYTES;
     uint64_t *name = into + PYTHON_WORDS(sizeof(*description)), *file = name + PYTHON_WORDS(name_size);
     uint64_t *lines = file + PYTHON_WORDS(file_size);
     if (!python_read(memory, name, name_size, reader->name.characters) ||
-        !python_read(memory, file, file_size, reader->file.characters))
+        !python_read(memory, file, file_size, path->characters))
         return 0;
 
     uint64_t table = python_code_field(reader, layout->code_line_table), size = 0;
@@ -176,7 +195,7 @@ ABI_INLINE uint64_t python_describe(struct python_code_reader *reader, struct py
     *description = (struct python_description){
         .first_line = (int32_t)python_code_field(reader, layout->code_first_line),
         .name = reader->name.text,
-        .file = reader->file.text,
+        .file = path->text,
         .line_table = {(uint16_t)size, 1, is_cut},
     };
     return PYTHON_WORDS(sizeof(*description)) + PYTHON_WORDS(name_size) + PYTHON_WORDS(file_size) + PYTHON_WORDS(size);

@@ -26,6 +26,7 @@ enum {
     GLIBC_KEY_BLOCKS = 0x510,
     MUSL_KEYS = 0x80,
 
+    PYTHON_WINDOW_BYTES = 2048,
     PYTHON_SHIM_OWNER = 3,   /* and above */
     PYTHON_POINTER_TAGS = 3, /* from 3.14 */
     PYTHON_DESCRIBING_WORDS = PYTHON_BUFFER_WORDS - PYTHON_FRAME_LIMIT * PYTHON_WORDS(sizeof(struct python_frame)),
@@ -40,17 +41,19 @@ struct python_walk {
     uint64_t must_pass;       /* 0 once it has */
     uint32_t first_word, next_word, frame_count, next_key;
     uint64_t key_blocks[PYTHON_KEY_BLOCKS];
-    uint64_t fields[PYTHON_KEY_BLOCK_WORDS]; /* a block of keys, and later a frame */
+    uint64_t window, window_reach; /* where `fields` is from, and the offsets at which a whole frame can begin */
+    uint64_t fields[PYTHON_WORDS(PYTHON_WINDOW_BYTES)]; /* a block of keys, and later frames */
 };
 
 /* The run will begin at `first_word` of a buffer of PYTHON_BUFFER_WORDS. */
 ABI_INLINE void python_walk_begin(struct python_walk *walk, struct python_memory *memory, uint64_t thread_pointer,
                                   uint32_t first_word)
 {
-    walk->code.address = walk->code.file.object = 0;
+    python_forget_code(&walk->code);
     walk->stack = (struct python_stack){.family = walk->code.process.family};
     walk->thread_pointer = thread_pointer;
     walk->frame = walk->landmark = walk->must_pass = walk->frame_count = walk->next_key = 0;
+    walk->window_reach = 0;
     walk->first_word = first_word;
     walk->next_word = first_word + PYTHON_WORDS(sizeof(walk->stack));
     if (python_read(memory, walk->key_blocks, sizeof(walk->key_blocks), thread_pointer + GLIBC_KEY_BLOCKS) &&
@@ -107,7 +110,7 @@ ABI_INLINE bool python_search_step(struct python_walk *walk, struct python_memor
 {
     uint64_t key = walk->next_key++, block = walk->key_blocks[key / PYTHON_KEY_BLOCK_WORDS % PYTHON_KEY_BLOCKS];
     if (key % PYTHON_KEY_BLOCK_WORDS == 0 &&
-        (!block || !python_read(memory, walk->fields, sizeof(walk->fields), block)))
+        (!block || !python_read(memory, walk->fields, PYTHON_KEY_BLOCK_WORDS * sizeof(uint64_t), block)))
         return false;
     uint64_t state = walk->fields[key % PYTHON_KEY_BLOCK_WORDS], id;
     if (state < PYTHON_PAGE_BYTES ||
@@ -121,14 +124,30 @@ ABI_INLINE bool python_search_step(struct python_walk *walk, struct python_memor
 
 ABI_INLINE uint64_t python_frame_field(const struct python_walk *walk, uint64_t offset)
 {
-    return python_field(walk->fields, PYTHON_FRAME_LIMIT_BYTES, offset);
+    return python_field(walk->fields, PYTHON_WINDOW_BYTES, walk->frame - walk->window + offset);
+}
+
+/* Each read costs far more than its bytes do, and from 3.11 a frame's callers mostly lie just below it. */
+ABI_INLINE bool python_reach_frame(struct python_walk *walk, struct python_memory *memory)
+{
+    const struct python_layout *layout = &walk->code.process.layout;
+    if (walk->frame - walk->window < walk->window_reach)
+        return true;
+    uint64_t below = layout->entry_style == PYTHON_EVERY_FRAME_ENTERS ? 0 : walk->frame % PYTHON_PAGE_BYTES;
+    if (below > PYTHON_WINDOW_BYTES - PYTHON_FRAME_LIMIT_BYTES)
+        below = PYTHON_WINDOW_BYTES - PYTHON_FRAME_LIMIT_BYTES;
+    walk->window = walk->frame - below;
+    bool is_read =
+        python_read_up_to(memory, walk->fields, PYTHON_WINDOW_BYTES, below + layout->frame_bytes, walk->window);
+    walk->window_reach = is_read ? below + 1 : 0;
+    return is_read;
 }
 
 /* Fills in all but `is_described`. */
 ABI_INLINE bool python_read_frame(struct python_walk *walk, struct python_memory *memory, struct python_frame *frame)
 {
     const struct python_layout *layout = &walk->code.process.layout;
-    if (!python_read_up_to(memory, walk->fields, PYTHON_FRAME_LIMIT_BYTES, layout->frame_bytes, walk->frame))
+    if (!python_reach_frame(walk, memory))
         return false;
     uint8_t entry = (uint8_t)python_frame_field(walk, layout->frame_entry);
     *frame = (struct python_frame){.is_entry = layout->entry_style == PYTHON_EVERY_FRAME_ENTERS || entry};

@@ -145,7 +145,7 @@ struct error *python_codes_learn(struct python_codes *codes, uint64_t identity, 
 static bool is_still_there(struct python_code_reader *reader, struct python_memory *memory,
                            const struct python_frame *frame)
 {
-    reader->address = reader->file.object = 0;
+    python_forget_code(reader);
     return python_identify(reader, memory, frame->code) && reader->identity == frame->identity;
 }
 
