@@ -84,17 +84,15 @@ static void check_cfi(struct checklist *list, const struct code_survey *code)
 {
     uint64_t bytes = code_survey_bytes(code);
     unsigned covered = percent(code->covered_bytes, bytes);
-    if (code->damaged_bytes) {
+    if (code->go_problem) {
+        checklist_add(list, "cfi", VERDICT_FINDING, "%s", code->go_problem);
+    } else if (code->damaged_bytes) {
         checklist_add(list, "cfi", VERDICT_FINDING,
                       "unwind tables are damaged for %" PRIu64 " bytes of the code; stacks through it are truncated",
                       code->damaged_bytes);
         checklist_fix(list, "link or install it again");
     } else if (covered >= ENOUGH_PERCENT) {
         checklist_add(list, "cfi", VERDICT_OK, "unwind tables cover %u%% of the code", covered);
-    } else if (code->is_go) {
-        checklist_add(list, "cfi", VERDICT_NOTE,
-                      "unwind tables cover %u%% of the code, but Go keeps frame pointers, which dwell follows",
-                      covered);
     } else {
         checklist_add(list, "cfi", VERDICT_FINDING,
                       "unwind tables cover %u%% of the code. In the rest dwell goes by the instructions, and "
@@ -141,7 +139,7 @@ static void check_symbols(struct binary_diagnosis *binary)
         add_debug_package(&packages, binary->package);
         advise_packages(list, &packages);
     } else if (code->is_go) {
-        checklist_fix(list, "build it without -ldflags=-s");
+        checklist_fix(list, "build it without -ldflags=-s or strip");
     } else {
         checklist_fix(list, "build it without -s or strip%s",
                       binary->build_id[0] ? ", or give its debug file with --debug-dir" : "");

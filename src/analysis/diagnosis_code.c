@@ -20,6 +20,7 @@ struct surveyor {
     struct cfi *cfi;
     struct symbols *symbols;
     struct code_survey *survey;
+    struct go_table go;
     uint64_t steps;
 };
 
@@ -79,9 +80,16 @@ static void survey_range(struct surveyor *surveyor, uint64_t start, uint64_t siz
         return;
     uint64_t end = start + MIN(size, code.size);
     for (uint64_t at = start; at < end && surveyor->steps < STEP_LIMIT; surveyor->steps++) {
+        struct go_function function;
+        if (go_table_find(&surveyor->go, at, &function)) {
+            surveyor->survey->covered_bytes += MIN(function.end, end) - at;
+            count_function(surveyor, at, true);
+            at = function.end;
+            continue;
+        }
         struct cfi_fde fde;
         enum cfi_status status = cfi_find(surveyor->cfi, at, &fde);
-        uint64_t next = MIN(fde.end, end);
+        uint64_t next = MIN(MIN(fde.end, function.end), end);
         if (status == CFI_FOUND) {
             surveyor->survey->covered_bytes += next - at;
             count_function(surveyor, at, is_based_on_frame_pointer(surveyor->cfi, &fde));
@@ -127,6 +135,8 @@ struct error *code_survey_take(struct elf_file *file, const struct debug_lookup 
     *ret = (struct code_survey){.stripped = symbols_stripped(symbols), .is_go = go_built(file)};
 
     struct surveyor surveyor = {file, cfi, symbols, ret};
+    go_table_init(&surveyor.go, file);
+    ret->go_problem = surveyor.go.problem;
     size_t section_count;
     const Elf64_Shdr *sections = elf_file_sections(file, &section_count);
     if (section_count)

@@ -12,6 +12,7 @@ struct code_survey {
 
     bool stripped; /* neither file has a .symtab */
     bool is_go;
+    const char *go_problem; /* as in struct go_table */
 };
 
 static inline uint64_t code_survey_bytes(const struct code_survey *survey)

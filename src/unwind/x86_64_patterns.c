@@ -143,8 +143,9 @@ static bool plan_in_signal_return(const struct elf_file *file, uint64_t elf_vadd
     struct x86_instruction next;
     if (!size || !ret->is_signal || back > size)
         return false;
-    return back < size || (x86_decode(x86_code_at(file, elf_vaddr), elf_vaddr, &next) &&
-                           (next.effect == X86_PADDING || next.effect == X86_TRAP));
+    struct cursor code = x86_code_at(file, elf_vaddr);
+    return back < size || skip(&code, PATTERN("\xcd\x03")) || /* Go's int $3 */
+           (x86_decode(code, elf_vaddr, &next) && (next.effect == X86_PADDING || next.effect == X86_TRAP));
 }
 
 /* `back` bytes from the system call in clone(), where parent and child part ways. */

@@ -47,6 +47,13 @@ def cfi(folder: Path) -> Iterator[bytes]:
     yield compile_workload("containers.cc", folder / "program", *SMALL, "-s", compiler="g++").read_bytes()
 
 
+def go_table(folder: Path) -> Iterator[bytes]:
+    for release, magic, linking in ((16, "fa", "-static"), (18, "f0", "-static"), (20, "f1", "-static-pie")):
+        flags = (f"-DRELEASE={release}", f"-DMAGIC=0xffffff{magic}", "-nostdlib", "-s", "-fuse-ld=lld", linking, *SMALL)
+        run(folder, "gcc", *flags, "-o", "program", Path(__file__).with_name("go_table.S"))
+        yield (folder / "program").read_bytes()
+
+
 def allocator(folder: Path) -> Iterator[bytes]:
     for flags in ((), ("-fno-plt", "-fcf-protection"), ("-fno-asynchronous-unwind-tables",)):
         yield compile_workload("own_allocator.c", folder / "program", *SMALL, "-shared", "-fPIC", *flags).read_bytes()
@@ -349,6 +356,7 @@ TARGETS = {seeds.__name__: seeds for seeds in (cfi, demangle, dwarf, dwell, elf,
 TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speedscope, perf_data, store_weights)}
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
+TARGETS |= {"go_table": go_table}
 TARGETS |= {"spool": spool}
 TARGETS |= {"perf_map": perf_map, "jitdump": jitdump}
 TARGETS |= {"trace_type": trace_type}
