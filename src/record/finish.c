@@ -103,7 +103,8 @@ static bool accept_kernel_walk(struct lookup *lookup, const struct raw_sample *s
 /* The kernel's frames must be the inner part of ours. Ours may stop sooner only for lack of stack. */
 static enum comparison compare_walks(const struct raw_sample *sample, const struct user_stack *stack)
 {
-    bool ran_out = stack->truncation == TRUNCATION_COPY_LIMIT || stack->truncation == TRUNCATION_PAGE_ABSENT;
+    bool ran_out = stack->truncation == TRUNCATION_COPY_LIMIT || stack->truncation == TRUNCATION_PAGE_ABSENT ||
+                   stack->truncation == TRUNCATION_GO_RUNTIME;
     if (stack->count < sample->user_count && !ran_out)
         return WALKS_DIFFERED;
     for (size_t i = 0; i < MIN(stack->count, sample->user_count); i++) {

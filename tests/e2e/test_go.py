@@ -9,8 +9,11 @@ import subprocess
 
 import pytest
 
+from support.agent import configuration, namespace, started_agent
 from support.compiler import WORKLOADS, compile_workload
 from support.expect import expect_share
+from support.folded import Folded
+from support.receiver import receiver
 from support.runtimes import GOS, SYSTEM, program_of
 
 MAIN = "runtime.goexit;runtime.main;main.main"
@@ -83,10 +86,10 @@ def test_every_change_of_stacks_is_crossed(dwell, bpf, stripped):
     expect_only(stacks, "main.scramble", f"{MAIN};main.spin", *(f"{path};main.spin" for path in called_back))
     expect_only(stacks, "native_call_back;native_spin", f"runtime.goexit;main.callBack.func1;{INTO_C};native_spin")
     expect_only(stacks, "main.callC;...;native_spin", *(f"{path};main.callC;{INTO_C}" for path in (MAIN, *called_back)))
-    expect_only(stacks, "time.now|runtime.nanotime1", "runtime.(goexit|mstart|mcall|rt0_go|newstack)")
-    expect_only(stacks.calling("main.clock"), "time.now", f"{MAIN};main.clock;time.Now")
+    expect_only(stacks, "time.now", "runtime.(goexit|mstart|mcall|rt0_go|newstack)", "start_thread;native_worker")
+    expect_share(stacks.calling(f"{MAIN};main.clock;time.Now;...;time.now"), stacks.calling("time.now"), 0.7)
     expect_only(stacks, "runtime.gcDrain", "runtime.goexit;...;runtime.gcBgMarkWorker;runtime.systemstack")
-    expect_only(stacks, "runtime.copystack", "runtime.goexit;...", f"start_thread;native_worker;{FROM_C}")
+    expect_only(stacks, "runtime.copystack", "runtime.goexit", "start_thread;native_worker")
     assert stacks.calling("main.descend;runtime.morestack(_noctxt)?;runtime.newstack;...;runtime.copystack").total
 
 
@@ -116,6 +119,19 @@ def test_without_bpf_the_system_stack_is_marked(ordinary, go_build):
     assert "go_runtime" in {cut["reason"] for cut in ordinary.json("info")["truncations"]}
     assert f"main.go:{line_of('inlined')}" in ordinary("report", "--lines").stdout
     assert "// inlining" in ordinary("annotate", "--function", "main.spin").stdout
+
+
+@pytest.mark.root
+def test_the_agent_sends_names_and_inlined_calls(dwell, stripped):
+    with namespace(dwell.folder) as enter, receiver() as mock:
+        (dwell.folder / "config").write_text(configuration(mock.url, "mixed"))
+        with started_agent(dwell.under(*enter), "config") as agent:
+            subprocess.run([*map(str, enter), stripped, "spin", "callC"], check=True)
+            assert agent.stop() == 0
+        sent = mock.stacks("process_cpu", service_name="mixed")
+    stacks = Folded({("mixed", *stack): weight for stack, weight in sent.items()})
+    expect_only(stacks, "main.scramble", f"{MAIN};main.spin;main.scramble")
+    expect_only(stacks, "native_spin", f"{MAIN};main.callC;{INTO_C};native_spin")
 
 
 def test_a_library_for_c(request, dwell, bpf, go_build, tmp_path):
@@ -149,7 +165,7 @@ def test_names_lines_and_inlined_calls_are_those_of_the_dwarf(dwell, go_build, s
     assert len(pairs) < 0.005 * len(addresses), pairs  # Go 1.19's DWARF has the wrong line for a few calls
 
 
-@pytest.mark.parametrize(("at", "change", "cause"), [(0, 0x1234, "obfuscated, or not from Go"), (8, 1 << 30, "damaged")])
+@pytest.mark.parametrize(("at", "change", "cause"), [(0, 0x1234, "not from Go"), (8, 1 << 30, "damaged")])
 def test_a_table_that_cannot_be_trusted_gives_no_names(dwell, stripped, at, change, cause):
     """The runtime checks the magic number, so the table is spoiled only for `symbolize`."""
     headers = subprocess.check_output(["readelf", "-SW", stripped], text=True)

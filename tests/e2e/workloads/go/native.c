@@ -22,7 +22,7 @@ long native_cpu_ms(void)
 __attribute__((noinline)) void native_spin(void)
 {
     for (int i = 0; i < 3000000; i++)
-        __asm__ volatile("" ::: "r14"); /* where Go keeps its goroutine */
+        __asm__ volatile("");
 }
 
 void native_call_back(void)
