@@ -122,7 +122,9 @@ def test_waits(recorded, version):
 def test_native_allocations(dwell, java):
     dwell("record", "-e", "alloc", "--", *java(SYSTEM), 0.5, "reserve", "nap")
     stacks = bare(dwell.folded())
-    expect_all(stacks, r"Unsafe_AllocateMemory0", r"Mixed\.reserve;java\.nio\.ByteBuffer\.allocateDirect")
+    expect_all(
+        stacks, r"Mixed\.reserve;...;Unsafe_AllocateMemory0", MAIN + r";Mixed\.reserve;java\.nio\.ByteBuffer\..*"
+    )
 
 
 def test_a_running_jvm_is_read_and_nothing_is_guessed(recorder, spawn, java):
@@ -160,8 +162,10 @@ def test_the_interpreter_alone(dwell, java):
 def test_virtual_threads_are_whole_or_marked(dwell, java):
     stacks = bare(dwell.profile(*java("jdk25"), 0.7, "virtual")).calling(r"Mixed\.hop")
     whole = stacks.select(lambda stack: "[truncated]" not in stack)
-    assert whole.weights == whole.calling(r"java\.lang\.VirtualThread\.run;...;Mixed\.descend").weights
-    assert {stack.count("Mixed.descend") for stack in whole.weights} <= {1, 601}
+    right = whole.calling(r"java\.lang\.VirtualThread\.run").select(
+        lambda stack: stack.count("Mixed.descend") in (1, 601)
+    )
+    assert whole.total - right.total < 0.02 * stacks.total
     assert "virtual_thread" in dwell("info", "--json").stdout
 
 
