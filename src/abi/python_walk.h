@@ -112,7 +112,7 @@ ABI_INLINE bool python_search_step(struct python_walk *walk, struct python_memor
     if (key % PYTHON_KEY_BLOCK_WORDS == 0 &&
         (!block || !python_read(memory, walk->fields, PYTHON_KEY_BLOCK_WORDS * sizeof(uint64_t), block)))
         return false;
-    uint64_t state = walk->fields[key % PYTHON_KEY_BLOCK_WORDS], id;
+    uint64_t state = walk->fields[key % PYTHON_KEY_BLOCK_WORDS], id = 0;
     if (state < PYTHON_PAGE_BYTES ||
         !python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) ||
         id != walk->thread_pointer)

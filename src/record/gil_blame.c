@@ -119,12 +119,14 @@ struct error *gil_blame_add_sighting(struct gil_blame *blame, uint32_t pid, uint
     TRY(sighting.goes_on ? watch(blame, pid, address, &lock) : NULL);
     if (!lock)
         return NULL;
-    const struct gil_sighting *last = lock->sightings.count ? &lock->sightings.items[lock->sightings.count - 1] : NULL;
-    bool follows_first_piece = last && last->goes_on && last->holder.thread == sighting.holder.thread;
-    if ((last && last->end_ns > sighting.end_ns) || (sighting.extends && !follows_first_piece))
+    struct gil_sighting last = {0};
+    if (lock->sightings.count)
+        last = lock->sightings.items[lock->sightings.count - 1];
+    bool follows_first_piece = last.goes_on && last.holder.thread == sighting.holder.thread;
+    if (last.end_ns > sighting.end_ns || (sighting.extends && !follows_first_piece))
         return NULL;
     if (sighting.extends)
-        sighting.holder = last->holder;
+        sighting.holder = last.holder;
     if (lock->sightings.count == 2 * (size_t)SIGHTINGS_KEPT) {
         memcpy(lock->sightings.items, lock->sightings.items + SIGHTINGS_KEPT, SIGHTINGS_KEPT * sizeof(sighting));
         lock->sightings.count = SIGHTINGS_KEPT;
