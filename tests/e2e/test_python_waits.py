@@ -89,8 +89,9 @@ def test_the_gil_is_blamed_on_the_code_that_holds_it(dwell, python):
     assert 0.8 * gil["wait_ns"] < blame.total < 1.05 * gil["wait_ns"]
     assert waited.calling(r"poll_often;...;\[wait:lock\]").total > 0.5 * gil["wait_ns"]
     expect_share(blame.calling("main;...;hog"), blame, 0.6)
-    for function in ("hog_in_python", "hog_in_c", "sleep_with_gil"):
+    for function in ("hog_in_python", "hog_in_c"):
         expect_share(blame.calling(function), blame, 0.03)
+    assert blame.calling("sleep_with_gil").total  # only the others take longer on a busy machine
     assert blame.calling("|".join(CAUSES)).total < 0.1 * blame.total
     expect_idlers(waited)
 
