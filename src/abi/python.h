@@ -39,7 +39,8 @@ struct python_layout {
     uint16_t has_cframe; /* in 3.11 and 3.12, `thread_frame` leads to the frame through a _PyCFrame */
     uint16_t cframe_frame, cframe_previous;
     uint16_t frame_previous, frame_code, frame_instruction;
-    uint16_t frame_entry; /* `is_entry`, or `owner` */
+    uint16_t frame_entry;                  /* `is_entry`, or `owner` */
+    uint16_t frame_activity, running_mark; /* before 3.12: a byte, and its value while the loop is at the frame */
     uint16_t code_name, code_file, code_line_table, code_first_line;
     uint16_t code_instructions; /* 0 if a frame has an index in place of a pointer */
     uint16_t string_length, string_state;
@@ -50,14 +51,15 @@ struct python_layout {
 
 /* All that a walk needs to know of a process. A fork inherits it. */
 struct python_process {
-    uint64_t family; /* never 0; the same only in processes that come from one exec */
-    uint64_t gil;    /* before 3.12, its address */
+    uint64_t family;             /* never 0; the same only in processes that come from one exec */
+    uint64_t gil, current_state; /* before 3.12, the addresses of the GIL and of the pointer to its holder's state */
     struct python_layout layout;
 };
 
 enum python_outcome {
-    PYTHON_COMPLETE, /* also of a thread that has no state, and so no frames */
-    PYTHON_ENTERING, /* whole, but without the innermost call of the loop, whose frames were not linked */
+    PYTHON_COMPLETE,  /* also of a thread that has no state, and so no frames */
+    PYTHON_ENTERING,  /* whole, but without the innermost call of the loop, whose frames were not linked */
+    PYTHON_ELSEWHERE, /* whole, but without the frames of a second interpreter that the thread has entered */
     PYTHON_TOO_DEEP,
     PYTHON_BROKEN, /* a pointer led to nothing, to nonsense or in a circle */
 };
@@ -74,7 +76,9 @@ struct __attribute__((may_alias)) python_frame {
     uint64_t code;       /* its address, or 0 in a shim */
     uint64_t identity;   /* tells it from other code that has had that address */
     int32_t instruction; /* an offset in bytes, or `f_lasti`; negative before the first */
-    uint16_t is_entry, is_described;
+    uint8_t is_entry;
+    uint8_t is_paused; /* before 3.12: no loop is at it, as after a yield, and in 3.11 during a call within one loop */
+    uint16_t is_described;
 };
 
 struct __attribute__((may_alias)) python_text {

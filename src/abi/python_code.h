@@ -107,13 +107,12 @@ ABI_INLINE bool python_read_string(struct python_code_reader *reader, struct pyt
                                    struct python_string *string)
 {
     const struct python_layout *layout = &reader->process.layout;
-    uint64_t seen = PYTHON_GLANCE_BYTES;
-    if (!python_read(memory, reader->string, PYTHON_GLANCE_BYTES, string->object)) {
-        seen = PYTHON_PAGE_BYTES - string->object % PYTHON_PAGE_BYTES;
-        if (seen < layout->ascii_data ||
-            !python_read_up_to(memory, reader->string, PYTHON_GLANCE_BYTES, seen, string->object))
-            return false;
-    }
+
+    /* The next page may be another thread's to unmap at any moment, and the hook could not survive that. */
+    uint64_t seen = PYTHON_PAGE_BYTES - string->object % PYTHON_PAGE_BYTES;
+    seen = seen < layout->ascii_data ? layout->ascii_data : seen > PYTHON_GLANCE_BYTES ? PYTHON_GLANCE_BYTES : seen;
+    if (!python_read_up_to(memory, reader->string, PYTHON_GLANCE_BYTES, seen, string->object))
+        return false;
     uint64_t length = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->string_length);
     uint64_t state = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->string_state);
     uint64_t width = state >> PYTHON_WIDTH_SHIFT & PYTHON_WIDTH_MASK, size = length * width;
@@ -123,7 +122,8 @@ ABI_INLINE bool python_read_string(struct python_code_reader *reader, struct pyt
     uint64_t start = state & PYTHON_ASCII ? layout->ascii_data : layout->compact_data;
     string->characters = string->object + start;
     if (!(state & PYTHON_COMPACT)) { /* an instance of a subclass */
-        string->characters = python_field(reader->string, PYTHON_HEADER_LIMIT_BYTES, layout->compact_data);
+        if (!python_read(memory, &string->characters, sizeof(uint64_t), string->object + layout->compact_data))
+            return false;
         seen = 0;
     }
     bool is_cut = size >= PYTHON_TEXT_LIMIT_BYTES;

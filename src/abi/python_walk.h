@@ -105,6 +105,25 @@ ABI_INLINE void python_take_state(struct python_walk *walk, struct python_memory
     walk->stack.outcome = PYTHON_BROKEN;
 }
 
+ABI_INLINE bool python_is_own_state(const struct python_walk *walk, struct python_memory *memory, uint64_t state)
+{
+    uint64_t id = 0;
+    return state >= PYTHON_PAGE_BYTES &&
+           python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) &&
+           id == walk->thread_pointer;
+}
+
+/* Before 3.12, a thread that enters a second interpreter takes up another state, but leaves the first under its key. */
+ABI_INLINE void python_check_current_state(struct python_walk *walk, struct python_memory *memory)
+{
+    uint64_t current = walk->code.process.current_state;
+    if (!current || !python_read(memory, &current, sizeof(current), current) || current == walk->stack.thread_state ||
+        !python_is_own_state(walk, memory, current))
+        return;
+    walk->stack.holds_gil = true;
+    walk->stack.outcome = PYTHON_ELSEWHERE;
+}
+
 /* Tries one key. False when the search is over. */
 ABI_INLINE bool python_search_step(struct python_walk *walk, struct python_memory *memory)
 {
@@ -112,13 +131,12 @@ ABI_INLINE bool python_search_step(struct python_walk *walk, struct python_memor
     if (key % PYTHON_KEY_BLOCK_WORDS == 0 &&
         (!block || !python_read(memory, walk->fields, PYTHON_KEY_BLOCK_WORDS * sizeof(uint64_t), block)))
         return false;
-    uint64_t state = walk->fields[key % PYTHON_KEY_BLOCK_WORDS], id = 0;
-    if (state < PYTHON_PAGE_BYTES ||
-        !python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) ||
-        id != walk->thread_pointer)
+    uint64_t state = walk->fields[key % PYTHON_KEY_BLOCK_WORDS];
+    if (!python_is_own_state(walk, memory, state))
         return true;
     python_take_state(walk, memory, state);
     python_find_gil(walk, memory, state);
+    python_check_current_state(walk, memory);
     return false;
 }
 
@@ -156,6 +174,8 @@ ABI_INLINE bool python_read_frame(struct python_walk *walk, struct python_memory
         if (frame->is_entry)
             return true;
     }
+    frame->is_paused =
+        layout->frame_activity && (uint8_t)python_frame_field(walk, layout->frame_activity) != layout->running_mark;
     frame->code = python_frame_field(walk, layout->frame_code) & ~(uint64_t)PYTHON_POINTER_TAGS;
     uint64_t origin = layout->code_instructions ? frame->code + layout->code_instructions : 0;
     frame->instruction = (int32_t)(python_frame_field(walk, layout->frame_instruction) - origin);

@@ -20,7 +20,7 @@ from support.receiver import receiver
 from support.runtimes import PYTHONS, SYSTEM, program_of
 
 SHAPES = WORKLOADS / "python_shapes.py"
-ALL_SHAPES = "method callback generator coroutine alphabets threads forked generated deep abyss huge nap".split()
+ALL_SHAPES = "method callback generator coroutine thrown alphabets threads forked generated deep abyss huge nap".split()
 PYTHON_FRAME = re.compile(r"(.*) \((.*\.py|<.*>|/odd/.*):(\d+)\)")
 RECORD = ("record", "--collector", "bpf", "-F", 1999)
 
@@ -93,6 +93,23 @@ def test_functions_are_named_in_order(shapes, version):
     expect_all(stacks, "alphabets;...;spin", "<module>;alphabets;größe;計算;𠮷;spin")
     expect_all(stacks, "in_child;spin", "<module>;forked;in_child;spin")
     expect_all(stacks, "deep;...;spin", ";".join(["<module>", "deep", *["descend"] * 61, "spin"]))
+
+
+@root
+@each_version
+def test_an_exception_thrown_through_await(shapes, version):
+    stacks = python_only(shapes(version))
+    if version != "python3.9":
+        expect_all(stacks, "tidy;spin", "<module>;thrown;relay;tidy;spin")
+    else:
+        expect_share(stacks.calling("tidy;spin").truncated(), stacks.calling("tidy;spin"), 1)
+
+
+@root
+def test_a_second_interpreter_without_frames_is_marked(dwell):
+    dwell(*RECORD, "-e", "cpu", "--", program_of(SYSTEM, "python3"), "-I", SHAPES, 100, "settle", "second_interpreter")
+    inside = dwell.folded("--user").calling("PyRun_StringFlags;...;_PyEval_EvalFrameDefault")
+    expect_share(inside.truncated(), inside, 0.9)
 
 
 @root
@@ -226,7 +243,7 @@ def impostor_stacks(dwell, program, *scenarios):
 @root
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 def test_damaged_frames_are_marked(dwell, build, compiler):
-    damages = ("circle", "wild_pointer", "endless_name", "extra_entry")
+    damages = ("circle", "wild_pointer", "endless_name", "extra_entry", "no_state")
     stacks, _ = impostor_stacks(dwell, build("impostor.c", "-rdynamic", compiler=compiler), *damages, "sound")
     sound = stacks.calling("sound")
     expect_share(sound.calling(r"sound;_PyEval_EvalFrameDefault;outer\b.*;inner\b.*"), sound, 0.9)

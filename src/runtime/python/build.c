@@ -19,7 +19,7 @@ enum {
 
 struct python_offsets {
     unsigned minor;
-    uint16_t runtime_gil;
+    uint16_t runtime_gil, runtime_current_state; /* in _PyRuntime, before 3.12 */
     struct python_layout layout;
     struct python_layout stated_at; /* where in _Py_DebugOffsets a field's offset is, if not 0; */
     struct python_layout bound_at;  /* and the size of the structure that it lies in */
@@ -132,8 +132,10 @@ static bool complete_layout(struct python_layout *layout, unsigned minor)
                           : minor == 11 ? PYTHON_ENTRY_IS_FLAGGED
                                         : PYTHON_ENTRY_IS_SHIM;
     layout->has_cframe = minor == 11 || minor == 12;
+    layout->running_mark = minor == 9 ? true : UINT8_MAX; /* later it is the depth of the stack, -1 when in use */
     size_t last_of_frame = MAX(MAX(layout->frame_previous, layout->frame_code), layout->frame_instruction);
-    size_t frame_bytes = MAX(last_of_frame + sizeof(uint64_t), layout->frame_entry + (size_t)1);
+    size_t frame_bytes =
+        MAX(last_of_frame + sizeof(uint64_t), MAX(layout->frame_entry, layout->frame_activity) + (size_t)1);
     size_t last_of_code = MAX(MAX(layout->code_name, layout->code_file), layout->code_line_table);
     size_t code_bytes = MAX(last_of_code, layout->code_first_line) + sizeof(uint64_t);
     layout->frame_bytes = (uint16_t)frame_bytes;
@@ -169,7 +171,10 @@ static const char *find_layout(struct elf_file *file, uint32_t version, struct p
     if (!is_as_known || !complete_layout(&build->layout, known->minor) ||
         !symbol_find_export(file, "_PyRuntime", &runtime))
         return UNUSUAL_BUILD;
-    build->gil_elf_vaddr = known->runtime_gil ? runtime.st_value + known->runtime_gil : 0;
+    if (known->runtime_gil) {
+        build->gil_elf_vaddr = runtime.st_value + known->runtime_gil;
+        build->current_state_elf_vaddr = runtime.st_value + known->runtime_current_state;
+    }
     return NULL;
 }
 

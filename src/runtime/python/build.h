@@ -9,7 +9,7 @@ struct python_build {
     const char *problem; /* why its frames cannot be read, or NULL; only then is the rest valid */
     unsigned minor;
     struct python_layout layout;
-    uint64_t gil_elf_vaddr; /* 0 from 3.12 */
+    uint64_t gil_elf_vaddr, current_state_elf_vaddr; /* 0 from 3.12 */
 };
 
 bool python_is_in_file(struct elf_file *file);

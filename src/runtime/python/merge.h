@@ -5,8 +5,8 @@
 #include "runtime/runtime.h"
 
 struct python_call {
-    struct named_call call; /* without a function if there is none to show */
-    bool is_entry;
+    struct named_call call;   /* without a function if there is none to show */
+    bool is_entry, is_paused; /* as in struct python_frame */
 };
 
 struct python_calls {

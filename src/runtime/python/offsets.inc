@@ -9,6 +9,7 @@
     .layout.frame_previous = 24,
     .layout.frame_code = 32,
     .layout.frame_instruction = 104,
+    .layout.frame_activity = 116,
     .layout.thread_id = 176,
     .layout.code_name = 112,
     .layout.code_file = 104,
@@ -19,6 +20,7 @@
     .layout.bytes_size = 16,
     .layout.bytes_data = 32,
     .runtime_gil = 352,
+    .runtime_current_state = 568,
 },
 {
     .minor = 10,
@@ -30,6 +32,7 @@
     .layout.frame_previous = 24,
     .layout.frame_code = 32,
     .layout.frame_instruction = 96,
+    .layout.frame_activity = 80,
     .layout.thread_id = 176,
     .layout.code_name = 112,
     .layout.code_file = 104,
@@ -40,6 +43,7 @@
     .layout.bytes_size = 16,
     .layout.bytes_data = 32,
     .runtime_gil = 352,
+    .runtime_current_state = 568,
 },
 {
     .minor = 11,
@@ -55,6 +59,7 @@
     .layout.frame_instruction = 56,
     .layout.frame_entry = 68,
     .layout.code_instructions = 184,
+    .layout.frame_activity = 64,
     .layout.thread_id = 152,
     .layout.code_name = 128,
     .layout.code_file = 112,
@@ -65,6 +70,7 @@
     .layout.bytes_size = 16,
     .layout.bytes_data = 32,
     .runtime_gil = 360,
+    .runtime_current_state = 576,
 },
 {
     .minor = 12,

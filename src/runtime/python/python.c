@@ -82,9 +82,12 @@ static struct error *found_family(const struct runtime_site *site, struct family
     family->codes.minor = family->build.minor;
     family->codes.process = (struct python_process){
         .family = hash_pair(site->pid, clock_now_ns(CLOCK_MONOTONIC)) | 1,
-        .gil = family->build.gil_elf_vaddr ? family->build.gil_elf_vaddr + site->bias : 0,
         .layout = family->build.layout,
     };
+    if (family->build.gil_elf_vaddr) {
+        family->codes.process.gil = family->build.gil_elf_vaddr + site->bias;
+        family->codes.process.current_state = family->build.current_state_elf_vaddr + site->bias;
+    }
     return family->build.problem ? NULL : eval_loop_find(site->file, site->bias, &family->loop);
 }
 
@@ -157,7 +160,7 @@ static struct error *name_frames(const struct python *python, uint32_t tid, stru
         }
         if (is_trampoline(call))
             call = (struct named_call){0};
-        TRY_ALLOC(VECTOR_PUSH(&family->calls, (struct python_call){call, frame.is_entry}));
+        TRY_ALLOC(VECTOR_PUSH(&family->calls, (struct python_call){call, frame.is_entry, frame.is_paused}));
     }
     return NULL;
 }
@@ -187,6 +190,20 @@ static struct global_lock gil_of(const struct python_process *process, const str
                                 was_read && stack->holds_gil};
 }
 
+static bool has_all_frames(const struct family *family, const struct python_stack *stack,
+                           const struct runtime_sample *sample)
+{
+    if (!stack->thread_state)
+        return !python_count_loops(&family->loop, sample);
+
+    /* 3.9 throws through `await` with the coroutine's frame on top, but does not link that to its callers. */
+    size_t count = family->calls.count;
+    if (family->build.minor == 9 && count > 1 && family->calls.items[count - 1].is_paused)
+        return false;
+    return stack->outcome == PYTHON_COMPLETE ||
+           (stack->outcome == PYTHON_ENTERING && python_is_in_loop(&family->loop, sample));
+}
+
 static struct error *weave_frames(struct runtime *runtime, const struct runtime_sample *sample, struct weave *weave)
 {
     struct python *python = (struct python *)runtime;
@@ -207,8 +224,7 @@ static struct error *weave_frames(struct runtime *runtime, const struct runtime_
     }
 
     TRY(name_frames(python, sample->event->tid, &words, weave));
-    bool is_entering = stack.outcome == PYTHON_ENTERING && python_is_in_loop(&family->loop, sample);
-    bool is_whole = (stack.outcome == PYTHON_COMPLETE || is_entering) && !words.failed;
+    bool is_whole = !words.failed && has_all_frames(family, &stack, sample);
     if (!is_whole)
         weave->truncation = TRUNCATION_INTERPRETER;
     return python_merge(&family->loop, sample,

@@ -93,10 +93,19 @@ static FRAME void extra_entry(long ms)
     _PyEval_EvalFrameDefault(ms, &(struct frame){.code = CODE("inner"), .previous = &outer, .is_entry = 1});
 }
 
+static pthread_key_t key;
+
+static FRAME void no_state(long ms)
+{
+    void *state = pthread_getspecific(key);
+    pthread_setspecific(key, NULL);
+    _PyEval_EvalFrameDefault(ms, NULL);
+    pthread_setspecific(key, state);
+}
+
 int main(int argc, char **argv)
 {
     /* Other libraries have taken keys before, more of them than glibc keeps beside the thread. */
-    pthread_key_t key;
     for (int i = 0; i < 40; i++)
         REQUIRE(argc > 1 && !pthread_key_create(&key, NULL) && !pthread_setspecific(key, _PyRuntime));
     struct thread_state state = {.cframe = &cframe, .id = pthread_self()};
@@ -106,6 +115,7 @@ int main(int argc, char **argv)
                                              SCENARIO(wild_pointer),
                                              SCENARIO(endless_name),
                                              SCENARIO(extra_entry),
+                                             SCENARIO(no_state),
                                              {0}},
                          argv);
 }

@@ -1,6 +1,7 @@
 """Usage: python_shapes.py MILLISECONDS SHAPE...: spends that much CPU time in each of these ways."""
 
 import asyncio
+import contextlib
 import ctypes
 import os
 import sys
@@ -68,6 +69,32 @@ async def serve():
 
 def coroutine():
     asyncio.run(serve())
+
+
+async def tidy():
+    try:
+        await asyncio.sleep(0)
+    finally:
+        spin()
+
+
+async def relay():
+    await tidy()
+
+
+def thrown():
+    """As when a task is cancelled."""
+    task = relay()
+    task.send(None)
+    with contextlib.suppress(KeyError):
+        task.throw(KeyError)
+
+
+def second_interpreter():
+    import _xxsubinterpreters as interpreters
+
+    loop = f"end = time.thread_time() + {SECONDS}\nwhile time.thread_time() < end:\n for _ in range(2000): pass"
+    interpreters.run_string(interpreters.create(), f"import time\n{loop}")
 
 
 def größe():

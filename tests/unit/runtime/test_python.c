@@ -39,12 +39,15 @@ static const struct python_process process = {
 
 struct python_memory {
     uint8_t bytes[HEAP_BYTES];
+    bool was_overrun;
 };
 
 ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t size, uint64_t address)
 {
-    if (address - HEAP > HEAP_BYTES || size > HEAP_BYTES - (address - HEAP))
+    if (address - HEAP > HEAP_BYTES || size > HEAP_BYTES - (address - HEAP)) {
+        memory->was_overrun |= address - HEAP < HEAP_BYTES;
         return false;
+    }
     memcpy(into, &memory->bytes[address - HEAP], size);
     return true;
 }
@@ -117,6 +120,7 @@ TEST(code_is_known_by_its_characters_and_not_by_its_address)
     make_heap(&memory, "a_long_name_1");
     assert_int_equal(walk_heap(&memory, &codes, &text), PYTHON_COMPLETE);
     assert_string_equal(buffer_string(&text), "a_long_name_1 a.py:10;outer a.py:74;");
+    assert_false(memory.was_overrun);
     make_heap(&memory, "a_long_name_\xe9");
     walk_heap(&memory, &codes, &text);
     assert_string_equal(buffer_string(&text), "a_long_name_é a.py:10;outer a.py:74;");
@@ -191,8 +195,8 @@ TEST(lines_go_backwards_and_may_be_absent)
 }
 
 /*
- * Both stacks are innermost first. Of the native one, '=' is the loop. Of Python's, a capital is an entry. A '!' at the
- * end marks either as cut short, and the result as truncated by the interpreter.
+ * Both stacks are innermost first. Of the native one, '=' is the loop. Of Python's, a capital is an entry, and paused
+ * from 'P' on. A '!' at the end marks either as cut short, and the result as truncated by the interpreter.
  */
 static void expect_merged(const char *natives, const char *functions, const char *expected)
 {
@@ -203,7 +207,7 @@ static void expect_merged(const char *natives, const char *functions, const char
     for (size_t i = 0; i < sample.frame_count; i++)
         frames[i] = (struct native_frame){natives[i] == '=' ? LOOP + 9 : 1};
     for (size_t i = 0; i < calls.count; i++)
-        items[i] = (struct python_call){{{&functions[i], 1}}, functions[i] <= 'Z'};
+        items[i] = (struct python_call){{{&functions[i], 1}}, functions[i] <= 'Z', functions[i] >= 'P'};
 
     CLEANUP(named_table_deinit) struct named_table table = {0};
     struct weave weave = {.table = &table, .listed = (uint64_t[16]){0}};
@@ -225,6 +229,9 @@ TEST(each_loop_has_the_frames_up_to_an_entry)
 {
     expect_merged(".=.=.", "aBcdE", ".aB=.cdE=.");
     expect_merged("=.=.", "aB", "=.aB=.");
+    expect_merged(".=.=.", "APQbR", ".A=.PQbR=.");
+    expect_merged("..=.", "PbR", "..PbR=.");
+    expect_merged(".=.=.", "PQ", ".P=.Q=.");
     expect_merged(".=.!", "aBcDE", ".aB=.cDE");
     expect_merged(".=.=.=.", "Ab!", ".A=.b=.=.");
 }
@@ -234,6 +241,7 @@ TEST(frames_that_do_not_fit_stay_together_and_are_marked)
     expect_merged(".=.", "aBC", ".aBC=.!");
     expect_merged(".=.=.=.", "aB", ".aB=.=.=.!");
     expect_merged(".=.=.", "Ab", ".Ab=.=.!");
+    expect_merged("..=.=.", "aB", "..aB=.=.!");
     expect_merged("..", "A", "..A!");
 }
 
