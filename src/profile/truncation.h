@@ -31,7 +31,7 @@ enum truncation {
     TRUNCATION_INTERPRETER = 23, /* the native frames are whole, but not those of the language that they interpret */
     TRUNCATION_JIT_FRAME = 24,   /* a runtime's own tables did not lead out of code that it generated */
 
-    TRUNCATION_VIRTUAL_THREAD = 26, /* the JVM has left the callers on its heap */
+    TRUNCATION_VIRTUAL_THREAD = 25, /* the JVM has left the callers on its heap */
     TRUNCATION_COUNT
 };
 
