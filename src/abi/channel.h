@@ -63,7 +63,7 @@ struct channel_copy {
 /* As struct handoff. */
 struct channel_handoff {
     uint64_t registers[REGISTER_COUNT];
-    uint32_t known_registers, frame_index;
+    uint64_t known_registers, frame_index;
     struct channel_copy copies[2];
     struct goroutine goroutine;
 };

@@ -4,11 +4,12 @@
 
 #include "abi/types.h"
 
-/* As they were at the sample. All is 0 in any other thread, and the first five while it runs no goroutine. */
+/* As they were at the sample. All is 0 in any other thread, and the first six while it runs no goroutine. */
 struct goroutine {
     uint64_t address; /* of the runtime's record of it */
     uint64_t stack_low, stack_top;
     uint64_t sp, pc;     /* where it left off, if the thread is on the system stack */
+    uint64_t link;       /* on arm64, its link register then, if it left off to grow its stack */
     uint64_t system_sp;  /* where the runtime's work on the system stack starts */
     uint64_t system_top; /* 0 if the C library made the thread, so that frames of C may lie further out */
 };

@@ -32,7 +32,10 @@ enum {
     RULE_LOST = INT16_MIN,      /* it is somewhere that this form cannot express */
 };
 
-/* Unused fields are zero, so that rules compare as bytes. */
+/*
+ * Unused fields are zero, so that rules compare as bytes. On x86-64 the return address lies just below the frame
+ * address. On arm64 it is the caller's REGISTER_EXTRA, the link register, so `extra_at` is never RULE_LOST.
+ */
 struct rule {
     int32_t offset;
     int16_t fp_at, extra_at; /* where the caller's REGISTER_FP and REGISTER_EXTRA are, from the frame address */

@@ -98,8 +98,8 @@ struct copied_pages {
 
 struct handoff {
     uint64_t registers[REGISTER_COUNT];
-    uint32_t known_registers;
-    uint32_t frame_index;          /* the user frame that they belong to: the first or the last */
+    uint64_t known_registers;
+    uint64_t frame_index;          /* the user frame that they belong to: the first or the last */
     struct copied_pages copies[2]; /* the second is the stack that the first was entered from, if any */
     struct goroutine goroutine;
 };

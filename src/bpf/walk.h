@@ -180,7 +180,7 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
             cfa = state->fp.word;
         }
         cfa += (uint64_t)recent->rule.offset;
-        if (cfa <= state->sp || !step_read(&memory, cfa + RETURN_ADDRESS_AT, &caller) || (int64_t)caller <= 0)
+        if (cfa <= state->sp || !step_read(&memory, cfa + X86_RETURN_ADDRESS_AT, &caller) || (int64_t)caller <= 0)
             break;
         if (recent->rule.fp_at != RULE_UNCHANGED)
             state->fp = (struct step_register){cfa + (uint64_t)recent->rule.fp_at, STEP_ON_STACK};

@@ -9,7 +9,7 @@ static void decode_handoff(struct cursor *record, struct raw_sample *sample)
     cursor_copy(record, &handoff, sizeof(handoff));
     CACHE_BARRIER(); /* or the compiler may read the original again */
     memcpy(sample->registers.values, handoff.registers, sizeof(handoff.registers));
-    sample->registers.known = handoff.known_registers & ((1U << REGISTER_COUNT) - 1);
+    sample->registers.known = handoff.known_registers & (REGISTER_BIT(REGISTER_COUNT) - 1);
     sample->frame_index = handoff.frame_index;
     sample->goroutine = handoff.goroutine;
     if (handoff.frame_index >= sample->user_count)

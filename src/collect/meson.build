@@ -19,6 +19,7 @@ sources += files(
   'launch.c',
   'perf_event.c',
   'perf_record.c',
+  'perf_registers.c',
   'perf_set.c',
   'perf_waits.c',
   'probe.c',
@@ -45,7 +46,6 @@ sources += files(
   'x86_64_plain.c',
   'x86_64_probe_entry.c',
   'x86_64_probe_sites.c',
-  'x86_64_registers.c',
 )
 
 # Each `#define __NR_read 0` becomes `[0] = "read",`.

@@ -40,8 +40,8 @@ void perf_record_decode_user_stack(struct cursor *record, uint64_t register_mask
         sample->outcome = WALK_32_BIT;
         return;
     }
-    uint64_t sp = sample->registers.values[REGISTER_SP];
-    if (!sp && !sample->registers.values[REGISTER_PC])
+    uint64_t sp = sample->registers.values[ISA_SP(sample->registers.isa)];
+    if (!sp && !sample->registers.values[ISA_PC(sample->registers.isa)])
         return; /* a worker of io_uring */
 
     uint64_t room = cursor_u64(record);

@@ -181,7 +181,7 @@ static void walk_plain_frames(struct walk *walk)
         if (recent->frame != state.frame || recent->table_version != version || !recent->is_plain || cfa > high ||
             cfa < state.sp + sizeof(uint64_t))
             break;
-        uint64_t caller = read_frame_word(cfa + (uint64_t)RETURN_ADDRESS_AT);
+        uint64_t caller = read_frame_word(cfa + (uint64_t)X86_RETURN_ADDRESS_AT);
         if ((int64_t)caller <= 0)
             break;
         if (recent->rule.fp_at != RULE_UNCHANGED)

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "object/download.h"
+#include "object/elf_isa.h"
 
 struct finder {
     const struct wanted_binary *wanted;
@@ -51,8 +52,8 @@ static struct error *open_recorded(struct finder *finder, const char *path)
                          *build_id ? build_id : "none", *wanted->build_id ? wanted->build_id : "none");
     if (!*build_id && (!wanted->fingerprint || file_fingerprint(handle) != wanted->fingerprint))
         return error_new("%s has no build id, and is not provably the file that was recorded", path);
-    if ((!wanted->any_machine && elf_file_header(file)->e_machine != EM_X86_64) || !has_code(file))
-        return error_new("%s holds no x86-64 code", path);
+    if ((!wanted->any_machine && !elf_has_known_isa(file)) || !has_code(file))
+        return error_new("%s holds no x86-64 or arm64 code", path);
     finder->file = TAKE(file);
     finder->modified_unix_ns = timespec_ns(status.st_mtim);
     return NULL;

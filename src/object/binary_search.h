@@ -7,7 +7,7 @@
 struct wanted_binary {
     const char *path, *build_id;
     uint32_t fingerprint; /* from file_fingerprint(), for a file without a build id; or 0 */
-    bool any_machine;     /* otherwise its code must be x86-64 */
+    bool any_machine;     /* otherwise its code must be x86-64 or arm64 */
 };
 
 /*

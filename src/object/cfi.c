@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "object/cfi_entry.h"
+#include "object/elf_isa.h"
 
 /* An index of our own stops after this many entries: 64 MiB of it. */
 #define MAX_INDEXED_ENTRIES ((size_t)1 << 22)
@@ -55,6 +56,8 @@ struct error *cfi_create(struct elf_file *file, struct elf_file *debug_file, str
     TRY_ALLOC(cfi);
     cfi->file = file;
     cfi->debug_file = debug_file;
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        cfi->tables[i].frames.isa = elf_isa(file);
     pthread_mutex_init(&cfi->loading, NULL);
     *ret = cfi;
     return NULL;

@@ -23,6 +23,7 @@ struct cfi_fde {
     int64_t data_alignment;
     uint8_t pointer_encoding;
     uint8_t return_column;
+    uint8_t isa;
     bool is_signal_frame, is_from_debug_frame;
 };
 
@@ -37,7 +38,7 @@ enum cfi_rule_kind {
 
 /* What `base` can be besides a register's number. */
 enum {
-    CFI_BASE_CFA = REGISTER_COUNT,
+    CFI_BASE_CFA = MAX_REGISTERS,
     CFI_BASE_UNTRACKED, /* a register that no walk knows, such as a vector register */
 };
 
@@ -51,9 +52,9 @@ struct cfi_rule {
 
 struct cfi_row {
     struct cfi_rule cfa;
-    uint32_t changed;      /* a bit for each register whose rule is not CFI_UNCHANGED */
+    uint64_t changed;      /* a bit for each register whose rule is not CFI_UNCHANGED */
     int32_t deepest_bytes; /* the most that the frame address has been above the stack pointer, up to this row */
-    struct cfi_rule registers[REGISTER_COUNT];
+    struct cfi_rule registers[MAX_REGISTERS];
 
     /* For the reader's own use. */
     const struct elf_section *section;
@@ -64,7 +65,7 @@ struct cfi_row {
 static inline void cfi_row_set(struct cfi_row *row, unsigned number, struct cfi_rule rule)
 {
     row->registers[number] = rule;
-    row->changed = (row->changed & ~(1U << number)) | (uint32_t)(rule.kind != CFI_UNCHANGED) << number;
+    row->changed = (row->changed & ~REGISTER_BIT(number)) | (uint64_t)(rule.kind != CFI_UNCHANGED) << number;
 }
 
 /* The operations of one of the row's expression rules. */

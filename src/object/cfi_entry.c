@@ -163,7 +163,7 @@ static bool read_cie(struct cursor body, struct cfi_fde *fde, bool *has_data_ret
         return false;
     }
     fde->initial_instructions = body;
-    return !body.failed && return_column < REGISTER_COUNT;
+    return !body.failed && return_column < (uint64_t)ISA_REGISTER_COUNT(fde->isa);
 }
 
 enum cfi_status cfi_entry_parse(const struct cfi_frames *frames, uint64_t offset, struct cfi_fde *ret)
@@ -175,7 +175,8 @@ enum cfi_status cfi_entry_parse(const struct cfi_frames *frames, uint64_t offset
         return CFI_ABSENT;
 
     bool has_data;
-    *ret = (struct cfi_fde){.section = &frames->section, .is_from_debug_frame = frames->is_debug_frame};
+    *ret = (struct cfi_fde){
+        .section = &frames->section, .isa = frames->isa, .is_from_debug_frame = frames->is_debug_frame};
     if (!read_entry(frames, entry.cie_offset, &cie) || !cie.is_cie || !read_cie(cie.body, ret, &has_data))
         return CFI_DAMAGED;
 

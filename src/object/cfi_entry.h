@@ -31,6 +31,7 @@ enum {
 /* One of the two kinds of frame section. */
 struct cfi_frames {
     struct elf_section section;
+    enum isa isa;
     bool is_debug_frame;
 };
 

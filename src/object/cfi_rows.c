@@ -2,9 +2,14 @@
 #include "object/cfi_entry.h"
 #include "object/cfi_opcodes.h"
 
-static uint8_t base_of(uint64_t number)
+static bool is_tracked(const struct cfi_fde *fde, uint64_t number)
 {
-    return number < REGISTER_COUNT ? (uint8_t)number : CFI_BASE_UNTRACKED;
+    return number < (uint64_t)ISA_REGISTER_COUNT(fde->isa);
+}
+
+static uint8_t base_of(const struct cfi_fde *fde, uint64_t number)
+{
+    return is_tracked(fde, number) ? (uint8_t)number : CFI_BASE_UNTRACKED;
 }
 
 static int32_t scale(struct cursor *code, int64_t value, int64_t factor)
@@ -26,12 +31,12 @@ static int32_t read_signed(struct cursor *code, int64_t factor)
 }
 
 /* Recognises "register + offset", then for a value perhaps "dereference" and "add a constant". */
-static bool simplify(struct cursor operations, bool is_address, struct cfi_rule *ret)
+static bool simplify(const struct cfi_fde *fde, struct cursor operations, bool is_address, struct cfi_rule *ret)
 {
     uint8_t first = cursor_u8(&operations);
     if (first < OP_BREG0 || first > OP_BREG31)
         return false;
-    *ret = (struct cfi_rule){.kind = is_address ? CFI_AT : CFI_IS, .base = base_of(first - OP_BREG0)};
+    *ret = (struct cfi_rule){.kind = is_address ? CFI_AT : CFI_IS, .base = base_of(fde, first - OP_BREG0)};
     ret->offset = read_signed(&operations, 1);
 
     if (!is_address && cursor_left(&operations)) {
@@ -45,11 +50,11 @@ static bool simplify(struct cursor operations, bool is_address, struct cfi_rule 
     return !operations.failed && !cursor_left(&operations);
 }
 
-static struct cfi_rule read_expression(struct cursor *code, const struct elf_section *section, uint8_t kind)
+static struct cfi_rule read_expression(struct cursor *code, const struct cfi_fde *fde, uint8_t kind)
 {
-    int32_t offset = scale(code, code->at - section->bytes, 1);
+    int32_t offset = scale(code, code->at - fde->section->bytes, 1);
     struct cfi_rule rule;
-    if (simplify(cursor_split(code, cursor_uleb(code)), kind == CFI_AT_EXPRESSION, &rule))
+    if (simplify(fde, cursor_split(code, cursor_uleb(code)), kind == CFI_AT_EXPRESSION, &rule))
         return rule;
     return (struct cfi_rule){.kind = kind, .offset = offset};
 }
@@ -81,13 +86,13 @@ static struct cfi_rule read_register_rule(struct cfi_rows *rows, struct cursor *
     case CFA_VAL_OFFSET_SF:
         return from_cfa(CFI_IS, read_signed(code, factor));
     case CFA_REGISTER:
-        return (struct cfi_rule){.kind = CFI_IS, .base = base_of(cursor_uleb(code))};
+        return (struct cfi_rule){.kind = CFI_IS, .base = base_of(&rows->fde, cursor_uleb(code))};
     case CFA_EXPRESSION:
-        return read_expression(code, rows->fde.section, CFI_AT_EXPRESSION);
+        return read_expression(code, &rows->fde, CFI_AT_EXPRESSION);
     case CFA_VAL_EXPRESSION:
-        return read_expression(code, rows->fde.section, CFI_IS_EXPRESSION);
+        return read_expression(code, &rows->fde, CFI_IS_EXPRESSION);
     case CFA_RESTORE_EXTENDED:
-        return number < REGISTER_COUNT ? rows->initial.registers[number] : (struct cfi_rule){0};
+        return is_tracked(&rows->fde, number) ? rows->initial.registers[number] : (struct cfi_rule){0};
     case CFA_UNDEFINED:
         return (struct cfi_rule){.kind = CFI_UNDEFINED};
     case CFA_SAME_VALUE:
@@ -101,7 +106,7 @@ static struct cfi_rule read_register_rule(struct cfi_rows *rows, struct cursor *
 static void change_register(struct cfi_rows *rows, struct cursor *code, uint8_t opcode, uint64_t number)
 {
     struct cfi_rule rule = read_register_rule(rows, code, opcode, number);
-    if (number < REGISTER_COUNT)
+    if (is_tracked(&rows->fde, number))
         cfi_row_set(&rows->row, (unsigned)number, rule);
 }
 
@@ -114,7 +119,7 @@ static void change_cfa(struct cfi_rows *rows, struct cursor *code, uint8_t opcod
     struct cfi_rule *plain = &rows->row.plain_cfa;
     if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_SF || opcode == CFA_DEF_CFA_REGISTER) {
         plain->kind = CFI_IS;
-        plain->base = base_of(cursor_uleb(code));
+        plain->base = base_of(&rows->fde, cursor_uleb(code));
         rows->row.cfa_is_expression = false;
     }
     if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_OFFSET)
@@ -124,13 +129,19 @@ static void change_cfa(struct cfi_rows *rows, struct cursor *code, uint8_t opcod
 
     if (!rows->row.cfa_is_expression)
         rows->row.cfa = *plain;
-    rows->row.deepest_bytes = MAX(rows->row.deepest_bytes, plain->base == REGISTER_SP ? plain->offset : INT32_MAX);
+    rows->row.deepest_bytes =
+        MAX(rows->row.deepest_bytes, plain->base == ISA_SP(rows->fde.isa) ? plain->offset : INT32_MAX);
 }
 
 static void change_row(struct cfi_rows *rows, struct cursor *code, uint8_t opcode)
 {
     switch (opcode) {
     case CFA_NOP:
+        break;
+    case CFA_AARCH64_NEGATE_RA_STATE: /* the walkers strip every return address, signed or not */
+    case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
+        if (rows->fde.isa != ISA_AARCH64)
+            cursor_fail(code);
         break;
     case CFA_GNU_ARGS_SIZE:
         cursor_uleb(code);
@@ -155,7 +166,7 @@ static void change_row(struct cfi_rows *rows, struct cursor *code, uint8_t opcod
         change_cfa(rows, code, opcode);
         break;
     case CFA_DEF_CFA_EXPRESSION:
-        rows->row.cfa = read_expression(code, rows->fde.section, CFI_IS_EXPRESSION);
+        rows->row.cfa = read_expression(code, &rows->fde, CFI_IS_EXPRESSION);
         rows->row.cfa_is_expression = true;
         rows->row.deepest_bytes = INT32_MAX;
         break;

@@ -28,7 +28,7 @@ sources += files(
   'go_table.c',
   'kallsyms.c',
   'mini_debug.c',
+  'plt.c',
   'symbol_table.c',
   'symbols.c',
-  'x86_64_plt.c',
 )

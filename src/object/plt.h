@@ -1,4 +1,4 @@
-/* The stubs of a procedure linkage table, which have no symbols of their own. Each architecture implements this. */
+/* The stubs of a procedure linkage table, which have no symbols of their own. */
 #pragma once
 
 #include "object/symbols.h"

@@ -1,6 +1,6 @@
 /*
- * The table is the extents of the code symbols, sorted by start. Building it reads no name: the choice among aliases
- * is made at look-up, since a profile asks for few of a binary's functions.
+ * The table is the extents of the code symbols, sorted by start. Building it reads no function's name: the choice among
+ * aliases is made at look-up, since a profile asks for few of a binary's functions.
  */
 #include "object/symbols.h"
 
@@ -60,6 +60,13 @@ static bool is_function(const Elf64_Sym *symbol)
     return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC || ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
+/* Arm's tools mark where code and data alternate with $x and $d, which may have a suffix after a dot. */
+static bool is_mapping_symbol(const struct symbol_table *table, uint32_t index)
+{
+    struct text name = symbol_table_name(table, index).text;
+    return (text_starts_with(name, "$x") || text_starts_with(name, "$d")) && (name.length == 2 || name.bytes[2] == '.');
+}
+
 static struct error *add_table(struct symbols *symbols, enum table_kind kind, const struct elf_file *file)
 {
     uint64_t code_start, code_end;
@@ -74,6 +81,8 @@ static struct error *add_table(struct symbols *symbols, enum table_kind kind, co
         if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS || symbol.st_name == 0)
             continue;
         if (symbol.st_size > UINT32_MAX || symbol.st_value + symbol.st_size < symbol.st_value)
+            continue;
+        if (is_label && elf_file_header(file)->e_machine == EM_AARCH64 && is_mapping_symbol(table, index))
             continue;
         struct extent extent = {symbol.st_value, (uint32_t)symbol.st_size, index, kind};
         TRY_ALLOC(VECTOR_PUSH(&symbols->extents, extent));

@@ -203,13 +203,35 @@ struct error *finish_hook_stack(struct binary_set *binaries, struct process *pro
 /* A walk that has nothing but a program counter succeeds only where there is no caller to find. */
 static bool is_first_frame(struct walker *walker, struct lookup *lookup, uint64_t frame)
 {
+    struct code code = find_code(lookup, frame_address(frame));
+    enum isa isa = code.module ? unwind_module_isa(code.module) : ISA_HOST;
     struct walk_input input = {
-        .registers = {.values[REGISTER_PC] = frame & ~FRAME_EXACT, .known = 1U << REGISTER_PC},
+        .registers = {.known = REGISTER_BIT(ISA_PC(isa)), .isa = isa},
         .at_return_address = !(frame & FRAME_EXACT),
         .find_code = find_code,
         .context = lookup,
     };
+    input.registers.values[ISA_PC(isa)] = frame & ~FRAME_EXACT;
     return !unwind_walk(walker, &input, &frame, 1).truncation;
+}
+
+struct error *finish_add_link(struct walker *walker, struct binary_set *binaries, struct process *process,
+                              const struct registers *registers, struct user_stack *stack)
+{
+    if (registers->isa != ISA_AARCH64 || !(registers->known & REGISTER_BIT(AARCH64_LR)) ||
+        stack->count == MAX_USER_FRAMES)
+        return NULL;
+    /* With no stack to read, a walk gets to a second frame only if the return address is in that register. */
+    struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = UINT64_MAX};
+    struct walk_input input = {.registers = *registers, .find_code = find_code, .context = &lookup};
+    input.registers.values[AARCH64_PC] = stack->frames[0] & ~FRAME_EXACT;
+    input.registers.known |= REGISTER_BIT(AARCH64_PC) | REGISTER_BIT(AARCH64_SP);
+    uint64_t frames[2];
+    if (unwind_walk(walker, &input, frames, ARRAY_SIZE(frames)).count == ARRAY_SIZE(frames)) {
+        memmove(&stack->frames[2], &stack->frames[1], (stack->count++ - 1) * sizeof(*frames));
+        stack->frames[1] = frames[1];
+    }
+    return lookup.error;
 }
 
 struct error *finish_listed_stack(struct walker *walker, struct binary_set *binaries, struct process *process,

@@ -44,6 +44,11 @@ MUST_CHECK struct error *finish_listed_stack(struct walker *walker, struct binar
                                              struct process *process, enum truncation unfinished,
                                              struct user_stack *stack);
 
+/* arm64's frame pointers skip the caller of a function without a frame. Puts it after the first of the listed frames.
+ */
+MUST_CHECK struct error *finish_add_link(struct walker *walker, struct binary_set *binaries, struct process *process,
+                                         const struct registers *registers, struct user_stack *stack);
+
 struct batch_frame finish_frame_at(const struct user_stack *stack, size_t index);
 
 /* The user frames and then the sample's kernel frames, outermost first. Returns how many there are. */

@@ -6,8 +6,9 @@
 
 struct frame_state {
     /* A register is in hand, or on the stack with its address in `words`, or lost. Most are never needed. */
-    uint64_t words[REGISTER_COUNT];
-    uint32_t in_hand, on_stack;
+    uint64_t words[MAX_REGISTERS];
+    uint64_t in_hand, on_stack;
+    enum isa isa;
 
     const struct stack_copy *copies;
     size_t copy_count;
@@ -21,9 +22,10 @@ static inline enum truncation frame_read(const struct frame_state *state, uint64
 {
     /* No frame is this large, so what lies further from the stack pointer was never going to be in a copy. */
     const uint64_t stack_reach_bytes = 1024 * MIB;
-    enum truncation failure = address + RED_ZONE_BYTES - state->words[REGISTER_SP] < stack_reach_bytes
-                                  ? TRUNCATION_COPY_LIMIT
-                                  : TRUNCATION_BAD_STACK;
+    enum truncation failure =
+        address + ISA_RED_ZONE_BYTES(state->isa) - state->words[ISA_SP(state->isa)] < stack_reach_bytes
+            ? TRUNCATION_COPY_LIMIT
+            : TRUNCATION_BAD_STACK;
 
     for (size_t i = 0; i < state->copy_count; i++) {
         const struct stack_copy *copy = &state->copies[i];
@@ -47,7 +49,7 @@ static inline enum truncation frame_read(const struct frame_state *state, uint64
 
 static inline enum truncation frame_register(const struct frame_state *state, uint64_t number, uint64_t *ret)
 {
-    if (number >= REGISTER_COUNT || !((state->in_hand | state->on_stack) >> number & 1))
+    if (number >= MAX_REGISTERS || !((state->in_hand | state->on_stack) >> number & 1))
         return TRUNCATION_REGISTER_LOST;
     if (state->on_stack >> number & 1)
         return frame_read(state, state->words[number], sizeof(*ret), ret);

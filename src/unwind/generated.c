@@ -52,8 +52,8 @@ static struct cursor code_at(void *context, uint64_t address)
 
 static bool may_be_in_prologue(const struct walk_input *input, const struct frame_state *state)
 {
-    uint64_t sp = state->words[REGISTER_SP], fp, word;
-    if (frame_register(state, REGISTER_FP, &fp))
+    uint64_t sp = state->words[ISA_SP(state->isa)], fp, word;
+    if (frame_register(state, ISA_FP(state->isa), &fp))
         return false;
     for (uint64_t at = sp; at < sp + PROLOGUE_WORDS * sizeof(word) && at != fp; at += sizeof(word))
         if (!frame_read(state, at, sizeof(word), &word) && input->find_code(input->context, word).kind != CODE_NONE)
@@ -64,7 +64,9 @@ static bool may_be_in_prologue(const struct walk_input *input, const struct fram
 bool generated_plan(const struct walk_input *input, const struct frame_state *state, struct plan *ret)
 {
     struct window window = {.input = input};
-    loose_code_plan(&(struct loose_code){code_at, &window}, state->words[REGISTER_PC], ret);
+    *ret = (struct plan){.kind = PLAN_NONE};
+    if (state->isa == ISA_X86_64)
+        loose_code_plan(&(struct loose_code){code_at, &window}, state->words[ISA_PC(state->isa)], ret);
     if (ret->kind != PLAN_NONE)
         return true;
     ret->kind = PLAN_FRAME_POINTER;

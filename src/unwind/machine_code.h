@@ -1,24 +1,13 @@
-/* What the machine code of a file shows about unwinding it. Each architecture implements this. */
+/* What the machine code of a file shows about unwinding it. Each call goes by the file's architecture. */
 #pragma once
 
 #include "unwind/plan.h"
-
-/* The register in which a system call gives its result. */
-enum {
-    REGISTER_RESULT = X86_RAX
-};
 
 /* If a trampoline starts at `elf_vaddr`, gives its size and its plan. Functions return to one, but nothing calls it. */
 size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struct plan *ret);
 
 /* Whether a call instruction ends just before `elf_vaddr`. */
 bool code_follows_call(const struct elf_file *file, uint64_t elf_vaddr);
-
-/*
- * The linker describes a whole procedure linkage table with one expression of the program counter. If `row` has it,
- * makes `row` the plain one that holds at `elf_vaddr`, and returns the address at which that ends. Else UINT64_MAX.
- */
-uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr);
 
 /*
  * Where the FDE stops being true. Assembly sometimes has one that says nothing, and so claims that there is no frame:
@@ -35,10 +24,7 @@ bool code_is_program(const struct elf_file *file);
 /* The plan for an instruction of a runtime's own assembly: around a signal's return, or a thread's start. */
 bool code_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
 
-/* Whether a function may end with an instruction of one byte at `elf_vaddr`. */
-bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr);
-
-/* Works out plans from instructions, with a fixed amount of memory and of time for each. */
+/* Works out plans from x86-64 instructions, with a fixed amount of memory and of time for each. */
 struct code_reader;
 
 /* NULL when memory runs out. */

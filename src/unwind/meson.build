@@ -1,7 +1,9 @@
 sources += files(
+  'aarch64_patterns.c',
   'expression.c',
   'generated.c',
   'imports.c',
+  'machine_code.c',
   'module.c',
   'plan.c',
   'v8_builtins.c',

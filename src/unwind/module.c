@@ -3,9 +3,11 @@
 #include <stdatomic.h>
 
 #include "base/vector.h"
+#include "object/elf_isa.h"
 #include "unwind/go_frames.h"
 #include "unwind/machine_code.h"
 #include "unwind/v8_builtins.h"
+#include "unwind/x86_64_patterns.h"
 
 /* When a module has learned this many rules it forgets them all, and learns again those that are still in use. */
 enum {
@@ -14,6 +16,7 @@ enum {
 
 struct unwind_module {
     uint64_t id;
+    enum isa isa;
     struct elf_file *file;
     struct cfi *cfi;
     struct v8_builtins v8;
@@ -34,10 +37,12 @@ struct error *unwind_module_create(struct elf_file *file, struct elf_file *debug
     TRY_ALLOC(module);
     TRY(cfi_create(file, debug_file, &module->cfi));
     module->id = new_id();
+    module->isa = elf_isa(file);
     module->file = file;
     module->is_go = go_built(file);
     go_table_init(&module->go, file);
-    module->v8 = v8_builtins_find(file, module->cfi);
+    if (module->isa == ISA_X86_64)
+        module->v8 = v8_builtins_find(file, module->cfi);
     *ret = TAKE(module);
     return NULL;
 }
@@ -54,6 +59,11 @@ void unwind_module_destroy(struct unwind_module *module)
 uint64_t unwind_module_id(const struct unwind_module *module)
 {
     return module->id;
+}
+
+enum isa unwind_module_isa(const struct unwind_module *module)
+{
+    return module->isa;
 }
 
 bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret)
@@ -153,7 +163,7 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
         .is_trampoline = rows->fde.is_signal_frame,
         .row = rows->row,
     };
-    uint64_t end = code_resolve_linkage_row(&ret->row, elf_vaddr);
+    uint64_t end = rows->fde.isa == ISA_X86_64 ? x86_resolve_linkage_row(&ret->row, elf_vaddr) : UINT64_MAX;
     return MIN(end, rows->end);
 }
 
@@ -179,6 +189,10 @@ static void plan_from_code(struct unwind_module *module, struct code_reader *rea
         return;
     if (code_known_plan(module->file, elf_vaddr, is_exact, ret))
         return;
+    if (module->isa == ISA_AARCH64) {
+        *ret = (struct plan){.kind = PLAN_NONE};
+        return;
+    }
     code_reader_open(reader, module->file, module->id);
     code_reader_plan(reader, elf_vaddr, is_exact, ret);
 }
@@ -190,9 +204,11 @@ static void plan_from_code(struct unwind_module *module, struct code_reader *rea
 static bool is_unambiguous(const struct unwind_module *module, uint64_t elf_vaddr, bool is_exact,
                            const struct plan *plan)
 {
+    if (module->isa == ISA_AARCH64)
+        return true; /* no instruction starts at the byte before another */
     struct plan trampoline;
     if (code_trampoline_at(module->file, elf_vaddr + 1, &trampoline))
-        return !is_exact && !code_is_short_return(module->file, elf_vaddr);
+        return !is_exact && !x86_is_short_return(module->file, elf_vaddr);
     return is_exact || plan->kind == PLAN_END || code_follows_call(module->file, elf_vaddr + 1);
 }
 
@@ -216,14 +232,14 @@ void unwind_module_plan(struct unwind_module *module, struct code_reader *reader
             *ret = (struct plan){.kind = PLAN_DAMAGED};
     }
     if (status == CFI_ABSENT && is_unambiguous(module, elf_vaddr, is_exact, ret))
-        learn(module, elf_vaddr, plan_compile(ret));
+        learn(module, elf_vaddr, plan_compile(module->isa, ret));
 }
 
 bool unwind_module_base_distance(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr,
                                  bool is_exact, struct cfi_rule cfa, int32_t *ret)
 {
     struct cfi_fde fde;
-    if (find_true_fde(module, elf_vaddr, &fde) != CFI_FOUND)
+    if (module->isa != ISA_X86_64 || find_true_fde(module, elf_vaddr, &fde) != CFI_FOUND)
         return false;
     code_reader_open(reader, module->file, module->id);
     return code_reader_base_distance(reader, &fde, elf_vaddr, is_exact, cfa, ret);
@@ -273,7 +289,7 @@ static void compile_fde(struct compiler *compiler, const struct cfi_fde *fde, ui
     bool is_sound = cfi_rows_seek(compiler->module->cfi, fde, compiler->at, &rows);
     while (is_sound && compiler->at < end) {
         uint64_t plan_end = plan_from_row(&rows, compiler->at, &plan);
-        emit(compiler, plan_compile(&plan), MIN(plan_end, end));
+        emit(compiler, plan_compile(compiler->module->isa, &plan), MIN(plan_end, end));
         if (compiler->at == rows.end && rows.end < end)
             is_sound = cfi_rows_next(&rows);
     }
@@ -287,7 +303,7 @@ size_t unwind_module_compile(struct unwind_module *module, uint64_t elf_vaddr, s
         struct plan plan;
         uint64_t go_end;
         if (go_frames_plan(&module->go, compiler.at, &plan, &go_end)) {
-            emit(&compiler, plan_compile(&plan), MIN(go_end, limit));
+            emit(&compiler, plan_compile(module->isa, &plan), MIN(go_end, limit));
             continue;
         }
         struct cfi_fde fde;

@@ -1,6 +1,7 @@
 /* What is known about unwinding one ELF file. Its memory does not follow the number of rows in the file's CFI. */
 #pragma once
 
+#include "abi/arch.h"
 #include "abi/rule.h"
 #include "object/elf_file.h"
 
@@ -14,6 +15,8 @@ MUST_CHECK struct error *unwind_module_create(struct elf_file *file, struct elf_
                                               struct unwind_module **ret);
 void unwind_module_destroy(struct unwind_module *module);
 DEFINE_CLEANUP(struct unwind_module, unwind_module_destroy)
+
+enum isa unwind_module_isa(const struct unwind_module *module);
 
 /* The start of the FDE or the Go function that covers `elf_vaddr`. Any thread may call this at any time. */
 bool unwind_module_function_start(struct unwind_module *module, uint64_t elf_vaddr, uint64_t *ret);

@@ -8,14 +8,14 @@ static bool is_rule(struct cfi_rule rule, uint8_t kind, uint8_t base, int32_t of
 }
 
 /* Whether the row reads the kernel's signal frame, as step_out_of_signal() does. */
-static bool is_kernel_signal_frame(const struct plan *plan)
+static bool is_kernel_signal_frame(enum isa isa, const struct plan *plan)
 {
     const struct cfi_rule *rules = plan->row.registers;
-    return is_rule(rules[plan->return_column], CFI_AT, REGISTER_SP, SIGNAL_PC_AT) &&
-           is_rule(rules[REGISTER_SP], CFI_AT, REGISTER_SP, SIGNAL_SP_AT) &&
-           is_rule(rules[REGISTER_FP], CFI_AT, REGISTER_SP, SIGNAL_FP_AT) &&
-           is_rule(rules[REGISTER_EXTRA], CFI_AT, REGISTER_SP, SIGNAL_EXTRA_AT) &&
-           is_rule(plan->row.cfa, CFI_AT, REGISTER_SP, SIGNAL_SP_AT);
+    return is_rule(rules[plan->return_column], CFI_AT, ISA_SP(isa), ISA_SIGNAL_PC_AT(isa)) &&
+           is_rule(rules[ISA_SP(isa)], CFI_AT, ISA_SP(isa), ISA_SIGNAL_SP_AT(isa)) &&
+           is_rule(rules[ISA_FP(isa)], CFI_AT, ISA_SP(isa), ISA_SIGNAL_FP_AT(isa)) &&
+           is_rule(rules[ISA_EXTRA(isa)], CFI_AT, ISA_SP(isa), ISA_SIGNAL_EXTRA_AT(isa)) &&
+           is_rule(plan->row.cfa, CFI_AT, ISA_SP(isa), ISA_SIGNAL_SP_AT(isa));
 }
 
 static int16_t compile_saved(struct cfi_rule rule, uint8_t origin)
@@ -26,33 +26,40 @@ static int16_t compile_saved(struct cfi_rule rule, uint8_t origin)
     return fits && is_rule(rule, CFI_AT, origin, rule.offset) ? (int16_t)rule.offset : RULE_LOST;
 }
 
-static struct rule compile_row(const struct plan *plan)
+static bool returns_plainly(enum isa isa, const struct plan *plan)
 {
-    struct cfi_rule cfa = plan->row.cfa, sp = plan->row.registers[REGISTER_SP], fp = plan->row.registers[REGISTER_FP];
-    if ((cfa.kind != CFI_IS && cfa.kind != CFI_AT) || cfa.base >= REGISTER_COUNT || cfa.addend > UINT8_MAX ||
-        !is_rule(plan->row.registers[plan->return_column], CFI_AT, CFI_BASE_CFA, RETURN_ADDRESS_AT) ||
-        (sp.kind != CFI_UNCHANGED && !is_rule(sp, CFI_IS, CFI_BASE_CFA, 0)))
+    struct cfi_rule rule = plan->row.registers[plan->return_column];
+    if (isa == ISA_X86_64)
+        return is_rule(rule, CFI_AT, CFI_BASE_CFA, X86_RETURN_ADDRESS_AT);
+    return plan->return_column == AARCH64_LR && compile_saved(rule, CFI_BASE_CFA) != RULE_LOST;
+}
+
+static struct rule compile_row(enum isa isa, const struct plan *plan)
+{
+    struct cfi_rule cfa = plan->row.cfa, sp = plan->row.registers[ISA_SP(isa)], fp = plan->row.registers[ISA_FP(isa)];
+    if ((cfa.kind != CFI_IS && cfa.kind != CFI_AT) || cfa.base >= ISA_REGISTER_COUNT(isa) || cfa.addend > UINT8_MAX ||
+        !returns_plainly(isa, plan) || (sp.kind != CFI_UNCHANGED && !is_rule(sp, CFI_IS, CFI_BASE_CFA, 0)))
         return miss;
 
     /* At either end of a realigned frame, only the walker can tell whether the frame pointer is still the frame's. */
-    bool is_from_fp = fp.kind == CFI_AT && fp.base == REGISTER_FP;
-    if (is_from_fp && cfa.base != REGISTER_FP)
+    bool is_from_fp = fp.kind == CFI_AT && fp.base == ISA_FP(isa);
+    if (is_from_fp && (cfa.base != ISA_FP(isa) || isa == ISA_AARCH64))
         return miss;
 
-    uint8_t origin = is_from_fp ? REGISTER_FP : CFI_BASE_CFA;
+    uint8_t origin = is_from_fp ? fp.base : (uint8_t)CFI_BASE_CFA;
     return (struct rule){
         .kind = cfa.kind == CFI_IS ? RULE_CFA : RULE_CFA_INDIRECT,
         .base = cfa.base,
         .offset = cfa.offset,
         .addend = (uint8_t)cfa.addend,
         .fp_at = compile_saved(fp, origin),
-        .extra_at = compile_saved(plan->row.registers[REGISTER_EXTRA], origin),
+        .extra_at = compile_saved(plan->row.registers[ISA_EXTRA(isa)], origin),
         .flags = (is_from_fp ? RULE_SAVED_FROM_FP : 0) | (plan->changes_stack ? RULE_CHANGES_STACK : 0) |
                  (plan->interrupts ? RULE_INTERRUPTS : 0),
     };
 }
 
-struct rule plan_compile(const struct plan *plan)
+struct rule plan_compile(enum isa isa, const struct plan *plan)
 {
     struct rule rule = miss;
     if (plan->kind == PLAN_END)
@@ -64,9 +71,9 @@ struct rule plan_compile(const struct plan *plan)
     else if (plan->kind == PLAN_NONE)
         rule.kind = RULE_HOPELESS;
     else if (plan->kind == PLAN_ROW && plan->is_signal)
-        rule.kind = is_kernel_signal_frame(plan) ? RULE_SIGNAL : RULE_MISS;
+        rule.kind = is_kernel_signal_frame(isa, plan) ? RULE_SIGNAL : RULE_MISS;
     else if (plan->kind == PLAN_ROW && !plan->is_after_clone)
-        rule = compile_row(plan);
+        rule = compile_row(isa, plan);
 
     if (plan->is_trampoline && rule.kind != RULE_MISS)
         rule.flags |= RULE_TRAMPOLINE;

@@ -22,8 +22,8 @@ struct plan {
     bool is_after_clone : 1; /* the row is the parent's; the child, in which the call gave 0, has no caller */
     bool changes_stack : 1;  /* see RULE_CHANGES_STACK */
     bool interrupts : 1;     /* see RULE_INTERRUPTS */
-    uint32_t plainly_saved,
-        lost; /* for the walker: the registers that are at an offset from the frame address, or undefined */
+    /* For the walker: the registers that are at an offset from the frame address, and those that are undefined. */
+    uint64_t plainly_saved, lost;
     int32_t base_above_sp; /* for the walker: 0 until asked for, -1 if it cannot be told, else the distance plus 1 */
     struct rule go_rule;
     struct cfi_row row;
@@ -53,4 +53,4 @@ bool unwind_module_is_return_address(const struct unwind_module *module, uint64_
 void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr);
 
 /* The small rule that steps exactly as the plan does, or RULE_MISS. */
-struct rule plan_compile(const struct plan *plan);
+struct rule plan_compile(enum isa isa, const struct plan *plan);

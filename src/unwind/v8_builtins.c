@@ -66,7 +66,7 @@ static void plan_for_frame(struct plan *ret)
             cfi_row_set(&ret->row, number, (struct cfi_rule){.kind = CFI_UNDEFINED});
     cfi_row_set(&ret->row, X86_RBP, (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = -16});
     cfi_row_set(&ret->row, X86_RIP,
-                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
+                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = X86_RETURN_ADDRESS_AT});
 }
 
 bool v8_builtins_plan(struct v8_builtins builtins, struct elf_file *file, uint64_t elf_vaddr, bool is_exact,

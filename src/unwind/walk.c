@@ -43,10 +43,11 @@ void walker_destroy(struct walker *walker)
 
 static void sort_out_registers(struct plan *plan)
 {
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (uint64_t left = plan->row.changed; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
         struct cfi_rule rule = plan->row.registers[number];
-        plan->plainly_saved |= (uint32_t)(rule.kind == CFI_AT && rule.base == CFI_BASE_CFA) << number;
-        plan->lost |= (uint32_t)(rule.kind == CFI_UNDEFINED) << number;
+        plan->plainly_saved |= (uint64_t)(rule.kind == CFI_AT && rule.base == CFI_BASE_CFA) << number;
+        plan->lost |= (uint64_t)(rule.kind == CFI_UNDEFINED) << number;
     }
 }
 
@@ -106,11 +107,11 @@ static inline enum truncation evaluate(const struct frame_state *state, const st
 static bool is_restored(const struct frame_state *state, const struct cfi_row *row, struct cfi_rule rule, uint64_t cfa,
                         uint64_t address)
 {
-    uint64_t sp = state->words[REGISTER_SP], word;
+    uint64_t sp = state->words[ISA_SP(state->isa)], word;
     if (rule.kind != CFI_AT)
         return false;
     /* In a realigned frame, the rules count from a frame pointer that is the caller's once it has been popped. */
-    if (rule.base == REGISTER_FP && row->cfa.base != REGISTER_FP)
+    if (rule.base == ISA_FP(state->isa) && row->cfa.base != ISA_FP(state->isa))
         return address < sp || address >= cfa;
     /* A slot that the stack pointer never covered is in use in the red zone. A popped one is as good, if copied. */
     return address < sp && cfa - address <= (uint64_t)row->deepest_bytes &&
@@ -118,36 +119,36 @@ static bool is_restored(const struct frame_state *state, const struct cfi_row *r
 }
 
 /* Gives the registers in `which` the values that they have in the caller. */
-static void restore_registers(struct frame_state *state, const struct cfi_row *row, uint32_t which, uint64_t cfa,
+static void restore_registers(struct frame_state *state, const struct cfi_row *row, uint64_t which, uint64_t cfa,
                               bool is_exact)
 {
     /* A rule may refer to another register, so none changes until all are worked out. */
-    uint64_t words[REGISTER_COUNT];
-    uint32_t in_hand = 0, on_stack = 0;
-    for (uint32_t left = which; left; left &= left - 1) {
-        unsigned number = (unsigned)__builtin_ctz(left);
+    uint64_t words[MAX_REGISTERS];
+    uint64_t in_hand = 0, on_stack = 0;
+    for (uint64_t left = which; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
         struct cfi_rule rule = row->registers[number];
         if (!is_in_memory(rule) || rule.addend)
-            in_hand |= (uint32_t)!evaluate(state, row, rule, &cfa, &words[number]) << number;
+            in_hand |= (uint64_t)!evaluate(state, row, rule, &cfa, &words[number]) << number;
         else if (locate(state, row, rule, &cfa, &words[number]))
             continue;
         else if (is_exact && is_restored(state, row, rule, cfa, words[number]))
-            which &= ~(1U << number);
+            which &= ~REGISTER_BIT(number);
         else
-            on_stack |= 1U << number;
+            on_stack |= REGISTER_BIT(number);
     }
-    for (uint32_t left = in_hand | on_stack; left; left &= left - 1)
-        state->words[__builtin_ctz(left)] = words[__builtin_ctz(left)];
+    for (uint64_t left = in_hand | on_stack; left; left &= left - 1)
+        state->words[__builtin_ctzll(left)] = words[__builtin_ctzll(left)];
     state->in_hand = (state->in_hand & ~which) | in_hand;
     state->on_stack = (state->on_stack & ~which) | on_stack;
 }
 
 /* The same, for nearly every frame but the innermost. */
-static void restore_plainly(struct frame_state *state, const struct plan *plan, uint32_t which, uint64_t cfa)
+static void restore_plainly(struct frame_state *state, const struct plan *plan, uint64_t which, uint64_t cfa)
 {
-    uint32_t saved = which & plan->plainly_saved;
-    for (uint32_t left = saved; left; left &= left - 1)
-        state->words[__builtin_ctz(left)] = cfa + (uint64_t)plan->row.registers[__builtin_ctz(left)].offset;
+    uint64_t saved = which & plan->plainly_saved;
+    for (uint64_t left = saved; left; left &= left - 1)
+        state->words[__builtin_ctzll(left)] = cfa + (uint64_t)plan->row.registers[__builtin_ctzll(left)].offset;
     state->in_hand &= ~which;
     state->on_stack = (state->on_stack & ~which) | saved;
 }
@@ -155,9 +156,9 @@ static void restore_plainly(struct frame_state *state, const struct plan *plan, 
 static enum truncation step_by_row(struct frame_state *state, const struct plan *plan, bool is_exact)
 {
     const struct cfi_row *row = &plan->row;
-    struct cfi_rule return_rule = row->registers[plan->return_column], sp_rule = row->registers[REGISTER_SP];
+    struct cfi_rule return_rule = row->registers[plan->return_column], sp_rule = row->registers[ISA_SP(state->isa)];
     if (return_rule.kind == CFI_UNCHANGED) {
-        if (plan->return_column == REGISTER_PC)
+        if (plan->return_column == ISA_PC(state->isa))
             return TRUNCATION_BAD_UNWIND_INFO;
         return_rule = (struct cfi_rule){.kind = CFI_IS, .base = plan->return_column};
     }
@@ -173,19 +174,26 @@ static enum truncation step_by_row(struct frame_state *state, const struct plan 
 
     /* A signal, longjmp or setcontext may change stacks, and vfork has popped its return address into a register. */
     bool may_go_anywhere = plan->is_signal || plan->changes_stack || (is_exact && has_sp_rule);
-    bool may_stay = is_exact && !is_in_memory(return_rule);
-    if (!may_go_anywhere && (sp < state->words[REGISTER_SP] || (sp == state->words[REGISTER_SP] && !may_stay)))
+    bool may_stay = (is_exact || state->isa == ISA_AARCH64) && !is_in_memory(return_rule);
+    if (!may_go_anywhere &&
+        (sp < state->words[ISA_SP(state->isa)] || (sp == state->words[ISA_SP(state->isa)] && !may_stay)))
         return TRUNCATION_BAD_STACK;
     if ((failure = evaluate(state, row, return_rule, &cfa, &pc)))
         return failure;
 
-    uint32_t which = row->changed & ~(1U << REGISTER_SP | 1U << REGISTER_PC);
+    uint64_t which = row->changed & ~(REGISTER_BIT(ISA_SP(state->isa)) | REGISTER_BIT(ISA_PC(state->isa)));
     if (is_exact || which & ~(plan->plainly_saved | plan->lost))
         restore_registers(state, row, which, cfa, is_exact && !plan->is_signal);
     else
         restore_plainly(state, plan, which, cfa);
-    state->words[REGISTER_SP] = sp;
-    state->words[REGISTER_PC] = pc;
+    state->words[ISA_SP(state->isa)] = sp;
+    state->words[ISA_PC(state->isa)] = pc;
+    /* A call overwrites the link register. Only a frame that was interrupted has a return address apart from it. */
+    if (state->isa == ISA_AARCH64 && plan->return_column != AARCH64_PC) {
+        uint64_t spent = REGISTER_BIT(AARCH64_LR) | REGISTER_BIT(plan->return_column);
+        state->in_hand &= ~(spent & ~REGISTER_BIT(AARCH64_SP));
+        state->on_stack &= ~spent;
+    }
     return TRUNCATION_NONE;
 }
 
@@ -203,16 +211,17 @@ ABI_INLINE bool step_read(struct step_memory *memory, uint64_t address, uint64_t
 /* This is the kernel's own step, so that both walks trust the same frame pointers. */
 static enum truncation follow_frame_pointer(struct frame_state *state)
 {
-    struct step_state small = {.sp = state->words[REGISTER_SP], .fp.whereabouts = STEP_IN_HAND};
-    struct step_memory memory = {state, frame_register(state, REGISTER_FP, &small.fp.word)};
-    if (memory.failure || !step_by_frame_pointer(&small, &memory))
+    struct step_state small = {
+        .sp = state->words[ISA_SP(state->isa)], .fp.whereabouts = STEP_IN_HAND, .signature_bits = FRAME_EXACT};
+    struct step_memory memory = {state, frame_register(state, ISA_FP(state->isa), &small.fp.word)};
+    if (memory.failure || !step_by_frame_pointer(state->isa, &small, &memory))
         return memory.failure ? memory.failure : TRUNCATION_NO_UNWIND_INFO;
 
-    state->words[REGISTER_FP] = small.fp.word;
-    state->words[REGISTER_SP] = small.sp;
-    state->words[REGISTER_PC] = small.frame;
-    state->in_hand = 1U << REGISTER_SP | 1U << REGISTER_PC;
-    state->on_stack = 1U << REGISTER_FP;
+    state->words[ISA_FP(state->isa)] = small.fp.word;
+    state->words[ISA_SP(state->isa)] = small.sp;
+    state->words[ISA_PC(state->isa)] = small.frame;
+    state->in_hand = REGISTER_BIT(ISA_SP(state->isa)) | REGISTER_BIT(ISA_PC(state->isa));
+    state->on_stack = REGISTER_BIT(ISA_FP(state->isa));
     return TRUNCATION_NONE;
 }
 
@@ -229,15 +238,21 @@ ABI_INLINE bool go_read(struct go_memory *memory, uint64_t address, uint64_t *re
 static enum truncation follow_goroutine(struct frame_state *state, const struct rule *rule,
                                         const struct goroutine *goroutine)
 {
-    struct step_state small = {.sp = state->words[REGISTER_SP]};
-    if (!go_step(&small, rule, &(struct go_memory){{state}}, goroutine))
+    struct step_state small = {.sp = state->words[ISA_SP(state->isa)]};
+    if (!go_step_on(state->isa, &small, rule, &(struct go_memory){{state}}, goroutine))
         return TRUNCATION_GO_RUNTIME;
-    state->words[REGISTER_SP] = small.sp;
-    state->words[REGISTER_PC] = small.frame;
+    state->words[ISA_SP(state->isa)] = small.sp;
+    state->words[ISA_PC(state->isa)] = small.frame;
     if (small.fp.whereabouts == STEP_ON_STACK) {
-        state->words[REGISTER_FP] = small.fp.word;
-        state->in_hand &= ~(1U << REGISTER_FP);
-        state->on_stack |= 1U << REGISTER_FP;
+        state->words[ISA_FP(state->isa)] = small.fp.word;
+        state->in_hand &= ~REGISTER_BIT(ISA_FP(state->isa));
+        state->on_stack |= REGISTER_BIT(ISA_FP(state->isa));
+    }
+    if (state->isa == ISA_AARCH64) {
+        state->words[AARCH64_LR] = small.extra.word;
+        state->on_stack &= ~REGISTER_BIT(AARCH64_LR);
+        state->in_hand &= ~REGISTER_BIT(AARCH64_LR);
+        state->in_hand |= (uint64_t)(small.extra.whereabouts == STEP_IN_HAND) << AARCH64_LR;
     }
     return TRUNCATION_NONE;
 }
@@ -245,7 +260,7 @@ static enum truncation follow_goroutine(struct frame_state *state, const struct 
 static enum truncation step_by_plan(struct frame_state *state, const struct plan *plan, bool is_exact,
                                     const struct goroutine *goroutine)
 {
-    if (!(state->in_hand >> REGISTER_SP & 1))
+    if (!(state->in_hand >> ISA_SP(state->isa) & 1))
         return TRUNCATION_REGISTER_LOST;
     if (plan->kind == PLAN_GO)
         return follow_goroutine(state, &plan->go_rule, goroutine);
@@ -263,8 +278,8 @@ static bool recover_base(struct walker *walker, struct frame_state *state, struc
                          bool is_exact)
 {
     unsigned base = plan->row.cfa.base;
-    if (plan->kind != PLAN_ROW || plan->row.cfa.kind != CFI_IS || base >= REGISTER_COUNT ||
-        !(state->in_hand >> REGISTER_SP & 1) || (state->in_hand | state->on_stack) >> base & 1)
+    if (plan->kind != PLAN_ROW || plan->row.cfa.kind != CFI_IS || base >= MAX_REGISTERS ||
+        !(state->in_hand >> ISA_SP(state->isa) & 1) || (state->in_hand | state->on_stack) >> base & 1)
         return false;
     if (!plan->base_above_sp) {
         int32_t distance;
@@ -274,8 +289,8 @@ static bool recover_base(struct walker *walker, struct frame_state *state, struc
     }
     if (plan->base_above_sp < 0)
         return false;
-    state->words[base] = state->words[REGISTER_SP] + (uint64_t)plan->base_above_sp - 1;
-    state->in_hand |= 1U << base;
+    state->words[base] = state->words[ISA_SP(state->isa)] + (uint64_t)plan->base_above_sp - 1;
+    state->in_hand |= REGISTER_BIT(base);
     return true;
 }
 
@@ -283,7 +298,7 @@ static bool is_first_frame(const struct frame_state *state, const struct plan *p
 {
     uint64_t result;
     return plan->kind == PLAN_END ||
-           (plan->is_after_clone && !frame_register(state, REGISTER_RESULT, &result) && !result);
+           (plan->is_after_clone && !frame_register(state, ISA_RESULT(state->isa), &result) && !result);
 }
 
 /* Whether a step can really have led to `code`. */
@@ -295,6 +310,32 @@ static bool is_plausible(struct code code, bool is_exact, bool needs_call)
            unwind_module_is_return_address(code.module, code.elf_vaddr + 1);
 }
 
+/*
+ * A signature fills the bits that addresses do not use, and no sample says how many those are. The usual number is
+ * tried first; with any other, the result must follow a call.
+ */
+static struct code find_signed_code(const struct walk_input *input, uint64_t *pc)
+{
+    static const uint8_t address_bits[] = {48, 52, 47, 42, 39, 36};
+    for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
+        uint64_t stripped = *pc & ~(UINT64_MAX << address_bits[i]);
+        struct code code = stripped ? input->find_code(input->context, stripped - 1) : (struct code){0};
+        if (is_plausible(code, false, i > 0)) {
+            *pc = stripped;
+            return code;
+        }
+    }
+    return (struct code){CODE_NONE};
+}
+
+static struct code find_frame_code(const struct walk_input *input, struct frame_state *state, bool is_exact)
+{
+    uint64_t *pc = &state->words[ISA_PC(state->isa)];
+    if (state->isa == ISA_AARCH64 && !is_exact)
+        return *pc % AARCH64_INSTRUCTION_BYTES ? (struct code){CODE_NONE} : find_signed_code(input, pc);
+    return (int64_t)*pc > 0 ? input->find_code(input->context, *pc - !is_exact) : (struct code){CODE_NONE};
+}
+
 static enum truncation walk(struct walker *walker, const struct walk_input *input, struct frame_state *state,
                             uint64_t *frames, size_t capacity, struct walk_result *result)
 {
@@ -302,8 +343,8 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
     bool is_exact = !input->at_return_address, was_frame_pointer = false, was_recovered = false;
     struct code derived = {CODE_NONE}; /* the last frame, if its plan came from machine code */
     for (;;) {
-        uint64_t pc = state->words[REGISTER_PC], frame = is_exact ? pc | FRAME_EXACT : pc;
-        struct code code = (int64_t)pc > 0 ? input->find_code(input->context, frame_address(frame)) : (struct code){0};
+        struct code code = find_frame_code(input, state, is_exact);
+        uint64_t frame = state->words[ISA_PC(state->isa)] | (is_exact ? FRAME_EXACT : 0);
         bool was_sampled = is_exact && !result->count;
         if (!was_sampled && !is_plausible(code, is_exact, derived.module || was_recovered)) {
             if (was_recovered)
@@ -318,6 +359,8 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         result->used_frame_pointer |= was_frame_pointer;
         if (code.kind == CODE_NONE || code.kind == CODE_UNREADABLE)
             return code.kind == CODE_NONE ? TRUNCATION_NO_MAPPING : TRUNCATION_NO_FILE;
+        if (code.kind == CODE_ELF && unwind_module_isa(code.module) != state->isa)
+            return TRUNCATION_FOREIGN_CODE;
 
         enum truncation failure = TRUNCATION_NONE;
         if (code.kind == CODE_ANONYMOUS && input->step_generated &&
@@ -358,10 +401,12 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
 struct walk_result unwind_walk(struct walker *walker, const struct walk_input *input, uint64_t *frames, size_t capacity)
 {
     struct walk_result result = {.truncation = TRUNCATION_REGISTER_LOST};
-    struct frame_state state = {
-        .in_hand = input->registers.known, .copies = input->copies, .copy_count = input->copy_count};
+    struct frame_state state = {.in_hand = input->registers.known,
+                                .isa = input->registers.isa,
+                                .copies = input->copies,
+                                .copy_count = input->copy_count};
     memcpy(state.words, input->registers.values, sizeof(state.words));
-    if (state.in_hand >> REGISTER_PC & 1)
+    if (state.in_hand >> ISA_PC(state.isa) & 1)
         result.truncation = walk(walker, input, &state, frames, capacity, &result);
     return result;
 }

@@ -8,8 +8,9 @@
 #include "unwind/module.h"
 
 struct registers {
-    uint64_t values[REGISTER_COUNT]; /* by DWARF number */
-    uint32_t known;                  /* a bit for each */
+    uint64_t values[MAX_REGISTERS]; /* by DWARF number */
+    uint64_t known;                 /* a bit for each */
+    enum isa isa;
 };
 
 enum {

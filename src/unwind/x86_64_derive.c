@@ -164,7 +164,7 @@ static struct cfi_rule frame_address_at_exit(const struct x86_trace *trace)
 static void begin_row(struct cfi_row *row, struct cfi_rule cfa)
 {
     *row = (struct cfi_row){.cfa = cfa};
-    cfi_row_set(row, X86_RIP, (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
+    cfi_row_set(row, X86_RIP, (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = X86_RETURN_ADDRESS_AT});
     for (unsigned number = X86_RAX; number <= X86_R15; number++)
         if (number != X86_RSP && !(X86_CALLEE_SAVED >> number & 1))
             cfi_row_set(row, number, (struct cfi_rule){.kind = CFI_UNDEFINED});
@@ -209,7 +209,7 @@ static bool row_at_exit(const struct x86_trace *trace, struct cfi_row *row)
 /* Takes a second path's row into the first's. False if they put the caller in different places. */
 static bool reconcile(struct cfi_row *row, const struct cfi_row *other)
 {
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
         if (!x86_trace_equal(row->registers[number], other->registers[number]))
             cfi_row_set(row, number, (struct cfi_rule){.kind = CFI_UNDEFINED});
     return x86_trace_equal(row->cfa, other->cfa);
@@ -371,7 +371,7 @@ bool code_reader_base_distance(struct code_reader *reader, const struct cfi_fde 
                                struct cfi_rule cfa, int32_t *ret)
 {
     struct trace_path arrival;
-    if (cfa.kind != CFI_IS || cfa.base >= REGISTER_COUNT ||
+    if (cfa.kind != CFI_IS || cfa.base >= X86_REGISTER_COUNT ||
         !x86_follow_prologue(&reader->traces[0], reader->file, fde, elf_vaddr, is_exact, &arrival))
         return false;
     /* The code must agree with the CFI on where the register points. */

@@ -318,7 +318,7 @@ static bool plan_in_function(struct query *query)
     *plan = (struct plan){.kind = PLAN_ROW, .return_column = X86_RIP, .interrupts = query->role == ROLE_INJECTED};
     set_frame_address(plan, X86_RSP, query->depth_bytes + WORD_BYTES);
     cfi_row_set(&plan->row, X86_RIP,
-                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
+                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = X86_RETURN_ADDRESS_AT});
     if (query->depth_bytes < 0)
         return plan_popped_return(query);
     find_saved_registers(query);

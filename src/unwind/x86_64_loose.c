@@ -20,7 +20,7 @@ static const struct cfi_rule unknown = {.kind = CFI_UNDEFINED};
 struct path {
     uint64_t at;
     int32_t sp; /* from its value at the start */
-    struct cfi_rule registers[REGISTER_COUNT];
+    struct cfi_rule registers[X86_REGISTER_COUNT];
     struct {
         int64_t place; /* likewise */
         struct cfi_rule value;
@@ -257,7 +257,7 @@ void loose_code_plan(const struct loose_code *code, uint64_t address, struct pla
     search.step_count = 0;
     search.branch_count = 1;
     search.branches[0] = (struct path){.at = address};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
         bool is_followed = number != X86_RSP && number != X86_NO_REGISTER;
         search.branches[0].registers[number] = is_followed ? x86_trace_initial(number, 0) : unknown;
     }

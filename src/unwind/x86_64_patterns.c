@@ -1,4 +1,5 @@
-/* Code that is known by sight. */
+#include "unwind/x86_64_patterns.h"
+
 #include "object/cfi_opcodes.h"
 #include "unwind/machine_code.h"
 #include "unwind/x86_64_decode.h"
@@ -14,12 +15,13 @@ static bool skip(struct cursor *code, struct text pattern)
 
 static void plan_signal_return(struct plan *plan)
 {
-    /* The order of struct sigcontext, which starts 40 bytes into the ucontext at the stack pointer. */
+    /* The order of struct sigcontext. */
     static const uint8_t order[] = {X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15, X86_RDI,
                                     X86_RSI, X86_RBP, X86_RBX, X86_RDX, X86_RAX, X86_RCX, X86_RSP, X86_RIP};
     *plan = (struct plan){.kind = PLAN_ROW, .return_column = X86_RIP, .is_signal = true, .is_trampoline = true};
     for (int i = 0; i < (int)ARRAY_SIZE(order); i++)
-        cfi_row_set(&plan->row, order[i], (struct cfi_rule){.kind = CFI_AT, .base = X86_RSP, .offset = 40 + 8 * i});
+        cfi_row_set(&plan->row, order[i],
+                    (struct cfi_rule){.kind = CFI_AT, .base = X86_RSP, .offset = X86_SIGNAL_CONTEXT_AT + 8 * i});
     plan->row.cfa = plan->row.registers[X86_RSP];
 }
 
@@ -32,7 +34,7 @@ static bool skip_goroutine_exit(const struct elf_file *file, uint64_t elf_vaddr,
     return skip(&before, PATTERN("\xcc\x90"));
 }
 
-size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struct plan *ret)
+size_t x86_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struct plan *ret)
 {
     struct cursor code = x86_code_at(file, elf_vaddr);
     size_t size = cursor_left(&code);
@@ -50,13 +52,13 @@ size_t code_trampoline_at(const struct elf_file *file, uint64_t elf_vaddr, struc
     return size - cursor_left(&code);
 }
 
-bool code_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
+bool x86_follows_call(const struct elf_file *file, uint64_t elf_vaddr)
 {
     struct x86_instruction call;
     return x86_call_before(file, elf_vaddr, &call);
 }
 
-bool code_is_short_return(const struct elf_file *file, uint64_t elf_vaddr)
+bool x86_is_short_return(const struct elf_file *file, uint64_t elf_vaddr)
 {
     struct cursor code = x86_code_at(file, elf_vaddr);
     return skip(&code, PATTERN("\xc3"));
@@ -70,7 +72,7 @@ static bool is_all_zero(struct cursor bytes)
     return !cursor_left(&bytes);
 }
 
-uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *fde)
+uint64_t x86_described_end(const struct elf_file *file, const struct cfi_fde *fde)
 {
     enum {
         PROLOGUE_INSTRUCTIONS = 12,
@@ -98,17 +100,12 @@ uint64_t code_described_end(const struct elf_file *file, const struct cfi_fde *f
     return fde->end;
 }
 
-bool code_is_program(const struct elf_file *file)
-{
-    return elf_file_header(file)->e_type == ET_EXEC || elf_file_segment(file, PT_INTERP);
-}
-
 /*
  * A loader's entry point relocates it, runs the constructors, puts the stack pointer back and jumps to the
  * program. Any other ends at its first call. That of a mere library may be an ordinary function: a real one takes the
  * address of the arguments before it has pushed anything.
  */
-uint64_t code_entry_end(const struct elf_file *file)
+uint64_t x86_entry_end(const struct elf_file *file)
 {
     enum {
         MAX_INSTRUCTIONS = 48
@@ -139,7 +136,7 @@ uint64_t code_entry_end(const struct elf_file *file)
 /* `back` bytes into a signal's trampoline. A thread inside rt_sigreturn is just past its end. */
 static bool plan_in_signal_return(const struct elf_file *file, uint64_t elf_vaddr, size_t back, struct plan *ret)
 {
-    size_t size = code_trampoline_at(file, elf_vaddr - back, ret);
+    size_t size = x86_trampoline_at(file, elf_vaddr - back, ret);
     struct x86_instruction next;
     if (!size || !ret->is_signal || back > size)
         return false;
@@ -168,11 +165,11 @@ static bool plan_after_clone(struct cursor code, size_t back, struct plan *ret)
         .kind = back < shared_bytes ? PLAN_ROW : PLAN_END, .return_column = X86_RIP, .is_after_clone = back > 0};
     ret->row.cfa = (struct cfi_rule){.kind = CFI_IS, .base = X86_RSP, .offset = 8};
     cfi_row_set(&ret->row, X86_RIP,
-                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = RETURN_ADDRESS_AT});
+                (struct cfi_rule){.kind = CFI_AT, .base = CFI_BASE_CFA, .offset = X86_RETURN_ADDRESS_AT});
     return true;
 }
 
-bool code_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+bool x86_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     enum {
         REACH_BYTES = 24
@@ -184,7 +181,7 @@ bool code_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_ex
     return false;
 }
 
-uint64_t code_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr)
+uint64_t x86_resolve_linkage_row(struct cfi_row *row, uint64_t elf_vaddr)
 {
     enum {
         ENTRY_BYTES = 16

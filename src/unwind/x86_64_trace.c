@@ -137,7 +137,7 @@ void x86_trace_begin(struct x86_trace *trace, const struct elf_file *file, uint6
     memset(trace, 0, offsetof(struct x86_trace, waiting));
     memset(trace->visit_slots, 0, sizeof(trace->visit_slots));
     trace->file = file;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
         trace->path.registers[number] = unknown;
         set_register(&trace->path, number, x86_trace_initial(number, 0));
     }

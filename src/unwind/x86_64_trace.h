@@ -21,8 +21,8 @@ struct trace_store {
 
 struct trace_path {
     uint64_t at;
-    struct cfi_rule registers[REGISTER_COUNT];   /* X86_NO_REGISTER's is unknown */
-    struct trace_store stores[TRACE_MAX_STORES]; /* of the values that a caller or an epilogue will want back */
+    struct cfi_rule registers[X86_REGISTER_COUNT]; /* X86_NO_REGISTER's is unknown */
+    struct trace_store stores[TRACE_MAX_STORES];   /* of the values that a caller or an epilogue will want back */
     uint8_t store_count;
     uint32_t pushed; /* a bit for each register whose value at the start has been pushed */
     uint64_t table;  /* the last address taken relative to the program counter */

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "collect/perf_record.h"
 #include "object/binary_search.h"
+#include "object/elf_isa.h"
 
 #define VDSO "[vdso]"
 
@@ -127,7 +128,7 @@ static struct error *prepare_file(const struct data_files *files, struct binary 
     debug_lookup_begin(&binary->debug, binary->search, binary->file, binary->path, -1);
     if (!binary->debug.proven && perf_cache_path(build_id, "debug", path))
         binary->debug.proven = debug_file_open_matching(path, build_id);
-    bool can_unwind = elf_file_header(binary->file)->e_machine == EM_X86_64;
+    bool can_unwind = elf_has_known_isa(binary->file);
     return can_unwind ? unwind_module_create(binary->file, binary->debug.proven, &binary->module) : NULL;
 }
 

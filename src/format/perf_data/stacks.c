@@ -39,10 +39,14 @@ static void follow_branches(struct user_stack *stack, struct cursor branches)
     }
 }
 
-static bool can_walk(const struct data_header *header, const struct perf_event_attr *attributes)
+/* False for any other architecture. A stream may not have said which: arm64 has 33 registers in a row. */
+static bool find_isa(const struct data_header *header, uint64_t register_mask, enum isa *ret)
 {
-    return perf_registers_suffice(attributes->sample_regs_user) &&
-           (!*header->architecture || strcmp(header->architecture, "x86_64") == 0);
+    const char *name = header->architecture;
+    if (!*name)
+        name = (register_mask & UINT64_C(0x1ffffffff)) == UINT64_C(0x1ffffffff) ? "aarch64" : "x86_64";
+    *ret = strcmp(name, "aarch64") == 0 || strcmp(name, "arm64") == 0 ? ISA_AARCH64 : ISA_X86_64;
+    return *ret == ISA_AARCH64 || strcmp(name, "x86_64") == 0;
 }
 
 /* The reasons that are the same as in dwell's own recordings, but have another remedy. */
@@ -84,14 +88,21 @@ static void read_copy(const struct data_header *header, const struct data_sample
 {
     const struct perf_event_attr *attributes = &sample->stamp.event->attributes;
     struct cursor user = sample->user;
+    uint64_t mask = attributes->sample_regs_user;
+    bool is_known = find_isa(header, mask, &raw->registers.isa);
     if (!cursor_left(&user)) {
         raw->outcome = WALK_NOT_TAKEN;
-    } else if (can_walk(header, attributes)) {
-        perf_record_decode_user_stack(&user, attributes->sample_regs_user, raw);
+    } else if (is_known && perf_registers_suffice(raw->registers.isa, mask)) {
+        perf_record_decode_user_stack(&user, mask, raw);
         raw->outcome = user.failed ? WALK_NOT_TAKEN : raw->outcome;
     } else {
         uint64_t abi = cursor_u64(&user);
         raw->outcome = !abi ? WALK_KERNEL_THREAD : abi == PERF_SAMPLE_REGS_ABI_32 ? WALK_32_BIT : WALK_HOPELESS;
+        /* Beside a chain of frame pointers, perf takes arm64's link register. */
+        if (raw->outcome == WALK_HOPELESS && raw->registers.isa == ISA_AARCH64) {
+            perf_registers_read(&user, mask, &raw->registers);
+            raw->outcome = WALK_NOT_TAKEN;
+        }
     }
 }
 
@@ -119,6 +130,8 @@ static struct error *find_frames(struct data_stacks *stacks, struct process *pro
             attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && cursor_left(&sample->branches);
         if (has_calls)
             follow_branches(user, sample->branches);
+        else if (user->count > 1)
+            TRY(finish_add_link(stacks->walker, stacks->binaries, process, &raw->registers, user));
         TRY(finish_listed_stack(stacks->walker, stacks->binaries, process, reason_to_doubt(stacks, sample, raw), user));
         user->used_frame_pointer = !has_calls && user->count > 1;
     }

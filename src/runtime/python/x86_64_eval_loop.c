@@ -54,7 +54,7 @@ static bool begins_within_frame(struct cfi *cfi, const struct cfi_fde *fde, uint
 {
     struct cfi_rows rows;
     return cfi_rows_seek(cfi, fde, first_target, &rows) &&
-           (rows.row.cfa.base != REGISTER_SP || rows.row.cfa.offset > -RETURN_ADDRESS_AT);
+           (rows.row.cfa.base != REGISTER_SP || rows.row.cfa.offset > -X86_RETURN_ADDRESS_AT);
 }
 
 static void add_cold_parts(struct cfi *cfi, const struct targets *sorted, uint64_t bias, struct eval_loop *loop)

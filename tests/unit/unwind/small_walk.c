@@ -30,22 +30,11 @@ static struct rule find_rule(const struct walk_input *input, uint64_t frame)
     return (struct rule){.kind = code.kind == CODE_ANONYMOUS ? RULE_FRAME_POINTER : RULE_MISS};
 }
 
-static void hand_over(struct registers *registers, unsigned number, struct step_register saved,
-                      struct step_memory *memory)
-{
-    registers->known |= (uint32_t)step_fetch(&saved, memory) << number;
-    registers->values[number] = saved.word;
-}
-
 static void assert_resumed_walk_agrees(struct walker *walker, struct walk_input input, struct step_state state,
                                        struct step_memory *memory, const uint64_t *frames, size_t count)
 {
     input.at_return_address = !(state.frame & FRAME_EXACT);
-    input.registers = (struct registers){.known = 1U << REGISTER_PC | 1U << REGISTER_SP};
-    input.registers.values[REGISTER_PC] = state.frame & ~FRAME_EXACT;
-    input.registers.values[REGISTER_SP] = state.sp;
-    hand_over(&input.registers, REGISTER_FP, state.fp, memory);
-    hand_over(&input.registers, REGISTER_EXTRA, state.extra, memory);
+    input.registers.known = step_hand_over(input.registers.isa, &state, memory, input.registers.values);
 
     uint64_t resumed[MAX_USER_FRAMES];
     struct walk_result result = unwind_walk(walker, &input, resumed, count);
@@ -58,12 +47,9 @@ bool assert_small_walk_agrees(struct walker *walker, const struct walk_input *in
 {
     const uint64_t *registers = input->registers.values;
     struct step_memory memory = {{.copies = input->copies, .copy_count = input->copy_count}};
-    struct step_state state = {
-        .frame = registers[REGISTER_PC] | (input->at_return_address ? 0 : FRAME_EXACT),
-        .sp = registers[REGISTER_SP],
-        .fp = {registers[REGISTER_FP], STEP_IN_HAND},
-        .extra = {registers[REGISTER_EXTRA], STEP_IN_HAND},
-    };
+    struct step_state state = step_begin(input->registers.isa, registers, AARCH64_SIGNATURE_BITS);
+    if (input->at_return_address)
+        state.frame &= ~FRAME_EXACT;
     for (size_t i = 0; i < result.count; i++) {
         struct rule rule = find_rule(input, state.frame);
         assert_int_equal(state.frame | (rule.flags & RULE_TRAMPOLINE ? FRAME_EXACT : 0) |
@@ -74,7 +60,7 @@ bool assert_small_walk_agrees(struct walker *walker, const struct walk_input *in
             assert_int_equal(result.truncation, rule.kind == RULE_END ? TRUNCATION_NONE : TRUNCATION_NO_UNWIND_INFO);
             return rule.kind == RULE_END;
         }
-        if (!step(&state, &rule, &memory, i ? NULL : registers)) {
+        if (!step_on(input->registers.isa, &state, &rule, &memory, i ? NULL : registers)) {
             assert_resumed_walk_agrees(walker, *input, state, &memory, frames + i, result.count - i);
             return false;
         }

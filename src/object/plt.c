@@ -1,6 +1,8 @@
 /* A stub jumps through a slot, and the relocation that fills the slot says where to. */
 #include "object/plt.h"
 
+#include "object/aarch64_code.h"
+#include "object/elf_isa.h"
 #include "object/symbol_table.h"
 
 /* Searched in each section, from its end: linkers put the many relocations without a symbol first. */
@@ -10,7 +12,7 @@ void plt_init(struct plt *plt, struct elf_file *file)
 {
     static const char *const names[ARRAY_SIZE(plt->sections)] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     *plt = (struct plt){file};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(names) && elf_has_known_isa(file); i++)
         elf_file_section(file, names[i], &plt->sections[i]);
 }
 
@@ -42,6 +44,48 @@ static size_t stub_bytes(const struct elf_section *section)
     return is_short ? 8 : 16;
 }
 
+/* Gives the extent of the stub at `offset` in the section, and the address of its slot. */
+static bool find_x86_64_stub(const struct elf_section *section, uint64_t offset, struct symbol *ret, uint64_t *slot_ret)
+{
+    offset -= offset % stub_bytes(section);
+    struct cursor code = cursor_of(section->bytes + offset, section->size - offset);
+    int32_t displacement;
+    if (!read_jump(&code, &displacement))
+        return false;
+    *slot_ret = section->elf_vaddr + (uint64_t)(code.at - section->bytes) + (uint64_t)displacement;
+    *ret = (struct symbol){text_of(""), section->elf_vaddr + offset, section->elf_vaddr + offset + stub_bytes(section)};
+    return true;
+}
+
+static uint32_t word_at(const struct elf_section *section, uint64_t offset)
+{
+    struct cursor code = cursor_of(section->bytes, section->size);
+    cursor_bytes(&code, offset);
+    return cursor_u32(&code);
+}
+
+/* Likewise. A stub is: perhaps bti c; adrp x16; ldr x17, [x16, #low]; add x16; perhaps autia1716; br x17; padding. */
+static bool find_aarch64_stub(const struct elf_section *section, uint64_t offset, struct symbol *ret,
+                              uint64_t *slot_ret)
+{
+    const uint64_t step = AARCH64_INSTRUCTION_BYTES, longest = 6 * step;
+    uint64_t at = offset - offset % step;
+    if (word_at(section, at) == AARCH64_BTI_C)
+        at += step;
+    for (uint64_t back = 0; back < longest && (word_at(section, at) & 0x9f00001f) != 0x90000010; back += step)
+        at -= step;
+    uint32_t page = word_at(section, at), load = word_at(section, at + step);
+    if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+        return false;
+    uint64_t start = word_at(section, at - step) == AARCH64_BTI_C ? at - step : at, end = at + 3 * step;
+    end += aarch64_branch_of(word_at(section, end)).flow == AARCH64_JUMP ? step : 2 * step;
+    while (end - start < longest && word_at(section, end) == AARCH64_NOP)
+        end += step;
+    *slot_ret = aarch64_address_of(page, section->elf_vaddr + at) + aarch64_field(load, 10, 12) * sizeof(uint64_t);
+    *ret = (struct symbol){text_of(""), section->elf_vaddr + start, section->elf_vaddr + end};
+    return offset >= start && offset < end;
+}
+
 static bool find_relocation(struct elf_file *file, const char *section_name, uint64_t slot, Elf64_Rela *ret)
 {
     struct elf_section section;
@@ -67,7 +111,8 @@ static struct text name_slot(struct elf_file *file, const struct symbols *symbol
 
     /* A call within the file to an ifunc, whose resolver bears its name, or to a function through a slot. */
     struct symbol resolver;
-    if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE || ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
+    int type = (int)ELF64_R_TYPE(relocation.r_info);
+    if (type == BY_ISA(elf_isa(file), R_X86_64_IRELATIVE, R_AARCH64_IRELATIVE) || type == elf_relative_relocation(file))
         return symbols_find(symbols, (uint64_t)relocation.r_addend, &resolver) ? resolver.name : text_of("");
 
     struct symbol_table table = symbol_table_dynamic(file);
@@ -81,14 +126,10 @@ bool plt_find(const struct plt *plt, const struct symbols *symbols, uint64_t elf
         uint64_t offset = elf_vaddr - section->elf_vaddr;
         if (offset >= section->size)
             continue;
-        offset -= offset % stub_bytes(section);
-        struct cursor code = cursor_of(section->bytes + offset, section->size - offset);
-        int32_t displacement;
-        if (!read_jump(&code, &displacement))
+        uint64_t slot;
+        if (!(elf_isa(plt->file) == ISA_AARCH64 ? find_aarch64_stub : find_x86_64_stub)(section, offset, ret, &slot))
             return false;
-        uint64_t slot = section->elf_vaddr + (uint64_t)(code.at - section->bytes) + (uint64_t)displacement;
-        *ret = (struct symbol){name_slot(plt->file, symbols, slot), section->elf_vaddr + offset,
-                               section->elf_vaddr + offset + stub_bytes(section)};
+        ret->name = name_slot(plt->file, symbols, slot);
         return ret->name.length > 0;
     }
     return false;
