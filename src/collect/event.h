@@ -5,6 +5,7 @@
 #include "abi/sample.h"
 #include "abi/wait.h"
 #include "process/proc.h"
+#include "profile/access.h"
 #include "profile/tally.h"
 #include "unwind/walk.h"
 
@@ -34,6 +35,13 @@ enum event_kind {
     EVENT_SWITCH_GAP_ENDS,
 };
 
+/* What PERF_SAMPLE_BRANCH_STACK has given. */
+struct raw_branches {
+    const void *entries; /* struct perf_branch_entry, newest first; they need not be aligned */
+    size_t count;
+    uint64_t sample_type; /* the event's `branch_sample_type` */
+};
+
 struct raw_sample {
     enum walk_outcome outcome; /* the perf collector walks nothing, so its user stacks are all WALK_MISSED */
     bool used_frame_pointer;
@@ -51,6 +59,10 @@ struct raw_sample {
     struct stack_copy copies[2];
     size_t copy_count;
     struct goroutine goroutine;
+
+    /* Of a hit, as far as its event gives them. */
+    struct raw_branches branches;
+    struct profile_access access;
 };
 
 /*

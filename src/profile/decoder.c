@@ -22,6 +22,8 @@ static struct error *start_tables(struct decoder *decoder)
     }
     decoder->locations.rows.count = decoder->metrics.rows.count = decoder->event_types.rows.count = 0;
     decoder->symbols.count = decoder->next_symbol = 0;
+    decoder->next_branch = decoder->profile->branches.count;
+    decoder->next_access = decoder->profile->accesses.count;
     return NULL;
 }
 
@@ -157,6 +159,15 @@ static struct error *decode_metric(struct decoder *decoder, const uint64_t *valu
     return remember(&decoder->metrics, row);
 }
 
+static struct error *decode_mark(struct decoder *decoder, const uint64_t *values)
+{
+    uint32_t metric = look_up(decoder, &decoder->metrics, values[MARK_METRIC]);
+    uint32_t flags = to_u32(decoder, values[MARK_FLAGS]);
+    if (!decoder->bad_value)
+        decoder->profile->metrics.items[metric].flags |= flags;
+    return NULL;
+}
+
 static struct error *decode_info(struct decoder *decoder, const uint64_t *values)
 {
     decoder->whole_until_ns = decoder->profile->info.duration_ns;
@@ -221,11 +232,51 @@ static struct profile_sample to_sample(struct decoder *decoder, const uint64_t *
     return sample;
 }
 
+static struct error *decode_branch(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_branch branch = {
+        .from = look_up(decoder, &decoder->locations, values[BRANCH_FROM]),
+        .to = look_up(decoder, &decoder->locations, values[BRANCH_TO]),
+        .cycles = (uint16_t)at_most(decoder, values[BRANCH_CYCLES], UINT16_MAX),
+        .flags = (uint8_t)values[BRANCH_FLAGS],
+        .kind = (uint8_t)at_most(decoder, values[BRANCH_KIND], UINT8_MAX),
+    };
+    TRY_ALLOC(decoder->profile->branches.count < UINT32_MAX && VECTOR_PUSH(&decoder->profile->branches, branch));
+    return NULL;
+}
+
+static struct error *decode_access(struct decoder *decoder, const uint64_t *values)
+{
+    struct profile_access access = {
+        .address = values[ACCESS_ADDRESS],
+        .instruction = values[ACCESS_INSTRUCTION],
+        .source = values[ACCESS_SOURCE],
+        .latency = to_u32(decoder, values[ACCESS_LATENCY]),
+        .flags = to_u32(decoder, values[ACCESS_FLAGS]),
+    };
+    decoder->bad_value |= !access.flags;
+    return profile_add_access(decoder->profile, access, &(uint32_t){0});
+}
+
+static struct error *take_branches(struct decoder *decoder, uint64_t count, uint32_t *ret)
+{
+    struct profile *profile = decoder->profile;
+    size_t limit = MIN(profile->branches.count - decoder->next_branch, (size_t)PROFILE_MAX_BRANCHES_PER_SAMPLE);
+    struct profile_branch_run run = {(uint32_t)decoder->next_branch, (uint32_t)at_most(decoder, count, limit)};
+    *ret = run.count ? (uint32_t)profile->branch_runs.count : 0;
+    decoder->next_branch += run.count;
+    TRY_ALLOC(!run.count || VECTOR_PUSH(&profile->branch_runs, run));
+    return NULL;
+}
+
 static struct error *decode_sample(struct decoder *decoder, const uint64_t *values)
 {
     decoder->bad_value |= (values[SAMPLE_FLAGS] & SAMPLE_EXTENDS_WAIT) != 0;
     struct profile_sample sample = to_sample(decoder, values, values[SAMPLE_WEIGHT]);
     sample.repeats = at_most(decoder, values[SAMPLE_REPEATS], INT64_MAX);
+    if (at_most(decoder, values[SAMPLE_ACCESS_COUNT], decoder->next_access < decoder->profile->accesses.count))
+        sample.access = (uint32_t)decoder->next_access++;
+    TRY(take_branches(decoder, values[SAMPLE_BRANCH_COUNT], &sample.branch_run));
     return profile_add_sample(decoder->profile, sample);
 }
 
@@ -377,6 +428,9 @@ static const struct {
     [SECTION_GAPS] = {"gaps", trace_decode_gap},
     [SECTION_TASKS] = {"tasks", trace_decode_task},
     [SECTION_KERNEL_SYMBOLS] = {"kernel symbols", trace_decode_symbol},
+    [SECTION_BRANCHES] = {"branches", decode_branch},
+    [SECTION_ACCESSES] = {"accesses", decode_access},
+    [SECTION_MARKS] = {"marks", decode_mark},
 };
 
 static struct error *decode_section(struct decoder *decoder, struct section_reader *section)

@@ -19,6 +19,7 @@ struct decoder {
     struct cursor bytes;                   /* what is left of the current section's column of them */
     VECTOR(struct profile_symbol) symbols; /* the file's */
     size_t next_symbol;                    /* the first that no location has taken */
+    size_t next_branch, next_access;       /* the first rows of the profile's that no sample has taken */
     bool bad_value;                        /* a value of the current row is out of range */
     bool has_info, ended;
 };

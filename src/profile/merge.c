@@ -65,18 +65,31 @@ struct error *copier_add_location(struct copier *copier, uint32_t row)
     return profile_intern_named_location(copier->into, location, symbols, &copier->locations[row]);
 }
 
+static struct error *copy_location(struct copier *copier, uint32_t *row)
+{
+    if (copier->locations[*row] == NOT_COPIED)
+        TRY(copier_add_location(copier, *row));
+    *row = copier->locations[*row];
+    return NULL;
+}
+
+static bool is_hidden(const struct copier *copier, uint32_t location)
+{
+    const struct profile *from = copier->from;
+    return copier->part->without_kernel && profile_location_is_kernel(from, &from->locations.items[location]);
+}
+
 /* Copies a stack whose caller has been copied. */
 static struct error *copy_call(struct copier *copier, uint32_t row)
 {
     const struct profile *from = copier->from;
     struct profile_stack call = from->stacks.items[row];
-    if (copier->part->without_kernel && profile_location_is_kernel(from, &from->locations.items[call.location])) {
+    if (is_hidden(copier, call.location)) {
         copier->stacks[row] = copier->stacks[call.caller];
         return NULL;
     }
-    if (copier->locations[call.location] == NOT_COPIED)
-        TRY(copier_add_location(copier, call.location));
-    struct profile_stack copy = {copier->stacks[call.caller], copier->locations[call.location]};
+    TRY(copy_location(copier, &call.location));
+    struct profile_stack copy = {copier->stacks[call.caller], call.location};
     return profile_intern_stack(copier->into, copy, &copier->stacks[row]);
 }
 
@@ -132,6 +145,33 @@ static struct error *copy_subject(struct copier *copier, uint32_t *row)
     return NULL;
 }
 
+static struct error *copy_branches(struct copier *copier, struct profile_sample *sample)
+{
+    struct branch_list branches = profile_sample_branches(copier->from, sample);
+    struct profile_branch copies[PROFILE_MAX_BRANCHES_PER_SAMPLE];
+    size_t count = 0;
+    for (size_t i = 0; i < branches.count; i++) {
+        struct profile_branch branch = branches.items[i];
+        if (is_hidden(copier, branch.from) || is_hidden(copier, branch.to)) {
+            if (count)
+                copies[count - 1].flags |= BRANCH_FILTERED;
+            continue;
+        }
+        TRY(copy_location(copier, &branch.from));
+        TRY(copy_location(copier, &branch.to));
+        copies[count++] = branch;
+    }
+    return profile_add_branch_run(copier->into, (struct branch_list){copies, count}, &sample->branch_run);
+}
+
+/* A hidden instruction's access would pass for that of its caller. */
+static struct error *copy_access(struct copier *copier, struct profile_sample *sample)
+{
+    const struct profile *from = copier->from;
+    bool is_kept = !sample->stack || !is_hidden(copier, from->stacks.items[sample->stack].location);
+    return profile_add_access(copier->into, from->accesses.items[is_kept ? sample->access : 0], &sample->access);
+}
+
 /* A metric of memory is kept even without samples: that nothing is live is worth knowing. */
 static bool is_derived(const struct copier *copier, size_t metric)
 {
@@ -139,6 +179,17 @@ static bool is_derived(const struct copier *copier, size_t metric)
     const char *name = profile_string(copier->from, copier->from->metrics.items[metric].name);
     return copier->from->info.has_blocks && !part->without_blocks && metric_is_of_heap(name) &&
            (!part->heap_metric || strcmp(name, part->heap_metric) == 0);
+}
+
+/* Together, two metrics are scaled if either is, and precise if both are. */
+static struct error *copy_metric(struct copier *copier, size_t row)
+{
+    struct profile_metric metric = copier->from->metrics.items[row];
+    TRY(copy_string(copier, &metric.name));
+    TRY(profile_intern_metric(copier->into, metric, &copier->metrics[row]));
+    uint32_t *flags = &copier->into->metrics.items[copier->metrics[row]].flags;
+    *flags = ((*flags | metric.flags) & ~(uint32_t)METRIC_IS_PRECISE) | (*flags & metric.flags);
+    return NULL;
 }
 
 /* In their own order, which keeps the default first. */
@@ -158,15 +209,15 @@ static struct error *copy_metrics(struct copier *copier)
     for (size_t row = 0; row < from->metrics.count; row++) {
         if (any_used && copier->metrics[row] == NOT_COPIED && !is_derived(copier, row))
             continue;
-        struct profile_metric metric = from->metrics.items[row];
-        TRY(copy_string(copier, &metric.name));
-        TRY(profile_intern_metric(copier->into, metric, &copier->metrics[row]));
+        TRY(copy_metric(copier, row));
     }
     return NULL;
 }
 
 struct error *copier_add_wait(struct copier *copier, struct profile_sample sample, struct profile_wait wait)
 {
+    TRY(sample.access ? copy_access(copier, &sample) : NULL);
+    TRY(sample.branch_run ? copy_branches(copier, &sample) : NULL);
     TRY(copy_stack(copier, &sample.stack));
     TRY(copy_thread(copier, &sample.thread));
     sample.metric = (uint16_t)copier->metrics[sample.metric];

@@ -22,6 +22,8 @@ static struct error *add_empty_rows(struct profile *profile)
     TRY(profile_intern_thread(profile, (struct profile_thread){0}, &row));
     TRY(profile_intern_subject(profile, (struct profile_subject){0}, &row));
     TRY_ALLOC(VECTOR_PUSH(&profile->waits, (struct profile_wait){0}));
+    TRY_ALLOC(VECTOR_PUSH(&profile->accesses, (struct profile_access){0}));
+    TRY_ALLOC(VECTOR_PUSH(&profile->branch_runs, (struct profile_branch_run){0}));
     TRY_ALLOC(VECTOR_PUSH(&profile->labels, (struct profile_label){0}));
     /* The empty stack stays out of the index, where it would pass for a call of location 0. */
     TRY_ALLOC(VECTOR_PUSH(&profile->stacks, (struct profile_stack){0}));
@@ -71,6 +73,9 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->samples);
     vector_deinit(&profile->subjects);
     vector_deinit(&profile->waits);
+    vector_deinit(&profile->accesses);
+    vector_deinit(&profile->branches);
+    vector_deinit(&profile->branch_runs);
     vector_deinit(&profile->tallies);
     vector_deinit(&profile->blocks);
     vector_deinit(&profile->fates);
@@ -195,15 +200,27 @@ struct error *profile_intern_label(struct profile *profile, struct profile_label
     return ADD_ROW(&profile->labels, index, hash, ret, label);
 }
 
+static bool find_metric_row(const struct profile *profile, struct profile_metric metric, uint32_t *ret)
+{
+    const struct index *index = &profile->indexes->metrics;
+    uint32_t row;
+    for (struct index_probe probe = index_probe(index, hash_pair(metric.name, metric.unit));
+         index_next(index, &probe, &row);) {
+        if (profile->metrics.items[row].name == metric.name && profile->metrics.items[row].unit == metric.unit) {
+            *ret = row;
+            return true;
+        }
+    }
+    return false;
+}
+
 struct error *profile_intern_metric(struct profile *profile, struct profile_metric metric, uint32_t *ret)
 {
-    struct index *index = &profile->indexes->metrics;
-    uint64_t hash = hash_pair(metric.name, metric.unit);
-    if (find_row(index, hash, profile->metrics.items, &metric, sizeof(metric), ret))
+    if (find_metric_row(profile, metric, ret))
         return NULL;
     if (profile->metrics.count >= PROFILE_MAX_METRICS)
         return error_new("more than the limit of %d metrics", PROFILE_MAX_METRICS);
-    return ADD_ROW(&profile->metrics, index, hash, ret, metric);
+    return ADD_ROW(&profile->metrics, &profile->indexes->metrics, hash_pair(metric.name, metric.unit), ret, metric);
 }
 
 struct error *profile_keep_metrics(struct profile *profile, const struct profile_metric *metrics, size_t count)
@@ -219,8 +236,7 @@ struct error *profile_keep_metrics(struct profile *profile, const struct profile
     for (size_t i = 0; i < count; i++)
         TRY(profile_intern_metric(profile, metrics[i], &(uint32_t){0}));
     for (size_t i = 0; i < old_count; i++)
-        find_row(&profile->indexes->metrics, hash_pair(old[i].name, old[i].unit), profile->metrics.items, &old[i],
-                 sizeof(*old), &rows[i]);
+        find_metric_row(profile, old[i], &rows[i]);
     VECTOR_EACH(sample, &profile->samples)
         sample->metric = (uint16_t)rows[sample->metric];
     return NULL;
@@ -302,6 +318,28 @@ struct error *profile_add_wait(struct profile *profile, struct profile_sample sa
     return profile_add_sample(profile, sample);
 }
 
+struct error *profile_add_access(struct profile *profile, struct profile_access access, uint32_t *ret)
+{
+    *ret = access.flags ? (uint32_t)profile->accesses.count : 0;
+    TRY_ALLOC(!access.flags || (profile->accesses.count < UINT32_MAX && VECTOR_PUSH(&profile->accesses, access)));
+    return NULL;
+}
+
+struct error *profile_add_branch_run(struct profile *profile, struct branch_list branches, uint32_t *ret)
+{
+    *ret = branches.count ? (uint32_t)profile->branch_runs.count : 0;
+    if (!branches.count)
+        return NULL;
+    if (branches.count > PROFILE_MAX_BRANCHES_PER_SAMPLE)
+        return error_new("more than the limit of %d branches in one sample", PROFILE_MAX_BRANCHES_PER_SAMPLE);
+    struct profile_branch_run run = {(uint32_t)profile->branches.count, (uint32_t)branches.count};
+    TRY_ALLOC(profile->branches.count + run.count < UINT32_MAX && VECTOR_RESERVE(&profile->branches, run.count));
+    TRY_ALLOC(VECTOR_PUSH(&profile->branch_runs, run));
+    memcpy(&profile->branches.items[run.first], branches.items, run.count * sizeof(*branches.items));
+    profile->branches.count += run.count;
+    return NULL;
+}
+
 struct error *profile_add_tally(struct profile *profile, struct profile_tally tally)
 {
     struct index *index = &profile->indexes->tallies;
@@ -323,7 +361,8 @@ void profile_drop_samples(struct profile *profile)
 {
     profile->samples.count = profile->tallies.count = 0;
     profile->blocks.count = profile->fates.count = profile->footprints.count = 0;
-    profile->waits.count = 1;
+    profile->waits.count = profile->accesses.count = profile->branch_runs.count = 1;
+    profile->branches.count = 0;
     index_deinit(&profile->indexes->tallies);
     if (profile->trace) {
         profile->trace->events.count = profile->trace->gaps.count = 0;

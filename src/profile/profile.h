@@ -1,7 +1,7 @@
 /*
  * The model that every source fills and every view reads: samples of (time, thread, stack, metric, weight) over
  * interned tables. Tables refer to one another by row number and only ever grow. Row 0 of the strings, binaries,
- * stacks, threads, labels, subjects and waits exists from the start and means "none".
+ * stacks, threads, labels, subjects, waits, accesses and runs of branches exists from the start and means "none".
  */
 #pragma once
 
@@ -9,7 +9,9 @@
 #include "base/index.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "profile/access.h"
 #include "profile/block.h"
+#include "profile/branch.h"
 #include "profile/tally.h"
 #include "profile/truncation.h"
 #include "profile/wait.h"
@@ -92,9 +94,15 @@ enum metric_unit {
 
 #define METRIC_SAMPLES "samples"
 
+enum metric_flag {
+    METRIC_IS_SCALED = 1 << 0,  /* its counter ran for only part of the time, so its weights are estimates */
+    METRIC_IS_PRECISE = 1 << 1, /* the CPU was asked for the very instruction of each event: perf's :pp or :ppp */
+};
+
 struct profile_metric {
     uint32_t name; /* string */
     uint32_t unit;
+    uint32_t flags; /* no part of its identity, and may be added at any time */
 };
 
 enum sample_flag {
@@ -108,6 +116,7 @@ enum sample_flag {
     SAMPLE_EXTENDS_WAIT = 1 << 3,
     SAMPLE_DERIVED = 1 << 4,   /* no sample of the imported file's own: a further value of one, or a wait between two */
     SAMPLE_OF_BLOCKS = 1 << 5, /* made from the profile's blocks (heap.h), and never stored */
+    SAMPLE_CALL_RECORDS = 1 << 6, /* some of its callers are from the CPU's records of calls */
 };
 
 struct profile_sample {
@@ -115,8 +124,9 @@ struct profile_sample {
     double weight;    /* whole and positive unless imported */
     uint32_t stack, thread;
     uint16_t metric, flags;
-    uint32_t wait;    /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
-    uint64_t repeats; /* how many more samples it sums; it then has no wait and, if imported, no time */
+    uint32_t wait;               /* a row that no other sample has; 0 unless it was recorded as a wait or as blame */
+    uint64_t repeats;            /* how many more samples it sums; it then has no wait and, if imported, no time */
+    uint32_t access, branch_run; /* rows that samples derived from it may share; 0 in a wait */
 };
 
 static inline uint64_t profile_sample_count(const struct profile_sample *sample)
@@ -186,6 +196,9 @@ struct profile {
     VECTOR(struct profile_sample) samples;
     VECTOR(struct profile_subject) subjects;
     VECTOR(struct profile_wait) waits;
+    VECTOR(struct profile_access) accesses;
+    VECTOR(struct profile_branch) branches;
+    VECTOR(struct profile_branch_run) branch_runs;
     VECTOR(struct profile_tally) tallies;
     VECTOR(struct profile_block) blocks;
     VECTOR(struct profile_fate) fates;
@@ -228,6 +241,18 @@ MUST_CHECK struct error *profile_add_sample(struct profile *profile, struct prof
 /* Adds the sample with a row of its own for `wait`. */
 MUST_CHECK struct error *profile_add_wait(struct profile *profile, struct profile_sample sample,
                                           struct profile_wait wait);
+
+/* These two give a row for a sample that is yet to be added: 0 for an access without flags, or for no branches. */
+MUST_CHECK struct error *profile_add_access(struct profile *profile, struct profile_access access, uint32_t *ret);
+MUST_CHECK struct error *profile_add_branch_run(struct profile *profile, struct branch_list branches, uint32_t *ret);
+
+/* Newest first, and valid until more are added. */
+static inline struct branch_list profile_sample_branches(const struct profile *profile,
+                                                         const struct profile_sample *sample)
+{
+    struct profile_branch_run run = profile->branch_runs.items[sample->branch_run];
+    return (struct branch_list){run.count ? &profile->branches.items[run.first] : NULL, run.count};
+}
 
 /* Adds to the tally that has the same key, if there is one. */
 MUST_CHECK struct error *profile_add_tally(struct profile *profile, struct profile_tally tally);

@@ -58,6 +58,9 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
                               "generated code whose frame was half built, or that has since been replaced"},
     [TRUNCATION_VIRTUAL_THREAD] = {"virtual_thread",
                                    "a resumed virtual thread, whose outer frames are on the Java heap"},
+    [TRUNCATION_SKID] = {"skid", "the function of a precise sample was left before its stack could be taken"},
+    [TRUNCATION_CALL_RECORDS] = {"call_records", "unwind tables ran out, and then the CPU's records of calls",
+                                 "The CPU keeps the last 32 calls or fewer; build with -fasynchronous-unwind-tables."},
 };
 
 static struct explanation explain(enum truncation reason)

@@ -32,6 +32,9 @@ enum truncation {
     TRUNCATION_JIT_FRAME = 24,   /* a runtime's own tables did not lead out of code that it generated */
 
     TRUNCATION_VIRTUAL_THREAD = 25, /* the JVM has left the callers on its heap */
+    TRUNCATION_SKID = 26,           /* a precise sample's function was left before the interrupt took the stack */
+    TRUNCATION_CALL_RECORDS =
+        27, /* the CPU's records of calls led on from where the walk stopped, but not to the end */
     TRUNCATION_COUNT
 };
 

@@ -182,6 +182,12 @@ static void encode_metric(struct section_writer *section, const struct profile *
     SECTION_ADD_ROW(section, [METRIC_NAME] = metric->name, [METRIC_UNIT] = metric->unit);
 }
 
+static void encode_mark(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    if (profile->metrics.items[row].flags)
+        SECTION_ADD_ROW(section, [MARK_METRIC] = row, [MARK_FLAGS] = profile->metrics.items[row].flags);
+}
+
 static void encode_info(struct section_writer *section, const struct profile *profile, size_t row)
 {
     (void)row;
@@ -236,12 +242,49 @@ static struct section_row sample_values(const struct profile_sample *sample)
     return values;
 }
 
+static bool is_in_samples_section(const struct profile_sample *sample)
+{
+    return !sample->wait && !(sample->flags & SAMPLE_OF_BLOCKS);
+}
+
+/* The file holds branches and accesses in the order of their samples, so for these two `row` is a sample's. */
+static void encode_branches(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    if (!is_in_samples_section(&profile->samples.items[row]))
+        return;
+    struct branch_list branches = profile_sample_branches(profile, &profile->samples.items[row]);
+    for (size_t i = 0; i < branches.count; i++) {
+        const struct profile_branch *branch = &branches.items[i];
+        SECTION_ADD_ROW(section, [BRANCH_FROM] = branch->from, [BRANCH_TO] = branch->to,
+                        [BRANCH_CYCLES] = branch->cycles, [BRANCH_FLAGS] = branch->flags, [BRANCH_KIND] = branch->kind);
+    }
+}
+
+static void encode_access(struct section_writer *section, const struct profile *profile, size_t row)
+{
+    const struct profile_sample *sample = &profile->samples.items[row];
+    if (!sample->access || !is_in_samples_section(sample))
+        return;
+    const struct profile_access *access = &profile->accesses.items[sample->access];
+    struct section_row values = {{
+        [ACCESS_FLAGS] = access->flags,
+        [ACCESS_ADDRESS] = access->address,
+        [ACCESS_INSTRUCTION] = access->instruction,
+        [ACCESS_SOURCE] = access->source,
+        [ACCESS_LATENCY] = access->latency,
+    }};
+    section_add_row(section, &values);
+}
+
 static void encode_sample(struct section_writer *section, const struct profile *profile, size_t row)
 {
-    if (profile->samples.items[row].wait || profile->samples.items[row].flags & SAMPLE_OF_BLOCKS)
+    const struct profile_sample *sample = &profile->samples.items[row];
+    if (!is_in_samples_section(sample))
         return;
-    struct section_row values = sample_values(&profile->samples.items[row]);
-    values.values[SAMPLE_REPEATS] = profile->samples.items[row].repeats;
+    struct section_row values = sample_values(sample);
+    values.values[SAMPLE_REPEATS] = sample->repeats;
+    values.values[SAMPLE_BRANCH_COUNT] = profile_sample_branches(profile, sample).count;
+    values.values[SAMPLE_ACCESS_COUNT] = sample->access != 0;
     section_add_row(section, &values);
 }
 
@@ -367,6 +410,7 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     }
     writer->next_row[SECTION_INFO] = writer->next_row[SECTION_COUNTERS] = writer->next_row[SECTION_SAMPLES] = 0;
     writer->next_row[SECTION_PROBLEMS] = 0; /* one may come to light after its binary has been written */
+    writer->next_row[SECTION_MARKS] = writer->next_row[SECTION_BRANCHES] = writer->next_row[SECTION_ACCESSES] = 0;
     writer->next_row[SECTION_WAITS] = writer->next_row[SECTION_TALLIES] = 0;
     writer->next_row[SECTION_BLOCKS] = writer->next_row[SECTION_FATES] = writer->next_row[SECTION_FOOTPRINTS] = 0;
 
@@ -379,9 +423,14 @@ struct error *profile_writer_flush(struct profile_writer *writer, const struct p
     TRY(write_rows(writer, profile, SECTION_LABELS, profile->labels.count, encode_label));
     TRY(write_rows(writer, profile, SECTION_THREADS, profile->threads.count, encode_thread));
     TRY(write_rows(writer, profile, SECTION_METRICS, profile->metrics.count, encode_metric));
+    TRY(write_rows(writer, profile, SECTION_MARKS, profile->metrics.count, encode_mark));
     TRY(write_rows(writer, profile, SECTION_SUBJECTS, profile->subjects.count, encode_subject));
     TRY(write_rows(writer, profile, SECTION_INFO, 1, encode_info));
     TRY(write_rows(writer, profile, SECTION_COUNTERS, COUNTER_COUNT, encode_counter));
+    if (profile->branches.count)
+        TRY(write_rows(writer, profile, SECTION_BRANCHES, profile->samples.count, encode_branches));
+    if (profile->accesses.count > 1)
+        TRY(write_rows(writer, profile, SECTION_ACCESSES, profile->samples.count, encode_access));
     TRY(write_rows(writer, profile, SECTION_SAMPLES, profile->samples.count, encode_sample));
     TRY(write_rows(writer, profile, SECTION_WAITS, profile->samples.count, encode_wait));
     TRY(write_rows(writer, profile, SECTION_TALLIES, profile->tallies.count, encode_tally));

@@ -15,7 +15,8 @@ size_t batch_bytes(const struct batch *batch)
     return batch->samples.count * sizeof(struct batch_sample) + batch->frames.count * sizeof(struct batch_frame) +
            batch->waits.count * sizeof(struct batch_wait) + batch->tallies.count * sizeof(struct batch_tally) +
            batch->blocks.count * sizeof(struct profile_block) + batch->fates.count * sizeof(struct profile_fate) +
-           batch->names.length;
+           batch->branches.list.count * sizeof(struct batch_branch) +
+           batch->accesses.count * sizeof(struct profile_access) + batch->names.length;
 }
 
 void batch_clear(struct batch *batch)
@@ -25,7 +26,7 @@ void batch_clear(struct batch *batch)
     batch->samples.count = batch->frames.count = batch->retired.binaries.count = 0;
     batch->waits.count = batch->lives.count = batch->tallies.count = 0;
     batch->blocks.count = batch->fates.count = batch->footprints.count = batch->site_count = 0;
-    batch->settled.count = 0;
+    batch->settled.count = batch->branches.list.count = batch->accesses.count = 0;
     buffer_clear(&batch->names);
 }
 
@@ -34,6 +35,8 @@ void batch_deinit(struct batch *batch)
     batch_clear(batch);
     vector_deinit(&batch->samples);
     vector_deinit(&batch->frames);
+    vector_deinit(&batch->branches.list);
+    vector_deinit(&batch->accesses);
     vector_deinit(&batch->waits);
     vector_deinit(&batch->lives);
     vector_deinit(&batch->tallies);

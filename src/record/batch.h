@@ -13,6 +13,17 @@ struct batch_frame {
     uint64_t address;      /* as in struct profile_location */
 };
 
+/* As struct profile_branch. An end without a binary is in the kernel only if it has a kernel's address. */
+struct batch_branch {
+    struct batch_frame from, to;
+    uint16_t cycles;
+    uint8_t flags, kind;
+};
+
+struct batch_branches {
+    VECTOR(struct batch_branch) list;
+};
+
 enum sample_role {
     ROLE_TICK,  /* of the CPU's clock */
     ROLE_HIT,   /* of a listed event */
@@ -55,7 +66,9 @@ struct batch_sample {
     uint8_t root;       /* the enum location_kind of a marker above the frames; LOCATION_CODE for none */
     uint8_t truncation; /* with LOCATION_TRUNCATED */
     uint8_t role;
-    uint16_t hit_event; /* with ROLE_HIT */
+    uint16_t hit_event;    /* with ROLE_HIT */
+    uint16_t branch_count; /* likewise: it takes the batch's next so many */
+    bool has_access;       /* likewise */
     struct global_lock gil;
 };
 
@@ -70,6 +83,8 @@ struct batch_tally {
 struct batch {
     VECTOR(struct batch_sample) samples;
     VECTOR(struct batch_frame) frames; /* of each sample in turn, outermost first */
+    struct batch_branches branches;
+    VECTOR(struct profile_access) accesses;
     VECTOR(struct batch_wait) waits;
     VECTOR(struct batch_life) lives;
     VECTOR(struct batch_tally) tallies;

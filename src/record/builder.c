@@ -103,13 +103,29 @@ static struct error *read_hit_context(struct builder *builder, const struct batc
     return NULL;
 }
 
-static struct error *add_hit(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames)
+/* The first of a batch's branches and accesses that no hit has taken. */
+struct hit_details {
+    const struct batch_branch *branches;
+    const struct profile_access *access;
+};
+
+static struct hit_details take_details(struct hit_details *next, const struct batch_sample *sample)
+{
+    static const struct profile_access no_access;
+    struct hit_details own = {next->branches, sample->has_access ? next->access++ : &no_access};
+    if (sample->branch_count)
+        next->branches += sample->branch_count;
+    return own;
+}
+
+static struct error *add_hit(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames,
+                             struct hit_details details)
 {
     struct hit_context context;
     TRY(read_hit_context(builder, &sample, frames, &context));
     if (context.in_dwell)
         return NULL;
-    uint16_t event = sample.hit_event;
+    uint16_t event = sample.hit_event, branch_count = sample.branch_count;
     sample.frame_count = context.shown_count;
     if (hit_context_is_interrupt(&context)) {
         frames += context.borrowed_at;
@@ -121,6 +137,8 @@ static struct error *add_hit(struct builder *builder, struct batch_sample sample
     }
     struct profile_sample hit;
     TRY(builder_place(builder, &sample, frames, &hit));
+    TRY(builder_place_branches(builder, details.branches, branch_count, &hit.branch_run));
+    TRY(profile_add_access(builder->profile, *details.access, &hit.access));
     hit.weight = builder->settings.hits.events.items[event].period;
     hit.metric = (uint16_t)(builder->first_hit_metric + event);
     count_sample(&builder->counts, &sample);
@@ -212,13 +230,14 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
     AUTO_FREE struct profile_sample *sites = calloc(batch->site_count + 1, sizeof(*sites));
     TRY_ALLOC(sites);
     size_t first_frame = 0, waits = 0, lives = 0, site_count = 0;
+    struct hit_details details = {batch->branches.list.items, batch->accesses.items};
     VECTOR_EACH(sample, &batch->samples) {
         const struct batch_frame *frames = sample->frame_count ? &batch->frames.items[first_frame] : &no_frame;
         first_frame += sample->frame_count;
         if (sample->role == ROLE_TICK)
             TRY(add_tick(builder, *sample, frames));
         else if (sample->role == ROLE_HIT)
-            TRY(add_hit(builder, *sample, frames));
+            TRY(add_hit(builder, *sample, frames, take_details(&details, sample)));
         else if (sample->role == ROLE_WAKER)
             TRY(add_waker(builder, *sample, frames));
         else if (sample->role == ROLE_WAIT)

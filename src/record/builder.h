@@ -47,6 +47,10 @@ MUST_CHECK struct error *builder_add(struct builder *builder, const struct batch
 MUST_CHECK struct error *builder_place(struct builder *builder, struct batch_sample *sample,
                                        const struct batch_frame *frames, struct profile_sample *ret);
 
+/* Names the ends of a sample's branches, and gives its `branch_run`. */
+MUST_CHECK struct error *builder_place_branches(struct builder *builder, const struct batch_branch *branches,
+                                                size_t count, uint32_t *ret);
+
 /* After the last batch, until `*done_ret`: adds some of the lines and inlined calls that had to wait. */
 MUST_CHECK struct error *builder_finish_next(struct builder *builder, bool *done_ret);
 

@@ -1,6 +1,7 @@
 /* The part of the builder that interns stacks, and names their locations. */
 #include <stdio.h>
 
+#include "record/branches.h"
 #include "record/builder_state.h"
 
 static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id,
@@ -122,6 +123,27 @@ static struct error *locate(struct builder *builder, struct batch_frame frame, u
         return NULL;
     TRY(namer_name(frame.binary->namer, builder->profile, *ret));
     return source_pool_name(&builder->sources, frame.binary, builder->profile, *ret);
+}
+
+static struct error *locate_branch_end(struct builder *builder, struct batch_frame end, uint32_t *ret)
+{
+    if (!end.binary && !branches_is_kernel_address(end.address))
+        return profile_intern_location(builder->profile, LOCATION_CODE, 0, end.address, ret);
+    return locate(builder, end, ret);
+}
+
+struct error *builder_place_branches(struct builder *builder, const struct batch_branch *branches, size_t count,
+                                     uint32_t *ret)
+{
+    struct profile_branch placed[PROFILE_MAX_BRANCHES_PER_SAMPLE];
+    count = MIN(count, ARRAY_SIZE(placed));
+    for (size_t i = 0; i < count; i++) {
+        const struct batch_branch *branch = &branches[i];
+        placed[i] = (struct profile_branch){.cycles = branch->cycles, .flags = branch->flags, .kind = branch->kind};
+        TRY(locate_branch_end(builder, branch->from, &placed[i].from));
+        TRY(locate_branch_end(builder, branch->to, &placed[i].to));
+    }
+    return profile_add_branch_run(builder->profile, (struct branch_list){placed, count}, ret);
 }
 
 const char *builder_name_of(const struct profile *profile, uint32_t row)

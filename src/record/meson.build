@@ -4,6 +4,7 @@ sources += files(
   'admissions.c',
   'batch.c',
   'binaries.c',
+  'branches.c',
   'builder.c',
   'builder_places.c',
   'carry.c',

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "record/branches.h"
 #include "record/resolver_state.h"
 #include "record/tallies.h"
 
@@ -233,13 +234,28 @@ static void drop_sample(struct resolver *resolver, const struct event *event)
     resolver->counts.dropped_wait_ns += is_wait ? ledger_unreported_ns(&resolver->ledger, event) : 0;
 }
 
-static struct error *add_hit(struct resolver *resolver, const struct event *event, struct located_sample *located)
+static struct error *add_details(struct resolver *resolver, struct process *process, const struct event *event,
+                                 struct batch_sample *sample)
+{
+    struct batch *batch = &resolver->batch;
+    size_t earlier = batch->branches.list.count;
+    struct branch_space space = {&resolver->binaries, resolver->in_gap ? NULL : process, event->time_ns};
+    TRY(branches_locate(space, event->sample.branches, &batch->branches));
+    sample->branch_count = (uint16_t)(batch->branches.list.count - earlier);
+    sample->has_access = event->sample.access.flags;
+    TRY_ALLOC(!sample->has_access || VECTOR_PUSH(&batch->accesses, event->sample.access));
+    return NULL;
+}
+
+static struct error *add_hit(struct resolver *resolver, struct process *process, const struct event *event,
+                             struct located_sample *located)
 {
     /* The kernel makes up registers for a tracepoint, and its unwinder then finds their frame a second time. */
     const struct raw_sample *raw = &event->sample;
     located->sample.frame_count -= raw->kernel_count > 1 && raw->kernel_frames[0] == raw->kernel_frames[1];
     located->sample.role = ROLE_HIT;
     located->sample.hit_event = (uint16_t)event->hit_event;
+    TRY(add_details(resolver, process, event, &located->sample));
     return batch_add_sample(&resolver->batch, located->sample, located->frames);
 }
 
@@ -263,7 +279,7 @@ static struct error *handle_sample(struct resolver *resolver, struct process *pr
     if (event->kind == EVENT_WAIT)
         return ledger_add_wait(&resolver->ledger, event, &located, find_futex(process, &event->wait), &resolver->batch);
     if (event->kind == EVENT_HIT)
-        return add_hit(resolver, event, &located);
+        return add_hit(resolver, process, event, &located);
     return batch_add_sample(&resolver->batch, located.sample, located.frames);
 }
 
@@ -275,7 +291,7 @@ static struct error *handle_idle_hit(struct resolver *resolver, const struct eve
     }
     struct located_sample located = {{.time_ns = event->time_ns, .process_name = "[idle]", .thread_name = "[idle]"}};
     TRY(resolver_locate_stack(resolver, NULL, event, &located));
-    return add_hit(resolver, event, &located);
+    return add_hit(resolver, NULL, event, &located);
 }
 
 static struct error *handle_tally(struct resolver *resolver, const struct event *event)

@@ -119,8 +119,12 @@ static struct error *add_metric(struct profile *profile, const struct data_event
     }
     if (own->has_sum)
         TRY(import_metric(profile, profile->strings.items[own->shared_name], UNIT_COUNT, &own->sum));
-    return import_metric(profile, profile->strings.items[own->name], is_time ? UNIT_NANOSECONDS : UNIT_COUNT,
-                         &own->metric);
+    TRY(import_metric(profile, profile->strings.items[own->name], is_time ? UNIT_NANOSECONDS : UNIT_COUNT,
+                      &own->metric));
+    /* A software event accepts any precision, and is none the better for it. */
+    if (event->attributes.precise_ip >= 2 && event->attributes.type != PERF_TYPE_SOFTWARE)
+        profile->metrics.items[own->metric].flags |= METRIC_IS_PRECISE;
+    return NULL;
 }
 
 struct error *data_metrics_assign(const struct data_header *header, struct profile *profile)

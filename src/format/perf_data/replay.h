@@ -23,6 +23,7 @@ struct replay {
     size_t deferred_bytes;
     uint64_t overflowed, said_overflowed;   /* lost records, by the kernel's reports and by perf's total */
     uint64_t damaged_count, damaged_offset; /* of the records that could not be used, and of the first */
+    struct batch_branches branches;         /* of the sample in hand */
     struct data_stacks stacks;
 };
 

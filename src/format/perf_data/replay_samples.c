@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "format/perf_data/metrics.h"
+#include "record/branches.h"
 
 /* Past this much, samples keep only their kernel frames. */
 #define DEFERRED_LIMIT_BYTES (64 * MIB)
@@ -36,6 +37,7 @@ void replay_samples_deinit(struct replay *replay)
         free(entry->value);
     map_deinit(&replay->deferred);
     map_deinit(&replay->last_values);
+    vector_deinit(&replay->branches.list);
 }
 
 static struct error *place(struct replay *replay, const struct data_sample *sample, const struct cursor *deferred,
@@ -46,6 +48,17 @@ static struct error *place(struct replay *replay, const struct data_sample *samp
     TRY(replay_identify(replay, &sample->stamp, &process, &located));
     TRY(data_stacks_locate(&replay->stacks, process, sample, deferred, &located));
     return builder_place(replay->builder, &located, replay->stacks.frames, ret);
+}
+
+static struct error *place_branches(struct replay *replay, const struct data_sample *sample, uint32_t *ret)
+{
+    struct branch_space space = {.binaries = &replay->files.set, .time_ns = UINT64_MAX};
+    if (sample->mode > PERF_RECORD_MISC_USER) /* a guest's addresses would be taken for the host's */
+        return NULL;
+    space.process = process_table_find(&replay->processes, sample->stamp.pid);
+    replay->branches.list.count = 0;
+    TRY(branches_locate(space, sample->branches, &replay->branches));
+    return builder_place_branches(replay->builder, replay->branches.list.items, replay->branches.list.count, ret);
 }
 
 static struct error *defer(struct replay *replay, const struct data_record *record, uint32_t tid, size_t first_row)
@@ -204,6 +217,8 @@ struct error *replay_sample(struct replay *replay, const struct data_record *rec
     struct profile_sample placed;
     size_t row = replay->profile->samples.count;
     TRY(place(replay, &sample, NULL, &placed));
+    TRY(sample.branches.count ? place_branches(replay, &sample, &placed.branch_run) : NULL);
+    TRY(profile_add_access(replay->profile, sample.access, &placed.access));
     TRY(cursor_left(&sample.values) ? add_values(replay, &sample, placed)
                                     : add(replay, placed, sample.stamp.event, weight_of(&sample)));
     TRY(replay->stacks.cookie ? defer(replay, record, sample.stamp.tid, row) : NULL);

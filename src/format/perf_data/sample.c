@@ -84,17 +84,58 @@ static void read_values(struct cursor *record, uint64_t format, struct data_samp
         sample->values = values;
 }
 
-static struct cursor read_branches(struct cursor *record, uint64_t branch_type)
+static struct raw_branches read_branches(struct cursor *record, uint64_t branch_type)
 {
     uint64_t count = cursor_u64(record);
     count = MIN(count, UINT16_MAX);
     read_if(record, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
     struct cursor branches = cursor_split(record, count * sizeof(struct perf_branch_entry));
     cursor_bytes(record, count * bytes_of(branch_type, DATA_BRANCH_COUNTERS));
-    return branches;
+    return (struct raw_branches){branches.at, cursor_left(&branches) / sizeof(struct perf_branch_entry), branch_type};
 }
 
-/* Whatever later kernels add comes after the copy of the stack, which is the last field of use here. */
+static void skip_user_state(struct cursor *record, const struct perf_event_attr *attributes)
+{
+    if (read_if(record, attributes->sample_type & PERF_SAMPLE_REGS_USER) != PERF_SAMPLE_REGS_ABI_NONE)
+        cursor_bytes(record, bytes_of(attributes->sample_regs_user, UINT64_MAX));
+    uint64_t stack_bytes = read_if(record, attributes->sample_type & PERF_SAMPLE_STACK_USER);
+    cursor_bytes(record, stack_bytes);
+    read_if(record, stack_bytes);
+}
+
+static bool is_page_fault(const struct perf_event_attr *attributes)
+{
+    uint64_t config = attributes->config;
+    return attributes->type == PERF_TYPE_SOFTWARE &&
+           (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+            config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+/* An event that knows nothing of memory writes these fields all the same: zeros, and a source that is not available. */
+static void read_access(struct cursor rest, uint64_t address, uint16_t misc, struct data_sample *sample)
+{
+    const struct perf_event_attr *attributes = &sample->stamp.event->attributes;
+    uint64_t type = attributes->sample_type;
+    skip_user_state(&rest, attributes);
+    uint64_t weight = read_if(&rest, type & PERF_SAMPLE_WEIGHT_TYPE);
+    union perf_mem_data_src source = {.val = read_if(&rest, type & PERF_SAMPLE_DATA_SRC)};
+    bool is_fault = is_page_fault(attributes), has_address = address || (is_fault && type & PERF_SAMPLE_ADDR);
+    bool has_source = (source.mem_op | source.mem_lvl) & ~(PERF_MEM_OP_NA | PERF_MEM_LVL_NA);
+    if (!has_address && !has_source)
+        return;
+    uint32_t latency = (uint32_t)(type & PERF_SAMPLE_WEIGHT_STRUCT ? weight : MIN(weight, UINT32_MAX));
+    sample->access = (struct profile_access){
+        .address = address,
+        .instruction = sample->stamp.ip,
+        .source = has_source ? source.val : 0,
+        .latency = latency,
+        .flags = (has_address ? ACCESS_HAS_ADDRESS : 0) | (latency ? ACCESS_HAS_LATENCY : 0) |
+                 (has_source ? ACCESS_HAS_SOURCE : 0) |
+                 (is_fault || misc & PERF_RECORD_MISC_EXACT_IP ? ACCESS_IS_EXACT : 0),
+    };
+}
+
+/* Whatever later kernels add comes after the source of the data, which is the last field of use here. */
 bool data_sample_read(const struct data_header *header, const struct data_record *record, struct data_sample *ret)
 {
     *ret = (struct data_sample){.mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
@@ -103,7 +144,8 @@ bool data_sample_read(const struct data_header *header, const struct data_record
     const struct perf_event_attr *attributes = &ret->stamp.event->attributes;
     uint64_t type = attributes->sample_type;
     struct cursor body = ret->stamp.rest;
-    cursor_bytes(&body, bytes_of(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+    uint64_t address = read_if(&body, type & PERF_SAMPLE_ADDR);
+    cursor_bytes(&body, bytes_of(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
     ret->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attributes->freq ? 0 : attributes->sample_period;
     if (type & PERF_SAMPLE_READ)
         read_values(&body, attributes->read_format, ret);
@@ -115,5 +157,7 @@ bool data_sample_read(const struct data_header *header, const struct data_record
         ret->branches = read_branches(&body, attributes->branch_sample_type);
     if (type & PERF_SAMPLE_REGS_USER && type & PERF_SAMPLE_STACK_USER)
         ret->user = body;
+    if (type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
+        read_access(body, address, record->misc, ret);
     return !body.failed;
 }

@@ -1,6 +1,7 @@
 /* The fields of the kernel's records, whose layout depends on the event that wrote them. */
 #pragma once
 
+#include "collect/event.h"
 #include "format/perf_data/header.h"
 
 #define DATA_NO_TASK UINT32_MAX
@@ -23,8 +24,9 @@ struct data_sample {
     size_t value_bytes, value_id_at; /* of each in `values`, which is a count and, at that offset, its event's id */
     struct cursor chain;             /* addresses and PERF_CONTEXT markers, innermost first */
     struct cursor raw;
-    struct cursor branches; /* struct perf_branch_entry, newest first */
-    struct cursor user;     /* from PERF_SAMPLE_REGS_USER on */
+    struct raw_branches branches;
+    struct cursor user; /* from PERF_SAMPLE_REGS_USER on */
+    struct profile_access access;
 };
 
 /* False if the record is damaged, or belongs to no event. */

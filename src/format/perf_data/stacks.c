@@ -2,6 +2,7 @@
 
 #include "collect/perf_record.h"
 #include "collect/perf_registers.h"
+#include "record/branches.h"
 
 static void add_user_frame(struct user_stack *stack, uint64_t address, bool is_exact)
 {
@@ -27,12 +28,11 @@ static void split_chain(struct data_stacks *stacks, struct cursor chain, uint64_
 }
 
 /* Each branch is a call that has not returned. They take the place of all but the innermost user frame. */
-static void follow_branches(struct user_stack *stack, struct cursor branches)
+static void follow_branches(struct user_stack *stack, struct raw_branches branches)
 {
     stack->count = MIN(stack->count, 1);
-    while (cursor_left(&branches)) {
-        struct perf_branch_entry call;
-        cursor_copy(&branches, &call, sizeof(call));
+    for (size_t i = 0; i < branches.count; i++) {
+        struct perf_branch_entry call = branches_entry(branches, i);
         if (!stack->count)
             add_user_frame(stack, call.to, true);
         add_user_frame(stack, call.from, true);
@@ -126,8 +126,7 @@ static struct error *find_frames(struct data_stacks *stacks, struct process *pro
     if (raw->outcome == WALK_MISSED) {
         TRY(walk_copy(stacks, process, sample, raw));
     } else {
-        bool has_calls =
-            attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && cursor_left(&sample->branches);
+        bool has_calls = attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && sample->branches.count;
         if (has_calls)
             follow_branches(user, sample->branches);
         else if (user->count > 1)
