@@ -12,6 +12,7 @@ add_project_arguments(
   language: 'c')
 
 cc.has_header('Zydis/Zydis.h', required: true) # loaded on first use
+cc.has_header('perfmon/pfmlib.h', required: true) # likewise
 
 includes = include_directories('src')
 libraries = [
@@ -35,7 +36,7 @@ libraries = [
 # In the order of docs/architecture.md. Each folder adds its files to `sources`; cli sets `cli_sources`.
 sources = []
 cli_sources = []
-foreach folder : ['bpf', 'hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record',
+foreach folder : ['bpf', 'hook', 'base', 'pmu', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record',
                   'analysis', 'render', 'tui', 'format', 'service', 'cli']
   subdir('src' / folder)
 endforeach

@@ -16,6 +16,7 @@ sources += files(
   'pattern.c',
   'protobuf.c',
   'stream.c',
+  'suggestion.c',
   'temporary_file.c',
   'utf16.c',
   'utf8.c',

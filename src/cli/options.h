@@ -1,7 +1,7 @@
 /* Parses a command's arguments as GNU programs do, from its tables of options. */
 #pragma once
 
-#include "base/text.h"
+#include "base/suggestion.h"
 #include "cli/command.h"
 
 struct parsed_arguments {
@@ -25,12 +25,3 @@ MUST_CHECK struct error *parse_duration(const char *string, uint64_t *nanosecond
 
 /* "4096", "512K", "1.5MiB"; the units are powers of 1,024. Zero is allowed. */
 MUST_CHECK struct error *parse_size(const char *string, uint64_t *bytes_ret);
-
-/* Finds which of some words a mistyped one was meant to be. */
-struct suggestion {
-    struct text typed;
-    const char *best; /* NULL while none is near enough */
-    size_t distance;
-};
-
-void suggestion_consider(struct suggestion *suggestion, const char *word);

@@ -41,6 +41,7 @@ sources += files(
   'tracefs_ids.c',
   'tracefs_instance.c',
   'tracefs_reader.c',
+  'tracepoints.c',
   'uprobe_links.c',
   'x86_64_epilogues.c',
   'x86_64_plain.c',

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 
 FOLDERS = (
-    "abi bpf hook base profile object process unwind collect runtime record analysis render tui format service cli"
+    "abi bpf hook base pmu profile object process unwind collect runtime record analysis render tui format service cli"
 ).split()
 ABI_ONLY = {"bpf", "hook"}
 FREESTANDING_HEADERS = {"stdbool.h", "stdint.h", "asm/unistd_64.h"}  # the last is the kernel's, and only numbers

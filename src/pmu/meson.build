@@ -1,0 +1,15 @@
+sources += files(
+  'advice.c',
+  'catalog.c',
+  'cpu.c',
+  'event.c',
+  'explain.c',
+  'generic.c',
+  'group.c',
+  'machine.c',
+  'modifiers.c',
+  'open.c',
+  'resolve.c',
+  'terms.c',
+  'vendor.c',
+)
