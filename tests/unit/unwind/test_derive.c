@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "unwind/machine_code.h"
 #include "unwind/x86_64_decode.h"
+#include "unwind/x86_64_patterns.h"
 
 struct tally {
     size_t asked, answered, wrong, incomparable, by_frame_pointer;
@@ -76,7 +77,7 @@ static void survey_function(struct survey *survey, const struct cfi_fde *fde)
          at += instruction.length) {
         struct cfi_rows rows;
         assert_true(cfi_rows_seek(survey->cfi, fde, at, &rows));
-        code_resolve_linkage_row(&rows.row, at);
+        x86_resolve_linkage_row(&rows.row, at);
         struct cfi_rule return_rule = rows.row.registers[X86_RIP];
         if (return_rule.kind != CFI_AT || return_rule.base != CFI_BASE_CFA || instruction.effect == X86_PADDING)
             continue;
