@@ -16,6 +16,7 @@ enum {
     MAX_KERNEL_FRAMES = 256,
     MAX_DETAIL_WORDS = 128,
     MAX_RECORD_WORDS = MAX_DETAIL_WORDS + MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
+    MAX_HIT_BRANCHES = 32,
     THREAD_WAYS = 7, /* threads in each set of their table */
     SAMPLE_RINGS = 8,
     CLAIMED_SCRATCHES = 2, /* on each CPU */
@@ -84,10 +85,39 @@ struct block_record {
     uint32_t mapped, untracked;
 };
 
-struct hit_record {
-    uint64_t event;
+enum hit_flag {
+    HIT_IS_PRECISE = 1 << 0, /* the event has a `precise_ip` */
+    HIT_IS_EXACT = 1 << 1,   /* the PMU vouches for this sample's instruction */
+    HIT_IS_FAULT = 1 << 2,
+    HIT_HAS_DATA = 1 << 3,
 };
 
+/* What a program is told of the event that it is linked to. */
+union hit_cookie {
+    uint64_t word;
+    struct {
+        uint16_t event, flags;
+        union {
+            uint32_t period;      /* of a tracepoint */
+            uint32_t branch_type; /* of any other: its `branch_sample_type` */
+        };
+    };
+};
+
+/* What perf knows of a sample. Each is 0 if it does not. */
+struct overflow {
+    uint64_t pc, address, latency, source;
+};
+
+/* It ends before `overflow` for a tracepoint, and otherwise after the last branch that there is. */
+struct hit_record {
+    union hit_cookie cookie;
+    uint64_t period;
+    struct overflow overflow;
+    uint64_t branches[MAX_HIT_BRANCHES][3]; /* struct perf_branch_entry */
+};
+
+_Static_assert(sizeof(struct hit_record) < MAX_DETAIL_WORDS * sizeof(uint64_t), "details precede the frames");
 _Static_assert(sizeof(struct wait_record) < MAX_DETAIL_WORDS * sizeof(uint64_t), "details precede the frames");
 
 struct copied_pages {
@@ -129,8 +159,9 @@ struct sampler_settings {
     uint32_t own_pid;
     uint64_t cgroup_id;
 
-    uint32_t hits;        /* whether any tracepoint is sampled */
-    uint32_t block_slots; /* 0 without uprobes */
+    uint32_t hits;                   /* whether any listed event is sampled */
+    uint32_t tracepoints, overflows; /* and whether some of them are tracepoints, and some are not */
+    uint32_t block_slots;            /* 0 without uprobes */
     uint64_t alloc_interval_bytes;
 };
 

@@ -37,6 +37,7 @@ sources += files(
   'name_gaps.c',
   'recorded_binary.c',
   'roles.c',
+  'ratios.c',
   'sampling.c',
   'short_lived.c',
   'sited_heap.c',

@@ -174,6 +174,14 @@ int dwell_hit(void *context)
     return 1;
 }
 
+/* Runs at each period of a listed event that is no tracepoint, and may do so in a non-maskable interrupt. */
+SEC("perf_event")
+int dwell_overflow(struct saved_registers *context)
+{
+    send_overflow(context, bpf_get_attach_cookie(context));
+    return 0;
+}
+
 SEC("iter.s/task")
 int dwell_survey(struct bpf_iter__task *context)
 {

@@ -20,6 +20,17 @@ ABI_INLINE bool arch_in_kernel(const struct saved_registers *interrupted)
     return (int64_t)interrupted->ip < 0;
 }
 
+ABI_INLINE uint64_t arch_sampled_pc(const struct saved_registers *sampled)
+{
+    return sampled->ip;
+}
+
+/* Perf keeps this in a bit of the flags that the processor does not use: PERF_EFLAGS_EXACT. */
+ABI_INLINE bool arch_pc_is_exact(const struct saved_registers *sampled)
+{
+    return sampled->flags >> 3 & 1;
+}
+
 /* The registers with which the task last left user mode. False for 32-bit code. */
 ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *registers)
 {

@@ -22,6 +22,7 @@ cli_sources += files(
   'record.c',
   'record_beside.c',
   'record_downloads.c',
+  'record_events.c',
   'record_loop.c',
   'record_options.c',
   'record_plan.c',

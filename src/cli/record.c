@@ -40,6 +40,8 @@ static struct error *record(struct session *session)
     TRY(recorder_create(&session->settings, &recorder));
     if (*recorder_advice(recorder) && !session->plan.asprof.quiet)
         command_note("%s", recorder_advice(recorder));
+    for (size_t i = 0; i < session->settings.hits.notes.count && !session->plan.asprof.quiet; i++)
+        command_note("%s", session->settings.hits.notes.messages[i]);
     TRY(recorder_start(recorder));
     TRY(release_target(session));
     TRY(destination_begin(&session->destination));
@@ -74,9 +76,8 @@ static void print_next_step(const struct session *session)
                strcmp(path, "-") == 0) {
         command_note("wrote %s", strcmp(path, "-") == 0 ? "the profile to standard output" : path);
     } else if (session->settings.hits.events.count > (size_t)session->settings.without_cpu) {
-        command_note("wrote %s; next: `dwell info` counts each tracepoint's hits, and `dwell report --metric "
-                     "SYSTEM:EVENT` shows their stacks",
-                     path);
+        command_note(
+            "wrote %s; next: `dwell info` has each event's total, and `dwell report --metric EVENT` its stacks", path);
     } else if (strcmp(path, DEFAULT_OUTPUT) == 0) {
         command_note("wrote %s; next: `dwell report`, %sor `dwell export -o flame.svg`", path,
                      samples->waits ? "`dwell waits`, " : "");
@@ -255,6 +256,7 @@ const struct command record_command = {
                 "  dwell record --name redis-server -- redis-benchmark a server, while a client runs\n"
                 "  dwell record -p 1234 --loop 10m --keep 6            the last hour, in a file for each ten minutes\n"
                 "  sudo dwell record -e skb:kfree_skb -- ./server      the stacks that hit a tracepoint\n"
+                "  dwell record -e cycles,instructions -- ./app        instructions a cycle, by function\n"
                 "  sudo dwell record -a -d 5s -o flame.svg             the machine, straight to a flame graph\n",
     .groups = record_option_groups,
     .settings_bytes = sizeof(struct record_options),

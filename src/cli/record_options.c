@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "cli/options.h"
+#include "cli/record_events.h"
 
 enum {
     DEFAULT_HZ = 999,
     DEFAULT_ALLOC_INTERVAL_BYTES = 512 * KIB,
-    LONGEST_HIT_PERIOD = 1000000000,
     CLOCK_LIMIT_HZ = 100000 /* the kernel's timers fire at most each 10 µs */
 };
 
@@ -24,8 +24,13 @@ static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRINGS, FIELD(events), "EVENTS",
-     "wall (CPU time and waits: the default), cpu, alloc, syscalls, SYSTEM:EVENT; or a list"},
-    {"count", 'c', OPTION_STRING, FIELD(hit_period), "N", "sample one in N hits of a tracepoint, not every one"},
+     "wall (CPU time and waits: the default), cpu, alloc, syscalls, or what `dwell list` shows; or a list"},
+    {"count", 'c', OPTION_STRING, FIELD(hit_period), "N", "sample once in N of each tracepoint or perf event"},
+    {"data", 0, OPTION_FLAG, FIELD(data), NULL, "keep the address, latency and source that a CPU's event gives"},
+    {"branch-any", 'b', OPTION_FLAG, FIELD(any_branch), NULL,
+     "keep the CPU's last branches with each sample of its events"},
+    {"branch-filter", 'j', OPTION_STRING, FIELD(branch_filter), "KINDS",
+     "the same for some kinds, such as any_call,u; or stack"},
     {"alloc-interval", 0, OPTION_STRING, FIELD(alloc_interval), "SIZE",
      "bytes between samples of alloc: 512K, or 0 for every call"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
@@ -62,42 +67,6 @@ const struct option_group record_option_groups[] = {
     {"Seldom needed", rare_options},
     {0},
 };
-
-static struct error *parse_event(const char *name, uint32_t hit_period, struct recorder_settings *settings)
-{
-    if (strchr(name, ':'))
-        return error_wrap(event_list_add_tracepoints(&settings->hits, name, hit_period), "cannot record '%s'", name);
-    if (strcmp(name, "wall") == 0)
-        settings->waits = true;
-    else if (strcmp(name, "syscalls") == 0)
-        settings->syscalls = true;
-    else if (strcmp(name, "alloc") == 0)
-        settings->heap = HEAP_BY_HOOK;
-    else if (strcmp(name, "cpu") != 0 && strcmp(name, "cpu-clock") != 0)
-        return error_new(
-            "cannot record '%s': the events are wall, cpu, alloc, syscalls, and tracepoints as SYSTEM:EVENT", name);
-    settings->without_cpu &= strcmp(name, "alloc") == 0;
-    return NULL;
-}
-
-static struct error *parse_events(const struct record_options *options, struct recorder_settings *settings)
-{
-    uint64_t period = 1;
-    TRY(options->hit_period ? error_wrap(parse_number(options->hit_period, &period), "-c") : NULL);
-    if (!period || period > LONGEST_HIT_PERIOD)
-        return error_new("-c takes a number from 1 to %d, not '%s'", LONGEST_HIT_PERIOD, options->hit_period);
-    settings->without_cpu = true;
-    TRY(options->events.strings.count ? NULL : parse_event("wall", 1, settings));
-    VECTOR_EACH(list, &options->events.strings) {
-        AUTO_FREE char *names = strdup(*list);
-        TRY_ALLOC(names);
-        for (char *rest = names; rest;)
-            TRY(parse_event(strsep(&rest, ","), (uint32_t)period, settings));
-    }
-    if (options->hit_period && !settings->hits.events.count)
-        return error_new("-c is for tracepoints, and -e names none; -F sets the rate for CPU time");
-    return NULL;
-}
 
 uint32_t record_options_highest_frequency(void)
 {
@@ -154,13 +123,9 @@ struct error *record_options_apply(const struct record_options *options, struct 
     settings->delay_ns = options->delay_ns;
     settings->duration_ns = options->duration_ns;
     settings->check_walks = options->check_walks;
-    TRY(parse_events(options, settings));
-    TRY(parse_alloc_interval(options->alloc_interval, settings));
-    if (settings->without_cpu && options->frequency && !options->asprof)
-        return error_new(settings->heap
-                             ? "-F is for CPU time, which -e alloc leaves out; -e cpu,alloc records both"
-                             : "-F is for CPU time, which tracepoints leave out; add -e cpu, or thin them with -c");
     TRY(parse_frequency(options->frequency, &settings->frequency_hz));
+    TRY(record_events_choose(options, settings));
+    TRY(parse_alloc_interval(options->alloc_interval, settings));
     return parse_collector(options->collector, &settings->collector);
 }
 

@@ -11,14 +11,14 @@
 
 struct record_options {
     const char *output, *frequency, *hit_period, *collector, *alloc_interval;
-    const char *keep, *asprof, *beside, *runtime_options;
+    const char *keep, *asprof, *beside, *runtime_options, *branch_filter;
     uint64_t duration_ns, delay_ns, loop_ns;
     struct string_list events, pids, debug_directories;
     struct target_request target;
     const char *sysroot;
     struct download_settings downloads;
     struct omissions omit;
-    bool check_walks;
+    bool check_walks, data, any_branch;
     bool ignored_flag;
     const char *ignored_text;
 };

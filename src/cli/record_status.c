@@ -134,9 +134,11 @@ void status_print_summary(const char *target, const struct recorder_progress *pr
         command_note("%s system calls, transfers or migrations could not be counted; give dwell more of a CPU",
                      quantity_count((double)counters[COUNTER_LOST_TALLIES]).text);
     if (counters[COUNTER_THROTTLES])
-        command_note("the kernel throttled sampling, so the totals are too low; lower -F");
+        command_note("the kernel throttled sampling, so the totals are too low; lower -F%s",
+                     progress->has_hits ? ", or raise -c" : "");
     else if (counters[COUNTER_LOST_SAMPLES] && progress->has_hits)
-        command_note("samples were lost, so the totals are too low; -c 100 samples one hit in a hundred");
+        command_note(
+            "samples were lost, so the totals are too low; sample less often: -c 100 takes one hit in a hundred");
     else if (counters[COUNTER_LOST_SAMPLES] || counters[COUNTER_LOST_EVENTS])
         command_note("dwell could not keep up, so %s; lower -F, or give dwell more of a CPU",
                      counters[COUNTER_LOST_SAMPLES] ? "the totals are too low" : "some mappings went unseen");

@@ -8,8 +8,9 @@
 
 #define LIST_NAME(name, table) ", " name
 #define SKIP_NAME(name, table)
-#define TABLE_NAMES                                                                                             \
-    "functions, tree, lines, source-files, binaries, processes, threads, labels, syscalls, files, migrations, " \
+#define TABLE_NAMES                                                                                         \
+    "functions, tree, lines, source-files, binaries, processes, threads, labels, ratios, syscalls, files, " \
+    "migrations, "                                                                                          \
     "wakeups, leaks, short-lived" TRACE_TABLES(LIST_NAME, SKIP_NAME)
 
 struct report_settings {
@@ -33,6 +34,7 @@ static struct error *choose_table(const struct report_settings *settings, enum r
         [REPORT_MIGRATIONS] = "migrations",
         [REPORT_WAKEUPS] = "wakeups",
         [REPORT_LABELS] = "labels",
+        [REPORT_RATIOS] = "ratios",
         [REPORT_LEAKS] = "leaks",
         [REPORT_SHORT_LIVED] = "short-lived",
     };

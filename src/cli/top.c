@@ -142,7 +142,7 @@ static int run(void *settings, size_t operand_count, char **operands)
     if (!error)
         error = record_options_apply(&options->record, &recording);
     if (!error && recording.hits.events.count)
-        error = error_new("top does not show tracepoints; `dwell record -e` records them");
+        error = error_new("top does not show tracepoints or perf's events; `dwell record -e` records them");
     event_list_deinit(&recording.hits);
     if (!error && recording.heap)
         error = error_new("top does not show memory; `dwell record -e alloc` records it");

@@ -2,6 +2,7 @@
 
 #include "abi/python.h"
 #include "collect/file_name.h"
+#include "collect/hit_record.h"
 
 _Static_assert((int)COPY_PAGE_BYTES == (int)STACK_PAGE_BYTES, "the bits of absent pages are passed on as they are");
 
@@ -79,6 +80,20 @@ static void decode_block(struct cursor details, struct raw_block *ret)
     };
 }
 
+/* It adds to the sample. */
+static void decode_hit(struct cursor details, struct event *event)
+{
+    union hit_cookie cookie = {cursor_u64(&details)};
+    event->hit = (struct raw_hit){.event = cookie.event, .period = cursor_u64(&details)};
+    if (!cursor_left(&details))
+        return;
+    struct overflow overflow;
+    cursor_copy(&details, &overflow, sizeof(overflow));
+    hit_take_overflow(cookie.flags, &overflow, event);
+    event->sample.branches =
+        (struct raw_branches){details.at, cursor_left(&details) / sizeof(struct perf_branch_entry), cookie.branch_type};
+}
+
 static void decode_python(struct cursor *record, struct raw_sample *sample)
 {
     struct python_stack stack;
@@ -137,10 +152,12 @@ bool bpf_record_decode(struct cursor record, struct event *ret)
         break;
     case RECORD_HIT:
         ret->kind = EVENT_HIT;
-        ret->hit_event = (uint32_t)cursor_u64(&details);
         break;
     default:
         ret->kind = EVENT_SAMPLE;
     }
-    return decode_stack(&record, &header, &ret->sample);
+    bool is_whole = decode_stack(&record, &header, &ret->sample);
+    if (ret->kind == EVENT_HIT)
+        decode_hit(details, ret);
+    return is_whole;
 }

@@ -69,7 +69,8 @@ static void choose_programs(struct sampler_bpf *skeleton, const struct sampler_s
     bpf_program__set_autoload(skeleton->progs.dwell_migrate, settings->tally_slots);
     bpf_program__set_autoload(skeleton->progs.dwell_enter, settings->syscalls);
     bpf_program__set_autoload(skeleton->progs.dwell_leave, settings->syscalls);
-    bpf_program__set_autoload(skeleton->progs.dwell_hit, settings->hits);
+    bpf_program__set_autoload(skeleton->progs.dwell_hit, settings->tracepoints);
+    bpf_program__set_autoload(skeleton->progs.dwell_overflow, settings->overflows);
     bpf_program__set_autoload(skeleton->progs.dwell_allocator, settings->block_slots);
     if (settings->block_slots)
         uprobe_links_prepare(skeleton->progs.dwell_allocator);
@@ -210,11 +211,12 @@ struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd)
     return NULL;
 }
 
-int bpf_sampler_link_tracepoint(struct bpf_sampler *sampler, int perf_event_fd, uint32_t event, uint32_t period)
+int bpf_sampler_link_event(struct bpf_sampler *sampler, int perf_event_fd, bool is_tracepoint, union hit_cookie cookie)
 {
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = (uint64_t)period << 32 | event);
-    int link =
-        bpf_link_create(bpf_program__fd(sampler->skeleton->progs.dwell_hit), perf_event_fd, BPF_PERF_EVENT, &options);
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie.word);
+    struct sampler_bpf *skeleton = sampler->skeleton;
+    int program = bpf_program__fd(is_tracepoint ? skeleton->progs.dwell_hit : skeleton->progs.dwell_overflow);
+    int link = bpf_link_create(program, perf_event_fd, BPF_PERF_EVENT, &options);
     return MAX(link, -1);
 }
 

@@ -17,9 +17,8 @@ DEFINE_CLEANUP(struct bpf_sampler, bpf_sampler_destroy)
 /* Runs the sampler on each tick of a perf event, for as long as that is open. */
 MUST_CHECK struct error *bpf_sampler_attach(struct bpf_sampler *sampler, int perf_event_fd);
 
-/* Samples one in `period` hits of a perf event's tracepoint, as `event`. Returns a link's descriptor, or -1 and errno.
- */
-int bpf_sampler_link_tracepoint(struct bpf_sampler *sampler, int perf_event_fd, uint32_t event, uint32_t period);
+/* Samples the hits of a listed event. Returns a link's descriptor, or -1 and errno. */
+int bpf_sampler_link_event(struct bpf_sampler *sampler, int perf_event_fd, bool is_tracepoint, union hit_cookie cookie);
 
 /* The hits, of any process, that came while another BPF program ran. Linux counts them from 6.7. */
 uint64_t bpf_sampler_skipped_hits(const struct bpf_sampler *sampler);

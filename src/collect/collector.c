@@ -59,7 +59,7 @@ static struct error *open_on_machine(struct collector *collector, struct perf_ta
     TRY(perf_set_open(&collector->perf, RING_OF_SIDE_BAND, (struct perf_target){.pid = -1}));
     TRY(collector->waits ? perf_set_open(&collector->perf, RING_OF_SWITCHES, sampled) : NULL);
     TRY(collector->waits ? perf_waits_follow_scope(collector->waits) : NULL);
-    TRY(collector->hits && !collector->sampler ? hit_set_open(collector->hits, sampled) : NULL);
+    TRY(collector->hits ? hit_set_open(collector->hits, sampled) : NULL);
     return has_clocks(collector) ? perf_set_open(&collector->perf, RING_OF_SAMPLES, sampled) : NULL;
 }
 
@@ -107,6 +107,11 @@ static uint32_t tally_slots_needed(const struct collector_settings *settings)
     return settings->waits && !settings->continuous ? MIGRATION_TALLY_SLOTS : 0;
 }
 
+static bool overflows(const struct listed_event *event)
+{
+    return !listed_event_is_tracepoint(event);
+}
+
 static struct error *set_up_bpf(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
@@ -132,6 +137,8 @@ static struct error *set_up_bpf(struct collector *collector)
         .own_pid = (uint32_t)getpid(),
         .cgroup_id = settings->scope == SAMPLE_CGROUP ? cgroup_id_of(settings->cgroup_fd) : 0,
         .hits = settings->hits.events.count > 0,
+        .tracepoints = event_list_has(&settings->hits, listed_event_is_tracepoint),
+        .overflows = event_list_has(&settings->hits, overflows),
         .block_slots = settings->heap == HEAP_BY_UPROBES ? PROBED_BLOCK_SLOTS : 0,
         .alloc_interval_bytes = settings->alloc_interval_bytes,
     };
@@ -139,7 +146,7 @@ static struct error *set_up_bpf(struct collector *collector)
     collector->perf.sampler = collector->sampler;
     collector->tallies.memory = bpf_sampler_tally_memory(collector->sampler);
     TRY(settings->syscalls ? collector_trace_syscalls(collector) : NULL);
-    TRY(sampler.hits ? hit_set_create(settings, &collector->perf, &collector->hits) : NULL);
+    TRY(sampler.hits ? hit_set_create(settings, &collector->perf, 0, &collector->hits) : NULL);
     TRY(sampler.thread_sets ? surveyor_create(collector->sampler, &collector->surveyor) : NULL);
 
     for (size_t i = 0; i < ring_count; i++) {
@@ -165,10 +172,26 @@ static size_t perf_ring_bytes(size_t cpu_count, size_t other_bytes, size_t least
     return size;
 }
 
+static size_t hit_ring_bytes(const struct collector *collector)
+{
+    size_t cpu_count = collector->perf.online.cpus.count, size = HIT_PERF_RINGS_BYTES / 4;
+    while (size > MIB && size * cpu_count > HIT_PERF_RINGS_BYTES)
+        size /= 2;
+    if (geteuid() == 0)
+        return size;
+    return perf_ring_bytes(cpu_count, PERF_SIDE_BAND_BYTES, 128 * KIB, size) >> has_clocks(collector);
+}
+
+/* The locked memory of each CPU that the other rings must leave for hits. Root has no limit. */
+static size_t bytes_kept_for_hits(const struct collector *collector)
+{
+    return collector->settings.hits.events.count && geteuid() != 0 ? hit_ring_bytes(collector) + 4 * KIB : 0;
+}
+
 /* Switches get the locked memory that is left, so that samples have as much as without them. */
 static struct error *set_up_perf_waits(struct collector *collector, size_t sample_ring_bytes)
 {
-    size_t other_bytes = PERF_SIDE_BAND_BYTES + sample_ring_bytes + 4 * KIB;
+    size_t other_bytes = PERF_SIDE_BAND_BYTES + sample_ring_bytes + 4 * KIB + bytes_kept_for_hits(collector);
     size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, other_bytes, LEAST_SWITCH_RING_BYTES, MIB);
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SWITCHES, ring_bytes));
     collector->perf.attributes[RING_OF_SWITCHES] = perf_event_switches();
@@ -181,16 +204,15 @@ static struct error *set_up_perf_waits(struct collector *collector, size_t sampl
 /* Without a clock, word of processes and mappings can have its memory. */
 static struct error *set_up_side_band(struct collector *collector)
 {
-    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, 0, PERF_SIDE_BAND_BYTES, 512 * KIB);
+    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, bytes_kept_for_hits(collector),
+                                        PERF_SIDE_BAND_BYTES, 512 * KIB);
     return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, ring_bytes);
 }
 
 static struct error *set_up_perf_hits(struct collector *collector)
 {
-    size_t ring_bytes = HIT_PERF_RINGS_BYTES / 4;
-    while (ring_bytes > MIB && ring_bytes * collector->perf.online.cpus.count > HIT_PERF_RINGS_BYTES)
-        ring_bytes /= 2;
-    TRY(hit_set_create(&collector->settings, &collector->perf, &collector->hits));
+    size_t ring_bytes = hit_ring_bytes(collector);
+    TRY(hit_set_create(&collector->settings, &collector->perf, ring_bytes, &collector->hits));
     ring_set_add_hits(collector->rings, collector->hits);
     return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_HITS, ring_bytes);
 }
@@ -198,7 +220,8 @@ static struct error *set_up_perf_hits(struct collector *collector)
 static struct error *set_up_perf_clocks(struct collector *collector)
 {
     const struct collector_settings *settings = &collector->settings;
-    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count, PERF_SIDE_BAND_BYTES, 64 * KIB, 4 * MIB);
+    size_t ring_bytes = perf_ring_bytes(collector->perf.online.cpus.count,
+                                        PERF_SIDE_BAND_BYTES + bytes_kept_for_hits(collector), 64 * KIB, 4 * MIB);
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, PERF_SIDE_BAND_BYTES));
     TRY(perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SAMPLES, ring_bytes));
     TRY(settings->waits ? set_up_perf_waits(collector, ring_bytes) : NULL);
@@ -283,7 +306,8 @@ static struct error *explain_shortage(const struct collector *collector, struct 
     if (!error || error->code != EMFILE || getrlimit(RLIMIT_NOFILE, &files) != 0)
         return error;
     error_free(error);
-    size_t each = (collector->waits ? 3 : 2) * collector->perf.online.cpus.count;
+    size_t each =
+        ((collector->waits ? 3 : 2) + collector->settings.hits.events.count) * collector->perf.online.cpus.count;
     return error_new("without BPF, each of its %zu threads takes %zu descriptors, and dwell may have %ju in all; "
                      "raise `ulimit -Hn` well above %zu, or record as root, with BPF",
                      thread_count, each, (uintmax_t)files.rlim_cur, thread_count * each);
@@ -404,6 +428,11 @@ struct collector_losses collector_losses(struct collector *collector)
     if (collector->heap)
         heap_reader_count_losses(collector->heap, &losses);
     return losses;
+}
+
+struct error *collector_read_hit_times(const struct collector *collector, struct hit_times *times)
+{
+    return collector->hits ? hit_set_read_times(collector->hits, times) : NULL;
 }
 
 uint64_t collector_kernel_bytes(const struct collector *collector)

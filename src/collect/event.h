@@ -105,6 +105,15 @@ struct raw_block {
     uint64_t stack_key; /* if not 0, stacks with the same one are the same, unless code was replaced in between */
 };
 
+struct raw_hit {
+    uint32_t event;  /* its place in the list */
+    uint64_t period; /* how many of its events the sample stands for */
+
+    /* The instruction that the CPU has named, or 0. The stack is from the interrupt, a little later. */
+    uint64_t precise_pc;
+    bool has_mixed_registers; /* the sample's others may belong with `precise_pc`, not with its own */
+};
+
 /* As struct profile_tally. */
 struct raw_tally {
     enum tally_kind kind;
@@ -125,7 +134,7 @@ struct event {
                 struct raw_wait wait;
                 struct raw_waking waking;
                 struct raw_block block; /* also of a free */
-                uint32_t hit_event;     /* its place in the list */
+                struct raw_hit hit;
             };
         };
         struct raw_life life;

@@ -6,38 +6,62 @@
 #include <sys/ioctl.h>
 
 #include "base/map.h"
+#include "collect/hit_record.h"
 #include "collect/late_close.h"
-#include "collect/perf_record.h"
-#include "collect/perf_registers.h"
 #include "collect/perf_set.h"
+#include "pmu/open.h"
 
-/* A sample takes this much of its ring however little stack there is, and hits come in bursts. */
-#define HIT_STACK_BYTES (16 * KIB)
+/* A sample takes its whole size in the ring however little stack there is, and hits at a period come in bursts. */
+#define BURST_STACK_BYTES (16 * KIB)
+#define LEAST_STACK_BYTES (8 * KIB)
+#define MOST_STACK_BYTES (60 * KIB)
+#define RING_FILLS_A_SECOND 30
 
 /* The kernel lets go of tracepoints one at a time, and waits for RCU grace periods each time: tens of milliseconds. */
 #define MOST_AWAITED_EVENTS 4
 
+/* A listed counter, as this collector opens it. */
+struct sampled_counter {
+    const struct listed_event *event;
+    const struct listed_counter *listed;
+    struct perf_event_attr attributes;
+};
+
+struct open_counter {
+    int fd;
+    uint32_t target; /* which call of hit_set_open() it is from */
+    const struct sampled_counter *counter;
+};
+
 struct hit_set {
     const struct collector_settings *settings;
     const struct perf_set *perf;
-    VECTOR(int) fds;    /* of links with BPF, and otherwise of events */
-    struct map indexes; /* in the list, plus 1, by perf's id */
-    uint32_t own_pid;
+    VECTOR(struct sampled_counter) counters; /* those of one group on one PMU are together, with the leader first */
+    VECTOR(struct open_counter) opened;
+    VECTOR(int) fds;  /* of those, of their companions and of links */
+    struct map by_id; /* the counters, by perf's */
+    uint32_t own_pid, target_count;
     bool is_in_namespace; /* for pids, other than the initial one */
     bool enabled;
     uint64_t skipped_before, skipped; /* by the kernel: before the start, and from then until the end */
 };
 
+static uint32_t index_of(const struct hit_set *set, const struct listed_event *event)
+{
+    return (uint32_t)(event - set->settings->hits.events.items);
+}
+
 static struct error *explain(int code, const struct listed_event *event)
 {
+    const char *name = event->parsed.name;
     if (code == EMFILE)
         return error_new("cannot record %s, as descriptors have run out; ask for fewer events, or raise `ulimit -Hn`",
-                         event->name);
-    if (code == EACCES || code == EPERM)
-        return error_new("cannot record %s: %s", event->name,
+                         name);
+    if ((code == EACCES || code == EPERM) && listed_event_is_tracepoint(event))
+        return error_new("cannot record %s: %s", name,
                          geteuid() ? "it needs root or CAP_PERFMON; run dwell with sudo"
                                    : "the kernel does not allow it to be sampled; `dwell trace` may record it");
-    return error_system(code, "cannot record %s", event->name);
+    return error_system(code, "cannot record %s", name);
 }
 
 static struct error *keep(struct hit_set *set, int fd)
@@ -49,40 +73,15 @@ static struct error *keep(struct hit_set *set, int fd)
 }
 
 /* A tracepoint runs its programs on every CPU and for every task, even though the event is never enabled. */
-static struct error *attach(struct hit_set *set, uint32_t index)
+static struct error *attach_tracepoint(struct hit_set *set, const struct listed_event *event)
 {
-    const struct listed_event *event = &set->settings->hits.events.items[index];
+    const struct perf_event_attr *listed = listed_event_attributes(event);
     struct perf_event_attr attributes = {
-        .size = sizeof(attributes), .type = event->type, .config = event->config, .disabled = true};
+        .size = sizeof(attributes), .type = listed->type, .config = listed->config, .disabled = true};
+    union hit_cookie cookie = {.event = (uint16_t)index_of(set, event), .period = (uint32_t)listed->sample_period};
     AUTO_CLOSE int fd = perf_event_open(&attributes, (struct perf_target){.pid = -1}, set->perf->online.cpus.items[0]);
-    int link = fd < 0 ? -1 : bpf_sampler_link_tracepoint(set->perf->sampler, fd, index, event->period);
+    int link = fd < 0 ? -1 : bpf_sampler_link_event(set->perf->sampler, fd, true, cookie);
     return link < 0 ? explain(errno, event) : keep(set, link);
-}
-
-struct error *hit_set_create(const struct collector_settings *settings, const struct perf_set *perf,
-                             struct hit_set **ret)
-{
-    CLEANUP(hit_set_destroy_pointer) struct hit_set *set = malloc(sizeof(*set));
-    TRY_ALLOC(set);
-    *set = (struct hit_set){
-        .settings = settings, .perf = perf, .own_pid = (uint32_t)getpid(), .is_in_namespace = proc_own_pid_namespace()};
-    for (uint32_t i = 0; perf->sampler && i < settings->hits.events.count; i++)
-        TRY(attach(set, i));
-    *ret = TAKE(set);
-    return NULL;
-}
-
-void hit_set_destroy(struct hit_set *set)
-{
-    if (set->fds.count && set->settings->hits.events.count > MOST_AWAITED_EVENTS) {
-        late_close(set->fds.items, set->fds.count);
-    } else {
-        VECTOR_EACH(fd, &set->fds)
-            close(*fd);
-    }
-    vector_deinit(&set->fds);
-    map_deinit(&set->indexes);
-    free(set);
 }
 
 /* Only a copy of the event that belongs to the running thread gets user frames, which tells it from the subject's. */
@@ -91,17 +90,71 @@ static bool needs_user_frames(const struct hit_set *set, const struct listed_eve
     return set->settings->scope == SAMPLE_FOLLOWED && listed_event_has_subject(event);
 }
 
-static struct perf_event_attr attributes_of(const struct hit_set *set, const struct listed_event *event)
+static uint32_t stack_bytes_at_frequency(const struct event_list *list, size_t ring_bytes)
 {
-    struct perf_event_attr attributes = perf_event_sampler(event->period, HIT_STACK_BYTES, false);
-    attributes.type = event->type;
-    attributes.config = event->config;
-    attributes.exclude_idle = false;
-    attributes.exclude_callchain_user = !needs_user_frames(set, event);
-    attributes.inherit = set->settings->scope == SAMPLE_FOLLOWED;
-    /* With PERF_SAMPLE_PERIOD a hit is one sample, whatever it adds to the count. */
-    attributes.sample_type |= PERF_SAMPLE_ID | (event->period == 1 ? PERF_SAMPLE_PERIOD : 0);
-    return attributes;
+    uint64_t hz = 0;
+    VECTOR_EACH(event, &list->events)
+        hz += listed_event_attributes(event)->freq ? listed_event_attributes(event)->sample_freq : 0;
+    size_t bytes = ring_bytes / (hz / RING_FILLS_A_SECOND + 1) / KIB * KIB;
+    return (uint32_t)MIN(MAX(bytes, LEAST_STACK_BYTES), MOST_STACK_BYTES);
+}
+
+static struct error *add_counter(struct hit_set *set, const struct listed_event *event, size_t part,
+                                 uint32_t steady_stack_bytes)
+{
+    struct sampled_counter counter = {event, &event->counters.items[part]};
+    const struct perf_event_attr *listed = &counter.listed->counter.attributes;
+    counter.attributes = set->perf->sampler
+                             ? hit_attributes(listed)
+                             : hit_record_attributes(listed, listed->freq ? steady_stack_bytes : BURST_STACK_BYTES,
+                                                     needs_user_frames(set, event));
+    counter.attributes.inherit = !set->perf->sampler && set->settings->scope == SAMPLE_FOLLOWED;
+    TRY_ALLOC(VECTOR_PUSH(&set->counters, counter));
+    return NULL;
+}
+
+static struct error *add_group(struct hit_set *set, const struct listed_event *leader, uint32_t steady_stack_bytes)
+{
+    if (set->perf->sampler && listed_event_is_tracepoint(leader))
+        return attach_tracepoint(set, leader);
+    const struct listed_event *end = set->settings->hits.events.items + set->settings->hits.events.count;
+    for (size_t part = 0; part < leader->counters.count; part++) {
+        for (const struct listed_event *event = leader; event < end && event->leader == leader->leader; event++)
+            TRY(add_counter(set, event, part, steady_stack_bytes));
+    }
+    return NULL;
+}
+
+struct error *hit_set_create(const struct collector_settings *settings, const struct perf_set *perf, size_t ring_bytes,
+                             struct hit_set **ret)
+{
+    CLEANUP(hit_set_destroy_pointer) struct hit_set *set = malloc(sizeof(*set));
+    TRY_ALLOC(set);
+    *set = (struct hit_set){
+        .settings = settings, .perf = perf, .own_pid = (uint32_t)getpid(), .is_in_namespace = proc_own_pid_namespace()};
+    uint32_t steady_stack_bytes = stack_bytes_at_frequency(&settings->hits, ring_bytes);
+    VECTOR_EACH(event, &settings->hits.events)
+        TRY(event->leader == index_of(set, event) ? add_group(set, event, steady_stack_bytes) : NULL);
+    *ret = TAKE(set);
+    return NULL;
+}
+
+void hit_set_destroy(struct hit_set *set)
+{
+    size_t tracepoints = 0;
+    VECTOR_EACH(event, &set->settings->hits.events)
+        tracepoints += listed_event_is_tracepoint(event);
+    if (set->fds.count && tracepoints > MOST_AWAITED_EVENTS) {
+        late_close(set->fds.items, set->fds.count);
+    } else {
+        VECTOR_EACH(fd, &set->fds)
+            close(*fd);
+    }
+    vector_deinit(&set->fds);
+    vector_deinit(&set->opened);
+    vector_deinit(&set->counters);
+    map_deinit(&set->by_id);
+    free(set);
 }
 
 /* Decoding drops all of dwell's hits. This keeps those of the thread that reads the rings from filling them. */
@@ -113,30 +166,87 @@ static void filter_out_reader(const struct hit_set *set, int fd)
         ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
 }
 
-static struct error *open_event(struct hit_set *set, size_t index, struct perf_target target, size_t slot)
+static struct error *direct_to_ring(struct hit_set *set, const struct sampled_counter *counter, int fd, size_t slot)
 {
-    const struct listed_event *event = &set->settings->hits.events.items[index];
-    struct perf_event_attr attributes = attributes_of(set, event);
-    int fd = perf_event_open_fitting(&attributes, target, set->perf->online.cpus.items[slot]);
-    if (fd < 0)
-        return explain(errno, event);
-    TRY(keep(set, fd));
     uint64_t id;
     if (ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->perf->ring_owners[RING_OF_HITS].fds.items[slot]))
-        return explain(errno, event);
-    TRY_ALLOC(map_put(&set->indexes, id, (void *)(index + 1)));
-    filter_out_reader(set, fd);
-    if (set->enabled)
-        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+        return explain(errno, counter->event);
+    TRY_ALLOC(map_put(&set->by_id, id, (void *)counter));
+    if (listed_event_is_tracepoint(counter->event))
+        filter_out_reader(set, fd);
     return NULL;
+}
+
+/* All that such an event writes is word of throttling. */
+static struct error *direct_to_program(struct hit_set *set, const struct sampled_counter *counter, int fd, size_t slot)
+{
+    union hit_cookie cookie = {.event = (uint16_t)index_of(set, counter->event),
+                               .flags = hit_flags(&counter->attributes),
+                               .branch_type = (uint32_t)counter->attributes.branch_sample_type};
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->perf->ring_owners[RING_OF_SIDE_BAND].fds.items[slot]))
+        return explain(errno, counter->event);
+    int link = bpf_sampler_link_event(set->perf->sampler, fd, false, cookie);
+    return link < 0 ? explain(errno, counter->event) : keep(set, link);
+}
+
+/* The first to open in a place leads the others. */
+static struct error *open_in_group(struct hit_set *set, const struct listed_event *event,
+                                   struct perf_event_attr *attributes, struct pmu_place *place, int *ret)
+{
+    struct perf_target target = {place->pid, place->is_cgroup};
+    attributes->disabled = place->leader_fd < 0;
+    *ret = perf_event_open_fitting(attributes, target, place->cpu, place->leader_fd);
+    int code = errno;
+    if (*ret < 0 && (listed_event_is_tracepoint(event) || code == EMFILE || code == ESRCH))
+        return explain(code, event);
+    if (*ret < 0) {
+        CLEANUP(pmu_machine_deinit) struct pmu_machine machine = {0};
+        return pmu_explain(&machine, &event->parsed, attributes, *place, code);
+    }
+    place->leader_fd = place->leader_fd < 0 ? *ret : place->leader_fd;
+    return keep(set, *ret);
+}
+
+static struct error *open_companion(struct hit_set *set, const struct sampled_counter *counter, struct pmu_place *place)
+{
+    struct perf_event_attr attributes = hit_attributes(&counter->listed->companion);
+    attributes.inherit = counter->attributes.inherit;
+    return open_in_group(set, counter->event, &attributes, place, &(int){0});
+}
+
+static struct error *open_group(struct hit_set *set, struct sampled_counter *first, struct sampled_counter *end,
+                                struct perf_target target, size_t slot)
+{
+    struct pmu_place place = {target.pid, set->perf->online.cpus.items[slot], -1, target.is_cgroup};
+    if (!listed_counter_works_on(first->listed, place.cpu))
+        return NULL;
+    TRY(first->listed->companion.size ? open_companion(set, first, &place) : NULL);
+    for (struct sampled_counter *counter = first; counter < end; counter++) {
+        int fd;
+        TRY(open_in_group(set, counter->event, &counter->attributes, &place, &fd));
+        TRY((set->perf->sampler ? direct_to_program : direct_to_ring)(set, counter, fd, slot));
+        TRY_ALLOC(VECTOR_PUSH(&set->opened, (struct open_counter){fd, set->target_count, counter}));
+    }
+    if (set->enabled)
+        ioctl(place.leader_fd, PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP);
+    return NULL;
+}
+
+static bool leads(const struct hit_set *set, const struct sampled_counter *counter)
+{
+    return counter->event->leader == index_of(set, counter->event);
 }
 
 struct error *hit_set_open(struct hit_set *set, struct perf_target target)
 {
-    for (size_t index = 0; index < set->settings->hits.events.count; index++) {
+    set->target_count++;
+    struct sampled_counter *counters = set->counters.items;
+    for (size_t first = 0, end; first < set->counters.count; first = end) {
+        for (end = first + 1; end < set->counters.count && !leads(set, &counters[end]);)
+            end++;
         for (size_t slot = 0; slot < set->perf->online.cpus.count; slot++)
-            TRY(open_event(set, index, target, slot));
+            TRY(open_group(set, &counters[first], &counters[end], target, slot));
     }
     return NULL;
 }
@@ -148,11 +258,23 @@ void hit_set_enable(struct hit_set *set, bool enabled)
         set->skipped = hit_set_lost(set);
         set->skipped_before = bpf_sampler_skipped_hits(sampler);
         __atomic_store_n(&bpf_sampler_control(sampler)->follows_hits, enabled, __ATOMIC_RELAXED);
-    } else {
-        VECTOR_EACH(fd, &set->fds)
-            ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+    VECTOR_EACH(opened, &set->opened) {
+        if (leads(set, opened->counter))
+            ioctl(opened->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
     }
     set->enabled = enabled;
+}
+
+/* As hit_attributes() asks. What an old kernel leaves out is 0. */
+struct reading {
+    uint64_t count, enabled_ns, running_ns, lost;
+};
+
+static struct reading read_counter(int fd)
+{
+    struct reading reading = {0};
+    return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){0};
 }
 
 uint64_t hit_set_lost(const struct hit_set *set)
@@ -160,71 +282,73 @@ uint64_t hit_set_lost(const struct hit_set *set)
     if (set->perf->sampler)
         return set->skipped + (set->enabled ? bpf_sampler_skipped_hits(set->perf->sampler) - set->skipped_before : 0);
     uint64_t total = 0;
-    for (size_t i = 0; !set->enabled && i < set->fds.count; i++) /* until the end, the rings tell */
-        total += perf_event_lost(set->fds.items[i]);
+    for (size_t i = 0; !set->enabled && i < set->opened.count; i++) /* until the end, the rings tell */
+        total += read_counter(set->opened.items[i].fd).lost;
     return total;
 }
 
-static bool is_sample(struct cursor *record)
-{
-    struct perf_event_header header;
-    cursor_copy(record, &header, sizeof(header));
-    return header.type == PERF_RECORD_SAMPLE;
-}
+/*
+ * A thread's event on one CPU counts as enabled wherever the thread runs. So that time is taken once for each thread,
+ * from the CPU that gives the least of it, since they are not started and read at one instant.
+ */
+struct time_sum {
+    uint32_t target;
+    uint64_t enabled_ns, target_enabled_ns;
+};
 
-uint64_t hit_set_record_time_ns(struct cursor record)
+static void add_enabled_time(struct time_sum *sum, uint32_t target, bool follows_threads, uint64_t enabled_ns)
 {
-    /* A sample begins with its ids, its time and its event's id, and every other record ends with them. */
-    bool begins = is_sample(&record);
-    cursor_bytes(&record, begins ? 2 * sizeof(uint32_t) : cursor_left(&record) - 2 * sizeof(uint64_t));
-    return cursor_u64(&record);
-}
-
-/* Returns whether user frames followed the kernel's. */
-static bool decode_frames(struct cursor *record, struct raw_sample *sample)
-{
-    uint64_t count = cursor_u64(record), kernel_end = 0;
-    count = MIN(count, UINT16_MAX);
-    const uint64_t *frames = (const void *)cursor_bytes(record, count * sizeof(uint64_t));
-    while (frames && kernel_end < count && frames[kernel_end] != PERF_CONTEXT_USER)
-        kernel_end++;
-    if (kernel_end > 1 && frames[0] == PERF_CONTEXT_KERNEL) {
-        sample->kernel_frames = frames + 1;
-        sample->kernel_count = MIN(kernel_end - 1, (size_t)MAX_KERNEL_FRAMES);
+    if (follows_threads && sum->target == target) {
+        sum->target_enabled_ns = MIN(sum->target_enabled_ns, enabled_ns);
+        return;
     }
-    return kernel_end < count;
+    *sum = (struct time_sum){target, sum->enabled_ns + sum->target_enabled_ns, enabled_ns};
+}
+
+struct error *hit_set_read_times(const struct hit_set *set, struct hit_times *times)
+{
+    size_t count = set->settings->hits.events.count;
+    AUTO_FREE struct time_sum *sums = calloc(count, sizeof(*sums));
+    TRY_ALLOC(sums);
+    memset(times, 0, count * sizeof(*times));
+    VECTOR_EACH(opened, &set->opened) {
+        const struct listed_event *event = opened->counter->event;
+        bool follows_threads = opened->counter->attributes.inherit;
+        /* Time on a kind of core that lacks the event would pass for a wait for a counter. */
+        if (!listed_event_is_hardware(event) || (follows_threads && event->parsed.is_partial))
+            continue;
+        struct reading reading = read_counter(opened->fd);
+        times[index_of(set, event)].running_ns += reading.running_ns;
+        add_enabled_time(&sums[index_of(set, event)], opened->target, follows_threads, reading.enabled_ns);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t enabled_ns = sums[i].enabled_ns + sums[i].target_enabled_ns;
+        times[i].missed_ns = enabled_ns - MIN(enabled_ns, times[i].running_ns);
+    }
+    return NULL;
 }
 
 /* Both an idle CPU and a task outside dwell's PID namespace read as 0. One that has been reaped reads as -1. */
-static bool wants_hits_of(const struct hit_set *set, uint32_t pid)
+static bool wants_hits_of(const struct hit_set *set, const struct listed_event *event, uint32_t pid)
 {
     if (!pid)
-        return set->settings->scope == SAMPLE_EVERYTHING && !set->is_in_namespace;
+        return listed_event_is_tracepoint(event) && set->settings->scope == SAMPLE_EVERYTHING && !set->is_in_namespace;
     return (int32_t)pid > 0 && pid != set->own_pid;
 }
 
 bool hit_set_decode(const struct hit_set *set, struct cursor record, struct event *ret)
 {
-    if (!is_sample(&record))
+    const struct sampled_counter *counter = map_get(&set->by_id, hit_record_id(record));
+    bool has_user_frames;
+    if (!counter || !hit_record_decode(&counter->attributes, record, ret, &has_user_frames))
         return false;
-    *ret = (struct event){.kind = EVENT_HIT, .pid = cursor_u32(&record)};
-    uint32_t tid = cursor_u32(&record);
-    ret->tid = (int32_t)tid > 0 ? tid : ret->pid; /* late in its exit, a thread has given up its id */
-    ret->time_ns = cursor_u64(&record);
-    uintptr_t number = (uintptr_t)map_get(&set->indexes, cursor_u64(&record));
-    if (!number || !wants_hits_of(set, ret->pid))
-        return false;
-    ret->hit_event = (uint32_t)number - 1;
-    const struct listed_event *event = &set->settings->hits.events.items[ret->hit_event];
-    if (event->period == 1)
-        cursor_u64(&record);
-    bool has_user_frames = decode_frames(&record, &ret->sample);
-    perf_record_decode_user_stack(&record, perf_registers_mask(), &ret->sample);
+    const struct listed_event *event = counter->event;
+    ret->hit.event = index_of(set, event);
     /* The registers are the new program's already, which would seem to have called execve() from its entry point. */
-    if (strcmp(event->name, "sched:sched_process_exec") == 0) {
+    if (strcmp(event->parsed.name, "sched:sched_process_exec") == 0) {
         ret->sample.outcome = WALK_IN_EXEC;
         ret->sample.copy_count = 0;
     }
     bool is_subjects = needs_user_frames(set, event) && !has_user_frames && ret->sample.outcome != WALK_KERNEL_THREAD;
-    return !record.failed && !is_subjects;
+    return wants_hits_of(set, event, ret->pid) && !is_subjects;
 }

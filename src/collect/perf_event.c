@@ -12,20 +12,25 @@ enum {
     CPU_LIMIT = 1 << 16
 };
 
-int perf_event_open(const struct perf_event_attr *attributes, struct perf_target target, int cpu)
+static int open_event(const struct perf_event_attr *attributes, struct perf_target target, int cpu, int leader_fd)
 {
     struct perf_event_attr copy = *attributes; /* the kernel writes to one that it refuses */
     unsigned long flags = PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    return (int)syscall(SYS_perf_event_open, &copy, target.pid, cpu, -1, flags);
+    return (int)syscall(SYS_perf_event_open, &copy, target.pid, cpu, leader_fd, flags);
 }
 
-int perf_event_open_fitting(struct perf_event_attr *attributes, struct perf_target target, int cpu)
+int perf_event_open(const struct perf_event_attr *attributes, struct perf_target target, int cpu)
 {
-    int fd = perf_event_open(attributes, target, cpu);
-    if (fd >= 0 || errno != EINVAL || !attributes->read_format)
+    return open_event(attributes, target, cpu, -1);
+}
+
+int perf_event_open_fitting(struct perf_event_attr *attributes, struct perf_target target, int cpu, int leader_fd)
+{
+    int fd = open_event(attributes, target, cpu, leader_fd);
+    if (fd >= 0 || errno != EINVAL || !(attributes->read_format & PERF_FORMAT_LOST))
         return fd;
-    attributes->read_format = 0;
-    return perf_event_open(attributes, target, cpu);
+    attributes->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    return open_event(attributes, target, cpu, leader_fd);
 }
 
 uint64_t perf_event_lost(int fd)

@@ -15,8 +15,8 @@ struct perf_target {
 /* A descriptor, or -1 and errno. */
 int perf_event_open(const struct perf_event_attr *attributes, struct perf_target target, int cpu);
 
-/* The same, but takes PERF_FORMAT_LOST out of the attributes if the kernel is from before 6.0. */
-int perf_event_open_fitting(struct perf_event_attr *attributes, struct perf_target target, int cpu);
+/* The same in a group, or with -1 in none. It takes PERF_FORMAT_LOST out if the kernel is from before 6.0. */
+int perf_event_open_fitting(struct perf_event_attr *attributes, struct perf_target target, int cpu, int leader_fd);
 
 /* How many records of an event with PERF_FORMAT_LOST have found no room; 0 for any other. */
 uint64_t perf_event_lost(int fd);

@@ -65,7 +65,7 @@ static struct error *open_event(struct perf_set *set, enum ring_role role, struc
 {
     struct perf_event_attr *attributes = &set->attributes[role];
     int cpu = set->online.cpus.items[slot];
-    int fd = perf_event_open_fitting(attributes, target, cpu);
+    int fd = perf_event_open_fitting(attributes, target, cpu, -1);
     if (fd < 0 && target.is_cgroup && (errno == ENOENT || errno == EBADF))
         return error_new("perf events cannot follow this cgroup, as it lacks the perf_event controller; BPF can");
     if (fd < 0)

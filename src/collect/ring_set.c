@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "collect/bpf_record.h"
+#include "collect/hit_record.h"
 #include "collect/perf_record.h"
 
 /* A mapping with the longest path. */
@@ -121,7 +122,7 @@ static uint64_t time_of(const struct member *member, struct cursor record)
 {
     if (member->ring.kind == RING_BPF)
         return bpf_record_time_ns(record);
-    return member->role == RING_OF_HITS ? hit_set_record_time_ns(record) : perf_record_time_ns(record);
+    return member->role == RING_OF_HITS ? hit_record_time_ns(record) : perf_record_time_ns(record);
 }
 
 static struct error *gather(struct ring_set *set, struct member *member, uint64_t until_ns)

@@ -26,7 +26,7 @@ void batch_clear(struct batch *batch)
     batch->samples.count = batch->frames.count = batch->retired.binaries.count = 0;
     batch->waits.count = batch->lives.count = batch->tallies.count = 0;
     batch->blocks.count = batch->fates.count = batch->footprints.count = batch->site_count = 0;
-    batch->settled.count = batch->branches.list.count = batch->accesses.count = 0;
+    batch->hit_times.count = batch->settled.count = batch->branches.list.count = batch->accesses.count = 0;
     buffer_clear(&batch->names);
 }
 
@@ -44,6 +44,7 @@ void batch_deinit(struct batch *batch)
     vector_deinit(&batch->fates);
     vector_deinit(&batch->footprints);
     vector_deinit(&batch->settled);
+    vector_deinit(&batch->hit_times);
     buffer_deinit(&batch->names);
     vector_deinit(&batch->retired.binaries);
 }

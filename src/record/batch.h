@@ -4,6 +4,7 @@
 #include "abi/file.h"
 #include "abi/wait.h"
 #include "base/buffer.h"
+#include "collect/event_list.h"
 #include "profile/global_lock.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
@@ -69,6 +70,8 @@ struct batch_sample {
     uint16_t hit_event;    /* with ROLE_HIT */
     uint16_t branch_count; /* likewise: it takes the batch's next so many */
     bool has_access;       /* likewise */
+    bool has_precise_leaf; /* likewise: its last frame is the instruction that the CPU named, and no part of the walk */
+    uint64_t hit_period;   /* likewise */
     struct global_lock gil;
 };
 
@@ -92,6 +95,7 @@ struct batch {
     VECTOR(struct profile_fate) fates;
     VECTOR(struct profile_footprint) footprints;
     VECTOR(struct batch_frame) settled; /* the last word on named code with a ticket */
+    VECTOR(struct hit_times) hit_times; /* of each listed event, from the start; or none */
     uint32_t site_count;
     struct buffer names;        /* each ends in a NUL */
     struct binary_list retired; /* no later batch refers to these, and this one owns them */

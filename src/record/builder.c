@@ -18,6 +18,7 @@ struct error *builder_create(const struct builder_settings *settings, struct bui
     builder->waits.sampler = settings->sampler;
     builder->waits.schedule = settings->schedule;
     builder->waits.holders_period_ns = settings->blames_holders ? settings->period_ns : 0;
+    TRY_ALLOC(builder->scales = calloc(settings->hits.events.count + 1, sizeof(*builder->scales)));
     builder->profile = settings->profile;
     builder->profile_number = settings->profile != NULL;
     TRY(settings->profile ? NULL : builder_restart(builder));
@@ -41,6 +42,8 @@ void builder_destroy(struct builder *builder)
     source_pool_deinit(&builder->sources);
     wait_builder_deinit(&builder->waits);
     kernel_names_deinit(&builder->kernel_names);
+    vector_deinit(&builder->joined);
+    free(builder->scales);
     free(builder);
 }
 
@@ -49,6 +52,22 @@ static struct error *intern_metric(struct profile *profile, const char *name, en
     struct profile_metric metric = {.unit = unit};
     TRY(profile_intern_string(profile, text_of(name), &metric.name));
     return profile_intern_metric(profile, metric, ret);
+}
+
+static struct error *add_hit_metric(struct profile *profile, const struct listed_event *event)
+{
+    uint32_t row;
+    TRY(intern_metric(profile, event->parsed.name, listed_event_is_clock(event) ? UNIT_NANOSECONDS : UNIT_COUNT, &row));
+    profile->metrics.items[row].flags |= listed_event_precision(event) >= 2 ? METRIC_IS_PRECISE : 0;
+    return NULL;
+}
+
+static void mark_scaled_metrics(struct builder *builder)
+{
+    for (size_t i = 0; i < builder->settings.hits.events.count; i++) {
+        if (builder->scales[i].is_scaled)
+            builder->profile->metrics.items[builder->first_hit_metric + i].flags |= METRIC_IS_SCALED;
+    }
 }
 
 struct error *builder_restart(struct builder *builder)
@@ -64,7 +83,8 @@ struct error *builder_restart(struct builder *builder)
         TRY(intern_metric(builder->profile, METRIC_CPU, UNIT_NANOSECONDS, &builder->cpu_metric));
     builder->first_hit_metric = (uint32_t)builder->profile->metrics.count;
     VECTOR_EACH(event, &builder->settings.hits.events)
-        TRY(intern_metric(builder->profile, event->name, UNIT_COUNT, &(uint32_t){0}));
+        TRY(add_hit_metric(builder->profile, event));
+    mark_scaled_metrics(builder);
     return NULL;
 }
 
@@ -118,29 +138,39 @@ static struct hit_details take_details(struct hit_details *next, const struct ba
     return own;
 }
 
-static struct error *add_hit(struct builder *builder, struct batch_sample sample, const struct batch_frame *frames,
-                             struct hit_details details)
+/* Leaves out the tracing's own frames, and takes from its thread a hit that was an interrupt's doing. */
+static void apply_hit_context(const struct hit_context *context, struct batch_sample *sample,
+                              const struct batch_frame **frames)
 {
-    struct hit_context context;
-    TRY(read_hit_context(builder, &sample, frames, &context));
-    if (context.in_dwell)
-        return NULL;
-    uint16_t event = sample.hit_event, branch_count = sample.branch_count;
-    sample.frame_count = context.shown_count;
-    if (hit_context_is_interrupt(&context)) {
-        frames += context.borrowed_at;
-        sample = (struct batch_sample){.time_ns = sample.time_ns,
-                                       .process_name = INTERRUPT_THREAD_NAME,
-                                       .thread_name = INTERRUPT_THREAD_NAME,
-                                       .frame_count = context.shown_count - context.borrowed_at,
-                                       .flags = sample.flags & SAMPLE_KERNEL_WALKED};
+    sample->frame_count = context->shown_count;
+    if (!hit_context_is_interrupt(context))
+        return;
+    *frames += context->borrowed_at;
+    *sample = (struct batch_sample){.time_ns = sample->time_ns,
+                                    .process_name = INTERRUPT_THREAD_NAME,
+                                    .thread_name = INTERRUPT_THREAD_NAME,
+                                    .frame_count = context->shown_count - context->borrowed_at,
+                                    .flags = sample->flags & SAMPLE_KERNEL_WALKED};
+}
+
+static struct error *add_hit(struct builder *builder, const struct batch_sample *taken,
+                             const struct batch_frame *frames, struct hit_details details)
+{
+    struct batch_sample sample = *taken;
+    if (listed_event_is_tracepoint(&builder->settings.hits.events.items[taken->hit_event])) {
+        struct hit_context context;
+        TRY(read_hit_context(builder, &sample, frames, &context));
+        if (context.in_dwell)
+            return NULL;
+        apply_hit_context(&context, &sample, &frames);
     }
+    TRY(sample.has_precise_leaf ? builder_undo_skid(builder, &sample, &frames) : NULL);
     struct profile_sample hit;
     TRY(builder_place(builder, &sample, frames, &hit));
-    TRY(builder_place_branches(builder, details.branches, branch_count, &hit.branch_run));
+    TRY(builder_place_branches(builder, details.branches, taken->branch_count, &hit.branch_run));
     TRY(profile_add_access(builder->profile, *details.access, &hit.access));
-    hit.weight = builder->settings.hits.events.items[event].period;
-    hit.metric = (uint16_t)(builder->first_hit_metric + event);
+    hit.weight = hit_scale_weigh(&builder->scales[taken->hit_event], taken->hit_period);
+    hit.metric = (uint16_t)(builder->first_hit_metric + taken->hit_event);
     count_sample(&builder->counts, &sample);
     return profile_add_sample(builder->profile, hit);
 }
@@ -227,6 +257,9 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
 {
     static const struct batch_frame no_frame;
     builder->batch_number++;
+    for (size_t i = 0; i < batch->hit_times.count; i++)
+        hit_scale_update(&builder->scales[i], batch->hit_times.items[i]);
+    mark_scaled_metrics(builder);
     AUTO_FREE struct profile_sample *sites = calloc(batch->site_count + 1, sizeof(*sites));
     TRY_ALLOC(sites);
     size_t first_frame = 0, waits = 0, lives = 0, site_count = 0;
@@ -237,7 +270,7 @@ struct error *builder_add(struct builder *builder, const struct batch *batch)
         if (sample->role == ROLE_TICK)
             TRY(add_tick(builder, *sample, frames));
         else if (sample->role == ROLE_HIT)
-            TRY(add_hit(builder, *sample, frames, take_details(&details, sample)));
+            TRY(add_hit(builder, sample, frames, take_details(&details, sample)));
         else if (sample->role == ROLE_WAKER)
             TRY(add_waker(builder, *sample, frames));
         else if (sample->role == ROLE_WAIT)

@@ -110,7 +110,7 @@ static struct error *locate_named(struct builder *builder, const struct binary *
     return NULL;
 }
 
-static struct error *locate(struct builder *builder, struct batch_frame frame, uint32_t *ret)
+struct error *builder_locate(struct builder *builder, struct batch_frame frame, uint32_t *ret)
 {
     if (!frame.binary)
         return builder_locate_in_kernel(builder, frame.address, ret);
@@ -129,7 +129,7 @@ static struct error *locate_branch_end(struct builder *builder, struct batch_fra
 {
     if (!end.binary && !branches_is_kernel_address(end.address))
         return profile_intern_location(builder->profile, LOCATION_CODE, 0, end.address, ret);
-    return locate(builder, end, ret);
+    return builder_locate(builder, end, ret);
 }
 
 struct error *builder_place_branches(struct builder *builder, const struct batch_branch *branches, size_t count,
@@ -205,7 +205,7 @@ static struct error *intern_stack(struct builder *builder, const struct batch_sa
         const struct trail_step *before = i < trail->steps.count ? &trail->steps.items[i] : NULL;
         if (!before || before->binary_id != step.binary_id || before->address != step.address) {
             struct profile_stack stack = {.caller = *ret};
-            TRY(locate(builder, frames[i], &stack.location));
+            TRY(builder_locate(builder, frames[i], &stack.location));
             TRY(profile_intern_stack(builder->profile, stack, &step.stack));
             trail->steps.count = i;
             TRY_ALLOC(VECTOR_PUSH(&trail->steps, step));

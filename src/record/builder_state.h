@@ -1,7 +1,8 @@
-/* What builder.c and builder_places.c share. */
+/* What the files of the builder share. */
 #pragma once
 
 #include "record/builder.h"
+#include "record/hit_scale.h"
 #include "record/source_pool.h"
 #include "record/wait_builder.h"
 
@@ -31,9 +32,12 @@ struct builder {
     struct source_pool sources;
     struct trail trails[TRAIL_COUNT];
     struct wait_builder waits;
+    struct hit_scale *scales;          /* for each listed event */
+    VECTOR(struct batch_frame) joined; /* for builder_undo_skid() */
     struct sample_counts counts;
 };
 
+MUST_CHECK struct error *builder_locate(struct builder *builder, struct batch_frame frame, uint32_t *ret);
 MUST_CHECK struct error *builder_locate_in_kernel(struct builder *builder, uint64_t address, uint32_t *ret);
 
 /* Makes sure that the binary has a row in this profile, and a namer if it can have one. */
@@ -44,6 +48,10 @@ bool builder_can_name(const struct builder *builder, struct binary *binary);
 
 /* Adds the revision for one of a batch's `settled`. */
 MUST_CHECK struct error *builder_settle(struct builder *builder, struct batch_frame frame);
+
+/* Gives a sample with a precise leaf the frames that lead to that. They last until the next call. */
+MUST_CHECK struct error *builder_undo_skid(struct builder *builder, struct batch_sample *sample,
+                                           const struct batch_frame **frames);
 
 /* A location's physical function, or "". */
 const char *builder_name_of(const struct profile *profile, uint32_t row);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "record/admissions.h"
 #include "record/choice.h"
+#include "record/hit_scale.h"
 #include "record/resolver.h"
 
 #define BATCH_BYTES (4 * MIB) /* a batch this large goes early */
@@ -229,6 +230,8 @@ struct error *recorder_start(struct recorder *recorder)
         .target = buffer_string(&settings->target->description),
     };
     TRY(journal_create(&journal, &recorder->journal));
+    for (size_t i = 0; i < settings->hits.notes.count; i++)
+        journal_advise(recorder->journal, settings->hits.notes.messages[i]);
     TRY(is_continuous(recorder) ? start_admissions(recorder) : NULL);
     if (getpriority(PRIO_PROCESS, 0) == 0) /* unless the user has chosen */
         setpriority(PRIO_PROCESS, 0, READER_NICENESS);
@@ -295,14 +298,40 @@ static struct error *run_round(struct recorder *recorder)
     return NULL;
 }
 
+static void pass_advice_on(struct recorder *recorder, const struct warnings *advice)
+{
+    for (size_t i = 0; i < advice->count; i++) {
+        journal_advise(recorder->journal, advice->messages[i]);
+        warnings_add(&recorder->advice, "%s", advice->messages[i]);
+    }
+}
+
 static void gather_advice(struct recorder *recorder)
 {
     CLEANUP(warnings_deinit) struct warnings advice = {0};
     resolver_take_advice(recorder->resolver, &advice);
-    for (size_t i = 0; i < advice.count; i++) {
-        journal_advise(recorder->journal, advice.messages[i]);
-        warnings_add(&recorder->advice, "%s", advice.messages[i]);
-    }
+    pass_advice_on(recorder, &advice);
+}
+
+static struct error *read_hit_times(struct recorder *recorder)
+{
+    struct batch *batch = resolver_batch(recorder->resolver);
+    if (!event_list_has(&recorder->settings.hits, listed_event_is_hardware))
+        return NULL;
+    batch->hit_times.count = 0;
+    TRY_ALLOC(VECTOR_RESERVE(&batch->hit_times, recorder->settings.hits.events.count));
+    batch->hit_times.count = recorder->settings.hits.events.count;
+    return collector_read_hit_times(recorder->collector, batch->hit_times.items);
+}
+
+static struct error *finish_hit_times(struct recorder *recorder)
+{
+    TRY(read_hit_times(recorder));
+    const struct batch *batch = resolver_batch(recorder->resolver);
+    CLEANUP(warnings_deinit) struct warnings advice = {0};
+    hit_times_warn(&recorder->settings.hits, batch->hit_times.items, batch->hit_times.count, &advice);
+    pass_advice_on(recorder, &advice);
+    return NULL;
 }
 
 static struct profile_info current_info(struct recorder *recorder, uint64_t now_ns)
@@ -410,6 +439,7 @@ struct error *recorder_advance(struct recorder *recorder, struct recorder_progre
         collector_begin_survey(recorder->collector, SURVEYED_WAIT_NS);
     }
     TRY(flush_heap(recorder, now_ns, &ret->heap));
+    TRY(read_hit_times(recorder));
     ret->info = current_info(recorder, now_ns);
     ret->has_hits = recorder->settings.hits.events.count;
     ret->samples = journal_counts(recorder->journal);
@@ -446,6 +476,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_progres
     resolver_warn_of_absentees(recorder->resolver, end_ns, recorder->settings.warnings);
     resolver_settle_names(recorder->resolver);
     gather_advice(recorder);
+    TRY(finish_hit_times(recorder));
     progress->info = current_info(recorder, end_ns);
     TRY(journal_finish(recorder->journal, resolver_batch(recorder->resolver), &progress->info));
     progress->has_hits = recorder->settings.hits.events.count;

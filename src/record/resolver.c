@@ -235,15 +235,15 @@ static void drop_sample(struct resolver *resolver, const struct event *event)
 }
 
 static struct error *add_details(struct resolver *resolver, struct process *process, const struct event *event,
-                                 struct batch_sample *sample)
+                                 struct profile_access access, struct batch_sample *sample)
 {
     struct batch *batch = &resolver->batch;
     size_t earlier = batch->branches.list.count;
     struct branch_space space = {&resolver->binaries, resolver->in_gap ? NULL : process, event->time_ns};
     TRY(branches_locate(space, event->sample.branches, &batch->branches));
     sample->branch_count = (uint16_t)(batch->branches.list.count - earlier);
-    sample->has_access = event->sample.access.flags;
-    TRY_ALLOC(!sample->has_access || VECTOR_PUSH(&batch->accesses, event->sample.access));
+    sample->has_access = access.flags;
+    TRY_ALLOC(!sample->has_access || VECTOR_PUSH(&batch->accesses, access));
     return NULL;
 }
 
@@ -254,8 +254,12 @@ static struct error *add_hit(struct resolver *resolver, struct process *process,
     const struct raw_sample *raw = &event->sample;
     located->sample.frame_count -= raw->kernel_count > 1 && raw->kernel_frames[0] == raw->kernel_frames[1];
     located->sample.role = ROLE_HIT;
-    located->sample.hit_event = (uint16_t)event->hit_event;
-    TRY(add_details(resolver, process, event, &located->sample));
+    located->sample.hit_event = (uint16_t)event->hit.event;
+    located->sample.hit_period = event->hit.period;
+    struct profile_access access = raw->access;
+    if (event->hit.precise_pc && process)
+        TRY(resolver_add_precise_leaf(resolver, process, event, located, &access));
+    TRY(add_details(resolver, process, event, access, &located->sample));
     return batch_add_sample(&resolver->batch, located->sample, located->frames);
 }
 

@@ -1,4 +1,4 @@
-/* What resolver.c and resolver_heap.c share. */
+/* What the files of the resolver share. */
 #pragma once
 
 #include "record/absentees.h"
@@ -27,7 +27,7 @@ struct resolver {
     struct absentees absentees;
     uint64_t heap_start_ns, last_edition;
     struct user_stack stack;
-    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES]; /* of the event in hand */
+    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES + 1]; /* of the event in hand */
     bool in_gap; /* what is mapped is not known, so no user frame can be trusted */
 };
 
@@ -42,6 +42,11 @@ MUST_CHECK struct error *resolver_identify(struct resolver *resolver, struct pro
 /* Fills in all of `ret` but its thread. `process` is NULL for one that is not a target. */
 MUST_CHECK struct error *resolver_locate_stack(struct resolver *resolver, struct process *process,
                                                const struct event *event, struct located_sample *ret);
+
+/* Appends a hit's precise instruction, unless its frames end there. Where it cannot, the access is no longer exact. */
+MUST_CHECK struct error *resolver_add_precise_leaf(struct resolver *resolver, struct process *process,
+                                                   const struct event *event, struct located_sample *located,
+                                                   struct profile_access *access);
 
 MUST_CHECK struct error *resolver_handle_heap(struct resolver *resolver, const struct event *event);
 

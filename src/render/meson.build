@@ -33,6 +33,7 @@ sources += files(
   'pack.c',
   'page.c',
   'quantity.c',
+  'ratios.c',
   'report.c',
   'report_heading.c',
   'rivals.c',

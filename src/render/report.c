@@ -5,6 +5,7 @@
 #include "render/breakdown.h"
 #include "render/heap_tables.h"
 #include "render/json.h"
+#include "render/ratios.h"
 #include "render/report_heading.h"
 #include "render/tables.h"
 #include "render/tallies.h"
@@ -17,6 +18,7 @@ enum {
     OVERVIEW_FUNCTIONS = 15,
     OVERVIEW_TREE_LINES = 30,
     OVERVIEW_SYSCALLS = 10,
+    OVERVIEW_RATIOS = 10,
     OVERVIEW_SITES = 12, /* shared among the causes */
     LEAST_SITES_OF_CAUSE = 2,
 };
@@ -185,6 +187,28 @@ static struct error *report_labels(const struct reporter *reporter)
     return NULL;
 }
 
+static struct error *report_ratios(const struct reporter *reporter, size_t limit)
+{
+    CLEANUP(ratio_table_deinit) struct ratio_table table = {0};
+    TRY(error_wrap(ratio_table_init(&table, reporter->view), "%s", reporter->options->source));
+    if (reporter->page) {
+        page_end_line(reporter->page);
+        ratios_draw(reporter->page, &table, limit);
+    } else {
+        ratios_write(reporter->json, reporter->view->unfolded, &table, limit);
+    }
+    return NULL;
+}
+
+static struct error *add_ratios_to_overview(const struct reporter *reporter)
+{
+    const struct view *view = reporter->view;
+    if (reporter->options->table != REPORT_OVERVIEW || !view->samples ||
+        !ratios_find(view->unfolded, view->metric).count)
+        return NULL;
+    return report_ratios(reporter, limit_or(reporter->options, OVERVIEW_RATIOS));
+}
+
 static struct error *report_tallies(const struct reporter *reporter, size_t limit)
 {
     const struct report_options *options = reporter->options;
@@ -294,6 +318,8 @@ static struct error *report_tables(const struct reporter *reporter)
         return report_lines(reporter);
     if (options->table == REPORT_PROCESSES || options->table == REPORT_THREADS)
         return report_tasks(reporter);
+    if (options->table == REPORT_RATIOS)
+        return report_ratios(reporter, limit_or(options, SIZE_MAX));
     if (options->table == REPORT_LABELS)
         return report_labels(reporter);
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
@@ -385,6 +411,7 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
         return report_tallies(&reporter, options->limit);
     }
     TRY(draw_samples(page, view, options));
+    TRY(add_ratios_to_overview(&reporter));
     TRY(add_growth_to_overview(&reporter));
     return add_syscalls_to_overview(&reporter);
 }

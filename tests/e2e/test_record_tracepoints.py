@@ -129,7 +129,7 @@ def test_a_period_weighs_each_sample(recorder, hits):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        (("-e", "cpu,sched:absent"), "cannot record 'sched:absent': this kernel has no such tracepoint"),
+        (("-e", "cpu,sched:absent"), "sched:absent: there is no such event"),
         (("-e", GETPPID, "-F", 99), "-F is for CPU time"),
         (("-e", GETPPID, "-c", 0), "-c takes a number from 1"),
         (("-c", 10), "-c is for tracepoints"),
@@ -141,4 +141,4 @@ def test_mistakes(dwell, hits, options, complaint):
 
 def test_without_privileges(ordinary, hits):
     done = ordinary("record", "-e", GETPPID, "--", hits, 0, status=2)
-    assert f"cannot record '{GETPPID}'" in done.stderr and "sudo" in done.stderr
+    assert GETPPID in done.stderr and "sudo" in done.stderr
