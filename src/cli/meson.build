@@ -28,6 +28,7 @@ cli_sources += files(
   'record_plan.c',
   'record_status.c',
   'report.c',
+  'report_data.c',
   'report_trace.c',
   'serve.c',
   'supervisor.c',

@@ -4,13 +4,15 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "cli/report_data.h"
 #include "cli/report_trace.h"
 
 #define LIST_NAME(name, table) ", " name
 #define SKIP_NAME(name, table)
-#define TABLE_NAMES                                                                                         \
-    "functions, tree, lines, source-files, binaries, processes, threads, labels, ratios, syscalls, files, " \
-    "migrations, "                                                                                          \
+#define TABLE_NAMES                                                             \
+    "functions, tree, lines, source-files, " TYPES_TABLE ", " ACCESS_TABLE ", " \
+    "binaries, processes, threads, labels, ratios, syscalls, files, "           \
+    "migrations, "                                                              \
     "wakeups, leaks, short-lived" TRACE_TABLES(LIST_NAME, SKIP_NAME)
 
 struct report_settings {
@@ -47,8 +49,8 @@ static struct error *choose_table(const struct report_settings *settings, enum r
     for (*ret = REPORT_FUNCTIONS; *ret < ARRAY_SIZE(names); ++*ret)
         if (strcmp(settings->table, names[*ret]) == 0)
             return NULL;
-    *ret = REPORT_OF_TRACE;
-    if (trace_table_named(settings->table))
+    *ret = report_is_of_data(settings->table) ? REPORT_OF_DATA : REPORT_OF_TRACE;
+    if (*ret == REPORT_OF_DATA || trace_table_named(settings->table))
         return NULL;
     return error_new("--table: '%s' is not one of " TABLE_NAMES, settings->table);
 }
@@ -83,6 +85,8 @@ static struct error *choose_options(const struct report_settings *settings, stru
         options->order = SORT_BY_TOTAL;
     else if (settings->sort && strcmp(settings->sort, "self") != 0)
         return error_new("--sort: '%s' is neither 'self' nor 'total'", settings->sort);
+    if (settings->sort && options->table == REPORT_OF_DATA)
+        return error_new("--table %s has its own order, and takes no --sort", settings->table);
     if (settings->limit) {
         uint64_t limit;
         TRY(error_wrap(parse_number(settings->limit, &limit), "--limit"));
@@ -132,6 +136,10 @@ static struct error *report(struct report_settings *settings, size_t path_count,
     TRY(output_open(&output, settings->output, false));
     CLEANUP(page_deinit) struct page page;
     page_init(&page, output.fd);
+    if (options.table == REPORT_OF_DATA) {
+        TRY(report_data(profile, settings->table, &options, &settings->reading, settings->json, &page));
+        return output_deliver(&output, &page.text);
+    }
     struct trace_request request = {
         .table = settings->table,
         .by = settings->by,

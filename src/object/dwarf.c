@@ -101,6 +101,25 @@ static struct dwarf_index *index_of(struct dwarf *dwarf, struct dwarf_unit *unit
     return unit->index;
 }
 
+struct dwarf_file *dwarf_main_file(struct dwarf *dwarf)
+{
+    return &dwarf->file;
+}
+
+struct dwarf_unit *dwarf_full_unit(struct dwarf *dwarf, struct dwarf_unit *unit)
+{
+    if (!dwarf_unit_open(unit))
+        return NULL;
+    const struct dwarf_index *index = unit->split_id ? index_of(dwarf, unit) : NULL;
+    return index ? index->scopes.unit : unit;
+}
+
+struct text dwarf_declared_name(struct dwarf *dwarf, struct dwarf_unit *unit, uint64_t offset, struct text plain)
+{
+    struct text name = plain.length ? dwarf_qualify(&dwarf->qualifier, unit, offset) : plain;
+    return name.length ? name : plain;
+}
+
 static uint64_t find_code_start(const struct elf_file *elf)
 {
     uint64_t start = UINT64_MAX;
@@ -141,6 +160,7 @@ struct error *dwarf_create_at(struct elf_file *file, const struct dwarf_places *
     struct dwarf *dwarf = calloc(1, sizeof(*dwarf));
     TRY_ALLOC(dwarf);
     dwarf->context.work_left = DWARF_WORK_ALLOWANCE;
+    dwarf->context.reads_locations = places->reads_locations;
     dwarf->file.context = dwarf->external.context = &dwarf->context;
     dwarf->external.places = *places;
     if (has_dwarf(file))

@@ -2,20 +2,6 @@
 
 #include "object/dwarf_codes.h"
 
-struct attribute {
-    uint64_t name, form;
-    int64_t constant;
-};
-
-/* False at the end of an abbreviation. */
-static inline bool next_attribute(struct cursor *cursor, struct attribute *ret)
-{
-    ret->name = cursor_uleb(cursor);
-    ret->form = cursor_uleb(cursor);
-    ret->constant = ret->form == FORM_IMPLICIT_CONST ? cursor_sleb(cursor) : 0;
-    return ret->name || ret->form;
-}
-
 static int compare_codes(const void *a, const void *b)
 {
     return COMPARE(((const struct dwarf_abbreviation *)a)->code, ((const struct dwarf_abbreviation *)b)->code);
@@ -25,7 +11,7 @@ static void read_attributes(struct cursor *cursor, struct dwarf_format format, s
 {
     size_t run = 0;
     bool has_code = false, is_irregular = false;
-    for (struct attribute attribute; next_attribute(cursor, &attribute);) {
+    for (struct dwarf_attribute attribute; dwarf_next_attribute(cursor, &attribute);) {
         has_code |= attribute.name == ATTRIBUTE_LOW_PC || attribute.name == ATTRIBUTE_RANGES;
         uint16_t size = dwarf_form_bytes(attribute.form, format);
         if (size != DWARF_SIZE_VARIES)
@@ -175,7 +161,7 @@ bool dwarf_entry_finish(const struct dwarf_unit *unit, struct cursor *cursor,
         return false;
     struct cursor attributes = dwarf_section_at(unit->file, DEBUG_ABBREV, abbreviation->attributes_offset);
     size_t work = cursor_left(cursor);
-    for (struct attribute attribute; next_attribute(&attributes, &attribute); work++) {
+    for (struct dwarf_attribute attribute; dwarf_next_attribute(&attributes, &attribute); work++) {
         struct dwarf_value *value = ret ? &ret->fields[field_of(attribute.name)] : &ignored;
         dwarf_value_read(cursor, attribute.form, unit->format, value);
         if (attribute.form == FORM_IMPLICIT_CONST)

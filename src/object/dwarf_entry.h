@@ -30,6 +30,20 @@ struct dwarf_abbreviation {
     uint8_t runs[3], forms[2];
 };
 
+struct dwarf_attribute {
+    uint64_t name, form;
+    int64_t constant;
+};
+
+/* False at the end of an abbreviation. */
+static inline bool dwarf_next_attribute(struct cursor *cursor, struct dwarf_attribute *ret)
+{
+    ret->name = cursor_uleb(cursor);
+    ret->form = cursor_uleb(cursor);
+    ret->constant = ret->form == FORM_IMPLICIT_CONST ? cursor_sleb(cursor) : 0;
+    return ret->name || ret->form;
+}
+
 struct dwarf_abbreviations {
     VECTOR(struct dwarf_abbreviation) by_code;
 };

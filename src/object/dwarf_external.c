@@ -171,6 +171,8 @@ static bool take_from_package(struct dwarf_external *external, uint64_t id, stru
         enum dwarf_section section;
     } parts[] = {{PACKAGE_INFO, 2, DEBUG_INFO},
                  {PACKAGE_ABBREV, 2, DEBUG_ABBREV},
+                 {PACKAGE_LOCATIONS, 2, DEBUG_LOC},
+                 {PACKAGE_LOCATIONS, 5, DEBUG_LOCLISTS},
                  {PACKAGE_STR_OFFSETS, 2, DEBUG_STR_OFFSETS},
                  {PACKAGE_RNGLISTS, 5, DEBUG_RNGLISTS}};
     file->sections[DEBUG_STR] = external->package.sections[DEBUG_STR];

@@ -8,8 +8,8 @@
 #define DWARF_SIZE_VARIES UINT16_MAX
 
 struct dwarf_value {
-    uint64_t number;    /* for a string that is stored in place, its length */
-    const char *string; /* for that form only */
+    uint64_t number;    /* for a block, or a string that is stored in place, its length */
+    const char *string; /* for those forms only */
     uint16_t form;      /* 0 if the attribute is absent */
 };
 

@@ -9,6 +9,7 @@ struct dwarf_places {
     const char *binary_path; /* as the program that ran it knew it */
     int root_fd;             /* of that program, if it is not this machine's; otherwise -1 */
     bool searches_host;      /* false for DWARF that came from within that root: its paths must not lead out */
+    bool reads_locations;    /* of variables, for dwarf_data.h */
 
     /*
      * NULL, or where readers that follow one another leave the largest of dwz's shared files that they have expanded,

@@ -42,7 +42,13 @@ static const char *const section_names[] = {
     [DEBUG_RNGLISTS] = "rnglists", [DEBUG_RANGES] = "ranges",
     [DEBUG_ADDR] = "addr",         [DEBUG_LINE] = "line",
     [DEBUG_LINE_STR] = "line_str", [DEBUG_ARANGES] = "aranges",
+    [DEBUG_LOC] = "loc",           [DEBUG_LOCLISTS] = "loclists",
 };
+
+static bool has_locations(size_t section)
+{
+    return section == DEBUG_LOC || section == DEBUG_LOCLISTS;
+}
 
 uint64_t dwarf_stated_bytes(const struct elf_file *file)
 {
@@ -50,6 +56,8 @@ uint64_t dwarf_stated_bytes(const struct elf_file *file)
         return 0;
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        if (has_locations(i))
+            continue;
         char name[32];
         snprintf(name, sizeof(name), ".debug_%s", section_names[i]);
         total_bytes += MIN(elf_file_stated_bytes(file, name), UINT64_MAX / DEBUG_SECTION_COUNT / 2);
@@ -61,6 +69,8 @@ uint64_t dwarf_file_find_sections(struct dwarf_file *file, struct elf_file *elf,
 {
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < (is_split ? DEBUG_SPLIT_SECTION_COUNT : DEBUG_SECTION_COUNT); i++) {
+        if (has_locations(i) && !file->context->reads_locations)
+            continue;
         char name[32];
         snprintf(name, sizeof(name), ".debug_%s%s", section_names[i], is_split ? ".dwo" : "");
         struct elf_section section;

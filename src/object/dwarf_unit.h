@@ -14,6 +14,7 @@
 struct dwarf_context {
     uint64_t work_left;
     uint64_t code_start; /* a linker moves the ranges of code that it has discarded to below this */
+    bool reads_locations;
     char problem[512];
 };
 
@@ -52,6 +53,8 @@ enum dwarf_section {
     DEBUG_STR,
     DEBUG_STR_OFFSETS,
     DEBUG_RNGLISTS,
+    DEBUG_LOC, /* these two only with `reads_locations` */
+    DEBUG_LOCLISTS,
     DEBUG_RANGES,
     DEBUG_ADDR,
     DEBUG_LINE,
@@ -113,6 +116,15 @@ void dwarf_file_deinit(struct dwarf_file *file);
 
 /* The unit that holds this offset in .debug_info, or NULL. */
 struct dwarf_unit *dwarf_file_unit_at(const struct dwarf_file *file, uint64_t offset);
+
+/* The reader's own file. */
+struct dwarf_file *dwarf_main_file(struct dwarf *dwarf);
+
+/* The open unit that has the entries of one of that file's: itself, or its split unit. NULL if it is unreadable. */
+struct dwarf_unit *dwarf_full_unit(struct dwarf *dwarf, struct dwarf_unit *unit);
+
+/* The qualified name of a type or variable, or else its plain one. */
+struct text dwarf_declared_name(struct dwarf *dwarf, struct dwarf_unit *unit, uint64_t offset, struct text plain);
 
 /* Makes the unit's entries readable. */
 MUST_CHECK bool dwarf_unit_open(struct dwarf_unit *unit);

@@ -1,6 +1,12 @@
 #include "object/dwarf_codes.h"
 #include "object/dwarf_entry.h"
 
+static void read_block(struct cursor *cursor, uint64_t size, struct dwarf_value *ret)
+{
+    ret->string = (const char *)cursor_bytes(cursor, size);
+    ret->number = ret->string ? size : 0;
+}
+
 void dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf_format format, struct dwarf_value *ret)
 {
     if (form == FORM_INDIRECT) {
@@ -33,17 +39,17 @@ void dwarf_value_read_varying(struct cursor *cursor, uint64_t form, struct dwarf
         break;
     }
     case FORM_BLOCK1:
-        cursor_bytes(cursor, cursor_u8(cursor));
+        read_block(cursor, cursor_u8(cursor), ret);
         break;
     case FORM_BLOCK2:
-        cursor_bytes(cursor, cursor_u16(cursor));
+        read_block(cursor, cursor_u16(cursor), ret);
         break;
     case FORM_BLOCK4:
-        cursor_bytes(cursor, cursor_u32(cursor));
+        read_block(cursor, cursor_u32(cursor), ret);
         break;
     case FORM_BLOCK:
     case FORM_EXPRLOC:
-        cursor_bytes(cursor, cursor_uleb(cursor));
+        read_block(cursor, cursor_uleb(cursor), ret);
         break;
     default:
         cursor_fail(cursor);

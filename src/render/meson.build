@@ -2,6 +2,8 @@ sources += files(
   'annotation_json.c',
   'annotation_text.c',
   'breakdown.c',
+  'data_sources.c',
+  'data_types.c',
   'diff_json.c',
   'diff_markdown.c',
   'diff_notes.c',

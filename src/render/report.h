@@ -23,6 +23,7 @@ enum report_table {
     REPORT_LEAKS,
     REPORT_SHORT_LIVED,
     REPORT_NEIGHBOURS, /* callers, callees or both */
+    REPORT_OF_DATA,    /* one that only render/data_tables.h makes */
     REPORT_OF_TRACE,   /* one that only render/trace/tables.h makes */
 };
 
