@@ -46,6 +46,8 @@ static void flow_into(struct solver *solver, uint32_t number, struct data_state 
         return;
     const struct data_block *block = &solver->context.code->blocks.items[number];
     set_frame(&state, block);
+    if (solver->inflows[number].is_reached)
+        data_state_find_strides(&state, &solver->inflows[number].state);
     data_state_assume(&state, &solver->context, block->first);
     merge(&solver->inflows[number], &state);
 }

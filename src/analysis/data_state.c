@@ -54,6 +54,15 @@ bool data_state_join(struct data_state *state, const struct data_state *other)
     return has_changed;
 }
 
+void data_state_find_strides(struct data_state *state, const struct data_state *earlier)
+{
+    for (size_t i = 0; i < DATA_REGISTER_COUNT; i++) {
+        struct data_value *value = &state->registers[i], before = earlier->registers[i];
+        if (value->kind == VALUE_OBJECT && before.kind == VALUE_OBJECT && data_type_equal(value->type, before.type))
+            *value = data_value_join(before, *value);
+    }
+}
+
 static struct data_value read_register(const struct data_state *state, uint8_t number)
 {
     if (number < DATA_REGISTER_COUNT)
