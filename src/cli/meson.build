@@ -31,6 +31,8 @@ cli_sources += files(
   'report_data.c',
   'report_trace.c',
   'serve.c',
+  'stat.c',
+  'stat_options.c',
   'supervisor.c',
   'symbolize.c',
   'symbolizer.c',

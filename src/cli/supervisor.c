@@ -24,12 +24,17 @@ struct supervisor supervisor_of(bool has_command)
 
 struct error *supervisor_prepare(struct supervisor *supervisor)
 {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the rings hold other programs' stacks */
+    return supervisor_catch_signals(supervisor);
+}
+
+struct error *supervisor_catch_signals(struct supervisor *supervisor)
+{
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the rings hold other programs' stacks */
 
     struct sigaction hang_up;
     sigemptyset(&supervisor->stop_signals);

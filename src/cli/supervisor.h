@@ -17,6 +17,9 @@ struct supervisor supervisor_of(bool has_command);
 /* Sets dwell's limits and catches the signals. The command must have been forked already, to inherit none of this. */
 MUST_CHECK struct error *supervisor_prepare(struct supervisor *supervisor);
 
+/* The part of that which `struct inheritance` can undo for a command that is forked later. */
+MUST_CHECK struct error *supervisor_catch_signals(struct supervisor *supervisor);
+
 bool supervisor_is_signalled(const struct supervisor *supervisor);
 
 /* Lets the command run, if there is one. */

@@ -16,7 +16,28 @@ static _Noreturn void run_child(int socket_fd, char *const *command)
     _exit(127);
 }
 
-struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams, char *const *variables)
+void inheritance_save(struct inheritance *inheritance)
+{
+    sigprocmask(SIG_BLOCK, NULL, &inheritance->blocked);
+    getrlimit(RLIMIT_NOFILE, &inheritance->files);
+    sigemptyset(&inheritance->ignored);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&inheritance->ignored, number);
+    }
+}
+
+static void restore(const struct inheritance *inheritance)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&inheritance->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+    setrlimit(RLIMIT_NOFILE, &inheritance->files);
+    sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
+}
+
+static struct error *fork_child(struct launch *launch, char *const *command, const int *streams, char *const *variables,
+                                const struct inheritance *inheritance)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -34,11 +55,23 @@ struct error *launch_prepare(struct launch *launch, char *const *command, const 
         for (; variables && *variables; variables++)
             if (putenv(*variables) != 0)
                 _exit(127);
+        if (inheritance)
+            restore(inheritance);
         run_child(theirs, command);
     }
     signal(SIGCHLD, SIG_DFL); /* if it were left ignored, the child's status would be thrown away */
     *launch = (struct launch){.pid = pid, .socket_fd = take_descriptor(&ours), .program = command[0]};
     return NULL;
+}
+
+struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams, char *const *variables)
+{
+    return fork_child(launch, command, streams, variables, NULL);
+}
+
+struct error *launch_prepare_with(struct launch *launch, char *const *command, const struct inheritance *inheritance)
+{
+    return fork_child(launch, command, NULL, NULL, inheritance);
 }
 
 struct error *launch_release(struct launch *launch)

@@ -1,6 +1,8 @@
 /* Starting the program to be profiled, with everything that dwell itself inherited, once the collector is ready. */
 #pragma once
 
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -18,6 +20,18 @@ struct launch {
  */
 MUST_CHECK struct error *launch_prepare(struct launch *launch, char *const *command, const int *streams,
                                         char *const *variables);
+
+/* What dwell changes in itself, and a child would inherit. */
+struct inheritance {
+    sigset_t blocked, ignored;
+    struct rlimit files;
+};
+
+void inheritance_save(struct inheritance *inheritance);
+
+/* As launch_prepare(), but at any time: the child goes back to what was saved. */
+MUST_CHECK struct error *launch_prepare_with(struct launch *launch, char *const *command,
+                                             const struct inheritance *inheritance);
 
 /* Lets the child exec. If it cannot, the error's code is that of execvp(). */
 MUST_CHECK struct error *launch_release(struct launch *launch);

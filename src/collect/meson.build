@@ -5,6 +5,8 @@ sources += files(
   'bpf_sampler.c',
   'branch_filter.c',
   'collector.c',
+  'counter_set.c',
+  'counter_witness.c',
   'event_list.c',
   'event_trial.c',
   'exposed_file.c',

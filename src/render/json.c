@@ -27,11 +27,16 @@ static void begin_line(struct json *json)
     buffer_append(json->buffer, "\n    ", 1 + 2 * json->depth);
 }
 
+static bool has_lines(const struct json *json)
+{
+    return json->depth <= LEVELS_ON_LINES && !json->on_one_line;
+}
+
 static void begin_element(struct json *json, const char *key)
 {
     if (json->has_element)
-        append(json, json->depth > LEVELS_ON_LINES ? ", " : ",");
-    if (json->depth && json->depth <= LEVELS_ON_LINES)
+        append(json, has_lines(json) ? "," : ", ");
+    if (json->depth && has_lines(json))
         begin_line(json);
     json->has_element = true;
     if (key) {
@@ -50,7 +55,9 @@ static void open_level(struct json *json, const char *key, const char *bracket)
 
 static void close_level(struct json *json, const char *bracket)
 {
-    if (json->depth-- <= LEVELS_ON_LINES && json->has_element)
+    bool ends_line = has_lines(json) && json->has_element;
+    json->depth--;
+    if (ends_line)
         begin_line(json);
     append(json, bracket);
     json->has_element = true;

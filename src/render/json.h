@@ -8,6 +8,7 @@ struct json {
     struct buffer *buffer;
     unsigned depth;
     bool has_element; /* in the innermost open object or array */
+    bool on_one_line; /* may be set at the start too, for a series of documents */
 };
 
 /* `key` is NULL for an element of an array, and for the document itself. Keys and strings may hold any bytes. */

@@ -41,6 +41,8 @@ sources += files(
   'rivals.c',
   'short_lived.c',
   'site_text.c',
+  'stat_json.c',
+  'stat_text.c',
   'tallies_json.c',
   'tallies_text.c',
   'trace/drops.c',

@@ -23,6 +23,7 @@ WORKLOADS = (
     "calls.c",
     "probed.c",
     "hits.c",
+    "countable.c",
     HERE / "kernel_code.c",
     HERE / "fences.c",
 )

@@ -7,6 +7,8 @@ unit_tests += {
   'costs': {'sources': files('test_costs.c')},
   'distributions': {'sources': files('test_distributions.c')},
   'diff': {'sources': files('test_diff.c')},
+  'counts': {'sources': files('test_counts.c')},
+  'topdown': {'sources': files('test_topdown.c')},
   'pacing': {'sources': files('test_pacing.c')},
   'waits': {'sources': files('test_waits.c')},
 }
