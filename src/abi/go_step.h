@@ -100,8 +100,8 @@ ABI_INLINE bool go_step_on(enum isa isa, struct step_state *state, const struct 
     if (rule->kind == RULE_GO_CALLS_C) {
         if (!go_find_caller_of_c(isa, memory, state->sp + (uint64_t)rule->offset, goroutine, &sp))
             return false;
-    } else if (goroutine->system_sp - state->sp > sizeof(sp) || !goroutine_holds(goroutine, sp)) {
-        return false; /* it is not the goroutine that this frame came from; Go 1.16 pushes a word after the switch */
+    } else if (goroutine->system_sp - state->sp > (uint64_t)BY_ISA(isa, 8, 16) || !goroutine_holds(goroutine, sp)) {
+        return false; /* it is not the goroutine that this frame came from; a word may be pushed after the switch */
     }
 
     uint64_t slot = isa == ISA_AARCH64 ? sp : sp + rule->addend + (uint64_t)X86_RETURN_ADDRESS_AT;

@@ -214,8 +214,8 @@ void annotation_destroy(struct annotation *annotation)
     vector_deinit(&annotation->files);
     map_deinit(&annotation->files_by_path);
     binary_shelf_deinit(&annotation->own_shelf);
-    if (annotation->disassembler)
-        disassembler_destroy(annotation->disassembler);
+    for (size_t i = 0; i < ARRAY_SIZE(annotation->disassemblers); i++)
+        disassembler_destroy_pointer(&annotation->disassemblers[i]);
     if (annotation->strings)
         profile_destroy(annotation->strings);
     if (annotation->itemizer)

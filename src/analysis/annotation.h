@@ -105,8 +105,8 @@ struct annotation {
     struct profile *strings;
     struct map files_by_path;
     uint64_t source_bytes, instruction_count;
-    struct disassembler *disassembler;
-    struct binary_shelf own_shelf; /* unless the request has one */
+    struct disassembler *disassemblers[2]; /* by enum isa */
+    struct binary_shelf own_shelf;         /* unless the request has one */
 };
 
 /*

@@ -4,6 +4,7 @@
 
 #include "analysis/annotation.h"
 #include "analysis/recorded_binary.h"
+#include "object/elf_isa.h"
 
 enum {
     MAX_BODY_BYTES = 2 * MIB,
@@ -17,8 +18,9 @@ struct listing {
     struct annotation *annotation;
     struct annotated_body *body;
     const struct recorded_binary *binary;
-    struct cursor code;    /* all of the body's */
-    uint8_t *begins;       /* for each byte, an enum boundary */
+    struct disassembler *disassembler; /* the annotation's, for the binary's architecture */
+    struct cursor code;                /* all of the body's */
+    uint8_t *begins;                   /* for each byte, an enum boundary */
     struct profile *named; /* receives the instructions' locations, so that they are named as a recording's are */
     struct map functions;  /* from a string of `named` to the name that is shown */
     struct buffer name;
@@ -125,7 +127,8 @@ static struct error *add_places(struct listing *listing, struct annotated_instru
  */
 static bool fits_samples(const struct listing *listing, size_t offset, const struct instruction *decoded)
 {
-    bool is_call = decoded->kind == INSTRUCTION_CALL || strcmp(decoded->mnemonic, "syscall") == 0;
+    bool is_call = decoded->kind == INSTRUCTION_CALL || strcmp(decoded->mnemonic, "syscall") == 0 ||
+                   strcmp(decoded->mnemonic, "svc") == 0;
     return !memchr(listing->begins + offset + 1, BOUNDARY_SAMPLED, decoded->size - 1 - is_call);
 }
 
@@ -136,7 +139,7 @@ static struct instruction decode_at(const struct listing *listing, size_t offset
     cursor_bytes(&code, offset);
     struct instruction decoded;
     uint64_t elf_vaddr = listing->body->start_elf_vaddr + offset;
-    if (disassembler_decode(listing->annotation->disassembler, code, elf_vaddr, &decoded) &&
+    if (disassembler_decode(listing->disassembler, code, elf_vaddr, &decoded) &&
         fits_samples(listing, offset, &decoded))
         return decoded;
     decoded = (struct instruction){1, INSTRUCTION_INVALID};
@@ -175,6 +178,8 @@ static struct error *decode_all(struct listing *listing)
     }
     for (size_t offset = 0; offset < size;) {
         struct instruction decoded = decode_at(listing, offset);
+        instruction_find_target(elf_isa(listing->binary->file), listing->code, offset,
+                                listing->body->start_elf_vaddr + offset, &decoded);
         uint64_t target = offset_of(listing, decoded.target_elf_vaddr);
         if (decoded.is_direct && target < size && listing->begins[target] == BOUNDARY_UNKNOWN)
             listing->begins[target] = BOUNDARY_JUMPED_TO;
@@ -253,7 +258,7 @@ static const char *find_code(struct listing *listing)
     if (end <= last) {
         struct instruction decoded = {1};
         if (body->addresses.items[body->addresses.count - 1].cost.self_samples)
-            disassembler_decode(listing->annotation->disassembler,
+            disassembler_decode(listing->disassembler,
                                 cursor_of(bytes.bytes + (last - start), bytes.size - (last - start)), last, &decoded);
         end = last + decoded.size;
     }
@@ -292,9 +297,11 @@ struct error *annotation_disassemble(struct annotation *annotation, struct annot
         return give_up(body, "past the limit of 64 binaries or a million instructions; select a part");
     if (!listing.binary->file)
         return give_up(body, buffer_string(&listing.binary->problem));
+    enum isa isa = elf_isa(listing.binary->file);
+    struct disassembler **kept = &annotation->disassemblers[isa];
     CLEANUP(error_free_pointer)
-    struct error *error =
-        annotation->disassembler ? NULL : disassembler_create(annotation->request.syntax, &annotation->disassembler);
+    struct error *error = *kept ? NULL : disassembler_create(isa, annotation->request.syntax, kept);
+    listing.disassembler = *kept;
     const char *problem = error ? error->message : find_code(&listing);
     if (problem)
         return give_up(body, problem);

@@ -1,6 +1,7 @@
-/* Machine code as text. Each architecture implements this. One thread at a time. */
+/* Machine code as text. One thread at a time. */
 #pragma once
 
+#include "abi/arch.h"
 #include "base/cursor.h"
 #include "base/error.h"
 
@@ -33,12 +34,17 @@ struct instruction {
 };
 
 /* As disassembler_decode(), without the mnemonic and operands, and so without a library. */
-bool instruction_decode(struct cursor code, uint64_t elf_vaddr, struct instruction *ret);
+bool instruction_decode(enum isa isa, struct cursor code, uint64_t elf_vaddr, struct instruction *ret);
+
+/* Gives a target to the instruction at `offset` in `code`, and at `elf_vaddr`, if it completes an earlier one's
+ * address. */
+void instruction_find_target(enum isa isa, struct cursor code, size_t offset, uint64_t elf_vaddr,
+                             struct instruction *instruction);
 
 struct disassembler;
 
-/* Loads the library that does the work. The error says how to get it. */
-MUST_CHECK struct error *disassembler_create(enum assembly_syntax syntax, struct disassembler **ret);
+/* Loads the library that does the work. The error says how to get it. arm64 has one syntax. */
+MUST_CHECK struct error *disassembler_create(enum isa isa, enum assembly_syntax syntax, struct disassembler **ret);
 void disassembler_destroy(struct disassembler *disassembler);
 DEFINE_CLEANUP(struct disassembler, disassembler_destroy)
 

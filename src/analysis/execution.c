@@ -6,6 +6,7 @@
 #include "analysis/recorded_binary.h"
 #include "base/map.h"
 #include "base/search.h"
+#include "object/elf_isa.h"
 
 enum {
     MAX_INSTRUCTIONS = 1 << 26
@@ -102,8 +103,8 @@ static struct error *decode_body(struct execution *execution, uint32_t row)
     size_t size = MIN(code.size, body->end_elf_vaddr - body->start_elf_vaddr), offset = 0;
     for (struct instruction decoded = {.kind = INSTRUCTION_RETURN}; offset < size; offset += decoded.size) {
         bool begins_block = decoded.kind == INSTRUCTION_JUMP || decoded.kind == INSTRUCTION_RETURN;
-        if (!instruction_decode(cursor_of(code.bytes + offset, size - offset), body->start_elf_vaddr + offset,
-                                &decoded))
+        if (!instruction_decode(elf_isa(execution->binary->file), cursor_of(code.bytes + offset, size - offset),
+                                body->start_elf_vaddr + offset, &decoded))
             break;
         struct executed_instruction instruction = {
             .elf_vaddr = body->start_elf_vaddr + offset,

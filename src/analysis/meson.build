@@ -1,5 +1,6 @@
 sources += files(
   'aarch64_data_operations.c',
+  'aarch64_instruction.c',
   'annotation.c',
   'annotation_bodies.c',
   'annotation_code.c',
@@ -34,6 +35,7 @@ sources += files(
   'diff.c',
   'diff_names.c',
   'distributions.c',
+  'disassembler.c',
   'execution.c',
   'filter.c',
   'frames.c',
@@ -104,5 +106,6 @@ sources += files(
   'wakeups.c',
   'x86_64_data_operations.c',
   'x86_64_disassembler.c',
+  'x86_64_instruction.c',
   'x86_64_zydis.c',
 )

@@ -1,6 +1,8 @@
 /* The layouts are those of pcHeader, moduledata and _func in Go's runtime package. */
 #include "object/go_table.h"
 
+#include "object/elf_isa.h"
+
 #define UNKNOWN_FORMAT "its Go function table is obfuscated, or not from Go 1.16 to 1.26; build it with one of those"
 #define DAMAGED "its Go function table is damaged or obfuscated; build or install it again"
 
@@ -36,9 +38,10 @@ bool go_built(const struct elf_file *file)
     return elf_file_stated_bytes(file, ".go.buildinfo") || elf_file_stated_bytes(file, ".gopclntab");
 }
 
-static enum go_format format_of(struct cursor header)
+static enum go_format format_of(const struct go_table *table, struct cursor header)
 {
-    const uint32_t pointers_and_instructions = 8 << 24 | 1 << 16; /* their least sizes, after two bytes of padding */
+    uint32_t pointers_and_instructions = 8 << 24 | table->instruction_bytes
+                                                       << 16; /* their least sizes, after two bytes of padding */
     uint32_t magic = cursor_u32(&header);
     if (cursor_u32(&header) != pointers_and_instructions)
         return GO_FORMAT_NONE;
@@ -87,13 +90,13 @@ static bool read_header(struct go_table *table, struct cursor whole)
 }
 
 /* Most linkers leave a pointer's value in the file too, but some have it only in its relocation. */
-static void relocate(struct elf_section relocations, uint64_t elf_vaddr, uint64_t words[MODULE_WORDS])
+static void relocate(struct elf_section relocations, int relative, uint64_t elf_vaddr, uint64_t words[MODULE_WORDS])
 {
     for (struct cursor rest = cursor_of(relocations.bytes, relocations.size); cursor_left(&rest);) {
         Elf64_Rela entry;
         cursor_copy(&rest, &entry, sizeof(entry));
         uint64_t index = (entry.r_offset - elf_vaddr) / sizeof(*words);
-        if (index < MODULE_WORDS && ELF64_R_TYPE(entry.r_info) == R_X86_64_RELATIVE)
+        if (index < MODULE_WORDS && (int)ELF64_R_TYPE(entry.r_info) == relative)
             words[index] = (uint64_t)entry.r_addend;
     }
 }
@@ -133,7 +136,7 @@ static bool read_module(struct go_table *table, struct elf_file *file, uint64_t 
 
     struct cursor bytes = from(cursor_of(data.bytes, data.size), module - data.elf_vaddr);
     cursor_copy(&bytes, words, sizeof(words));
-    relocate(relocations, module, words);
+    relocate(relocations, elf_relative_relocation(file), module, words);
     if (table->format != GO_FORMAT_1_16) {
         table->text_elf_vaddr = words[MODULE_TEXT];
         table->data_elf_vaddr =
@@ -155,14 +158,14 @@ static bool is_in_order(const struct go_table *table)
 }
 
 /* Before Go 1.26, a system linker that makes position-independent code puts the table among other data. */
-static struct elf_section find_header(struct elf_file *file)
+static struct elf_section find_header(const struct go_table *table, struct elf_file *file)
 {
     struct elf_section section = either_section(file, ".gopclntab", ".data.rel.ro.gopclntab");
     if (section.size || !elf_file_stored_section(file, ".data.rel.ro", &section))
         return section;
     for (size_t at = 0; at < section.size; at += sizeof(uint64_t)) {
         struct cursor rest = cursor_of(section.bytes + at, section.size - at);
-        struct go_table trial = {.format = format_of(rest)};
+        struct go_table trial = {.format = format_of(table, rest)};
         if (trial.format && read_header(&trial, rest))
             return (struct elf_section){rest.at, cursor_left(&rest), section.elf_vaddr + at};
     }
@@ -172,11 +175,12 @@ static struct elf_section find_header(struct elf_file *file)
 void go_table_init(struct go_table *table, struct elf_file *file)
 {
     *table = (struct go_table){.file = file};
-    if (!file || elf_file_header(file)->e_machine != EM_X86_64 || !go_built(file))
+    if (!file || !elf_has_known_isa(file) || !go_built(file))
         return;
-    struct elf_section section = find_header(file);
+    table->instruction_bytes = BY_ISA(elf_isa(file), 1, AARCH64_INSTRUCTION_BYTES);
+    struct elf_section section = find_header(table, file);
     struct cursor whole = cursor_of(section.bytes, section.size);
-    table->format = format_of(whole);
+    table->format = format_of(table, whole);
     if (!table->format)
         table->problem = UNKNOWN_FORMAT;
     else if (!read_header(table, whole) ||
@@ -202,8 +206,10 @@ struct text go_table_text(struct cursor texts, uint32_t offset)
 
 struct go_values go_values_of(const struct go_table *table, const struct go_function *function, uint32_t which)
 {
-    return (struct go_values){
-        .value = -1, .end = function->start, .rest = which ? from(table->values, which) : cursor_of(NULL, 0)};
+    return (struct go_values){.value = -1,
+                              .unit_bytes = table->instruction_bytes,
+                              .end = function->start,
+                              .rest = which ? from(table->values, which) : cursor_of(NULL, 0)};
 }
 
 bool go_values_seek(struct go_values *values, uint64_t elf_vaddr)
@@ -216,7 +222,7 @@ bool go_values_seek(struct go_values *values, uint64_t elf_vaddr)
         if (values->rest.failed)
             return false;
         values->value = (int32_t)((uint32_t)values->value + (change & 1 ? ~(change >> 1) : change >> 1));
-        values->end += length;
+        values->end += (uint64_t)length * values->unit_bytes;
         values->count++;
     }
     return true;

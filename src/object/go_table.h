@@ -22,6 +22,7 @@ struct go_table {
     const struct elf_file *file;
     struct cursor names, units, files, values, functions;
     uint32_t function_count;
+    uint8_t instruction_bytes;               /* the unit of distances in code */
     uint64_t text_elf_vaddr, data_elf_vaddr; /* what offsets of code, and of the functions' data, count from */
 };
 
@@ -58,7 +59,7 @@ struct go_values {
     uint64_t end;
 
     struct cursor rest;
-    uint32_t count;
+    uint32_t count, unit_bytes;
 };
 
 /* Before the first value. */

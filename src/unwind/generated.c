@@ -1,5 +1,6 @@
 #include "unwind/generated.h"
 
+#include "unwind/aarch64_derive.h"
 #include "unwind/x86_64_decode.h"
 #include "unwind/x86_64_loose.h"
 
@@ -61,12 +62,23 @@ static bool may_be_in_prologue(const struct walk_input *input, const struct fram
     return false;
 }
 
+static uint32_t word_at(void *window, uint64_t address)
+{
+    struct cursor code = code_at(window, address);
+    return cursor_u32(&code);
+}
+
 bool generated_plan(const struct walk_input *input, const struct frame_state *state, struct plan *ret)
 {
     struct window window = {.input = input};
-    *ret = (struct plan){.kind = PLAN_NONE};
-    if (state->isa == ISA_X86_64)
-        loose_code_plan(&(struct loose_code){code_at, &window}, state->words[ISA_PC(state->isa)], ret);
+    if (state->isa == ISA_AARCH64) {
+        aarch64_derive_plan(&(struct aarch64_code){word_at, &window}, state->words[AARCH64_PC], true, ret);
+        ret->is_derived = false; /* no module could be told to distrust it */
+        if (ret->kind == PLAN_NONE)
+            ret->kind = PLAN_FRAME_POINTER;
+        return true;
+    }
+    loose_code_plan(&(struct loose_code){code_at, &window}, state->words[X86_RIP], ret);
     if (ret->kind != PLAN_NONE)
         return true;
     ret->kind = PLAN_FRAME_POINTER;

@@ -1,7 +1,11 @@
 sources += files(
+  'aarch64_decode.c',
+  'aarch64_derive.c',
+  'aarch64_go_frames.c',
   'aarch64_patterns.c',
   'expression.c',
   'generated.c',
+  'go_frames.c',
   'imports.c',
   'machine_code.c',
   'module.c',

@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "object/elf_isa.h"
+#include "unwind/aarch64_derive.h"
 #include "unwind/go_frames.h"
 #include "unwind/machine_code.h"
 #include "unwind/v8_builtins.h"
@@ -167,15 +168,29 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
     return MIN(end, rows->end);
 }
 
-static void plan_from_fde(struct unwind_module *module, const struct cfi_fde *fde, uint64_t elf_vaddr, struct plan *ret)
+/* As aarch64_check_row(). Where a row lags, the code counts as having no CFI. */
+static uint64_t check_row(const struct unwind_module *module, const struct cfi_rows *rows, const struct plan *plan,
+                          uint64_t elf_vaddr, uint64_t limit, bool *lags_ret)
+{
+    *lags_ret = false;
+    bool may_lag = module->isa == ISA_AARCH64 && plan->kind == PLAN_ROW;
+    return may_lag ? aarch64_check_row(module->file, rows, elf_vaddr, limit, lags_ret) : limit;
+}
+
+/* False if the row lags. */
+static bool plan_from_fde(struct unwind_module *module, const struct cfi_fde *fde, uint64_t elf_vaddr, struct plan *ret)
 {
     struct cfi_rows rows;
-    if (is_first_function(module, fde))
+    bool lags = false;
+    if (is_first_function(module, fde)) {
         *ret = (struct plan){.kind = PLAN_END};
-    else if (cfi_rows_seek(module->cfi, fde, elf_vaddr, &rows))
+    } else if (cfi_rows_seek(module->cfi, fde, elf_vaddr, &rows)) {
         plan_from_row(&rows, elf_vaddr, ret);
-    else
+        check_row(module, &rows, ret, elf_vaddr, elf_vaddr + 1, &lags);
+    } else {
         *ret = (struct plan){.kind = PLAN_DAMAGED};
+    }
+    return !lags;
 }
 
 static void plan_from_code(struct unwind_module *module, struct code_reader *reader, uint64_t elf_vaddr, bool is_exact,
@@ -190,7 +205,7 @@ static void plan_from_code(struct unwind_module *module, struct code_reader *rea
     if (code_known_plan(module->file, elf_vaddr, is_exact, ret))
         return;
     if (module->isa == ISA_AARCH64) {
-        *ret = (struct plan){.kind = PLAN_NONE};
+        aarch64_derive_file_plan(module->file, elf_vaddr, is_exact, ret);
         return;
     }
     code_reader_open(reader, module->file, module->id);
@@ -224,11 +239,11 @@ void unwind_module_plan(struct unwind_module *module, struct code_reader *reader
     /* The byte before a trampoline may belong to anything. */
     bool is_at_edge = status != CFI_FOUND || fde.end == elf_vaddr + 1;
     if (is_exact || !is_at_edge || !code_trampoline_at(module->file, elf_vaddr + 1, ret)) {
-        if (status == CFI_FOUND)
-            plan_from_fde(module, &fde, elf_vaddr, ret);
-        else if (status == CFI_ABSENT)
+        if (status == CFI_FOUND && !plan_from_fde(module, &fde, elf_vaddr, ret))
+            status = CFI_ABSENT;
+        if (status == CFI_ABSENT)
             plan_from_code(module, reader, elf_vaddr, is_exact, ret);
-        else
+        else if (status == CFI_DAMAGED)
             *ret = (struct plan){.kind = PLAN_DAMAGED};
     }
     if (status == CFI_ABSENT && is_unambiguous(module, elf_vaddr, is_exact, ret))
@@ -289,7 +304,11 @@ static void compile_fde(struct compiler *compiler, const struct cfi_fde *fde, ui
     bool is_sound = cfi_rows_seek(compiler->module->cfi, fde, compiler->at, &rows);
     while (is_sound && compiler->at < end) {
         uint64_t plan_end = plan_from_row(&rows, compiler->at, &plan);
-        emit(compiler, plan_compile(compiler->module->isa, &plan), MIN(plan_end, end));
+        bool lags;
+        plan_end = check_row(compiler->module, &rows, &plan, compiler->at, MIN(plan_end, end), &lags);
+        if (lags)
+            compile_learned(compiler, plan_end);
+        emit(compiler, lags ? (struct rule){.kind = RULE_MISS} : plan_compile(compiler->module->isa, &plan), plan_end);
         if (compiler->at == rows.end && rows.end < end)
             is_sound = cfi_rows_next(&rows);
     }

@@ -2,88 +2,15 @@
  * Go's table gives the depth of the stack at each instruction. It does not say where the frame pointer is saved, and
  * it is wrong wherever the runtime's assembly loads the stack pointer. Both are read from the instructions.
  */
-#include "unwind/go_frames.h"
-
-#include "unwind/machine_code.h"
+#include "unwind/go_query.h"
 #include "unwind/x86_64_decode.h"
 
 enum {
     WORD_BYTES = 8,
     SAVED_FP_AT = -16, /* from the canonical frame address */
     PUSH_RBP = 0x55,
-    MAX_FRAME_BYTES = 1 << 30,
     MAX_PROLOGUE_INSTRUCTIONS = 16,
-    MAX_SWITCH_BYTES = 1 << 10,
-    MAX_NEWSTACK_BYTES = 8 << 10,
     SAVED_FOR_C = 1 << X86_RBP | 1 << X86_RBX | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 | 1 << X86_R15,
-};
-
-enum role {
-    ROLE_PLAIN,
-    ROLE_FIRST,       /* of a goroutine or a thread */
-    ROLE_INJECTED,    /* a signal handler has made it look called by the instruction that was interrupted */
-    ROLE_CALLED_BY_C, /* and so saves the registers that C expects back */
-    ROLE_NEWSTACK,
-
-    /* From here on, they write the stack pointer. */
-    ROLE_KEEPS_FP, /* which leads back to the frame on the first stack */
-    ROLE_LEAVES,   /* for good: the goroutine may already be running on another thread */
-    ROLE_CLONES,
-    ROLE_SYSTEM_STACK,
-    ROLE_GROWS,
-    ROLE_CALLS_C,
-};
-
-static const struct {
-    const char *name;
-    enum role role;
-} roles[] = {
-    {"runtime.goexit", ROLE_FIRST},
-    {"runtime.mstart", ROLE_FIRST},
-    {"runtime.rt0_go", ROLE_FIRST},
-    {"_rt0_amd64", ROLE_FIRST},
-    {"_rt0_amd64_linux", ROLE_FIRST},
-    {"runtime.asyncPreempt", ROLE_INJECTED},
-    {"runtime.sigpanic", ROLE_INJECTED},
-    {"runtime.sigpanic0", ROLE_INJECTED},
-    {"crosscall2", ROLE_CALLED_BY_C},
-    {"_rt0_amd64_lib", ROLE_CALLED_BY_C},
-    {"runtime.newstack", ROLE_NEWSTACK},
-    {"runtime.mcall", ROLE_LEAVES},
-    {"gogo", ROLE_LEAVES},
-    {"runtime.gogo", ROLE_LEAVES},
-    {"runtime.clone", ROLE_CLONES},
-    {"runtime.systemstack", ROLE_SYSTEM_STACK},
-    {"runtime.morestack", ROLE_GROWS},
-    {"runtime.asmcgocall", ROLE_CALLS_C},
-
-    /* Only Go 1.16 needs these, which has no flag for them. */
-    {"runtime.cgocallback", ROLE_KEEPS_FP},
-    {"runtime.nanotime1", ROLE_KEEPS_FP},
-    {"runtime.walltime1", ROLE_KEEPS_FP},
-    {"runtime.callCgoMmap", ROLE_KEEPS_FP},
-    {"runtime.callCgoMunmap", ROLE_KEEPS_FP},
-    {"runtime.callCgoSigaction", ROLE_KEEPS_FP},
-    {"runtime.sigfwd", ROLE_KEEPS_FP},
-    {"runtime.jmpdefer", ROLE_KEEPS_FP},
-};
-
-static enum role role_of(const struct go_function *function)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-        if (text_equal(function->name, text_of(roles[i].name)))
-            return roles[i].role;
-    return function->may_write_sp ? ROLE_KEEPS_FP : ROLE_PLAIN;
-}
-
-/* The plan for one address in the making. */
-struct query {
-    const struct go_table *table;
-    struct go_function function;
-    enum role role;
-    uint64_t elf_vaddr, end;
-    int32_t depth_bytes; /* of the stack pointer, below the return address */
-    struct plan *plan;
 };
 
 /* A pass over a function's instructions. */
@@ -113,14 +40,6 @@ static bool scan_next(const struct query *query, struct scan *scan)
     scan->depth_bytes = scan->depths.value;
     scan->next += scan->instruction.length;
     return true;
-}
-
-/* Whether what changes at `elf_vaddr` has happened. If not, the plan ends there. */
-static bool has_passed(struct query *query, uint64_t elf_vaddr)
-{
-    if (elf_vaddr > query->elf_vaddr)
-        query->end = MIN(query->end, elf_vaddr);
-    return elf_vaddr <= query->elf_vaddr;
 }
 
 static void note_saved(struct query *query, unsigned number, int64_t at)
@@ -173,23 +92,15 @@ static bool plan_popped_return(struct query *query)
     return false;
 }
 
-static bool calls_scheduler(const struct query *query, const struct x86_instruction *call)
-{
-    struct go_function callee;
-    return call->effect == X86_CALL && call->route == X86_DIRECT &&
-           go_table_find(query->table, call->destination, &callee) &&
-           (text_equal(callee.name, text_of("runtime.gopreempt_m")) ||
-            text_equal(callee.name, text_of("runtime.goschedImpl")) ||
-            text_equal(callee.name, text_of("runtime.preemptPark")));
-}
-
 /* Where newstack preempts its goroutine, the thread goes on to others, which are not its callers. */
 static void end_at_preemption(struct query *query)
 {
     struct scan scan = scan_from_start(query);
     uint64_t limit = MIN(query->end, query->function.start + MAX_NEWSTACK_BYTES);
     while (scan.next < limit && scan_next(query, &scan)) {
-        if (scan.next <= query->elf_vaddr || !calls_scheduler(query, &scan.instruction))
+        const struct x86_instruction *call = &scan.instruction;
+        if (scan.next <= query->elf_vaddr || call->effect != X86_CALL || call->route != X86_DIRECT ||
+            !go_is_scheduler(query->table, call->destination))
             continue;
         if (has_passed(query, scan.next - 1)) {
             *query->plan = (struct plan){.kind = PLAN_END};
@@ -284,13 +195,9 @@ static bool plan_from_history(struct query *query, const struct history *history
     return true;
 }
 
-/* Assembly from outside Go's own library may do anything, and is left to those who read machine code. */
 static bool plan_switch(struct query *query)
 {
-    const struct go_function *function = &query->function;
-    bool is_known = query->role != ROLE_KEEPS_FP || text_starts_with(function->name, "runtime.") ||
-                    text_equal(function->name, text_of("time.now"));
-    if (!is_known || function->end - function->start > MAX_SWITCH_BYTES)
+    if (!go_switch_is_known(query))
         return false;
     struct history history = {.depth_note_at = -1};
     for (struct scan scan = scan_from_start(query); scan_next(query, &scan);) {
@@ -303,7 +210,7 @@ static bool plan_switch(struct query *query)
     return false;
 }
 
-static bool plan_in_function(struct query *query)
+bool x86_go_plan(struct query *query)
 {
     struct plan *plan = query->plan;
     *plan = (struct plan){.kind = PLAN_END};
@@ -325,21 +232,4 @@ static bool plan_in_function(struct query *query)
     if (query->role == ROLE_NEWSTACK)
         end_at_preemption(query);
     return query->role < ROLE_KEEPS_FP || plan_switch(query);
-}
-
-bool go_frames_plan(const struct go_table *table, uint64_t elf_vaddr, struct plan *ret, uint64_t *end_ret)
-{
-    struct query query = {.table = table, .elf_vaddr = elf_vaddr, .plan = ret};
-    bool is_found = go_table_find(table, elf_vaddr, &query.function);
-    *end_ret = query.end = query.function.end;
-
-    /* The trampoline that a signal handler returns to is known by sight, and so is the byte before it. */
-    if (!is_found || code_trampoline_at(table->file, query.function.start, ret))
-        return false;
-    if (code_trampoline_at(table->file, query.end, ret) && has_passed(&query, query.end - 1))
-        return false;
-    query.role = role_of(&query.function);
-    is_found = plan_in_function(&query);
-    *end_ret = query.end;
-    return is_found;
 }

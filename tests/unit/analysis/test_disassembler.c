@@ -7,7 +7,7 @@
 static struct instruction decode(enum assembly_syntax syntax, struct cursor code)
 {
     CLEANUP(disassembler_destroy_pointer) struct disassembler *disassembler = NULL;
-    assert_ok(disassembler_create(syntax, &disassembler));
+    assert_ok(disassembler_create(ISA_X86_64, syntax, &disassembler));
     struct instruction instruction;
     assert_true(disassembler_decode(disassembler, code, 0x1000, &instruction));
     assert_int_equal(instruction.size, cursor_left(&code));
@@ -52,7 +52,7 @@ TEST(an_unassigned_opcode_keeps_its_length)
 TEST(random_bytes_stay_in_bounds)
 {
     CLEANUP(disassembler_destroy_pointer) struct disassembler *disassembler = NULL;
-    assert_ok(disassembler_create(SYNTAX_INTEL, &disassembler));
+    assert_ok(disassembler_create(ISA_X86_64, SYNTAX_INTEL, &disassembler));
     uint64_t seed = 1, decoded = 0;
     for (int round = 0; round < 20000; round++) {
         size_t size = 1 + random_below(&seed, MAX_INSTRUCTION_BYTES);
