@@ -5,6 +5,7 @@
 
 #include "analysis/diagnosis_package.h"
 #include "object/download.h"
+#include "object/elf_isa.h"
 
 /* Below this share, missing unwind tables or names are a finding. Most libraries have some assembly without them. */
 #define ENOUGH_PERCENT 90
@@ -23,8 +24,8 @@ struct error *diagnosis_survey_binary(struct binary_diagnosis *binary, struct el
     const Elf64_Ehdr *header = elf_file_header(file);
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return error_new("%s: an ELF file, but neither a program nor a shared library", binary->path);
-    if (header->e_machine != EM_X86_64)
-        return error_new("%s: not built for x86-64 (its ELF machine is %u)", binary->path, header->e_machine);
+    if (!elf_has_known_isa(file))
+        return error_new("%s: not built for x86-64 or arm64 (its ELF machine is %u)", binary->path, header->e_machine);
 
     CLEANUP(debug_lookup_deinit) struct debug_lookup debug;
     debug_lookup_begin(&debug, search, file, binary->path, root_fd);

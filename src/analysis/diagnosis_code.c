@@ -1,6 +1,8 @@
 #include "analysis/diagnosis_code.h"
 
+#include "object/aarch64_code.h"
 #include "object/cfi.h"
+#include "object/elf_isa.h"
 #include "object/go_table.h"
 #include "object/symbols.h"
 
@@ -9,6 +11,7 @@ enum {
     START_UP_BYTES = 256, /* crtbegin.o has no CFI, and is in nearly every binary */
     FUNCTION_ALIGNMENT_BYTES = 16,
     PROLOGUE_BYTES = 32,
+    RECORD_REACH_BYTES = 512,
     PROLOGUE_ROWS = 8,
     STEP_LIMIT = 1 << 24, /* the shares are then those of the code seen so far */
 };
@@ -24,9 +27,25 @@ struct surveyor {
     uint64_t steps;
 };
 
+/* An arm64 function points x29 into its frame, or needs no record since it calls nothing first. GCC's CFI does not
+ * tell. */
+static bool has_frame_record(const struct elf_file *file, uint64_t start, uint64_t end)
+{
+    for (uint64_t at = start; at < end && at - start < RECORD_REACH_BYTES; at += AARCH64_INSTRUCTION_BYTES) {
+        uint32_t word = aarch64_word_at(file, at);
+        if ((word & 0xffc003ff) == 0x910003fd) /* add x29, sp, #offset */
+            return true;
+        if (aarch64_branch_of(word).flow == AARCH64_CALL)
+            return false;
+    }
+    return true;
+}
+
 /* On x86-64, `push %rbp` and then `mov %rsp,%rbp`. A compiler may schedule other instructions around them. */
 static bool has_prologue(const struct elf_file *file, uint64_t start, uint64_t end)
 {
+    if (elf_isa(file) == ISA_AARCH64)
+        return has_frame_record(file, start, end);
     struct elf_section code;
     if (!elf_file_bytes_at(file, start, &code))
         return false;
@@ -40,11 +59,18 @@ static bool is_based_on_frame_pointer(struct cfi *cfi, const struct cfi_fde *fde
     struct cfi_rows rows;
     bool has_row = cfi_rows_seek(cfi, fde, fde->start, &rows);
     for (unsigned i = 0; has_row && i < PROLOGUE_ROWS; i++) {
-        if (rows.row.cfa.base == REGISTER_FP)
+        if (rows.row.cfa.base == X86_RBP)
             return true;
         has_row = rows.end < fde->end && cfi_rows_next(&rows);
     }
     return false;
+}
+
+static bool keeps_frame_pointer(struct surveyor *surveyor, const struct cfi_fde *fde)
+{
+    if (fde->isa == ISA_AARCH64)
+        return has_frame_record(surveyor->file, fde->start, fde->end);
+    return is_based_on_frame_pointer(surveyor->cfi, fde);
 }
 
 static void count_function(struct surveyor *surveyor, uint64_t start, bool has_frame_pointer)
@@ -92,7 +118,7 @@ static void survey_range(struct surveyor *surveyor, uint64_t start, uint64_t siz
         uint64_t next = MIN(MIN(fde.end, function.end), end);
         if (status == CFI_FOUND) {
             surveyor->survey->covered_bytes += next - at;
-            count_function(surveyor, at, is_based_on_frame_pointer(surveyor->cfi, &fde));
+            count_function(surveyor, at, keeps_frame_pointer(surveyor, &fde));
         } else if (status == CFI_DAMAGED) {
             surveyor->survey->damaged_bytes += next - at;
         } else {

@@ -216,9 +216,9 @@ static void draw_doubts(const struct sheet *sheet)
         invalid |= !row->folded && sheet->body->instructions.items[row->first].kind == INSTRUCTION_INVALID;
     }
     if (unknown)
-        NOTE(
-            sheet->listing->page, STYLE_WARNING,
-            "(unknown): an instruction that no installed library decodes reliably. AVX-512 needs Zydis (libzydis4.0).");
+        NOTE(sheet->listing->page, STYLE_WARNING,
+             "(unknown): an instruction that no installed library decodes reliably. AVX-512 needs Zydis (libzydis4.0); "
+             "arm64's SVE is not decoded.");
     if (invalid)
         NOTE(sheet->listing->page, STYLE_WARNING,
              "(not decoded): bytes up to the next address at which an instruction is known to begin.");

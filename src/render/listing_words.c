@@ -30,6 +30,8 @@ static void describe_operands(struct buffer *words, const struct annotated_instr
     }
     if (!end || !instruction->target_elf_vaddr) {
         buffer_printf(words, "%s", operands);
+        if (*instruction->target_name) /* on arm64, where two instructions make an address */
+            buffer_printf(words, "  // %s", instruction->target_name);
         return;
     }
     buffer_append(words, operands, (size_t)(start - operands));
@@ -48,9 +50,14 @@ void describe_instruction(struct buffer *words, const struct page *page,
         return;
     }
     buffer_printf(words, "%-*s ", MNEMONIC_COLUMNS, instruction->mnemonic);
-    if (!instruction->is_direct)
+    if (!instruction->is_direct) {
         describe_operands(words, instruction);
-    else if (*instruction->target_name)
+        return;
+    }
+    const char *last = strrchr(instruction->operands, ','); /* arm64's cbz and tbz name what they test first */
+    if (last)
+        buffer_printf(words, "%.*s, ", (int)(last - instruction->operands), instruction->operands);
+    if (*instruction->target_name)
         buffer_printf(words, "%s", instruction->target_name);
     else
         buffer_printf(words, "%" PRIx64 " %s", instruction->target_elf_vaddr,

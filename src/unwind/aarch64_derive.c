@@ -27,6 +27,8 @@ static const struct cfi_rule unknown = {.kind = CFI_UNDEFINED};
 struct path {
     uint64_t at;
     uint32_t call_count, slot_count;
+    bool has_saved_link; /* the one that it started with, so it started before the prologue */
+    bool has_just_popped;
     struct cfi_rule registers[AARCH64_NO_REGISTER + 1];
     struct slot {
         struct cfi_rule address, value;
@@ -37,7 +39,7 @@ struct search {
     const struct aarch64_code *code;
     uint64_t start, goal; /* without a goal, it looks for returns */
     size_t step_count, waiting_count, found_count;
-    bool is_certain, has_conflict;
+    bool is_certain, has_conflict, is_before_prologue;
     struct plan *plan;
     struct path waiting[MAX_WAITING];
     struct visit {
@@ -99,6 +101,7 @@ static bool store(struct path *path, struct cfi_rule address, uint8_t source)
     }
     if (slot)
         *slot = (struct slot){address, value};
+    path->has_saved_link |= source == AARCH64_LR && is_same(value, value_of(AARCH64_LR, 0));
     return true;
 }
 
@@ -106,6 +109,12 @@ static void clobber(struct path *path, uint32_t which)
 {
     for (; which; which &= which - 1)
         path->registers[__builtin_ctz(which)] = unknown;
+}
+
+static bool pops(const struct aarch64_instruction *instruction)
+{
+    return instruction->written >> AARCH64_SP & 1 &&
+           (instruction->advance > 0 || (instruction->effect == AARCH64_ADDRESS && instruction->offset > 0));
 }
 
 static bool execute(struct path *path, const struct aarch64_instruction *instruction)
@@ -118,6 +127,8 @@ static bool execute(struct path *path, const struct aarch64_instruction *instruc
          (instruction->second != AARCH64_NO_REGISTER && !store(path, next_address, instruction->second))))
         return false;
 
+    if (instruction->written >> AARCH64_SP & 1)
+        path->has_just_popped = pops(instruction);
     clobber(path, instruction->written);
     if (instruction->effect == AARCH64_ADDRESS) {
         registers[instruction->first] = address;
@@ -159,6 +170,7 @@ static struct plan plan_at_return(struct path *path, struct cfi_rule target)
         is_same(path->registers[AARCH64_FP], load(path, fp)))
         return (struct plan){.kind = PLAN_FRAME_POINTER}; /* it also pops its arguments, as V8's code does */
     if ((!is_held && target.kind != CFI_AT) || sp.kind != CFI_IS || sp.base == AARCH64_NO_REGISTER || sp.offset < 0 ||
+        (path->has_saved_link && !is_held) ||
         (target.kind == CFI_AT && target.base == sp.base && target.offset >= sp.offset))
         return (struct plan){.kind = PLAN_NONE};
     struct plan plan = plan_with_frame_address(sp);
@@ -204,7 +216,8 @@ static void add_finding(struct search *search, const struct path *path, struct p
 static void end_at_indirect_jump(struct search *search, struct path *path, uint8_t through)
 {
     struct cfi_rule link = path->registers[AARCH64_LR], *sp = &path->registers[AARCH64_SP];
-    bool is_popped = link.kind == CFI_AT && is_from(*sp, link.base) && link.offset < sp->offset;
+    struct aarch64_instruction last = aarch64_decode(search->code->word_at(search->code->context, path->at - WORD));
+    bool is_popped = path->has_just_popped || pops(&last);
     bool is_stub = (through == 16 || through == 17) && is_same(link, value_of(AARCH64_LR, 0));
     if (is_stub && search->code->word_at(search->code->context, path->at - 4 * (uint64_t)WORD) == PLT_PUSH)
         *sp = plus(*sp, 2 * sizeof(uint64_t)); /* on the way to the loader's resolver */
@@ -255,6 +268,8 @@ static void follow(struct search *search, struct path *path)
                 end_at_indirect_jump(search, path, branch.through);
             return;
         }
+        search->is_before_prologue |= path->has_saved_link && !path->call_count;
+        path->has_just_popped &= branch.flow == AARCH64_GOES_ON;
         if (branch.flow == AARCH64_BRANCH)
             put_aside(search, path, path->at + (uint64_t)branch.distance);
         path->at += branch.flow == AARCH64_JUMP ? (uint64_t)branch.distance : WORD;
@@ -267,7 +282,7 @@ static void follow(struct search *search, struct path *path)
     }
 }
 
-/* Takes the paths with the fewest calls first. False if they disagree. */
+/* Takes the paths with the fewest calls first. False if they disagree, or find a prologue still to come. */
 static bool run_search(const struct aarch64_code *code, uint64_t start, bool follows_call, uint64_t goal,
                        struct plan *ret)
 {
@@ -294,7 +309,7 @@ static bool run_search(const struct aarch64_code *code, uint64_t start, bool fol
     }
     if (!search.found_count || search.has_conflict)
         *ret = (struct plan){.kind = PLAN_NONE};
-    return !search.has_conflict;
+    return !search.has_conflict && !search.is_before_prologue;
 }
 
 /* The start of the straight code around the last saving of the link register before `address`, or 0. */

@@ -166,3 +166,24 @@ bool aarch64_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is
     }
     return false;
 }
+
+void aarch64_mend_row(struct cfi_row *row)
+{
+    /* glibc's lazy resolver leaves out the 16 bytes that the PLT has pushed, though the link register is among them. */
+    struct cfi_rule link = row->registers[AARCH64_LR];
+    int32_t omitted = link.kind == CFI_AT && link.base == CFI_BASE_CFA && link.offset == 8 ? 16 : 0;
+    if (row->cfa.kind != CFI_IS || (row->cfa.base != AARCH64_SP && row->cfa.base != AARCH64_FP) ||
+        row->cfa.offset > INT32_MAX - omitted)
+        return;
+    row->cfa.offset += omitted;
+    for (uint64_t left = row->changed; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
+        struct cfi_rule *rule = &row->registers[number];
+        if (rule->kind != CFI_AT || rule->base != CFI_BASE_CFA || rule->offset < INT32_MIN + omitted)
+            continue;
+        rule->offset -= omitted;
+        /* A slot below the stack pointer has been popped, and a signal may have overwritten it since. */
+        if (row->cfa.base == AARCH64_SP && (int64_t)rule->offset + row->cfa.offset < 0)
+            cfi_row_set(row, number, (struct cfi_rule){.kind = CFI_UNCHANGED});
+    }
+}

@@ -5,6 +5,7 @@
 #include "base/vector.h"
 #include "object/elf_isa.h"
 #include "unwind/aarch64_derive.h"
+#include "unwind/aarch64_patterns.h"
 #include "unwind/go_frames.h"
 #include "unwind/machine_code.h"
 #include "unwind/v8_builtins.h"
@@ -164,6 +165,8 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
         .is_trampoline = rows->fde.is_signal_frame,
         .row = rows->row,
     };
+    if (rows->fde.isa == ISA_AARCH64)
+        aarch64_mend_row(&ret->row);
     uint64_t end = rows->fde.isa == ISA_X86_64 ? x86_resolve_linkage_row(&ret->row, elf_vaddr) : UINT64_MAX;
     return MIN(end, rows->end);
 }

@@ -69,6 +69,56 @@ TEST(random_bytes_stay_in_bounds)
     assert_true(decoded > 10000);
 }
 
-RUN_TESTS(cmocka_unit_test(both_syntaxes), cmocka_unit_test(targets),
+static struct instruction decode_aarch64(const uint32_t *words, size_t index)
+{
+    CLEANUP(disassembler_destroy_pointer) struct disassembler *disassembler = NULL;
+    assert_ok(disassembler_create(ISA_AARCH64, SYNTAX_ATT, &disassembler));
+    struct instruction instruction;
+    assert_true(disassembler_decode(disassembler, cursor_of(&words[index], 4), 0x1000 + 4 * index, &instruction));
+    instruction_find_target(ISA_AARCH64, cursor_of(words, 4 * index + 4), 4 * index, 0x1000 + 4 * index, &instruction);
+    return instruction;
+}
+
+TEST(arm64_words_and_branches)
+{
+    static const struct {
+        uint32_t word;
+        enum instruction_kind kind;
+        const char *mnemonic, *operands;
+        uint64_t target;
+    } cases[] = {
+        {0x97fffffe, INSTRUCTION_CALL, "bl", "#0xff8", 0xff8},
+        {0xd63f0020, INSTRUCTION_CALL, "blr", "x1"},
+        {0x54000041, INSTRUCTION_JUMP, "b.ne", "#0x1008", 0x1008},
+        {0x3607ffe0, INSTRUCTION_JUMP, "tbz", "w0, #0, #0xffc", 0xffc},
+        {0xd65f0bff, INSTRUCTION_RETURN, "retaa", ""},
+        {0xd503233f, INSTRUCTION_OTHER, "paciasp", ""},
+        {0xb8e00020, INSTRUCTION_OTHER, "ldaddal", "w0, w0, [x1]"},
+        {0xc8e07c41, INSTRUCTION_OTHER, "casa", "x0, x1, [x2]"},
+        {0x386083ff, INSTRUCTION_OTHER, "swplb", "w0, wzr, [sp]"},
+        {0x2518e3e0, INSTRUCTION_UNKNOWN, "", ""}, /* SVE's ptrue */
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct instruction instruction = decode_aarch64(&cases[i].word, 0);
+        if (cases[i].kind == INSTRUCTION_UNKNOWN && instruction.kind == INSTRUCTION_OTHER)
+            continue; /* a later Capstone */
+        assert_int_equal(instruction.kind, cases[i].kind);
+        assert_string_equal(instruction.mnemonic, cases[i].mnemonic);
+        assert_string_equal(instruction.operands, cases[i].operands);
+        assert_int_equal(instruction.target_elf_vaddr, cases[i].target);
+    }
+}
+
+TEST(an_arm64_address_takes_two_instructions)
+{
+    /* adrp x0, 0x3000; ldr x1, [x0, #16]; add x0, x0, #8; ldr x1, [x0, #16] */
+    static const uint32_t words[] = {0xd0000000, 0xf9400801, 0x91002000, 0xf9400801};
+    assert_int_equal(decode_aarch64(words, 1).target_elf_vaddr, 0x3010);
+    assert_int_equal(decode_aarch64(words, 2).target_elf_vaddr, 0x3008);
+    assert_int_equal(decode_aarch64(words, 3).target_elf_vaddr, 0);
+}
+
+RUN_TESTS(cmocka_unit_test(arm64_words_and_branches), cmocka_unit_test(an_arm64_address_takes_two_instructions),
+          cmocka_unit_test(both_syntaxes), cmocka_unit_test(targets),
           cmocka_unit_test(what_capstone_4_misreads_or_lacks), cmocka_unit_test(an_unassigned_opcode_keeps_its_length),
           cmocka_unit_test(random_bytes_stay_in_bounds))

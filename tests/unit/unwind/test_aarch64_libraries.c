@@ -8,6 +8,7 @@
 #include "../unit.h"
 #include "object/aarch64_code.h"
 #include "unwind/aarch64_derive.h"
+#include "unwind/aarch64_patterns.h"
 
 #define LIBRARIES "/usr/aarch64-linux-gnu/lib/"
 
@@ -24,7 +25,10 @@ struct survey {
 
 static int column_of(const char *name)
 {
-    return !strcmp(name, "ra") ? -1 : !strcmp(name, "sp") ? AARCH64_SP : name[0] == 'x' ? (int)strtol(name + 1, NULL, 10) : MAX_REGISTERS;
+    return !strcmp(name, "ra")   ? -1
+           : !strcmp(name, "sp") ? AARCH64_SP
+           : name[0] == 'x'      ? (int)strtol(name + 1, NULL, 10)
+                                 : MAX_REGISTERS;
 }
 
 /* In readelf's words. It says "u" both for a register that is undefined and for one that has no rule yet. */
@@ -94,7 +98,8 @@ static bool disagree(const struct cfi_row *derived, const struct cfi_row *truth,
         if (ours.kind == CFI_AT && theirs.kind == CFI_AT && ours.base == theirs.base && ours.offset != theirs.offset)
             return true;
     }
-    bool is_saved = derived->registers[AARCH64_LR].kind == CFI_AT, is_truly_saved = truth->registers[AARCH64_LR].kind == CFI_AT;
+    bool is_saved = derived->registers[AARCH64_LR].kind == CFI_AT,
+         is_truly_saved = truth->registers[AARCH64_LR].kind == CFI_AT;
     return is_saved != is_truly_saved && (!is_exact || !truth->cfa.offset || !derived->cfa.offset);
 }
 
@@ -108,7 +113,8 @@ static void judge(struct survey *survey, uint64_t elf_vaddr, bool is_exact, cons
     if (plan.kind == PLAN_ROW && disagree(&plan.row, truth, is_exact)) {
         tally->wrong++;
         if (getenv("SHOW_WRONG"))
-            printf("%" PRIx64 ": r%d%+d, not r%d%+d\n", elf_vaddr, plan.row.cfa.base, plan.row.cfa.offset, truth->cfa.base, truth->cfa.offset);
+            printf("%" PRIx64 ": r%d%+d, not r%d%+d\n", elf_vaddr, plan.row.cfa.base, plan.row.cfa.offset,
+                   truth->cfa.base, truth->cfa.offset);
     }
 }
 
@@ -118,12 +124,13 @@ static void survey_function(struct survey *survey, const struct cfi_fde *fde)
         struct cfi_rows rows;
         assert_true(cfi_rows_seek(survey->cfi, fde, at, &rows));
         uint32_t word = aarch64_word_at(survey->file, at);
-        if (word == AARCH64_NOP || fde->return_column != AARCH64_LR || rows.row.registers[AARCH64_LR].kind == CFI_UNDEFINED)
+        if (word == AARCH64_NOP || fde->return_column != AARCH64_LR ||
+            rows.row.registers[AARCH64_LR].kind == CFI_UNDEFINED)
             continue;
         bool lags;
         aarch64_check_row(survey->file, &rows, at, at + 1, &lags);
         survey->lagging += lags;
-        if (lags && getenv("SHOW_WRONG")) printf("lag %lx\n", at);
+        aarch64_mend_row(&rows.row);
         if (!lags)
             judge(survey, at, true, &rows.row);
         if (aarch64_branch_of(word).flow == AARCH64_CALL)
@@ -147,7 +154,8 @@ static struct survey survey_file(const char *path, size_t stride)
     for (size_t count = 0; fde.end != UINT64_MAX;)
         if (cfi_find(survey.cfi, fde.end, &fde) == CFI_FOUND && ++count % stride == 0)
             survey_function(&survey, &fde);
-    printf("%s: %zu rows as readelf has them; %zu instructions ahead of their row\n", path, survey.rows, survey.lagging);
+    printf("%s: %zu rows as readelf has them; %zu instructions ahead of their row\n", path, survey.rows,
+           survey.lagging);
     print_tally("instructions", survey.instructions);
     print_tally("return addresses", survey.return_addresses);
     cfi_destroy(survey.cfi);

@@ -150,18 +150,20 @@ static void load_program(struct run *run)
              run->scenario->compile, path, PROGRAM_SOURCE);
     int status = system(command); /* NOLINT(cert-env33-c) */
     struct error *error = status ? NULL : elf_file_open(path, &run->file);
-    if (!getenv("KEEP")) unlink(path);
+    unlink(path);
     assert_int_equal(status, 0);
     assert_ok(error);
 
     assert_int_equal(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &run->engine), UC_ERR_OK);
     assert_int_equal(uc_mem_map(run->engine, 0, IMAGE_BYTES, UC_PROT_ALL), UC_ERR_OK);
-    assert_int_equal(uc_mem_map_ptr(run->engine, STACK_AT, STACK_BYTES, UC_PROT_READ | UC_PROT_WRITE, run->stack), UC_ERR_OK);
+    assert_int_equal(uc_mem_map_ptr(run->engine, STACK_AT, STACK_BYTES, UC_PROT_READ | UC_PROT_WRITE, run->stack),
+                     UC_ERR_OK);
     size_t count;
     const Elf64_Phdr *segments = elf_file_segments(run->file, &count);
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
         if (segment->p_type == PT_LOAD)
-            uc_mem_write(run->engine, segment->p_vaddr, elf_file_contents(run->file).bytes + segment->p_offset, segment->p_filesz);
+            uc_mem_write(run->engine, segment->p_vaddr, elf_file_contents(run->file).bytes + segment->p_offset,
+                         segment->p_filesz);
     run->now = (struct registers){.known = REGISTER_BIT(AARCH64_REGISTER_COUNT) - 1, .isa = ISA_AARCH64};
     run->now.values[AARCH64_PC] = elf_file_header(run->file)->e_entry;
     run->now.values[AARCH64_SP] = STACK_AT + STACK_BYTES - 16;
@@ -171,7 +173,8 @@ static void check(struct scenario scenario)
 {
     char command[256];
     int name_length = (int)strcspn(scenario.compile, " ");
-    snprintf(command, sizeof(command), "command -v %.*s >/dev/null && command -v ld.lld >/dev/null", name_length, scenario.compile);
+    snprintf(command, sizeof(command), "command -v %.*s >/dev/null && command -v ld.lld >/dev/null", name_length,
+             scenario.compile);
     if (system(command)) { /* NOLINT(cert-env33-c) */
         print_message("skipped: needs %.*s and ld.lld\n", name_length, scenario.compile);
         skip();
