@@ -105,7 +105,6 @@ sources += files(
   'wakeup_diff.c',
   'wakeups.c',
   'x86_64_data_operations.c',
-  'x86_64_disassembler.c',
   'x86_64_instruction.c',
   'x86_64_zydis.c',
 )
