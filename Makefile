@@ -9,7 +9,7 @@ NEED := scripts/install-packages
 
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: all sanitized demo test check fuzz bench install lint format clean
+.PHONY: all sanitized arm64 test-arm64 demo test check fuzz bench install lint format clean
 .NOTPARALLEL:
 
 all:
@@ -24,6 +24,20 @@ sanitized:
 		build-sanitized -Dtests=true -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false \
 		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'; }
 	@ninja -C build-sanitized
+
+# Unoptimised, so that it is quick to build. ARM64_OPTIONS is read when the folder is first set up.
+ARM64_OPTIONS ?= --buildtype plain
+arm64:
+	@$(NEED) build cross
+	@scripts/arm64-sysroot build-arm64 arm64-sysroot
+	@test -e build-arm64/build.ninja || meson setup build-arm64 $(ARM64_OPTIONS) \
+		--cross-file build-arm64/sysroot.ini --cross-file scripts/arm64.ini
+	@ninja -C build-arm64 dwell libdwell.so
+
+test-arm64: all arm64
+	@$(NEED) arm64-guest
+	@scripts/arm64-sysroot build-arm64 arm64-guest-sysroot
+	@$(PYTHON) -B -m pytest tests/arm64
 
 demo: all
 	@$(NEED) demo

@@ -11,6 +11,12 @@ add_project_arguments(
   '-Wno-missing-field-initializers', '-fstack-protector-strong',
   language: 'c')
 
+if host_machine.cpu_family() == 'aarch64'
+  add_project_arguments('-fsigned-char', language: 'c') # as on x86-64, where the tests run
+elif host_machine.cpu_family() != 'x86_64'
+  error('dwell runs on x86-64 and arm64 only')
+endif
+
 cc.has_header('Zydis/Zydis.h', required: true) # loaded on first use
 cc.has_header('perfmon/pfmlib.h', required: true) # likewise
 

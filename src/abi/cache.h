@@ -5,7 +5,6 @@
  * of code, so every process that runs a file shares them.
  *
  * A writer changes a version number around its work, and a reader that sees it change treats the look-up as a miss.
- * On x86-64, loads are not reordered with loads, so the reader needs only a compiler barrier.
  */
 #pragma once
 
@@ -72,7 +71,23 @@ struct cache_directory {
     struct rule rules[CACHE_RULES];
 };
 
-#define CACHE_BARRIER() __asm__ volatile("" ::: "memory")
+#define COMPILER_BARRIER() __asm__ volatile("" ::: "memory")
+
+/* Other CPUs see the loads before this, and the stores, before those of the same kind after it. Free on x86-64. */
+#if defined(__TARGET_ARCH_arm64)
+/* BPF has no fence, but an atomic operation that gives back the old value is one. */
+#define CACHE_BARRIER()                                               \
+    do {                                                              \
+        uint64_t fence_word = 0, *fence_address = &fence_word;        \
+        __asm__ volatile("" : "+r"(fence_address) : : "memory");      \
+        (void)__sync_lock_test_and_set(fence_address, 0);             \
+        COMPILER_BARRIER();                                           \
+    } while (0)
+#elif defined(__aarch64__)
+#define CACHE_BARRIER() __atomic_thread_fence(__ATOMIC_ACQ_REL)
+#else
+#define CACHE_BARRIER() COMPILER_BARRIER()
+#endif
 
 /* A sum that the compiler cannot turn into an OR, through which the verifier of Linux 6.1 keeps no bounds. */
 ABI_INLINE uint64_t cache_add(uint64_t left, uint64_t right)

@@ -40,13 +40,6 @@ struct {
     __type(value, struct block_owner);
 } sampled_blocks SEC(".maps");
 
-ABI_INLINE uint64_t user_word(uint64_t address)
-{
-    uint64_t word;
-    bpf_probe_read_user(&word, sizeof(word), (const void *)address); /* which leaves 0 if it fails */
-    return word;
-}
-
 /* Global, so that the verifier checks it once. */
 __noinline uint64_t draw_gap(void)
 {
@@ -90,7 +83,7 @@ __noinline int send_free(uint64_t address, uint64_t size_bytes)
 
 ABI_INLINE void release_block(struct task_struct *task, uint64_t address)
 {
-    struct block_key key = {arch_space_id(task->mm), address};
+    struct block_key key = {arch_space_id(task), address};
     if (!address || !bpf_map_lookup_elem(&sampled_blocks, &key)) /* unlike deleting, this takes no lock */
         return;
     bpf_map_delete_elem(&sampled_blocks, &key);
@@ -107,7 +100,7 @@ ABI_INLINE void send_allocation(struct task_struct *task, const struct allocator
     }
     struct task_ids ids = current_ids(task, &scratch->last_task);
     if (ids.pid && is_target(ids.pid)) {
-        struct block_key key = {arch_space_id(task->mm), address};
+        struct block_key key = {arch_space_id(task), address};
         struct block_owner owner = {bpf_ktime_get_ns(), ids.pid};
         bool mapped = call->kind == SITE_MMAP;
         bool untracked = !mapped && bpf_map_update_elem(&sampled_blocks, &key, &owner, BPF_ANY);
@@ -132,7 +125,7 @@ ABI_INLINE bool is_within(const struct allocator_call *call, const struct call_r
 {
     if (now->sp > call->sp || (now->sp == call->sp && now->pc == call->function))
         return false;
-    return user_word(call->sp) == call->caller;
+    return arch_call_goes_on(call->sp, call->caller, now);
 }
 
 /* A mapping that cannot be touched only reserves addresses. */
@@ -164,7 +157,7 @@ ABI_INLINE void enter_allocator(struct task_struct *task, const struct call_regi
     if (call->sp && call->sampled && !(call->kind == SITE_NEW && call->has_nested))
         __sync_fetch_and_add(&control.lost_blocks, 1);
     call->sp = 0;
-    call->caller = user_word(now->sp);
+    call->caller = arch_caller(now);
     if (kind == SITE_MMAP && (!maps_memory(now) || site_is_own_call(cookie, now->pc, call->caller)))
         return;
     call->sp = now->sp;
@@ -176,23 +169,23 @@ ABI_INLINE void enter_allocator(struct task_struct *task, const struct call_regi
     call->sampled = is_sampled(call);
 }
 
-ABI_INLINE void leave_allocator(struct task_struct *task, uint64_t sp, uint64_t result)
+ABI_INLINE void leave_allocator(struct task_struct *task, const struct call_registers *now)
 {
     struct allocator_call *call = bpf_task_storage_get(&allocator_calls, task, NULL, 0);
-    if (!call || call->sp != sp)
+    if (!call || call->sp != now->sp)
         return;
     call->sp = 0;
-    if (!call->sampled || user_word(sp) != call->caller)
+    if (!call->sampled || arch_caller(now) != call->caller)
         return;
-    uint64_t address = result;
+    uint64_t address = now->result;
     if (call->kind == SITE_POSIX_MEMALIGN)
-        address = (uint32_t)result ? 0 : user_word(call->result_address);
+        address = (uint32_t)now->result ? 0 : user_word(call->result_address);
     if ((int64_t)address > 0)
         send_allocation(task, call, address);
 }
 
 /* A block is reported as freed before the allocator has it, so that its next use comes later. */
-ABI_INLINE void visit_site(const struct call_registers *now, uint64_t cookie)
+ABI_INLINE void visit_site(struct call_registers *now, uint64_t cookie)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     enum site_kind kind = site_kind_of(cookie);
@@ -206,13 +199,8 @@ ABI_INLINE void visit_site(const struct call_registers *now, uint64_t cookie)
     if (kind >= SITE_FREE)
         return;
 
-    uint64_t sp = now->sp, result = kind == SITE_RETURN ? now->result : now->arguments[0];
-    if (kind == SITE_EARLY_RETURN) {
-        struct early_return early = early_return_of(cookie);
-        if (!x86_condition_holds(early.condition, now->flags))
-            return;
-        sp += early.popped_bytes;
-        result = arch_numbered_register(task, early.result_register);
-    }
-    leave_allocator(task, sp, result);
+    if (kind == SITE_RETURN_ARGUMENT)
+        now->result = now->arguments[0];
+    if (kind != SITE_EARLY_RETURN || arch_return_early(now, early_return_of(cookie)))
+        leave_allocator(task, now);
 }

@@ -50,7 +50,7 @@ ABI_INLINE struct convoy_key convoy_key_of(const struct thread_state *thread, st
 {
     if (thread->facts & FACT_COMMON_FUTEX)
         return (struct convoy_key){COMMON_SPACE, thread->futex};
-    return thread->futex ? (struct convoy_key){arch_space_id(task->mm), thread->futex}
+    return thread->futex ? (struct convoy_key){arch_space_id(task), thread->futex}
                          : (struct convoy_key){0, thread->kernel_lock};
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/go_step.h"
-#include "bpf/x86_64.h"
+#include "bpf/arch.h"
 
 struct go_memory {
     struct task_struct

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/walk.h"
-#include "bpf/x86_64.h"
+#include "bpf/arch.h"
 
 enum {
     UNKNOWN_STACK_BYTES = 32 << 10,  /* copied from a stack whose top is not known, such as a coroutine's */

@@ -103,8 +103,23 @@ struct task_struct {
     } thread;
 };
 
+struct uprobe_task {
+    unsigned long vaddr, xol_vaddr;
+};
+
+struct task_struct___uprobes {
+    struct uprobe_task *utask;
+};
+
 struct bpf_iter__task {
     struct task_struct *task;
 };
 
 #pragma clang attribute pop
+
+ABI_INLINE uint64_t user_word(uint64_t address)
+{
+    uint64_t word;
+    bpf_probe_read_user(&word, sizeof(word), (const void *)address); /* which leaves 0 if it fails */
+    return word;
+}

@@ -7,12 +7,16 @@ if multiarch == '' # Clang 16 does not know the option
   multiarch = host_machine.cpu_family() + '-linux-gnu'
 endif
 
+sysroot = meson.get_external_property('sys_root', '')
+kernel_architecture = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
+
 sampler_object = custom_target(
   input: 'sampler.bpf.c',
   output: 'sampler.bpf.o',
   depfile: 'sampler.bpf.d',
   command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding', '-Wall', '-Wextra', '-Werror',
-            '-D__TARGET_ARCH_x86', '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+            '-D__TARGET_ARCH_' + kernel_architecture, '-I', meson.project_source_root() / 'src',
+            '--sysroot=' + sysroot, '-idirafter', sysroot + '/usr/include' / multiarch,
             '-fdebug-prefix-map=@0@=.'.format(meson.project_source_root()),
             '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 

@@ -165,27 +165,30 @@ ABI_INLINE void send_scratch(struct scratch *scratch, enum scratch_context conte
         count_loss(scratch);
 }
 
-ABI_INLINE void add_user_frames(struct scratch *scratch, enum scratch_context context)
+/*
+ * Every thread begins with a wait, at an address that it shares with its parent and whose rule, if any, is the
+ * parent's. It has no callers, and copies of thousands of empty stacks would fill the ring.
+ */
+ABI_INLINE bool is_new_thread(struct task_struct *task)
 {
-    uint32_t first = scratch->frame_count;
-    if (take_user_registers(scratch, bpf_get_current_task_btf())) {
-        walk_user_stack(scratch);
-        scratch->header.user_count = scratch->frame_count - first;
-        add_python_frames(scratch, context);
-    }
+    return task->pid != task->tgid && arch_is_clone_child(task);
 }
 
-/*
- * Every thread begins with a wait, at an address that it shares with its parent and that therefore has no rule. It has
- * no callers, and copies of thousands of empty stacks would fill the ring.
- */
-ABI_INLINE void end_walk_of_new_thread(struct sample_header *header)
+ABI_INLINE void add_user_frames(struct scratch *scratch, enum scratch_context context)
 {
-    if (header->outcome != WALK_MISSED || header->user_count != 1)
-        return;
     struct task_struct *task = bpf_get_current_task_btf();
-    if (task->pid != task->tgid && arch_is_clone_child(task))
-        header->outcome = WALK_COMPLETE;
+    uint32_t first = scratch->frame_count;
+    if (!take_user_registers(scratch, task))
+        return;
+    if (is_new_thread(task)) {
+        add_first_frame_only(scratch);
+        scratch->state.sp = scratch->handoff.registers[REGISTER_SP];
+        scratch->header.outcome = WALK_COMPLETE;
+    } else {
+        walk_user_stack(scratch);
+    }
+    scratch->header.user_count = scratch->frame_count - first;
+    add_python_frames(scratch, context);
 }
 
 /* Adds the current task's user frames if `walks`, and sends the record. Global, so that the verifier checks it once. */
@@ -194,10 +197,8 @@ __noinline int finish_record(uint32_t context, uint32_t walks)
     struct scratch *scratch = scratch_of(context);
     if (!scratch)
         return 0;
-    if (walks) {
+    if (walks)
         add_user_frames(scratch, context);
-        end_walk_of_new_thread(&scratch->header);
-    }
     send_scratch(scratch, context);
     return 0;
 }

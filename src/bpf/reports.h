@@ -2,7 +2,7 @@
 /* Putting together the records that tell of a followed thread: a wait, a waking, its life. */
 #pragma once
 
-#include "abi/x86_64_syscalls.h"
+#include "abi/syscalls.h"
 #include "bpf/files.h"
 #include "bpf/output.h"
 #include "bpf/threads.h"

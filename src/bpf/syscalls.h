@@ -2,14 +2,13 @@
 /* Counting and timing the system calls of followed threads. */
 #pragma once
 
-#include "abi/x86_64_syscalls.h"
+#include "abi/syscalls.h"
 #include "bpf/transfers.h"
-#include "bpf/x86_64.h"
+#include "bpf/arch.h"
 
 enum {
     MAX_ERRNO = 4095,
     FMODE_WRITE = 0x2,
-    TS_COMPAT = 0x2, /* in a thread's status: the call is a 32-bit one, which 64-bit code can make too */
 };
 
 struct call_end {
@@ -36,12 +35,14 @@ struct {
 
 ABI_INLINE enum slot_kind kind_of_call(struct task_struct *task)
 {
-    return ((struct task_struct___tallies *)task)->thread_info.status & TS_COMPAT ? SLOT_SYSCALL_32_BIT : SLOT_SYSCALL;
+    return arch_syscall_is_32_bit(task) ? SLOT_SYSCALL_32_BIT : SLOT_SYSCALL;
 }
 
 ABI_INLINE void note_files(struct call *call, struct task_struct *task, const struct saved_registers *saved)
 {
-    struct transfer transfer = syscall_transfer(call->number, saved->di, saved->si, saved->dx, saved->r10);
+    uint64_t arguments[6];
+    arch_syscall_arguments(saved, arguments);
+    struct transfer transfer = syscall_transfer(call->number, arguments[0], arguments[1], arguments[2], arguments[3]);
     call->messages = transfer.messages;
     if (transfer.source >= 0)
         call->source = (struct call_end){own_file(task, transfer.source), transfer.source};
@@ -111,9 +112,9 @@ ABI_INLINE void leave_syscall(const struct saved_registers *saved, int64_t resul
         /* A new thread returns from its parent's call, with 0. A call that seccomp refuses is never entered. */
         if (result >= 0)
             return;
-        *call = (struct call){call->thread_key, .number = saved->orig_ax, .kind = kind_of_call(task)};
+        *call = (struct call){call->thread_key, .number = arch_syscall_number(saved), .kind = kind_of_call(task)};
         length_ns = 0;
-    } else if ((int64_t)saved->orig_ax == -1 && call->number != UINT32_MAX) {
+    } else if (arch_syscall_number(saved) == -1 && call->number != UINT32_MAX) {
         result = 0; /* of sigreturn, whose result is whatever the interrupted code had in that register */
     }
     call->start_ns = 0;

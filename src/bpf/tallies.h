@@ -12,7 +12,7 @@ enum {
 
 struct task_struct___tallies {
     struct {
-        uint32_t status, cpu;
+        uint32_t cpu;
     } __attribute__((preserve_access_index)) thread_info;
     char comm[16];
 } __attribute__((preserve_access_index));
@@ -60,12 +60,14 @@ ABI_INLINE bool tally_begin(struct tally_writer *writer, const struct thread_sta
         .process_name = {name[0], name[1]},
     };
     __sync_fetch_and_add(writers_of(writer), 1);
+    CACHE_BARRIER(); /* arm64 orders nothing around an addition whose result is not used */
     writer->side = *(volatile uint32_t *)&tally_control.side % TALLY_SIDES;
     return true;
 }
 
 ABI_INLINE void tally_end(const struct tally_writer *writer)
 {
+    CACHE_BARRIER();
     __sync_fetch_and_add(writers_of(writer), -1);
 }
 

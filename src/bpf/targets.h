@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/maps.h"
-#include "bpf/x86_64.h"
+#include "bpf/arch.h"
 
 /* How deep dwell's PID namespace is nested. User space cannot find that out; 0 until a task inside it is seen. */
 uint32_t namespace_level;

@@ -4,8 +4,7 @@
 
 #include "bpf/goroutine.h"
 #include "bpf/maps.h"
-#include "bpf/x86_64.h"
-#include "bpf/x86_64_uprobes.h"
+#include "bpf/arch.h"
 
 /*
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a
@@ -205,7 +204,7 @@ static long walk_run(uint32_t index, struct scratch *const *context)
     struct scratch *scratch = *context;
     if (!walk_any_frame(scratch, index == 0))
         return LOOP_STOP;
-    CACHE_BARRIER(); /* so that the verifier sees one way into the run, not one for each kind of step */
+    COMPILER_BARRIER(); /* so that the verifier sees one way into the run, not one for each kind of step */
     walk_plain_frames(scratch);
     return LOOP_GO_ON;
 }
@@ -250,7 +249,7 @@ ABI_INLINE bool take_user_registers(struct scratch *scratch, struct task_struct 
         uint64_t *registers = scratch->handoff.registers;
         if (settings.block_slots)
             registers[REGISTER_PC] = pc_without_uprobe(registers[REGISTER_PC], registers[REGISTER_SP]);
-        header->space_id = arch_space_id(mm);
+        header->space_id = arch_space_id(task);
         header->exec_pages = mm->exec_vm;
         return true;
     }

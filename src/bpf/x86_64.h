@@ -4,7 +4,7 @@
 
 #include "abi/arch.h"
 #include "abi/wait.h"
-#include "abi/x86_64_syscalls.h"
+#include "abi/syscalls.h"
 #include "bpf/kernel.h"
 
 /* The kernel's struct pt_regs. Its layout is ABI, so it needs no relocation. */
@@ -55,39 +55,43 @@ ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *register
     return saved->cs != USER_32_BIT_SEGMENT;
 }
 
-/* What matters at the first and the last instruction of a function. `sp` points at the return address. */
-struct call_registers {
-    uint64_t pc, sp, flags, result, arguments[4];
-};
-
-ABI_INLINE struct call_registers arch_call_registers(const struct saved_registers *saved)
+/* -1 after an interrupt, a fault or sigreturn. */
+ABI_INLINE int32_t arch_syscall_number(const struct saved_registers *saved)
 {
-    return (struct call_registers){
-        saved->ip, saved->sp, saved->flags, saved->ax, {saved->di, saved->si, saved->dx, saved->cx}};
+    return (int32_t)saved->orig_ax;
 }
 
-/* By the number that instructions give it. */
-ABI_INLINE uint64_t arch_numbered_register(struct task_struct *task, uint8_t number)
+ABI_INLINE void arch_syscall_arguments(const struct saved_registers *saved, uint64_t *arguments)
 {
-    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
-    uint64_t values[] = {saved->ax, saved->cx, saved->dx,  saved->bx,  saved->sp,  saved->bp,  saved->si,  saved->di,
-                         saved->r8, saved->r9, saved->r10, saved->r11, saved->r12, saved->r13, saved->r14, saved->r15};
-    return values[number & 15];
-}
-
-/* The system call that the task is in, and its six arguments. An interrupt or a fault leaves -1 as the number. */
-ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
-{
-    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
     arguments[0] = saved->di;
     arguments[1] = saved->si;
     arguments[2] = saved->dx;
     arguments[3] = saved->r10;
     arguments[4] = saved->r8;
     arguments[5] = saved->r9;
+}
+
+/* The system call that the task is in, and its six arguments. An interrupt or a fault leaves -1 as the number. */
+ABI_INLINE int32_t arch_syscall(struct task_struct *task, uint64_t *arguments)
+{
+    const struct saved_registers *saved = (const struct saved_registers *)bpf_task_pt_regs(task);
+    arch_syscall_arguments(saved, arguments);
     if ((int32_t)saved->orig_ax < 0 || !saved->ip)
         return SYSCALL_NONE;
     return saved->cs == USER_32_BIT_SEGMENT ? SYSCALL_UNKNOWN : (int32_t)saved->orig_ax;
+}
+
+struct task_struct___x86 {
+    struct {
+        uint32_t status;
+    } __attribute__((preserve_access_index)) thread_info;
+} __attribute__((preserve_access_index));
+
+/* 64-bit code can make such a call too. */
+ABI_INLINE bool arch_syscall_is_32_bit(struct task_struct *task)
+{
+    const uint32_t compatible = 0x2; /* TS_COMPAT */
+    return ((struct task_struct___x86 *)task)->thread_info.status & compatible;
 }
 
 /* Whether the task has been made by a clone() from which it has yet to return. */
@@ -111,7 +115,8 @@ ABI_INLINE uint64_t arch_thread_pointer(struct task_struct *task)
     return task->thread.fsbase;
 }
 
-ABI_INLINE uint64_t arch_space_id(struct mm_struct *mm)
+/* Never 0, never reused, and the same until the next exec. */
+ABI_INLINE uint64_t arch_space_id(struct task_struct *task)
 {
-    return mm->context.ctx_id;
+    return task->mm->context.ctx_id;
 }

@@ -27,8 +27,19 @@ extern const size_t hook_library_size, hook_placeholder_size;
  */
 static const struct {
     const char *name;
-    bool has_hook;
-} platforms[] = {{"x86_64", true}, {"haswell", true}, {"xeon_phi", true}, {"i686", false}, {"i586", false}};
+    const unsigned char *bytes;
+    const size_t *size;
+} platforms[] = {
+#ifdef __aarch64__
+    {"aarch64", hook_library_bytes, &hook_library_size},
+#else
+    {"x86_64", hook_library_bytes, &hook_library_size},
+    {"haswell", hook_library_bytes, &hook_library_size},
+    {"xeon_phi", hook_library_bytes, &hook_library_size},
+    {"i686", hook_placeholder_bytes, &hook_placeholder_size},
+    {"i586", hook_placeholder_bytes, &hook_placeholder_size},
+#endif
+};
 
 static bool is_safe_folder(const char *path, bool may_be_shared)
 {
@@ -133,8 +144,7 @@ static struct error *provide_in(const char *parent, const char *name, struct buf
         CLEANUP(buffer_deinit) struct buffer path = {0};
         buffer_printf(&path, "%s-%s.so", buffer_string(&stem), platforms[i].name);
         TRY_ALLOC(!path.failed);
-        TRY(platforms[i].has_hook ? provide_file(buffer_string(&path), hook_library_bytes, hook_library_size)
-                                  : provide_file(buffer_string(&path), hook_placeholder_bytes, hook_placeholder_size));
+        TRY(provide_file(buffer_string(&path), platforms[i].bytes, *platforms[i].size));
     }
     const char *inherited = getenv("LD_PRELOAD");
     buffer_printf(assignment, "LD_PRELOAD=%s-${PLATFORM}.so", buffer_string(&stem));

@@ -4,6 +4,13 @@
 #include "collect/bpf_sampler.h"
 #include "object/kallsyms.h"
 
+/* The kernel's image, its modules and BPF programs lie above this, and most of its heap below. */
+#ifdef __aarch64__
+#define LOWEST_KERNEL_CODE UINT64_C(0xffff800000000000)
+#else
+#define LOWEST_KERNEL_CODE UINT64_C(0xffffffff80000000)
+#endif
+
 /* Zeroed but for `sampler`, which may be NULL. One thread at a time. */
 struct kernel_names {
     struct bpf_sampler *sampler;

@@ -29,6 +29,8 @@ sources += files(
   'perf_waits.c',
   'probe.c',
   'probe_python.c',
+  'probe_costs.c',
+  'probe_sites.c',
   'probed_set.c',
   'prober.c',
   'ring.c',
@@ -48,22 +50,27 @@ sources += files(
   'tracefs_reader.c',
   'tracepoints.c',
   'uprobe_links.c',
-  'x86_64_epilogues.c',
-  'x86_64_plain.c',
-  'x86_64_probe_entry.c',
-  'x86_64_probe_sites.c',
 )
 
+# arm64 has no header for the system calls of 32-bit programs, so they go by their numbers.
+if host_machine.cpu_family() == 'aarch64'
+  sources += files('aarch64_probe_code.c')
+  syscall_headers = {'64': 'asm/unistd.h', '32': '/dev/null'}
+else
+  sources += files('x86_64_epilogues.c', 'x86_64_plain.c', 'x86_64_probe_code.c')
+  syscall_headers = {'64': 'asm/unistd_64.h', '32': 'asm/unistd_32.h'}
+endif
+
 # Each `#define __NR_read 0` becomes `[0] = "read",`.
-foreach bits : ['64', '32']
+foreach bits, header : syscall_headers
   numbers = custom_target(
     output: 'syscall_numbers_@0@.h'.format(bits),
-    command: [cc.cmd_array(), '-E', '-dM', '-include', 'asm/unistd_@0@.h'.format(bits), '-x', 'c', '/dev/null',
-              '-o', '@OUTPUT@'])
+    command: [cc.cmd_array(), '-E', '-dM', '-include', header, '-x', 'c', '/dev/null', '-o', '@OUTPUT@'])
   sources += custom_target(
     input: numbers,
     output: 'syscall_names_@0@.h'.format(bits),
     capture: true,
-    command: [find_program('awk'), 'sub(/^__NR_/, "", $2) { print "[" $3 "] = " quote $2 quote "," }', 'quote="',
-              '@INPUT@'])
+    command: [find_program('awk'),
+              'sub(/^__NR_/, "", $2) && $2 !~ /^(syscalls|arch_specific_syscall)$/ { print "[" $3 "] = " q $2 q "," }',
+              'q="', '@INPUT@'])
 endforeach

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "abi/x86_64_syscalls.h"
+#include "abi/syscalls.h"
 #include "base/file.h"
 #include "collect/file_name.h"
 #include "collect/probe_python.h"

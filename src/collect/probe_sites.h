@@ -1,4 +1,4 @@
-/* Where in a function's code its start and its end can be seen. Each architecture implements this. */
+/* Where in a function's code its start and its end can be seen. */
 #pragma once
 
 #include "abi/allocator.h"

@@ -1,5 +1,6 @@
 #include "collect/syscall_name.h"
 
+#include <asm/unistd.h> /* which defines some numbers by others */
 #include <stdio.h>
 
 #include "profile/tally.h"
@@ -10,6 +11,9 @@ static const char *const names_64_bit[] = {
 
 static const char *const names_32_bit[] = {
 #include "src/collect/syscall_names_32.h"
+#ifdef __aarch64__
+    NULL,
+#endif
 };
 
 void syscall_name_format(uint32_t number, bool is_32_bit, char name[static SYSCALL_NAME_BYTES])

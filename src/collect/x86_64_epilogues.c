@@ -1,5 +1,8 @@
-#include "collect/x86_64_epilogues.h"
-
+/*
+ * The kernel steps a probed `ret`, but emulates a probed jump. After its last jump a function can only go on to its
+ * return, and mostly has its result in some register already. So the jumps that lead there can be probed instead.
+ */
+#include "collect/probe_code.h"
 #include "collect/x86_64_plain.h"
 #include "unwind/x86_64_decode.h"
 
@@ -147,7 +150,7 @@ static bool has_computed_jump(const struct function *function)
     return false;
 }
 
-struct error *x86_hasten_exits(const struct elf_file *file, uint64_t start, uint64_t end,
+struct error *probe_code_hasten_exits(const struct elf_file *file, uint64_t start, uint64_t end,
                                const struct direct_jumps *all, struct function_exits *found)
 {
     struct function function = {file, start, end, probe_sites_find_entry(file, start, end - start, true), all, found};

@@ -17,9 +17,9 @@ HOOK_EXPORT const char dwell_hook = 0;
 static void refuse_huge_pages(void)
 {
     HOOK_SHARED char __bss_start[], _end[];
-    char *first_page = __bss_start + -(uintptr_t)__bss_start % HOOK_PAGE_BYTES;
+    uintptr_t first_page = round_up_to_page((uintptr_t)__bss_start);
     int saved_errno = errno;
-    madvise(first_page, (uintptr_t)_end - (uintptr_t)first_page, MADV_NOHUGEPAGE);
+    madvise((void *)first_page, (uintptr_t)_end - first_page, MADV_NOHUGEPAGE);
     errno = saved_errno;
 }
 

@@ -5,6 +5,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <unistd.h>
 
 #define HOOK_EXPORT __attribute__((visibility("default")))
 #define HOOK_SHARED extern __attribute__((visibility("hidden"))) /* so that it is not reached through the GOT */
@@ -15,9 +17,10 @@
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* a multiplier that spreads bits */
 
-enum {
-    HOOK_PAGE_BYTES = 4096,
-};
+HOOK_INLINE uintptr_t round_up_to_page(uintptr_t value)
+{
+    return value + (-value & ((uintptr_t)getpagesize() - 1));
+}
 
 /*
  * Connects to the recorder, from any thread and at any time, but with success only once. Until then nothing is

@@ -69,7 +69,7 @@ static bool survey_mappings(struct survey *survey)
 
 static struct range whole_pages(const void *low, const void *high)
 {
-    return (struct range){(uintptr_t)low, (uintptr_t)high + -(uintptr_t)high % HOOK_PAGE_BYTES};
+    return (struct range){(uintptr_t)low, round_up_to_page((uintptr_t)high)};
 }
 
 static struct survey begin_survey(int flags)

@@ -79,7 +79,8 @@ static const Elf64_Sym *find_symbol(const struct link_map *object, const char *n
 static void *function_of(const struct link_map *object, const Elf64_Sym *symbol)
 {
     void *address = (void *)(object->l_addr + symbol->st_value);
-    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+    /* On arm64 a resolver is told the processor's features. Without any, it picks what runs everywhere. */
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(uint64_t))address)(0) : address;
 }
 
 void *lookup_in_libc(const char *name)

@@ -19,11 +19,6 @@ struct change {
     int ticket;
 };
 
-static size_t whole_pages(size_t size)
-{
-    return (size + HOOK_PAGE_BYTES - 1) & ~(size_t)(HOOK_PAGE_BYTES - 1);
-}
-
 static bool is_watched(const void *caller)
 {
     next_prepare();
@@ -40,9 +35,9 @@ static void report_gone(const void *address, size_t size)
 static struct change begin_change(const void *old, size_t old_size, size_t size, const void *caller)
 {
     struct change change = {
-        .allocation = allocation_begin(whole_pages(size), caller),
+        .allocation = allocation_begin(round_up_to_page(size), caller),
         .old = old,
-        .old_size = whole_pages(old_size),
+        .old_size = round_up_to_page(old_size),
     };
     if (change.old_size)
         change.ticket = moves_begin(old, change.old_size);
@@ -109,7 +104,7 @@ HOOK_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...
     if (is_memory && (stays || mapping == MAP_FAILED))
         address_set_add(&anonymous, old);
     if (flags & MREMAP_FIXED && mapping != MAP_FAILED)
-        report_gone(mapping, whole_pages(size));
+        report_gone(mapping, round_up_to_page(size));
     return end_change(&change, mapping);
 }
 

@@ -34,13 +34,17 @@ hook_library = shared_library('dwell-hook', hook_sources, 'preload.c',
   link_args: hook_link_args + '-Wl,-z,initfirst',
   override_options: hook_options)
 
-# What a 32-bit program is given instead: a library with nothing in it.
-hook_placeholder = custom_target(
-  output: 'placeholder.so',
-  command: [cc.cmd_array(), '-m32', '-shared', '-nostdlib', '-s', '-Wl,-z,noexecstack', '-Wl,-z,noseparate-code',
-            '-x', 'c', '/dev/null', '-o', '@OUTPUT@'])
+embedded = [['hook_library', hook_library]]
 
-foreach part : [['hook_library', hook_library], ['hook_placeholder', hook_placeholder]]
+# What a 32-bit program is given instead: a library with nothing in it. A compiler for arm64 cannot make one.
+if host_machine.cpu_family() == 'x86_64'
+  embedded += [['hook_placeholder', custom_target(
+    output: 'placeholder.so',
+    command: [cc.cmd_array(), '-m32', '-shared', '-nostdlib', '-s', '-Wl,-z,noexecstack', '-Wl,-z,noseparate-code',
+              '-x', 'c', '/dev/null', '-o', '@OUTPUT@'])]]
+endif
+
+foreach part : embedded
   sources += custom_target(input: part[1], output: part[0] + '_bytes.c',
                            command: [find_program('../../scripts/embed'), part[0], '@INPUT@', '@OUTPUT@'])
 endforeach

@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "hook/hook.h"
 #include "hook/report_stack.h"
 #include "hook/report_walk.h"
-#include "hook/report_x86_64.h"
+#include "hook/report_arch.h"
 
 _Static_assert(sizeof(struct channel_record) + WALK_AND_COPY_BYTES <= CHANNEL_RECORD_BYTES, "a lane has that to spare");
 
@@ -33,7 +34,8 @@ static struct channel_memory *map_channel(const char *path)
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, sizeof(*memory), MADV_DONTDUMP);
-    mprotect(memory->sets, sizeof(*memory) - offsetof(struct channel_memory, sets), PROT_READ);
+    uintptr_t read_only = round_up_to_page((uintptr_t)memory->sets);
+    mprotect((void *)read_only, (uintptr_t)(memory + 1) - read_only, PROT_READ);
     return memory;
 }
 

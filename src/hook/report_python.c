@@ -4,7 +4,7 @@
 
 #include "abi/python_walk.h"
 #include "hook/report_stack.h"
-#include "hook/report_x86_64.h"
+#include "hook/report_arch.h"
 
 enum {
     CHECKED_PAGES = 64

@@ -8,11 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "hook/report_x86_64.h"
+#include "hook/report_arch.h"
 
 enum {
     STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing else this close below the first stack */
-    DESCRIPTOR_WORDS = 256,      /* glibc's struct pthread has more */
+    DESCRIPTOR_WORDS = 256,      /* glibc's struct pthread has more, on arm64 with the spare TLS that follows it */
     DESCRIPTOR_REACH_BYTES = 16 << 10,
 };
 
@@ -44,8 +44,8 @@ static struct stack_range find_thread_stack(void)
     const uint64_t *words = (const uint64_t *)self;
     for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
         uint64_t low = words[i], size = words[i + 1];
-        if (low && low < self && size < self &&
-            low + size - self - sizeof(uint64_t[DESCRIPTOR_WORDS]) < DESCRIPTOR_REACH_BYTES)
+        uint64_t reach = DESCRIPTOR_REACH_BYTES + ((low | size) % COPY_PAGE_BYTES ? 0 : STATIC_TLS_REACH_BYTES);
+        if (low && low < self && size < self && low + size - self - sizeof(uint64_t[DESCRIPTOR_WORDS]) < reach)
             return (struct stack_range){low, self};
     }
     return (struct stack_range){0};

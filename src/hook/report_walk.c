@@ -5,7 +5,7 @@
 #include "abi/go_step.h"
 #include "hook/hook.h"
 #include "hook/report_stack.h"
-#include "hook/report_x86_64.h"
+#include "hook/report_arch.h"
 
 enum {
     RECENT_BITS = 11,

@@ -1,4 +1,4 @@
-/* Taking the registers and the stack that a walk starts from. */
+/* The x86-64 side of "hook/report_arch.h". */
 #pragma once
 
 #include "abi/arch.h"
@@ -8,6 +8,11 @@
 enum {
     CAPTURED_REGISTERS = 1 << X86_RBX | 1 << X86_RBP | 1 << X86_RSP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 |
                          1 << X86_R15 | 1 << X86_RIP
+};
+
+/* How much may lie between a thread's descriptor and the end of the block that holds its stack. Here it is below. */
+enum {
+    STATIC_TLS_REACH_BYTES = 0
 };
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */

@@ -13,7 +13,7 @@
 #define DENSE_GRAIN ((struct grain){.moment_ns = HEAP_SLOT_NS, .span_ns = SECOND_NS})
 
 #define MAX_BLOCK_BYTES (UINT64_C(1) << 47) /* the size of an address space */
-#define UNMAP_GRAIN_BYTES UINT64_C(4096)
+#define UNMAP_GRAIN_BYTES ((uint64_t)getpagesize())
 #define PASSED_ON UINT32_MAX
 
 struct held_block {

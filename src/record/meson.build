@@ -55,6 +55,6 @@ sources += files(
   'wait_purpose.c',
   'wait_verdict.c',
   'waiters.c',
-  'x86_64_code_signs.c',
-  'x86_64_waiting_call.c',
+  'waiting_call.c',
+  host_machine.cpu_family() + '_code_signs.c',
 )

@@ -2,9 +2,6 @@
 
 #include "collect/kernel_names.h"
 
-/* On x86-64, the kernel's code, its modules and BPF programs lie above this, and its heap below. */
-#define LOWEST_KERNEL_CODE UINT64_C(0xffffffff80000000)
-
 enum {
     MAX_NAMED_ADDRESSES = 1 << 18,
     FLAGS_IN_INTERRUPT = 0x18,

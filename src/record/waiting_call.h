@@ -1,4 +1,4 @@
-/* System calls, sorted by what a thread that blocks in them waits for. Each architecture implements this. */
+/* System calls, sorted by what a thread that blocks in them waits for. */
 #pragma once
 
 #include "base/compiler.h"

@@ -13,7 +13,7 @@ FOLDERS = (
     "abi bpf hook base pmu profile object process unwind collect runtime record analysis render tui format service cli"
 ).split()
 ABI_ONLY = {"bpf", "hook"}
-FREESTANDING_HEADERS = {"stdbool.h", "stdint.h", "asm/unistd_64.h"}  # the last is the kernel's, and only numbers
+FREESTANDING_HEADERS = {"stdbool.h", "stdint.h", "asm/unistd.h"}  # the last is the kernel's, and only numbers
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 

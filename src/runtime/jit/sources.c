@@ -76,13 +76,24 @@ static struct error *read_map(struct jit_sources *sources)
     return NULL;
 }
 
+static uint64_t processor_ticks(void)
+{
+#ifdef __aarch64__
+    uint64_t ticks;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+    return __builtin_ia32_rdtsc();
+#endif
+}
+
 /* The closest of a few tries, since the thread may be preempted between the two readings. */
 static void read_ticks(const struct jit_writer *writer, uint64_t *ticks_ret, uint64_t *ns_ret)
 {
     uint64_t shortest = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        uint64_t before = __builtin_ia32_rdtsc(), now_ns = jit_writer_now_ns(writer);
-        uint64_t taken = __builtin_ia32_rdtsc() - before;
+        uint64_t before = processor_ticks(), now_ns = jit_writer_now_ns(writer);
+        uint64_t taken = processor_ticks() - before;
         if (!i || taken < shortest) {
             shortest = taken;
             *ticks_ret = before + taken / 2;

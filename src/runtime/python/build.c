@@ -38,8 +38,7 @@ static bool exports(const struct elf_file *file, const char *name)
 bool python_is_in_file(struct elf_file *file)
 {
     Elf64_Sym symbol;
-    return symbol_find_export(file, PYTHON_EVAL_LOOP, &symbol) && elf_file_is_code(file, symbol.st_value) &&
-           elf_file_header(file)->e_machine == EM_X86_64;
+    return symbol_find_export(file, PYTHON_EVAL_LOOP, &symbol) && elf_file_is_code(file, symbol.st_value);
 }
 
 /* The initial value of an exported variable; empty if there is none. */
@@ -150,6 +149,8 @@ static bool complete_layout(struct python_layout *layout, unsigned minor)
 
 static const char *find_layout(struct elf_file *file, uint32_t version, struct python_build *build)
 {
+    if (elf_file_header(file)->e_machine != EM_X86_64)
+        return "dwell reads Python frames on x86-64 only, so its stacks have native frames alone";
     const struct python_offsets *known = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
         if (version >> 16 == (3U << 8 | known_versions[i].minor))

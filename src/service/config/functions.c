@@ -6,6 +6,12 @@
 #include "service/config/json_value.h"
 #include "service/config/letter_case.h"
 
+#ifdef __aarch64__
+#define GO_ARCHITECTURE "arm64"
+#else
+#define GO_ARCHITECTURE "amd64"
+#endif
+
 #define MOST_STRINGS 3
 #define STRING_LIMIT_BYTES MIB
 #define TRIM_SET_LIMIT_BYTES 256 /* it is searched for each character of the text */
@@ -258,7 +264,7 @@ struct error *functions_find(struct pool *pool, const char *name, struct value *
     if (strcmp(name, "constants.os") == 0)
         *ret = value_of_string("linux");
     if (strcmp(name, "constants.arch") == 0)
-        *ret = value_of_string("amd64");
+        *ret = value_of_string(GO_ARCHITECTURE);
     struct utsname host;
     if (strcmp(name, "constants.hostname") != 0 || uname(&host) != 0)
         return NULL;

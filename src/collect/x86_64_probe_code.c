@@ -1,17 +1,12 @@
 /* The kernel emulates pushes and direct jumps. Any other instruction it steps, which in a virtual machine is far
  * slower. */
-#include <signal.h>
-
-#include "base/clock.h"
-#include "collect/probe_sites.h"
+#include "collect/probe_code.h"
 #include "collect/x86_64_plain.h"
 #include "unwind/x86_64_decode.h"
 
 enum {
     SKIP_LIMIT = 16,
     SCAN_LIMIT_BYTES = 64 << 10,
-    TIMED_TRAPS = 16,
-    TIMED_ROUNDS = 4,
 };
 
 static bool keeps_arguments(struct cursor code, bool has_one_argument)
@@ -57,48 +52,16 @@ uint64_t probe_sites_find_entry(const struct elf_file *file, uint64_t start_elf_
     return start_elf_vaddr;
 }
 
-static void ignore_trap(int number)
+bool probe_code_decode(const struct elf_file *file, uint64_t elf_vaddr, struct flow *ret)
 {
-    (void)number;
-}
-
-static void take_traps(void)
-{
-    for (int i = 0; i < TIMED_TRAPS; i++)
-        __asm__ volatile("int3");
-}
-
-/* Sets the trap flag for so many instructions, on a part of the stack that is clear of the red zone. */
-static void take_steps(void)
-{
-    __asm__ volatile("sub $128, %%rsp; pushf; pushf; orl $0x100, (%%rsp); popf\n"
-                     ".rept %c0; nop; .endr\n"
-                     "popf; add $128, %%rsp" ::"i"(TIMED_TRAPS - 1)
-                     : "memory", "cc");
-}
-
-static uint64_t least_time_ns(void (*take)(void))
-{
-    uint64_t least_ns = UINT64_MAX;
-    for (int i = 0; i < TIMED_ROUNDS; i++) {
-        uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-        take();
-        uint64_t each_ns = (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / TIMED_TRAPS;
-        least_ns = MIN(least_ns, each_ns);
-    }
-    return least_ns;
-}
-
-struct probe_costs probe_sites_measure(void)
-{
-    struct sigaction old_action;
-    sigset_t trap, old_mask;
-    sigemptyset(&trap);
-    sigaddset(&trap, SIGTRAP);
-    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = ignore_trap}, &old_action);
-    pthread_sigmask(SIG_UNBLOCK, &trap, &old_mask);
-    struct probe_costs costs = {.trap_ns = least_time_ns(take_traps), .step_ns = least_time_ns(take_steps)};
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
-    sigaction(SIGTRAP, &old_action, NULL);
-    return costs;
+    static const uint8_t effects[] = {
+        [X86_JUMP] = FLOW_JUMP, [X86_BRANCH] = FLOW_BRANCH, [X86_RETURN] = FLOW_RETURN, [X86_TRAP] = FLOW_TRAP};
+    struct x86_instruction instruction;
+    if (!x86_decode(x86_code_at(file, elf_vaddr), elf_vaddr, &instruction))
+        return false;
+    enum flow_route route = instruction.route == X86_DIRECT         ? FLOW_DIRECT
+                            : instruction.route == X86_THROUGH_SLOT ? FLOW_THROUGH_SLOT
+                                                                    : FLOW_COMPUTED;
+    *ret = (struct flow){instruction.length, effects[instruction.effect], route, instruction.destination};
+    return true;
 }

@@ -1,6 +1,8 @@
+#include "record/waiting_call.h"
+
 #include <sys/syscall.h>
 
-#include "record/waiting_call.h"
+#include "collect/kernel_names.h"
 
 /* Newer than the oldest headers that dwell builds with. */
 #ifndef SYS_futex_waitv
@@ -10,29 +12,22 @@
 #define SYS_futex_wait 455
 #endif
 
-#define KERNEL_IMAGE_START UINT64_C(0xffffffff80000000)
-
 static const uint8_t calls[] = {
     [SYS_restart_syscall] = CALL_RESTART,
     [SYS_nanosleep] = CALL_SLEEP,
     [SYS_clock_nanosleep] = CALL_SLEEP,
-    [SYS_pause] = CALL_SLEEP,
     [SYS_rt_sigsuspend] = CALL_SLEEP,
     [SYS_rt_sigtimedwait] = CALL_SLEEP,
     [SYS_futex] = CALL_FUTEX,
     [SYS_futex_wait] = CALL_FUTEX_WAIT,
     [SYS_futex_waitv] = CALL_FUTEX_VECTOR,
-    [SYS_poll] = CALL_POLL,
     [SYS_ppoll] = CALL_POLL,
-    [SYS_select] = CALL_SELECT,
     [SYS_pselect6] = CALL_SELECT,
-    [SYS_epoll_wait] = CALL_EVENTS,
     [SYS_epoll_pwait] = CALL_EVENTS,
     [SYS_epoll_pwait2] = CALL_EVENTS,
     [SYS_io_uring_enter] = CALL_EVENTS,
     [SYS_wait4] = CALL_CHILD,
     [SYS_waitid] = CALL_CHILD,
-    [SYS_vfork] = CALL_VFORK,
     [SYS_clone] = CALL_CLONE,
     [SYS_clone3] = CALL_CLONE3,
     [SYS_read] = CALL_TRANSFER,
@@ -51,7 +46,6 @@ static const uint8_t calls[] = {
     [SYS_vmsplice] = CALL_TRANSFER,
     [SYS_copy_file_range] = CALL_TRANSFER,
     [SYS_ioctl] = CALL_TRANSFER,
-    [SYS_getdents] = CALL_TRANSFER,
     [SYS_getdents64] = CALL_TRANSFER,
     [SYS_accept] = CALL_SOCKET,
     [SYS_accept4] = CALL_SOCKET,
@@ -81,6 +75,14 @@ static const uint8_t calls[] = {
     [SYS_semtimedop] = CALL_SEMAPHORE,
     [SYS_flock] = CALL_FLOCK,
     [SYS_fcntl] = CALL_FCNTL,
+#ifdef __x86_64__ /* later architectures have only their successors */
+    [SYS_pause] = CALL_SLEEP,
+    [SYS_poll] = CALL_POLL,
+    [SYS_select] = CALL_SELECT,
+    [SYS_epoll_wait] = CALL_EVENTS,
+    [SYS_vfork] = CALL_VFORK,
+    [SYS_getdents] = CALL_TRANSFER,
+#endif
 };
 
 enum waiting_call waiting_call_of(int32_t syscall)
@@ -90,5 +92,5 @@ enum waiting_call waiting_call_of(int32_t syscall)
 
 bool kernel_address_is_static(uint64_t address)
 {
-    return address >= KERNEL_IMAGE_START;
+    return address >= LOWEST_KERNEL_CODE;
 }

@@ -1,12 +1,12 @@
+#include "collect/probe_sites.h"
+
 #include <inttypes.h>
 
 #include "base/map.h"
-#include "collect/probe_sites.h"
-#include "collect/x86_64_epilogues.h"
+#include "collect/probe_code.h"
 #include "object/cfi.h"
 #include "object/plt.h"
 #include "object/symbol_table.h"
-#include "unwind/x86_64_decode.h"
 
 enum {
     INSTRUCTION_LIMIT = 200000, /* jemalloc has a tenth of this */
@@ -42,11 +42,11 @@ static bool is_stub(const struct search *search, uint64_t at)
 }
 
 /* Empty unless the jump leads to the start of a function that has a name. */
-static struct text name_destination(const struct search *search, const struct x86_instruction *jump)
+static struct text name_destination(const struct search *search, const struct flow *jump)
 {
     struct symbol symbol;
     bool is_found =
-        jump->route == X86_THROUGH_SLOT ? plt_find_slot(&search->plt, search->symbols, jump->destination, &symbol)
+        jump->route == FLOW_THROUGH_SLOT ? plt_find_slot(&search->plt, search->symbols, jump->destination, &symbol)
         : is_stub(search, jump->destination)
             ? plt_find(&search->plt, search->symbols, jump->destination, &symbol)
             : symbols_find(search->symbols, jump->destination, &symbol) && symbol.start_elf_vaddr == jump->destination;
@@ -66,16 +66,16 @@ static struct error *follow_export(struct search *search, struct text name)
     return NULL;
 }
 
-static struct error *follow_jump(struct search *search, uint64_t at, const struct x86_instruction *jump)
+static struct error *follow_jump(struct search *search, uint64_t at, const struct flow *jump)
 {
-    if (jump->route == X86_DIRECT)
+    if (jump->route == FLOW_DIRECT)
         TRY_ALLOC(VECTOR_PUSH(&search->direct.jumps, (struct direct_jump){at, jump->destination}));
     struct text name = name_destination(search, jump);
     bool gives_argument = text_equal(name, text_of("memset")) || text_equal(name, text_of("memcpy")) ||
                           text_equal(name, text_of("memmove"));
-    if (gives_argument && jump->effect == X86_JUMP)
+    if (gives_argument && jump->effect == FLOW_JUMP)
         TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, SITE_RETURN_ARGUMENT}));
-    else if (jump->route == X86_DIRECT && !is_stub(search, jump->destination))
+    else if (jump->route == FLOW_DIRECT && !is_stub(search, jump->destination))
         TRY_ALLOC(VECTOR_PUSH(&search->waiting, jump->destination));
     else
         TRY(follow_export(search, name));
@@ -91,19 +91,19 @@ static struct error *follow(struct search *search, uint64_t at)
     struct cfi_fde fde;
     bool has_end = cfi_find(search->cfi, at, &fde) == CFI_FOUND;
     while (!map_get(&search->lengths, at) && (!has_end || at < fde.end)) {
-        struct x86_instruction instruction;
-        if (!elf_file_is_code(search->file, at) || !x86_decode(x86_code_at(search->file, at), at, &instruction))
+        struct flow instruction;
+        if (!elf_file_is_code(search->file, at) || !probe_code_decode(search->file, at, &instruction))
             return error_new("the instruction at 0x%" PRIx64 " is unknown", at);
         if (search->lengths.count == INSTRUCTION_LIMIT || search->found->exits.count == RETURN_LIMIT)
             return error_new("it has more than %d instructions or %d returns", INSTRUCTION_LIMIT, RETURN_LIMIT);
         TRY_ALLOC(map_put(&search->lengths, at, (void *)(uintptr_t)instruction.length));
 
-        enum x86_effect effect = instruction.effect;
-        if (effect == X86_RETURN)
+        enum flow_effect effect = instruction.effect;
+        if (effect == FLOW_RETURN)
             TRY_ALLOC(VECTOR_PUSH(&search->found->exits, (struct function_exit){at, SITE_RETURN}));
-        if ((effect == X86_JUMP || effect == X86_BRANCH) && instruction.route != X86_COMPUTED)
+        if ((effect == FLOW_JUMP || effect == FLOW_BRANCH) && instruction.route != FLOW_COMPUTED)
             TRY(follow_jump(search, at, &instruction));
-        if (!has_end && (effect == X86_JUMP || effect == X86_RETURN || effect == X86_TRAP))
+        if (!has_end && (effect == FLOW_JUMP || effect == FLOW_RETURN || effect == FLOW_TRAP))
             break;
         at += instruction.length;
     }
@@ -112,7 +112,7 @@ static struct error *follow(struct search *search, uint64_t at)
 
 static struct error *check_boundary(const struct search *search, uint64_t at)
 {
-    for (uint64_t back = 1; back < X86_MAX_INSTRUCTION_BYTES; back++)
+    for (uint64_t back = 1; back < PROBE_CODE_LONGEST_BYTES; back++)
         if ((uintptr_t)map_get(&search->lengths, at - back) > back)
             return error_new("0x%" PRIx64 " is both an instruction and a part of one", at);
     return NULL;
@@ -124,7 +124,7 @@ static struct error *hasten_exits(struct search *search, uint64_t start)
     struct cfi_fde fde;
     if (cfi_find(search->cfi, start, &fde) != CFI_FOUND)
         return NULL;
-    return x86_hasten_exits(search->file, start, fde.end, &search->direct, search->found);
+    return probe_code_hasten_exits(search->file, start, fde.end, &search->direct, search->found);
 }
 
 struct error *probe_sites_find_exits(struct elf_file *file, struct elf_file *debug_file,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* What the arguments of x86-64's system calls mean. */
+/* What the arguments of system calls mean. */
 #pragma once
 
-#include <asm/unistd_64.h>
+#include <asm/unistd.h>
 
 #include "abi/types.h"
 
@@ -50,7 +50,9 @@ ABI_INLINE int syscall_descriptor_argument(int64_t number)
     case __NR_fadvise64:
     case __NR_fstat:
     case __NR_lseek:
+#ifdef __NR_getdents
     case __NR_getdents:
+#endif
     case __NR_getdents64:
         return 0;
     default:
@@ -107,7 +109,11 @@ ABI_INLINE struct transfer syscall_transfer(uint32_t number, uint64_t first, uin
 
 ABI_INLINE bool syscall_never_returns(uint32_t number, bool is_32_bit)
 {
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+    const uint32_t exit_32_bit = 1, exit_group_32_bit = 248;
+#else
     const uint32_t exit_32_bit = 1, exit_group_32_bit = 252;
+#endif
     return is_32_bit ? number == exit_32_bit || number == exit_group_32_bit
                      : number == __NR_exit || number == __NR_exit_group;
 }
