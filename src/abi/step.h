@@ -195,3 +195,26 @@ ABI_INLINE bool step(struct step_state *state, const struct rule *rule, struct s
 {
     return step_on(ISA_HOST, state, rule, memory, registers);
 }
+
+/* The next three are for the host's fast loops, which take only rules of the kind RULE_CFA that have no flags. */
+ABI_INLINE bool step_saves_plainly(const struct rule *rule)
+{
+    return rule->fp_at != RULE_LOST && rule->extra_at != RULE_LOST &&
+           !(HOST_IS_AARCH64 && rule->extra_at == RULE_UNCHANGED);
+}
+
+/* Where the return address is. */
+ABI_INLINE uint64_t step_plain_slot(const struct rule *rule, uint64_t cfa)
+{
+    return cfa + (uint64_t)BY_ISA(ISA_HOST, X86_RETURN_ADDRESS_AT, rule->extra_at);
+}
+
+ABI_INLINE void step_note_plain(struct step_state *state, const struct rule *rule, uint64_t cfa)
+{
+    if (rule->fp_at != RULE_UNCHANGED)
+        state->fp = (struct step_register){cfa + (uint64_t)rule->fp_at, STEP_ON_STACK};
+    if (HOST_IS_AARCH64)
+        state->extra.whereabouts = STEP_LOST;
+    else if (rule->extra_at != RULE_UNCHANGED)
+        state->extra = (struct step_register){cfa + (uint64_t)rule->extra_at, STEP_ON_STACK};
+}

@@ -4,7 +4,7 @@
 
 #include <asm/unistd.h>
 
-#include "abi/types.h"
+#include "abi/arch.h"
 
 enum {
     NO_ARGUMENT = -1
@@ -109,11 +109,7 @@ ABI_INLINE struct transfer syscall_transfer(uint32_t number, uint64_t first, uin
 
 ABI_INLINE bool syscall_never_returns(uint32_t number, bool is_32_bit)
 {
-#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
-    const uint32_t exit_32_bit = 1, exit_group_32_bit = 248;
-#else
-    const uint32_t exit_32_bit = 1, exit_group_32_bit = 252;
-#endif
+    const uint32_t exit_32_bit = 1, exit_group_32_bit = BY_ISA(ISA_HOST, 252, 248);
     return is_32_bit ? number == exit_32_bit || number == exit_group_32_bit
                      : number == __NR_exit || number == __NR_exit_group;
 }

@@ -13,7 +13,7 @@ enum {
 
 /* The start of the kernel's struct pt_regs. It is ABI up to `pstate`, and the rest has never moved. */
 struct saved_registers {
-    uint64_t x[31], sp, pc, pstate, orig_x0;
+    uint64_t x[AARCH64_SP], sp, pc, pstate, orig_x0;
     int32_t syscall;
 };
 
@@ -40,7 +40,7 @@ ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *register
 {
     const struct saved_registers *saved = saved_registers_of(task);
 #pragma unroll
-    for (int number = 0; number < 31; number++)
+    for (int number = 0; number < AARCH64_SP; number++)
         registers[number] = saved->x[number];
     registers[REGISTER_SP] = saved->sp;
     registers[REGISTER_PC] = saved->pc;
@@ -84,7 +84,7 @@ ABI_INLINE bool arch_is_clone_child(struct task_struct *task)
 ABI_INLINE uint64_t arch_entry_fingerprint(struct task_struct *task)
 {
     const struct saved_registers *saved = saved_registers_of(task);
-    return saved->pc + 3 * saved->sp + 5 * saved->x[30] + 7 * saved->x[19] + 11 * saved->x[0] + 13 * saved->x[1] +
+    return saved->pc + 3 * saved->sp + 5 * saved->x[AARCH64_LR] + 7 * saved->x[19] + 11 * saved->x[0] + 13 * saved->x[1] +
            17 * saved->x[20];
 }
 

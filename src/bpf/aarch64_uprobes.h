@@ -4,10 +4,10 @@
 
 #include "abi/allocator.h"
 #include "bpf/aarch64.h"
+#include "bpf/maps.h"
 
 enum {
-    INSTRUCTION_BYTES = 4,
-    SEARCHED_FRAME_WORDS = 512,
+    SEARCHED_FRAME_WORDS = 512
 };
 
 struct call_registers {
@@ -17,12 +17,12 @@ struct call_registers {
 ABI_INLINE struct call_registers arch_call_registers(const struct saved_registers *saved)
 {
     return (struct call_registers){
-        saved->pc, saved->sp, saved->x[30], saved->x[0], {saved->x[0], saved->x[1], saved->x[2], saved->x[3]}};
+        saved->pc, saved->sp, saved->x[AARCH64_LR], saved->x[0], {saved->x[0], saved->x[1], saved->x[2], saved->x[3]}};
 }
 
 ABI_INLINE uint64_t arch_caller(const struct call_registers *now)
 {
-    return aarch64_strip(now->link);
+    return now->link & ~settings.signature_bits;
 }
 
 struct frame_search {
@@ -32,7 +32,8 @@ struct frame_search {
 
 static long search_frame_word(uint32_t index, struct frame_search *search)
 {
-    search->is_found = aarch64_strip(user_word(search->top - (index + 1) * sizeof(uint64_t))) == search->caller;
+    uint64_t word = user_word(search->top - (index + 1) * sizeof(uint64_t));
+    search->is_found = (word & ~settings.signature_bits) == search->caller;
     return search->is_found;
 }
 
@@ -66,5 +67,5 @@ __noinline uint64_t pc_without_uprobe(uint64_t pc, uint64_t sp)
     (void)sp;
     struct uprobe_task *state = BPF_CORE_READ((struct task_struct___uprobes *)bpf_get_current_task(), utask);
     uint64_t into_copy = pc - BPF_CORE_READ(state, xol_vaddr);
-    return into_copy <= INSTRUCTION_BYTES ? BPF_CORE_READ(state, vaddr) + into_copy : pc;
+    return into_copy <= AARCH64_INSTRUCTION_BYTES ? BPF_CORE_READ(state, vaddr) + into_copy : pc;
 }

@@ -2,7 +2,9 @@
 /* The arch_ functions, for the architecture that the programs are built for. */
 #pragma once
 
-#ifdef __TARGET_ARCH_arm64
+#include "abi/arch.h"
+
+#if HOST_IS_AARCH64
 #include "bpf/aarch64.h"
 #include "bpf/aarch64_uprobes.h"
 #else

@@ -42,16 +42,9 @@ ABI_INLINE struct copied_pages pages_between(uint64_t sp, uint64_t top)
 ABI_INLINE void resume_at_last_frame(struct scratch *scratch)
 {
     struct handoff *handoff = &scratch->handoff;
-    struct step_state *state = &scratch->state;
     struct step_memory memory = {&scratch->window, .may_move = true};
     handoff->frame_index = scratch->header.user_count - 1;
-    handoff->known_registers = 1U << REGISTER_PC | 1U << REGISTER_SP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->fp, &memory) << REGISTER_FP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->extra, &memory) << REGISTER_EXTRA;
-    handoff->registers[REGISTER_PC] = state->frame & ~FRAME_EXACT;
-    handoff->registers[REGISTER_SP] = state->sp;
-    handoff->registers[REGISTER_FP] = state->fp.word;
-    handoff->registers[REGISTER_EXTRA] = state->extra.word;
+    handoff->known_registers = step_hand_over(ISA_HOST, &scratch->state, &memory, handoff->registers);
 }
 
 /* The stack of a Go thread that `sp` is not on. Only a callback from C leads from the goroutine's to the system's. */
@@ -73,7 +66,7 @@ ABI_INLINE void plan_copies(struct scratch *scratch, struct task_struct *task, u
 
     /* If the whole stack fits, user space starts again from the leaf with every register, and checks this walk. */
     handoff->frame_index = 0;
-    handoff->known_registers = (1U << REGISTER_COUNT) - 1;
+    handoff->known_registers = REGISTER_BIT(REGISTER_COUNT) - 1;
     handoff->copies[0] = pages_between(leaf_sp, top);
     if (scratch->header.user_count > 1 && (leaf_sp > last_sp || handoff->copies[0].count > page_limit)) {
         resume_at_last_frame(scratch);

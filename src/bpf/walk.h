@@ -94,7 +94,7 @@ ABI_INLINE struct recent_rule *recent_caller(struct scratch *scratch, struct rec
 ABI_INLINE bool is_plain(const struct rule *rule)
 {
     return rule->kind == RULE_CFA && !rule->flags && (rule->base == REGISTER_SP || rule->base == REGISTER_FP) &&
-           rule->fp_at != RULE_LOST && rule->extra_at != RULE_LOST;
+           step_saves_plainly(rule);
 }
 
 /* NULL on a miss. */
@@ -179,12 +179,12 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
             cfa = state->fp.word;
         }
         cfa += (uint64_t)recent->rule.offset;
-        if (cfa <= state->sp || !step_read(&memory, cfa + X86_RETURN_ADDRESS_AT, &caller) || (int64_t)caller <= 0)
+        if (cfa <= state->sp || !step_read(&memory, step_plain_slot(&recent->rule, cfa), &caller))
             break;
-        if (recent->rule.fp_at != RULE_UNCHANGED)
-            state->fp = (struct step_register){cfa + (uint64_t)recent->rule.fp_at, STEP_ON_STACK};
-        if (recent->rule.extra_at != RULE_UNCHANGED)
-            state->extra = (struct step_register){cfa + (uint64_t)recent->rule.extra_at, STEP_ON_STACK};
+        caller = step_strip(ISA_HOST, state, caller);
+        if ((int64_t)caller <= 0)
+            break;
+        step_note_plain(state, &recent->rule, cfa);
         state->sp = cfa;
         into[taken] = frame;
         frame = caller;
@@ -266,13 +266,7 @@ ABI_INLINE void add_first_frame_only(struct scratch *scratch)
 /* Appends the frames from the registers in the hand-off outwards, and sets the header's outcome. */
 ABI_INLINE void walk_user_stack(struct scratch *scratch)
 {
-    const uint64_t *registers = scratch->handoff.registers;
-    scratch->state = (struct step_state){
-        .frame = registers[REGISTER_PC] | FRAME_EXACT,
-        .sp = registers[REGISTER_SP],
-        .fp = {registers[REGISTER_FP], STEP_IN_HAND},
-        .extra = {registers[REGISTER_EXTRA], STEP_IN_HAND},
-    };
+    scratch->state = step_begin(ISA_HOST, scratch->handoff.registers, settings.signature_bits);
     scratch->window.reach = 0;
     scratch->frame_limit = scratch->frame_count + settings.frame_limit;
 

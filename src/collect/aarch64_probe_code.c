@@ -1,9 +1,6 @@
 /* The kernel emulates branches and `ret`, and steps most else. A function is probed at its start and at each `ret`. */
+#include "abi/aarch64.h"
 #include "collect/probe_code.h"
-
-enum {
-    INSTRUCTION_BYTES = 4
-};
 
 /* The first that fits counts. Any distance is in instructions, in `bits` bits from `shift`. */
 static const struct form {
@@ -25,17 +22,17 @@ static const struct form {
 bool probe_code_decode(const struct elf_file *file, uint64_t elf_vaddr, struct flow *ret)
 {
     struct elf_section bytes;
-    if (elf_vaddr % INSTRUCTION_BYTES || !elf_file_bytes_at(file, elf_vaddr, &bytes))
+    if (elf_vaddr % AARCH64_INSTRUCTION_BYTES || !elf_file_bytes_at(file, elf_vaddr, &bytes))
         return false;
     struct cursor code = cursor_of(bytes.bytes, bytes.size);
     uint32_t word = cursor_u32(&code);
     const struct form *form = forms;
     while ((word & form->mask) != form->value)
         form++;
-    *ret = (struct flow){INSTRUCTION_BYTES, form->effect, form->bits ? FLOW_DIRECT : FLOW_COMPUTED};
+    *ret = (struct flow){AARCH64_INSTRUCTION_BYTES, form->effect, form->bits ? FLOW_DIRECT : FLOW_COMPUTED};
     if (form->bits) {
         int32_t distance = (int32_t)(word << (32 - form->shift - form->bits)) >> (32 - form->bits);
-        ret->destination = elf_vaddr + (uint64_t)distance * INSTRUCTION_BYTES;
+        ret->destination = elf_vaddr + (uint64_t)distance * AARCH64_INSTRUCTION_BYTES;
     }
     return !code.failed;
 }

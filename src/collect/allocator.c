@@ -2,6 +2,7 @@
 
 #include "collect/probe_sites.h"
 #include "object/debug_lookup.h"
+#include "object/elf_isa.h"
 #include "object/symbol_table.h"
 
 enum {
@@ -119,7 +120,7 @@ static void add_functions(struct functions *functions, const struct elf_file *fi
 /* A library that serves others exports its functions, so only a program's debug file is worth looking for. */
 static bool find_functions(struct elf_file *file, const struct debug_search *search, int root_fd, struct functions *ret)
 {
-    if (elf_file_header(file)->e_machine != EM_X86_64)
+    if (!elf_has_known_isa(file) || elf_isa(file) != ISA_HOST)
         return false;
     struct symbol_table full = symbol_table_full(file);
     add_functions(ret, file, symbol_table_dynamic(file));

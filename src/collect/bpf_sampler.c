@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "abi/signature.h"
 #include "collect/bpf_loader.h"
 #include "collect/uprobe_links.h"
 #include "src/bpf/sampler.skeleton.h"

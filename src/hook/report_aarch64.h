@@ -5,7 +5,7 @@
 #include "abi/types.h"
 
 /* x19 to x30, sp and pc. */
-#define CAPTURED_REGISTERS ((UINT64_C(1) << (REGISTER_PC + 1)) - (UINT64_C(1) << 19))
+#define CAPTURED_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - REGISTER_BIT(AARCH64_X19))
 
 enum {
     STATIC_TLS_REACH_BYTES = 16 << 20

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "abi/go_step.h"
+#include "abi/signature.h"
 #include "hook/hook.h"
 #include "hook/report_stack.h"
 #include "hook/report_arch.h"
@@ -154,7 +155,7 @@ static const struct rule *find_rule(struct walk *walk, uint64_t frame)
             return NULL;
         struct rule rule = walk->shared->directory.rules[number % CACHE_RULES];
         bool is_plain = rule.kind == RULE_CFA && rule.base == REGISTER_SP && !rule.flags && rule.offset > 0 &&
-                        rule.fp_at != RULE_LOST && rule.extra_at != RULE_LOST;
+                        step_saves_plainly(&rule);
         *recent = (struct recent_rule){
             .frame = frame, .table_version = walk->table_version, .rule = rule, .is_plain = is_plain};
     }
@@ -178,16 +179,14 @@ static void walk_plain_frames(struct walk *walk)
     for (; count < MAX_USER_FRAMES; count++) {
         const struct recent_rule *recent = recent_of(walk->recent, state.frame);
         uint64_t cfa = state.sp + (uint32_t)recent->rule.offset;
+        uint64_t slot = step_plain_slot(&recent->rule, cfa);
         if (recent->frame != state.frame || recent->table_version != version || !recent->is_plain || cfa > high ||
-            cfa < state.sp + sizeof(uint64_t))
+            slot < state.sp || slot > cfa - sizeof(uint64_t))
             break;
-        uint64_t caller = read_frame_word(cfa + (uint64_t)X86_RETURN_ADDRESS_AT);
+        uint64_t caller = step_strip(ISA_HOST, &state, read_frame_word(slot));
         if ((int64_t)caller <= 0)
             break;
-        if (recent->rule.fp_at != RULE_UNCHANGED)
-            state.fp = (struct step_register){cfa + (uint64_t)recent->rule.fp_at, STEP_ON_STACK};
-        if (recent->rule.extra_at != RULE_UNCHANGED)
-            state.extra = (struct step_register){cfa + (uint64_t)recent->rule.extra_at, STEP_ON_STACK};
+        step_note_plain(&state, &recent->rule, cfa);
         frames[count] = state.frame;
         hash = hash_frame(hash, state.frame);
         state.frame = caller;
@@ -221,15 +220,8 @@ static enum walk_outcome walk_frames(struct walk *walk)
 
 static void resume_at_last_frame(struct walk *walk, struct channel_handoff *handoff)
 {
-    struct step_state *state = &walk->state;
     handoff->frame_index = walk->stack.frame_count - 1;
-    handoff->known_registers = 1U << REGISTER_PC | 1U << REGISTER_SP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->fp, &walk->memory) << REGISTER_FP;
-    handoff->known_registers |= (uint32_t)step_fetch(&state->extra, &walk->memory) << REGISTER_EXTRA;
-    handoff->registers[REGISTER_PC] = state->frame & ~FRAME_EXACT;
-    handoff->registers[REGISTER_SP] = state->sp;
-    handoff->registers[REGISTER_FP] = state->fp.word;
-    handoff->registers[REGISTER_EXTRA] = state->extra.word;
+    handoff->known_registers = step_hand_over(ISA_HOST, &walk->state, &walk->memory, handoff->registers);
 }
 
 /* As "bpf/handoff.h" does. */
@@ -296,12 +288,7 @@ size_t walk_describe(struct channel_memory *memory, const struct lane_claim *cla
     walk.frames = (void *)(into + 1);
     walk.memory = (struct step_memory){stack_in_use(registers[REGISTER_SP]), UINT64_MAX};
     walk.stack = (struct channel_stack){.caller = request->caller, .outcome = WALK_MISSED};
-    walk.state = (struct step_state){
-        .frame = registers[REGISTER_PC] | FRAME_EXACT,
-        .sp = registers[REGISTER_SP],
-        .fp = {registers[REGISTER_FP], STEP_IN_HAND},
-        .extra = {registers[REGISTER_EXTRA], STEP_IN_HAND},
-    };
+    walk.state = step_begin(ISA_HOST, registers, host_signature_bits());
     if (choose_table(&walk, request->reporter->pid)) {
         walk.stack.hash = hash_frame(walk.table_version * GOLDEN_RATIO, request->caller);
         walk.stack.outcome = walk_frames(&walk);

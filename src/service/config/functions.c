@@ -2,15 +2,10 @@
 
 #include <sys/utsname.h>
 
+#include "abi/arch.h"
 #include "base/utf8.h"
 #include "service/config/json_value.h"
 #include "service/config/letter_case.h"
-
-#ifdef __aarch64__
-#define GO_ARCHITECTURE "arm64"
-#else
-#define GO_ARCHITECTURE "amd64"
-#endif
 
 #define MOST_STRINGS 3
 #define STRING_LIMIT_BYTES MIB
@@ -264,7 +259,7 @@ struct error *functions_find(struct pool *pool, const char *name, struct value *
     if (strcmp(name, "constants.os") == 0)
         *ret = value_of_string("linux");
     if (strcmp(name, "constants.arch") == 0)
-        *ret = value_of_string(GO_ARCHITECTURE);
+        *ret = value_of_string(HOST_IS_AARCH64 ? "arm64" : "amd64");
     struct utsname host;
     if (strcmp(name, "constants.hostname") != 0 || uname(&host) != 0)
         return NULL;
