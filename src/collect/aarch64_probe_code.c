@@ -1,5 +1,6 @@
 /* The kernel emulates branches and `ret`, and steps most else. A function is probed at its start and at each `ret`. */
 #include "abi/aarch64.h"
+#include "base/cursor.h"
 #include "collect/probe_code.h"
 
 /* The first that fits counts. Any distance is in instructions, in `bits` bits from `shift`. */

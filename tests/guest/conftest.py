@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import kernel
@@ -11,7 +10,7 @@ import pytest
 
 from support.compiler import compile_workload
 from support.dwell import Dwell
-from support.folded import Folded
+from support.guest import Guest, boot, pack
 
 HERE = Path(__file__).parent
 WORKLOADS = (
@@ -31,28 +30,6 @@ LOADED_ON_USE = ("libcurl.so.4", "libmicrohttpd.so.12", "libsqlite3.so.0")
 BOOT_TIMEOUT_SECONDS = 480
 
 
-@dataclass(frozen=True)
-class Guest:
-    """What each step left: NAME.status, NAME.log, and for a recording NAME.dwell."""
-
-    dwell: Dwell
-
-    def log(self, step: str, status: int = 0) -> str:
-        text = (self.dwell.folder / f"{step}.log").read_text(errors="replace")
-        actual = int((self.dwell.folder / f"{step}.status").read_text())
-        if actual != status:
-            pytest.fail(f"{step} exited with {actual}, not {status}:\n{text[-3000:]}")
-        return text
-
-    def info(self, step: str) -> dict:
-        self.log(step)
-        return self.dwell.json("info", f"{step}.dwell")
-
-    def stacks(self, step: str) -> Folded:
-        self.log(step)
-        return self.dwell.folded(f"{step}.dwell")
-
-
 def copy_libraries(program: Path, root: Path) -> None:
     listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
     for library in re.findall(r"\s/(\S+) \(0x", listing):
@@ -63,7 +40,6 @@ def copy_libraries(program: Path, root: Path) -> None:
 def make_initramfs(folder: Path, binary: Path, modules: Path) -> Path:
     root = folder / "root"
     (root / "bin").mkdir(parents=True)
-    root.chmod(0o755)
     shutil.copy(HERE / "init", root)
     for file in (binary, shutil.which("busybox")):
         shutil.copy(file, root / "bin")
@@ -79,25 +55,7 @@ def make_initramfs(folder: Path, binary: Path, modules: Path) -> Path:
         copy_libraries(library, root)
     for module in modules.glob("*.ko"):
         shutil.copy(module, root)
-    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root, check=True)
-    return folder / "initramfs"
-
-
-def boot(folder: Path, image: Path, initramfs: Path) -> None:
-    """The console is the first serial port. The results come out of the second, as a tar file."""
-    command = [
-        *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1024"),
-        *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
-        *("-serial", "file:console.txt", "-serial", "file:results.tar"),
-        *("-kernel", image, "-initrd", initramfs),
-        *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests"),
-    ]
-    try:
-        subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=BOOT_TIMEOUT_SECONDS)
-        subprocess.run(["tar", "-xf", "results.tar"], cwd=folder, check=True)
-    except subprocess.SubprocessError as error:
-        console = folder / "console.txt"
-        pytest.fail(f"{error}\n{console.read_text(errors='replace')[-4000:] if console.exists() else ''}")
+    return pack(root)
 
 
 @pytest.fixture(scope="session")
@@ -110,5 +68,11 @@ def guest(binary, tmp_path_factory):
     except kernel.UnavailableError as reason:
         pytest.skip(str(reason))
     folder = tmp_path_factory.mktemp("guest")
-    boot(folder, files / "vmlinuz", make_initramfs(folder, binary, files))
+    command = [
+        *("qemu-system-x86_64", "-smp", "2", "-m", "1024"),
+        *("-serial", "file:console.txt", "-serial", "file:results.tar"),
+        *("-kernel", files / "vmlinuz", "-initrd", make_initramfs(folder, binary, files)),
+        *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests"),
+    ]
+    boot(folder, command, BOOT_TIMEOUT_SECONDS)
     return Guest(Dwell(binary, folder))

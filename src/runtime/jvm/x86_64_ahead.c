@@ -52,7 +52,7 @@ static void pop(struct jvm_ahead *ahead, unsigned target)
 
 static void forget_registers(struct jvm_ahead *ahead, uint32_t which)
 {
-    for (which &= (1U << REGISTER_COUNT) - 1; which; which &= which - 1)
+    for (which &= (1U << X86_REGISTER_COUNT) - 1; which; which &= which - 1)
         ahead->registers[__builtin_ctz(which)].is_known = false;
 }
 

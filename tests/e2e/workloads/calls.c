@@ -211,8 +211,10 @@ static void refused(long count)
 /* Number 20 is getpid here, and writev among the 64-bit calls. */
 static void old_interface(long count)
 {
+#ifdef __x86_64__
     for (long i = 0, number; number = 20, i < count; i++)
         __asm__ volatile("int $0x80" : "+a"(number) : : "r8", "r9", "r10", "r11", "memory");
+#endif
 }
 
 /* To the second of the first two CPUs that it may use, and back, `count` times. */

@@ -57,12 +57,17 @@ FRAME void on_alternate_stack(long ms)
 
 /* Interrupted at its first byte. Whoever treats that as a return address lands in the function before. */
 void trap_at_once(void);
+#ifdef __aarch64__
+#define TRAP "udf #0"
+#else
+#define TRAP "ud2"
+#endif
 __asm__(".pushsection .text\n"
         ".type neighbour, @function\n"
-        "neighbour: .cfi_startproc; .cfi_def_cfa_offset 64; ud2; .cfi_endproc\n"
+        "neighbour: .cfi_startproc; .cfi_def_cfa_offset 64; " TRAP "; .cfi_endproc\n"
         ".size neighbour, . - neighbour\n"
         ".type trap_at_once, @function\n"
-        "trap_at_once: .cfi_startproc; ud2; .cfi_endproc\n"
+        "trap_at_once: .cfi_startproc; " TRAP "; .cfi_endproc\n"
         ".size trap_at_once, . - trap_at_once\n"
         ".popsection");
 

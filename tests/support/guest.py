@@ -1,0 +1,50 @@
+"""Booting a guest under QEMU, and reading what its steps sent back."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.dwell import Dwell
+from support.folded import Folded
+
+
+@dataclass(frozen=True)
+class Guest:
+    """What each step left: NAME.status, NAME.log, and for a recording NAME.dwell."""
+
+    dwell: Dwell
+
+    def log(self, step: str, status: int = 0) -> str:
+        text = (self.dwell.folder / f"{step}.log").read_text(errors="replace")
+        actual = int((self.dwell.folder / f"{step}.status").read_text())
+        if actual != status:
+            pytest.fail(f"{step} exited with {actual}, not {status}:\n{text[-3000:]}")
+        return text
+
+    def info(self, step: str) -> dict:
+        self.log(step)
+        return self.dwell.json("info", f"{step}.dwell")
+
+    def stacks(self, step: str) -> Folded:
+        self.log(step)
+        return self.dwell.folded(f"{step}.dwell")
+
+
+def pack(root: Path) -> Path:
+    """An initramfs beside `root`."""
+    root.chmod(0o755)
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root, check=True)
+    return root.parent / "initramfs"
+
+
+def boot(folder: Path, command: list, timeout_seconds: int) -> None:
+    """The machine writes its console to console.txt, and its results to results.tar."""
+    command = [*command, "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+    try:
+        subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=timeout_seconds)
+        subprocess.run(["tar", "-xf", "results.tar"], cwd=folder, check=True)
+    except subprocess.SubprocessError as error:
+        console = folder / "console.txt"
+        pytest.fail(f"{error}\n{console.read_text(errors='replace')[-4000:] if console.exists() else ''}")
