@@ -158,7 +158,6 @@ struct sampler_settings {
     uint32_t period_ns;
     uint32_t own_pid;
     uint64_t cgroup_id;
-    uint64_t signature_bits; /* as in struct step_state */
 
     uint32_t hits;                   /* whether any listed event is sampled */
     uint32_t tracepoints, overflows; /* and whether some of them are tracepoints, and some are not */

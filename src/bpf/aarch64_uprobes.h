@@ -22,7 +22,7 @@ ABI_INLINE struct call_registers arch_call_registers(const struct saved_register
 
 ABI_INLINE uint64_t arch_caller(const struct call_registers *now)
 {
-    return now->link & ~settings.signature_bits;
+    return now->link & ~signature_bits;
 }
 
 struct frame_search {
@@ -33,7 +33,7 @@ struct frame_search {
 static long search_frame_word(uint32_t index, struct frame_search *search)
 {
     uint64_t word = user_word(search->top - (index + 1) * sizeof(uint64_t));
-    search->is_found = (word & ~settings.signature_bits) == search->caller;
+    search->is_found = (word & ~signature_bits) == search->caller;
     return search->is_found;
 }
 

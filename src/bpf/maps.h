@@ -9,6 +9,7 @@
 #include "bpf/kernel.h"
 
 const volatile struct sampler_settings settings = {0};
+const volatile uint64_t signature_bits = 0; /* as in struct step_state */
 struct sampler_control control;
 struct cache_directory directory;
 

@@ -266,7 +266,7 @@ ABI_INLINE void add_first_frame_only(struct scratch *scratch)
 /* Appends the frames from the registers in the hand-off outwards, and sets the header's outcome. */
 ABI_INLINE void walk_user_stack(struct scratch *scratch)
 {
-    scratch->state = step_begin(ISA_HOST, scratch->handoff.registers, settings.signature_bits);
+    scratch->state = step_begin(ISA_HOST, scratch->handoff.registers, signature_bits);
     scratch->window.reach = 0;
     scratch->frame_limit = scratch->frame_count + settings.frame_limit;
 

@@ -113,7 +113,7 @@ static struct error *load(struct bpf_sampler *sampler, struct sampler_settings s
     struct sampler_bpf *skeleton = sampler->skeleton = sampler_bpf__open();
     if (!skeleton)
         return error_system(errno, "cannot open the BPF programs");
-    settings.signature_bits = host_signature_bits();
+    skeleton->rodata->signature_bits = host_signature_bits();
     skeleton->rodata->settings = settings;
     size_maps(skeleton, &settings);
     choose_programs(skeleton, &settings);
