@@ -51,8 +51,11 @@ void perf_record_decode_user_stack(struct cursor *record, uint64_t register_mask
     sample->copies[0] = (struct stack_copy){.address = sp, .bytes = bytes, .size = MIN(filled, room)};
     sample->copy_count = 1;
 
-    /* The copy stops at the first page that is not in memory. Include that page, so that a walk can name the cause. */
-    if (filled < room) {
+    /*
+     * The copy stops at the first page that is not in memory. Include that page, so that a walk can name the cause. On
+     * arm64 it may stop a few words short of it.
+     */
+    if (filled < room && (sp + filled) % STACK_PAGE_BYTES == 0) {
         sample->copies[0].size = room;
         sample->copies[0].absent_pages = UINT64_MAX << ((sp + filled) / STACK_PAGE_BYTES - sp / STACK_PAGE_BYTES) % 64;
     }

@@ -3,6 +3,8 @@
 
 #include "base/cursor.h"
 
+struct elf_file;
+
 enum code_sign {
     SIGN_ATOMIC = 1 << 0, /* it changes memory atomically */
     SIGN_SWAPS_ZERO = 1 << 1,
@@ -21,8 +23,8 @@ enum code_sign {
     SIGN_LOW_30_BITS = 1 << 10,
 };
 
-/* A set of enum code_sign, for the instructions of one whole function. */
-unsigned code_signs_read(struct cursor code);
+/* A set of enum code_sign, for the instructions of one whole function. Its `file` may be NULL. */
+unsigned code_signs_read(struct cursor code, const struct elf_file *file, uint64_t elf_vaddr);
 
 /* Whether an address is aligned as the id of a thread is in glibc's description of it. */
 bool code_may_be_tid_field(uint64_t address);

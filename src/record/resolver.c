@@ -219,7 +219,9 @@ static struct batch_frame find_futex(const struct process *process, const struct
     if (wait->repeated || wait->facts.syscall != SYSCALL_FUTEX)
         return (struct batch_frame){0};
     uint64_t address = wait->facts.arguments[0];
-    const struct mapping *code = address_space_find_before(&process->space, address);
+    /* If its code comes first, as on arm64, all of a binary is announced as that. */
+    const struct mapping *code =
+        address_space_find(&process->space, address) ?: address_space_find_before(&process->space, address);
     if (!code || !code->usable || !code->binary->file || !elf_file_is_data(code->binary->file, address - code->bias))
         return (struct batch_frame){0};
     return (struct batch_frame){code->binary, address - code->bias};

@@ -66,7 +66,7 @@ static unsigned read_signs(struct batch_frame frame)
     size_t last = 0;
     for (size_t step = SIGNED_FUNCTION_BYTES / 2; step; step /= 2)
         last += is_in_function(module, start, start + last + step) ? step : 0;
-    return code_signs_read(cursor_of(code.bytes, MIN(code.size, last + 1)));
+    return code_signs_read(cursor_of(code.bytes, MIN(code.size, last + 1)), frame.binary->file, start);
 }
 
 static unsigned signs_at(struct clue_cache *cache, uint32_t location, struct batch_frame frame)

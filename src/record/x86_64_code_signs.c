@@ -111,8 +111,9 @@ static void follow(struct known_register *registers, const struct fields *fields
     }
 }
 
-unsigned code_signs_read(struct cursor code)
+unsigned code_signs_read(struct cursor code, const struct elf_file *file, uint64_t elf_vaddr)
 {
+    (void)file, (void)elf_vaddr; /* atomic operations are never calls here */
     struct known_register registers[16] = {0};
     struct x86_instruction instruction;
     unsigned signs = 0;

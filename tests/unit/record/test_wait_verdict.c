@@ -158,7 +158,7 @@ TEST(a_join_on_a_state_names_no_thread)
     assert_int_equal(futex_owner(&on_tid, words), 2);
 }
 
-#define SIGNS_OF(bytes) code_signs_read(cursor_of((const uint8_t *)(bytes), sizeof(bytes) - 1))
+#define SIGNS_OF(bytes) code_signs_read(cursor_of((const uint8_t *)(bytes), sizeof(bytes) - 1), NULL, 0)
 
 TEST(constants_are_followed_to_a_swap)
 {
