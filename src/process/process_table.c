@@ -119,6 +119,8 @@ void process_table_exit(struct process_table *table, struct process *process, ui
     process->exited_ns = time_ns;
 }
 
+#define FOUND_GONE_NS 1 /* before any real time */
+
 struct sweep {
     const struct process_table *table;
     uint64_t before_ns;
@@ -145,6 +147,11 @@ static bool drop_process(void *value, void *context)
     if (!process->exited_ns || process->exited_ns >= sweep->before_ns ||
         !(sweep->table->is_past || proc_has_exited(process->pid)))
         return false;
+    /* The kernel answers for the present. With threads unaccounted for, its last events have yet to be read. */
+    if (process->thread_count && !sweep->table->is_past && process->exited_ns != FOUND_GONE_NS) {
+        process->exited_ns = FOUND_GONE_NS;
+        return false;
+    }
     process_destroy(process);
     return true;
 }
