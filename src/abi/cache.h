@@ -76,12 +76,12 @@ struct cache_directory {
 /* Other CPUs see the loads before this, and the stores, before those of the same kind after it. Free on x86-64. */
 #if defined(__TARGET_ARCH_arm64)
 /* BPF has no fence, but an atomic operation that gives back the old value is one. */
-#define CACHE_BARRIER()                                               \
-    do {                                                              \
-        uint64_t fence_word = 0, *fence_address = &fence_word;        \
-        __asm__ volatile("" : "+r"(fence_address) : : "memory");      \
-        (void)__sync_lock_test_and_set(fence_address, 0);             \
-        COMPILER_BARRIER();                                           \
+#define CACHE_BARRIER()                                          \
+    do {                                                         \
+        uint64_t fence_word = 0, *fence_address = &fence_word;   \
+        __asm__ volatile("" : "+r"(fence_address) : : "memory"); \
+        (void)__sync_lock_test_and_set(fence_address, 0);        \
+        COMPILER_BARRIER();                                      \
     } while (0)
 #elif defined(__aarch64__)
 #define CACHE_BARRIER() __atomic_thread_fence(__ATOMIC_ACQ_REL)

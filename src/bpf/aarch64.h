@@ -36,6 +36,18 @@ ABI_INLINE bool arch_in_kernel(const struct saved_registers *interrupted)
     return (int64_t)interrupted->pc < 0;
 }
 
+ABI_INLINE uint64_t arch_sampled_pc(const struct saved_registers *sampled)
+{
+    return sampled->pc;
+}
+
+/* Its counters interrupt some instructions late. */
+ABI_INLINE bool arch_pc_is_exact(const struct saved_registers *sampled)
+{
+    (void)sampled;
+    return false;
+}
+
 ABI_INLINE bool arch_user_registers(struct task_struct *task, uint64_t *registers)
 {
     const struct saved_registers *saved = saved_registers_of(task);
@@ -84,8 +96,8 @@ ABI_INLINE bool arch_is_clone_child(struct task_struct *task)
 ABI_INLINE uint64_t arch_entry_fingerprint(struct task_struct *task)
 {
     const struct saved_registers *saved = saved_registers_of(task);
-    return saved->pc + 3 * saved->sp + 5 * saved->x[AARCH64_LR] + 7 * saved->x[19] + 11 * saved->x[0] + 13 * saved->x[1] +
-           17 * saved->x[20];
+    return saved->pc + 3 * saved->sp + 5 * saved->x[AARCH64_LR] + 7 * saved->x[19] + 11 * saved->x[0] +
+           13 * saved->x[1] + 17 * saved->x[20];
 }
 
 /*

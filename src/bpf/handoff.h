@@ -2,8 +2,8 @@
 /* Choosing which registers and which pages of the stack user space needs to finish a walk. */
 #pragma once
 
-#include "bpf/walk.h"
 #include "bpf/arch.h"
+#include "bpf/walk.h"
 
 enum {
     UNKNOWN_STACK_BYTES = 32 << 10,  /* copied from a stack whose top is not known, such as a coroutine's */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi/syscalls.h"
-#include "bpf/transfers.h"
 #include "bpf/arch.h"
+#include "bpf/transfers.h"
 
 enum {
     MAX_ERRNO = 4095,

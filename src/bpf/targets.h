@@ -2,8 +2,8 @@
 /* Which tasks are profiled, and what their ids are in dwell's PID namespace. */
 #pragma once
 
-#include "bpf/maps.h"
 #include "bpf/arch.h"
+#include "bpf/maps.h"
 
 /* How deep dwell's PID namespace is nested. User space cannot find that out; 0 until a task inside it is seen. */
 uint32_t namespace_level;

@@ -2,9 +2,9 @@
 /* The walk of the current task's user stack, from the rule cache. */
 #pragma once
 
+#include "bpf/arch.h"
 #include "bpf/goroutine.h"
 #include "bpf/maps.h"
-#include "bpf/arch.h"
 
 /*
  * With the kernel's defences against speculation, every return from a function costs as much as several steps. So a

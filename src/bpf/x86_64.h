@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi/arch.h"
-#include "abi/wait.h"
 #include "abi/syscalls.h"
+#include "abi/wait.h"
 #include "bpf/kernel.h"
 
 /* The kernel's struct pt_regs. Its layout is ABI, so it needs no relocation. */

@@ -9,8 +9,8 @@ bool probe_code_decode(const struct elf_file *file, uint64_t elf_vaddr, struct f
                                       [AARCH64_RETURN] = FLOW_RETURN,
                                       [AARCH64_TRAP] = FLOW_TRAP};
     struct aarch64_branch branch = aarch64_branch_of(aarch64_word_at(file, elf_vaddr));
-    *ret = (struct flow){AARCH64_INSTRUCTION_BYTES, effects[branch.flow], branch.is_direct ? FLOW_DIRECT : FLOW_COMPUTED,
-                         elf_vaddr + (uint64_t)branch.distance};
+    *ret = (struct flow){AARCH64_INSTRUCTION_BYTES, effects[branch.flow],
+                         branch.is_direct ? FLOW_DIRECT : FLOW_COMPUTED, elf_vaddr + (uint64_t)branch.distance};
     return elf_vaddr % AARCH64_INSTRUCTION_BYTES == 0;
 }
 

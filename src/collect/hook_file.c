@@ -33,10 +33,8 @@ static const struct {
 #ifdef __aarch64__
     {"aarch64", hook_library_bytes, &hook_library_size},
 #else
-    {"x86_64", hook_library_bytes, &hook_library_size},
-    {"haswell", hook_library_bytes, &hook_library_size},
-    {"xeon_phi", hook_library_bytes, &hook_library_size},
-    {"i686", hook_placeholder_bytes, &hook_placeholder_size},
+    {"x86_64", hook_library_bytes, &hook_library_size},       {"haswell", hook_library_bytes, &hook_library_size},
+    {"xeon_phi", hook_library_bytes, &hook_library_size},     {"i686", hook_placeholder_bytes, &hook_placeholder_size},
     {"i586", hook_placeholder_bytes, &hook_placeholder_size},
 #endif
 };

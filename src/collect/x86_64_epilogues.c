@@ -151,7 +151,7 @@ static bool has_computed_jump(const struct function *function)
 }
 
 struct error *probe_code_hasten_exits(const struct elf_file *file, uint64_t start, uint64_t end,
-                               const struct direct_jumps *all, struct function_exits *found)
+                                      const struct direct_jumps *all, struct function_exits *found)
 {
     struct function function = {file, start, end, probe_sites_find_entry(file, start, end - start, true), all, found};
     if (end - start >= FUNCTION_LIMIT_BYTES || has_computed_jump(&function))

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "hook/hook.h"
+#include "hook/report_arch.h"
 #include "hook/report_stack.h"
 #include "hook/report_walk.h"
-#include "hook/report_arch.h"
 
 _Static_assert(sizeof(struct channel_record) + WALK_AND_COPY_BYTES <= CHANNEL_RECORD_BYTES, "a lane has that to spare");
 

@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "abi/python_walk.h"
-#include "hook/report_stack.h"
 #include "hook/report_arch.h"
+#include "hook/report_stack.h"
 
 enum {
     CHECKED_PAGES = 64

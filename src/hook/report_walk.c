@@ -5,8 +5,8 @@
 #include "abi/go_step.h"
 #include "abi/signature.h"
 #include "hook/hook.h"
-#include "hook/report_stack.h"
 #include "hook/report_arch.h"
+#include "hook/report_stack.h"
 
 enum {
     RECENT_BITS = 11,

@@ -55,7 +55,8 @@ void heap_sight_of_program(struct heap_sight *sight, struct elf_file *file, cons
     struct text loader = loader_of(file);
     sight->is_static = !elf_file_segment(file, PT_INTERP) && !elf_file_is_library(file);
     sight->is_setuid = gains_privileges(elf_file_path(file));
-    sight->uses_musl = text_ends_with(loader, "/ld-musl-x86_64.so.1") || text_ends_with(loader, "/ld-musl-aarch64.so.1");
+    sight->uses_musl =
+        text_ends_with(loader, "/ld-musl-x86_64.so.1") || text_ends_with(loader, "/ld-musl-aarch64.so.1");
     bool has_own = allocator_is_in(file, search, -1) && !elf_file_is_library(file);
     sight->has_allocator = has_own || !sight->is_static;
     struct text probed = has_own ? text_of(elf_file_path(file)) : sight->uses_musl ? loader : text_of("");

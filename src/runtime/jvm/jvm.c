@@ -53,10 +53,10 @@ static enum readiness examine(struct jvm *jvm)
     }
     snprintf(jvm->runtime.title, sizeof(jvm->runtime.title), "HotSpot JVM %u.%u.%u", layout->version,
              layout->minor_version, layout->security_version);
-if (HOST_IS_AARCH64) {
-    advise(jvm, "Java methods are not named, since dwell reads the JVM's frames on x86-64 only");
-    return JVM_REFUSED;
-}
+    if (HOST_IS_AARCH64) {
+        advise(jvm, "Java methods are not named, since dwell reads the JVM's frames on x86-64 only");
+        return JVM_REFUSED;
+    }
     if (layout->version < JVM_OLDEST_VERSION || layout->version > JVM_NEWEST_VERSION) {
         advise(jvm, "Java methods are not named, since dwell reads only JDK %d to %d", JVM_OLDEST_VERSION,
                JVM_NEWEST_VERSION);

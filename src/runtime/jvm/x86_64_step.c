@@ -89,7 +89,8 @@ static bool move_to(struct step *step, struct caller caller)
     state->words[REGISTER_PC] = caller.pc;
     state->words[REGISTER_SP] = caller.sp;
     state->words[REGISTER_FP] = caller.fp.word;
-    state->in_hand = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) | (uint64_t)caller.fp.is_known << REGISTER_FP;
+    state->in_hand =
+        REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) | (uint64_t)caller.fp.is_known << REGISTER_FP;
     state->on_stack = 0;
     return true;
 }
