@@ -84,4 +84,4 @@ PRINTF_LIKE(1, 2) void command_note(const char *format, ...);
 
 extern const struct command record_command, report_command, waits_command, export_command, info_command, doctor_command,
     annotate_command, symbolize_command, top_command, view_command, diff_command, agent_command, query_command,
-    serve_command, trace_command, stat_command;
+    serve_command, trace_command, list_command, stat_command;

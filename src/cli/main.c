@@ -5,23 +5,10 @@
 #include "cli/options.h"
 #include "cli/output.h"
 
-static const struct command *const commands[] = {&record_command,
-                                                 &top_command,
-                                                 &trace_command,
-                                                 &report_command,
-                                                 &waits_command,
-                                                 &view_command,
-                                                 &annotate_command,
-                                                 &diff_command,
-                                                 &export_command,
-                                                 &info_command,
-                                                 &doctor_command,
-                                                 &symbolize_command,
-                                                 &agent_command,
-                                                 &serve_command,
-                                                 &query_command,
-                                                 &stat_command,
-                                                 NULL};
+static const struct command *const commands[] = {
+    &record_command,    &top_command,   &trace_command,  &report_command, &waits_command, &view_command,
+    &annotate_command,  &diff_command,  &export_command, &info_command,   &list_command,  &doctor_command,
+    &symbolize_command, &agent_command, &serve_command,  &query_command,  &stat_command,  NULL};
 
 static struct error *find_command(const char *name, const struct command **ret)
 {

@@ -14,6 +14,7 @@ cli_sources += files(
   'export.c',
   'help.c',
   'info.c',
+  'list.c',
   'main.c',
   'options.c',
   'output.c',

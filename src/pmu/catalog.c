@@ -4,7 +4,7 @@
 #include "pmu/vendor.h"
 #include "pmu/words.h"
 
-static void entry_deinit(struct catalog_entry *entry)
+void catalog_entry_deinit(struct catalog_entry *entry)
 {
     free(entry->name);
     free(entry->description);
@@ -16,7 +16,7 @@ static struct error *add_entry(struct catalog *catalog, enum catalog_kind kind, 
     struct catalog_entry entry = {strdup(name), strdup(description), alias, kind};
     if (entry.name && entry.description && VECTOR_PUSH(&catalog->entries, entry))
         return NULL;
-    entry_deinit(&entry);
+    catalog_entry_deinit(&entry);
     return error_no_memory();
 }
 
@@ -86,7 +86,7 @@ static void sort_and_merge(struct catalog *catalog, size_t first)
     size_t kept = first + 1;
     for (size_t i = kept; i < catalog->entries.count; i++) {
         if (strcmp(entries[i].name, entries[kept - 1].name) == 0)
-            entry_deinit(&entries[i]);
+            catalog_entry_deinit(&entries[i]);
         else
             entries[kept++] = entries[i];
     }
@@ -121,7 +121,7 @@ struct error *catalog_add(struct catalog *catalog, struct pmu_machine *machine, 
 void catalog_deinit(struct catalog *catalog)
 {
     VECTOR_EACH(entry, &catalog->entries)
-        entry_deinit(entry);
+        catalog_entry_deinit(entry);
     vector_deinit(&catalog->entries);
 }
 

@@ -20,6 +20,8 @@ struct catalog_entry {
     enum catalog_kind kind;
 };
 
+void catalog_entry_deinit(struct catalog_entry *entry);
+
 /* Zeroed, it is empty. */
 struct catalog {
     VECTOR(struct catalog_entry) entries;

@@ -149,6 +149,18 @@ static void describe_absence(const struct failure *failure, struct buffer *cause
                       *cpu.name ? ")" : "", cpu.is_virtual ? ", or the virtual machine's host withholds it" : "");
 }
 
+static bool offer_other_core(const struct failure *failure, struct buffer *cause)
+{
+    VECTOR_EACH(other, &failure->event->counters) {
+        struct pmu_counter counter = *other;
+        if (counter.pmu.type != failure->counter.pmu.type && pmu_try(failure->machine, failure->event, &counter) == 0) {
+            buffer_printf(cause, "; it works on those of %s, as %s/EVENT/", counter.pmu.name, counter.pmu.name);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns whether another event would help. */
 static bool describe(const struct failure *failure, struct buffer *cause)
 {
@@ -172,7 +184,7 @@ static bool describe(const struct failure *failure, struct buffer *cause)
         if (describe_by_trial(failure, cause))
             return false;
         describe_absence(failure, cause);
-        return pmu->is_core;
+        return pmu->is_core && !offer_other_core(failure, cause);
     } else if (code == ENODATA) {
         buffer_printf(cause, "this CPU samples it only in a group that mem-loads-aux leads");
     } else if (code == EMFILE) {

@@ -78,15 +78,19 @@ int pmu_open(const struct pmu_machine *machine, const struct pmu_event *event, s
     return fd;
 }
 
+struct pmu_place pmu_trial_place(const struct pmu *pmu)
+{
+    if (pmu->is_machine_wide)
+        return (struct pmu_place){.pid = -1, .cpu = cpu_mask_next(&pmu->cpus, -1), .leader_fd = -1};
+    return (struct pmu_place){.pid = 0, .cpu = -1, .leader_fd = -1};
+}
+
 int pmu_try(const struct pmu_machine *machine, const struct pmu_event *event, struct pmu_counter *counter)
 {
-    struct pmu_place place = {.pid = 0, .cpu = -1, .leader_fd = -1};
-    if (counter->pmu.is_machine_wide)
-        place = (struct pmu_place){.pid = -1, .cpu = cpu_mask_next(&counter->pmu.cpus, -1), .leader_fd = -1};
     struct perf_event_attr attributes = counter->attributes;
     attributes.size = sizeof(attributes);
     attributes.disabled = true;
-    AUTO_CLOSE int fd = pmu_open(machine, event, &attributes, place);
+    AUTO_CLOSE int fd = pmu_open(machine, event, &attributes, pmu_trial_place(&counter->pmu));
     if (fd < 0)
         return errno;
     attributes.disabled = counter->attributes.disabled;

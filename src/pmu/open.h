@@ -25,9 +25,10 @@ NEW_ERROR struct error *pmu_explain(struct pmu_machine *machine, const struct pm
 /* NULL if the caller can count its own cycles or instructions. Otherwise one line that says why not. */
 MUST_CHECK struct error *pmu_check_hardware(struct pmu_machine *machine);
 
-/*
- * Opens the counter, disabled, for the caller or else on the first CPU of a machine-wide PMU, and closes it. Returns 0
- * and leaves the attributes as the kernel took them, or returns an errno value.
+/* The caller, or the first CPU of a machine-wide PMU. */
+struct pmu_place pmu_trial_place(const struct pmu *pmu);
+
+/* Opens the counter there, disabled, and closes it. 0, with the attributes as the kernel took them, or an errno value.
  */
 int pmu_try(const struct pmu_machine *machine, const struct pmu_event *event, struct pmu_counter *counter);
 

@@ -11,6 +11,8 @@ sources += files(
   'diff_text.c',
   'diff_words.c',
   'doctor.c',
+  'events_encoding.c',
+  'events_survey.c',
   'flame.c',
   'flame_changes.c',
   'flame_layout.c',

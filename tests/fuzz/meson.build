@@ -14,6 +14,7 @@ fuzz_targets += {'trace_dat': [], 'trace_text': []}
 fuzz_targets += {'selector': [], 'querier': []}
 fuzz_targets += {'ingest': [], 'push': []}
 fuzz_targets += {'trace_type': []}
+fuzz_targets += {'event_syntax': []}
 fuzz_targets += {'perf_map': [], 'jitdump': []}
 
 fuzz_programs = []

@@ -186,6 +186,15 @@ def selector(_folder: Path) -> Iterator[bytes]:
     yield rb"""memory:inuse_space:bytes::{a=~"(x|y).*", 'b.c'!='\u00e9\x41\101\n', d!~`\d+`, e="",}"""
 
 
+def event_syntax(_folder: Path) -> Iterator[bytes]:
+    for events in (
+        b"{cycles:pp,LLC-load-misses,cs,r1a8}:uW,mem:0x10/8:w:k",
+        b"cpu_core/alias,umask=2,field=5,name='a,b',period=9/P,imc/reads/,{slots,tsc}",
+        b"cpu/event=0x3c,edge,config1=1/,inst_retired.any_p:c=1",
+    ):
+        yield SEPARATOR.join((events, b"config2:1,4-9", b"event=1,umask=?,field=3", b"2.5e-3"))
+
+
 def json(_folder: Path) -> Iterator[bytes]:
     yield rb'{"a": [0, -1.5e+3, 12345678901234567, true, false, null, {}], "\u00e9\ud83d\ude00\n": [[""]]}'
     yield from json_profiles.cpuprofiles()
@@ -360,6 +369,7 @@ TARGETS |= {"go_table": go_table}
 TARGETS |= {"spool": spool}
 TARGETS |= {"perf_map": perf_map, "jitdump": jitdump}
 TARGETS |= {"trace_type": trace_type}
+TARGETS |= {"event_syntax": event_syntax}
 TARGETS |= {"trace_dat": trace_dat, "trace_text": trace_text}
 TARGETS |= {"selector": selector, "querier": querier}
 TARGETS |= {"ingest": ingest, "push": push}

@@ -2,7 +2,7 @@
 # 'dependencies', 'args' and 'priority' where a test needs them.
 cmocka = dependency('cmocka')
 
-foreach folder : ['hook', 'base', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record', 'analysis',
+foreach folder : ['hook', 'base', 'pmu', 'profile', 'object', 'process', 'unwind', 'collect', 'runtime', 'record', 'analysis',
                   'render', 'tui', 'format', 'service']
   unit_tests = {}
   subdir(folder)
