@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "analysis/disassembler.h"
+#include "analysis/execution_branches.h"
 #include "analysis/recorded_binary.h"
 #include "base/map.h"
 #include "base/search.h"
@@ -21,12 +22,14 @@ struct estimator {
     uint32_t binary;
     double *stack_totals;                          /* with all that each leads to */
     struct executed_instruction **location_places; /* NULL for a location that is in no body */
+    struct branch_table branches;
 };
 
 static void estimator_deinit(struct estimator *estimator)
 {
     free(estimator->stack_totals);
     free(estimator->location_places);
+    branch_table_deinit(&estimator->branches);
 }
 
 static double running_weight(const struct view *view, size_t row)
@@ -60,21 +63,34 @@ static bool is_in_binary(const struct estimator *estimator, const struct profile
     return location->kind == LOCATION_CODE && location->binary == estimator->binary;
 }
 
+static struct error *add_body(struct estimator *estimator, struct map *known, uint32_t row)
+{
+    struct execution *execution = estimator->execution;
+    struct profile_location *location = &estimator->profile->locations.items[row];
+    struct symbol symbol;
+    if (!is_in_binary(estimator, location) || !symbols_find(execution->binary->symbols, location->address, &symbol) ||
+        map_get(known, symbol.start_elf_vaddr))
+        return NULL;
+    struct executed_body body = {symbol.start_elf_vaddr, symbol.end_elf_vaddr};
+    body.is_cold_part = memmem(symbol.name.bytes, symbol.name.length, ".cold", strlen(".cold")) != NULL;
+    TRY_ALLOC(map_put(known, symbol.start_elf_vaddr, location) && VECTOR_PUSH(&execution->bodies, body));
+    return NULL;
+}
+
 static struct error *find_bodies(struct estimator *estimator)
 {
     struct execution *execution = estimator->execution;
     const struct profile *profile = estimator->profile;
     CLEANUP(map_deinit) struct map known = {0};
-    for (size_t row = 1; row < profile->stacks.count; row++) {
-        struct profile_location *location = &profile->locations.items[profile->stacks.items[row].location];
-        struct symbol symbol;
-        if (estimator->stack_totals[row] == 0 || !is_in_binary(estimator, location) ||
-            !symbols_find(execution->binary->symbols, location->address, &symbol) ||
-            map_get(&known, symbol.start_elf_vaddr))
-            continue;
-        struct executed_body body = {symbol.start_elf_vaddr, symbol.end_elf_vaddr};
-        body.is_cold_part = memmem(symbol.name.bytes, symbol.name.length, ".cold", strlen(".cold")) != NULL;
-        TRY_ALLOC(map_put(&known, symbol.start_elf_vaddr, location) && VECTOR_PUSH(&execution->bodies, body));
+    if (execution->is_from_branches) {
+        VECTOR_EACH(branch, &estimator->branches.branches) {
+            TRY(add_body(estimator, &known, branch->from));
+            TRY(add_body(estimator, &known, branch->to));
+        }
+    } else {
+        for (size_t row = 1; row < profile->stacks.count; row++)
+            TRY(estimator->stack_totals[row] != 0 ? add_body(estimator, &known, profile->stacks.items[row].location)
+                                                  : NULL);
     }
     VECTOR_SORT(&execution->bodies, compare_bodies);
     /* Where one symbol lies within another, the code goes to the later. */
@@ -85,8 +101,7 @@ static struct error *find_bodies(struct estimator *estimator)
     return NULL;
 }
 
-/* The instruction that holds an address, or NULL. */
-static struct executed_instruction *instruction_at(const struct execution *execution, uint64_t elf_vaddr)
+struct executed_instruction *execution_instruction_at(const struct execution *execution, uint64_t elf_vaddr)
 {
     size_t count = VECTOR_COUNT_UP_TO(&execution->instructions, elf_vaddr, elf_vaddr);
     struct executed_instruction *found = count ? &execution->instructions.items[count - 1] : NULL;
@@ -128,7 +143,8 @@ static struct error *decode_body(struct execution *execution, uint32_t row)
 static struct executed_instruction *jump_target(const struct execution *execution,
                                                 const struct executed_instruction *jump)
 {
-    struct executed_instruction *to = jump->is_jump ? instruction_at(execution, jump->target_elf_vaddr) : NULL;
+    struct executed_instruction *to =
+        jump->is_jump ? execution_instruction_at(execution, jump->target_elf_vaddr) : NULL;
     const struct executed_body *bodies = execution->bodies.items;
     return to && (to->body == jump->body || bodies[to->body].is_cold_part || bodies[jump->body].is_cold_part) ? to
                                                                                                               : NULL;
@@ -172,7 +188,7 @@ static struct error *place_samples(struct estimator *estimator, const struct vie
     for (size_t row = 0; row < profile->locations.count; row++) {
         if (!is_in_binary(estimator, &profile->locations.items[row]))
             continue;
-        struct executed_instruction *place = instruction_at(execution, profile->locations.items[row].address);
+        struct executed_instruction *place = execution_instruction_at(execution, profile->locations.items[row].address);
         estimator->location_places[row] = place;
         *(place ? &execution->blocks.items[place->block].weight : &execution->unplaced) += weights[row];
     }
@@ -248,11 +264,18 @@ struct error *execution_init(struct execution *execution, const struct view *vie
     for (size_t row = profile->stacks.count; row-- > 1;)
         estimator.stack_totals[profile->stacks.items[row].caller] += estimator.stack_totals[row];
 
+    TRY(branch_table_init(&estimator.branches, view));
+    execution->is_from_branches = execution_branches_suffice(&estimator.branches, binary);
     TRY(find_bodies(&estimator));
     for (uint32_t row = 0; row < execution->bodies.count; row++)
         TRY(decode_body(execution, row));
     if (elf_file_changed(execution->binary->file))
         return error_new("it changed while it was being read");
+    if (execution->is_from_branches) {
+        execution_branches_divide(execution, &estimator.branches, binary);
+        TRY(find_blocks(execution));
+        return execution_branches_count(execution, &estimator.branches, binary);
+    }
     TRY(find_blocks(execution));
     TRY(place_samples(&estimator, view));
     return find_calls(&estimator);

@@ -1,6 +1,7 @@
 /*
  * How often each instruction of one binary ran, in proportion, as estimated from samples. Samples measure time, and
- * land unevenly on instructions that run equally often. So a basic block's count is its weight per instruction.
+ * land unevenly on instructions that run equally often. So a basic block's count is its weight per instruction. Where
+ * the samples have branch records, it is how often those show it to have run.
  */
 #pragma once
 
@@ -38,6 +39,10 @@ struct execution {
     VECTOR(struct basic_block) blocks;
     VECTOR(struct executed_call) calls; /* a pair may be here several times */
     double unplaced;                    /* the weight in the binary that is in no body */
+
+    /* With the first, a weight is a number of instructions that ran, and only bodies that the records show are here. */
+    bool is_from_branches;
+    uint64_t runs, impossible_runs; /* of the blocks between records, and of those that the code does not allow */
 };
 
 /* For each location of the profile, what the selected samples weigh that end there. Waits are left out. */
@@ -47,6 +52,9 @@ MUST_CHECK struct error *execution_weigh_locations(const struct view *view, doub
 MUST_CHECK struct error *execution_init(struct execution *execution, const struct view *view, uint32_t binary,
                                         const struct debug_search *search);
 void execution_deinit(struct execution *execution);
+
+/* The instruction that holds an address, or NULL. */
+struct executed_instruction *execution_instruction_at(const struct execution *execution, uint64_t elf_vaddr);
 
 /* As dwarf_find(). */
 MUST_CHECK struct error *execution_find_source(struct execution *execution, uint64_t elf_vaddr,

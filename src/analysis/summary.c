@@ -45,6 +45,7 @@ static struct error *count_samples(struct summary *summary, struct subtree *subt
         summary->block_samples += sample->flags & SAMPLE_OF_BLOCKS ? count : 0;
         summary->kernel_walked_samples += (sample->flags & SAMPLE_KERNEL_WALKED) != 0;
         summary->frame_pointer_samples += (sample->flags & SAMPLE_FRAME_POINTER) != 0;
+        summary->call_record_samples += (sample->flags & SAMPLE_CALL_RECORDS) != 0;
         bool waits = profile_stack_waits(profile, sample->stack, NULL);
         summary->wait_samples += waits ? count : 0;
         subtrees[waits ? profile->stacks.items[sample->stack].caller : sample->stack].self_samples += count;

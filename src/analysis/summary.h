@@ -33,7 +33,7 @@ struct summary {
     uint64_t unseen_waits;           /* those of them that were recorded without BPF, and never had a stack */
     uint64_t block_samples;          /* those of `samples` that are allocations */
     uint64_t largest_resident_bytes; /* of any one process */
-    uint64_t kernel_walked_samples, frame_pointer_samples;
+    uint64_t kernel_walked_samples, frame_pointer_samples, call_record_samples;
     size_t processes, threads;                     /* that have samples */
     struct metric_summary *metrics;                /* one for each of the profile's */
     VECTOR(struct truncation_summary) truncations; /* most samples first */

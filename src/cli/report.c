@@ -11,7 +11,7 @@
 #define SKIP_NAME(name, table)
 #define TABLE_NAMES                                                             \
     "functions, tree, lines, source-files, " TYPES_TABLE ", " ACCESS_TABLE ", " \
-    "binaries, processes, threads, labels, ratios, syscalls, files, "           \
+    "binaries, processes, threads, labels, ratios, branches, syscalls, files, " \
     "migrations, "                                                              \
     "wakeups, leaks, short-lived" TRACE_TABLES(LIST_NAME, SKIP_NAME)
 
@@ -37,6 +37,7 @@ static struct error *choose_table(const struct report_settings *settings, enum r
         [REPORT_WAKEUPS] = "wakeups",
         [REPORT_LABELS] = "labels",
         [REPORT_RATIOS] = "ratios",
+        [REPORT_BRANCHES] = "branches",
         [REPORT_LEAKS] = "leaks",
         [REPORT_SHORT_LIVED] = "short-lived",
     };
@@ -81,6 +82,9 @@ static struct error *choose_options(const struct report_settings *settings, stru
     if (settings->event && !(of_trace && of_trace->chooses_events))
         return error_new("--event goes with --table log");
     TRY(of_trace ? NULL : choose_split(settings->by, options->table, &options->split));
+    if (options->table == REPORT_BRANCHES && (settings->sort || settings->reading.selection.threads))
+        return error_new("--table branches %s", settings->sort ? "has its own orders, and takes no --sort"
+                                                               : "is not split by --threads; --thread RE chooses some");
     if (settings->sort && strcmp(settings->sort, "total") == 0)
         options->order = SORT_BY_TOTAL;
     else if (settings->sort && strcmp(settings->sort, "self") != 0)

@@ -59,7 +59,8 @@ static const struct explanation explanations[TRUNCATION_COUNT] = {
     [TRUNCATION_VIRTUAL_THREAD] = {"virtual_thread",
                                    "a resumed virtual thread, whose outer frames are on the Java heap"},
     [TRUNCATION_SKID] = {"skid", "the function of a precise sample was left before its stack could be taken"},
-    [TRUNCATION_CALL_RECORDS] = {"call_records", "unwind tables ran out, and then the CPU's records of calls",
+    [TRUNCATION_CALL_RECORDS] = {"call_records",
+                                 "the outer frames are from the CPU's records of calls, and may be stale or not all",
                                  "The CPU keeps the last 32 calls or fewer; build with -fasynchronous-unwind-tables."},
 };
 

@@ -33,8 +33,7 @@ enum truncation {
 
     TRUNCATION_VIRTUAL_THREAD = 25, /* the JVM has left the callers on its heap */
     TRUNCATION_SKID = 26,           /* a precise sample's function was left before the interrupt took the stack */
-    TRUNCATION_CALL_RECORDS =
-        27, /* the CPU's records of calls led on from where the walk stopped, but not to the end */
+    TRUNCATION_CALL_RECORDS = 27,   /* the CPU's records of calls led on from the walk, but not surely to the end */
     TRUNCATION_COUNT
 };
 

@@ -1,6 +1,6 @@
 #include "record/branches.h"
 
-static struct error *locate_end(struct branch_space space, uint64_t address, struct batch_frame *ret)
+struct error *branches_locate_address(struct branch_space space, uint64_t address, struct batch_frame *ret)
 {
     *ret = (struct batch_frame){NULL, address};
     if (!space.process || branches_is_kernel_address(address))
@@ -33,8 +33,8 @@ struct error *branches_locate(struct branch_space space, struct raw_branches raw
         }
         struct batch_branch branch = {
             .cycles = entry.cycles, .flags = flags_of(&entry, raw.sample_type), .kind = entry.type};
-        TRY(locate_end(space, entry.from, &branch.from));
-        TRY(locate_end(space, entry.to, &branch.to));
+        TRY(branches_locate_address(space, entry.from, &branch.from));
+        TRY(branches_locate_address(space, entry.to, &branch.to));
         TRY_ALLOC(VECTOR_PUSH(&into->list, branch));
     }
     return NULL;

@@ -26,6 +26,9 @@ static inline struct perf_branch_entry branches_entry(struct raw_branches raw, s
     return entry;
 }
 
+/* Without a mapping, the frame has no binary and the address as it was. */
+MUST_CHECK struct error *branches_locate_address(struct branch_space space, uint64_t address, struct batch_frame *ret);
+
 /* Appends a sample's newest branches, up to a profile's limit. Records of a call stack are no history, and add none. */
 MUST_CHECK struct error *branches_locate(struct branch_space space, struct raw_branches raw,
                                          struct batch_branches *into);

@@ -164,7 +164,6 @@ static struct error *add_hit(struct builder *builder, const struct batch_sample 
             return NULL;
         apply_hit_context(&context, &sample, &frames);
     }
-    TRY(sample.has_precise_leaf ? builder_undo_skid(builder, &sample, &frames) : NULL);
     struct profile_sample hit;
     TRY(builder_place(builder, &sample, frames, &hit));
     TRY(builder_place_branches(builder, details.branches, taken->branch_count, &hit.branch_run));

@@ -234,6 +234,7 @@ struct error *builder_place_whole(struct builder *builder, const struct batch_sa
 struct error *builder_place(struct builder *builder, struct batch_sample *sample, const struct batch_frame *frames,
                             struct profile_sample *ret)
 {
+    TRY(sample->has_precise_leaf ? builder_undo_skid(builder, sample, &frames) : NULL);
     bool lacks_user_stack = sample->root == LOCATION_CODE && sample->frame_count && !frames[0].binary;
     if (!builder->settings.sampler && (sample->root == LOCATION_TRUNCATED || lacks_user_stack))
         TRY(recognise_exec_or_exit(builder, sample, &frames));

@@ -1,6 +1,7 @@
 #include "record/finish.h"
 
 #include "process/memory.h"
+#include "record/call_records.h"
 
 struct lookup {
     struct binary_set *binaries;
@@ -150,56 +151,6 @@ static bool is_lost_in_go(const struct user_stack *stack)
     return module && unwind_module_lacks_go_table(module);
 }
 
-struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
-                                struct code_stepper stepper, const struct event *event, struct user_stack *ret)
-{
-    const struct raw_sample *sample = &event->sample;
-    struct lookup lookup = {
-        .binaries = binaries, .process = process, .time_ns = event->time_ns, .stepper = stepper, .event = event};
-    bool trusted = accept_kernel_walk(&lookup, sample, ret);
-    ret->kernel_walked = trusted && sample->outcome != WALK_MISSED;
-    ret->comparison = WALKS_NOT_COMPARED;
-
-    bool from_leaf = sample->frame_index == 0;
-    if (sample->copy_count && (from_leaf || (trusted && sample->outcome == WALK_MISSED))) {
-        walk_on(walker, &lookup, sample, ret);
-        if (from_leaf && trusted && sample->user_count > 1)
-            ret->comparison = compare_walks(sample, ret);
-    }
-    if (is_lost_in_go(ret))
-        ret->truncation = TRUNCATION_GO_RUNTIME;
-    return lookup.error;
-}
-
-struct error *finish_hook_stack(struct binary_set *binaries, struct process *process, const struct event *event,
-                                struct user_stack *stack)
-{
-    uint64_t caller = event->block.caller & ~FRAME_EXACT;
-    size_t first = 0;
-    while (first < stack->count && (stack->frames[first] & ~FRAME_EXACT) != caller)
-        first++;
-    if (first == stack->count) {
-        /* The walk did not get out of the hook, but the function that called it is known all the same. */
-        struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = event->time_ns};
-        stack->frames[0] = caller;
-        cut(stack, 1, stack->truncation ? stack->truncation : TRUNCATION_BAD_STACK);
-        locate_frames(&lookup, stack, 0);
-        return lookup.error;
-    }
-
-    /* There are more of them further out if a signal interrupted the hook, or the allocator called back. */
-    bool has_hook = !event->block.probed && stack->mappings[0] != stack->mappings[first];
-    const struct mapping *hook = has_hook ? stack->mappings[0] : NULL;
-    size_t kept = 0;
-    for (size_t i = first; i < stack->count; i++) {
-        stack->frames[kept] = stack->frames[i];
-        stack->mappings[kept] = stack->mappings[i];
-        kept += stack->mappings[i] != hook;
-    }
-    stack->count = kept;
-    return NULL;
-}
-
 /* A walk that has nothing but a program counter succeeds only where there is no caller to find. */
 static bool is_first_frame(struct walker *walker, struct lookup *lookup, uint64_t frame)
 {
@@ -234,6 +185,73 @@ struct error *finish_add_link(struct walker *walker, struct binary_set *binaries
     return lookup.error;
 }
 
+static void add_recorded_calls(struct walker *walker, struct lookup *lookup, const struct raw_sample *sample,
+                               struct user_stack *stack)
+{
+    size_t walked = stack->count;
+    enum truncation reason = stack->truncation;
+    enum call_join join = call_records_join(sample, stack);
+    if (join == CALLS_NOT_JOINED)
+        return;
+    locate_frames(lookup, stack, walked);
+    stack->used_call_records = stack->count > walked;
+    bool is_whole = join == CALLS_CONFIRMED && is_first_frame(walker, lookup, stack->frames[stack->count - 1]);
+    stack->truncation = !stack->used_call_records ? reason : is_whole ? TRUNCATION_NONE : TRUNCATION_CALL_RECORDS;
+}
+
+struct error *finish_user_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
+                                struct code_stepper stepper, const struct event *event, struct user_stack *ret)
+{
+    const struct raw_sample *sample = &event->sample;
+    struct lookup lookup = {
+        .binaries = binaries, .process = process, .time_ns = event->time_ns, .stepper = stepper, .event = event};
+    bool trusted = accept_kernel_walk(&lookup, sample, ret);
+    ret->kernel_walked = trusted && sample->outcome != WALK_MISSED;
+    ret->comparison = WALKS_NOT_COMPARED;
+    ret->used_call_records = false;
+
+    bool from_leaf = sample->frame_index == 0;
+    if (sample->copy_count && (from_leaf || (trusted && sample->outcome == WALK_MISSED))) {
+        walk_on(walker, &lookup, sample, ret);
+        if (from_leaf && trusted && sample->user_count > 1)
+            ret->comparison = compare_walks(sample, ret);
+    }
+    if (is_lost_in_go(ret))
+        ret->truncation = TRUNCATION_GO_RUNTIME;
+    if (sample->branches.count)
+        add_recorded_calls(walker, &lookup, sample, ret);
+    return lookup.error;
+}
+
+struct error *finish_hook_stack(struct binary_set *binaries, struct process *process, const struct event *event,
+                                struct user_stack *stack)
+{
+    uint64_t caller = event->block.caller & ~FRAME_EXACT;
+    size_t first = 0;
+    while (first < stack->count && (stack->frames[first] & ~FRAME_EXACT) != caller)
+        first++;
+    if (first == stack->count) {
+        /* The walk did not get out of the hook, but the function that called it is known all the same. */
+        struct lookup lookup = {.binaries = binaries, .process = process, .time_ns = event->time_ns};
+        stack->frames[0] = caller;
+        cut(stack, 1, stack->truncation ? stack->truncation : TRUNCATION_BAD_STACK);
+        locate_frames(&lookup, stack, 0);
+        return lookup.error;
+    }
+
+    /* There are more of them further out if a signal interrupted the hook, or the allocator called back. */
+    bool has_hook = !event->block.probed && stack->mappings[0] != stack->mappings[first];
+    const struct mapping *hook = has_hook ? stack->mappings[0] : NULL;
+    size_t kept = 0;
+    for (size_t i = first; i < stack->count; i++) {
+        stack->frames[kept] = stack->frames[i];
+        stack->mappings[kept] = stack->mappings[i];
+        kept += stack->mappings[i] != hook;
+    }
+    stack->count = kept;
+    return NULL;
+}
+
 struct error *finish_listed_stack(struct walker *walker, struct binary_set *binaries, struct process *process,
                                   enum truncation unfinished, struct user_stack *stack)
 {
@@ -244,6 +262,12 @@ struct error *finish_listed_stack(struct walker *walker, struct binary_set *bina
         stack->truncation =
             is_first_frame(walker, &lookup, stack->frames[stack->count - 1]) ? TRUNCATION_NONE : unfinished;
     return lookup.error;
+}
+
+uint16_t finish_sample_flags(const struct user_stack *stack)
+{
+    return (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0) |
+           (stack->used_call_records ? SAMPLE_CALL_RECORDS : 0);
 }
 
 struct batch_frame finish_frame_at(const struct user_stack *stack, size_t index)

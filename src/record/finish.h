@@ -14,6 +14,7 @@ struct user_stack {
     size_t count;
     enum truncation truncation;
     bool used_frame_pointer;
+    bool used_call_records;
     bool kernel_walked;
     enum comparison comparison;
     struct global_lock gil;                    /* as a runtime has found it */
@@ -48,6 +49,9 @@ MUST_CHECK struct error *finish_listed_stack(struct walker *walker, struct binar
  */
 MUST_CHECK struct error *finish_add_link(struct walker *walker, struct binary_set *binaries, struct process *process,
                                          const struct registers *registers, struct user_stack *stack);
+
+/* Those of a sample with this stack. */
+uint16_t finish_sample_flags(const struct user_stack *stack);
 
 struct batch_frame finish_frame_at(const struct user_stack *stack, size_t index);
 

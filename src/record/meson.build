@@ -8,6 +8,7 @@ sources += files(
   'builder.c',
   'builder_places.c',
   'builder_skid.c',
+  'call_records.c',
   'carry.c',
   'choice.c',
   'ending.c',

@@ -176,7 +176,7 @@ struct error *resolver_locate_stack(struct resolver *resolver, struct process *p
     } else {
         stack->count = 0;
         stack->truncation = reason_for_no_stack(event);
-        stack->used_frame_pointer = false;
+        stack->used_frame_pointer = stack->used_call_records = false;
         stack->kernel_walked = resolver->refiller && !stack->truncation;
     }
     ret->frames = resolver->frames;
@@ -184,8 +184,7 @@ struct error *resolver_locate_stack(struct resolver *resolver, struct process *p
     if (!stack->truncation && raw->kernel_count && raw->kernel_count >= resolver->settings.kernel_frame_limit)
         stack->truncation = TRUNCATION_KERNEL_TOO_DEEP;
 
-    ret->sample.flags =
-        (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | (stack->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0);
+    ret->sample.flags = (stack->kernel_walked ? SAMPLE_KERNEL_WALKED : 0) | finish_sample_flags(stack);
     ret->sample.root = root_of(raw->outcome, stack->truncation);
     ret->sample.truncation = stack->truncation;
     ret->sample.gil = stack->gil;

@@ -65,6 +65,7 @@ static void write_counts(struct json *json, const struct summary *summary, uint6
     json_integer(json, "unseen_waits", summary->unseen_waits);
     json_integer(json, "kernel_walked_samples", summary->kernel_walked_samples);
     json_integer(json, "frame_pointer_samples", summary->frame_pointer_samples);
+    json_integer(json, "call_record_samples", summary->call_record_samples);
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
         json_integer(json, counter_names[counter],
                      summary->profile->info.counters[counter] +

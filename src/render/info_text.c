@@ -117,6 +117,9 @@ static void draw_stacks(struct page *page, const struct summary *summary)
         FACT(page, "", STYLE_PLAIN,
              "%s rest on a frame pointer where there are no unwind tables, and may lack a caller there",
              SHARE(summary->frame_pointer_samples, summary->samples));
+    if (summary->call_record_samples)
+        FACT(page, "", STYLE_PLAIN, "%s have callers from the CPU's records of calls",
+             SHARE(summary->call_record_samples, summary->samples));
     if (info->counters[COUNTER_WALKS_COMPARED])
         FACT(page, "", info->counters[COUNTER_WALKS_DIFFERED] ? STYLE_WARNING : STYLE_PLAIN,
              "%s walked both in the kernel and in user space, of which %s differed",

@@ -1,6 +1,7 @@
 sources += files(
   'annotation_json.c',
   'annotation_text.c',
+  'branches.c',
   'breakdown.c',
   'data_sources.c',
   'data_types.c',

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "render/branches.h"
 #include "render/breakdown.h"
 #include "render/heap_tables.h"
 #include "render/json.h"
@@ -209,6 +210,18 @@ static struct error *add_ratios_to_overview(const struct reporter *reporter)
     return report_ratios(reporter, limit_or(reporter->options, OVERVIEW_RATIOS));
 }
 
+static struct error *report_branches(const struct reporter *reporter)
+{
+    const struct report_options *options = reporter->options;
+    CLEANUP(branch_table_deinit) struct branch_table table = {0};
+    TRY(error_wrap(branches_require(reporter->view), "%s", options->source));
+    TRY(branch_table_init(&table, reporter->view));
+    if (reporter->json)
+        return branches_write(reporter->json, &table, limit_or(options, SIZE_MAX));
+    report_draw_title(reporter->page, reporter->view->profile, options->source);
+    return branches_draw(reporter->page, &table, options->limit);
+}
+
 static struct error *report_tallies(const struct reporter *reporter, size_t limit)
 {
     const struct report_options *options = reporter->options;
@@ -312,6 +325,8 @@ static struct error *report_tables(const struct reporter *reporter)
     }
     if (reporter->page && !reporter->view->samples)
         return NULL;
+    if (options->table == REPORT_BRANCHES)
+        return report_branches(reporter);
     if (options->table == REPORT_BINARIES)
         return report_binaries(reporter);
     if (options->table == REPORT_LINES || options->table == REPORT_SOURCE_FILES)
@@ -402,6 +417,8 @@ static struct error *draw_samples(struct page *page, const struct view *view, co
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
 {
     struct reporter reporter = {view, options, .page = page};
+    if (options->table == REPORT_BRANCHES)
+        return report_branches(&reporter);
     if (options->table == REPORT_WAKEUPS)
         return report_wakeups(&reporter);
     if (options->table == REPORT_LEAKS || options->table == REPORT_SHORT_LIVED)

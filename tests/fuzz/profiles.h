@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "analysis/view.h"
+#include "analysis/branches.h"
 #include "base/file.h"
 #include "format/dwell.h"
 #include "fuzz.h"
@@ -23,6 +23,9 @@ static inline void use_profile(const struct profile *profile)
     CLEANUP(view_destroy_pointer) struct view *view = NULL;
     if (!succeeds(view_create(profile, &(struct selection){0}, &view)))
         return;
+    CLEANUP(branch_table_deinit) struct branch_table branches = {0};
+    if (succeeds(branch_table_init(&branches, view)))
+        REQUIRE(branches.all_blocks.runs + branches.broken_pairs <= branches.all_branches.taken);
     AUTO_CLOSE int fd = memfd_create("saved", MFD_CLOEXEC);
     CLEANUP(profile_destroy_pointer) struct profile *saved = NULL;
     if (!succeeds(dwell_format.write(view, &(struct format_output){.fd = fd, .path = "saved"})))

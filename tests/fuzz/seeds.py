@@ -108,6 +108,7 @@ def perf_data(_folder: Path) -> Iterator[bytes]:
             perf.Event("cpu_core/cycles/", stacks, flags=perf.SWITCH_RECORDS, branch_type=1 << 11, registers=0x1C0),
             perf.Event("cpu_atom/cycles/", perf.PLAIN | perf.READ | perf.CALLCHAIN, read_format=12),
             perf.Event("sched:sched_switch", perf.PLAIN | perf.RAW, perf.TRACEPOINT, perf.SWITCH_ID),
+            perf.Event("loads", perf.PLAIN | perf.ADDR | perf.BRANCHES | perf.WEIGHT | perf.SOURCE, branch_type=8),
         ]
     )
     data.features[perf.TRACING_DATA] = perf.SCHEDULER_FORMATS
@@ -127,6 +128,8 @@ def perf_data(_folder: Path) -> Iterator[bytes]:
     data.sample(6, 0, [perf.DEFERRED, 9], event=1, mode=perf.KERNEL, values=perf.words(2, 5, 2, 6, 1))
     data.add(22, perf.words(9, 1, 0x1010), time=7)
     data.sample(8, 0x1010, event=2, rest=perf.tracepoint(7, 1, 8))
+    branches = perf.branch_stack(perf.branch(0x20020, 0x1000, 1, 5), perf.branch(0xFFFFFFFF81000010, 0x20010))
+    data.sample(8, 0x1010, event=3, mode=perf.USER | perf.EXACT, address=8, rest=branches + perf.words(70, 0x142))
     data.switch(9, out=True)
     data.switch(10, out=False)
     data.add(2, perf.words(1, 3), time=11)
@@ -140,6 +143,7 @@ def dwell(_folder: Path) -> Iterator[bytes]:
     yield (DATA / "version1.1.dwell").read_bytes()
     yield (DATA / "version1.2.dwell").read_bytes()
     yield (DATA / "version1.3.dwell").read_bytes()
+    yield (DATA / "version1.5.dwell").read_bytes()
     trace = TraceFile(cpus=2)
     trace.task(10, "game", pid=10)
     trace.symbol(4096, "kfree")

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES, REGS, STACK = (
     1 << n for n in range(14)
 )
-IDENTIFIER = 1 << 16
+WEIGHT, SOURCE, IDENTIFIER, WEIGHTS = 1 << 14, 1 << 15, 1 << 16, 1 << 24
+ANY_BRANCH, ANY_CALL, CALL_STACK = 1 << 3, 1 << 4, 1 << 11
+MISPREDICTED, PREDICTED, ABORTED = 1, 2, 8
 PLAIN = IP | TID | TIME | PERIOD | IDENTIFIER
-KERNEL, USER, GUEST = 1, 2, 4
+KERNEL, USER, GUEST, EXACT = 1, 2, 4, 1 << 14
 IN_KERNEL, IN_USER, DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 HARDWARE, SOFTWARE, TRACEPOINT = range(3)
 SWITCH_RECORDS = 1 << 26
@@ -73,17 +75,17 @@ class PerfData:
     records: list = field(default_factory=list)
     features: dict = field(default_factory=lambda: {RELEASE: string("0.0-elsewhere")})
 
-    def ids(self, event, order, pid, tid, time, ip=0):
-        values = {IDENTIFIER: event + 1, ID: event + 1, IP: ip, TID: (tid or pid) << 32 | pid, TIME: time}
+    def ids(self, event, order, pid, tid, time, ip=0, address=0):
+        values = {IDENTIFIER: event + 1, ID: event + 1, IP: ip, TID: (tid or pid) << 32 | pid, TIME: time, ADDR: address}
         return words(*(values.get(bit, 0) for bit in order if self.events[event].fields & bit))
 
     def add(self, kind, body, time=0, misc=USER, pid=7, tid=None):
         stamp = self.ids(0, (TID, TIME, ID, STREAM_ID, CPU, IDENTIFIER), pid, tid, time)
         self.records.append(record(kind, body + stamp, misc))
 
-    def sample(self, time, ip, chain=(), *, event=0, period=1, pid=7, tid=None, mode=USER, values=b"", rest=b""):
+    def sample(self, time, ip, chain=(), *, event=0, period=1, pid=7, tid=None, mode=USER, values=b"", rest=b"", address=0):
         fields = self.events[event].fields
-        body = self.ids(event, (IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU), pid, tid, time, ip)
+        body = self.ids(event, (IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU), pid, tid, time, ip, address)
         body += (words(period) if fields & PERIOD else b"") + values
         body += words(len(chain), *chain) if fields & CALLCHAIN else b""
         self.records.append(record(9, body + rest, mode))
@@ -141,6 +143,14 @@ class PerfData:
             places += words(at, len(body))
             at += len(body)
         return b"PERFILE2" + header + ids + table + data + (b"" if killed else places + b"".join(features.values()))
+
+
+def branch(source, target, flags=0, cycles=0, kind=0):
+    return words(source, target, flags | cycles << 4 | kind << 20)
+
+
+def branch_stack(*newest_first):
+    return words(len(newest_first)) + b"".join(newest_first)
 
 
 def tracepoint(tid, *fields):

@@ -107,6 +107,25 @@ static inline void add_random_samples(struct profile *profile, uint64_t *seed, s
     }
 }
 
+/* Gives some of the samples branches, and some an access. */
+static inline void add_random_details(struct profile *profile, uint64_t *seed)
+{
+    VECTOR_EACH(sample, &profile->samples) {
+        struct profile_branch branches[3];
+        struct branch_list list = {branches, random_below(seed, ARRAY_SIZE(branches) + 1)};
+        for (size_t i = 0; i < list.count; i++) {
+            uint64_t bits = random_next(seed);
+            branches[i] = (struct profile_branch){random_location(profile, seed), 0, (uint16_t)bits,
+                                                  (uint8_t)(bits >> 16), (uint8_t)(bits >> 24)};
+            branches[i].to = random_location(profile, seed);
+        }
+        assert_ok(profile_add_branch_run(profile, list, &sample->branch_run));
+        uint64_t bits = random_next(seed);
+        struct profile_access access = {bits, ~bits, bits * 3, (uint32_t)bits, (uint32_t)random_below(seed, 3)};
+        assert_ok(profile_add_access(profile, access, &sample->access));
+    }
+}
+
 /* Makes a sample one of METRIC_WAIT. */
 static inline void end_in_wait(struct profile *profile, struct profile_sample *sample, enum wait_cause cause)
 {
@@ -195,6 +214,21 @@ static inline void describe_wait(struct buffer *text, const struct profile *prof
     describe_stack(text, profile, wait->waker_stack);
 }
 
+static inline void describe_details(struct buffer *text, const struct profile *profile,
+                                    const struct profile_sample *sample)
+{
+    struct branch_list list = profile_sample_branches(profile, sample);
+    for (size_t i = 0; i < list.count; i++) {
+        buffer_printf(text, " branch %u %u %u", list.items[i].cycles, list.items[i].flags, list.items[i].kind);
+        describe_location(text, profile, list.items[i].from);
+        describe_location(text, profile, list.items[i].to);
+    }
+    const struct profile_access *access = &profile->accesses.items[sample->access];
+    if (sample->access)
+        buffer_printf(text, " access %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %u", access->address, access->instruction,
+                      access->source, access->latency, access->flags);
+}
+
 /* Appends a line for each sample, with everything that it refers to. */
 static inline void describe_samples(struct buffer *text, const struct profile *profile)
 {
@@ -204,6 +238,7 @@ static inline void describe_samples(struct buffer *text, const struct profile *p
                       profile_string(profile, metric->name), metric->unit);
         describe_thread(text, profile, sample->thread);
         describe_stack(text, profile, sample->stack);
+        describe_details(text, profile, sample);
         if (sample->wait)
             describe_wait(text, profile, &profile->waits.items[sample->wait]);
         buffer_printf(text, "\n");

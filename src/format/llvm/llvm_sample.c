@@ -78,10 +78,10 @@ static struct error *choose_binary(const struct view *view, const char *name, st
     return NULL;
 }
 
-/* Microseconds or events, so that profiles can be merged, unless that is too much. */
-static double choose_scale(const struct view *view, const struct llvm_records *records)
+/* Microseconds, events or runs, so that profiles can be merged, unless that is too much. */
+static double choose_scale(bool is_time, const struct llvm_records *records)
 {
-    double largest = 0, scale = view->unit == UNIT_NANOSECONDS ? 1 / (double)MICROSECOND_NS : 1;
+    double largest = 0, scale = is_time ? 1 / (double)MICROSECOND_NS : 1;
     VECTOR_EACH(record, &records->all)
         largest = MAX(largest, record->count);
     while (isfinite(largest) && largest * scale > MAX_COUNT)
@@ -132,7 +132,7 @@ static struct error *write_records(const struct llvm_records *records, double sc
     return format_flush(output, text);
 }
 
-static void write_comment(struct buffer *text, const struct view *view, uint32_t binary, double scale)
+static void write_comment(struct buffer *text, const struct view *view, uint32_t binary, double scale, const char *unit)
 {
     const struct profile *profile = view->profile;
     buffer_printf(text, "# dwell " DWELL_VERSION ": ");
@@ -140,20 +140,34 @@ static void write_comment(struct buffer *text, const struct view *view, uint32_t
     buffer_printf(text, ", build id ");
     uint32_t build_id = profile->binaries.items[binary].build_id;
     escape_terminal(text, build_id ? profile->strings.items[build_id] : text_of("none"));
-    buffer_printf(text, "; a count of 1 is %.0f %s", 1 / scale, view->unit == UNIT_NANOSECONDS ? "ns" : "events");
+    buffer_printf(text, "; a count of 1 is %.0f %s", 1 / scale, unit);
+}
+
+/* Returns the weight of all that ran. */
+static double add_branch_notes(const struct format_output *output, const struct execution *execution)
+{
+    FORMAT_NOTE(output, "its counts are from branch records");
+    if (execution->impossible_runs * 100 > execution->runs)
+        FORMAT_NOTE(output, "%s of the runs between them are left out: its code does not allow them",
+                    quantity_share((double)execution->impossible_runs, (double)execution->runs).text);
+    double weight = 0;
+    VECTOR_EACH(block, &execution->blocks)
+        weight += block->weight;
+    return weight;
 }
 
 static void add_notes(const struct format_output *output, const struct profile *profile, struct choice choice,
-                      const struct llvm_records *records)
+                      const struct execution *execution, const struct llvm_records *records)
 {
     FORMAT_NOTE(output, "this profile is for %s, which has %s of the samples", path_of(profile, choice.binary),
                 quantity_share(choice.weight, choice.total).text);
     if (!output->binary && 20 * choice.rival_weight >= choice.total && choice.rival)
         FORMAT_NOTE(output, "%s has %s; --binary chooses it", path_of(profile, choice.rival),
                     quantity_share(choice.rival_weight, choice.total).text);
+    double weight = execution->is_from_branches ? add_branch_notes(output, execution) : choice.weight;
     if (records->left_out > 0)
         FORMAT_NOTE(output, "%s of its samples are left out: DWARF gives their code no function with a first line",
-                    quantity_share(records->left_out, choice.weight).text);
+                    quantity_share(records->left_out, weight).text);
     if (!records->has_llvm_code)
         FORMAT_NOTE(output, "it was not compiled by clang, so its inlining and lines will match clang's only in part");
     else if (!records->has_discriminators)
@@ -173,19 +187,22 @@ static struct error *llvm_sample_write(const struct view *view, const struct for
     TRY(error_wrap(execution_init(&execution, view, choice.binary, search), "cannot write llvm-sample for %s", path));
     TRY(llvm_records_init(&records, &execution));
 
+    if (execution.is_from_branches && execution.impossible_runs == execution.runs)
+        return error_new("cannot write llvm-sample for %s: the branch records do not fit its code", path);
     const char *problem = execution_source_problem(&execution);
     if (!records.has_weight)
         return error_new("cannot write llvm-sample for %s: %s", path,
                          problem ? problem
                                  : "its DWARF does not say where the sampled functions begin; build them with "
                                    "-g -fdebug-info-for-profiling and record again");
-    add_notes(output, view->profile, choice, &records);
+    add_notes(output, view->profile, choice, &execution, &records);
     if (problem)
         FORMAT_NOTE(output, "%s: %s", path, problem);
 
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    double scale = choose_scale(view, &records);
-    write_comment(&text, view, choice.binary, scale);
+    bool is_time = view->unit == UNIT_NANOSECONDS && !execution.is_from_branches;
+    double scale = choose_scale(is_time, &records);
+    write_comment(&text, view, choice.binary, scale, is_time ? "ns" : execution.is_from_branches ? "runs" : "events");
     return write_records(&records, scale, &text, output);
 }
 

@@ -117,6 +117,21 @@ static void count_instruction(struct llvm_records *records, const struct basic_b
     }
 }
 
+/* A sample's oldest record has no block before it, so a call can be seen more often than its line. */
+static struct error *raise_lines_to_calls(struct llvm_records *records)
+{
+    AUTO_FREE double *calls = calloc(records->all.count, sizeof(*calls));
+    TRY_ALLOC(calls);
+    VECTOR_EACH(record, &records->all) {
+        if (record->kind != RECORD_TARGET)
+            continue;
+        struct llvm_record *line = &records->all.items[record->parent];
+        calls[record->parent] += record->count;
+        line->count = MAX(line->count, calls[record->parent]);
+    }
+    return NULL;
+}
+
 static struct error *count_all(struct llvm_records *records, struct execution *execution)
 {
     AUTO_FREE uint32_t *lines = calloc(execution->instructions.count + 1, sizeof(*lines));
@@ -172,6 +187,7 @@ struct error *llvm_records_init(struct llvm_records *records, struct execution *
     *records = (struct llvm_records){.left_out = execution->unplaced};
     TRY_ALLOC(VECTOR_PUSH(&records->all, (struct llvm_record){0}));
     TRY(count_all(records, execution));
+    TRY(execution->is_from_branches ? raise_lines_to_calls(records) : NULL);
     return link_records(records);
 }
 

@@ -208,8 +208,9 @@ static struct error *perf_data_read(const struct format_input *from, struct prof
 const struct format perf_data_format = {
     .name = "perf-data",
     .summary = "what 'perf record' writes",
-    .keeps = "events, times, threads, stacks of every kind, lines, inlined calls, switches as waits",
-    .loses = "tracepoint fields, data addresses, branch samples, processor traces",
+    .keeps = "events, times, threads, stacks of every kind, lines, inlined calls, switches as waits, branch records, "
+             "data addresses",
+    .loses = "tracepoint fields, registers, processor traces",
     .detect = perf_data_detect,
     .read = perf_data_read,
 };

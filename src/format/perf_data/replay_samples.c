@@ -40,6 +40,33 @@ void replay_samples_deinit(struct replay *replay)
     vector_deinit(&replay->branches.list);
 }
 
+/*
+ * Without names nothing tells which frame is of the precise instruction's function, and joining it would cost the
+ * sample all its callers. That is worth it only for an access, which says nothing of any other instruction.
+ */
+static struct error *add_precise_leaf(struct replay *replay, struct process *process, const struct data_sample *sample,
+                                      struct batch_sample *located)
+{
+    struct batch_frame leaf, *frames = replay->stacks.frames;
+    const struct batch_frame *last = &frames[located->frame_count - 1];
+    TRY(branches_locate_address((struct branch_space){&replay->files.set, process, UINT64_MAX}, sample->stamp.ip,
+                                &leaf));
+    if (leaf.binary == last->binary && leaf.address == last->address)
+        return NULL;
+    if (!leaf.binary && sample->mode != PERF_RECORD_MISC_KERNEL) {
+        located->frame_count = 0;
+        located->root = LOCATION_TRUNCATED;
+        located->truncation = TRUNCATION_NO_MAPPING;
+        return NULL;
+    }
+    bool has_names = leaf.binary ? leaf.binary->file != NULL
+                                 : data_kernel_name(&replay->kernel, leaf.address, &(struct kernel_symbol){0});
+    located->has_precise_leaf = has_names || sample->access.flags;
+    if (located->has_precise_leaf)
+        frames[located->frame_count++] = leaf;
+    return NULL;
+}
+
 static struct error *place(struct replay *replay, const struct data_sample *sample, const struct cursor *deferred,
                            struct profile_sample *ret)
 {
@@ -47,6 +74,9 @@ static struct error *place(struct replay *replay, const struct data_sample *samp
     struct batch_sample located;
     TRY(replay_identify(replay, &sample->stamp, &process, &located));
     TRY(data_stacks_locate(&replay->stacks, process, sample, deferred, &located));
+    TRY(sample->is_precise && sample->stamp.ip && located.frame_count
+            ? add_precise_leaf(replay, process, sample, &located)
+            : NULL);
     return builder_place(replay->builder, &located, replay->stacks.frames, ret);
 }
 

@@ -112,7 +112,7 @@ static bool is_page_fault(const struct perf_event_attr *attributes)
 }
 
 /* An event that knows nothing of memory writes these fields all the same: zeros, and a source that is not available. */
-static void read_access(struct cursor rest, uint64_t address, uint16_t misc, struct data_sample *sample)
+static void read_access(struct cursor rest, uint64_t address, struct data_sample *sample)
 {
     const struct perf_event_attr *attributes = &sample->stamp.event->attributes;
     uint64_t type = attributes->sample_type;
@@ -130,15 +130,15 @@ static void read_access(struct cursor rest, uint64_t address, uint16_t misc, str
         .source = has_source ? source.val : 0,
         .latency = latency,
         .flags = (has_address ? ACCESS_HAS_ADDRESS : 0) | (latency ? ACCESS_HAS_LATENCY : 0) |
-                 (has_source ? ACCESS_HAS_SOURCE : 0) |
-                 (is_fault || misc & PERF_RECORD_MISC_EXACT_IP ? ACCESS_IS_EXACT : 0),
+                 (has_source ? ACCESS_HAS_SOURCE : 0) | (is_fault || sample->is_precise ? ACCESS_IS_EXACT : 0),
     };
 }
 
 /* Whatever later kernels add comes after the source of the data, which is the last field of use here. */
 bool data_sample_read(const struct data_header *header, const struct data_record *record, struct data_sample *ret)
 {
-    *ret = (struct data_sample){.mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
+    *ret = (struct data_sample){.mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
+                                .is_precise = record->misc & PERF_RECORD_MISC_EXACT_IP};
     if (!data_stamp_read(header, record, &ret->stamp))
         return false;
     const struct perf_event_attr *attributes = &ret->stamp.event->attributes;
@@ -158,6 +158,6 @@ bool data_sample_read(const struct data_header *header, const struct data_record
     if (type & PERF_SAMPLE_REGS_USER && type & PERF_SAMPLE_STACK_USER)
         ret->user = body;
     if (type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
-        read_access(body, address, record->misc, ret);
+        read_access(body, address, ret);
     return !body.failed;
 }

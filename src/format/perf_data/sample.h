@@ -19,6 +19,7 @@ struct data_stamp {
 struct data_sample {
     struct data_stamp stamp;
     unsigned mode;   /* PERF_RECORD_MISC_KERNEL and so on */
+    bool is_precise; /* its address is of the event, and may be from before the interrupt that took its stack */
     uint64_t period; /* 0 if it is not known */
     struct cursor values;
     size_t value_bytes, value_id_at; /* of each in `values`, which is a count and, at that offset, its event's id */

@@ -133,6 +133,7 @@ static struct error *find_frames(struct data_stacks *stacks, struct process *pro
             TRY(finish_add_link(stacks->walker, stacks->binaries, process, &raw->registers, user));
         TRY(finish_listed_stack(stacks->walker, stacks->binaries, process, reason_to_doubt(stacks, sample, raw), user));
         user->used_frame_pointer = !has_calls && user->count > 1;
+        user->used_call_records = has_calls && user->count > 1;
     }
     if (!user->truncation && is_too_deep)
         user->truncation = TRUNCATION_KERNEL_TOO_DEEP;
@@ -143,14 +144,14 @@ struct error *data_stacks_locate(struct data_stacks *stacks, struct process *pro
                                  const struct cursor *deferred, struct batch_sample *ret)
 {
     struct user_stack *user = &stacks->user;
-    struct raw_sample raw = {.kernel_frames = stacks->kernel_frames};
+    struct raw_sample raw = {.kernel_frames = stacks->kernel_frames, .branches = sample->branches};
     stacks->cookie = user->count = 0;
-    user->used_frame_pointer = false;
+    user->used_frame_pointer = user->used_call_records = false;
     user->truncation = TRUNCATION_FOREIGN_CODE;
     if (sample->mode <= PERF_RECORD_MISC_USER)
         TRY(find_frames(stacks, process, sample, deferred, &raw));
     ret->frame_count = finish_list_frames(stacks->frames, user, &raw);
-    ret->flags = user->used_frame_pointer ? SAMPLE_FRAME_POINTER : 0;
+    ret->flags = finish_sample_flags(user);
     ret->root = user->truncation ? LOCATION_TRUNCATED : LOCATION_CODE;
     ret->truncation = user->truncation;
     return NULL;

@@ -12,7 +12,7 @@ struct data_stacks {
 
     /* Of the last sample. */
     uint64_t cookie; /* of the record that will bring its user frames, or 0 */
-    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES];
+    struct batch_frame frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES + 1]; /* with room for a precise leaf */
     uint64_t kernel_frames[MAX_KERNEL_FRAMES];
     struct user_stack user;
 };

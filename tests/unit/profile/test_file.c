@@ -24,6 +24,7 @@ static void record(uint64_t seed, size_t flushes, size_t samples_each, struct bu
     assert_ok(profile_writer_create(file.fd, "test", &writer));
     for (size_t flush = 1; flush <= flushes; flush++) {
         add_random_samples(profile, &seed, samples_each - samples_each / 2);
+        add_random_details(profile, &seed);
         add_random_waits(profile, &seed, samples_each / 2);
         describe_samples(samples, profile);
         profile->info = (struct profile_info){.has_times = true,
@@ -71,6 +72,29 @@ TEST(recordings_read_back)
         assert_string_equal(profile_string(profile, profile->info.target), "target5");
         assert_int_equal(profile->info.counters[COUNTER_THROTTLES], 5);
     }
+}
+
+TEST(a_mark_that_comes_after_its_metric_reads_back)
+{
+    uint64_t seed = 1;
+    CLEANUP(memory_file_deinit) struct memory_file file = memory_file_of(text_of(""));
+    CLEANUP(profile_writer_destroy_pointer) struct profile_writer *writer = NULL;
+    PROFILE profile = empty_profile();
+    add_random_samples(profile, &seed, 20);
+    assert_ok(profile_writer_create(file.fd, "test", &writer));
+    assert_ok(profile_writer_flush(writer, profile));
+    profile_drop_samples(profile);
+    profile->metrics.items[1].flags = METRIC_IS_SCALED;
+    assert_ok(profile_writer_flush(writer, profile));
+    assert_ok(profile_writer_finish(writer));
+
+    BUFFER bytes = {0};
+    WARNINGS warnings = {0};
+    PROFILE copy = empty_profile();
+    assert_ok(file_read(file.path, MIB, &bytes));
+    assert_ok(profile_read(buffer_text(&bytes), "test", &warnings, copy));
+    assert_int_equal(copy->metrics.items[0].flags, 0);
+    assert_int_equal(copy->metrics.items[1].flags, METRIC_IS_SCALED);
 }
 
 TEST(info_and_odd_weights_read_back)

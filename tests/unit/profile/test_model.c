@@ -158,3 +158,25 @@ RUN_TESTS(cmocka_unit_test(strings_are_interned_and_never_move),
           cmocka_unit_test(one_revision_cannot_fill_memory), cmocka_unit_test(limits_are_errors),
           cmocka_unit_test(every_truncation_is_explained), cmocka_unit_test(merging_keeps_every_sample_of_both),
           cmocka_unit_test(merging_puts_samples_on_one_clock), cmocka_unit_test(a_copy_has_only_the_rows_of_its_part))
+
+TEST(merging_keeps_branches_and_accesses_and_the_marks_that_still_hold)
+{
+    uint64_t seed = 1;
+    CLEANUP(buffer_deinit) struct buffer expected = {0};
+    CLEANUP(profile_destroy_pointer) struct profile *into = empty_profile();
+    CLEANUP(profile_destroy_pointer) struct profile *from = empty_profile();
+    struct profile *both[] = {into, from};
+    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+        metric_row(both[i], string_row(both[i], "cycles"), UNIT_COUNT);
+        metric_row(both[i], string_row(both[i], "loads"), UNIT_COUNT);
+        add_random_samples(both[i], &seed, 50);
+        add_random_details(both[i], &seed);
+        describe_samples(&expected, both[i]);
+        both[i]->metrics.items[0].flags = METRIC_IS_PRECISE;
+        both[i]->metrics.items[1].flags = i ? METRIC_IS_SCALED : METRIC_IS_PRECISE;
+    }
+    assert_ok(profile_merge(into, from));
+    assert_samples(into, &expected);
+    assert_int_equal(into->metrics.items[0].flags, METRIC_IS_PRECISE);
+    assert_int_equal(into->metrics.items[1].flags, METRIC_IS_SCALED);
+}
