@@ -7,6 +7,7 @@
 #define NOP 0xd503201f
 
 enum {
+    FIRST_SAVED = 19,
     SP = 31,
     CALL_CLOBBERED = 0x4007ffff, /* x0 to x18, and the link register */
 };
@@ -164,6 +165,8 @@ static void transfer(struct data_operation *operation, uint8_t number, int64_t o
 static void write_back(struct data_operation *operation, int64_t distance)
 {
     uint8_t base = operation->address.base;
+    if (base == SP)
+        operation->operand = OPERAND_PUSHED;
     data_operation_add(operation, DATA_SET, base, data_sum_of(base, distance), false);
 }
 
@@ -174,6 +177,11 @@ static void decode_pair(struct data_operation *operation, uint32_t word)
     uint8_t base = (uint8_t)bits(word, 5, 5), first = plain_register(word, 0), second = plain_register(word, 10);
     int64_t distance = signed_bits(word, 15, 7) * bytes;
     set_access(operation, data_sum_of(base, mode == 1 ? 0 : distance), 2 * bytes, bits(word, 22, 1));
+    /* Prologues save registers before the stack pointer is where variables are reckoned from. */
+    bool are_saved = is_vector ? bytes == 8 && first >> 3 == 1 && second >> 3 == 1
+                               : bytes == 8 && first >= FIRST_SAVED && first < SP && second >= FIRST_SAVED && second < SP;
+    if (base == SP && are_saved)
+        operation->operand = OPERAND_PUSHED;
     if (!is_vector) {
         /* A load into the base comes last. */
         bool swaps = first == base;
@@ -283,4 +291,4 @@ static bool decode(const void *decoder, struct cursor code, struct data_operatio
     return !code.failed;
 }
 
-const struct data_machine aarch64_data_machine = {SP, 0, 0, CALL_CLOBBERED, .decode = decode};
+const struct data_machine aarch64_data_machine = {.stack_register = SP, .call_clobbered = CALL_CLOBBERED, .decode = decode};

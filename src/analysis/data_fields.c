@@ -3,7 +3,6 @@
 #include "base/search.h"
 
 enum {
-    NEAR_ELEMENTS = 4,
     HEADER_BYTES = 16,
     MAX_NEIGHBOURS = 256, /* members that are looked at around one */
     MAX_NAMED_ALTERNATIVES = 4,
@@ -79,15 +78,16 @@ static bool wrap(struct data_reach *reach)
     return true;
 }
 
-/* With `b[i - 1]`, the offset falls in whatever lies before `b`. So among arrays it counts only near a start. */
-static bool explains_stride(const struct level *array, bool has_rivals)
+/*
+ * With `b[i - 1]` the offset falls in whatever lies before `b`, and with `a[n - i]` in what lies after `a`. So where
+ * there are other arrays, it counts only within the first stride, and only if the index is added.
+ */
+static bool explains_stride(const struct level *array, bool has_rivals, bool descends)
 {
-    uint64_t size = array->type->size, index = array->offset / array->type->element->size;
-    if (array->type->is_open)
-        return true;
-    if (array->offset + array->stride >= size && array->offset < array->stride)
+    const struct data_type *type = array->type;
+    if (!type->is_open && array->offset + array->stride >= type->size && array->offset < array->stride)
         return false;
-    return !has_rivals || (index < NEAR_ELEMENTS && array->offset * 2 < size);
+    return !has_rivals || (!descends && (type->is_open || array->offset < MAX(array->stride, type->element->size)));
 }
 
 static enum data_miss descend(struct data_reach reach, bool takes_last, struct path *path)
@@ -102,7 +102,7 @@ static enum data_miss descend(struct data_reach reach, bool takes_last, struct p
         const struct data_type *type = level.type;
         path->levels[path->count++] = level;
         if (type->kind == DATA_ARRAY) {
-            if (level.stride && !explains_stride(&level, has_rivals))
+            if (level.stride && !explains_stride(&level, has_rivals, reach.descends))
                 return MISS_INDEXED;
             uint64_t size = type->element->size;
             level = (struct level){type->element, NULL, level.offset % size, level.stride % size ? level.stride : 0};
@@ -240,7 +240,8 @@ static enum data_miss find_last(const struct path *first, struct data_reach reac
     if (first->levels[root_of(first)].offset + bytes > from.root->size && !from.root->is_open)
         return MISS_SCATTERED;
     for (uint64_t end = MIN(bytes, MAX_NEIGHBOURS); end-- > 0;) {
-        struct data_reach at = {reach.type, reach.offset + (int64_t)end, reach.stride, reach.variable};
+        struct data_reach at = reach;
+        at.offset += (int64_t)end;
         enum data_miss miss = descend(at, true, last);
         if (miss == MISS_NO_FIELD)
             continue;
@@ -283,6 +284,16 @@ enum data_miss data_field_find(struct data_reach reach, uint64_t bytes, struct d
         append_path(&last, name);
     }
     return MISS_NONE;
+}
+
+bool data_reach_splits_scalar(struct data_reach reach, uint64_t bytes)
+{
+    struct path path;
+    if (descend(reach, false, &path) != MISS_NONE)
+        return false;
+    const struct level *leaf = &path.levels[path.count - 1];
+    return leaf->type->kind != DATA_UNION && !(leaf->member && leaf->member->bit_count) && bytes < leaf->type->size &&
+           leaf->type->size <= sizeof(uint64_t);
 }
 
 bool data_reach_allows(struct data_reach reach, uint64_t bytes, uint64_t address)

@@ -12,6 +12,7 @@ struct data_reach {
     int64_t offset;
     uint64_t stride;
     const struct data_place *variable; /* if the object is one; otherwise it may be any element of an array */
+    bool descends;                     /* an index is subtracted */
 };
 
 /* Whether `reach` is always the start of a `type`: the object itself, or a part of it. */
@@ -39,6 +40,9 @@ struct data_field {
 
 /* 0 `bytes` is any access to the one byte. Appends the name, as in "items[].key" or "x..z", unless that is NULL. */
 enum data_miss data_field_find(struct data_reach reach, uint64_t bytes, struct data_field *ret, struct buffer *name);
+
+/* Whether so many bytes are only a part of a number or pointer. */
+bool data_reach_splits_scalar(struct data_reach reach, uint64_t bytes);
 
 /* Whether an access at `reach` can have had this address, given how its object is aligned. */
 bool data_reach_allows(struct data_reach reach, uint64_t bytes, uint64_t address);

@@ -37,6 +37,9 @@ static struct data_finding by_instruction(struct data_site site)
     }
     if (!finding.miss)
         finding.miss = data_field_find(finding.reach, finding.bytes, &finding.field, NULL);
+    /* Compilers test and change a part of a field, but a store to a part means that the pointer has been cast. */
+    if (!finding.miss && !finding.reads && data_reach_splits_scalar(finding.reach, finding.bytes))
+        finding.miss = MISS_NO_FIELD;
     return finding;
 }
 

@@ -80,6 +80,7 @@ static inline void data_operation_add(struct data_operation *operation, enum dat
 struct data_machine {
     uint8_t stack_register, result_register;
     int8_t entry_stack_offset; /* of the stack pointer at a function's entry, from the canonical frame address */
+    bool pushes_arguments;
     uint64_t call_clobbered;
 
     /* `open` is NULL where there is nothing to load. Its error says what to install. */

@@ -17,6 +17,7 @@ void data_state_init(struct data_state *state)
     for (size_t i = 0; i < DATA_REGISTER_COUNT; i++)
         state->registers[i] = VALUE_UNKNOWN;
     state->slot_count = 0;
+    state->is_pushing = false;
 }
 
 static const struct data_slot *find_slot(const struct data_state *state, uint32_t origin, int64_t offset)
@@ -42,7 +43,8 @@ static bool join_value(struct data_value *value, struct data_value other)
 
 bool data_state_join(struct data_state *state, const struct data_state *other)
 {
-    bool has_changed = false;
+    bool has_changed = other->is_pushing && !state->is_pushing;
+    state->is_pushing |= other->is_pushing;
     for (size_t i = 0; i < DATA_REGISTER_COUNT; i++)
         has_changed |= join_value(&state->registers[i], other->registers[i]);
     for (size_t i = state->slot_count; i-- > 0;) {
@@ -96,10 +98,12 @@ static bool find_resident(const struct data_state *state, struct data_context *c
         const struct data_place *place = code->residents.items[i].place;
         struct data_value base =
             place->base == PLACE_BASE_CFA ? (struct data_value){VALUE_STACK} : state->registers[place->base];
+        if (place->base == context->binary->machine->stack_register && state->is_pushing)
+            continue;
         uint64_t offset = (uint64_t)(address.offset - base.offset - place->offset);
         if (base.kind == VALUE_STACK && base.origin == address.origin && !base.stride && offset < place->piece_bytes &&
             (!ret->type || place->type->size > ret->type->size))
-            *ret = (struct data_reach){place->type, (int64_t)(place->piece_offset + offset), address.stride, place};
+            *ret = (struct data_reach){place->type, (int64_t)(place->piece_offset + offset), address.stride, place, address.descends};
     }
     return ret->type != NULL;
 }
@@ -123,8 +127,9 @@ static enum data_miss find_reach(const struct data_state *state, struct data_con
     const struct data_place *global = dwarf_data_global(context->binary->data, elf_vaddr);
     if (!global)
         return address.kind == VALUE_FILE ? MISS_GLOBAL : MISS_UNTYPED;
+    address = data_value_fold(address);
     *ret = (struct data_reach){global->type, (int64_t)global->piece_offset + address.offset - global->offset,
-                               data_value_fold(address).stride, global};
+                               address.stride, global, address.descends};
     return MISS_NONE;
 }
 
@@ -192,12 +197,12 @@ static void assume_hint(struct data_state *state, struct data_context *context, 
     } else if (value->kind == VALUE_OBJECT && data_type_equal(value->type, hint->type) &&
                (value->offset + hint->addend) % (int64_t)hint->type->size == 0) {
         /* Having moved by whole objects, it is in an array. */
-        bool has_moved = value->offset != object.offset || (value->stride && value->stride % hint->type->size == 0);
-        object.stride = !has_moved                                               ? 0
-                        : value->stride && value->stride % hint->type->size == 0 ? value->stride
-                                                                                 : hint->type->size;
-        if (hint->addend && value->stride % hint->type->size == 0)
+        bool keeps_step = value->stride % hint->type->size == 0;
+        object.stride = keeps_step ? value->stride : 0;
+        if (hint->addend && keeps_step)
             object.offset = value->offset;
+        if (!object.stride && value->offset != -hint->addend)
+            object.stride = hint->type->size;
         *value = object;
     } else if (!outranks_hint(state, context, hint)) {
         struct data_value before = *value;
@@ -230,6 +235,15 @@ static struct data_value load(const struct data_state *state, struct data_contex
     return slot ? slot->value : VALUE_UNKNOWN;
 }
 
+static void overwrite_slots(struct data_state *state, struct data_value address, int64_t bytes)
+{
+    for (size_t i = address.kind == VALUE_STACK ? state->slot_count : 0; i-- > 0;) {
+        int64_t distance = state->slots[i].offset - address.offset;
+        if (state->slots[i].origin == address.origin && distance > -(int64_t)sizeof(uint64_t) && distance < bytes)
+            drop_slot(state, i);
+    }
+}
+
 static void store(struct data_state *state, struct data_context *context, uint32_t index, const struct data_step *step)
 {
     struct data_value address = evaluate(state, step->sum), value = state->registers[step->target];
@@ -240,32 +254,24 @@ static void store(struct data_state *state, struct data_context *context, uint32
     }
     if (address.kind != VALUE_STACK || address.stride)
         return;
+    overwrite_slots(state, address, sizeof(uint64_t));
     if (state->slot_count == DATA_MAX_SLOTS)
         drop_slot(state, 0);
     state->slots[state->slot_count++] =
         (struct data_slot){address.origin, address.offset, state->registers[step->target]};
 }
 
-static void overwrite_slots(struct data_state *state, struct data_value address, int64_t bytes)
-{
-    for (size_t i = address.kind == VALUE_STACK ? state->slot_count : 0; i-- > 0;) {
-        int64_t distance = state->slots[i].offset - address.offset;
-        if (state->slots[i].origin == address.origin && distance > -(int64_t)sizeof(uint64_t) && distance < bytes)
-            drop_slot(state, i);
-    }
-}
-
 static void give_origin(struct data_state *state, uint8_t number, uint32_t origin)
 {
     struct data_value *value = number < DATA_REGISTER_COUNT ? &state->registers[number] : NULL;
     if (value && value->kind == VALUE_NUMBER && !value->origin && value->stride)
-        *value = (struct data_value){VALUE_NUMBER, origin, .scale = (int64_t)value->stride, .offset = value->offset};
+        *value = (struct data_value){VALUE_NUMBER, value->descends, origin, .scale = (int64_t)value->stride, .offset = value->offset};
 }
 
 static struct data_value mask(struct data_value value, int64_t bits, bool is_stack_pointer, uint32_t index)
 {
     if (is_stack_pointer)
-        return (struct data_value){VALUE_STACK, origin_of(index)};
+        return (struct data_value){VALUE_STACK, .origin = origin_of(index)};
     uint64_t lowest = (uint64_t)bits & -(uint64_t)bits;
     return data_value_scale(VALUE_UNKNOWN, value.kind == VALUE_NUMBER ? (int64_t)lowest : 1);
 }
@@ -299,7 +305,7 @@ static struct data_value result_of(struct data_context *context, uint32_t index)
         type && type->kind == DATA_POINTER ? data_reach_target((struct data_reach){type}) : NULL;
     if (target && !data_type_is_byte(target))
         return (struct data_value){VALUE_OBJECT, .type = target};
-    return (struct data_value){VALUE_NUMBER, origin_of(index), .scale = 1};
+    return (struct data_value){VALUE_NUMBER, .origin = origin_of(index), .scale = 1};
 }
 
 static void clobber(struct data_state *state, uint64_t registers)
@@ -314,6 +320,7 @@ static void call(struct data_state *state, struct data_context *context, uint32_
 {
     const struct data_machine *machine = context->binary->machine;
     clobber(state, machine->call_clobbered);
+    state->is_pushing = false;
     state->registers[machine->result_register] = result_of(context, index);
     /* The callee may have been given a slot's address. It can change a value, though hardly a type. */
     for (size_t i = state->slot_count; i-- > 0;) {
@@ -340,6 +347,8 @@ void data_state_step(struct data_state *state, struct data_context *context, uin
             give_origin(state, step->sum.index, origin_of(index) + 2 * i + 2);
         }
         struct data_value value = compute(state, context, index, step);
+        if (step->target == context->binary->machine->stack_register)
+            state->is_pushing = context->binary->machine->pushes_arguments && operation->operand != OPERAND_NONE;
         state->registers[step->target] = step->is_narrow && value.kind != VALUE_NUMBER ? VALUE_UNKNOWN : value;
     }
     clobber(state, operation->clobbered | (uint64_t)1 << DATA_SCRATCH);

@@ -19,6 +19,7 @@ struct data_state {
     struct data_value registers[DATA_REGISTER_COUNT];
     struct data_slot slots[DATA_MAX_SLOTS]; /* oldest first */
     size_t slot_count;
+    bool is_pushing; /* Clang places variables by the stack pointer, and makes no allowance for pushed arguments */
 };
 
 /* What the result of a call has turned out to be. An allocator's is often used before a variable has it. */

@@ -31,14 +31,14 @@ static struct data_value bounded(struct data_value value)
 bool data_value_equal(struct data_value a, struct data_value b)
 {
     return a.kind == b.kind && a.origin == b.origin && a.type == b.type && a.scale == b.scale && a.offset == b.offset &&
-           a.stride == b.stride;
+           a.stride == b.stride && a.descends == b.descends;
 }
 
 struct data_value data_value_fold(struct data_value value)
 {
     if (value.kind != VALUE_NUMBER)
         return value;
-    return (struct data_value){.offset = value.offset, .stride = common_divisor(value.stride, magnitude(value.scale))};
+    return (struct data_value){.descends = value.descends || value.scale < 0, .offset = value.offset, .stride = common_divisor(value.stride, magnitude(value.scale))};
 }
 
 struct data_value data_value_add(struct data_value a, struct data_value b)
@@ -58,6 +58,7 @@ struct data_value data_value_add(struct data_value a, struct data_value b)
     else
         b = data_value_fold(b);
     a.offset += b.offset;
+    a.descends |= b.descends;
     a.stride = common_divisor(a.stride, b.stride);
     return bounded(a);
 }
@@ -70,6 +71,7 @@ struct data_value data_value_scale(struct data_value value, int64_t factor)
         return lost;
     if (value.kind != VALUE_NUMBER)
         value = VALUE_UNKNOWN;
+    value.descends |= factor < 0 && value.stride;
     if (__builtin_mul_overflow(value.scale, factor, &value.scale) ||
         __builtin_mul_overflow(value.offset, factor, &value.offset) ||
         __builtin_mul_overflow(value.stride, magnitude(factor), &value.stride))
@@ -120,6 +122,7 @@ struct data_value data_value_join(struct data_value a, struct data_value b)
         return VALUE_UNKNOWN;
     if (a.kind == VALUE_OBJECT && !data_type_equal(a.type, b.type))
         return join_types(a, b);
+    a.descends |= b.descends;
     a.stride = common_divisor(common_divisor(a.stride, b.stride), magnitude(a.offset - b.offset));
     return bounded(a);
 }

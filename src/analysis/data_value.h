@@ -16,7 +16,8 @@ enum value_kind {
  * x * 8 - x is seen to be a multiple of 7, and copies of a pointer are found once one of them gets a type.
  */
 struct data_value {
-    enum value_kind kind;
+    enum value_kind kind : 8;
+    bool descends; /* something unknown was subtracted */
     uint32_t origin;
     const struct data_type *type;
     int64_t scale, offset;
@@ -32,7 +33,7 @@ static inline bool data_value_is_constant(struct data_value value)
 
 static inline struct data_reach data_value_reach(struct data_value object)
 {
-    return (struct data_reach){object.type, object.offset, object.stride};
+    return (struct data_reach){object.type, object.offset, object.stride, .descends = object.descends};
 }
 
 bool data_value_equal(struct data_value a, struct data_value b);

@@ -4,12 +4,13 @@
  */
 #include "../unit/object/elf_image.h"
 #include "fuzz.h"
-#include "object/dwarf.h"
+#include "object/dwarf_data.h"
 
 enum {
     CODE_START = 0x1000,
     CODE_BYTES = 0x1000,
     STEP_BYTES = 29,
+    FUNCTION_STEP_BYTES = 229,
     MAX_SECTIONS = 16,
     COMPRESS_ZSTD = 2,
 };
@@ -44,6 +45,24 @@ static void write_other(const struct elf_image *image)
     }
 }
 
+static void read_variables(struct dwarf *dwarf)
+{
+    CLEANUP(dwarf_data_destroy_pointer) struct dwarf_data *data = NULL;
+    REQUIRE(succeeds(dwarf_data_create(dwarf, &data)));
+    for (uint64_t offset = 0; offset < CODE_BYTES; offset += FUNCTION_STEP_BYTES) {
+        CLEANUP(data_function_deinit) struct data_function function = {0};
+        CLEANUP(buffer_deinit) struct buffer name = {0};
+        dwarf_data_global(data, CODE_START + offset);
+        dwarf_data_function(data, CODE_START + offset, &function);
+        VECTOR_EACH(place, &function.places) {
+            touch(place->name);
+            REQUIRE(place->type->nesting < DATA_MAX_NESTING && place->type->size <= DATA_MAX_BYTES);
+            buffer_clear(&name);
+            data_type_append_name(place->type, &name);
+        }
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct cursor input = cursor_of(bytes, size);
@@ -54,10 +73,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     write_other(&other);
 
     static const struct debug_search search;
+    struct dwarf_places places = {&search, "input", .root_fd = -1, .searches_host = true, .reads_locations = true};
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
     CLEANUP(dwarf_destroy_pointer) struct dwarf *dwarf = NULL;
     REQUIRE(succeeds(elf_file_from_memory(image.bytes.bytes, image.bytes.length, "input", &file)));
-    REQUIRE(succeeds(dwarf_create(file, NULL, &search, &dwarf)));
+    REQUIRE(succeeds(dwarf_create_at(file, &places, &dwarf)));
     for (uint64_t offset = 0; offset < CODE_BYTES; offset += STEP_BYTES) {
         const struct source_frame *frames;
         size_t count = dwarf_find(dwarf, CODE_START + offset, &frames);
@@ -69,5 +89,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                 touch(frames[i].path[part]);
         }
     }
+    read_variables(dwarf);
     return 0;
 }

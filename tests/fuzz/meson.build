@@ -9,6 +9,7 @@ fuzz_targets += {'perf_data': [], 'store_weights': []}
 fuzz_targets += {'heap_channel': [], 'asprof': []}
 fuzz_targets += {'allocator': []}
 fuzz_targets += {'go_table': []}
+fuzz_targets += {'data_types': []}
 fuzz_targets += {'spool': []}
 fuzz_targets += {'trace_dat': [], 'trace_text': []}
 fuzz_targets += {'selector': [], 'querier': []}

@@ -63,7 +63,7 @@ def debug_sections(*files: Path) -> bytes:
     parts = []
     for file in files:
         contents, headers = file.read_bytes(), run(file.parent, "readelf", "-SW", file).decode()
-        for name, offset, size in re.findall(r" (\.debug_(?!loc|gnu|frame)\S+) +\w+ +\w+ (\w+) (\w+)", headers):
+        for name, offset, size in re.findall(r" (\.debug_(?!gnu|frame)\S+) +\w+ +\w+ (\w+) (\w+)", headers):
             parts.append(name.encode() + b"\0" + contents[int(offset, 16) :][: int(size, 16)])
         if ".gnu_debugaltlink" in headers:
             parts.append(b".gnu_debugaltlink\0other.dwo\0abcd")
@@ -86,6 +86,13 @@ def dwarf(folder: Path) -> Iterator[bytes]:
     shutil.copy(compile_workload("inlines.c", program, "-g"), folder / "twin")
     run(folder, "dwz", "-m", "shared", "program", "twin")
     yield debug_sections(program, folder / "shared")
+
+
+def data_types(folder: Path) -> Iterator[bytes]:
+    library = ("-g", "-shared", "-nostdlib", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", *SMALL)
+    for compiler, flag in (("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("clang-16", "--target=aarch64-linux-gnu")):
+        yield compile_workload("accesses.c", folder / "program", *library, flag, compiler=compiler).read_bytes()
+    yield compile_workload("local.cc", folder / "program", "-g", *SMALL, compiler="clang++").read_bytes()
 
 
 def demangle(folder: Path) -> Iterator[bytes]:
