@@ -187,6 +187,7 @@ const struct command report_command = {
                 "dwell report --table tree --user --focus processCommand\n"
                 "dwell report --table syscalls --by process\n"
                 "dwell report --table leaks\n"
+                "dwell report --table types --metric page-faults\n"
                 "dwell report trace.dat --table log --event vblank --time 2s..3s\n"
                 "dwell report old.dwell --sort total --limit 40\n",
     .groups =

@@ -51,15 +51,24 @@ static void draw_cost(struct page *page, const struct data_table *table, struct 
         page_printf(page, style, "%*s  %*s  ", SHARE_COLUMNS, "share", columns, "samples");
 }
 
-static void draw_titles(struct page *page, const struct data_table *table)
+/* Enough for any offset, size or line of the first `count` types. */
+static int place_columns(const struct data_table *table, size_t count)
+{
+    uint64_t largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = MAX(largest, table->types.items[i].size);
+    return MAX(snprintf(NULL, 0, "%" PRIu64, largest), (int)strlen("offset"));
+}
+
+static void draw_titles(struct page *page, const struct data_table *table, int columns)
 {
     draw_cost(page, table, (struct data_cost){0}, STYLE_FAINT);
-    page_printf(page, STYLE_FAINT, "writes  %s%soffset  size  line  field",
-                table->accesses.timed_samples ? "latency  " : "", has_levels(table) ? "mostly from   " : "");
+    page_printf(page, STYLE_FAINT, "writes  %s%s%*s %*s %*s  field",
+                table->accesses.timed_samples ? "latency  " : "", has_levels(table) ? "mostly from   " : "", columns, "offset", columns, "size", columns, "line");
     page_end_line(page);
 }
 
-static void draw_place(struct page *page, const struct type_row *type, const struct field_row *field)
+static void draw_place(struct page *page, const struct type_row *type, const struct field_row *field, int columns)
 {
     struct quantity offset = {""}, size = {""}, lines = {""};
     uint64_t line = field->offset / CACHE_LINE_BYTES;
@@ -72,11 +81,11 @@ static void draw_place(struct page *page, const struct type_row *type, const str
         else
             snprintf(lines.text, sizeof(lines.text), "%" PRIu64 "+", line);
     }
-    page_printf(page, STYLE_PLAIN, "%6s %5s %5s  ", offset.text, size.text, lines.text);
+    page_printf(page, STYLE_PLAIN, "%*s %*s %*s  ", columns, offset.text, columns, size.text, columns, lines.text);
 }
 
 static void draw_field(struct page *page, const struct data_table *table, const struct type_row *type,
-                       const struct field_row *field)
+                       const struct field_row *field, int columns)
 {
     draw_cost(page, table, field->cost, field->cost.weight >= HOT_SHARE * table->view->total ? STYLE_HOT : STYLE_PLAIN);
     page_printf(page, STYLE_PLAIN, "%6s  ",
@@ -86,7 +95,7 @@ static void draw_field(struct page *page, const struct data_table *table, const 
         page_printf(page, STYLE_PLAIN, "%7s  ", access_sums_latency(&field->accesses).text);
     if (has_levels(table))
         page_printf(page, STYLE_PLAIN, "%-12s  ", memory_level_name(access_sums_level(&field->accesses)));
-    draw_place(page, type, field);
+    draw_place(page, type, field, columns);
     page_fit_line(page, *field->name ? STYLE_PLAIN : STYLE_FAINT,
                   text_of(*field->name        ? field->name
                           : type->has_members ? "(unnamed)"
@@ -98,7 +107,7 @@ static void draw_field(struct page *page, const struct data_table *table, const 
     page_end_line(page);
 }
 
-static void draw_type(struct page *page, const struct data_table *table, const struct type_row *type)
+static void draw_type(struct page *page, const struct data_table *table, const struct type_row *type, int columns)
 {
     char size[64] = "";
     uint64_t lines = (type->size + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
@@ -111,7 +120,7 @@ static void draw_type(struct page *page, const struct data_table *table, const s
     page_printf(page, STYLE_FAINT, "%s", size);
     page_end_line(page);
     for (size_t i = 0; i < type->field_count; i++)
-        draw_field(page, table, type, &table->fields.items[type->first_field + i]);
+        draw_field(page, table, type, &table->fields.items[type->first_field + i], columns);
     page_end_line(page);
 }
 
@@ -166,10 +175,11 @@ void data_types_draw(struct page *page, const struct data_table *table, size_t l
                "their fields may be those of a later access. Record an event with :pp, or page-faults.",
                quantity_share((double)table->imprecise_samples, (double)table->view->samples).text);
     page_end_line(page);
-    draw_titles(page, table);
     size_t count = MIN(table->types.count, limit ? limit : USUAL_TYPES);
+    int columns = place_columns(table, count);
+    draw_titles(page, table, columns);
     for (size_t i = 0; i < count; i++)
-        draw_type(page, table, &table->types.items[i]);
+        draw_type(page, table, &table->types.items[i], columns);
     struct data_cost rest = {0};
     for (size_t i = count; i < table->types.count; i++) {
         rest.weight += table->types.items[i].cost.weight;

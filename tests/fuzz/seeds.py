@@ -377,6 +377,7 @@ TARGETS |= {seeds.__name__: seeds for seeds in (config, cpuprofile, json, speeds
 TARGETS |= {"heap_channel": heap_channel, "asprof": asprof}
 TARGETS |= {"allocator": allocator}
 TARGETS |= {"go_table": go_table}
+TARGETS |= {"data_types": data_types}
 TARGETS |= {"spool": spool}
 TARGETS |= {"perf_map": perf_map, "jitdump": jitdump}
 TARGETS |= {"trace_type": trace_type}
