@@ -178,8 +178,9 @@ static void decode_pair(struct data_operation *operation, uint32_t word)
     int64_t distance = signed_bits(word, 15, 7) * bytes;
     set_access(operation, data_sum_of(base, mode == 1 ? 0 : distance), 2 * bytes, bits(word, 22, 1));
     /* Prologues save registers before the stack pointer is where variables are reckoned from. */
-    bool are_saved = is_vector ? bytes == 8 && first >> 3 == 1 && second >> 3 == 1
-                               : bytes == 8 && first >= FIRST_SAVED && first < SP && second >= FIRST_SAVED && second < SP;
+    bool are_saved = is_vector
+                         ? bytes == 8 && first >> 3 == 1 && second >> 3 == 1
+                         : bytes == 8 && first >= FIRST_SAVED && first < SP && second >= FIRST_SAVED && second < SP;
     if (base == SP && are_saved)
         operation->operand = OPERAND_PUSHED;
     if (!is_vector) {
@@ -291,4 +292,5 @@ static bool decode(const void *decoder, struct cursor code, struct data_operatio
     return !code.failed;
 }
 
-const struct data_machine aarch64_data_machine = {.stack_register = SP, .call_clobbered = CALL_CLOBBERED, .decode = decode};
+const struct data_machine aarch64_data_machine = {
+    .stack_register = SP, .call_clobbered = CALL_CLOBBERED, .decode = decode};

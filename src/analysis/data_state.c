@@ -103,7 +103,8 @@ static bool find_resident(const struct data_state *state, struct data_context *c
         uint64_t offset = (uint64_t)(address.offset - base.offset - place->offset);
         if (base.kind == VALUE_STACK && base.origin == address.origin && !base.stride && offset < place->piece_bytes &&
             (!ret->type || place->type->size > ret->type->size))
-            *ret = (struct data_reach){place->type, (int64_t)(place->piece_offset + offset), address.stride, place, address.descends};
+            *ret = (struct data_reach){place->type, (int64_t)(place->piece_offset + offset), address.stride, place,
+                                       address.descends};
     }
     return ret->type != NULL;
 }
@@ -265,7 +266,8 @@ static void give_origin(struct data_state *state, uint8_t number, uint32_t origi
 {
     struct data_value *value = number < DATA_REGISTER_COUNT ? &state->registers[number] : NULL;
     if (value && value->kind == VALUE_NUMBER && !value->origin && value->stride)
-        *value = (struct data_value){VALUE_NUMBER, value->descends, origin, .scale = (int64_t)value->stride, .offset = value->offset};
+        *value = (struct data_value){VALUE_NUMBER, value->descends, origin, .scale = (int64_t)value->stride,
+                                     .offset = value->offset};
 }
 
 static struct data_value mask(struct data_value value, int64_t bits, bool is_stack_pointer, uint32_t index)

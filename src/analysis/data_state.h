@@ -41,7 +41,8 @@ void data_state_init(struct data_state *state);
 /* Makes `state` hold of `other` too. Returns whether that changed it. */
 bool data_state_join(struct data_state *state, const struct data_state *other);
 
-/* Joins only the pointers that have one type in both, so that one which a loop has moved on is seen to be in an array. */
+/* Joins only the pointers that have one type in both, so that one which a loop has moved on is seen to be in an array.
+ */
 void data_state_find_strides(struct data_state *state, const struct data_state *earlier);
 
 /* Takes in what the variables say before operation `index`. */

@@ -38,7 +38,9 @@ struct data_value data_value_fold(struct data_value value)
 {
     if (value.kind != VALUE_NUMBER)
         return value;
-    return (struct data_value){.descends = value.descends || value.scale < 0, .offset = value.offset, .stride = common_divisor(value.stride, magnitude(value.scale))};
+    return (struct data_value){.descends = value.descends || value.scale < 0,
+                               .offset = value.offset,
+                               .stride = common_divisor(value.stride, magnitude(value.scale))};
 }
 
 struct data_value data_value_add(struct data_value a, struct data_value b)

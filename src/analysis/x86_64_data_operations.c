@@ -247,4 +247,13 @@ static bool decode(const void *decoder, struct cursor code, struct data_operatio
     return true;
 }
 
-const struct data_machine x86_64_data_machine = {.stack_register = RSP, .result_register = RAX, .entry_stack_offset = -8, .pushes_arguments = true, .call_clobbered = CALL_CLOBBERED, .open = open_decoder, .close = close_decoder, .decode = decode,};
+const struct data_machine x86_64_data_machine = {
+    .stack_register = RSP,
+    .result_register = RAX,
+    .entry_stack_offset = -8,
+    .pushes_arguments = true,
+    .call_clobbered = CALL_CLOBBERED,
+    .open = open_decoder,
+    .close = close_decoder,
+    .decode = decode,
+};

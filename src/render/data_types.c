@@ -63,8 +63,8 @@ static int place_columns(const struct data_table *table, size_t count)
 static void draw_titles(struct page *page, const struct data_table *table, int columns)
 {
     draw_cost(page, table, (struct data_cost){0}, STYLE_FAINT);
-    page_printf(page, STYLE_FAINT, "writes  %s%s%*s %*s %*s  field",
-                table->accesses.timed_samples ? "latency  " : "", has_levels(table) ? "mostly from   " : "", columns, "offset", columns, "size", columns, "line");
+    page_printf(page, STYLE_FAINT, "writes  %s%s%*s %*s %*s  field", table->accesses.timed_samples ? "latency  " : "",
+                has_levels(table) ? "mostly from   " : "", columns, "offset", columns, "size", columns, "line");
     page_end_line(page);
 }
 

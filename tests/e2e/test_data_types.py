@@ -95,15 +95,21 @@ def test_each_instruction_has_its_own_field_or_none(dwell, build, compiler, flag
 
 
 @pytest.mark.parametrize(
-    ("source", "compiler"), [("layouts.c", "gcc"), ("layouts.c", "clang"), ("layouts.cc", "g++"), ("layouts.cc", "clang++")]
+    ("source", "compiler"),
+    [("layouts.c", "gcc"), ("layouts.c", "clang"), ("layouts.cc", "g++"), ("layouts.cc", "clang++")],
 )
 def test_faults_fall_on_the_fields_at_their_addresses(dwell, build, source, compiler):
     record = ("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "page-faults:u", "-d", "-c", "1", "-o", "perf.data")
     options = {"cwd": dwell.folder, "env": {"HOME": dwell.folder, "PATH": "/usr/bin:/bin"}}
-    if not shutil.which("perf") or subprocess.run([*record, "true"], capture_output=True, check=False, **options).returncode:
+    if (
+        not shutil.which("perf")
+        or subprocess.run([*record, "true"], capture_output=True, check=False, **options).returncode
+    ):
         pytest.skip("needs perf, and leave to record")
     description = output(*record, build(source, "-g", compiler=compiler), **options)
-    faults = true_faults(description, [int(word, 16) for word in output("perf", "script", "-F", "addr", **options).split()])
+    faults = true_faults(
+        description, [int(word, 16) for word in output("perf", "script", "-F", "addr", **options).split()]
+    )
     report = dwell.json("report", "perf.data", "--table", "types")
     right, wrong = judge(report, faults)
     assert not wrong
@@ -152,7 +158,10 @@ def test_skid_is_said(dwell, library):
     library.sample(library.access("by_index"), HEAP + 44)
     assert "not precise" not in dwell("report", library.write(dwell.folder), "--table", "types").stdout
     library.sample(library.access("by_index"), HEAP + 44, exact=False)
-    assert "50.0% of the samples are not precise" in dwell("report", library.write(dwell.folder), "--table", "types").stdout
+    assert (
+        "50.0% of the samples are not precise"
+        in dwell("report", library.write(dwell.folder), "--table", "types").stdout
+    )
 
 
 def test_latency_and_levels(dwell, library):
@@ -177,7 +186,9 @@ def test_latency_and_levels(dwell, library):
     text = dwell("report", path, "--table", "memory-access").stdout
     assert re.search(r"40.0% +2 +200 +300 +1 +0 +0 +RAM", text)
     assert "1 of the samples have neither" in text
-    assert re.search(r"42.9% +3 +0.0% +300 +RAM +44 +2 +0 +flags +short", dwell("report", path, "--table", "types").stdout)
+    assert re.search(
+        r"42.9% +3 +0.0% +300 +RAM +44 +2 +0 +flags +short", dwell("report", path, "--table", "types").stdout
+    )
 
 
 def test_what_is_lacking_is_named(dwell, library, build):

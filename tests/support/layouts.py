@@ -30,7 +30,9 @@ def true_faults(description: str, addresses: list[int]) -> dict[str, Counter[Fie
     for address in addresses:
         for owner, start, size, count in regions:
             if 0 <= address - start < size * count:
-                faults[owner][next((field for field in fields[owner] if field.holds((address - start) % size)), None)] += 1
+                faults[owner][
+                    next((field for field in fields[owner] if field.holds((address - start) % size)), None)
+                ] += 1
     return faults
 
 
