@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "collect/branch_filter.h"
 #include "collect/event_trial.h"
+#include "collect/support.h"
 #include "collect/tracepoints.h"
 
 enum {
@@ -48,7 +49,8 @@ static struct error *read_options(const struct record_options *options, struct e
     TRY(options->hit_period ? error_wrap(parse_number(options->hit_period, &ret->period), "-c") : NULL);
     if (options->hit_period && (!ret->period || ret->period > LONGEST_PERIOD))
         return error_new("-c takes a number from 1 to %d, not '%s'", LONGEST_PERIOD, options->hit_period);
-    ret->names_frequency = options->frequency;
+    /* The little memory that an ordinary user may lock would lose most of a burst. */
+    ret->thins_all = options->frequency || (geteuid() != 0 && support_bpf_obstacle() != BPF_USABLE);
     ret->takes_data = options->data;
     if (options->any_branch && options->branch_filter)
         return error_new("-b is short for -j any; give one of them");

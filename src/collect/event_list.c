@@ -82,7 +82,7 @@ static struct error *choose_rate(struct perf_event_attr *attributes, const char 
     if (attributes->sample_period)
         return NULL;
     bool is_dense = is_hardware(attributes) || is_clock(attributes);
-    attributes->freq = !options->period && !is_tracepoint && (is_dense || options->names_frequency);
+    attributes->freq = !options->period && !is_tracepoint && (is_dense || options->thins_all);
     attributes->sample_period = attributes->freq ? options->frequency_hz : MAX(options->period, 1);
     return NULL;
 }

@@ -8,7 +8,7 @@
 struct event_options {
     uint64_t period;       /* or 0 */
     uint32_t frequency_hz; /* for those that have no period */
-    bool names_frequency;  /* it holds for the kernel's events too, of which otherwise every hit is taken */
+    bool thins_all;        /* it holds for the kernel's events too, of which otherwise every hit is taken */
     bool takes_data;       /* from all of the CPU's events */
     uint64_t branches;     /* a branch_sample_type for the CPU's events, or 0 */
 };

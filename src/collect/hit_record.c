@@ -77,13 +77,14 @@ static void decode_branches(struct cursor *record, uint64_t sample_type, struct 
     *ret = (struct raw_branches){entries, entries ? count : 0, sample_type};
 }
 
-/* They come last, after fields that are not read to their end if the code is 32-bit. */
-static bool decode_cost(struct cursor rest, struct overflow *overflow)
+/* Takes them off the end, since the fields before them are not all read if the code is 32-bit. */
+static void decode_cost(struct cursor *record, struct overflow *overflow)
 {
-    cursor_bytes(&rest, cursor_left(&rest) - 2 * sizeof(uint64_t));
-    overflow->latency = cursor_u64(&rest);
-    overflow->source = cursor_u64(&rest);
-    return !rest.failed;
+    struct cursor before = cursor_split(record, cursor_left(record) - 2 * sizeof(uint64_t));
+    overflow->latency = cursor_u64(record);
+    overflow->source = cursor_u64(record);
+    if (!record->failed)
+        *record = before;
 }
 
 /* A precise event's registers have its own instruction, and the rest of them may be from then or from the interrupt. */
@@ -139,11 +140,12 @@ bool hit_record_decode(const struct perf_event_attr *attributes, struct cursor r
     const uint64_t *user_chain = decode_chain(&record, &ret->sample);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         decode_branches(&record, attributes->branch_sample_type, &ret->sample.branches);
-    bool is_whole = !(fields & PERF_SAMPLE_DATA_SRC) || decode_cost(record, &overflow);
+    if (fields & PERF_SAMPLE_DATA_SRC)
+        decode_cost(&record, &overflow);
     perf_record_decode_user_stack(&record, attributes->sample_regs_user, &ret->sample);
     hit_take_overflow(hit_flags(attributes) | (is_exact ? HIT_IS_EXACT : 0), &overflow, ret);
     if (attributes->precise_ip && user_chain)
         restore_interrupted_pc(*user_chain, ret);
     *has_user_chain_ret = user_chain;
-    return is_whole && !record.failed;
+    return !record.failed;
 }

@@ -1,4 +1,5 @@
-/* What the runtimes in a recording lacked, and what would help: one string of the info, with a line for each. */
+/* What the runtimes and events of a recording lacked, and what would help: one string of the info, with a line for
+ * each. */
 #pragma once
 
 #include "profile/profile.h"

@@ -81,6 +81,10 @@ static void write_metrics(struct json *json, const struct summary *summary)
         json_string(json, "unit", metric_unit_name(profile->metrics.items[row].unit));
         json_number(json, "total", summary->metrics[row].total);
         json_integer(json, "samples", summary->metrics[row].samples);
+        if (profile->metrics.items[row].flags & METRIC_IS_PRECISE)
+            json_boolean(json, "precise", true);
+        if (profile->metrics.items[row].flags & METRIC_IS_SCALED)
+            json_boolean(json, "scaled", true);
         if (profile->info.has_blocks && metric_is_of_heap(profile_string(profile, profile->metrics.items[row].name)))
             json_number(json, "standard_error", round(sqrt(summary->metrics[row].variance)));
         json_close_object(json);

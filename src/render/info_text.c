@@ -67,8 +67,9 @@ static void draw_samples(struct page *page, const struct summary *summary)
         const struct profile_metric *metric = &profile->metrics.items[row];
         const struct metric_summary *sums = &summary->metrics[row];
         struct quantity margin = heap_margin((struct estimate){.value = sums->total, .variance = sums->variance});
-        FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s%s%s", profile_string(profile, metric->name),
-             quantity_of(sums->total, metric->unit).text, *margin.text ? " " : "", margin.text);
+        FACT(page, row ? "" : "metrics", STYLE_PLAIN, "%s: %s%s%s%s%s", profile_string(profile, metric->name),
+             quantity_of(sums->total, metric->unit).text, *margin.text ? " " : "", margin.text,
+             metric->flags & METRIC_IS_PRECISE ? ", precise" : "", metric->flags & METRIC_IS_SCALED ? ", scaled" : "");
     }
 }
 
@@ -269,7 +270,7 @@ void info_draw(struct page *page, const struct summary *summary, const struct na
     draw_stacks(page, summary);
     draw_losses(page, summary);
     for (struct text rest = profile_advice(summary->profile), line; advice_next(&rest, &line);)
-        FACT(page, "runtime", STYLE_WARNING, "%.*s", (int)line.length, line.bytes);
+        FACT(page, "note", STYLE_WARNING, "%.*s", (int)line.length, line.bytes);
     info_draw_waits(page, summary);
     if (summary->truncations.count)
         draw_truncations(page, summary);

@@ -59,6 +59,12 @@ static void describe_total(struct buffer *line, const struct view *view)
         buffer_printf(line, " in %s", quantity_duration((double)duration_ns).text);
 }
 
+static bool is_scaled(const struct view *view)
+{
+    size_t row = profile_find_metric(view->profile, view->metric);
+    return row < view->profile->metrics.count && view->profile->metrics.items[row].flags & METRIC_IS_SCALED;
+}
+
 static void describe_cost(struct buffer *line, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
@@ -67,6 +73,8 @@ static void describe_cost(struct buffer *line, const struct view *view)
     if (is_of_hits && view->total != (double)view->samples)
         buffer_printf(line, ", estimated from %s sample%s", quantity_count((double)view->samples).text,
                       plural(view->samples));
+    if (is_scaled(view))
+        buffer_printf(line, ", scaled");
     if (!info->frequency_hz && !info->has_blocks && !is_of_hits)
         return;
     if (is_periodic(view))

@@ -23,6 +23,7 @@ WORKLOADS = (
     "probed.c",
     "hits.c",
     "countable.c",
+    "faults.c",
     HERE / "kernel_code.c",
     HERE / "fences.c",
 )

@@ -18,3 +18,16 @@ def test_hits_are_counted_and_charged_to_whoever_caused_them(guest, collector):
     timers = stacks("timer:hrtimer_expire_entry")
     assert timers.processes == {"[interrupt]"}
     assert timers.total >= 20  # those that end the sleeps, on CPUs that are idle
+
+
+@pytest.mark.parametrize("collector", ["bpf", "perf"])
+def test_a_group_of_perfs_events(guest, collector):
+    def stacks(metric):
+        return guest.dwell.folded(f"faults-{collector}.dwell", "--metric", metric).of("faults")
+
+    assert guest.info(f"faults-{collector}")["lost_samples"] == 0
+    for metric, in_kernel in (("page-faults", 20), ("minor-faults:u", 0)):
+        faults = stacks(metric).complete()
+        assert [faults.calling(f"{name};touch;poke").total for name in ("once", "twice", "thrice")] == [20, 40, 60]
+        assert faults.calling(r"receive;...;read_zero_\[k\]").total == in_kernel
+    assert stacks("context-switches").calling("main;family").total >= 1

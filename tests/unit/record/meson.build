@@ -3,6 +3,7 @@ unit_tests += {
   'hook_stacks': {'sources': files('test_hook_stacks.c') + report_sources},
   'admissions': {'sources': files('test_admissions.c')},
   'history': {'sources': files('test_history.c')},
+  'hit_scale': {'sources': files('test_hit_scale.c')},
   'loop': {'sources': files('test_loop.c')},
   'asprof': {'sources': files('test_asprof.c')},
   'ledger': {'sources': files('test_ledger.c')},

@@ -2,6 +2,7 @@
 #include "../cache_memory.h"
 
 #include <execinfo.h>
+#include <stdio.h>
 #include <ucontext.h>
 
 #include "base/clock.h"
@@ -268,6 +269,132 @@ TEST(the_builder_names_the_same_stack_before_and_after_a_restart)
     assert_int_equal(builder_counts(builder).all, 4);
 }
 
+/* What the builder has made of a hit. */
+struct built_hit {
+    size_t depth; /* with any marker */
+    char leaf[32];
+    uint64_t leaf_address;
+    enum truncation truncation;
+    struct profile_access access;
+    double weight;
+    uint32_t metric_flags;
+};
+
+static struct built_hit build_hit(struct fixture *fixture, struct event event, struct hit_times times)
+{
+    CLEANUP(pmu_machine_deinit) struct pmu_machine machine = {0};
+    CLEANUP(event_list_deinit) struct event_list list = {0};
+    assert_ok(event_list_add(&list, &machine, text_of("cycles:pp"), &(struct event_options){.period = 1000}));
+    CLEANUP(builder_destroy_pointer) struct builder *builder = NULL;
+    assert_ok(builder_create(&(struct builder_settings){.hits = list}, &builder));
+    resolve(fixture, event);
+    assert_true(VECTOR_PUSH(&resolver_batch(fixture->resolver)->hit_times, times));
+    assert_ok(builder_add(builder, resolver_batch(fixture->resolver)));
+
+    const struct profile *profile = builder_profile(builder);
+    const struct profile_sample *sample = &profile->samples.items[0];
+    struct built_hit built = {.access = profile->accesses.items[sample->access],
+                              .weight = sample->weight,
+                              .metric_flags = profile->metrics.items[sample->metric].flags};
+    for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].caller) {
+        const struct profile_location *location = &profile->locations.items[profile->stacks.items[stack].location];
+        if (location->kind == LOCATION_TRUNCATED)
+            built.truncation = (enum truncation)location->address;
+        if (built.depth++ || !location->symbol_count)
+            continue;
+        built.leaf_address = location->address;
+        snprintf(built.leaf, sizeof(built.leaf), "%s",
+                 profile_string(profile, profile->symbols.items[location->first_symbol].name));
+    }
+    return built;
+}
+
+/* As the perf collector gives it, with the interrupt inside capture(). */
+static struct event precise_hit(const struct fixture *fixture, uint64_t precise_pc)
+{
+    struct event event = fixture->miss;
+    event.kind = EVENT_HIT;
+    event.sample.user_count = 0;
+    event.sample.access = (struct profile_access){0x5000, precise_pc, .flags = ACCESS_HAS_ADDRESS | ACCESS_IS_EXACT};
+    event.hit = (struct raw_hit){.period = 1000, .precise_pc = precise_pc};
+    return event;
+}
+
+static struct built_hit build_precise(struct fixture *fixture, uint64_t precise_pc)
+{
+    return build_hit(fixture, precise_hit(fixture, precise_pc), (struct hit_times){0});
+}
+
+TEST(a_precise_instruction_keeps_the_callers_that_its_function_has_on_the_stack)
+{
+    struct fixture *fixture = *state;
+    struct built_hit plain = build_precise(fixture, leaf_address(fixture));
+    assert_int_equal(plain.truncation, TRUNCATION_NONE);
+    assert_int_equal(plain.metric_flags, METRIC_IS_PRECISE);
+
+    struct built_hit earlier = build_precise(fixture, leaf_address(fixture) - 5);
+    assert_int_equal(earlier.leaf_address, plain.leaf_address - 5);
+    assert_int_equal(earlier.depth, plain.depth);
+    assert_true(earlier.access.flags & ACCESS_IS_EXACT);
+
+    struct built_hit before_call = build_precise(fixture, (uint64_t)set_up);
+    assert_string_equal(before_call.leaf, "set_up");
+    assert_int_equal(before_call.depth, plain.depth - 1);
+    assert_int_equal(before_call.truncation, TRUNCATION_NONE);
+
+    static const uint64_t in_kernel[] = {0xffffffff81000000};
+    struct event entered_kernel = precise_hit(fixture, leaf_address(fixture));
+    entered_kernel.sample.kernel_frames = in_kernel;
+    entered_kernel.sample.kernel_count = 1;
+    struct built_hit before_entry = build_hit(fixture, entered_kernel, (struct hit_times){0});
+    assert_int_equal(before_entry.leaf_address, plain.leaf_address);
+    assert_int_equal(before_entry.depth, plain.depth);
+}
+
+TEST(a_precise_instruction_whose_function_has_returned_gets_no_callers)
+{
+    struct built_hit built = build_precise(*state, (uint64_t)tear_down);
+    assert_string_equal(built.leaf, "tear_down");
+    assert_int_equal(built.depth, 2);
+    assert_int_equal(built.truncation, TRUNCATION_SKID);
+}
+
+TEST(a_precise_instruction_that_cannot_be_placed_leaves_an_inexact_access)
+{
+    struct fixture *fixture = *state;
+    struct built_hit built = build_precise(fixture, 0x1234);
+    assert_true(string_starts_with(built.leaf, "capture"));
+    assert_int_equal(built.access.flags, ACCESS_HAS_ADDRESS);
+    assert_int_equal(built.access.instruction, leaf_address(fixture));
+}
+
+TEST(registers_from_the_precise_instruction_are_walked_from_there)
+{
+    struct fixture *fixture = *state;
+    size_t depth = build_precise(fixture, leaf_address(fixture)).depth;
+    memcpy(fixture->stack, &(uint64_t){0x1234}, sizeof(uint64_t)); /* where a function's entry has its caller */
+    struct event event = precise_hit(fixture, leaf_address(fixture));
+    event.sample.registers.values[X86_RIP] = (uint64_t)tear_down;
+    event.hit.has_mixed_registers = true;
+    struct built_hit built = build_hit(fixture, event, (struct hit_times){0});
+    assert_int_equal(built.truncation, TRUNCATION_NONE);
+    assert_int_equal(built.depth, depth);
+
+    event.hit.precise_pc = (uint64_t)set_up;
+    built = build_hit(fixture, event, (struct hit_times){0});
+    assert_string_equal(built.leaf, "set_up");
+    assert_int_equal(built.depth, 2);
+    assert_int_not_equal(built.truncation, TRUNCATION_NONE);
+}
+
+TEST(an_event_that_took_turns_is_scaled_and_marked)
+{
+    struct fixture *fixture = *state;
+    struct built_hit built = build_hit(fixture, precise_hit(fixture, 0), (struct hit_times){100000, 300000});
+    assert_int_equal(built.weight, 4000);
+    assert_true(built.metric_flags & METRIC_IS_SCALED);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
@@ -276,4 +403,9 @@ RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
           CASE(a_walk_through_replaced_code_is_cut_there), CASE(a_child_has_its_parents_code_until_it_execs),
           CASE(another_address_space_shows_up_an_exec_that_went_unseen), CASE(a_reused_pid_is_not_followed),
           CASE(after_a_gap_nothing_known_before_is_used), CASE(files_are_let_go_once_nothing_maps_them),
-          CASE(the_builder_names_the_same_stack_before_and_after_a_restart))
+          CASE(the_builder_names_the_same_stack_before_and_after_a_restart),
+          CASE(a_precise_instruction_keeps_the_callers_that_its_function_has_on_the_stack),
+          CASE(a_precise_instruction_whose_function_has_returned_gets_no_callers),
+          CASE(a_precise_instruction_that_cannot_be_placed_leaves_an_inexact_access),
+          CASE(registers_from_the_precise_instruction_are_walked_from_there),
+          CASE(an_event_that_took_turns_is_scaled_and_marked))
