@@ -430,9 +430,10 @@ struct collector_losses collector_losses(struct collector *collector)
     return losses;
 }
 
-struct error *collector_read_hit_times(const struct collector *collector, struct hit_times *times)
+void collector_read_hit_times(const struct collector *collector, struct hit_times *times)
 {
-    return collector->hits ? hit_set_read_times(collector->hits, times) : NULL;
+    if (collector->hits)
+        hit_set_read_times(collector->hits, times);
 }
 
 uint64_t collector_kernel_bytes(const struct collector *collector)

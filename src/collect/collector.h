@@ -89,7 +89,7 @@ uint64_t collector_now_ns(const struct collector *collector);
 struct collector_losses collector_losses(struct collector *collector);
 
 /* Fills in one for each of the settings' `hits`, from the start until now. */
-MUST_CHECK struct error *collector_read_hit_times(const struct collector *collector, struct hit_times *times);
+void collector_read_hit_times(const struct collector *collector, struct hit_times *times);
 
 /* The size of the BPF collector's maps and rings, which does not change; 0 for the perf collector. */
 uint64_t collector_kernel_bytes(const struct collector *collector);

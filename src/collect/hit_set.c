@@ -29,7 +29,7 @@ struct sampled_counter {
 
 struct open_counter {
     int fd;
-    uint32_t target; /* which call of hit_set_open() it is from */
+    int clock_fd; /* see open_thread_clock(); or -1 */
     const struct sampled_counter *counter;
 };
 
@@ -38,9 +38,10 @@ struct hit_set {
     const struct perf_set *perf;
     VECTOR(struct sampled_counter) counters; /* those of one group on one PMU are together, with the leader first */
     VECTOR(struct open_counter) opened;
-    VECTOR(int) fds;  /* of those, of their companions and of links */
+    VECTOR(int) clock_fds;
+    VECTOR(int) fds;  /* all of those, and those of companions and links */
     struct map by_id; /* the counters, by perf's */
-    uint32_t own_pid, target_count;
+    uint32_t own_pid;
     bool is_in_namespace; /* for pids, other than the initial one */
     bool enabled;
     uint64_t skipped_before, skipped; /* by the kernel: before the start, and from then until the end */
@@ -151,6 +152,7 @@ void hit_set_destroy(struct hit_set *set)
             close(*fd);
     }
     vector_deinit(&set->fds);
+    vector_deinit(&set->clock_fds);
     vector_deinit(&set->opened);
     vector_deinit(&set->counters);
     map_deinit(&set->by_id);
@@ -216,7 +218,7 @@ static struct error *open_companion(struct hit_set *set, const struct sampled_co
 }
 
 static struct error *open_group(struct hit_set *set, struct sampled_counter *first, struct sampled_counter *end,
-                                struct perf_target target, size_t slot)
+                                struct perf_target target, size_t slot, int clock_fd)
 {
     struct pmu_place place = {target.pid, set->perf->online.cpus.items[slot], -1, target.is_cgroup};
     if (!listed_counter_works_on(first->listed, place.cpu))
@@ -226,7 +228,7 @@ static struct error *open_group(struct hit_set *set, struct sampled_counter *fir
         int fd;
         TRY(open_in_group(set, counter->event, &counter->attributes, &place, &fd));
         TRY((set->perf->sampler ? direct_to_program : direct_to_ring)(set, counter, fd, slot));
-        TRY_ALLOC(VECTOR_PUSH(&set->opened, (struct open_counter){fd, set->target_count, counter}));
+        TRY_ALLOC(VECTOR_PUSH(&set->opened, (struct open_counter){fd, clock_fd, counter}));
     }
     if (set->enabled)
         ioctl(place.leader_fd, PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP);
@@ -238,17 +240,49 @@ static bool leads(const struct hit_set *set, const struct sampled_counter *count
     return counter->event->leader == index_of(set, counter->event);
 }
 
-struct error *hit_set_open(struct hit_set *set, struct perf_target target)
+/*
+ * A thread's event on one CPU counts as enabled wherever the thread runs, and loses some of that time when a child
+ * exits. How long it could have run is told by an event beside it that needs no counter.
+ */
+static struct error *open_thread_clock(struct hit_set *set, struct perf_target target, size_t slot, int *ret)
 {
-    set->target_count++;
+    struct perf_event_attr attributes = perf_event_dummy();
+    attributes.inherit = true;
+    attributes.disabled = !set->enabled;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    *ret = perf_event_open(&attributes, target, set->perf->online.cpus.items[slot]);
+    if (*ret < 0)
+        return error_system(errno, "perf_event_open");
+    TRY(keep(set, *ret));
+    TRY_ALLOC(VECTOR_PUSH(&set->clock_fds, *ret));
+    return NULL;
+}
+
+static struct error *open_on_cpu(struct hit_set *set, struct perf_target target, size_t slot)
+{
     struct sampled_counter *counters = set->counters.items;
+    int clock_fd = -1;
+    if (counters[0].attributes.inherit && event_list_has(&set->settings->hits, listed_event_is_hardware))
+        TRY(open_thread_clock(set, target, slot, &clock_fd));
     for (size_t first = 0, end; first < set->counters.count; first = end) {
         for (end = first + 1; end < set->counters.count && !leads(set, &counters[end]);)
             end++;
-        for (size_t slot = 0; slot < set->perf->online.cpus.count; slot++)
-            TRY(open_group(set, &counters[first], &counters[end], target, slot));
+        TRY(open_group(set, &counters[first], &counters[end], target, slot, clock_fd));
     }
     return NULL;
+}
+
+struct error *hit_set_open(struct hit_set *set, struct perf_target target)
+{
+    for (size_t slot = 0; set->counters.count && slot < set->perf->online.cpus.count; slot++)
+        TRY(open_on_cpu(set, target, slot));
+    return NULL;
+}
+
+static void enable_clocks(const struct hit_set *set, bool enabled)
+{
+    VECTOR_EACH(fd, &set->clock_fds)
+        ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void hit_set_enable(struct hit_set *set, bool enabled)
@@ -259,10 +293,12 @@ void hit_set_enable(struct hit_set *set, bool enabled)
         set->skipped_before = bpf_sampler_skipped_hits(sampler);
         __atomic_store_n(&bpf_sampler_control(sampler)->follows_hits, enabled, __ATOMIC_RELAXED);
     }
+    enable_clocks(set, false); /* they run within the time of the events, lest those seem to have missed some */
     VECTOR_EACH(opened, &set->opened) {
         if (leads(set, opened->counter))
             ioctl(opened->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
     }
+    enable_clocks(set, enabled);
     set->enabled = enabled;
 }
 
@@ -287,45 +323,19 @@ uint64_t hit_set_lost(const struct hit_set *set)
     return total;
 }
 
-/*
- * A thread's event on one CPU counts as enabled wherever the thread runs. So that time is taken once for each thread,
- * from the CPU that gives the least of it, since they are not started and read at one instant.
- */
-struct time_sum {
-    uint32_t target;
-    uint64_t enabled_ns, target_enabled_ns;
-};
-
-static void add_enabled_time(struct time_sum *sum, uint32_t target, bool follows_threads, uint64_t enabled_ns)
+void hit_set_read_times(const struct hit_set *set, struct hit_times *times)
 {
-    if (follows_threads && sum->target == target) {
-        sum->target_enabled_ns = MIN(sum->target_enabled_ns, enabled_ns);
-        return;
-    }
-    *sum = (struct time_sum){target, sum->enabled_ns + sum->target_enabled_ns, enabled_ns};
-}
-
-struct error *hit_set_read_times(const struct hit_set *set, struct hit_times *times)
-{
-    size_t count = set->settings->hits.events.count;
-    AUTO_FREE struct time_sum *sums = calloc(count, sizeof(*sums));
-    TRY_ALLOC(sums);
-    memset(times, 0, count * sizeof(*times));
+    memset(times, 0, set->settings->hits.events.count * sizeof(*times));
     VECTOR_EACH(opened, &set->opened) {
         const struct listed_event *event = opened->counter->event;
-        bool follows_threads = opened->counter->attributes.inherit;
-        /* Time on a kind of core that lacks the event would pass for a wait for a counter. */
-        if (!listed_event_is_hardware(event) || (follows_threads && event->parsed.is_partial))
+        if (!listed_event_is_hardware(event))
             continue;
+        uint64_t thread_ns = opened->clock_fd < 0 ? 0 : read_counter(opened->clock_fd).running_ns;
         struct reading reading = read_counter(opened->fd);
+        uint64_t wanted_ns = opened->clock_fd < 0 ? reading.enabled_ns : thread_ns;
         times[index_of(set, event)].running_ns += reading.running_ns;
-        add_enabled_time(&sums[index_of(set, event)], opened->target, follows_threads, reading.enabled_ns);
+        times[index_of(set, event)].missed_ns += wanted_ns - MIN(wanted_ns, reading.running_ns);
     }
-    for (size_t i = 0; i < count; i++) {
-        uint64_t enabled_ns = sums[i].enabled_ns + sums[i].target_enabled_ns;
-        times[i].missed_ns = enabled_ns - MIN(enabled_ns, times[i].running_ns);
-    }
-    return NULL;
 }
 
 /* Both an idle CPU and a task outside dwell's PID namespace read as 0. One that has been reaped reads as -1. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* A thread's events start and stop one by one, which looks like a brief wait for a counter. */
+/* Two events of one thread do not quite agree on how long it has run. */
 static bool has_taken_turns(struct hit_times times)
 {
     return times.missed_ns > times.running_ns / 100;

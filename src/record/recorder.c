@@ -321,7 +321,8 @@ static struct error *read_hit_times(struct recorder *recorder)
     batch->hit_times.count = 0;
     TRY_ALLOC(VECTOR_RESERVE(&batch->hit_times, recorder->settings.hits.events.count));
     batch->hit_times.count = recorder->settings.hits.events.count;
-    return collector_read_hit_times(recorder->collector, batch->hit_times.items);
+    collector_read_hit_times(recorder->collector, batch->hit_times.items);
+    return NULL;
 }
 
 static struct error *finish_hit_times(struct recorder *recorder)
