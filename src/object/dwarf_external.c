@@ -145,6 +145,7 @@ static void open_package(struct dwarf_external *external)
     CLEANUP(buffer_deinit) struct buffer path = {0};
     buffer_printf(&path, "%s.dwp", external->places.binary_path);
     external->package_elf = open_next(external, text_of(""), buffer_text(&path), &(size_t){0});
+    external->package.context = external->context;
     if (external->package_elf)
         account_for(external, external->package_elf,
                     dwarf_file_find_sections(&external->package, external->package_elf, true));

@@ -203,3 +203,36 @@ def test_what_is_lacking_is_named(dwell, library, build):
     report = dwell.json("report", path, "--table", "types")
     assert reasons_of(report) == {"no_binary": 1}
     assert [problem["binary"] for problem in report["problems"]] == [str(bare.path)]
+
+
+def report_on(dwell, path: Path, function: str) -> dict:
+    library = Library(path)
+    library.sample(library.access(function))
+    return dwell.json("report", library.write(dwell.folder), "--table", "types")
+
+
+def test_a_class_that_another_unit_describes(dwell, build):
+    shape = "namespace plane { struct Shape { virtual ~Shape(); long sides; }; }\n"
+    rival = "namespace solid { struct Shape { virtual ~Shape(); long faces; }; Shape::~Shape() {} }\n"
+    (user := dwell.folder / "user.cc").write_text(shape + 'extern "C" long count(plane::Shape *s) { return s->sides; }')
+    (home := dwell.folder / "home.cc").write_text(rival + shape + "plane::Shape::~Shape() {}")
+    assert fields_of(report_on(dwell, build(user, home, *LIBRARY), "count")) == {"plane::Shape: sides": 1}
+    assert reasons_of(report_on(dwell, build(user, *LIBRARY), "count")) == {"untyped": 1}
+
+
+def test_types_that_nest_too_deep_or_hold_themselves(dwell, build):
+    nest = "".join(f"struct s{n + 1} {{ struct s{n} m; }};" for n in range(300))
+    (source := dwell.folder / "deep.c").write_text(
+        f"struct s0 {{ long m; }}; {nest} long get(struct s300 *s) {{ return s->m{'.m' * 300}; }}"
+    )
+    assert reasons_of(report_on(dwell, build(source, *LIBRARY), "get")) == {"no_field": 1}
+
+    source.write_text("struct ring { long m; }; long get(struct ring *ring) { return ring->m; }")
+    listing = output("gcc", "-O2", "-g", "-dA", "-S", "-o", "-", source)
+    ring = re.search(r"DIE \((\w+)\) DW_TAG_structure_type", listing)[1]
+    listing, count = re.subn(
+        r"(DW_TAG_member.*?\.long\t)\w+(\t# DW_AT_type)", rf"\g<1>{ring}\2", listing, flags=re.DOTALL
+    )
+    assert count == 1
+    (source := dwell.folder / "ring.s").write_text(listing)
+    assert reasons_of(report_on(dwell, build(source, *LIBRARY), "get")) == {"no_field": 1}
