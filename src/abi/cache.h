@@ -60,7 +60,7 @@ struct space_mapping {
 
 struct space_table {
     uint64_t version;    /* never reused; 0 during a change and after withdrawal */
-    uint64_t space_id;   /* mm->context.ctx_id, which the kernel never reuses */
+    uint64_t space_id;   /* from arch_space_id(); never reused */
     uint64_t exec_pages; /* mm->exec_vm at `valid_ns`; once that differs, the table is out of date */
     uint64_t valid_ns;   /* the table shows the address space as it was at this time */
     struct space_mapping mappings[SPACE_MAPPINGS]; /* sorted by start */

@@ -136,7 +136,8 @@ static void check_kernel(const struct machine *machine)
     } else {
         checklist_add(list, "kernel", VERDICT_FINDING, "dwell does not use BPF on Linux %s: %s", release,
                       support_describe(machine->kernel_obstacle));
-        checklist_fix(list, "boot a later kernel; on Debian 12: sudo apt install linux-image-amd64");
+        checklist_fix(list, "boot a later kernel; on Debian 12: sudo apt install linux-image-%s",
+ HOST_IS_AARCH64 ? "arm64" : "amd64");
     }
 
     if (machine->has_btf) {

@@ -72,6 +72,21 @@ TEST(a_process_is_forgotten_only_when_its_last_thread_has_gone)
     assert_ptr_equal(process_table_find(&table, pid), alive);
 }
 
+TEST(a_process_whose_last_exit_is_still_unread_lasts_one_more_sweep)
+{
+    CLEANUP(process_table_deinit) struct process_table table = {0};
+    struct process *gone;
+    assert_ok(process_table_get(&table, NO_SUCH_PID, &gone));
+    process_table_exit(&table, gone, NO_SUCH_PID + 1, 100);
+    gone->thread_count = 1;
+
+    process_table_sweep(&table, 200);
+    assert_ptr_equal(process_table_find(&table, NO_SUCH_PID), gone);
+    process_table_sweep(&table, 300);
+    assert_null(process_table_find(&table, NO_SUCH_PID));
+}
+
 RUN_TESTS(cmocka_unit_test(maps_give_their_executable_lines), cmocka_unit_test(this_process_can_be_read),
           cmocka_unit_test(a_process_that_has_gone_has_nothing),
-          cmocka_unit_test(a_process_is_forgotten_only_when_its_last_thread_has_gone))
+          cmocka_unit_test(a_process_is_forgotten_only_when_its_last_thread_has_gone),
+          cmocka_unit_test(a_process_whose_last_exit_is_still_unread_lasts_one_more_sweep))

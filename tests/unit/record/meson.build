@@ -9,6 +9,7 @@ unit_tests += {
   'ledger': {'sources': files('test_ledger.c')},
   'heap_ledger': {'sources': files('test_heap_ledger.c')},
   'wait_verdict': {'sources': files('test_wait_verdict.c')},
+  'aarch64_signs': {'sources': files('test_aarch64_signs.c', '../../../src/record/aarch64_code_signs.c')},
   'wait_builder': {'sources': files('test_wait_builder.c')},
   'gil_blame': {'sources': files('test_gil_blame.c')},
   'naming': {'sources': files('test_naming.c') + elf_image},

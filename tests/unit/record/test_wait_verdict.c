@@ -191,6 +191,8 @@ TEST(an_interrupt_is_not_the_doing_of_the_thread_that_it_lands_on)
     assert_true(IS_BYSTANDER("asm_common_interrupt", "__do_softirq", "process_backlog"));
     assert_true(IS_BYSTANDER("run_ksoftirqd", "handle_softirqs", "process_backlog"));
     assert_false(IS_BYSTANDER("asm_sysvec_reschedule_ipi", "irqentry_exit_to_user_mode", "get_signal", "do_exit"));
+    assert_true(IS_BYSTANDER("el0_svc", "futex_wake", "el1_interrupt", "__irq_exit_rcu"));
+    assert_false(IS_BYSTANDER("el0_interrupt", "do_notify_resume", "get_signal", "do_exit"));
 }
 
 RUN_TESTS(cmocka_unit_test(calls_states_and_kernel_frames_give_causes),
