@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "abi/glibc.h"
 #include "abi/python_code.h"
 
 /* Whether the reader may not know this code yet. If so, it is described at once. See python_note_described(). */
@@ -21,10 +22,7 @@ enum {
     PYTHON_KEY_BLOCKS = 4,
     PYTHON_SEARCH_STEPS = PYTHON_KEY_BLOCKS * PYTHON_KEY_BLOCK_WORDS,
 
-    /* From the thread pointer on x86-64. glibc's first pointer to a block always leads to the one within. */
-    GLIBC_FIRST_KEY_BLOCK = 0x310,
-    GLIBC_KEY_BLOCKS = 0x510,
-    MUSL_KEYS = 0x80,
+    MUSL_KEYS = 0x80, /* from a thread's descriptor, on x86-64 */
 
     PYTHON_WINDOW_BYTES = 2048,
     PYTHON_SHIM_OWNER = 3,   /* and above */
@@ -36,7 +34,7 @@ enum {
 struct python_walk {
     struct python_code_reader code;
     struct python_stack stack;
-    uint64_t thread_pointer;
+    uint64_t descriptor;      /* what pthread_self() gives */
     uint64_t frame, landmark; /* the next to read, and one that a circle would come back to */
     uint64_t must_pass;       /* 0 once it has */
     uint32_t first_word, next_word, frame_count, next_key;
@@ -46,20 +44,20 @@ struct python_walk {
 };
 
 /* The run will begin at `first_word` of a buffer of PYTHON_BUFFER_WORDS. */
-ABI_INLINE void python_walk_begin(struct python_walk *walk, struct python_memory *memory, uint64_t thread_pointer,
+ABI_INLINE void python_walk_begin(struct python_walk *walk, struct python_memory *memory, uint64_t descriptor,
                                   uint32_t first_word)
 {
     python_forget_code(&walk->code);
     walk->stack = (struct python_stack){.family = walk->code.process.family};
-    walk->thread_pointer = thread_pointer;
+    walk->descriptor = descriptor;
     walk->frame = walk->landmark = walk->must_pass = walk->frame_count = walk->next_key = 0;
     walk->window_reach = 0;
     walk->first_word = first_word;
     walk->next_word = first_word + PYTHON_WORDS(sizeof(walk->stack));
-    if (python_read(memory, walk->key_blocks, sizeof(walk->key_blocks), thread_pointer + GLIBC_KEY_BLOCKS) &&
-        walk->key_blocks[0] == thread_pointer + GLIBC_FIRST_KEY_BLOCK)
+    if (python_read(memory, walk->key_blocks, sizeof(walk->key_blocks), descriptor + GLIBC_KEY_BLOCKS) &&
+        walk->key_blocks[0] == descriptor + GLIBC_FIRST_KEY_BLOCK)
         return;
-    if (!python_read(memory, walk->key_blocks, sizeof(uint64_t), thread_pointer + MUSL_KEYS))
+    if (!python_read(memory, walk->key_blocks, sizeof(uint64_t), descriptor + MUSL_KEYS))
         walk->key_blocks[0] = 0;
     walk->key_blocks[1] = 0;
 }
@@ -109,8 +107,7 @@ ABI_INLINE bool python_is_own_state(const struct python_walk *walk, struct pytho
 {
     uint64_t id = 0;
     return state >= PYTHON_PAGE_BYTES &&
-           python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) &&
-           id == walk->thread_pointer;
+           python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) && id == walk->descriptor;
 }
 
 /* Before 3.12, a thread that enters a second interpreter takes up another state, but leaves the first under its key. */
@@ -243,11 +240,11 @@ ABI_INLINE uint32_t python_walk_end(struct python_walk *walk, uint64_t *buffer)
     return walk->stack.words;
 }
 
-/* Writes the frames of the thread whose pthread_self() is `thread_pointer`, and returns how many words they take. */
-ABI_INLINE uint32_t python_walk_thread(struct python_walk *walk, struct python_memory *memory, uint64_t thread_pointer,
+/* Writes the frames of the thread whose pthread_self() is `descriptor`, and returns how many words they take. */
+ABI_INLINE uint32_t python_walk_thread(struct python_walk *walk, struct python_memory *memory, uint64_t descriptor,
                                        uint64_t buffer[PYTHON_BUFFER_WORDS])
 {
-    python_walk_begin(walk, memory, thread_pointer, 0);
+    python_walk_begin(walk, memory, descriptor, 0);
     for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_step(walk, memory); i++)
         continue;
     for (int i = 0; i < PYTHON_FRAME_LIMIT && python_frame_step(walk, memory, buffer); i++)

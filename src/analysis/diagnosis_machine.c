@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "abi/arch.h"
 #include "base/file.h"
 #include "collect/tracefs.h"
 #include "object/kallsyms.h"
@@ -137,7 +138,7 @@ static void check_kernel(const struct machine *machine)
         checklist_add(list, "kernel", VERDICT_FINDING, "dwell does not use BPF on Linux %s: %s", release,
                       support_describe(machine->kernel_obstacle));
         checklist_fix(list, "boot a later kernel; on Debian 12: sudo apt install linux-image-%s",
- HOST_IS_AARCH64 ? "arm64" : "amd64");
+                      HOST_IS_AARCH64 ? "arm64" : "amd64");
     }
 
     if (machine->has_btf) {

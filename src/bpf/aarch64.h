@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/arch.h"
+#include "abi/glibc.h"
 #include "abi/syscalls.h"
 #include "abi/wait.h"
 #include "bpf/kernel.h"
@@ -19,6 +20,7 @@ struct saved_registers {
 
 struct task_struct___arm64 {
     uint64_t self_exec_id;
+    void *robust_list;
     struct {
         struct {
             unsigned long tp_value;
@@ -107,6 +109,12 @@ ABI_INLINE uint64_t arch_entry_fingerprint(struct task_struct *task)
 ABI_INLINE uint64_t arch_thread_pointer(struct task_struct *task)
 {
     return ((struct task_struct___arm64 *)task)->thread.uw.tp_value;
+}
+
+/* It ends at the thread pointer, but its size changes with glibc's version. */
+ABI_INLINE uint64_t arch_thread_descriptor(struct task_struct *task)
+{
+    return (uint64_t)BPF_CORE_READ((struct task_struct___arm64 *)task, robust_list) - GLIBC_ROBUST_LIST_AT;
 }
 
 /*

@@ -54,7 +54,7 @@ __noinline int walk_python_frames(uint32_t context)
     if (!scratch)
         return 0;
     struct python_walk *walk = &scratch->python;
-    python_walk_begin(walk, NULL, arch_thread_pointer(bpf_get_current_task_btf()), scratch->frame_count);
+    python_walk_begin(walk, NULL, arch_thread_descriptor(bpf_get_current_task_btf()), scratch->frame_count);
     struct scratch *loop_context = scratch;
     bpf_loop(PYTHON_SEARCH_STEPS, try_python_key, &loop_context, 0);
     bpf_loop(PYTHON_FRAME_LIMIT, add_python_frame, &loop_context, 0);

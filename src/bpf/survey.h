@@ -93,7 +93,8 @@ ABI_INLINE void add_python_frames_of_task(struct scratch *scratch, struct task_s
     if (!process || !scratch->header.copied)
         return;
     scratch->python.code.process = *process;
-    python_walk_begin(&scratch->python, &(struct python_memory){task}, arch_thread_pointer(task), scratch->frame_count);
+    python_walk_begin(&scratch->python, &(struct python_memory){task}, arch_thread_descriptor(task),
+                      scratch->frame_count);
     struct python_surveyor surveyor = {scratch, task};
     bpf_loop(PYTHON_SEARCH_STEPS, try_python_key_of_task, &surveyor, 0);
     bpf_loop(PYTHON_FRAME_LIMIT, add_python_frame_of_task, &surveyor, 0);

@@ -115,6 +115,12 @@ ABI_INLINE uint64_t arch_thread_pointer(struct task_struct *task)
     return task->thread.fsbase;
 }
 
+/* What pthread_self() gives. */
+ABI_INLINE uint64_t arch_thread_descriptor(struct task_struct *task)
+{
+    return arch_thread_pointer(task);
+}
+
 /* Never 0, never reused, and the same until the next exec. */
 ABI_INLINE uint64_t arch_space_id(struct task_struct *task)
 {

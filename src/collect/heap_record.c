@@ -10,6 +10,7 @@ static void decode_handoff(struct cursor *record, struct raw_sample *sample)
     CACHE_BARRIER(); /* or the compiler may read the original again */
     memcpy(sample->registers.values, handoff.registers, sizeof(handoff.registers));
     sample->registers.known = handoff.known_registers & (REGISTER_BIT(REGISTER_COUNT) - 1);
+    sample->registers.isa = ISA_HOST;
     sample->frame_index = handoff.frame_index;
     sample->goroutine = handoff.goroutine;
     if (handoff.frame_index >= sample->user_count)

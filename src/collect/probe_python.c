@@ -28,13 +28,15 @@ ABI_INLINE bool python_should_describe(struct python_memory *memory, uint64_t id
 
 /*
  * Only a debugger is told a thread's registers. But glibc gives the kernel an address within each thread's descriptor,
- * and that begins with pointers to itself. Returns 0 on failure.
+ * and on x86-64 that begins with pointers to itself. Returns 0 on failure.
  */
-static uint64_t find_thread_pointer(uint32_t tid)
+static uint64_t find_descriptor(uint32_t tid)
 {
     uint64_t list = 0, words[DESCRIPTOR_HEAD_WORDS];
     if (syscall(SYS_get_robust_list, tid, &list, &(size_t){0}) || list < sizeof(words))
         return 0;
+    if (HOST_IS_AARCH64)
+        return list - GLIBC_ROBUST_LIST_AT;
     uint64_t start = list - sizeof(words);
     if (!memory_read(tid, start, words, sizeof(words)))
         return 0;
@@ -47,14 +49,14 @@ static uint64_t find_thread_pointer(uint32_t tid)
 
 void probe_read_python(struct probe *probe, uint32_t described[PYTHON_DESCRIBED_SLOTS])
 {
-    uint64_t thread_pointer = find_thread_pointer(probe->request.tid);
-    if (!thread_pointer)
+    uint64_t descriptor = find_descriptor(probe->request.tid);
+    if (!descriptor)
         return;
     struct python_memory memory = {.tid = probe->request.tid};
     memory.described = described;
     struct python_walk walk = {.code.process = probe->python};
     uint64_t words[PYTHON_BUFFER_WORDS];
-    size_t count = python_walk_thread(&walk, &memory, thread_pointer, words);
+    size_t count = python_walk_thread(&walk, &memory, descriptor, words);
     probe->python_words = count ? malloc(count * sizeof(*words)) : NULL;
     if (!probe->python_words)
         return;

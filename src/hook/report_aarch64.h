@@ -36,9 +36,11 @@ ABI_INLINE uint64_t read_frame_word(uint64_t address)
     return word;
 }
 
-/* Whole words only. */
 ABI_INLINE void copy_frames(void *into, uint64_t address, uint64_t size)
 {
-    for (uint64_t *word = into; size >= sizeof(*word); size -= sizeof(*word), address += sizeof(*word))
-        *word++ = read_frame_word(address);
+    __asm__ volatile("1: cmp %2, 16; b.lo 2f; ldp x9, x10, [%1], 16; stp x9, x10, [%0], 16; sub %2, %2, 16; b 1b;"
+                     "2: cbz %2, 3f; ldrb w9, [%1], 1; strb w9, [%0], 1; sub %2, %2, 1; b 2b; 3:"
+                     : "+r"(into), "+r"(address), "+r"(size)
+                     :
+                     : "x9", "x10", "cc", "memory");
 }

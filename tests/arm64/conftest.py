@@ -32,7 +32,8 @@ def guest(binary, tmp_path_factory):
     folder = tmp_path_factory.mktemp("arm64")
     dwell, root = Dwell(binary, folder), folder / "root"
     (root / "bin").mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("steps"), root)
+    for name in ("steps", "script.py"):
+        shutil.copy(Path(__file__).with_name(name), root)
     for name, (source, *flags) in PROGRAMS.items():
         compiler = "aarch64-linux-gnu-" + ("g++" if source.endswith(".cc") else "gcc")
         compile_workload(source, root / "bin" / name, *flags, compiler=compiler)

@@ -9,6 +9,7 @@ from support.folded import Folded
 
 each_collector = pytest.mark.parametrize("collector", ["bpf", "perf"])
 COMPLETE = 0.995
+UNNAMED_START = r"\[ld-linux.*|(\[libc\.so[^;]*;){2}thread_main"
 PATHS = {
     "in_handler": "...;raise;...;on_signal;crunch",
     "in_nested_handler": "...;raise;...;on_outer_signal;raise;...;on_signal;crunch",
@@ -74,9 +75,17 @@ def test_threads_children_system_calls_and_libraries(guest, collector):
     assert stacks.calling("main;forked;crunch").total
     assert stacks.calling(r"main;in_kernel;...;el0_svc_\[k\]").total
     for library in ("apple", "pear"):
-        assert stacks.calling(f"_start;...;main;library_run;{library}").total
-    work = stacks.calling("crunch|apple|pear|in_kernel")
-    assert not work.truncated().total, work.truncated()
+        assert guest.stacks(f"loader-{collector}").calling(f"_start;...;main;library_run;{library}").total
+
+
+@each_collector
+def test_nearly_every_stack_is_complete(guest, collector):
+    """By its frames: without its debug file, the C library does not name the start of a thread, nor does the loader."""
+    steps = [f"{name}-{collector}" for name in ("frames-plain", "frames-signed", "shares", "tasks", "loader")]
+    stacks = Folded({stack: weight for step in steps for stack, weight in guest.stacks(step).weights.items()})
+    walked = stacks.with_user_stack()
+    unnamed = walked.select(lambda stack: re.fullmatch(UNNAMED_START, ";".join(stack[1:4])))
+    expect_share(Folded(walked.complete().weights | unnamed.weights), walked, COMPLETE)
 
 
 def expect_causes(guest, step: str, cause_of) -> None:
@@ -151,11 +160,31 @@ def test_exceptions_pass_through_the_allocator(guest, step):
     assert guest.dwell.folded(f"{step}.dwell", "--metric", "live").calling("main;survive").total == 100 * 2000
 
 
-def test_python_says_that_it_has_native_frames_alone(guest):
-    assert "on x86-64 only" in guest.log("python")
-    work = guest.stacks("python").calling("_PyEval_EvalFrameDefault")
-    expect_complete(work, 0.99)
-    assert not work.calling(".*genexpr.*").total
+def test_python_functions_stand_among_native_ones(guest):
+    work = guest.stacks("python-bpf").calling(r"square\b.*")
+    expect_share(work.calling(r"_start;...;<module>.*;...;compute\b.*;...;square\b.*"), work, 0.98)
+    expect_share(guest.stacks("python-bpf").calling(r"compute\b.*"), guest.stacks("python-bpf"), 0.3)
+    assert guest.dwell.folded("python-bpf.dwell", "--metric", "alloc").calling(r"hoard\b.*").total >= 7 << 20
+    assert "GIL" in [lock["name"] for lock in guest.dwell.json("waits", "python-bpf.dwell")["locks"]]
+
+
+@each_collector
+def test_a_python_wait_has_its_function(guest, collector):
+    guest.log(f"python-{collector}")
+    waits = guest.dwell.folded(f"python-{collector}.dwell", "--metric", "wait")
+    assert waits.calling(r"nap\b.*;...;\[wait:sleep\]").total > 1_500_000_000
+
+
+def test_the_emulated_pmu_counts_cycles(guest):
+    guest.log("stat")
+    assert "cycles" in (guest.dwell.folder / "stat.json").read_text()
+
+
+@each_collector
+def test_cycles_have_stacks(guest, collector):
+    guest.log(f"cycles-{collector}")
+    stacks = guest.dwell.folded(f"cycles-{collector}.dwell", "--metric", "cycles")
+    expect_share(stacks.calling("_start;...;main;parse|plan|emit;crunch"), stacks, 0.5)
 
 
 def test_profiles_read_alike_on_both_architectures(guest):

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "object/elf_isa.h"
 #include "object/symbol_table.h"
 #include "runtime/python/eval_loop.h"
 
@@ -38,7 +39,8 @@ static bool exports(const struct elf_file *file, const char *name)
 bool python_is_in_file(struct elf_file *file)
 {
     Elf64_Sym symbol;
-    return symbol_find_export(file, PYTHON_EVAL_LOOP, &symbol) && elf_file_is_code(file, symbol.st_value);
+    return symbol_find_export(file, PYTHON_EVAL_LOOP, &symbol) && elf_file_is_code(file, symbol.st_value) &&
+           elf_has_known_isa(file) && elf_isa(file) == ISA_HOST;
 }
 
 /* The initial value of an exported variable; empty if there is none. */
@@ -147,10 +149,16 @@ static bool complete_layout(struct python_layout *layout, unsigned minor)
            layout->bytes_size < code_bytes;
 }
 
+static bool uses_glibc(struct elf_file *file)
+{
+    struct elf_section names;
+    return elf_file_stored_section(file, ".dynstr", &names) && memmem(names.bytes, names.size, "GLIBC_2", 7);
+}
+
 static const char *find_layout(struct elf_file *file, uint32_t version, struct python_build *build)
 {
-    if (elf_file_header(file)->e_machine != EM_X86_64)
-        return "dwell reads Python frames on x86-64 only, so its stacks have native frames alone";
+    if (HOST_IS_AARCH64 && !uses_glibc(file))
+        return "on arm64 dwell reads Python frames only with glibc, so its stacks have native frames alone";
     const struct python_offsets *known = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++) {
         if (version >> 16 == (3U << 8 | known_versions[i].minor))
@@ -174,7 +182,7 @@ static const char *find_layout(struct elf_file *file, uint32_t version, struct p
         return UNUSUAL_BUILD;
     if (known->runtime_gil) {
         build->gil_elf_vaddr = runtime.st_value + known->runtime_gil;
-        build->current_state_elf_vaddr = runtime.st_value + known->runtime_current_state;
+        build->current_state_elf_vaddr = runtime.st_value + known->runtime_current_state + PYTHON_GIL_GROWTH_BYTES;
     }
     return NULL;
 }

@@ -1,8 +1,12 @@
 /* Which CPython a file holds, and where that build keeps what a walk reads. The file is untrusted. */
 #pragma once
 
+#include "abi/arch.h"
 #include "abi/python.h"
 #include "runtime/runtime.h"
+
+/* The table of offsets is x86-64's. The GIL has two mutexes, and each is a word longer on arm64. */
+#define PYTHON_GIL_GROWTH_BYTES BY_ISA(ISA_HOST, 0, 16)
 
 struct python_build {
     char title[RUNTIME_TITLE_BYTES];

@@ -1,8 +1,8 @@
 sources += files(
   'build.c',
   'codes.c',
+  'eval_loop.c',
   'lines.c',
   'merge.c',
   'python.c',
-  'x86_64_eval_loop.c',
 )

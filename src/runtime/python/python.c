@@ -14,7 +14,7 @@
 #define REPUBLISH_NS SECOND_NS
 
 /* From a GIL's `last_holder` to its end: three words, and two conditions with their mutexes. */
-#define GIL_TAIL_BYTES 200
+#define GIL_TAIL_BYTES (200 + PYTHON_GIL_GROWTH_BYTES)
 
 #define UNPRIVILEGED_ADVICE                                                                                        \
     "without BPF, only blocked threads and allocations have Python frames, and nobody is blamed for the GIL; run " \

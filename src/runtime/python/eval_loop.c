@@ -5,6 +5,7 @@
 #include "runtime/python/eval_loop.h"
 
 #include "base/vector.h"
+#include "object/aarch64_code.h"
 #include "object/cfi.h"
 #include "object/symbol_table.h"
 
@@ -30,15 +31,25 @@ static bool is_near_jump(const uint8_t *opcode)
     return *opcode == 0xe9 || (opcode[-1] == 0x0f && (*opcode & 0xf0) == 0x80);
 }
 
+/* Where the bytes at `at` would jump to, or 0. */
+static uint64_t jump_target(const struct elf_file *file, const struct elf_section *code, size_t at)
+{
+    if (HOST_IS_AARCH64) {
+        struct aarch64_branch branch = aarch64_branch_of(aarch64_word_at(file, code->elf_vaddr + at));
+        return branch.is_direct && branch.flow != AARCH64_CALL ? code->elf_vaddr + at + (uint64_t)branch.distance : 0;
+    }
+    if (!is_near_jump(&code->bytes[at]))
+        return 0;
+    int32_t displacement;
+    memcpy(&displacement, &code->bytes[at + 1], sizeof(displacement));
+    return code->elf_vaddr + at + JUMP_BYTES + (uint64_t)displacement;
+}
+
 static struct error *list_jumps_out(struct elf_file *file, const struct elf_section *code, struct targets *targets)
 {
     for (size_t at = 1; at + JUMP_BYTES <= code->size; at++) {
-        if (!is_near_jump(&code->bytes[at]))
-            continue;
-        int32_t displacement;
-        memcpy(&displacement, &code->bytes[at + 1], sizeof(displacement));
-        uint64_t target = code->elf_vaddr + at + JUMP_BYTES + (uint64_t)displacement;
-        if (target - code->elf_vaddr >= code->size && elf_file_is_code(file, target))
+        uint64_t target = jump_target(file, code, at);
+        if (target && target - code->elf_vaddr >= code->size && elf_file_is_code(file, target))
             TRY_ALLOC(VECTOR_PUSH(&targets->elf_vaddrs, target));
     }
     return NULL;
@@ -49,12 +60,12 @@ static int compare_addresses(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* A function begins with nothing on the stack but its return address. A part of one begins within its frame. */
+/* A function begins with nothing on the stack but any return address. A part of one begins within its frame. */
 static bool begins_within_frame(struct cfi *cfi, const struct cfi_fde *fde, uint64_t first_target)
 {
     struct cfi_rows rows;
     return cfi_rows_seek(cfi, fde, first_target, &rows) &&
-           (rows.row.cfa.base != REGISTER_SP || rows.row.cfa.offset > -X86_RETURN_ADDRESS_AT);
+           (rows.row.cfa.base != REGISTER_SP || rows.row.cfa.offset > BY_ISA(ISA_HOST, -X86_RETURN_ADDRESS_AT, 0));
 }
 
 static void add_cold_parts(struct cfi *cfi, const struct targets *sorted, uint64_t bias, struct eval_loop *loop)
