@@ -24,10 +24,11 @@ static size_t edit_distance(struct text a, struct text b)
 
 void suggestion_consider(struct suggestion *suggestion, const char *word)
 {
-    if (suggestion->typed.length > MAX_WORD_BYTES || strlen(word) > MAX_WORD_BYTES)
+    size_t typed = suggestion->typed.length, length = strlen(word), limit = (length + 1) / 3;
+    if (MAX(typed, length) > MAX_WORD_BYTES || MAX(typed, length) - MIN(typed, length) > limit)
         return;
     size_t distance = edit_distance(suggestion->typed, text_of(word));
-    if (distance <= (strlen(word) + 1) / 3 && (!suggestion->best || distance < suggestion->distance)) {
+    if (distance <= limit && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = word;
         suggestion->distance = distance;
     }

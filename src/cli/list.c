@@ -90,7 +90,7 @@ static const struct command_option options[] = {
 
 const struct command list_command = {
     .name = "list",
-    .summary = "Name the events that this machine can count.",
+    .summary = "Name the events that this machine can count",
     .usage = "[PATTERN|hardware|cache|software|pmu|vendor|tracepoint] [OPTIONS]",
     .examples = "dwell list\n"
                 "dwell list miss --all\n"

@@ -35,7 +35,7 @@ static size_t length_until(struct text text, const char *ends)
         else if (byte == '}' && depth)
             depth--;
         else if (byte == '/' && !(rest.length && isdigit((unsigned char)rest.bytes[0]) &&
-                                  text_starts_with(text_trim_start(text_after(text, start)), "mem:")))
+                                  text_starts_with(word_trim(text_after(text, start)), "mem:")))
             i += terms_length(rest);
     }
     return text.length;
@@ -139,7 +139,7 @@ static struct error *parse_list(struct pmu_events *events, struct pmu_machine *m
     if (list.length > MAX_LIST_BYTES)
         return error_new("the list of events is longer than the limit of %d bytes", MAX_LIST_BYTES);
     for (size_t i = 0; i < list.length; i++) {
-        if (iscntrl((unsigned char)list.bytes[i]) && list.bytes[i] != '\t')
+        if (iscntrl((unsigned char)list.bytes[i]) && !isspace((unsigned char)list.bytes[i]))
             return error_new("the list of events holds a control character");
     }
     TRY(pmu_machine_read(machine));

@@ -18,9 +18,14 @@ static inline bool word_has(struct text word, char byte)
     return word.length && memchr(word.bytes, byte, word.length);
 }
 
+/* Of line ends too, since a long list of events may be spread over lines. */
 static inline struct text word_trim(struct text word)
 {
-    return text_trim_end(text_trim_start(word));
+    while (word.length && isspace((unsigned char)word.bytes[0]))
+        word = text_after(word, 1);
+    while (word.length && isspace((unsigned char)word.bytes[word.length - 1]))
+        word.length--;
+    return word;
 }
 
 /* Takes what precedes the first separator outside single quotes, and the separator. Without one, takes all. */

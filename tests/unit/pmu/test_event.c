@@ -22,7 +22,7 @@ TEST(names_keep_their_modifiers)
 {
     BENCH(bench, SERVER);
     const struct pmu_event *events =
-        parse(&bench, " {cycles, cs:ku ,cpu/event=1/,cpu/event=2,name='a,b'/}:uSW, faults");
+        parse(&bench, " {cycles,\r\n cs:ku ,cpu/event=1/,cpu/event=2,name='a,b'/}:uSW, faults");
     assert_string_equal(events[0].name, "cycles:uSW");
     assert_string_equal(events[1].name, "cs:kuSW");
     assert_string_equal(events[2].name, "cpu/event=1/uSW");
@@ -150,7 +150,7 @@ TEST(mistakes_are_named)
         {"{cs,{cycles}}", "one pair"},
         {"cs,,faults", "missing"},
         {"", "missing"},
-        {"cs\n", "control character"},
+        {"cs\033", "control character"},
         {"mem:main", "mem:ADDRESS"},
         {"mem:8/16", "from 1 to 8 bytes"},
         {"mem:8:rr", "r, w, rw or x"},
