@@ -98,11 +98,11 @@ static struct error *count_to_the_end(struct session *session, struct run *run)
     for (uint64_t now_ns = run->start_ns; !run->cause;) {
         uint64_t next_ns = step_ns ? now_ns + step_ns - (now_ns - run->start_ns) % step_ns : UINT64_MAX;
         wait_until(run, MIN(next_ns, deadline_ns));
-        run->end_ns = now_ns = clock_now_ns(CLOCK_MONOTONIC);
-        if (!run->cause && now_ns >= deadline_ns)
+        if (!run->cause && clock_now_ns(CLOCK_MONOTONIC) >= deadline_ns)
             run->cause = ENDING_TIME_IS_UP;
         if (run->cause)
             counter_set_stop(&run->set);
+        run->end_ns = now_ns = clock_now_ns(CLOCK_MONOTONIC); /* after that, so no count is from outside the time */
         TRY(counter_set_read(&run->set));
         TRY(counter_witness_ask(&run->witness));
         TRY(interval_ns ? write_interval(session, run, now_ns) : NULL);
@@ -145,8 +145,8 @@ static struct error *count_run(struct session *session, struct run *run)
         TRY(supervisor_release_command(&session->supervisor));
         wait_until(run, clock_now_ns(CLOCK_MONOTONIC) + delay_ns);
     }
-    counter_set_start(&run->set);
     run->start_ns = run->mark_ns = run->end_ns = clock_now_ns(CLOCK_MONOTONIC);
+    counter_set_start(&run->set);
     TRY(delay_ns ? NULL : supervisor_release_command(&session->supervisor));
     if (counts_from_exec(session)) {
         uint64_t duration_ns = session->options->shared.duration_ns;

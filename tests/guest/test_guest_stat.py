@@ -5,7 +5,8 @@ import json
 import pytest
 
 
-@pytest.mark.parametrize(("step", "calls"), [("stat-all", 600), ("stat-cgroup", 300)])
+# The shell asks for its parent once, too.
+@pytest.mark.parametrize(("step", "calls"), [("stat-all", 601), ("stat-cgroup", 300)])
 def test_calls_are_counted_within_the_target(guest, step, calls):
     guest.log(step)
     [event] = json.loads((guest.dwell.folder / f"{step}.json").read_text())["events"]
