@@ -1,4 +1,5 @@
 sources += files(
+  'command_scan.c',
   'named_code.c',
   'options.c',
   'runtime.c',

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "base/warnings.h"
 
-#define NODE_NAMING_OPTIONS "--perf-basic-prof --interpreted-frames-native-stack"
-
 enum {
     RUNTIME_OPTIONS_NODE,
     RUNTIME_OPTIONS_JVM,
@@ -30,5 +28,12 @@ MUST_CHECK struct error *runtime_options_choose(struct runtime_options *options,
                                                 char *const *command);
 void runtime_options_deinit(struct runtime_options *options);
 
-/* Whether some words have an option that makes V8 write a log or a map. */
-bool runtime_options_node_logs(struct text words);
+enum runtime_options_verdict {
+    RUNTIME_OPTIONS_WITHHOLD,
+    RUNTIME_OPTIONS_ADD,
+    RUNTIME_OPTIONS_ADD_AND_TIDY, /* nothing else has asked for the files that they cause */
+};
+
+/* Decides for one runtime. If the command needs the options but is not to have them, a note says why. */
+typedef enum runtime_options_verdict runtime_options_judge(char *const *command, bool is_forced,
+                                                           struct warnings *notes);

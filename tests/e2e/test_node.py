@@ -94,6 +94,24 @@ def test_only_commands_that_lead_to_node_get_its_options(dwell, options, script,
     assert ("NODE_OPTIONS" in result.stderr) == is_added
 
 
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("chroot / node a.js", "in a sandbox"),
+        ("setpriv --reuid 1 node a.js", "as another user"),
+        ("node --snapshot-blob a.blob", "a snapshot"),
+    ],
+)
+def test_options_that_could_stop_node_are_added_only_on_request(dwell, command, reason):
+    dwell.folder.chmod(0o755)
+    environment = {name: value for name, value in os.environ.items() if name != "NODE_OPTIONS"}
+    launch = ("--", "sh", "-c", f"{SHOW_OPTIONS} || {command}")
+    result = dwell("record", "-e", "cpu", *launch, env=environment)
+    assert result.stdout == "[]\n"
+    assert reason in " ".join(result.stderr.split())
+    assert dwell("record", "-e", "cpu", "--runtime-options", "always", *launch, env=environment).stdout != "[]\n"
+
+
 @pytest.mark.parametrize("options", [(), OPTIONS.split()])
 def test_a_running_process_gives_what_it_has_or_is_told_what_to_add(dwell, node, spawn, options):
     process = spawn(node, *options, CALLS, 600, stdout=subprocess.PIPE)

@@ -126,6 +126,6 @@ void growing_file_remove(const struct growing_file *file, const struct jit_write
     const char *name = path_base_name(file->path);
     struct stat status;
     if (folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        is_same_file(&status, &file->status) && !jit_writer_is_newer_than(writer, &status))
+        is_same_file(&status, &file->status) && jit_writer_made(writer, &status))
         unlinkat(folder, name, 0);
 }

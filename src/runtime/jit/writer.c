@@ -66,6 +66,7 @@ void jit_writer_init(struct jit_writer *writer, uint32_t pid)
     if (proc_read_thread_status(pid, pid, &status) && status.state != 'X')
         writer->inner_pid = status.inner_tid;
     read_users(writer);
+    writer->first_user = writer->users[ARRAY_SIZE(writer->users) - 1];
     writer->offset_ns = read_offset_ns(writer);
     uint64_t now_ns = jit_writer_now_ns(writer), age_ns = read_age_ns(pid) + START_ERROR_NS;
     writer->start_ns = now_ns - MIN(now_ns, age_ns);
@@ -103,14 +104,20 @@ static bool is_user(const struct jit_writer *writer, uid_t user)
     for (size_t i = 0; i < ARRAY_SIZE(writer->users); i++)
         if (writer->users[i] == user)
             return true;
-    return user == 0;
+    return false;
 }
 
 bool jit_writer_may_own(struct jit_writer *writer, const struct stat *file)
 {
     if (!is_user(writer, file->st_uid))
         read_users(writer); /* it may have given up its privileges since */
-    return is_user(writer, file->st_uid);
+    return is_user(writer, file->st_uid) || file->st_uid == 0;
+}
+
+bool jit_writer_made(const struct jit_writer *writer, const struct stat *file)
+{
+    return S_ISREG(file->st_mode) && (is_user(writer, file->st_uid) || file->st_uid == writer->first_user) &&
+           !jit_writer_is_newer_than(writer, file);
 }
 
 bool jit_writer_is_newer_than(const struct jit_writer *writer, const struct stat *file)

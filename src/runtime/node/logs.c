@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "runtime/options.h"
+#include "runtime/node/launch.h"
 
 /* A log that was asked for lists V8's own code, and is far larger. */
 #define UNASKED_LOG_BYTES (64 * KIB)
@@ -35,14 +35,14 @@ static bool has_own_options(uint32_t pid)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
     struct text words = read_strings(pid, "cmdline", &contents);
-    if (runtime_options_node_logs(words))
+    if (node_words_ask_for_logs(words))
         return true;
     struct text variables = read_strings(pid, "environ", &contents);
     for (size_t at = 0; at < variables.length; at += strlen(variables.bytes + at) + 1) {
         const char *variable = variables.bytes + at, *ours = strstr(variable, NODE_NAMING_OPTIONS);
         if (string_starts_with(variable, "NODE_OPTIONS="))
-            return !ours || runtime_options_node_logs((struct text){variable, (size_t)(ours - variable)}) ||
-                   runtime_options_node_logs(text_of(ours + strlen(NODE_NAMING_OPTIONS)));
+            return !ours || node_words_ask_for_logs((struct text){variable, (size_t)(ours - variable)}) ||
+                   node_words_ask_for_logs(text_of(ours + strlen(NODE_NAMING_OPTIONS)));
     }
     return variables.length;
 }
@@ -72,8 +72,7 @@ static void remove_from(int folder_fd, const struct jit_writer *writer)
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
         if (string_starts_with(entry->d_name, "isolate-0x") && text_ends_with(text_of(entry->d_name), ending) &&
-            fstatat(folder_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
-            !jit_writer_is_newer_than(writer, &status) &&
+            fstatat(folder_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && jit_writer_made(writer, &status) &&
             (writer->was_alive || (size_t)status.st_size < UNASKED_LOG_BYTES))
             unlinkat(folder_fd, entry->d_name, 0);
     }

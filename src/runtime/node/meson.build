@@ -1,4 +1,5 @@
 sources += files(
+  'launch.c',
   'logs.c',
   'names.c',
   'node.c',

@@ -4,9 +4,9 @@
 
 #include "object/symbol_table.h"
 #include "runtime/jit/jit.h"
+#include "runtime/node/launch.h"
 #include "runtime/node/logs.h"
 #include "runtime/node/names.h"
-#include "runtime/options.h"
 #include "unwind/v8_builtins.h"
 
 #define WITHOUT_NAMES                                                                                                \
