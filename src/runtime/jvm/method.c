@@ -122,8 +122,9 @@ static const struct jvm_method *find_current(struct jvm_vm *vm, uint64_t address
     uint64_t now_ns = jvm_now_ns(&vm->reader);
     struct outline outline;
     if (!read_outline(vm, address, &outline))
-        return vm->reader.is_gone ? method : NULL;
+        return vm->reader.is_gone && method && !method->is_successor ? method : NULL;
     uint64_t fingerprint = hash_bytes(&outline, sizeof(outline));
+    bool is_successor = method && (method->is_successor || method->fingerprint != fingerprint);
     if (!method || method->fingerprint != fingerprint) {
         /* Unless the count tells when the old one went, that may have been just now. */
         if (method && jvm_poll_unloading(vm) < method->checked_ns)
@@ -131,6 +132,10 @@ static const struct jvm_method *find_current(struct jvm_vm *vm, uint64_t address
         if (!(method = copy_method(vm, &outline)) || !map_put(&vm->methods, address, method))
             return NULL;
         method->fingerprint = fingerprint;
+        method->is_successor = is_successor;
+        method->doubtful_until_ns = jvm_poll_unloading(vm);
+    } else if (is_successor) {
+        /* Its class may have been loaded here again, after another had had the place. */
         method->doubtful_until_ns = jvm_poll_unloading(vm);
     }
     method->checked_ns = now_ns;

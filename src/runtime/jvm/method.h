@@ -11,6 +11,7 @@ struct jvm_method {
 
     uint64_t fingerprint, checked_ns;
     uint64_t doubtful_until_ns; /* a sample before then may have been in another method that was here */
+    bool is_successor;          /* of a method that was unloaded from this address */
 };
 
 /* The method whose Method structure is at `address`, or NULL if that is not certain. The JVM owns it. */

@@ -165,6 +165,9 @@ static bool step_from_method(struct step *step, struct jvm_frame *frame)
         if (place <= blob->code_start || place > blob->code_end)
             return false;
     }
+    /* Code can no longer be checked once the JVM is gone, so it is not trusted where classes came and went. */
+    if (step->vm->reader.is_gone && !jvm_find_method(step->vm, blob->method))
+        return false;
     const struct jvm_site *site = jvm_find_site(step->vm, blob, place);
     if (!site || (step->vm->reader.sample_ns < blob->doubtful_until_ns && !site->is_described))
         return false;

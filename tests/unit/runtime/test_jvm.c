@@ -150,12 +150,17 @@ static struct world *world_create(void)
     return world;
 }
 
-/* From a new sample, whose stack pointer is at the word `slot`. */
-static enum truncation step_at(struct world *world, uint64_t offset, size_t slot, bool is_exact)
+static void take_sample(struct world *world)
 {
     uint64_t sample_ns = world->vm.reader.sample_ns = jvm_now_ns(&world->vm.reader) + 1;
     while (jvm_now_ns(&world->vm.reader) <= sample_ns)
         continue;
+}
+
+/* From a new sample, whose stack pointer is at the word `slot`. */
+static enum truncation step_at(struct world *world, uint64_t offset, size_t slot, bool is_exact)
+{
+    take_sample(world);
     world->state = (struct frame_state){
         .words = {[REGISTER_PC] = world->code + offset, [REGISTER_SP] = 0x7000 + 8 * slot, [REGISTER_FP] = CALLERS_RBP},
         .in_hand = 1U << REGISTER_PC | 1U << REGISTER_SP | 1U << REGISTER_FP,
@@ -228,6 +233,25 @@ TEST(what_is_first_read_after_an_unloading_is_not_trusted_for_earlier_samples)
     assert_int_equal(step_at(world, AFTER_CALL, 4, false), TRUNCATION_NONE);
     unloaded_classes++;
     assert_int_equal(step_at(world, AFTER_CALL, 4, false), TRUNCATION_NONE);
+}
+
+TEST(a_place_that_classes_take_in_turn_is_not_trusted_across_an_unloading_or_the_exit)
+{
+    CLEANUP(world_destroy_pointer) struct world *world = world_create();
+    uint64_t unloaded_classes = 0, address = (uintptr_t)&world->image.methods[0];
+    world->vm.unloading.counter = (uintptr_t)&unloaded_classes;
+    assert_int_equal(step_at(world, AFTER_CALL, 4, false), TRUNCATION_NONE);
+    set_symbol(world->image.class, "shop/Till");
+    for (int i = 0; i < 2; i++) { /* the second time, it has left and come back */
+        unloaded_classes++;
+        take_sample(world);
+        assert_null(jvm_find_method(&world->vm, address));
+        take_sample(world);
+        assert_non_null(jvm_find_method(&world->vm, address));
+    }
+    world->vm.reader.pid = INT32_MAX;
+    assert_int_equal(step_at(world, AFTER_CALL, 4, false), TRUNCATION_JIT_FRAME);
+    assert_null(world->frame.site);
 }
 
 TEST(what_was_read_outlasts_the_process)
@@ -308,6 +332,7 @@ RUN_TESTS(cmocka_unit_test(every_instruction_leads_to_the_same_caller),
           cmocka_unit_test(inlined_methods_are_named_only_where_they_are_certain),
           cmocka_unit_test(code_and_classes_that_take_the_place_of_others_have_their_own_names),
           cmocka_unit_test(what_is_first_read_after_an_unloading_is_not_trusted_for_earlier_samples),
+          cmocka_unit_test(a_place_that_classes_take_in_turn_is_not_trusted_across_an_unloading_or_the_exit),
           cmocka_unit_test(what_was_read_outlasts_the_process),
           cmocka_unit_test(a_scope_that_is_its_own_caller_has_no_name), cmocka_unit_test(damage_is_survived),
           cmocka_unit_test(damaged_tables_are_survived))
