@@ -3,7 +3,7 @@
  * The walk of one thread's Python frames, while that thread stands still. It comes in steps, since loops are helper
  * calls in the kernel. Everyone else calls python_walk_thread().
  *
- * Whoever includes this defines what "abi/python_code.h" asks for, and python_should_describe().
+ * Whoever includes this defines what "abi/python_code.h" asks for, python_should_describe() and python_word_is().
  */
 #pragma once
 
@@ -11,6 +11,16 @@
 
 /* Whether the reader may not know this code yet. If so, it is described at once. See python_note_described(). */
 ABI_INLINE bool python_should_describe(struct python_memory *memory, uint64_t identity);
+
+/* `address` may be in anybody's memory, which another thread can unmap at any moment. */
+ABI_INLINE bool python_word_is(struct python_memory *memory, uint64_t address, uint64_t word);
+
+/* The above, for those whose python_read() survives that. */
+ABI_INLINE bool python_reads_as(struct python_memory *memory, uint64_t address, uint64_t word)
+{
+    uint64_t found = 0;
+    return python_read(memory, &found, sizeof(found), address) && found == word;
+}
 
 /*
  * A thread keeps its state under a key of pthread_getspecific(), with or without the GIL. Where the key's number lies
@@ -107,10 +117,8 @@ ABI_INLINE void python_take_state(struct python_walk *walk, struct python_memory
 
 ABI_INLINE bool python_is_own_state(const struct python_walk *walk, struct python_memory *memory, uint64_t state)
 {
-    uint64_t id = 0;
     return state >= PYTHON_PAGE_BYTES &&
-           python_read(memory, &id, sizeof(id), state + walk->code.process.layout.thread_id) &&
-           id == walk->thread_pointer;
+           python_word_is(memory, state + walk->code.process.layout.thread_id, walk->thread_pointer);
 }
 
 /* Before 3.12, a thread that enters a second interpreter takes up another state, but leaves the first under its key. */

@@ -48,6 +48,12 @@ ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t s
     return true;
 }
 
+ABI_INLINE bool python_word_is(struct python_memory *memory, uint64_t address, uint64_t word)
+{
+    (void)memory;
+    return stack_word_is(address, word);
+}
+
 ABI_INLINE bool python_should_describe(struct python_memory *memory, uint64_t identity)
 {
     return python_note_described(memory->described, identity);

@@ -1,8 +1,10 @@
 #include "hook/report_stack.h"
 
 #include <errno.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
@@ -18,15 +20,35 @@ enum {
 
 extern void *__libc_stack_end;
 
+/* Every program that uses cgo exports this. */
+extern const char go_marker __asm__("_cgo_topofstack") __attribute__((weak, visibility("default")));
+
 static struct stack_range first_stack;
+static bool has_go_storage;
 
 static REPORT_THREAD_LOCAL struct {
     struct stack_range range; /* empty in the first thread */
     bool is_known;
 } thread_stack;
 
+/* Go is in the program itself, not in a library, and its one word is all of the program's thread-local storage. */
+static bool find_go_storage(void)
+{
+    const ElfW(Phdr) *headers = (const void *)getauxval(AT_PHDR);
+    uint64_t bias = 0;
+    bool holds_go = false, has_one_word = false;
+    for (const ElfW(Phdr) *header = headers; header < headers + getauxval(AT_PHNUM); header++) {
+        if (header->p_type == PT_PHDR) /* it precedes those that load */
+            bias = (uintptr_t)headers - header->p_vaddr;
+        holds_go |= header->p_type == PT_LOAD && (uintptr_t)&go_marker - bias - header->p_vaddr < header->p_memsz;
+        has_one_word |= header->p_type == PT_TLS && header->p_memsz == sizeof(uint64_t);
+    }
+    return holds_go && has_one_word;
+}
+
 void stack_init(void)
 {
+    has_go_storage = &go_marker && find_go_storage();
     struct rlimit limit = {0};
     syscall(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
     uint64_t high = ((uintptr_t)__libc_stack_end + 64) & ~UINT64_C(7); /* argv, envp and auxv take more than that */
@@ -81,6 +103,22 @@ bool stack_page_is_readable(uint64_t address)
     const uint32_t unlikely = 0x9e3779b9;
     long result = syscall(SYS_futex, address & ~UINT64_C(3), FUTEX_WAIT_PRIVATE, unlikely, &(struct timespec){0});
     return result < 0 && (errno == EAGAIN || errno == ETIMEDOUT);
+}
+
+/* Wakes and moves no waiter. Unlike a wait, it returns at once if the two are equal. */
+static bool half_word_is(uint64_t address, uint32_t half)
+{
+    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &(uint32_t){0}, half) == 0;
+}
+
+bool stack_word_is(uint64_t address, uint64_t word)
+{
+    return half_word_is(address, (uint32_t)word) && half_word_is(address + sizeof(uint32_t), (uint32_t)(word >> 32));
+}
+
+bool stack_has_go_storage(void)
+{
+    return has_go_storage;
 }
 
 uint64_t stack_reach(uint64_t address)

@@ -33,6 +33,12 @@ struct stack_range stack_in_use(uint64_t sp);
 
 bool stack_page_is_readable(uint64_t address);
 
+/* The kernel compares them, so this is safe even while another thread unmaps `address`. */
+bool stack_word_is(uint64_t address, uint64_t word);
+
+/* Whether the word at GO_TLS_AT is Go's. Any other may point at memory that another thread is about to unmap. */
+bool stack_has_go_storage(void);
+
 /*
  * How far to copy from a frame on a stack whose top is not known. Past that top is memory that another thread may unmap
  * at any moment. process_vm_readv() would survive that, but a seccomp filter may end the program for calling it.

@@ -69,13 +69,10 @@ ABI_INLINE bool go_read(struct go_memory *memory, uint64_t address, uint64_t *re
     return step_read(memory->stack, address, ret);
 }
 
-/* Every program that uses cgo exports this. Other programs are spared the search for a goroutine. */
-extern const char go_marker __asm__("_cgo_topofstack") __attribute__((weak, visibility("default")));
-
 static struct goroutine find_goroutine(struct walk *walk)
 {
     struct goroutine goroutine = {0};
-    if (&go_marker)
+    if (stack_has_go_storage())
         goroutine_find(&(struct go_memory){&walk->memory}, 0, own_thread_pointer(), &goroutine);
     return goroutine;
 }

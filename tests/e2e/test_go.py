@@ -11,6 +11,7 @@ import pytest
 
 from support.agent import configuration, namespace, started_agent
 from support.compiler import WORKLOADS, compile_workload
+from support.debian import CACHE
 from support.expect import expect_share
 from support.folded import Folded
 from support.receiver import receiver
@@ -25,13 +26,13 @@ PARTS = ("spin", "collect", "clock", "grow", "callC", "callBack", "thread")
 
 @pytest.fixture(scope="module", params=GOS)
 def go_build(request, session_folder):
-    """Each mode compiles the runtime again, so the system's Go makes a plain program and the newest a PIE."""
+    """The system's Go has its runtime compiled for plain programs. The newest compiles one, for PIEs and libraries."""
     go = program_of(request.param, "go")
-    settings = {"GOCACHE": str(session_folder / "go-cache"), "GOFLAGS": "-buildvcs=false", "CGO_ENABLED": "1"}
+    settings = {"GOCACHE": str(CACHE / "go"), "GOFLAGS": "-buildvcs=false", "CGO_ENABLED": "1", "GOGC": "400"}
 
     @functools.cache
     def build(mode="exe" if request.param == SYSTEM else "pie", link_flags=""):
-        program = session_folder / f"go-{request.param}-{mode}{len(link_flags)}" / "mixed"
+        program = session_folder / f"go-{request.param}-{mode}" / "mixed"
         command = [go, "build", f"-buildmode={mode}", f"-ldflags={link_flags}", "-o", program]
         subprocess.run(command, cwd=WORKLOADS / "go", env={**os.environ, **settings, "CC": "gcc"}, check=True)
         return program
@@ -77,7 +78,9 @@ def test_every_change_of_stacks_is_crossed(dwell, bpf, stripped):
     bpf("-e", "cpu", "-F", "2999", "--check-walks", "--", stripped, *PARTS)
     stacks = dwell.folded().with_user_stack()
     expect_share(stacks.select(lambda stack: FIRST_FRAME.fullmatch(stack[1])), stacks, 0.97)
-    assert dwell.json("info")["walks_differed"] == 0
+    info = dwell.json("info")
+    assert info["walks_differed"] == 0
+    assert info["kernel_walked_samples"] > 0.5 * info["samples"]
 
     called_back = (
         f"runtime.goexit;main.callBack.func1;{INTO_C};native_call_back;{FROM_C}",
@@ -93,12 +96,6 @@ def test_every_change_of_stacks_is_crossed(dwell, bpf, stripped):
     assert stacks.calling("main.descend;runtime.morestack(_noctxt)?;runtime.newstack;...;runtime.copystack").total
 
 
-def test_the_kernel_walks_most_stacks(dwell, bpf, stripped):
-    bpf("-e", "cpu", "--", stripped, *PARTS)
-    info = dwell.json("info")
-    assert info["kernel_walked_samples"] > 0.5 * info["samples"]
-
-
 def test_waits_in_c_and_in_the_scheduler_are_complete(dwell, bpf, stripped):
     bpf("--", stripped, "nap")
     stacks = dwell.folded("--metric", "wall")
@@ -111,8 +108,14 @@ def test_the_first_allocation_in_c_has_its_go_callers(dwell, stripped):
     expect_only(dwell.folded(), "native_allocate", f"{MAIN};main.allocate;{INTO_C};native_allocate")
 
 
+def test_the_hook_follows_no_thread_local_pointer_of_c(dwell, build):
+    dwell("record", "-e", "alloc", "--alloc-interval", 0, "--check-walks", "--", build("flicker.c", "-rdynamic"))
+    assert dwell.folded().calling("allocate").total
+
+
 def test_without_bpf_the_system_stack_is_marked(ordinary, go_build):
-    stacks = ordinary.profile(go_build(link_flags="-s -w"), "spin", "callC")
+    subprocess.run(["strip", "-o", ordinary.folder / "mixed", go_build()], check=True)
+    stacks = ordinary.profile("./mixed", "spin", "callC")
     expect_only(stacks, "main.scramble", f"{MAIN};main.spin;main.scramble")
     in_c = stacks.calling("runtime.asmcgocall;.+")
     expect_share(in_c.select(lambda stack: is_marked(stack) or stack[1].startswith("runtime.")), in_c, 1)

@@ -148,3 +148,10 @@ def test_allocations_with_one_native_stack_have_their_own_python_frames(dwell, p
         in_processes = stacks.calling(f"allocate_everywhere;...;allocate;...;{function}")
         in_thread = stacks.calling(rf"(Thread\.)?run;...;allocate;...;{function}")
         assert (in_processes.total, in_thread.total) == pytest.approx((100 * size, 50 * size), rel=0.005)
+
+
+@on(SYSTEM)
+def test_the_hook_survives_memory_that_goes_away_under_another_library_s_key(dwell, build, python):
+    script = f"import ctypes; ctypes.CDLL('{build('flicker.c', '-shared', '-fPIC')}').flicker()"
+    dwell("record", "-e", "alloc", "--alloc-interval", 0, "--", python, "-c", script)
+    assert stacks_of(dwell, "alloc").calling("start_thread;allocate").total

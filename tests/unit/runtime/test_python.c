@@ -52,6 +52,11 @@ ABI_INLINE bool python_read(struct python_memory *memory, void *into, uint64_t s
     return true;
 }
 
+ABI_INLINE bool python_word_is(struct python_memory *memory, uint64_t address, uint64_t word)
+{
+    return python_reads_as(memory, address, word);
+}
+
 ABI_INLINE bool python_should_describe(struct python_memory *memory, uint64_t identity)
 {
     return memory && identity;
