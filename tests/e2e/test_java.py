@@ -20,6 +20,7 @@ from support.runtimes import JDKS, SYSTEM, program_of
 
 SOURCE = WORKLOADS / "Mixed.java"
 PARTS = "crunch squeeze recurse streams exceptions garbage monitors nap".split()
+ENDLESS = 10**9  # rounds
 DEBUG_OPTIONS = "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 MAIN = r"JavaMain;...;call_stub;Mixed\.main;Mixed\.run"
 
@@ -72,7 +73,7 @@ def recorded(binary, session_folder, java):
     def record(version):
         dwell = Dwell(binary, Path(tempfile.mkdtemp(dir=session_folder)))
         # With -Xbatch, a method is compiled by the time that it is hot, however busy the machine.
-        dwell("record", "-F", 1999, "--", *java(version, "-Xbatch"), 1.5, *PARTS)
+        dwell("record", "-F", 1999, "--", *java(version, "-Xbatch"), 20, *PARTS)
         return dwell
 
     return record
@@ -120,7 +121,7 @@ def test_waits(recorded, version):
 
 
 def test_native_allocations(dwell, java):
-    dwell("record", "-e", "alloc", "--", *java(SYSTEM), 0.5, "reserve", "nap")
+    dwell("record", "-e", "alloc", "--", *java(SYSTEM), 15, "reserve", "nap")
     stacks = bare(dwell.folded())
     expect_all(
         stacks, r"Mixed\.reserve;...;Unsafe_AllocateMemory0", MAIN + r";Mixed\.reserve;java\.nio\.ByteBuffer\..*"
@@ -129,7 +130,7 @@ def test_native_allocations(dwell, java):
 
 def test_a_running_jvm_is_read_and_nothing_is_guessed(recorder, spawn, java):
     compiled = ("-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Mixed::*")
-    process = spawn(*java(SYSTEM, *compiled), 60, "crunch", stdout=subprocess.PIPE)
+    process = spawn(*java(SYSTEM, *compiled), ENDLESS, "crunch", stdout=subprocess.PIPE)
     process.stdout.readline()
     stderr = recorder("record", "-e", "cpu", "-d", "0.5s", "-p", process.pid).stderr
     assert re.search(r"HotSpot JVM \d+\.\d+\.\d+ .*" + re.escape(DEBUG_OPTIONS), stderr)
@@ -139,28 +140,28 @@ def test_a_running_jvm_is_read_and_nothing_is_guessed(recorder, spawn, java):
 
 
 def test_doctor(dwell, spawn, java):
-    process = spawn(*java(SYSTEM), 60, "nap", stdout=subprocess.PIPE)
+    process = spawn(*java(SYSTEM), ENDLESS, "nap", stdout=subprocess.PIPE)
     process.stdout.readline()
     said = " ".join(dwell("doctor", process.pid, status=None).stdout.split())
     assert re.search(r"HotSpot JVM \d+\.\d+\.\d+", said) and DEBUG_OPTIONS in said
 
 
 def test_options_are_added_and_announced(dwell, java):
-    stderr = dwell.under("env", "JAVA_TOOL_OPTIONS=-Dmine")("record", "--", *java(SYSTEM), 0, "nap").stderr
+    stderr = dwell.under("env", "JAVA_TOOL_OPTIONS=-Dmine")("record", "--", *java(SYSTEM), 1, "nap").stderr
     assert f"added {DEBUG_OPTIONS} to JAVA_TOOL_OPTIONS" in stderr
     assert f"Picked up JAVA_TOOL_OPTIONS: {DEBUG_OPTIONS} -Dmine" in stderr
     assert "start Java with" not in stderr
 
 
 def test_the_interpreter_alone(dwell, java):
-    stacks = bare(dwell.profile(*java(SYSTEM, "-Xint"), 0.5, "recurse", options=("-F", 4999)))
+    stacks = bare(dwell.profile(*java(SYSTEM, "-Xint"), 20, "recurse", options=("-F", 4999)))
     expect_all(stacks, r"Mixed\.odd", MAIN + r";Mixed\.even;Mixed\.odd")
     assert not stacks.calling(r"Mixed\.even;Mixed\.even").weights
     assert not stacks.calling(r"Mixed\.odd;Mixed\.odd").weights
 
 
 def test_virtual_threads_are_whole_or_marked(dwell, java):
-    stacks = bare(dwell.profile(*java("jdk25"), 0.7, "virtual")).calling(r"Mixed\.hop")
+    stacks = bare(dwell.profile(*java("jdk25"), 8, "virtual")).calling(r"Mixed\.hop")
     whole = stacks.select(lambda stack: "[truncated]" not in stack)
     right = whole.calling(r"java\.lang\.VirtualThread\.run").select(
         lambda stack: stack.count("Mixed.descend") in (1, 601)
@@ -177,7 +178,7 @@ def test_the_agent(dwell, spawn, java):
             return bare(Folded({("java", *stack): weight for stack, weight in stacks.items()}))
 
         (dwell.folder / "config").write_text(configuration(server.url, "java"))
-        spawn(*enter, *java(SYSTEM), 60, "crunch", "nap")
+        spawn(*enter, *java(SYSTEM), ENDLESS, "crunch", "nap")
         with started_agent(dwell.under(*enter), "config"):
             wait_for(lambda: sent().calling(MAIN + r";Mixed\.crunch").total, "Java frames")
 

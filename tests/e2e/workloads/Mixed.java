@@ -6,7 +6,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.zip.Deflater;
 
-/** Usage: Mixed SECONDS PART...; it runs the parts in turn, again and again. */
+/** Usage: Mixed ROUNDS PART...; each round runs the parts in turn. */
 public class Mixed {
     static volatile long sink;
     static final Object lock = new Object();
@@ -126,9 +126,8 @@ public class Mixed {
     public static void main(String[] arguments) throws Exception {
         new Random(1).nextBytes(noise);
         System.out.println("ready");
-        long end = System.nanoTime() + (long) (Double.parseDouble(arguments[0]) * 1e9);
-        do {
+        for (int rounds = Integer.parseInt(arguments[0]); rounds > 0; rounds--) {
             for (int i = 1; i < arguments.length; i++) run(arguments[i]);
-        } while (System.nanoTime() < end);
+        }
     }
 }
