@@ -35,7 +35,7 @@ struct binary {
     const struct debug_search *search;
     struct unwind_module *module;
     struct file_copy *copy;             /* what `file` reads, if not a mapping */
-    const struct runtime_kind *runtime; /* that this file is the core of, or NULL */
+    const struct runtime_kind *runtime; /* that this file is the core of, or whose names these are; or NULL */
 
     /* These belong to the journal's thread. */
     struct namer *namer;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "record/builder_state.h"
+#include "runtime/runtime.h"
 
 static struct error *intern_binary(struct profile *profile, const char *path, const char *build_id,
                                    struct profile_binary row, uint32_t *ret)
@@ -152,6 +153,17 @@ static struct error *recognise_exec_or_exit(struct builder *builder, struct batc
     return NULL;
 }
 
+/* Where the walk stopped. An interpreter knows its own frames beyond that, and they stand first. */
+static struct binary *find_last_walked(const struct batch_sample *sample, const struct batch_frame *frames)
+{
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        struct binary *binary = frames[i].binary;
+        if (!binary || binary->state != BINARY_IS_NAMES || !binary->runtime->folds)
+            return binary;
+    }
+    return NULL;
+}
+
 static struct error *intern_root(struct builder *builder, const struct batch_sample *sample,
                                  const struct batch_frame *frames, uint32_t *ret)
 {
@@ -159,7 +171,7 @@ static struct error *intern_root(struct builder *builder, const struct batch_sam
     if (sample->root == LOCATION_CODE)
         return NULL;
     bool truncated = sample->root == LOCATION_TRUNCATED;
-    struct binary *last = truncated && sample->frame_count ? frames[0].binary : NULL;
+    struct binary *last = truncated ? find_last_walked(sample, frames) : NULL;
     if (last)
         TRY(builder_introduce(builder, last));
     struct profile_stack root = {0};

@@ -53,6 +53,7 @@ static struct error *find_names(struct runtimes *runtimes, size_t kind, struct n
         TRY(binary_set_add(runtimes->settings.binaries, text_of(runtime_kinds[kind]->binary_name),
                            (struct file_identity){0}, names));
         (*names)->state = BINARY_IS_NAMES;
+        (*names)->runtime = runtime_kinds[kind];
     }
     *ret = &(*names)->named;
     return NULL;

@@ -211,6 +211,16 @@ def test_a_virtual_environment_in_a_container(dwell, tmp_path):
 
 
 @root
+def test_trampolines_that_cut_the_stack_are_explained(dwell):
+    command = (program_of("python3.12", "python3"), "-I", "-Xperf", SHAPES, 50, "settle", "method")
+    said = dwell(*RECORD, "-e", "cpu", "--", *command).stderr
+    (pid,) = re.findall(r"\(pid (\d+)\): .*without -X perf", said)
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    assert dwell.json("info")["truncations"][0]["binary"] == "[jit]"
+    assert python_only(dwell.folded("--lines")).calling(f"<module>;{method_path('python3.12')}").total
+
+
+@root
 def test_a_running_process(dwell, spawn):
     process = spawn(program_of(SYSTEM, "python3"), SHAPES, 20, "announce", "forever", stdout=subprocess.PIPE)
     process.stdout.readline()

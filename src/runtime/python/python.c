@@ -20,6 +20,10 @@
     "without BPF, only blocked threads and allocations have Python frames, and nobody is blamed for the GIL; run " \
     "dwell with sudo to have them for CPU time too"
 
+#define TRAMPOLINE_ADVICE                                                                                         \
+    "its trampolines for perf cut the native stacks, and dwell has no need of them; start it without -X perf or " \
+    "PYTHONPERFSUPPORT"
+
 /* What the processes that were forked from one program share. */
 struct family {
     size_t members;
@@ -204,6 +208,14 @@ static bool has_all_frames(const struct family *family, const struct python_stac
            (stack->outcome == PYTHON_ENTERING && python_is_in_loop(&family->loop, sample));
 }
 
+/* With -X perf, generated code calls the loop. In 3.12 that has no frame pointer. */
+static bool ends_at_perf_trampoline(const struct family *family, const struct runtime_sample *sample)
+{
+    size_t count = sample->frame_count;
+    return sample->truncation && count > 1 && sample->frames[count - 1].is_generated &&
+           eval_loop_holds(&family->loop, frame_address(sample->frames[count - 2].frame));
+}
+
 static struct error *weave_frames(struct runtime *runtime, const struct runtime_sample *sample, struct weave *weave)
 {
     struct python *python = (struct python *)runtime;
@@ -223,6 +235,8 @@ static struct error *weave_frames(struct runtime *runtime, const struct runtime_
         return NULL;
     }
 
+    if (ends_at_perf_trampoline(family, sample))
+        snprintf(python->runtime.advice, RUNTIME_ADVICE_BYTES, TRAMPOLINE_ADVICE);
     TRY(name_frames(python, sample->event->tid, &words, weave));
     bool is_whole = !words.failed && has_all_frames(family, &stack, sample);
     if (!is_whole)
