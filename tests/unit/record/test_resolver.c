@@ -22,6 +22,8 @@ struct fixture {
     uint8_t *stack;
     void *callers[64]; /* the same stack according to glibc */
     size_t depth;
+    struct event_list hits; /* these two are build_hit()'s */
+    struct builder *builder;
 };
 
 __attribute__((noinline, no_sanitize("address"))) static void capture(struct fixture *fixture, uint64_t *pc_ret)
@@ -71,6 +73,8 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
+    builder_destroy_pointer(&fixture->builder);
+    event_list_deinit(&fixture->hits);
     resolver_destroy(fixture->resolver);
     test_cache_destroy(fixture->cache);
     free(fixture->stack);
@@ -280,19 +284,25 @@ struct built_hit {
     uint32_t metric_flags;
 };
 
+static struct builder *builder_of_hits(struct fixture *fixture)
+{
+    if (fixture->builder)
+        return fixture->builder;
+    CLEANUP(pmu_machine_deinit) struct pmu_machine machine = {0};
+    assert_ok(event_list_add(&fixture->hits, &machine, text_of("cycles:pp"), &(struct event_options){.period = 1000}));
+    assert_ok(builder_create(&(struct builder_settings){.hits = fixture->hits}, &fixture->builder));
+    return fixture->builder;
+}
+
 static struct built_hit build_hit(struct fixture *fixture, struct event event, struct hit_times times)
 {
-    CLEANUP(pmu_machine_deinit) struct pmu_machine machine = {0};
-    CLEANUP(event_list_deinit) struct event_list list = {0};
-    assert_ok(event_list_add(&list, &machine, text_of("cycles:pp"), &(struct event_options){.period = 1000}));
-    CLEANUP(builder_destroy_pointer) struct builder *builder = NULL;
-    assert_ok(builder_create(&(struct builder_settings){.hits = list}, &builder));
+    struct builder *builder = builder_of_hits(fixture);
     resolve(fixture, event);
     assert_true(VECTOR_PUSH(&resolver_batch(fixture->resolver)->hit_times, times));
     assert_ok(builder_add(builder, resolver_batch(fixture->resolver)));
 
     const struct profile *profile = builder_profile(builder);
-    const struct profile_sample *sample = &profile->samples.items[0];
+    const struct profile_sample *sample = &profile->samples.items[profile->samples.count - 1];
     struct built_hit built = {.access = profile->accesses.items[sample->access],
                               .weight = sample->weight,
                               .metric_flags = profile->metrics.items[sample->metric].flags};
