@@ -210,8 +210,6 @@ static struct error *count(struct session *session)
     inheritance_save(&session->inheritance);
     TRY(supervisor_catch_signals(&session->supervisor));
     TRY(output_open(&session->output, options->shared.output, false));
-    if (options->shared.target.command && !options->shared.output && !options->json)
-        session->output = (struct output){.fd = STDERR_FILENO, .name = "standard error"};
 
     while (session->counts.elapsed_ns.runs < session->settings.runs && !session->is_over) {
         CLEANUP(run_deinit) struct run run = {.ending = {.epoll_fd = -1, .command_fd = -1}};

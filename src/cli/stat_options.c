@@ -18,7 +18,7 @@ static const struct command_option counting_options[] = {
     {"duration", 'd', OPTION_DURATION, FIELD(shared.duration_ns), "DURATION", "stop after this long, such as 10s"},
     {"delay", 0, OPTION_DURATION, FIELD(shared.delay_ns), "DURATION", "skip this much of the start"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON; with -I, a line for each period"},
-    {"output", 'o', OPTION_STRING, FIELD(shared.output), "OUT", "write there; - is standard output"},
+    {"output", 'o', OPTION_STRING, FIELD(shared.output), "OUT", "write there, apart from the command's output"},
     {0},
 };
 
