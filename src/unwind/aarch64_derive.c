@@ -358,8 +358,11 @@ uint64_t aarch64_check_row(const struct elf_file *file, const struct cfi_rows *r
         !elf_file_bytes_at(file, at, &bytes))
         return limit;
     for (struct cursor code = cursor_of(bytes.bytes, bytes.size); at < limit && cursor_left(&code); at += WORD) {
-        struct aarch64_instruction instruction = aarch64_decode(cursor_u32(&code));
-        bool lags = at < lag_end && instruction.branch.flow != AARCH64_CALL;
+        uint32_t word = cursor_u32(&code);
+        struct aarch64_instruction instruction = aarch64_decode(word);
+        /* glibc's assembly starts with a landing pad, and only then says how it was entered. */
+        bool is_pad = at == rows->fde.start && rows->end == at + WORD && (word == AARCH64_NOP || word == AARCH64_BTI_C);
+        bool lags = is_pad || (at < lag_end && instruction.branch.flow != AARCH64_CALL);
         if (at > here && lags != *lags_ret)
             return at;
         *lags_ret = at >= here && lags;

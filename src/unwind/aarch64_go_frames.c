@@ -37,12 +37,15 @@ static void set_frame_address(struct plan *plan, uint8_t base, int32_t offset)
 
 /* False if the frame was not made by Go's own prologue, which stores the link register as it moves the stack pointer.
  */
-static bool note_saved(struct query *query, int32_t frame_bytes)
+static bool note_saved(struct query *query, int32_t pushed_bytes)
 {
     struct go_values depths = go_values_of(query->table, &query->function, query->function.sp_values);
     if (!go_values_seek(&depths, query->function.start))
         return false;
     uint64_t framed = depths.end;
+    if (!go_values_seek(&depths, framed) || depths.value <= 0 || depths.value > query->depth_bytes)
+        return false;
+    int32_t frame_bytes = depths.value + pushed_bytes; /* assembly may go deeper later */
     if (!stores(instruction_at(query, framed - WORD), AARCH64_LR) &&
         !stores(instruction_at(query, framed - WORD - WORD), AARCH64_LR))
         return false;
@@ -140,7 +143,7 @@ static void plan_from_history(struct query *query, const struct history *history
     } else if (role == ROLE_CALLS_C && !history->is_back) {
         set_frame_address(plan, CALLER_OF_C_SP, query->depth_bytes);
     } else if (role == ROLE_KEEPS_FP && !history->is_fp_restored) {
-        set_frame_address(plan, AARCH64_FP, query->depth_bytes + FP_BELOW_SP);
+        set_frame_address(plan, AARCH64_FP, FP_BELOW_SP - plan->row.registers[AARCH64_LR].offset);
     }
 }
 
@@ -182,7 +185,7 @@ bool aarch64_go_plan(struct query *query)
 
     *plan = (struct plan){.kind = PLAN_ROW, .return_column = AARCH64_LR, .interrupts = is_injected};
     set_frame_address(plan, AARCH64_SP, query->depth_bytes + pushed_bytes);
-    if (query->depth_bytes > 0 && !note_saved(query, query->depth_bytes + pushed_bytes))
+    if (query->depth_bytes > 0 && !note_saved(query, pushed_bytes))
         return false;
     if (query->depth_bytes < 0) {
         plan->return_column = AARCH64_PC;

@@ -130,6 +130,11 @@ void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr)
     learn(module, elf_vaddr, (struct rule){.kind = RULE_MISS});
 }
 
+void unwind_module_note_first(struct unwind_module *module, uint64_t elf_vaddr)
+{
+    learn(module, elf_vaddr, (struct rule){.kind = RULE_END});
+}
+
 /* The CFI of a coroutine's trampoline, or of an entry point written in C, claims a caller that is not there. */
 static bool is_first_function(const struct unwind_module *module, const struct cfi_fde *fde)
 {

@@ -52,5 +52,8 @@ bool unwind_module_is_return_address(const struct unwind_module *module, uint64_
  */
 void unwind_module_distrust(struct unwind_module *module, uint64_t elf_vaddr);
 
+/* Says that the derived plan for `elf_vaddr` led to the top of the main stack, which the kernel cannot tell either. */
+void unwind_module_note_first(struct unwind_module *module, uint64_t elf_vaddr);
+
 /* The small rule that steps exactly as the plan does, or RULE_MISS. */
 struct rule plan_compile(enum isa isa, const struct plan *plan);

@@ -9,6 +9,7 @@
 enum {
     CACHE_SETS = 2048,
     CACHE_WAYS = 4,
+    MAX_ARGUMENTS = 1 << 19,
 };
 
 struct cache_key {
@@ -301,6 +302,20 @@ static bool is_first_frame(const struct frame_state *state, const struct plan *p
            (plan->is_after_clone && !frame_register(state, ISA_RESULT(state->isa), &result) && !result);
 }
 
+/*
+ * musl's entry point on arm64 jumps to its first function, whose return address and saved frame pointer are thus 0.
+ * Zeroes alone prove nothing, so the step must also have led to the program's arguments, as the kernel leaves them.
+ */
+static bool has_reached_arguments(const struct frame_state *state)
+{
+    uint64_t sp = state->words[AARCH64_SP], fp, count, first, end;
+    return state->isa == ISA_AARCH64 && !state->words[AARCH64_PC] && !frame_register(state, AARCH64_FP, &fp) && !fp &&
+           !frame_read(state, sp, sizeof(count), &count) && count - 1 < MAX_ARGUMENTS &&
+           !frame_read(state, sp + 8, sizeof(first), &first) &&
+           first - sp - 8 * (count + 2) < 16 * (uint64_t)MAX_ARGUMENTS &&
+           (frame_read(state, sp + 8 * (count + 1), sizeof(end), &end) || !end);
+}
+
 /* Whether a step can really have led to `code`. */
 static bool is_plausible(struct code code, bool is_exact, bool needs_call)
 {
@@ -392,6 +407,11 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
             failure = step_by_plan(state, plan, is_exact, &input->goroutine);
         if (failure)
             return failure;
+        if (plan->kind == PLAN_ROW && cached && has_reached_arguments(state)) {
+            if (plan->is_derived && !is_exact)
+                unwind_module_note_first(code.module, code.elf_vaddr);
+            return TRUNCATION_NONE;
+        }
         is_exact = plan->is_signal || plan->interrupts;
         derived = plan->is_derived ? code : (struct code){CODE_NONE};
         was_frame_pointer = plan->kind == PLAN_FRAME_POINTER;

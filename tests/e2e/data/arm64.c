@@ -10,8 +10,6 @@
 
 void trampoline(void);
 
-volatile long total;
-
 static inline long system_call(long number, long first, long second, long fourth)
 {
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = second;
@@ -23,12 +21,12 @@ static inline long system_call(long number, long first, long second, long fourth
 FRAME void leaf(long count)
 {
     while (count--)
-        total += count;
+        __asm__ volatile("");
 }
 
 FRAME void handler(void)
 {
-    leaf(20000000);
+    leaf(15000000);
 }
 
 FRAME void interrupted(void)
@@ -40,7 +38,7 @@ FRAME void work(void)
 {
     long action[] = {(long)handler, 0x04000000, (long)trampoline, 0};
     system_call(134, 10, (long)action, 8); /* rt_sigaction, with SA_RESTORER */
-    leaf(20000000);
+    leaf(15000000);
     interrupted();
     system_call(93, 0, 0, 0);
 }

@@ -1,6 +1,10 @@
 /* An arm64 program without a C library, for test_emulated.c. Each function has a kind of frame. */
 #define APART __attribute__((noinline, used))
 
+#ifndef ENTER
+#define ENTER "bl"
+#endif
+
 void on_signal(void);
 int program(void);
 
@@ -85,5 +89,5 @@ APART int program(void)
 
 /* The test finds the handler and the trampoline, which is the vDSO's, in x0 and x1 at the first system call. */
 __asm__(".text\n.globl _start\n_start:\n"
-        "mov x29, #0\nmov x30, #0\nadr x0, on_signal\nadr x1, 1f\nsvc #0\nbl program\nbrk #1\n"
+        "mov x29, #0\nmov x30, #0\nadr x0, on_signal\nadr x1, 1f\nsvc #0\n" ENTER " program\nbrk #1\n"
         "nop\n1: mov x8, #139\nsvc #0\nbrk #2\n");

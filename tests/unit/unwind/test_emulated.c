@@ -166,7 +166,9 @@ static void load_program(struct run *run)
                          segment->p_filesz);
     run->now = (struct registers){.known = REGISTER_BIT(AARCH64_REGISTER_COUNT) - 1, .isa = ISA_AARCH64};
     run->now.values[AARCH64_PC] = elf_file_header(run->file)->e_entry;
-    run->now.values[AARCH64_SP] = STACK_AT + STACK_BYTES - 16;
+    run->now.values[AARCH64_SP] = STACK_AT + STACK_BYTES - 64;
+    const uint64_t arguments[] = {1, STACK_AT + STACK_BYTES - 8, 0};
+    memcpy(run->stack + STACK_BYTES - 64, arguments, sizeof(arguments));
 }
 
 static void check(struct scenario scenario)
@@ -207,12 +209,12 @@ static void check(struct scenario scenario)
 
 TEST(without_frame_pointers)
 {
-    check((struct scenario){"clang-16" TARGET WITH_CFI " -O2 -fomit-frame-pointer", 0, 1, 0.9});
+    check((struct scenario){"clang-16" TARGET WITH_CFI " -O2 -fomit-frame-pointer", 0, 1, 0.95});
 }
 
 TEST(signed_return_addresses)
 {
-    check((struct scenario){"clang-16" TARGET WITH_CFI SIGNED " -O2", UINT64_C(0x005b) << 48, 1, 0.9});
+    check((struct scenario){"clang-16" TARGET WITH_CFI SIGNED " -O2", UINT64_C(0x005b) << 48, 1, 0.95});
 }
 
 TEST(signatures_above_39_bits_of_address)
@@ -222,25 +224,30 @@ TEST(signatures_above_39_bits_of_address)
 
 TEST(without_cfi)
 {
-    check((struct scenario){"clang-16" TARGET WITHOUT_CFI " -O2 -fomit-frame-pointer", 0, 0.97, 0.85});
+    check((struct scenario){"clang-16" TARGET WITHOUT_CFI " -O2 -fomit-frame-pointer", 0, 0.995, 0.99});
 }
 
 TEST(without_cfi_or_optimisation)
 {
-    check((struct scenario){"clang-16" TARGET WITHOUT_CFI " -O0", 0, 0.97, 0.85});
+    check((struct scenario){"clang-16" TARGET WITHOUT_CFI " -O0", 0, 0.995, 0.99});
+}
+
+TEST(an_entry_point_that_jumps_as_musls_does)
+{
+    check((struct scenario){"clang-16" TARGET WITHOUT_CFI " -O2 -DENTER='\"b\"'", 0, 0.99, 0.85});
 }
 
 TEST(cfi_that_leaves_out_prologues_and_epilogues)
 {
-    check((struct scenario){"clang-14" TARGET WITH_CFI " -O2", 0, 0.995, 0.85});
+    check((struct scenario){"clang-14" TARGET WITH_CFI " -O2", 0, 1, 0.99});
 }
 
 TEST(built_by_gcc)
 {
-    check((struct scenario){"aarch64-linux-gnu-gcc" WITH_CFI SIGNED " -O2", UINT64_C(0x0021) << 48, 1, 0.9});
+    check((struct scenario){"aarch64-linux-gnu-gcc" WITH_CFI SIGNED " -O2", UINT64_C(0x0021) << 48, 1, 0.95});
 }
 
 RUN_TESTS(cmocka_unit_test(without_frame_pointers), cmocka_unit_test(signed_return_addresses),
           cmocka_unit_test(signatures_above_39_bits_of_address), cmocka_unit_test(without_cfi),
           cmocka_unit_test(without_cfi_or_optimisation), cmocka_unit_test(cfi_that_leaves_out_prologues_and_epilogues),
-          cmocka_unit_test(built_by_gcc))
+          cmocka_unit_test(an_entry_point_that_jumps_as_musls_does), cmocka_unit_test(built_by_gcc))
