@@ -27,7 +27,8 @@ enum {
     GO_M_CURRENT_AT = 184,
     GO_M_OLD_CURRENT_AT = 192, /* before Go 1.25 */
 
-    GO_TLS_AT = -8, /* of the running g, from the thread pointer, unless C has thread-local variables too */
+    /* Of the running g, from the thread pointer, unless C has thread-local variables too. */
+    GO_TLS_AT = BY_ISA(ISA_HOST, -8, 16),
 };
 
 /* The g that a field of the thread points at, if that points back. Else 0. */
@@ -66,15 +67,12 @@ ABI_INLINE bool goroutine_find_from(struct go_memory *memory, uint64_t g, uint64
     return true;
 }
 
-/*
- * Go code keeps its g in REGISTER_GO, whose value is `in_register`. C code does not, but leaves the local storage. On
- * arm64 only the linker knows where in that the g is.
- */
+/* Go code keeps its g in REGISTER_GO, whose value is `in_register`. C code does not, but leaves the local storage. */
 ABI_INLINE void goroutine_find(struct go_memory *memory, uint64_t in_register, uint64_t thread_pointer,
                                struct goroutine *ret)
 {
     uint64_t stored = 0;
-    if (!goroutine_find_from(memory, in_register, thread_pointer, ret) && !HOST_IS_AARCH64 &&
+    if (!goroutine_find_from(memory, in_register, thread_pointer, ret) &&
         go_read(memory, thread_pointer + (uint64_t)GO_TLS_AT, &stored))
         goroutine_find_from(memory, stored, thread_pointer, ret);
 }

@@ -341,9 +341,9 @@ static uint32_t file_word_at(void *file, uint64_t elf_vaddr)
     return aarch64_word_at(file, elf_vaddr);
 }
 
-void aarch64_derive_file_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
+void aarch64_derive_file_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
-    aarch64_derive_plan(&(struct aarch64_code){file_word_at, file}, elf_vaddr, is_exact, ret);
+    aarch64_derive_plan(&(struct aarch64_code){file_word_at, (void *)file}, elf_vaddr, is_exact, ret);
 }
 
 uint64_t aarch64_check_row(const struct elf_file *file, const struct cfi_rows *rows, uint64_t elf_vaddr, uint64_t limit,

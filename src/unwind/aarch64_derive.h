@@ -10,7 +10,7 @@ struct aarch64_code {
 
 /* As unwind_module_plan(), in bounded time. Gives PLAN_NONE rather than a guess. */
 void aarch64_derive_plan(const struct aarch64_code *code, uint64_t address, bool is_exact, struct plan *ret);
-void aarch64_derive_file_plan(struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
+void aarch64_derive_file_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret);
 
 /*
  * Before release 15, LLVM describes a prologue only once it is over, and an epilogue not at all. Says whether the code

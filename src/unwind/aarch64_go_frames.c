@@ -8,6 +8,7 @@
 enum {
     WORD = AARCH64_INSTRUCTION_BYTES,
     FP_BELOW_SP = 8,
+    MAX_LEAF_BYTES = 8 << 10,
     INJECTED_BYTES = 16, /* what a signal handler pushes: the link register of the function that it interrupted */
     GROWING_LINK = 3,    /* holds the link register of a function that has called morestack */
     CALLER_OF_C_SP = 2,  /* holds asmcgocall's stack pointer until that is noted */
@@ -35,6 +36,20 @@ static void set_frame_address(struct plan *plan, uint8_t base, int32_t offset)
     plan->changes_stack = base != AARCH64_SP;
 }
 
+/* It returns by its link register, and so its assembly may use the slot for something else. */
+static bool is_small_leaf(const struct query *query)
+{
+    const struct go_function *function = &query->function;
+    if (function->end - function->start > MAX_LEAF_BYTES)
+        return false;
+    for (uint64_t at = function->start; at < function->end; at += WORD) {
+        struct aarch64_instruction instruction = instruction_at(query, at);
+        if (instruction.branch.flow == AARCH64_CALL || instruction.written >> AARCH64_LR & 1)
+            return false;
+    }
+    return true;
+}
+
 /* False if the frame was not made by Go's own prologue, which stores the link register as it moves the stack pointer.
  */
 static bool note_saved(struct query *query, int32_t pushed_bytes)
@@ -49,7 +64,9 @@ static bool note_saved(struct query *query, int32_t pushed_bytes)
     if (!stores(instruction_at(query, framed - WORD), AARCH64_LR) &&
         !stores(instruction_at(query, framed - WORD - WORD), AARCH64_LR))
         return false;
-    set_rule(query, AARCH64_LR, CFI_AT, CFI_BASE_CFA, -frame_bytes);
+    query->frame_bytes = frame_bytes;
+    if (!is_small_leaf(query))
+        set_rule(query, AARCH64_LR, CFI_AT, CFI_BASE_CFA, -frame_bytes);
     if (!stores(instruction_at(query, framed), AARCH64_FP) || has_passed(query, framed + WORD))
         set_rule(query, AARCH64_FP, CFI_AT, CFI_BASE_CFA, -frame_bytes - FP_BELOW_SP);
     return true;
@@ -143,7 +160,7 @@ static void plan_from_history(struct query *query, const struct history *history
     } else if (role == ROLE_CALLS_C && !history->is_back) {
         set_frame_address(plan, CALLER_OF_C_SP, query->depth_bytes);
     } else if (role == ROLE_KEEPS_FP && !history->is_fp_restored) {
-        set_frame_address(plan, AARCH64_FP, FP_BELOW_SP - plan->row.registers[AARCH64_LR].offset);
+        set_frame_address(plan, AARCH64_FP, query->frame_bytes + FP_BELOW_SP);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "unwind/aarch64_patterns.h"
 
 #include "object/aarch64_code.h"
+#include "unwind/aarch64_derive.h"
 #include "unwind/machine_code.h"
 
 enum {
@@ -147,6 +148,13 @@ static bool plan_after_clone(const struct elf_file *file, uint64_t start, uint64
     return child == parting + WORD + WORD && elf_vaddr - child < MUSL_CHILD_BYTES;
 }
 
+static bool may_start_function(const struct elf_file *file, uint64_t elf_vaddr)
+{
+    struct plan plan;
+    aarch64_derive_file_plan(file, elf_vaddr, true, &plan);
+    return plan.kind == PLAN_ROW && !plan.row.cfa.offset && aarch64_word_at(file, elf_vaddr) != AARCH64_NOP;
+}
+
 bool aarch64_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is_exact, struct plan *ret)
 {
     enum {
@@ -154,10 +162,9 @@ bool aarch64_known_plan(const struct elf_file *file, uint64_t elf_vaddr, bool is
     };
     uint64_t here = elf_vaddr - elf_vaddr % WORD;
     for (uint64_t back = 0; back < REACH_BYTES && back < here; back += WORD) {
-        /* A thread inside rt_sigreturn is just past the trampoline's end, unless a function starts there. */
-        bool is_within = back <= WORD || (back == WORD + WORD && (aarch64_word_at(file, here) == AARCH64_NOP ||
-                                                                  flow_at(file, here) == AARCH64_TRAP));
-        if (is_exact && is_within && is_system_call(file, here - back, CALL_RT_SIGRETURN)) {
+        /* A thread inside rt_sigreturn is just past the trampoline's end. */
+        if (is_exact && back <= WORD + WORD && is_system_call(file, here - back, CALL_RT_SIGRETURN) &&
+            (back <= WORD || !may_start_function(file, here))) {
             plan_signal_return(ret);
             return true;
         }

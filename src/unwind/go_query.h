@@ -32,6 +32,7 @@ struct query {
     enum role role;
     uint64_t elf_vaddr, end;
     int32_t depth_bytes; /* of the stack pointer, below where it was on entry */
+    int32_t frame_bytes; /* on arm64: the depth just after the prologue */
     struct plan *plan;
 };
 
