@@ -157,6 +157,8 @@ bool data_sample_read(const struct data_header *header, const struct data_record
         ret->branches = read_branches(&body, attributes->branch_sample_type);
     if (type & PERF_SAMPLE_REGS_USER && type & PERF_SAMPLE_STACK_USER)
         ret->user = body;
+    else if (type & PERF_SAMPLE_REGS_USER)
+        ret->registers = body;
     if (type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC))
         read_access(body, address, ret);
     return !body.failed;

@@ -92,17 +92,15 @@ static void read_copy(const struct data_header *header, const struct data_sample
     bool is_known = find_isa(header, mask, &raw->registers.isa);
     if (!cursor_left(&user)) {
         raw->outcome = WALK_NOT_TAKEN;
+        struct cursor registers = sample->registers; /* beside a chain of frame pointers: arm64's link register */
+        if (cursor_u64(&registers) == PERF_SAMPLE_REGS_ABI_64)
+            perf_registers_read(&registers, mask, &raw->registers);
     } else if (is_known && perf_registers_suffice(raw->registers.isa, mask)) {
         perf_record_decode_user_stack(&user, mask, raw);
         raw->outcome = user.failed ? WALK_NOT_TAKEN : raw->outcome;
     } else {
         uint64_t abi = cursor_u64(&user);
         raw->outcome = !abi ? WALK_KERNEL_THREAD : abi == PERF_SAMPLE_REGS_ABI_32 ? WALK_32_BIT : WALK_HOPELESS;
-        /* Beside a chain of frame pointers, perf takes arm64's link register. */
-        if (raw->outcome == WALK_HOPELESS && raw->registers.isa == ISA_AARCH64) {
-            perf_registers_read(&user, mask, &raw->registers);
-            raw->outcome = WALK_NOT_TAKEN;
-        }
     }
 }
 
