@@ -1,7 +1,7 @@
 /* The input is an ELF file, whose .eh_frame or .debug_frame is read row by row and compiled into small rules. */
 #include "fuzz.h"
 #include "object/cfi.h"
-#include "unwind/module.h"
+#include "unwind/plan.h"
 
 enum {
     PROBED_BYTES = 1024,
@@ -25,7 +25,7 @@ static void read_rows(struct cfi *cfi, const struct cfi_fde *fde, uint64_t elf_v
     REQUIRE(rows.start <= elf_vaddr && elf_vaddr < rows.end);
     for (int count = 0; count < MAX_ROWS; count++) {
         touch_rule(&rows.row, rows.row.cfa);
-        for (size_t i = 0; i < REGISTER_COUNT; i++)
+        for (size_t i = 0; i < MAX_REGISTERS; i++)
             touch_rule(&rows.row, rows.row.registers[i]);
         uint64_t end = rows.end;
         if (end >= fde->end || !cfi_rows_next(&rows))
@@ -51,6 +51,13 @@ static void compile_rules(struct elf_file *file, uint64_t start)
 {
     CLEANUP(unwind_module_destroy_pointer) struct unwind_module *module = NULL;
     REQUIRE(succeeds(unwind_module_create(file, NULL, &module)));
+    /* arm64's code is read without a reader, and the rules that come of it are compiled too. */
+    uint64_t entry = elf_file_header(file)->e_entry;
+    for (uint64_t at = entry; unwind_module_isa(module) == ISA_AARCH64 && at - entry < MAX_ROWS; at += 20) {
+        struct plan plan;
+        unwind_module_plan(module, NULL, at, true, &plan);
+        unwind_module_plan(module, NULL, at + 3, false, &plan);
+    }
     struct rule_row rows[PROBED_BYTES];
     size_t count = unwind_module_compile(module, start, PROBED_BYTES, rows);
     REQUIRE(count > 0 && count <= PROBED_BYTES && rows[0].elf_vaddr == start);

@@ -35,6 +35,7 @@ def run(folder: Path, *command: object) -> bytes:
 def elf(folder: Path) -> Iterator[bytes]:
     for flags in ((), ("-g1", "-gz", "-Wl,-z,ibtplt,--hash-style=sysv"), ("-fuse-ld=lld", "-shared", "-fPIC")):
         yield compile_workload("stubs.c", folder / "program", *SMALL, *flags).read_bytes()
+    yield (DATA / "arm64.elf").read_bytes()
     run(folder, "objcopy", "--only-keep-debug", "program", "mini")
     run(folder, "xz", "--force", "--check=none", "mini")
     run(folder, "objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", "program")
@@ -45,6 +46,7 @@ def cfi(folder: Path) -> Iterator[bytes]:
     for flags in ((), ("-Wl,--no-eh-frame-hdr",), ("-g1", "-fno-asynchronous-unwind-tables")):
         yield compile_workload("frames.c", folder / "program", *SMALL, *flags).read_bytes()
     yield compile_workload("containers.cc", folder / "program", *SMALL, "-s", compiler="g++").read_bytes()
+    yield (DATA / "arm64.elf").read_bytes()
 
 
 def go_table(folder: Path) -> Iterator[bytes]:
