@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support import perf_data as perf
+
 DATA = Path(__file__).with_name("data")
 
 
@@ -52,16 +54,23 @@ def test_stubs_have_names_and_mapping_symbols_are_none(dwell, tmp_path, options)
     if not all(map(shutil.which, ("clang", "ld.lld", "llvm-objdump-16"))):
         pytest.skip("needs clang, lld and llvm-objdump-16")
     source = 'void first(void), second(void); void both(void) { first(); second(); first(); }\n'
-    source += '__asm__(".text\\nlabel: nop\\n.word 1\\nret");'
+    source += '__asm__(".text\\n.type label, %function\\nlabel: nop\\n.word 1\\nret");'
     command = ["clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", "-fPIC", *options]
+    command.append("-Wl,--build-id=0x" + "ab" * 20)
     subprocess.run([*command, "-xc", "-", "-o", "stubs.so"], input=source, text=True, cwd=tmp_path, check=True)
     code = subprocess.run(["llvm-objdump-16", "-d", tmp_path / "stubs.so"], capture_output=True, text=True).stdout
     first, second = (int(address, 16) for address in re.findall(r"\bbl\s+0x(\w+)", code)[:2])
     label = int(re.search(r"(\w+) <label>", code)[1], 16)
 
     def names(addresses):
-        return dwell("symbolize", "-e", tmp_path / "stubs.so", *map(hex, addresses)).stdout
+        data = perf.PerfData()
+        data.name("arm64.elf", is_exec=True)
+        data.map("/stubs.so", 0x100000, 0x1000, build_id="ab" * 20)
+        for address in addresses:
+            data.sample(1, 0x100000 + address % 0x1000)
+        (tmp_path / "stubs.data").write_bytes(data.file())
+        return {stack.split(";")[-1] for stack in stacks_of(dwell, "--sysroot", tmp_path, "stubs.data")}
 
-    assert names(range(first, second, 4)).count("first@plt") == (second - first) // 4
-    assert "second@plt" in names([second])
-    assert "$" not in names(range(label, label + 12, 4))
+    assert names(range(first, second, 4)) == {"first@plt"}
+    assert names([second]) == {"second@plt"}
+    assert not any("$" in name for name in names(range(label, label + 12, 4)))
