@@ -5,6 +5,7 @@
 enum {
     HEADER_BYTES = 16,
     MAX_NEIGHBOURS = 256, /* members that are looked at around one */
+    MAX_NAME_BYTES = 1024,
     MAX_NAMED_ALTERNATIVES = 4,
 };
 
@@ -195,6 +196,10 @@ static void append_path(const struct path *path, struct buffer *name)
     size_t start = name->length;
     for (size_t i = root_of(path) + 1; i < path->count; i++) {
         const struct data_member *member = path->levels[i].member;
+        if (name->length - start > MAX_NAME_BYTES) {
+            buffer_printf(name, "...");
+            return;
+        }
         if (!member)
             buffer_printf(name, "[]");
         else if (member->name.length && !member->is_base)

@@ -2,7 +2,7 @@
 
 enum {
     WORK_ALLOWANCE = 1 << 22,
-    WORK_PER_BYTE = 32, /* of the file */
+    WORK_PER_BYTE = 64, /* of the file */
 };
 
 struct error *data_finder_init(struct data_finder *finder, struct elf_file *file, struct elf_file *debug_file,

@@ -214,8 +214,12 @@ static void assume_hint(struct data_state *state, struct data_context *context, 
 
 void data_state_assume(struct data_state *state, struct data_context *context, uint32_t index)
 {
-    for (uint32_t i = context->code->first_hints[index]; i < context->code->first_hints[index + 1]; i++)
-        assume_hint(state, context, &context->code->hints.items[i]);
+    for (uint32_t i = context->code->first_hints[index]; i < context->code->first_hints[index + 1]; i++) {
+        const struct data_hint *hint = &context->code->hints.items[i];
+        const struct data_type *known = state->registers[hint->base].type;
+        if (data_binary_spend(context->binary, 1 + (known ? known->nesting : 0)))
+            assume_hint(state, context, hint);
+    }
 }
 
 static const struct data_type *target_at(const struct data_state *state, struct data_context *context, uint32_t index,
