@@ -55,6 +55,17 @@ core = declare_dependency(
 
 dwell = executable('dwell', cli_sources, dependencies: core, install: true)
 
+# dwell writes its own man pages and completions, so a cross build has them only with an exe_wrapper.
+if meson.can_run_host_binaries()
+  manual = custom_target(
+    output: ['man1', 'dwell.bash', '_dwell', 'dwell.fish'],
+    command: [dwell, '--write-manual', '@OUTDIR@'],
+    install: true,
+    install_dir: [get_option('mandir'), get_option('datadir') / 'bash-completion/completions',
+                  get_option('zsh_completions'), get_option('datadir') / 'fish/vendor_completions.d'])
+  alias_target('manual', manual)
+endif
+
 # For LD_PRELOAD with ASPROF_COMMAND. It is built here to lie beside dwell, where it looks for that first.
 shared_library('dwell', hook_sources, starter_sources,
   include_directories: includes,

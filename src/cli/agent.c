@@ -255,6 +255,7 @@ const struct command agent_command = {
     .name = "agent",
     .summary = "Profile continuously and push, as Grafana Alloy does",
     .usage = "(CONFIG | --url URL) [OPTION...]",
+    .operand = "FILE",
     .examples = "sudo dwell agent --url http://127.0.0.1:4040\n"
                 "sudo dwell agent --url http://127.0.0.1:4040 --waits --label region=eu\n"
                 "dwell agent config.alloy --check\n"

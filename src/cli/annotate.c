@@ -113,6 +113,7 @@ const struct command annotate_command = {
     .name = "annotate",
     .summary = "Show a function's source and instructions with their costs",
     .usage = "[FILE...] [--function NAME] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell annotate\n"
                 "dwell annotate --function dictFind --all\n"
                 "dwell annotate app.dwell -f parse --source-map /build/app=$HOME/app\n",

@@ -15,7 +15,7 @@ struct code_options {
     {"source-map", 0, OPTION_STRINGS, (base) + offsetof(struct code_options, source_maps), "OLD=NEW", \
      "read sources under OLD from NEW; repeatable"},                                                  \
     {"syntax", 0, OPTION_STRING, (base) + offsetof(struct code_options, syntax), "NAME",              \
-     "of assembly: intel (the default) or att"}
+     "of assembly: intel (the default) or att", "intel, att"}
 /* clang-format on */
 
 /* Checks the options, and fills in `search`, to which the result points. Neither has a downloader yet. */

@@ -1,4 +1,4 @@
-/* A command, and the table of options from which both its parsing and its help come. */
+/* A command, and the table of options from which its parsing, help, man page and completion come. */
 #pragma once
 
 #include "base/error.h"
@@ -50,7 +50,8 @@ struct command_option {
     enum option_type type;
     size_t offset;        /* of the field in the group's settings */
     const char *argument; /* its name in the help, such as "FILE" */
-    const char *help;     /* NULL keeps the option out of the help */
+    const char *help;     /* NULL keeps the option out of the help, the man page and completion */
+    const char *choices;  /* for completion, as in "a, b or c"; without them, argument.c goes by `argument` */
 };
 
 /* Options that several commands share are a group, with a struct of their own inside each command's settings. */
@@ -64,6 +65,7 @@ struct command {
     const char *name;
     const char *summary;  /* one line */
     const char *usage;    /* what follows "dwell NAME" */
+    const char *operand;  /* for completion: named like an option's argument; may be NULL */
     const char *examples; /* whole lines */
     const struct option_group *groups;
     size_t settings_bytes;
@@ -75,6 +77,12 @@ struct command {
     /* `settings` is zero but for the options given. `operands` ends in NULL. Returns the exit status. */
     int (*run)(void *settings, size_t operand_count, char **operands);
 };
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH_OPTION(group, option, command)                                                          \
+    for (const struct option_group *group = (command)->groups; (group) && (group)->title; (group)++) \
+        for (const struct command_option *option = (group)->options; (option)->name; (option)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Prints "dwell: " and the message, with control bytes escaped, on standard error. Frees the error. */
 int command_fail(struct error *error); /* returns STATUS_ERROR */

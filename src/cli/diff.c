@@ -278,8 +278,10 @@ static int run_diff(void *settings, size_t operand_count, char **operands)
 
 static const struct command_option comparing_options[] = {
     {"versus", 0, OPTION_MARK, FIELD(versus), NULL, "the files before it are runs of the base, the rest new ones"},
-    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "functions (the default), or wakeups: the waits for a CPU"},
-    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split wakeups by the name of the thread (the default) or process"},
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "functions (the default), or wakeups: the waits for a CPU",
+     "functions, wakeups"},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split wakeups by the name of the thread (the default) or process",
+     "thread, process"},
     {"normalize", 0, OPTION_FLAG, FIELD(normalize), NULL, "compare shares of the total"},
     {"per", 0, OPTION_STRING, FIELD(per), "N,M", "compare cost per unit of work; a number for each side or file"},
     {"fail-above", 0, OPTION_STRING, FIELD(fail_above), "PERCENT",
@@ -290,7 +292,8 @@ static const struct command_option comparing_options[] = {
 };
 
 static const struct command_option writing_options[] = {
-    {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", FORMAT_NAMES "; without it, the name of OUT decides"},
+    {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", FORMAT_NAMES "; without it, the name of OUT decides",
+     FORMAT_NAMES},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON"},
     {"view", 0, OPTION_FLAG, FIELD(view), NULL, "explore the comparison in the browser"},
@@ -303,6 +306,7 @@ const struct command diff_command = {
     .name = "diff",
     .summary = "Compare profiles, telling a regression from noise",
     .usage = "BASE NEW [OPTIONS], or BASE... --versus NEW... [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell diff profile.dwell.old profile.dwell\n"
                 "dwell diff base.dwell new.dwell --view\n"
                 "dwell diff base.dwell new.dwell -o changes.svg\n"

@@ -66,8 +66,9 @@ static const struct command_option options[] = {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Say what this machine, a binary or a process allows, and how to fix what it does not.",
+    .summary = "Say what this machine, a binary or a process allows, and how to fix what it does not",
     .usage = "[BINARY|PID] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell doctor\n"
                 "dwell doctor redis-server\n"
                 "dwell doctor $(pidof -s nginx) --json\n",

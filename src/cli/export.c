@@ -201,6 +201,7 @@ const struct command export_command = {
     .name = "export",
     .summary = "Convert a profile to a flame graph or another format, merging several",
     .usage = "[FILE...] [-f FORMAT] [-o OUT]",
+    .operand = "FILE",
     .examples = "dwell export -o flame.svg\n"
                 "dwell export -f folded --threads --user | grep worker\n"
                 "dwell export run1.dwell run2.dwell -o both.dwell\n"

@@ -103,7 +103,7 @@ int help_print_overview(const struct command *const *commands)
     page_printf(&page, STYLE_STRONG, "Usage: ");
     page_printf(&page, STYLE_PLAIN, "dwell COMMAND [OPTIONS]");
     page_end_line(&page);
-    page_wrap(&page, STYLE_PLAIN, 0, "A profiler for Linux programs as they ship: optimised, without frame pointers.");
+    page_wrap(&page, STYLE_PLAIN, 0, HELP_SUMMARY ".");
     page_end_line(&page);
     draw_heading(&page, "Commands");
     for (const struct command *const *command = commands; *command; command++) {
@@ -113,10 +113,7 @@ int help_print_overview(const struct command *const *commands)
     draw_heading(&page, "Formats");
     draw_format_names(&page, "read", false);
     draw_format_names(&page, "written", true);
-    draw_examples(&page, "dwell record -- ./program      run a program, and write profile.dwell\n"
-                         "dwell record -p 1234 -d 10s    ten seconds of a running process\n"
-                         "dwell report                   where the time went\n"
-                         "dwell export -o flame.svg      the same as a flame graph\n");
+    draw_examples(&page, HELP_EXAMPLES);
     page_end_line(&page);
     page_wrap(&page, STYLE_PLAIN, 0,
               "'dwell help COMMAND' gives a command's options, and 'dwell --version' the release.");

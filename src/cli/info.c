@@ -62,6 +62,7 @@ const struct command info_command = {
     .name = "info",
     .summary = "Say what a profile holds and how far to trust it",
     .usage = "[FILE...] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell info\n"
                 "dwell info build.dwell --process cc1plus\n"
                 "dwell info --json | jq .truncations\n",

@@ -1,3 +1,4 @@
+#include "cli/choices.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "collect/tracepoints.h"
@@ -77,12 +78,13 @@ static int run_list(void *untyped, size_t operand_count, char **operands)
     return status == STATUS_DONE && has_finding ? STATUS_FINDING : status;
 }
 
+#define KIND_NAMES "hardware|cache|software|pmu|vendor|tracepoint"
 #define FIELD(name) offsetof(struct list_settings, name)
 
 static const struct command_option options[] = {
     {"all", 0, OPTION_FLAG, FIELD(all), NULL, "add the events that cannot be counted, and why"},
-    {"event", 'e', OPTION_STRINGS, FIELD(events), "EVENTS",
-     "show what these mean to the kernel, and whether they open"},
+    {"event", 'e', OPTION_STRINGS, FIELD(events), "EVENTS", "show what these mean to the kernel, and whether they open",
+     COMMON_COUNTERS},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON"},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write there, not to standard output"},
     {0},
@@ -91,7 +93,8 @@ static const struct command_option options[] = {
 const struct command list_command = {
     .name = "list",
     .summary = "Name the events that this machine can count",
-    .usage = "[PATTERN|hardware|cache|software|pmu|vendor|tracepoint] [OPTIONS]",
+    .usage = "[PATTERN|" KIND_NAMES "] [OPTIONS]",
+    .operand = KIND_NAMES,
     .examples = "dwell list\n"
                 "dwell list miss --all\n"
                 "dwell list 'sched:*'\n"

@@ -2,8 +2,11 @@
 #include <stdio.h>
 
 #include "cli/help.h"
+#include "cli/manual.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/version.h"
+#include "profile/layout.h"
 
 static const struct command *const commands[] = {
     &record_command,    &top_command,   &trace_command,  &report_command, &waits_command, &view_command,
@@ -58,8 +61,14 @@ static int dispatch(char **arguments)
         return STATUS_ERROR;
     }
     if (is_either(word, "--version", "version")) {
-        puts("dwell " DWELL_VERSION);
+        printf("dwell " DWELL_VERSION " (commit %s, file format %d.%d)\n", version_commit, FILE_MAJOR_VERSION,
+               FILE_MINOR_VERSION);
         return STATUS_DONE;
+    }
+    if (strcmp(word, "--write-manual") == 0) {
+        bool has_folder = arguments[1] && !arguments[2];
+        return output_status(has_folder ? manual_write(arguments[1], commands)
+                                        : error_new("%s takes one folder", word));
     }
     bool wants_help = is_either(word, "--help", "-h") || strcmp(word, "help") == 0;
     if (wants_help && (!arguments[1] || is_either(arguments[1], "--help", "help")))

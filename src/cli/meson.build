@@ -2,10 +2,14 @@ cli_sources += files(
   'agent.c',
   'agent_check.c',
   'annotate.c',
+  'argument.c',
   'browser.c',
   'captured_output.c',
   'code_options.c',
   'command.c',
+  'completion_bash.c',
+  'completion_fish.c',
+  'completion_zsh.c',
   'destination.c',
   'diff.c',
   'diff_inputs.c',
@@ -16,6 +20,9 @@ cli_sources += files(
   'info.c',
   'list.c',
   'main.c',
+  'man_notes.c',
+  'man_page.c',
+  'manual.c',
   'options.c',
   'output.c',
   'query.c',
@@ -47,3 +54,11 @@ cli_sources += files(
   'view_terminal.c',
   'waits.c',
 )
+
+foreach shell : ['bash', 'fish']
+  cli_sources += custom_target(input: 'completion.' + shell, output: shell + '_bytes.c',
+                               command: [find_program('../../scripts/embed'), 'completion_' + shell, '@INPUT@', '@OUTPUT@'])
+endforeach
+
+cli_sources += custom_target(output: 'version.c', build_always_stale: true,
+                             command: [find_program('../../scripts/commit'), '@OUTPUT@'])

@@ -19,12 +19,6 @@ struct parser {
     struct parsed_arguments *parsed;
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define EACH_OPTION(group, option, command)                                                          \
-    for (const struct option_group *group = (command)->groups; (group) && (group)->title; (group)++) \
-        for (const struct command_option *option = (group)->options; (option)->name; (option)++)
-// NOLINTEND(bugprone-macro-parentheses)
-
 struct error *parse_number(const char *string, uint64_t *ret)
 {
     char *end;

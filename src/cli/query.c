@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "cli/choices.h"
 #include "cli/command.h"
 #include "cli/export.h"
 #include "cli/output.h"
@@ -188,17 +189,17 @@ static int run_query(void *settings, size_t operand_count, char **operands)
 static const struct command_option options[] = {
     {"from", 0, OPTION_STRING, FIELD(from), "TIME",
      "1h (the default) or 2d ago, 14:00, '2030-01-31 14:00', or a Unix time"},
-    {"until", 0, OPTION_STRING, FIELD(until), "TIME", "likewise; now by default"},
+    {"until", 0, OPTION_STRING, FIELD(until), "TIME", "the end, written as for --from; now by default"},
     {"metric", 0, OPTION_STRING, FIELD(metric), "NAME",
-     "cpu, wait, wall, alloc, live and so on, or a profile type's id"},
+     "cpu, wait, wall, alloc, live and so on, or a profile type's id", COMMON_METRICS},
     {"output", 'o', OPTION_STRING, FIELD(output), "OUT", "write the profile, in the format that the name tells"},
-    {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", "or in this one; 'dwell export --help' lists them"},
+    {"format", 'f', OPTION_STRING, FIELD(format), "FORMAT", "the format to write; 'dwell export --help' lists them"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "write the report or the table as JSON"},
     {0},
 };
 
 static const struct command_option table_options[] = {
-    {"list", 0, OPTION_STRING, FIELD(list), "WHAT", "what there is: " LIST_NAMES},
+    {"list", 0, OPTION_STRING, FIELD(list), "WHAT", "what there is: " LIST_NAMES, LIST_NAMES},
     {"values", 0, OPTION_STRING, FIELD(values), "LABEL", "the values of one label"},
     {"totals", 0, OPTION_FLAG, FIELD(totals), NULL, "the metric over time"},
     {"step", 0, OPTION_DURATION, FIELD(step_ns), "DURATION", "with --totals: the time of one row"},

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/input.h"
+#include "cli/choices.h"
 #include "cli/options.h"
 #include "format/format.h"
 #include "profile/heap.h"
@@ -17,8 +18,8 @@
 #define FIELD(name) offsetof(struct reading_settings, name)
 
 const struct command_option reading_options[] = {
-    {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME",
-     "what to measure; 'dwell info' lists what a file has"},
+    {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME", "what to measure; 'dwell info' lists what a file has",
+     COMMON_METRICS},
     {"user", 0, OPTION_FLAG, FIELD(selection.user), NULL, "hide kernel frames; their cost stays with their caller"},
     {"threads", 0, OPTION_FLAG, FIELD(selection.threads), NULL, "split by the name of the thread"},
     {"no-idle", 0, OPTION_FLAG, FIELD(selection.no_idle), NULL, "leave out threads that never ran"},
@@ -26,7 +27,8 @@ const struct command_option reading_options[] = {
     {"native", 0, OPTION_FLAG, FIELD(selection.native), NULL,
      "keep an interpreter's own frames between interpreted ones"},
     {"lines", 0, OPTION_FLAG, FIELD(selection.lines), NULL, "show 'function (file:line)' where the file has lines"},
-    {"demangle", 0, OPTION_STRING, FIELD(demangle), "STYLE", "none, simple (the default), or full: with parameters"},
+    {"demangle", 0, OPTION_STRING, FIELD(demangle), "STYLE", "none, simple (the default), or full: with parameters",
+     "none, simple, full"},
     {"focus", 0, OPTION_PATTERN, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},
     {"ignore", 0, OPTION_PATTERN, FIELD(selection.ignore), "RE", "drop the samples with a matching frame"},
     {"process", 0, OPTION_PATTERN, FIELD(selection.process), "RE",

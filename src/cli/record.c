@@ -251,13 +251,13 @@ const struct command record_command = {
     .name = "record",
     .summary = "Record where a program's time goes, on the CPU and off it",
     .usage = "[OPTION...] [--] COMMAND... | -p PID | --name RE | --cgroup PATH | -a",
-    .examples = "  dwell record -- make -j8                            a command and all that it starts\n"
-                "  dwell record -p 1234 -d 10s                         a running process, for ten seconds\n"
-                "  dwell record --name redis-server -- redis-benchmark a server, while a client runs\n"
-                "  dwell record -p 1234 --loop 10m --keep 6            the last hour, in a file for each ten minutes\n"
-                "  sudo dwell record -e skb:kfree_skb -- ./server      the stacks that hit a tracepoint\n"
-                "  dwell record -e cycles,instructions -- ./app        instructions a cycle, by function\n"
-                "  sudo dwell record -a -d 5s -o flame.svg             the machine, straight to a flame graph\n",
+    .examples = "  dwell record -- make -j8                             a command and all that it starts\n"
+                "  dwell record -p 1234 -d 10s                          a running process, for ten seconds\n"
+                "  dwell record --name redis-server -- redis-benchmark  a server, while a client runs\n"
+                "  dwell record -p 1234 --loop 10m --keep 6             the last hour, in a file for each ten minutes\n"
+                "  sudo dwell record -e skb:kfree_skb -- ./server       the stacks that hit a tracepoint\n"
+                "  dwell record -e cycles,instructions -- ./app         instructions a cycle, by function\n"
+                "  sudo dwell record -a -d 5s -o flame.svg              the machine, straight to a flame graph\n",
     .groups = record_option_groups,
     .settings_bytes = sizeof(struct record_options),
     .launches = true,

@@ -1,6 +1,7 @@
 #include "cli/record_options.h"
 
 #include "base/file.h"
+#include "cli/choices.h"
 #include "cli/options.h"
 #include "cli/record_events.h"
 
@@ -14,7 +15,7 @@ enum {
 
 const struct command_option target_options[] = {
     {"pid", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "these processes, and their new threads and children"},
-    {"name", 0, OPTION_PATTERN, FIELD(target.name), "RE", "likewise, the processes whose name matches"},
+    {"name", 0, OPTION_PATTERN, FIELD(target.name), "RE", "the processes whose name matches, and their new children"},
     {"cgroup", 0, OPTION_STRING, FIELD(target.cgroup), "PATH", "everything in or below this cgroup"},
     {"all-cpus", 'a', OPTION_FLAG, FIELD(target.everything), NULL, "every process"},
     {0},
@@ -24,13 +25,15 @@ static const struct command_option recording_options[] = {
     {"output", 'o', OPTION_STRING, FIELD(output), "FILE", "profile.dwell, or a name like flame.svg for that format"},
     {"freq", 'F', OPTION_STRING, FIELD(frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRINGS, FIELD(events), "EVENTS",
-     "wall (CPU time and waits: the default), cpu, alloc, syscalls, or what `dwell list` shows; or a list"},
+     "wall (CPU time and waits: the default), cpu, alloc, syscalls, or what `dwell list` shows; or a list",
+     COMMON_EVENTS},
     {"count", 'c', OPTION_STRING, FIELD(hit_period), "N", "sample once in N of each tracepoint or perf event"},
     {"data", 0, OPTION_FLAG, FIELD(data), NULL, "keep the address, latency and source that a CPU's event gives"},
     {"branch-any", 'b', OPTION_FLAG, FIELD(any_branch), NULL,
      "keep the CPU's last branches with each sample of its events"},
     {"branch-filter", 'j', OPTION_STRING, FIELD(branch_filter), "KINDS",
-     "the same for some kinds, such as any_call,u; or stack"},
+     "keep only some kinds of branch, such as any_call,u; or stack",
+     "any, any_call, any_ret, call, ind_call, ind_jmp, cond, stack, u, k"},
     {"alloc-interval", 0, OPTION_STRING, FIELD(alloc_interval), "SIZE",
      "bytes between samples of alloc: 512K, or 0 for every call"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration_ns), "DURATION", "stop after this long, such as 10s"},
@@ -39,7 +42,7 @@ static const struct command_option recording_options[] = {
     {"keep", 0, OPTION_STRING, FIELD(keep), "N", "with --loop: remove all but the last N files"},
     {"asprof", 0, OPTION_STRING, FIELD(asprof), "WORDS", "async-profiler's command, such as nativemem,file=x.jfr"},
     {"runtime-options", 0, OPTION_STRING, FIELD(runtime_options), "WHEN",
-     "add options that name its code to a runtime's environment: auto, always or never"},
+     "add options that name its code to a runtime's environment: auto, always or never", "auto, always, never"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(debug_directories), "DIR", "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},
     DOWNLOAD_OPTIONS(FIELD(downloads)),
@@ -53,7 +56,7 @@ static const struct command_option page_options[] = {
 
 static const struct command_option rare_options[] = {
     {"call-stacks", 'g', OPTION_FLAG, FIELD(ignored_flag), NULL, "as in perf; stacks are always recorded"},
-    {"call-graph", 0, OPTION_STRING, FIELD(ignored_text), "MODE", "likewise"},
+    {"call-graph", 0, OPTION_STRING, FIELD(ignored_text), "MODE", "as in perf; it has no effect"},
     {"collector", 0, OPTION_STRING, FIELD(collector), "bpf|perf", "for diagnosis: use this collector or fail"},
     {"check-walks", 0, OPTION_FLAG, FIELD(check_walks), NULL, "for diagnosis: repeat each of the kernel's walks"},
     {"beside", 0, OPTION_STRING, FIELD(beside), "PID", NULL}, /* for libdwell.so */

@@ -166,10 +166,11 @@ static int run_report(void *settings, size_t operand_count, char **operands)
 #define FIELD(name) offsetof(struct report_settings, name)
 
 static const struct command_option options[] = {
-    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES},
-    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split a table's rows by process, thread or cpu, where it can be"},
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "one table at length: " TABLE_NAMES, TABLE_NAMES},
+    {"by", 0, OPTION_STRING, FIELD(by), "WHAT", "split a table's rows by process, thread or cpu, where it can be",
+     "process, thread, cpu"},
     {"event", 'e', OPTION_PATTERN, FIELD(event), "RE", "with --table log, only the events whose name matches"},
-    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total"},
+    {"sort", 0, OPTION_STRING, FIELD(sort), "COST", "order the rows by self (the default) or total", "self, total"},
     {"limit", 'n', OPTION_STRING, FIELD(limit), "N", "at most N rows of each table; 0 for all"},
     {"callers", 0, OPTION_PATTERN, FIELD(callers), "RE", "what calls the matching functions"},
     {"callees", 0, OPTION_PATTERN, FIELD(callees), "RE", "what the matching functions call"},
@@ -182,6 +183,7 @@ const struct command report_command = {
     .name = "report",
     .summary = "Show the hottest functions and the call tree",
     .usage = "[FILE...] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell report\n"
                 "dwell report --callers '^malloc$'\n"
                 "dwell report --table tree --user --focus processCommand\n"

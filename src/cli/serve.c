@@ -217,12 +217,13 @@ static const struct command_option main_options[] = {
 static const struct command_option access_options[] = {
     {"token-file", 0, OPTION_STRING, FIELD(token_file), "FILE",
      "the token for reading and writing; or set DWELL_TOKEN"},
-    {"read-token-file", 0, OPTION_STRING, FIELD(read_token_file), "FILE", "one for reading alone; or DWELL_READ_TOKEN"},
+    {"read-token-file", 0, OPTION_STRING, FIELD(read_token_file), "FILE",
+     "a token for reading alone; or DWELL_READ_TOKEN"},
     {"write-token-file", 0, OPTION_STRING, FIELD(write_token_file), "FILE",
-     "one for writing alone; or DWELL_WRITE_TOKEN"},
+     "a token for writing alone; or DWELL_WRITE_TOKEN"},
     {"no-auth", 0, OPTION_FLAG, FIELD(no_auth), NULL, "let anyone do what has no token, also beyond loopback"},
     {"tls-cert", 0, OPTION_STRING, FIELD(tls_cert), "FILE", "serve HTTPS with this chain of certificates, in PEM"},
-    {"tls-key", 0, OPTION_STRING, FIELD(tls_key), "FILE", "and this key"},
+    {"tls-key", 0, OPTION_STRING, FIELD(tls_key), "FILE", "the key of that certificate"},
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "cli/stat_options.h"
 
+#include "cli/choices.h"
 #include "cli/options.h"
 
 #define MOST_RUNS 1000000
@@ -9,7 +10,7 @@
 
 static const struct command_option counting_options[] = {
     {"event", 'e', OPTION_STRINGS, FIELD(shared.events), "EVENTS",
-     "count these, in perf's syntax; `dwell list` names them"},
+     "count these, in perf's syntax; `dwell list` names them", COMMON_COUNTERS},
     {"topdown", 0, OPTION_FLAG, FIELD(topdown), NULL, "add the top-down analysis to -e, or fail without it"},
     {"no-topdown", 0, OPTION_FLAG, FIELD(no_topdown), NULL, "leave it out, so that fewer events share the PMU"},
     {"repeat", 'r', OPTION_STRING, FIELD(repeat), "N", "run N times, and show the mean and the spread"},

@@ -124,7 +124,7 @@ static const struct command_option options[] = {
 
 const struct command symbolize_command = {
     .name = "symbolize",
-    .summary = "Turn addresses into functions, lines and inlined calls, as addr2line does.",
+    .summary = "Turn addresses into functions, lines and inlined calls, as addr2line does",
     .usage = "-e ELF [OPTIONS] [ADDRESS...]",
     .examples = "dwell symbolize -e ./program -fiCp 0x1189\n"
                 "dwell symbolize -e ./program -afi < addresses.txt\n",

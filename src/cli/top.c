@@ -168,29 +168,31 @@ static int run(void *settings, size_t operand_count, char **operands)
 #define FIELD(name) offsetof(struct top_options, name)
 
 static const struct command_option showing_options[] = {
-    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "what to print, or to show first: " TABLE_NAMES},
+    {"table", 0, OPTION_STRING, FIELD(table), "NAME", "what to print, or to show first: " TABLE_NAMES, TABLE_NAMES},
     {"interval", 0, OPTION_DURATION, FIELD(interval_ns), "DURATION", "between updates: 1s"},
     {"window", 0, OPTION_DURATION, FIELD(window_ns), "DURATION",
      "how far back to look: 5s, or the interval with --batch"},
     {"batch", 'b', OPTION_FLAG, FIELD(batch), NULL, "print a table each interval, as without a terminal"},
-    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "likewise, a line of JSON"},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "print a line of JSON each interval"},
     {"limit", 'n', OPTION_NUMBER, FIELD(limit), "N", "rows of each printed table: 20"},
-    {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME", "cpu (the default), wall, wait or blame"},
+    {"metric", 0, OPTION_STRING, FIELD(selection.metric), "NAME", "cpu (the default), wall, wait or blame",
+     "cpu, wall, wait, blame"},
     {"user", 0, OPTION_FLAG, FIELD(selection.user), NULL, "hide kernel frames"},
     {"no-inline", 0, OPTION_FLAG, FIELD(selection.no_inline), NULL, "show physical frames only"},
     {"native", 0, OPTION_FLAG, FIELD(selection.native), NULL,
      "keep an interpreter's own frames between interpreted ones"},
     {"focus", 0, OPTION_PATTERN, FIELD(selection.focus), "RE", "keep the samples with a matching frame"},
-    {"ignore", 0, OPTION_PATTERN, FIELD(selection.ignore), "RE", "drop them"},
+    {"ignore", 0, OPTION_PATTERN, FIELD(selection.ignore), "RE", "drop the samples with a matching frame"},
     {0},
 };
 
 static const struct command_option recording_options[] = {
     {"freq", 'F', OPTION_STRING, FIELD(record.frequency), "HZ", "samples for each second of CPU time: 999, or max"},
     {"event", 'e', OPTION_STRINGS, FIELD(record.events), "EVENTS",
-     "as for record; cpu leaves out the waits, and costs less"},
+     "as for record; cpu leaves out the waits, and costs less", "wall, cpu, syscalls"},
     {"duration", 'd', OPTION_DURATION, FIELD(record.duration_ns), "DURATION", "stop after this long"},
-    {"runtime-options", 0, OPTION_STRING, FIELD(record.runtime_options), "WHEN", "as in record: auto, always or never"},
+    {"runtime-options", 0, OPTION_STRING, FIELD(record.runtime_options), "WHEN", "as in record: auto, always or never",
+     "auto, always, never"},
     {"debug-dir", 0, OPTION_STRINGS, FIELD(record.debug_directories), "DIR",
      "look for debug files in DIR/.build-id too"},
     {"sysroot", 0, OPTION_STRING, FIELD(record.sysroot), "DIR", "look for debug files in DIR/usr/lib/debug too"},

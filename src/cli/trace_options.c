@@ -16,7 +16,8 @@ static const struct command_option event_options[] = {
     {"filter", 'f', OPTION_IN_SEQUENCE, FIELD(events), "FILTER", "for the -e before it, such as 'prev_pid == 1'"},
     {"", 'v', OPTION_IN_SEQUENCE, FIELD(events), NULL, "each -e after this leaves its events out"},
     {"ignore-missing", 'i', OPTION_FLAG, FIELD(ignores_missing), NULL, "go on without those that this kernel lacks"},
-    {"preset", 0, OPTION_STRINGS, FIELD(presets), "NAME[,NAME]", "what this kernel has of " TRACE_PRESET_NAMES},
+    {"preset", 0, OPTION_STRINGS, FIELD(presets), "NAME[,NAME]", "what this kernel has of " TRACE_PRESET_NAMES,
+     TRACE_PRESET_NAMES},
     {"profile", 0, OPTION_FLAG, FIELD(profiles), NULL, "CPU samples and waits too, with stacks"},
     {0},
 };
@@ -24,7 +25,7 @@ static const struct command_option event_options[] = {
 static const struct command_option scope_options[] = {
     {"follow", 'F', OPTION_FLAG, FIELD(follows_command), NULL, "only COMMAND, its threads and its children"},
     {"pid", 'P', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "only these processes, and their new threads and children"},
-    {"", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "likewise"},
+    {"", 'p', OPTION_STRINGS, FIELD(pids), "PID[,PID]", "the same as -P"},
     {"all-cpus", 'a', OPTION_FLAG, FIELD(everything), NULL, NULL},
     {0},
 };
@@ -37,7 +38,7 @@ static const struct command_option recording_options[] = {
     {"freq", 0, OPTION_STRING, FIELD(frequency), "HZ", "with --profile: samples for each second of CPU time"},
     {"quiet", 'q', OPTION_FLAG, FIELD(quiet), NULL, "no progress and no summary"},
     {"", 'c', OPTION_FLAG, FIELD(ignored_flag), NULL, "as in trace-cmd; children are always followed"},
-    {"", 'C', OPTION_STRING, FIELD(clock), "mono", "as in trace-cmd; the clock is always mono"},
+    {"", 'C', OPTION_STRING, FIELD(clock), "mono", "as in trace-cmd; the clock is always mono", "mono"},
     {0},
 };
 

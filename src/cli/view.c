@@ -57,6 +57,7 @@ const struct command view_command = {
     .name = "view",
     .summary = "Explore a profile in the browser or the terminal",
     .usage = "[FILE...] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell view\n"
                 "dwell view --tui\n"
                 "dwell view run1.dwell run2.dwell --process redis\n"

@@ -56,6 +56,7 @@ const struct command waits_command = {
     .name = "waits",
     .summary = "Show deadlocks, contended locks, and what held threads up",
     .usage = "[FILE...] [OPTIONS]",
+    .operand = "FILE",
     .examples = "dwell waits\n"
                 "dwell record -p 1234 -d 1s; dwell waits\n"
                 "dwell waits --lock table_lock\n"
