@@ -56,7 +56,7 @@ core = declare_dependency(
 dwell = executable('dwell', cli_sources, dependencies: core, install: true)
 
 # dwell writes its own man pages and completions, so a cross build has them only with an exe_wrapper.
-if meson.can_run_host_binaries()
+if meson.can_run_host_binaries() and get_option('b_sanitize') == 'none'
   manual = custom_target(
     output: ['man1', 'dwell.bash', '_dwell', 'dwell.fish'],
     command: [dwell, '--write-manual', '@OUTDIR@'],

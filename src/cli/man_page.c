@@ -34,9 +34,10 @@ static void add_line(struct buffer *page, const char *before, const char *text, 
 
 static void add_prose(struct buffer *page, const char *prose)
 {
-    for (size_t line_start = page->length; *prose; prose += strspn(prose, " ")) {
+    size_t line_start = page->length;
+    for (bool is_first = true; *prose; prose += strspn(prose, " "), is_first = false) {
         struct text word = {prose, strcspn(prose, " ")};
-        if (page->length > line_start) {
+        if (!is_first) {
             bool is_full = page->length - line_start + word.length > SOURCE_COLUMNS;
             buffer_printf(page, is_full ? "\n" : " ");
             line_start = is_full ? page->length : line_start;
@@ -53,8 +54,9 @@ static void add_head(struct buffer *page, const char *name, const char *summary)
     for (const char *letter = name; *letter; letter++)
         buffer_printf(page, "%c", toupper((unsigned char)*letter));
     buffer_printf(page, " 1 \"%s\" \"dwell " DWELL_VERSION "\" \"dwell manual\"\n.nh\n.ad l\n.SH NAME\n", version_date);
-    buffer_printf(page, "%s \\- %c", name, tolower((unsigned char)*summary));
-    add_line(page, "", summary + 1, "\n.SH SYNOPSIS");
+    buffer_printf(page, "%s \\-\n%c", name, tolower((unsigned char)*summary));
+    add_prose(page, summary + 1);
+    buffer_printf(page, ".SH SYNOPSIS\n");
 }
 
 static bool note_is_for(const struct man_note *note, const char *name)

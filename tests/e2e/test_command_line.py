@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import struct
 
 import pytest
 
@@ -56,7 +57,13 @@ def test_every_command_has_help_with_examples(dwell):
         text = dwell(command, "--help").stdout
         assert text == dwell("help", command).stdout == dwell(command, "-h").stdout
         assert f"dwell {command}" in text.split("Examples:")[1]
-    assert re.fullmatch(r"dwell \d+\.\d+\.\d+\n", dwell("--version").stdout)
+
+
+def test_the_version_names_the_commit_and_the_file_format(dwell, tmp_path):
+    dwell("export", "in", "-o", "out.dwell")
+    major, minor = struct.unpack_from("<HH", (tmp_path / "out.dwell").read_bytes(), 8)
+    commit = "([0-9a-f]{12}( with changes)?|unknown)"
+    assert re.fullmatch(rf"dwell [\d.]+ \(commit {commit}, file format {major}\.{minor}\)\n", dwell("--version").stdout)
 
 
 @pytest.mark.parametrize("words", WRITERS)
