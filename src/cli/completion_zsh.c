@@ -20,7 +20,7 @@ static void add_action(struct buffer *script, const char *name, enum argument_ki
                                           [ARGUMENT_FILE] = "_files",
                                           [ARGUMENT_FOLDER] = "_files -/",
                                           [ARGUMENT_CGROUP] = "_files -/ -W /sys/fs/cgroup",
-                                          [ARGUMENT_PIDS] = "_sequence _pids"};
+                                          [ARGUMENT_PIDS] = "_sequence compadd - /proc/<->(\\:t)"};
     buffer_printf(script, ":");
     add_escaped(script, name);
     if (kind == ARGUMENT_WORD)
