@@ -62,7 +62,7 @@ static void add_command(struct buffer *script, const struct command *command)
     enum argument_kind kind = argument_of_operands(command, &words);
     buffer_printf(script, " \\\n            '");
     if (kind == ARGUMENT_COMMAND) {
-        buffer_printf(script, "(-)1:command: _command_names -e' '*::argument: _normal");
+        buffer_printf(script, "(-)*:::command: _normal");
     } else {
         buffer_printf(script, "*");
         add_action(script, "operand", kind, &words);

@@ -130,6 +130,7 @@ TABS = [
     ("trace --preset gpu,work", "queue"),
     ("trace -F dwell report --sort to", "tal"),
     ("record -d 1s -- dwell export --tit", "le"),
+    ("record -- dwell export --tit", "le"),
 ]
 
 
