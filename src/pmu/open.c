@@ -47,10 +47,20 @@ static int open_either_way(const struct pmu_machine *machine, const struct pmu_e
     return fd;
 }
 
+/* Arm's driver takes any precision, and gives none. The PMUs of x86's cores are all called cpu or cpu_KIND. */
+static bool ignores_precision(const struct pmu_event *event)
+{
+    const struct pmu *pmu = event->counters.count ? &event->counters.items[0].pmu : NULL;
+    return pmu && pmu->is_core && !string_starts_with(pmu->name, "cpu");
+}
+
 static int open_stepping_down(const struct pmu_machine *machine, const struct pmu_event *event,
                               struct perf_event_attr *attributes, struct pmu_place place)
 {
-    for (struct perf_event_attr tried = *attributes;; tried.precise_ip--) {
+    struct perf_event_attr tried = *attributes;
+    if (ignores_precision(event))
+        tried.precise_ip = 0;
+    for (;; tried.precise_ip--) {
         int fd = open_either_way(machine, event, &tried, place);
         if (fd >= 0)
             *attributes = tried;

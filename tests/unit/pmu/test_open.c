@@ -105,6 +105,13 @@ TEST(precision_steps_down_no_further_than_it_must)
     assert_true(granted(&bench, "cycles:upp").exclude_kernel);
 }
 
+TEST(arm_is_not_taken_at_its_word_on_precision)
+{
+    BENCH(bench, BIG_LITTLE);
+    boot(&bench, (struct kernel){.precision = 3});
+    assert_int_equal(granted(&bench, "cycles:P").precise_ip, 0);
+}
+
 TEST(user_space_is_the_fall_back_where_it_means_something)
 {
     BENCH(bench, SERVER);
@@ -190,6 +197,7 @@ TEST(a_survey_lists_each_alias_once)
 }
 
 RUN_TESTS(cmocka_unit_test(precision_steps_down_no_further_than_it_must),
+          cmocka_unit_test(arm_is_not_taken_at_its_word_on_precision),
           cmocka_unit_test(user_space_is_the_fall_back_where_it_means_something),
           cmocka_unit_test(privileges_are_told_apart),
           cmocka_unit_test(a_virtual_machine_is_named_and_a_software_event_offered),
