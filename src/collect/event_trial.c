@@ -36,6 +36,8 @@ static bool join(struct trial *trial, const struct pmu_event *event, struct perf
 static struct error *try_counter(struct trial *trial, const struct pmu_event *event, struct listed_counter *listed)
 {
     struct perf_event_attr *attributes = &listed->counter.attributes;
+    if (attributes->precise_ip && pmu_machine_cpu(trial->machine).vendor == CPU_ARM)
+        attributes->precise_ip = 0; /* its driver takes any precision, and gives none */
     if (listed->companion.size && !join(trial, event, &listed->companion))
         return pmu_explain(trial->machine, event, &listed->companion, trial->place, errno);
     return join(trial, event, attributes) ? NULL : pmu_explain(trial->machine, event, attributes, trial->place, errno);

@@ -27,7 +27,7 @@ def test_a_group_of_perfs_events(guest, collector):
 
     assert guest.info(f"faults-{collector}")["lost_samples"] == 0
     for metric, in_kernel in (("page-faults", 20), ("minor-faults:u", 0)):
-        faults = stacks(metric).complete()
+        faults = stacks(metric)
         assert [faults.calling(f"{name};touch;poke").total for name in ("once", "twice", "thrice")] == [20, 40, 60]
         assert faults.calling(r"receive;...;read_zero_\[k\]").total == in_kernel
     assert stacks("context-switches").calling("main;family").total >= 1

@@ -14,11 +14,19 @@ static int open_on_small_pmu(const struct perf_event_attr *attributes, struct pm
     return attributes->precise_ip > 1 || place.leader_fd >= 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static struct error *choose(struct event_list *list, const char *text, struct event_options options)
+static struct error *choose_on(enum cpu_vendor vendor, struct event_list *list, const char *text,
+                               struct event_options options)
 {
-    CLEANUP(pmu_machine_deinit) struct pmu_machine machine = {.sysfs = "/dev/null", .open = open_on_small_pmu};
+    struct cpu_identity cpu = {vendor};
+    CLEANUP(pmu_machine_deinit)
+    struct pmu_machine machine = {.sysfs = "/dev/null", .cpu = &cpu, .open = open_on_small_pmu};
     TRY(event_list_add(list, &machine, text_of(text), &options));
     return event_list_try(list, &machine);
+}
+
+static struct error *choose(struct event_list *list, const char *text, struct event_options options)
+{
+    return choose_on(CPU_INTEL, list, text, options);
 }
 
 static const struct perf_event_attr *attributes_at(const struct event_list *list, size_t index)
@@ -52,6 +60,10 @@ TEST(precision_steps_down_and_says_so)
     assert_int_equal(listed_event_precision(&list.events.items[0]), 1);
     assert_int_equal(list.notes.count, 1);
     assert_true(string_starts_with(list.notes.messages[0], "cycles:ppp has precision 1"));
+
+    CLEANUP(event_list_deinit) struct event_list on_arm = {0};
+    assert_ok(choose_on(CPU_ARM, &on_arm, "cycles:p", (struct event_options){.period = 1000}));
+    assert_true(string_starts_with(on_arm.notes.messages[0], "cycles:p has precision 0"));
 }
 
 TEST(only_a_weak_group_falls_apart)
