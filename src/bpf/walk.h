@@ -165,7 +165,10 @@ ABI_INLINE void walk_plain_frames(struct scratch *scratch)
     struct step_state *state = &scratch->state;
     struct step_memory memory = {&scratch->window, .may_move = false};
     uint64_t frame = state->frame, slot = scratch->frame_count;
-    if (slot > MAX_RECORD_WORDS - RUN_FRAMES || slot + RUN_FRAMES > scratch->frame_limit)
+    if (slot + RUN_FRAMES > scratch->frame_limit)
+        return;
+    barrier_var(slot); /* the verifier of Linux 6.12 forgets its bounds at that comparison, so they come after */
+    if (slot > MAX_RECORD_WORDS - RUN_FRAMES)
         return;
     uint64_t *into = &scratch->frames[slot], taken = 0;
     struct recent_rule *recent = &scratch->recent[recent_index(frame)];

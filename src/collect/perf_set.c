@@ -34,7 +34,7 @@ void perf_set_deinit(struct perf_set *set)
 static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum ring_role role, int cpu,
                               size_t data_bytes)
 {
-    for (;; data_bytes /= 2) {
+    for (data_bytes = MAX(data_bytes, (size_t)getpagesize());; data_bytes /= 2) {
         struct perf_event_attr owner = perf_event_dummy();
         owner.watermark = true;
         owner.wakeup_watermark = role == RING_OF_SIDE_BAND && !set->news_can_wait ? 1 : (uint32_t)data_bytes / 4;
@@ -48,7 +48,7 @@ static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum
             TRY(ring_set_add(rings, ring, role));
             return keep(&set->ring_owners[role], take_descriptor(&fd));
         }
-        if (data_bytes <= (role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB))
+        if (data_bytes <= MAX(role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB, (size_t)getpagesize()))
             return error_wrap(error, "too little locked memory (see `dwell doctor`)");
         error_free(error);
     }

@@ -12,7 +12,6 @@
 #include "process/proc.h"
 
 #define QUEUE_BYTES (48 * MIB)
-#define PAGE_BYTES (4 * KIB)
 
 enum {
     LONGEST_ROUND_MS = 100,
@@ -23,8 +22,13 @@ enum {
 struct slot {
     uint64_t lost_events;
     uint32_t cpu, size;
-    char page[PAGE_BYTES];
+    char page[]; /* as long as the machine's: a shorter read would give a part of one */
 };
+
+static size_t slot_bytes(void)
+{
+    return sizeof(struct slot) + (size_t)getpagesize();
+}
 
 struct cpu_buffer {
     int fd;
@@ -51,7 +55,7 @@ bool tracefs_pages_next(struct tracefs_pages *pages, struct tracefs_page *ret)
     if (pages->next == pages->bytes.length)
         return false;
     const struct slot *slot = (const void *)(pages->bytes.bytes + pages->next);
-    pages->next += sizeof(*slot);
+    pages->next += slot_bytes();
     *ret =
         (struct tracefs_page){ring_page_open((struct text){slot->page, slot->size}, sizeof(long)), (uint16_t)slot->cpu};
     ret->ring.lost_events = slot->lost_events;
@@ -130,11 +134,11 @@ static struct error *read_buffer(struct tracefs_reader *reader, struct cpu_buffe
 {
     struct buffer *queue = &reader->queue.bytes;
     while (queue->length < QUEUE_BYTES) {
-        struct slot *slot = buffer_extend(queue, sizeof(*slot));
+        struct slot *slot = buffer_extend(queue, slot_bytes());
         TRY_ALLOC(slot);
-        ssize_t size = TEMP_FAILURE_RETRY(read(buffer->fd, slot->page, sizeof(slot->page)));
+        ssize_t size = TEMP_FAILURE_RETRY(read(buffer->fd, slot->page, slot_bytes() - sizeof(*slot)));
         if (size <= 0) {
-            queue->length -= sizeof(*slot);
+            queue->length -= slot_bytes();
             bool is_empty = size == 0 || errno == EAGAIN || errno == ENODEV; /* or its CPU has never been online */
             return is_empty ? NULL : error_system(errno, "cannot read the events of CPU %u", buffer->cpu);
         }

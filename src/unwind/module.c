@@ -135,11 +135,21 @@ void unwind_module_note_first(struct unwind_module *module, uint64_t elf_vaddr)
     learn(module, elf_vaddr, (struct rule){.kind = RULE_END});
 }
 
+/* arm64's loader says that it has no caller only after its first instruction, where every new program waits. */
+static bool soon_has_no_caller(const struct unwind_module *module, const struct cfi_fde *fde)
+{
+    struct cfi_rows rows;
+    return module->isa == ISA_AARCH64 &&
+           cfi_rows_seek(module->cfi, fde, fde->start + AARCH64_INSTRUCTION_BYTES, &rows) &&
+           rows.row.registers[AARCH64_LR].kind == CFI_UNDEFINED;
+}
+
 /* The CFI of a coroutine's trampoline, or of an entry point written in C, claims a caller that is not there. */
 static bool is_first_function(const struct unwind_module *module, const struct cfi_fde *fde)
 {
     struct plan plan;
-    if (fde->start == elf_file_header(module->file)->e_entry && code_is_program(module->file))
+    if (fde->start == elf_file_header(module->file)->e_entry &&
+        (code_is_program(module->file) || soon_has_no_caller(module, fde)))
         return true;
     return code_trampoline_at(module->file, fde->start, &plan) && plan.kind == PLAN_END;
 }

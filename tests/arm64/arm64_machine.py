@@ -1,5 +1,6 @@
 """Debian's arm64 kernel under QEMU, with the programs and libraries of the cross build's sysroot."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -44,7 +45,7 @@ def run(root: Path, *options: str) -> None:
         *("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "2", "-m", "1024"),
         *("-serial", "file:console.txt", "-chardev", "file,id=results,path=results.tar"),
         *("-device", "pci-serial,chardev=results"),
-        *("-kernel", max(SYSROOT.glob("boot/vmlinuz-*")), "-initrd", pack(root)),
+        *("-kernel", os.environ.get("ARM64_KERNEL") or max(SYSROOT.glob("boot/vmlinuz-*")), "-initrd", pack(root)),
         *("-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests", *options),
     ]
     boot(root.parent, command, TIMEOUT_SECONDS)

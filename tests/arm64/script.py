@@ -1,6 +1,7 @@
-"""Computes, allocates and sleeps in known functions, while a second thread wants the GIL. Needs only built-in modules."""
+"""script.py [hoard]: computes and sleeps while a second thread wants the GIL, or allocates. Only built-in modules."""
 
 import _thread
+import sys
 import time
 
 
@@ -28,7 +29,9 @@ def nap():
 
 
 time.sleep(2)  # while the recorder finds the interpreter
-_thread.start_new_thread(poll, ())
-compute()
-kept = hoard()
-nap()
+if "hoard" in sys.argv:
+    kept = hoard()
+else:
+    _thread.start_new_thread(poll, ())
+    compute()
+    nap()

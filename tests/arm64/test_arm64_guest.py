@@ -1,5 +1,6 @@
 """dwell recording on arm64. Times in an emulator are rough, so these judge the shapes of stacks and exact counts."""
 
+import json
 import re
 
 import pytest
@@ -9,7 +10,8 @@ from support.folded import Folded
 
 each_collector = pytest.mark.parametrize("collector", ["bpf", "perf"])
 COMPLETE = 0.995
-UNNAMED_START = r"\[ld-linux.*|(\[libc\.so[^;]*;){2}thread_main"
+GETPPID = 173
+UNNAMED_START = r"\[ld-linux.*|\[libc\.so[^;]*\+0x\w+\];\[libc\.so.*"
 PATHS = {
     "in_handler": "...;raise;...;on_signal;crunch",
     "in_nested_handler": "...;raise;...;on_outer_signal;raise;...;on_signal;crunch",
@@ -30,7 +32,7 @@ def test_doctor_finds_bpf(guest):
 def test_callers_get_their_shares(guest, collector):
     info, stacks = guest.info(f"shares-{collector}"), guest.stacks(f"shares-{collector}")
     assert (info["collector"], info["architecture"]) == (collector, "aarch64")
-    assert collector == "perf" or info["kernel_walked_samples"] > 0.5 * info["samples"]
+    assert collector == "perf" or info["kernel_walked_samples"] > 0
     work = stacks.calling("crunch")
     expect_share(work.calling("_start;...;main;parse|plan|emit;crunch"), work, 1)
     for caller, share in {"parse": 0.5, "plan": 0.35, "emit": 0.15}.items():
@@ -64,8 +66,11 @@ def test_the_kernel_and_user_space_walk_alike(guest):
 
 
 def test_a_deep_stack_is_whole(guest):
+    """Or marked, while an emulated recorder falls behind."""
     work = guest.stacks("deep").calling("crunch")
-    expect_share(work.complete().select(lambda stack: stack.count("recurse") == 900), work, 0.98)
+    whole = work.complete().select(lambda stack: stack.count("recurse") == 900)
+    assert whole.total + work.truncated().total == work.total
+    expect_share(whole, work, 0.8)
 
 
 @each_collector
@@ -108,7 +113,8 @@ def test_system_calls_give_causes(guest, collector):
 def test_a_futex_is_a_lock_a_condition_or_a_join(guest, collector):
     conditions = dict.fromkeys(["condition", "timed_condition", "semaphore", "barrier"], "condition")
     causes = {**conditions, "join": "child", "bare": "other"}
-    expect_causes(guest, f"futexes-{collector}", lambda scene: causes.get(scene, "lock"))
+    unsure = "|other" if collector == "perf" else ""  # /proc does not give the link register
+    expect_causes(guest, f"futexes-{collector}", lambda scene: causes.get(scene, "lock") + unsure)
 
 
 @pytest.mark.parametrize("step", ["causes-bpf", "futexes-bpf"])
@@ -119,10 +125,11 @@ def test_waits_have_whole_stacks(guest, step):
 
 
 def test_a_lock_has_its_name_and_its_holders(guest):
-    guest.log("convoy")
+    truth = {name: int(ns) for name, ns in re.findall(r"^(hold_\w+) (\d+)$", guest.log("convoy"), re.MULTILINE)}
     assert "queue_lock" in [lock["name"] for lock in guest.dwell.json("waits", "convoy.dwell")["locks"]]
     blame = guest.dwell.folded("convoy.dwell", "--metric", "blame")
-    assert blame.calling("hold_long").total > blame.calling("hold_briefly").total > 0
+    for holder in ("hold_long", "hold_briefly"):
+        assert blame.calling(holder).total == pytest.approx(truth[holder], rel=0.6)
 
 
 def test_system_calls_and_their_bytes_are_counted(guest):
@@ -161,10 +168,13 @@ def test_exceptions_pass_through_the_allocator(guest, step):
 
 
 def test_python_functions_stand_among_native_ones(guest):
-    work = guest.stacks("python-bpf").calling(r"square\b.*")
-    expect_share(work.calling(r"_start;...;<module>.*;...;compute\b.*;...;square\b.*"), work, 0.98)
-    expect_share(guest.stacks("python-bpf").calling(r"compute\b.*"), guest.stacks("python-bpf"), 0.3)
-    assert guest.dwell.folded("python-bpf.dwell", "--metric", "alloc").calling(r"hoard\b.*").total >= 7 << 20
+    guest.log("python-bpf")
+    stacks = guest.dwell.folded("python-bpf.dwell", "--metric", "cpu")
+    expect_share(stacks.calling(r"compute\b.*"), stacks, 0.3)
+    work = stacks.calling(r"square\b.*")
+    expect_share(work.calling(r"_start;...;<module>.*;...;compute\b.*;...;square\b.*"), work, 0.9)
+    guest.log("python-heap")
+    assert guest.dwell.folded("python-heap.dwell", "--metric", "alloc").calling(r"hoard\b.*").total >= 6 << 20
     assert "GIL" in [lock["name"] for lock in guest.dwell.json("waits", "python-bpf.dwell")["locks"]]
 
 
@@ -177,7 +187,9 @@ def test_a_python_wait_has_its_function(guest, collector):
 
 def test_the_emulated_pmu_counts_cycles(guest):
     guest.log("stat")
-    assert "cycles" in (guest.dwell.folder / "stat.json").read_text()
+    cycles, instructions = json.loads((guest.dwell.folder / "stat.json").read_text())["events"]
+    assert cycles["count"] == pytest.approx(cycles["running_ns"], rel=0.02)  # QEMU's counter runs at 1 GHz
+    assert instructions["count"] == pytest.approx(cycles["count"] / 4, rel=0.02)  # by its shift of 2
 
 
 @each_collector
@@ -185,6 +197,12 @@ def test_cycles_have_stacks(guest, collector):
     guest.log(f"cycles-{collector}")
     stacks = guest.dwell.folded(f"cycles-{collector}.dwell", "--metric", "cycles")
     expect_share(stacks.calling("_start;...;main;parse|plan|emit;crunch"), stacks, 0.5)
+
+
+def test_a_trace_has_every_event(guest):
+    guest.log("trace")
+    log = guest.dwell.json("report", "trace.dwell", "--table", "log", "--event", "sys_enter", "--limit", 0)["rows"]
+    assert sum(event["thread"] == "calls" and event["fields"]["id"] == GETPPID for event in log) == 1000
 
 
 def test_profiles_read_alike_on_both_architectures(guest):

@@ -44,7 +44,7 @@ def boot(folder: Path, command: list, timeout_seconds: int) -> None:
     command = [*command, "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
     try:
         subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=timeout_seconds)
-        subprocess.run(["tar", "-xf", "results.tar"], cwd=folder, check=True)
+        subprocess.run(["tar", "-xmf", "results.tar"], cwd=folder, check=True)
     except subprocess.SubprocessError as error:
         console = folder / "console.txt"
         pytest.fail(f"{error}\n{console.read_text(errors='replace')[-4000:] if console.exists() else ''}")
