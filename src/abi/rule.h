@@ -20,11 +20,12 @@ enum rule_kind {
 };
 
 enum rule_flag {
-    RULE_SAVED_FROM_FP = 1 << 0, /* `fp_at` and `extra_at` count from the frame pointer, as in a realigned frame */
-    RULE_TRAMPOLINE = 1 << 1,    /* nothing called from here: a return address is exact (see "abi/frame.h") */
-    RULE_CHANGES_STACK = 1 << 2, /* the caller's frame may be at a lower address */
-    RULE_INTERRUPTS = 1 << 3,    /* the caller did not call: its address is exact */
-    RULE_CALLERS_ONLY = 1 << 4,  /* a miss in the innermost frame, which may not have been set up */
+    RULE_SAVED_FROM_FP = 1 << 0,   /* `fp_at` and `extra_at` count from the frame pointer, as in a realigned frame */
+    RULE_TRAMPOLINE = 1 << 1,      /* nothing called from here: a return address is exact (see "abi/frame.h") */
+    RULE_CHANGES_STACK = 1 << 2,   /* the caller's frame may be at a lower address */
+    RULE_INTERRUPTS = 1 << 3,      /* the caller did not call: its address is exact */
+    RULE_CALLERS_ONLY = 1 << 4,    /* a miss in the innermost frame, which may not have been set up */
+    RULE_SAVED_FROM_BASE = 1 << 5, /* `fp_at` and `extra_at` count from `base`: the bottom of a large arm64 frame */
 };
 
 enum {

@@ -131,7 +131,7 @@ ABI_INLINE bool step_by_cfa(enum isa isa, struct step_state *state, const struct
         cfa += rule->addend;
     }
 
-    uint64_t origin = cfa;
+    uint64_t origin = isa == ISA_AARCH64 && rule->flags & RULE_SAVED_FROM_BASE ? cfa - (uint64_t)rule->offset : cfa;
     if (rule->flags & RULE_SAVED_FROM_FP) {
         if (!step_fetch(&state->fp, memory))
             return false;

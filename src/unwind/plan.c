@@ -59,6 +59,23 @@ static struct rule compile_row(enum isa isa, const struct plan *plan)
     };
 }
 
+/* A frame on arm64 may be too large for the distance from its top to its saved registers to fit. */
+static struct rule compile_from_base(const struct plan *plan)
+{
+    static const uint8_t followed[] = {AARCH64_FP, AARCH64_LR};
+    struct plan moved = *plan;
+    for (size_t i = 0; i < ARRAY_SIZE(followed); i++) {
+        struct cfi_rule *rule = &moved.row.registers[followed[i]];
+        if (rule->base == CFI_BASE_CFA && __builtin_add_overflow(rule->offset, plan->row.cfa.offset, &rule->offset))
+            return miss;
+    }
+    struct rule rule = compile_row(ISA_AARCH64, &moved);
+    if (rule.kind != RULE_CFA)
+        return miss;
+    rule.flags |= RULE_SAVED_FROM_BASE;
+    return rule;
+}
+
 struct rule plan_compile(enum isa isa, const struct plan *plan)
 {
     struct rule rule = miss;
@@ -74,6 +91,10 @@ struct rule plan_compile(enum isa isa, const struct plan *plan)
         rule.kind = is_kernel_signal_frame(isa, plan) ? RULE_SIGNAL : RULE_MISS;
     else if (plan->kind == PLAN_ROW && !plan->is_after_clone)
         rule = compile_row(isa, plan);
+
+    if (isa == ISA_AARCH64 && rule.kind == RULE_MISS && plan->kind == PLAN_ROW && !plan->is_signal &&
+        !plan->is_after_clone)
+        rule = compile_from_base(plan);
 
     if (plan->is_trampoline && rule.kind != RULE_MISS)
         rule.flags |= RULE_TRAMPOLINE;

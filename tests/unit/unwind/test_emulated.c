@@ -209,12 +209,12 @@ static void check(struct scenario scenario)
 
 TEST(without_frame_pointers)
 {
-    check((struct scenario){"clang-16" TARGET WITH_CFI " -O2 -fomit-frame-pointer", 0, 1, 0.95});
+    check((struct scenario){"clang-16" TARGET WITH_CFI " -O2 -fomit-frame-pointer", 0, 1, 1});
 }
 
 TEST(signed_return_addresses)
 {
-    check((struct scenario){"clang-16" TARGET WITH_CFI SIGNED " -O2", UINT64_C(0x005b) << 48, 1, 0.95});
+    check((struct scenario){"clang-16" TARGET WITH_CFI SIGNED " -O2", UINT64_C(0x005b) << 48, 1, 1});
 }
 
 TEST(signatures_above_39_bits_of_address)
@@ -244,7 +244,7 @@ TEST(cfi_that_leaves_out_prologues_and_epilogues)
 
 TEST(built_by_gcc)
 {
-    check((struct scenario){"aarch64-linux-gnu-gcc" WITH_CFI SIGNED " -O2", UINT64_C(0x0021) << 48, 1, 0.95});
+    check((struct scenario){"aarch64-linux-gnu-gcc" WITH_CFI SIGNED " -O2", UINT64_C(0x0021) << 48, 1, 1});
 }
 
 RUN_TESTS(cmocka_unit_test(without_frame_pointers), cmocka_unit_test(signed_return_addresses),
