@@ -414,6 +414,15 @@ static struct error *draw_samples(struct page *page, const struct view *view, co
     return report_tables(&reporter);
 }
 
+static void add_branches_to_overview(const struct reporter *reporter)
+{
+    if (reporter->options->table != REPORT_OVERVIEW || !reporter->view->profile->branches.count)
+        return;
+    page_end_line(reporter->page);
+    page_wrap(reporter->page, STYLE_FAINT, 0, "It has branch records, which '--table branches' shows.");
+    page_end_line(reporter->page);
+}
+
 struct error *report_draw(struct page *page, const struct view *view, const struct report_options *options)
 {
     struct reporter reporter = {view, options, .page = page};
@@ -429,6 +438,7 @@ struct error *report_draw(struct page *page, const struct view *view, const stru
     }
     TRY(draw_samples(page, view, options));
     TRY(add_ratios_to_overview(&reporter));
+    add_branches_to_overview(&reporter);
     TRY(add_growth_to_overview(&reporter));
     return add_syscalls_to_overview(&reporter);
 }

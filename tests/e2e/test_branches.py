@@ -75,6 +75,7 @@ def test_branches_and_the_blocks_between_them_add_up(dwell, save):
         },
     )
     assert dwell.json("report", path, "--table", "branches")["rows"][0]["kind"] == "conditional"
+    assert "'--table branches'" in dwell("report", path).stdout
     text = dwell("report", path, "--table", "branches", "--limit", 2).stdout
     assert "9 taken branches in 2 samples of cycles, 11.1% mispredicted" in text
     assert re.search(r"Most taken\n.*\n +44.4% +4 +0.0% +app\+0x40 +app\+0x10\n.*\nand 2 more", text)

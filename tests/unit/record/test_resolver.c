@@ -405,6 +405,74 @@ TEST(an_event_that_took_turns_is_scaled_and_marked)
     assert_true(built.metric_flags & METRIC_IS_SCALED);
 }
 
+static struct event hit_with(const struct fixture *fixture, const struct perf_branch_entry *entries, size_t count,
+                             uint64_t sample_type)
+{
+    struct event hit = fixture->miss;
+    hit.kind = EVENT_HIT;
+    hit.hit = (struct raw_hit){.period = 1};
+    hit.sample.branches = (struct raw_branches){entries, count, sample_type};
+    return hit;
+}
+
+TEST(records_of_calls_carry_on_a_walk_that_they_agree_with)
+{
+    struct fixture *fixture = *state;
+    uint32_t depth = resolve(fixture, fixture->miss).frame_count;
+    struct perf_branch_entry calls[ARRAY_SIZE(fixture->callers)] = {0};
+    for (size_t i = 0; i + 1 < depth; i++)
+        calls[i].from = (uint64_t)fixture->callers[fixture->depth - depth + 1 + i] - 2;
+    uint64_t walked[] = {fixture->miss.sample.user_frames[0], calls[0].from + 2};
+    struct event hit = hit_with(fixture, calls, depth - 1, PERF_SAMPLE_BRANCH_CALL_STACK);
+    hit.sample.outcome = WALK_HOPELESS;
+    hit.sample.user_frames = walked;
+    hit.sample.user_count = 2;
+    hit.sample.copy_count = 0;
+
+    struct batch_sample sample = resolve(fixture, hit);
+    assert_true(sample.root == LOCATION_CODE && sample.frame_count == depth && !sample.branch_count);
+    assert_true(sample.flags & SAMPLE_CALL_RECORDS);
+
+    hit.sample.user_count = 1;
+    sample = resolve(fixture, hit);
+    assert_true(sample.truncation == TRUNCATION_CALL_RECORDS && sample.frame_count == depth);
+
+    hit.sample.user_count = 2;
+    calls[0].from += 2;
+    sample = resolve(fixture, hit);
+    assert_true(sample.truncation == TRUNCATION_NO_UNWIND_INFO && sample.frame_count == 2);
+    assert_false(sample.flags & SAMPLE_CALL_RECORDS);
+}
+
+TEST(each_hit_keeps_its_own_branches_and_access)
+{
+    struct fixture *fixture = *state;
+    struct perf_branch_entry entries[] = {{.from = leaf_address(fixture), .to = 0x10, .mispred = 1, .cycles = 7},
+                                          {.from = 0x20, .to = leaf_address(fixture), .predicted = 1}};
+    struct event hits[] = {hit_with(fixture, entries + 1, 1, PERF_SAMPLE_BRANCH_ANY), hit_with(fixture, NULL, 0, 0),
+                           hit_with(fixture, entries, 2, PERF_SAMPLE_BRANCH_ANY)};
+    hits[1].sample.access = (struct profile_access){.address = 64, .flags = ACCESS_HAS_ADDRESS};
+    for (size_t i = 0; i < ARRAY_SIZE(hits); i++)
+        assert_ok(resolver_handle(fixture->resolver, &hits[i]));
+
+    struct builder *builder = builder_of_hits(fixture);
+    assert_ok(builder_add(builder, resolver_batch(fixture->resolver)));
+    const struct profile *profile = builder_profile(builder);
+    const struct profile_sample *samples = profile->samples.items;
+    assert_int_equal(profile_sample_branches(profile, &samples[0]).count, 1);
+    assert_true(!samples[0].access && !samples[1].branch_run && !samples[2].access);
+    assert_int_equal(profile->accesses.items[samples[1].access].address, 64);
+
+    assert_int_equal(profile_sample_branches(profile, &samples[2]).count, 2);
+    const struct profile_branch *branches =
+        &profile->branches.items[profile->branch_runs.items[samples[2].branch_run].first];
+    assert_true(branches[0].flags == BRANCH_MISPREDICTED && branches[0].cycles == 7);
+    assert_int_equal(branches[0].from, profile->stacks.items[samples[2].stack].location);
+    assert_int_equal(branches[1].to, branches[0].from);
+    const struct profile_location *unmapped = &profile->locations.items[branches[0].to];
+    assert_true(!unmapped->binary && unmapped->address == 0x10);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
@@ -418,4 +486,5 @@ RUN_TESTS(CASE(a_miss_is_finished_and_leaves_rules_for_every_frame),
           CASE(a_precise_instruction_whose_function_has_returned_gets_no_callers),
           CASE(a_precise_instruction_that_cannot_be_placed_leaves_an_inexact_access),
           CASE(registers_from_the_precise_instruction_are_walked_from_there),
-          CASE(an_event_that_took_turns_is_scaled_and_marked))
+          CASE(an_event_that_took_turns_is_scaled_and_marked),
+          CASE(records_of_calls_carry_on_a_walk_that_they_agree_with), CASE(each_hit_keeps_its_own_branches_and_access))
