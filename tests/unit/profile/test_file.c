@@ -300,4 +300,5 @@ RUN_TESTS(cmocka_unit_test(recordings_read_back), cmocka_unit_test(info_and_odd_
           cmocka_unit_test(a_full_disk_is_an_error_that_names_the_file),
           cmocka_unit_test(every_cut_and_every_changed_byte_is_noticed), cmocka_unit_test(a_missing_chunk_is_noticed),
           cmocka_unit_test(bombs_and_bad_references_are_refused),
-          cmocka_unit_test(changed_payloads_are_refused_or_safe))
+          cmocka_unit_test(changed_payloads_are_refused_or_safe),
+          cmocka_unit_test(a_mark_that_comes_after_its_metric_reads_back))

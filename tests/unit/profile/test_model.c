@@ -152,13 +152,6 @@ TEST(a_copy_has_only_the_rows_of_its_part)
         assert_non_null(strstr(buffer_string(&expected), string->bytes));
 }
 
-RUN_TESTS(cmocka_unit_test(strings_are_interned_and_never_move),
-          cmocka_unit_test(a_call_of_location_0_is_not_the_empty_stack),
-          cmocka_unit_test(one_address_may_have_two_names), cmocka_unit_test(a_revision_never_shortens_a_chain),
-          cmocka_unit_test(one_revision_cannot_fill_memory), cmocka_unit_test(limits_are_errors),
-          cmocka_unit_test(every_truncation_is_explained), cmocka_unit_test(merging_keeps_every_sample_of_both),
-          cmocka_unit_test(merging_puts_samples_on_one_clock), cmocka_unit_test(a_copy_has_only_the_rows_of_its_part))
-
 TEST(merging_keeps_branches_and_accesses_and_the_marks_that_still_hold)
 {
     uint64_t seed = 1;
@@ -180,3 +173,11 @@ TEST(merging_keeps_branches_and_accesses_and_the_marks_that_still_hold)
     assert_int_equal(into->metrics.items[0].flags, METRIC_IS_PRECISE);
     assert_int_equal(into->metrics.items[1].flags, METRIC_IS_SCALED);
 }
+
+RUN_TESTS(cmocka_unit_test(strings_are_interned_and_never_move),
+          cmocka_unit_test(a_call_of_location_0_is_not_the_empty_stack),
+          cmocka_unit_test(one_address_may_have_two_names), cmocka_unit_test(a_revision_never_shortens_a_chain),
+          cmocka_unit_test(one_revision_cannot_fill_memory), cmocka_unit_test(limits_are_errors),
+          cmocka_unit_test(every_truncation_is_explained), cmocka_unit_test(merging_keeps_every_sample_of_both),
+          cmocka_unit_test(merging_puts_samples_on_one_clock), cmocka_unit_test(a_copy_has_only_the_rows_of_its_part),
+          cmocka_unit_test(merging_keeps_branches_and_accesses_and_the_marks_that_still_hold))
