@@ -230,8 +230,11 @@ def test_llvm_sample_has_the_counts_of_llvm_profgen(dwell, build, save, tmp_path
     module = output_of("clang-16", *FOR_PROFILING, *options, BRANCHY)
     assert re.search(r"icmp eq ptr %\d+, @usual", module), "the call through a pointer is promoted"
 
-    (place,) = [row["to"] for row in dwell.json("report", "perf.data", "--table", "branches")["rows"]
-                if ends(row)[1] == program.find("usual")]
+    (place,) = [
+        row["to"]
+        for row in dwell.json("report", "perf.data", "--table", "branches")["rows"]
+        if ends(row)[1] == program.find("usual")
+    ]
     assert (place["function"], place["offset"], place["file"]) == ("usual", 0, str(BRANCHY))
 
 
@@ -243,6 +246,14 @@ def test_records_that_the_code_does_not_allow_are_not_counted(dwell, build, save
     assert "do not fit its code" in dwell("export", save(data), "-f", "llvm-sample", status=2).stderr
     data.sample(2, entry, rest=branch_stack(branch(back, entry), branch(back, entry)))
     assert "50.0% of the runs between them are left out" in dwell("export", save(data), "-f", "llvm-sample").stderr
+
+
+@pytest.mark.parametrize(("architecture", "is_precise"), [("x86_64", True), ("aarch64", False)])
+def test_an_event_is_precise_only_where_the_cpu_can_be(dwell, save, architecture, is_precise):
+    data = PerfData([Event(flags=2 << 15)])
+    data.features[perf.ARCHITECTURE] = perf.string(architecture)
+    data.sample(1, 0x10000)
+    assert (", precise" in dwell("info", save(data)).stdout) == is_precise
 
 
 def test_a_precise_sample_ends_in_its_own_instruction(dwell, build, save):

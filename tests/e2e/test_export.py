@@ -121,7 +121,9 @@ def test_later_versions(dwell, profile):
     assert "profile.dwell: written in version 2" in dwell("info", status=2).stderr
 
 
-@pytest.mark.parametrize("name", ["version1", "version1.1", "version1.2", "version1.2-heap", "version1.4", "version1.5"])
+@pytest.mark.parametrize(
+    "name", ["version1", "version1.1", "version1.2", "version1.2-heap", "version1.4", "version1.5"]
+)
 def test_a_recording_of_each_version_reads_as_it_did(dwell, name):
     data = Path(__file__).parent / "data"
     done = dwell("export", data / f"{name}.dwell", "-f", "folded", "--threads")

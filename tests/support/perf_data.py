@@ -76,14 +76,23 @@ class PerfData:
     features: dict = field(default_factory=lambda: {RELEASE: string("0.0-elsewhere")})
 
     def ids(self, event, order, pid, tid, time, ip=0, address=0):
-        values = {IDENTIFIER: event + 1, ID: event + 1, IP: ip, TID: (tid or pid) << 32 | pid, TIME: time, ADDR: address}
+        values = {
+            IDENTIFIER: event + 1,
+            ID: event + 1,
+            IP: ip,
+            TID: (tid or pid) << 32 | pid,
+            TIME: time,
+            ADDR: address,
+        }
         return words(*(values.get(bit, 0) for bit in order if self.events[event].fields & bit))
 
     def add(self, kind, body, time=0, misc=USER, pid=7, tid=None):
         stamp = self.ids(0, (TID, TIME, ID, STREAM_ID, CPU, IDENTIFIER), pid, tid, time)
         self.records.append(record(kind, body + stamp, misc))
 
-    def sample(self, time, ip, chain=(), *, event=0, period=1, pid=7, tid=None, mode=USER, values=b"", rest=b"", address=0):
+    def sample(
+        self, time, ip, chain=(), *, event=0, period=1, pid=7, tid=None, mode=USER, values=b"", rest=b"", address=0
+    ):
         fields = self.events[event].fields
         body = self.ids(event, (IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU), pid, tid, time, ip, address)
         body += (words(period) if fields & PERIOD else b"") + values

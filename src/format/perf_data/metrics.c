@@ -121,8 +121,10 @@ static struct error *add_metric(struct profile *profile, const struct data_event
         TRY(import_metric(profile, profile->strings.items[own->shared_name], UNIT_COUNT, &own->sum));
     TRY(import_metric(profile, profile->strings.items[own->name], is_time ? UNIT_NANOSECONDS : UNIT_COUNT,
                       &own->metric));
-    /* A software event accepts any precision, and is none the better for it. */
-    if (event->attributes.precise_ip >= 2 && event->attributes.type != PERF_TYPE_SOFTWARE)
+    /* Software events and Arm's cores accept any precision, and are none the better for it. */
+    const char *architecture = profile_string(profile, profile->info.architecture);
+    bool is_arm = strcmp(architecture, "aarch64") == 0 || string_starts_with(architecture, "arm");
+    if (event->attributes.precise_ip >= 2 && event->attributes.type != PERF_TYPE_SOFTWARE && !is_arm)
         profile->metrics.items[own->metric].flags |= METRIC_IS_PRECISE;
     return NULL;
 }

@@ -26,7 +26,7 @@ struct data_sample {
     struct cursor chain;             /* addresses and PERF_CONTEXT markers, innermost first */
     struct cursor raw;
     struct raw_branches branches;
-    struct cursor user; /* from PERF_SAMPLE_REGS_USER on */
+    struct cursor user;      /* from PERF_SAMPLE_REGS_USER on */
     struct cursor registers; /* the same, if there are registers without a stack */
     struct profile_access access;
 };
