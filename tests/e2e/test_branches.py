@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -173,7 +174,7 @@ class Program:
         self.code = []  # address, function and text of each instruction
         for name, body in re.findall(r"<(\S+)>:\n((?: .*\n)+)", output_of("objdump", "-dw", self.path)):
             self.code += [(int(at, 16), name, text) for at, text in re.findall(r" (\w+):\t.*\t(.*)", body)]
-        self.next = {this[0]: following[0] for this, following in zip(self.code, self.code[1:], strict=False)}
+        self.next = {this[0]: following[0] for this, following in pairwise(self.code)}
 
     def find(self, function, text=""):
         return next(at for at, name, shown in self.code if name == function and re.search(text, shown))
@@ -210,7 +211,7 @@ def test_llvm_sample_has_the_counts_of_llvm_profgen(dwell, build, save, tmp_path
     steps = [int(step, 16) for step in output_of(program.path, 400).split()]
     steps = [step for step in steps if step in program.next]
     steps = steps[steps.index(program.find("churn")) - 1 :]
-    taken = [pair for pair in zip(steps, steps[1:], strict=False) if program.next[pair[0]] != pair[1]]
+    taken = [pair for pair in pairwise(steps) if program.next[pair[0]] != pair[1]]
     data = program.recording(Event(fields=perf.PLAIN | perf.BRANCHES, branch_type=perf.ANY_BRANCH))
     script = ""
     for end in range(16, len(taken) - 16, 17):
