@@ -209,10 +209,17 @@ static struct error *set_up_side_band(struct collector *collector)
     return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_SIDE_BAND, ring_bytes);
 }
 
+static bool is_fault(const struct listed_event *event)
+{
+    return listed_attributes_are_fault(listed_event_attributes(event));
+}
+
 static struct error *set_up_perf_hits(struct collector *collector)
 {
     size_t ring_bytes = hit_ring_bytes(collector);
     TRY(hit_set_create(&collector->settings, &collector->perf, ring_bytes, &collector->hits));
+    collector->perf.sees_own_faults =
+        collector->settings.scope != SAMPLE_FOLLOWED && event_list_has(&collector->settings.hits, is_fault);
     ring_set_add_hits(collector->rings, collector->hits);
     return perf_set_add_rings(&collector->perf, collector->rings, RING_OF_HITS, ring_bytes);
 }

@@ -30,6 +30,13 @@ void perf_set_deinit(struct perf_set *set)
     vector_deinit(&set->online.cpus);
 }
 
+/* Older kernels map a ring's pages as they are first read, and each such fault would be a sample with more to read. */
+static void touch_pages(const struct ring *ring)
+{
+    for (size_t offset = 0; offset < ring->data_bytes; offset += 4 * KIB)
+        (void)((const volatile uint8_t *)ring->data)[offset];
+}
+
 /* Each ring belongs to an idle event of dwell's own, so that it outlives any target. */
 static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum ring_role role, int cpu,
                               size_t data_bytes)
@@ -45,6 +52,8 @@ static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum
         struct ring ring;
         struct error *error = ring_init(&ring, RING_PERF, fd, data_bytes);
         if (!error) {
+            if (role == RING_OF_HITS && set->sees_own_faults)
+                touch_pages(&ring);
             TRY(ring_set_add(rings, ring, role));
             return keep(&set->ring_owners[role], take_descriptor(&fd));
         }

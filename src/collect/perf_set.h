@@ -10,13 +10,14 @@ struct descriptors {
     VECTOR(int) fds;
 };
 
-/* A zeroed one is empty. Its owner fills in the first five members. */
+/* A zeroed one is empty. Its owner fills in the first six members. */
 struct perf_set {
     struct cpu_list online;
     struct bpf_sampler *sampler; /* to run at each tick in place of writing a sample, or NULL */
     struct perf_event_attr attributes[RING_ROLE_COUNT];
     bool enabled[RING_ROLE_COUNT];
     bool news_can_wait; /* the side band wakes its reader only when it is filling */
+    bool sees_own_faults;
 
     struct descriptors ring_owners[RING_ROLE_COUNT]; /* by CPU */
     struct descriptors events[RING_ROLE_COUNT];
