@@ -21,7 +21,9 @@ def sysroot(tmp_path):
 
 def stacks_of(dwell, *arguments):
     dwell("export", "-f", "folded", "-o", "stacks.folded", *arguments)
-    return {line.split()[0].removeprefix("arm64.elf;") for line in (dwell.folder / "stacks.folded").read_text().splitlines()}
+    return {
+        line.split()[0].removeprefix("arm64.elf;") for line in (dwell.folder / "stacks.folded").read_text().splitlines()
+    }
 
 
 def test_copies_of_the_stack_are_walked_through_signed_frames_and_a_signal(dwell, sysroot):
@@ -53,7 +55,7 @@ def test_annotation_shows_calls_and_jumps(dwell, sysroot):
 def test_stubs_have_names_and_mapping_symbols_are_none(dwell, tmp_path, options):
     if not all(map(shutil.which, ("clang", "ld.lld", "llvm-objdump-16"))):
         pytest.skip("needs clang, lld and llvm-objdump-16")
-    source = 'void first(void), second(void); void both(void) { first(); second(); first(); }\n'
+    source = "void first(void), second(void); void both(void) { first(); second(); first(); }\n"
     source += '__asm__(".text\\n.type label, %function\\nlabel: nop\\n.word 1\\nret");'
     command = ["clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", "-fPIC", *options]
     command.append("-Wl,--build-id=0x" + "ab" * 20)
