@@ -174,7 +174,7 @@ static struct plan plan_at_return(struct path *path, struct cfi_rule target)
         (target.kind == CFI_AT && target.base == sp.base && target.offset >= sp.offset))
         return (struct plan){.kind = PLAN_NONE};
     struct plan plan = plan_with_frame_address(sp);
-    for (uint8_t number = AARCH64_X19; number < AARCH64_LR; number++)
+    for (int number = AARCH64_X19; number < AARCH64_LR; number++)
         set_rule(&plan.row, number, path->registers[number]);
     set_rule(&plan.row, AARCH64_LR, target);
     return plan;
@@ -188,7 +188,7 @@ static struct plan plan_at_goal(const struct path *path)
     if (!is_from(value, AARCH64_SP) || value.offset >= 0)
         return (struct plan){.kind = PLAN_NONE};
     struct plan plan = plan_with_frame_address(value_of(base, -value.offset));
-    for (uint8_t number = AARCH64_X19; number <= AARCH64_LR; number++) {
+    for (int number = AARCH64_X19; number <= AARCH64_LR; number++) {
         struct cfi_rule rule = is_same(path->registers[number], value_of(number, 0)) ? value_of(number, 0) : unknown;
         for (uint32_t i = path->slot_count; i-- > 0;)
             if (is_same(path->slots[i].value, value_of(number, 0)) && is_from(path->slots[i].address, AARCH64_SP))
@@ -295,7 +295,7 @@ static bool run_search(const struct aarch64_code *code, uint64_t start, bool fol
     search.plan = ret;
 
     struct path path = {.call_count = follows_call, .registers[AARCH64_NO_REGISTER] = unknown};
-    for (uint8_t number = 0; number < AARCH64_NO_REGISTER; number++)
+    for (int number = 0; number < AARCH64_NO_REGISTER; number++)
         path.registers[number] = value_of(number, 0);
     clobber(&path, follows_call ? CALL_CLOBBERS : 0);
     put_aside(&search, &path, start);

@@ -16,6 +16,7 @@ enum plan_kind {
 struct plan {
     uint8_t kind;
     uint8_t return_column;
+    uint8_t isa;             /* for the walker: the module's */
     bool is_signal : 1;      /* the next frame was interrupted, and may be on another stack */
     bool is_trampoline : 1;  /* see RULE_TRAMPOLINE */
     bool is_derived : 1;     /* from the machine code, so the return address that it gives is to be checked */

@@ -70,6 +70,7 @@ static struct plan *find_plan(struct walker *walker, struct code code, bool is_e
     unwind_module_plan(code.module, walker->code_reader, code.elf_vaddr, is_exact, plan);
     sort_out_registers(plan);
     plan->base_above_sp = 0;
+    plan->isa = unwind_module_isa(code.module);
     return plan;
 }
 
@@ -154,12 +155,13 @@ static void restore_plainly(struct frame_state *state, const struct plan *plan, 
     state->on_stack = (state->on_stack & ~which) | saved;
 }
 
-static enum truncation step_by_row(struct frame_state *state, const struct plan *plan, bool is_exact)
+ABI_INLINE enum truncation step_by_row_on(enum isa isa, struct frame_state *state, const struct plan *plan,
+                                          bool is_exact)
 {
     const struct cfi_row *row = &plan->row;
-    struct cfi_rule return_rule = row->registers[plan->return_column], sp_rule = row->registers[ISA_SP(state->isa)];
+    struct cfi_rule return_rule = row->registers[plan->return_column], sp_rule = row->registers[ISA_SP(isa)];
     if (return_rule.kind == CFI_UNCHANGED) {
-        if (plan->return_column == ISA_PC(state->isa))
+        if (plan->return_column == ISA_PC(isa))
             return TRUNCATION_BAD_UNWIND_INFO;
         return_rule = (struct cfi_rule){.kind = CFI_IS, .base = plan->return_column};
     }
@@ -175,27 +177,33 @@ static enum truncation step_by_row(struct frame_state *state, const struct plan 
 
     /* A signal, longjmp or setcontext may change stacks, and vfork has popped its return address into a register. */
     bool may_go_anywhere = plan->is_signal || plan->changes_stack || (is_exact && has_sp_rule);
-    bool may_stay = (is_exact || state->isa == ISA_AARCH64) && !is_in_memory(return_rule);
-    if (!may_go_anywhere &&
-        (sp < state->words[ISA_SP(state->isa)] || (sp == state->words[ISA_SP(state->isa)] && !may_stay)))
+    bool may_stay = (is_exact || isa == ISA_AARCH64) && !is_in_memory(return_rule);
+    if (!may_go_anywhere && (sp < state->words[ISA_SP(isa)] || (sp == state->words[ISA_SP(isa)] && !may_stay)))
         return TRUNCATION_BAD_STACK;
     if ((failure = evaluate(state, row, return_rule, &cfa, &pc)))
         return failure;
 
-    uint64_t which = row->changed & ~(REGISTER_BIT(ISA_SP(state->isa)) | REGISTER_BIT(ISA_PC(state->isa)));
+    uint64_t which = row->changed & ~(REGISTER_BIT(ISA_SP(isa)) | REGISTER_BIT(ISA_PC(isa)));
     if (is_exact || which & ~(plan->plainly_saved | plan->lost))
         restore_registers(state, row, which, cfa, is_exact && !plan->is_signal);
     else
         restore_plainly(state, plan, which, cfa);
-    state->words[ISA_SP(state->isa)] = sp;
-    state->words[ISA_PC(state->isa)] = pc;
+    state->words[ISA_SP(isa)] = sp;
+    state->words[ISA_PC(isa)] = pc;
     /* A call overwrites the link register. Only a frame that was interrupted has a return address apart from it. */
-    if (state->isa == ISA_AARCH64 && plan->return_column != AARCH64_PC) {
+    if (isa == ISA_AARCH64 && plan->return_column != AARCH64_PC) {
         uint64_t spent = REGISTER_BIT(AARCH64_LR) | REGISTER_BIT(plan->return_column);
         state->in_hand &= ~(spent & ~REGISTER_BIT(AARCH64_SP));
         state->on_stack &= ~spent;
     }
     return TRUNCATION_NONE;
+}
+
+/* A copy for each architecture, in which the registers' numbers are constants. */
+static enum truncation step_by_row(struct frame_state *state, const struct plan *plan, bool is_exact)
+{
+    return state->isa == ISA_AARCH64 ? step_by_row_on(ISA_AARCH64, state, plan, is_exact)
+                                     : step_by_row_on(ISA_X86_64, state, plan, is_exact);
 }
 
 struct step_memory {
@@ -374,8 +382,6 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         result->used_frame_pointer |= was_frame_pointer;
         if (code.kind == CODE_NONE || code.kind == CODE_UNREADABLE)
             return code.kind == CODE_NONE ? TRUNCATION_NO_MAPPING : TRUNCATION_NO_FILE;
-        if (code.kind == CODE_ELF && unwind_module_isa(code.module) != state->isa)
-            return TRUNCATION_FOREIGN_CODE;
 
         enum truncation failure = TRUNCATION_NONE;
         if (code.kind == CODE_ANONYMOUS && input->step_generated &&
@@ -388,6 +394,8 @@ static enum truncation walk(struct walker *walker, const struct walk_input *inpu
         }
 
         struct plan *cached = code.kind == CODE_ELF ? find_plan(walker, code, is_exact) : NULL;
+        if (cached && cached->isa != state->isa)
+            return TRUNCATION_FOREIGN_CODE;
         const struct plan *plan = cached ? cached : &anonymous;
         if (!cached && is_exact && input->read_code) {
             if (!generated_plan(input, state, &walker->generated))
