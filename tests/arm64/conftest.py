@@ -39,7 +39,8 @@ def guest(binary, tmp_path_factory):
         compile_workload(source, root / "bin" / name, *flags, compiler=compiler)
     arm64_machine.copy_from_sysroot("usr/bin/python3.11", root)
     shutil.copytree(arm64_machine.SYSROOT / "usr/lib/python3.11/encodings", root / "usr/lib/python3.11/encodings")
-    dwell("record", "-e", "cpu", "-o", root / "x86-64.dwell", "--", compile_workload("shares.c", folder / "shares"), 200)
+    native = compile_workload("shares.c", folder / "shares")
+    dwell("record", "-e", "cpu", "-o", root / "x86-64.dwell", "--", native, 200)
     # The guest's clock counts instructions, so a busy host makes this slower and leaves its results alone.
     arm64_machine.run(root, "-icount", "shift=2,sleep=off")
     return Guest(dwell)
