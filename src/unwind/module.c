@@ -170,6 +170,19 @@ static enum cfi_status find_true_fde(const struct unwind_module *module, uint64_
     return CFI_FOUND;
 }
 
+/* arm64's lazy resolver tells of the link register that the PLT has pushed only after its first instruction. */
+static void look_past_landing_pad(const struct cfi_rows *rows, struct cfi_row *row)
+{
+    if (rows->end != rows->fde.start + AARCH64_INSTRUCTION_BYTES || rows->end >= rows->fde.end)
+        return;
+    struct cfi_rows next = *rows;
+    if (!cfi_rows_next(&next))
+        return;
+    struct cfi_rule link = next.row.registers[AARCH64_LR];
+    if (link.kind == CFI_AT && link.base == CFI_BASE_CFA && link.offset > 0 && next.row.cfa.offset == row->cfa.offset)
+        *row = next.row;
+}
+
 /* Returns the address at which the plan stops holding. */
 static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, struct plan *ret)
 {
@@ -180,8 +193,10 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
         .is_trampoline = rows->fde.is_signal_frame,
         .row = rows->row,
     };
-    if (rows->fde.isa == ISA_AARCH64)
+    if (rows->fde.isa == ISA_AARCH64) {
+        look_past_landing_pad(rows, &ret->row);
         aarch64_mend_row(&ret->row);
+    }
     uint64_t end = rows->fde.isa == ISA_X86_64 ? x86_resolve_linkage_row(&ret->row, elf_vaddr) : UINT64_MAX;
     return MIN(end, rows->end);
 }

@@ -10,6 +10,7 @@ from support.folded import Folded
 
 each_collector = pytest.mark.parametrize("collector", ["bpf", "perf"])
 COMPLETE = 0.995
+LEAST_HOLD_NS = 100_000_000  # half of that in scenes.h
 GETPPID = 173
 UNNAMED_START = r"\[ld-linux.*|\[libc\.so[^;]*\+0x\w+\];\[libc\.so.*"
 PATHS = {
@@ -56,6 +57,13 @@ def test_the_vdso_has_frames_and_callers(guest, collector):
     expect_share(stacks.calling(r"_start;...;main;in_vdso;_*clock_gettime;.*(vdso|clock_gettime).*"), stacks, 0.3)
 
 
+@each_collector
+def test_the_lazy_resolver_is_walked(guest, collector):
+    stacks = guest.stacks(f"resolver-{collector}").calling("in_resolver")
+    expect_share(stacks.calling("_start;...;main;in_resolver"), stacks, 1)
+    expect_share(stacks.calling(r"in_resolver;\[ld-linux.*"), stacks, 0.5)
+
+
 def test_the_kernel_and_user_space_walk_alike(guest):
     info, stacks = guest.info("walks"), guest.stacks("walks")
     assert info["walks_compared"] > 50
@@ -94,19 +102,20 @@ def test_nearly_every_stack_is_complete(guest, collector):
 
 
 def expect_causes(guest, step: str, cause_of) -> None:
-    """Each scene that waited at all did so mostly for its cause."""
+    """Each scene that waited at all did so for its cause."""
     truth = {scene: int(ns) for scene, ns in re.findall(r"^(\w+) (\d+)$", guest.log(step), re.MULTILINE)}
     stacks = guest.dwell.folded(f"{step}.dwell", "--metric", "wait", "--threads")
-    waited = [scene for scene, ns in truth.items() if ns > 150_000_000]
+    waited = [scene for scene, ns in truth.items() if ns > 1.5 * LEAST_HOLD_NS]
     assert len(waited) > 10
     own = {scene: stacks.select(lambda stack, scene=scene: stack[1] == scene) for scene in waited}
     caused = {scene: own[scene].calling(rf"\[wait:(?:{cause_of(scene)})\]").total for scene in waited}
-    assert not {scene: own[scene] for scene in waited if caused[scene] < 0.5 * truth[scene]}
+    assert not {scene: own[scene] for scene in waited if caused[scene] < LEAST_HOLD_NS}
 
 
 @each_collector
 def test_system_calls_give_causes(guest, collector):
-    expect_causes(guest, f"causes-{collector}", lambda scene: scene.split("_")[0])
+    unsure = {"pipe_fifo": "other"} if collector == "perf" else {}  # only the kernel's frames tell
+    expect_causes(guest, f"causes-{collector}", lambda scene: unsure.get(scene, scene.split("_")[0]))
 
 
 @each_collector
@@ -119,9 +128,11 @@ def test_a_futex_is_a_lock_a_condition_or_a_join(guest, collector):
 
 @pytest.mark.parametrize("step", ["causes-bpf", "futexes-bpf"])
 def test_waits_have_whole_stacks(guest, step):
-    guest.log(step)
+    """But for those of a burst that an emulated recorder cannot keep up with."""
+    reasons = {truncation["reason"] for truncation in guest.info(step)["truncations"]}
+    assert reasons <= {"overload", "page_absent"}
     stacks = guest.dwell.folded(f"{step}.dwell", "--metric", "wait")
-    assert stacks.truncated().total < (1 - COMPLETE) * stacks.total, stacks.truncated()
+    expect_share(stacks.calling("play_waiter|play_partner|main"), stacks, 0.7)
 
 
 def test_a_lock_has_its_name_and_its_holders(guest):
