@@ -30,11 +30,18 @@ void perf_set_deinit(struct perf_set *set)
     vector_deinit(&set->online.cpus);
 }
 
+/* Older kernels map a ring's pages as they are first read, and each such fault would be a sample with more to read. */
+static void touch_pages(const struct ring *ring)
+{
+    for (size_t offset = 0; offset < ring->data_bytes; offset += 4 * KIB)
+        (void)((const volatile uint8_t *)ring->data)[offset];
+}
+
 /* Each ring belongs to an idle event of dwell's own, so that it outlives any target. */
 static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum ring_role role, int cpu,
                               size_t data_bytes)
 {
-    for (;; data_bytes /= 2) {
+    for (data_bytes = MAX(data_bytes, (size_t)getpagesize());; data_bytes /= 2) {
         struct perf_event_attr owner = perf_event_dummy();
         owner.watermark = true;
         owner.wakeup_watermark = role == RING_OF_SIDE_BAND && !set->news_can_wait ? 1 : (uint32_t)data_bytes / 4;
@@ -45,10 +52,12 @@ static struct error *add_ring(struct perf_set *set, struct ring_set *rings, enum
         struct ring ring;
         struct error *error = ring_init(&ring, RING_PERF, fd, data_bytes);
         if (!error) {
+            if (role == RING_OF_HITS && set->sees_own_faults)
+                touch_pages(&ring);
             TRY(ring_set_add(rings, ring, role));
             return keep(&set->ring_owners[role], take_descriptor(&fd));
         }
-        if (data_bytes <= (role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB))
+        if (data_bytes <= MAX(role == RING_OF_SWITCHES ? LEAST_SWITCH_RING_BYTES : 64 * KIB, (size_t)getpagesize()))
             return error_wrap(error, "too little locked memory (see `dwell doctor`)");
         error_free(error);
     }

@@ -135,11 +135,21 @@ void unwind_module_note_first(struct unwind_module *module, uint64_t elf_vaddr)
     learn(module, elf_vaddr, (struct rule){.kind = RULE_END});
 }
 
+/* arm64's loader says that it has no caller only after its first instruction, where every new program waits. */
+static bool soon_has_no_caller(const struct unwind_module *module, const struct cfi_fde *fde)
+{
+    struct cfi_rows rows;
+    return module->isa == ISA_AARCH64 &&
+           cfi_rows_seek(module->cfi, fde, fde->start + AARCH64_INSTRUCTION_BYTES, &rows) &&
+           rows.row.registers[AARCH64_LR].kind == CFI_UNDEFINED;
+}
+
 /* The CFI of a coroutine's trampoline, or of an entry point written in C, claims a caller that is not there. */
 static bool is_first_function(const struct unwind_module *module, const struct cfi_fde *fde)
 {
     struct plan plan;
-    if (fde->start == elf_file_header(module->file)->e_entry && code_is_program(module->file))
+    if (fde->start == elf_file_header(module->file)->e_entry &&
+        (code_is_program(module->file) || soon_has_no_caller(module, fde)))
         return true;
     return code_trampoline_at(module->file, fde->start, &plan) && plan.kind == PLAN_END;
 }
@@ -160,6 +170,19 @@ static enum cfi_status find_true_fde(const struct unwind_module *module, uint64_
     return CFI_FOUND;
 }
 
+/* arm64's lazy resolver tells of the link register that the PLT has pushed only after its first instruction. */
+static void look_past_landing_pad(const struct cfi_rows *rows, struct cfi_row *row)
+{
+    if (rows->end != rows->fde.start + AARCH64_INSTRUCTION_BYTES || rows->end >= rows->fde.end)
+        return;
+    struct cfi_rows next = *rows;
+    if (!cfi_rows_next(&next))
+        return;
+    struct cfi_rule link = next.row.registers[AARCH64_LR];
+    if (link.kind == CFI_AT && link.base == CFI_BASE_CFA && link.offset > 0 && next.row.cfa.offset == row->cfa.offset)
+        *row = next.row;
+}
+
 /* Returns the address at which the plan stops holding. */
 static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, struct plan *ret)
 {
@@ -170,8 +193,10 @@ static uint64_t plan_from_row(const struct cfi_rows *rows, uint64_t elf_vaddr, s
         .is_trampoline = rows->fde.is_signal_frame,
         .row = rows->row,
     };
-    if (rows->fde.isa == ISA_AARCH64)
+    if (rows->fde.isa == ISA_AARCH64) {
+        look_past_landing_pad(rows, &ret->row);
         aarch64_mend_row(&ret->row);
+    }
     uint64_t end = rows->fde.isa == ISA_X86_64 ? x86_resolve_linkage_row(&ret->row, elf_vaddr) : UINT64_MAX;
     return MIN(end, rows->end);
 }

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -75,6 +76,7 @@ def test_branches_and_the_blocks_between_them_add_up(dwell, save):
         },
     )
     assert dwell.json("report", path, "--table", "branches")["rows"][0]["kind"] == "conditional"
+    assert "'--table branches'" in dwell("report", path).stdout
     text = dwell("report", path, "--table", "branches", "--limit", 2).stdout
     assert "9 taken branches in 2 samples of cycles, 11.1% mispredicted" in text
     assert re.search(r"Most taken\n.*\n +44.4% +4 +0.0% +app\+0x40 +app\+0x10\n.*\nand 2 more", text)
@@ -172,7 +174,7 @@ class Program:
         self.code = []  # address, function and text of each instruction
         for name, body in re.findall(r"<(\S+)>:\n((?: .*\n)+)", output_of("objdump", "-dw", self.path)):
             self.code += [(int(at, 16), name, text) for at, text in re.findall(r" (\w+):\t.*\t(.*)", body)]
-        self.next = {this[0]: following[0] for this, following in zip(self.code, self.code[1:], strict=False)}
+        self.next = {this[0]: following[0] for this, following in pairwise(self.code)}
 
     def find(self, function, text=""):
         return next(at for at, name, shown in self.code if name == function and re.search(text, shown))
@@ -209,7 +211,7 @@ def test_llvm_sample_has_the_counts_of_llvm_profgen(dwell, build, save, tmp_path
     steps = [int(step, 16) for step in output_of(program.path, 400).split()]
     steps = [step for step in steps if step in program.next]
     steps = steps[steps.index(program.find("churn")) - 1 :]
-    taken = [pair for pair in zip(steps, steps[1:], strict=False) if program.next[pair[0]] != pair[1]]
+    taken = [pair for pair in pairwise(steps) if program.next[pair[0]] != pair[1]]
     data = program.recording(Event(fields=perf.PLAIN | perf.BRANCHES, branch_type=perf.ANY_BRANCH))
     script = ""
     for end in range(16, len(taken) - 16, 17):
@@ -229,8 +231,11 @@ def test_llvm_sample_has_the_counts_of_llvm_profgen(dwell, build, save, tmp_path
     module = output_of("clang-16", *FOR_PROFILING, *options, BRANCHY)
     assert re.search(r"icmp eq ptr %\d+, @usual", module), "the call through a pointer is promoted"
 
-    (place,) = [row["to"] for row in dwell.json("report", "perf.data", "--table", "branches")["rows"]
-                if ends(row)[1] == program.find("usual")]
+    (place,) = [
+        row["to"]
+        for row in dwell.json("report", "perf.data", "--table", "branches")["rows"]
+        if ends(row)[1] == program.find("usual")
+    ]
     assert (place["function"], place["offset"], place["file"]) == ("usual", 0, str(BRANCHY))
 
 
@@ -242,6 +247,14 @@ def test_records_that_the_code_does_not_allow_are_not_counted(dwell, build, save
     assert "do not fit its code" in dwell("export", save(data), "-f", "llvm-sample", status=2).stderr
     data.sample(2, entry, rest=branch_stack(branch(back, entry), branch(back, entry)))
     assert "50.0% of the runs between them are left out" in dwell("export", save(data), "-f", "llvm-sample").stderr
+
+
+@pytest.mark.parametrize(("architecture", "is_precise"), [("x86_64", True), ("aarch64", False)])
+def test_an_event_is_precise_only_where_the_cpu_can_be(dwell, save, architecture, is_precise):
+    data = PerfData([Event(flags=2 << 15)])
+    data.features[perf.ARCHITECTURE] = perf.string(architecture)
+    data.sample(1, 0x10000)
+    assert (", precise" in dwell("info", save(data)).stdout) == is_precise
 
 
 def test_a_precise_sample_ends_in_its_own_instruction(dwell, build, save):
