@@ -74,6 +74,8 @@ shared_library('dwell', hook_sources, starter_sources,
   override_options: hook_options,
   install: true)
 
+subdir('systemd')
+
 if get_option('tests')
   subdir('tests/unit')
 endif
