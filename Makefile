@@ -9,7 +9,7 @@ NEED := scripts/install-packages
 
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: all sanitized arm64 test-arm64 demo test check fuzz bench install lint format clean
+.PHONY: all sanitized arm64 test-arm64 demo test check fuzz bench install uninstall dist deb test-release lint format clean
 .NOTPARALLEL:
 
 all:
@@ -66,9 +66,29 @@ bench: all node_modules
 	@$(if $(AS_ROOT),echo 'The benchmarks use BPF and so run under sudo.')
 	@$(AS_ROOT) env PYTHONPATH=tests $(PYTHON) -B -m bench $(BENCH)
 
+# make install PREFIX=/usr DESTDIR=/tmp/stage
 install: all
 	@meson configure build --prefix '$(PREFIX)'
-	@meson install -C build
+	@DESTDIR='$(abspath $(DESTDIR))' meson install -C build
+
+uninstall:
+	@test -e build/build.ninja || meson setup build
+	@meson configure build --prefix '$(PREFIX)'
+	@ninja -C build build.ninja
+	@scripts/uninstall build '$(DESTDIR)'
+
+dist:
+	@$(NEED) dist
+	@scripts/dist build-dist
+
+deb:
+	@$(NEED) build dist deb
+	@scripts/deb build-deb
+
+# make test-release RELEASE="-k package"
+test-release: deb
+	@$(NEED) guest release
+	@$(AS_ROOT) $(PYTHON) -B -m pytest tests/release $(RELEASE)
 
 # make lint LINTERS="format tidy"
 lint: sanitized node_modules
@@ -80,7 +100,7 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf build build-sanitized node_modules
+	rm -rf build build-sanitized build-dist build-deb node_modules
 
 node_modules: $(wildcard package-lock.json)
 	@$(NEED) node
