@@ -86,7 +86,7 @@ deb:
 	@scripts/deb build-deb
 
 # make test-release RELEASE="-k package"
-test-release: deb
+test-release: all deb
 	@$(NEED) guest release
 	@$(AS_ROOT) $(PYTHON) -B -m pytest tests/release $(RELEASE)
 
