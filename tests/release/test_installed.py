@@ -33,7 +33,7 @@ def test_the_package_records_redis_with_nothing_that_it_recommends(with_package)
     system = with_package("package")
     system.install("./dwell.deb redis-tools")
     run_demo(system)
-    assert "libmicrohttpd" in system("! dwell serve --listen 127.0.0.1:0 2>&1")
+    assert "on Debian, libsqlite3-0" in system("! dwell serve --listen 127.0.0.1:0 2>&1")
 
     assert system(FILES)
     system("dpkg --purge dwell")
