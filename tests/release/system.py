@@ -64,6 +64,8 @@ def bootstrap(folder: Path) -> System:
     output_of(*WITH_OWN_PROC, "env", *proxy, "debootstrap", "--variant=minbase", SUITE, folder, mirrors.split()[0])
     settings = ("Acquire::http", "Acquire::https", "Acquire::Check-Date", "Acquire::Check-Valid-Until")
     (folder / "etc/apt/apt.conf.d/90machine").write_text(output_of("apt-config", "dump", *settings))
+    if (certificates := Path("/usr/local/share/ca-certificates")).is_dir():
+        shutil.copytree(certificates, folder / certificates.relative_to("/"))
     (folder / "etc/hosts").write_text("127.0.0.1 localhost\n")
     (folder / "etc/dpkg/dpkg.cfg.d/no-sync").write_text("force-unsafe-io\n")
     system = System(folder)

@@ -43,7 +43,10 @@ def test_the_package_records_redis_with_nothing_that_it_recommends(with_package)
 @pytest.fixture(scope="module")
 def clone(fresh):
     system = dataclasses.replace(fresh("clone"), ccache=os.environ.get("RELEASE_CCACHE", ""))
-    system.install("git make" + (" ccache" if system.ccache else ""))
+    system.install("git make")
+    if system.ccache:
+        system.install("ccache")
+        system("printf 'hash_dir = false\\nmax_size = 0\\n' >/etc/ccache.conf")
     output_of("git", "init", "--quiet", "--bare", "--initial-branch=main", system.home / "origin.git")
     output_of("git", "-C", ROOT, "push", "--quiet", system.home / "origin.git", "HEAD:refs/heads/main")
     system("git clone --quiet file:///root/origin.git dwell")
