@@ -78,3 +78,21 @@ def test_the_agent_pushes_to_the_server(guest):
 def test_at_paranoid_level_2_the_agent_does_without_sys_admin(guest):
     assert is_whole(guest.stacks("least"))
     assert "CapEff:\t000000c400080004" in guest.log("least-status")
+
+
+def test_an_upgrade_restarts_both(guest):
+    guest.log("upgrade")
+    assert len({*guest.log("before-upgrade").split(), *guest.log("after-upgrade").split()} - {"0"}) == 4
+
+
+def test_debians_paranoid_level_demands_sys_admin(guest):
+    guest.log("level-3", status=1)
+    assert is_whole(guest.stacks("level-3-admin"))
+
+
+def test_the_capabilities_of_each_mode_on_linux_6_1(guest):
+    for step in ("command", "attach"):
+        assert guest.info(step)["collector"] == "bpf"
+        assert is_whole(guest.stacks(step))
+    guest.log("uprobes-admin")
+    guest.log("trace")
