@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/trust.h"
 #include "object/download.h"
 
 /* GCC and Clang end a line at LF, CRLF or CR. */
@@ -22,8 +25,39 @@ static struct error *find_lines(struct source_file *file, const char *path)
     return NULL;
 }
 
+static bool is_named_as_source(const char *path)
+{
+    static const char pattern[] = "*.@(c|cc|cpp|cxx|c++|C|h|hh|hpp|hxx|h++|inc|inl|ipp|tcc|def|s|S|asm|y|l|rs|go|zig|d|"
+                                  "f|f90|F90|adb|ml|hs|swift|py|pyx|js|cjs|mjs|jsx|ts|tsx|java|kt|scala)";
+    return fnmatch(pattern, path, FNM_EXTMATCH) == 0;
+}
+
+/* Cuts `path` short, which has no links in it. */
+static bool is_in_closed_folder(char *path)
+{
+    for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
+        *slash = '\0';
+        struct stat status;
+        if (stat(path, &status) != 0 || !(status.st_mode & S_IXOTH))
+            return true;
+    }
+    return false;
+}
+
+/* The profiled program chooses the path, and might choose /etc/shadow. But root's own sources may be in /root. */
+static bool is_private(int handle, const struct stat *status)
+{
+    if (geteuid() != 0 || trust_is_sudo_user(status->st_uid))
+        return false;
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+    return !(status->st_mode & S_IROTH) || !realpath(link, path) ||
+           (!is_named_as_source(path) && is_in_closed_folder(path));
+}
+
 /* Only as much as the file says that it has, since some in /proc are endless and others wait. */
-static struct error *read_contents(struct source_file *file, const char *path, uint64_t *total_bytes)
+static struct error *read_contents(struct source_file *file, const char *path, bool may_be_private,
+                                   uint64_t *total_bytes)
 {
     AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
     struct stat status;
@@ -37,6 +71,8 @@ static struct error *read_contents(struct source_file *file, const char *path, u
         return error_new("%s: past the limit of %zu MiB for all sources", path, SOURCE_TOTAL_LIMIT_BYTES / MIB);
     if (!status.st_size)
         return error_new("%s: empty", path);
+    if (!may_be_private && is_private(handle, &status))
+        return error_new("%s: not everyone may read it, so root shows it only through --source-map", path);
 
     AUTO_CLOSE int fd = file_open_handle(handle);
     if (fd < 0)
@@ -90,9 +126,10 @@ static bool find_candidate(const char *path, const struct source_search *search,
 }
 
 /* Reads the file from `found`. The first failure is the one to tell. */
-static bool try_reading(struct source_file *file, uint64_t *total_bytes)
+static bool try_reading(struct source_file *file, bool may_be_private, uint64_t *total_bytes)
 {
-    CLEANUP(error_free_pointer) struct error *error = read_contents(file, buffer_string(&file->found), total_bytes);
+    CLEANUP(error_free_pointer)
+    struct error *error = read_contents(file, buffer_string(&file->found), may_be_private, total_bytes);
     if (!error) {
         buffer_clear(&file->problem);
         return true;
@@ -106,15 +143,18 @@ static bool try_reading(struct source_file *file, uint64_t *total_bytes)
 
 static void find_and_read(struct source_file *file, const struct source_search *search, uint64_t *total_bytes)
 {
-    for (size_t number = 0; number < search->mapping_count + 2; number++)
-        if (find_candidate(file->path, search, number, &file->found) && try_reading(file, total_bytes))
+    for (size_t number = 0; number < search->mapping_count + 2; number++) {
+        bool is_in_named_folder = number < search->mapping_count && !strstr(file->path, "../");
+        if (find_candidate(file->path, search, number, &file->found) &&
+            try_reading(file, is_in_named_folder, total_bytes))
             return;
+    }
     AUTO_FREE char *copy =
         *file->path == '/' ? download_source(search->downloader, search->build_id, file->path) : NULL;
     if (!copy)
         return;
     buffer_printf(&file->found, "%s", copy);
-    try_reading(file, total_bytes);
+    try_reading(file, true, total_bytes);
     file->modified_unix_ns = 0;
 }
 

@@ -18,6 +18,7 @@ sources += files(
   'stream.c',
   'suggestion.c',
   'temporary_file.c',
+  'trust.c',
   'utf16.c',
   'utf8.c',
   'valid_text.c',

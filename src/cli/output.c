@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/trust.h"
 #include "cli/command.h"
 #include "format/perf_data/perf_data.h"
 #include "profile/reader.h"
@@ -37,7 +38,7 @@ static struct error *open_temporary(struct output *output, mode_t mode)
 static bool holds_recording(const char *path)
 {
     char start[64];
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     ssize_t length = fd < 0 ? 0 : read(fd, start, sizeof(start));
     struct text text = {start, length > 0 ? (size_t)length : 0};
     return text.length && (profile_detect(text) || perf_data_format.detect(text));
@@ -50,25 +51,27 @@ struct error *output_open(struct output *output, const char *path, bool native)
         return NULL;
     output->name = path;
 
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    bool is_descriptor =
-        string_starts_with(path, "/dev/fd/") || string_starts_with(path, "/proc/") || strcmp(path, "/dev/stderr") == 0;
-    if (is_descriptor || (exists && !S_ISREG(status.st_mode))) {
-        output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    struct trusted_path found;
+    TRY(trusted_path_find(path, &found));
+    bool exists = found.exists;
+    if (found.is_descriptor || (exists && !S_ISREG(found.status.st_mode))) {
+        output->fd = trusted_path_open(&found, O_WRONLY | O_APPEND);
         output->owns_fd = output->fd >= 0;
         return output->owns_fd ? NULL : cannot_write(output, errno);
     }
     /* `record -o FILE` is easily followed by `report -o FILE`. */
-    if (exists && !native && holds_recording(path))
+    if (exists && !native && holds_recording(found.path))
         return error_new("-o %s would overwrite a recording; to read that file, name it without -o", path);
     /* Renaming would replace a file that is write-protected, and a link in place of what it points to. */
     if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
         return cannot_write(output, errno);
-    output->target_path = exists ? realpath(path, NULL) : strdup(path);
+    output->target_path = strdup(found.path);
     if (!output->target_path)
         return cannot_write(output, errno);
-    return open_temporary(output, native ? 0600 : exists ? status.st_mode & 0777 : default_mode());
+    mode_t mode = exists ? found.status.st_mode & 0777 : default_mode();
+    if (exists && geteuid() == 0 && !trust_is_in_user(found.status.st_uid))
+        mode &= default_mode();
+    return open_temporary(output, native ? 0600 : mode);
 }
 
 struct error *output_set_recording_aside(const char *path)

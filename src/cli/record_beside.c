@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/trust.h"
 #include "hook/starter.h"
 #include "record/file_pattern.h"
 
@@ -16,7 +17,9 @@ struct error *beside_log_to(const struct beside *beside, const char *pattern)
     CLEANUP(buffer_deinit) struct buffer path = {0};
     file_pattern_expand(&path, pattern, (struct file_pattern_values){clock_now_ns(CLOCK_REALTIME), .pid = beside->pid});
     TRY_ALLOC(!path.failed);
-    AUTO_CLOSE int fd = open(buffer_string(&path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+    struct trusted_path found;
+    TRY(trusted_path_find(buffer_string(&path), &found));
+    AUTO_CLOSE int fd = trusted_path_open(&found, O_WRONLY | O_CREAT | O_APPEND);
     return fd < 0 || dup2(fd, STDERR_FILENO) < 0 ? error_system(errno, "cannot write %s", buffer_string(&path)) : NULL;
 }
 

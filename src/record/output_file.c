@@ -2,20 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+
+#include "base/trust.h"
+
+static bool is_stream(const struct trusted_path *found)
+{
+    return found->is_descriptor || (found->exists && !S_ISREG(found->status.st_mode));
+}
 
 bool output_file_is_stream(const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return false;
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
-    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
-    return !S_ISREG(status.st_mode) || (fd < 0 && errno == ELOOP);
+    struct trusted_path found;
+    CLEANUP(error_free_pointer) struct error *error = trusted_path_find(path, &found);
+    return !error && is_stream(&found);
 }
 
 struct error *output_file_init(struct output_file *output, const char *path)
@@ -25,14 +27,16 @@ struct error *output_file_init(struct output_file *output, const char *path)
         if (isatty(STDOUT_FILENO))
             return error_new("will not write a binary profile to a terminal");
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (output_file_is_stream(path)) {
-        output->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
-    } else {
-        int code = temporary_file_create(&output->temporary, path, &output->fd);
-        if (code)
-            return error_system(code, "cannot write %s", path);
+        return output->fd < 0 ? error_system(errno, "cannot write %s", path) : NULL;
     }
-    return output->fd < 0 ? error_system(errno, "cannot write %s", path) : NULL;
+    struct trusted_path found;
+    TRY(trusted_path_find(path, &found));
+    int code = 0;
+    if (!is_stream(&found))
+        code = temporary_file_create(&output->temporary, path, &output->fd);
+    else if ((output->fd = trusted_path_open(&found, O_WRONLY | O_TRUNC)) < 0)
+        code = errno;
+    return code ? error_system(code, "cannot write %s", path) : NULL;
 }
 
 void output_file_deinit(struct output_file *output)

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/trust.h"
 #include "service/push/url.h"
 
 #define FOLDER_PREFIX "spool-"
@@ -76,6 +77,8 @@ static int open_folder(int parent_fd, const char *path)
 /* The lock is on the folder itself, which needs no room on a full disk. */
 struct error *spool_folder_open(const char *path, int *fd_ret)
 {
+    struct trusted_path found;
+    TRY(trusted_path_find(path, &found));
     TRY(make_folders(path));
     AUTO_CLOSE int fd = open_folder(AT_FDCWD, path);
     struct stat status;

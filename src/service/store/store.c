@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/trust.h"
 #include "service/store/adding.h"
 #include "service/store/reading.h"
 #include "service/store/upkeep.h"
@@ -155,6 +156,13 @@ static struct error *make_folder(char *path)
 
 static struct error *claim_folder(struct store *store, const char *folder)
 {
+    /* SQLite must not take a name that begins with "file:" for a URI. */
+    if (asprintf(&store->path, "%s%s/" DATABASE_NAME, string_starts_with(folder, "file:") ? "./" : "", folder) < 0) {
+        store->path = NULL;
+        return error_no_memory();
+    }
+    struct trusted_path found;
+    TRY(trusted_path_find(store->path, &found));
     AUTO_FREE char *copy = strdup(folder);
     TRY_ALLOC(copy);
     TRY(make_folder(copy));
@@ -165,14 +173,9 @@ static struct error *claim_folder(struct store *store, const char *folder)
         return errno == EWOULDBLOCK ? error_new("another dwell server is using %s", folder)
                                     : error_system(errno, "cannot lock %s", folder);
     /* SQLite would let all read the file, and gives the log the same mode. */
-    store->file_fd = openat(store->folder_fd, DATABASE_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    store->file_fd = trusted_path_open(&found, O_RDWR | O_CREAT);
     if (store->file_fd < 0)
         return error_system(errno, "cannot open %s/" DATABASE_NAME, folder);
-    /* Nor must it take a name that begins with "file:" for a URI. */
-    if (asprintf(&store->path, "%s%s/" DATABASE_NAME, string_starts_with(folder, "file:") ? "./" : "", folder) < 0) {
-        store->path = NULL;
-        return error_no_memory();
-    }
     return NULL;
 }
 
