@@ -6,11 +6,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "base/trust.h"
 
 static bool is_stream(const struct trusted_path *found)
 {
-    return found->is_descriptor || (found->exists && !S_ISREG(found->status.st_mode));
+    if (!found->exists) /* /dev/stdout must not be replaced because the descriptor is closed */
+        return string_starts_with(found->path, "/proc/self/fd/");
+    return found->is_descriptor || !S_ISREG(found->status.st_mode);
 }
 
 bool output_file_is_stream(const char *path)

@@ -119,6 +119,13 @@ def test_an_ordinary_user_distrusts_links_only_in_shared_folders(ordinary):
     assert (ordinary.folder / "result").read_text() == "app;main 1\n"
 
 
+@WRITERS
+def test_a_link_to_a_closed_descriptor_is_not_replaced(dwell, shared, writer):
+    (shared / "out").symlink_to("/proc/self/fd/999")
+    assert "No such file" in refusal(dwell, writer, "shared/out")
+    assert (shared / "out").is_symlink()
+
+
 def test_a_loop_of_links_is_an_error(dwell, shared):
     (shared / "out").symlink_to("out")
     assert "Too many levels" in refusal(dwell, EXPORT, "shared/out")
