@@ -9,11 +9,18 @@ static struct source_file *read_source(const char *path, const char *mapping)
     return file;
 }
 
+/* Root is not shown a private file. */
+static const char *write_public(struct scratch *scratch, struct text contents)
+{
+    assert_int_equal(chmod(scratch_write(scratch, "a.c", contents), 0644), 0);
+    return scratch->path;
+}
+
 TEST(line_ends_and_a_byte_order_mark)
 {
     CLEANUP(scratch_deinit) struct scratch scratch;
     scratch_init(&scratch);
-    const char *path = scratch_write(&scratch, "a.c", text_of("\xef\xbb\xbfone\r\n\r\nthree\rfour\nfive"));
+    const char *path = write_public(&scratch, text_of("\xef\xbb\xbfone\r\n\r\nthree\rfour\nfive"));
     CLEANUP(source_file_destroy_pointer) struct source_file *file = read_source(path, NULL);
     static const char *const lines[] = {"one", "", "three", "four", "five"};
     struct text line;
@@ -65,12 +72,12 @@ TEST(what_is_no_source_is_refused)
     expect_problem(scratch.path, "not a regular file");
     expect_problem(scratch.root, "not a regular file");
     expect_problem(scratch_write(&scratch, "empty", text_of("")), "empty");
-    expect_problem(scratch_write(&scratch, "data", (struct text){"a\0b", 3}), "not text");
+    expect_problem(write_public(&scratch, (struct text){"a\0b", 3}), "not text");
     assert_int_equal(truncate(scratch.path, SOURCE_FILE_LIMIT_BYTES + 1), 0);
     expect_problem(scratch.path, "limit of 32 MiB");
     static char line_ends[SOURCE_FILE_LIMIT_LINES + 1];
     memset(line_ends, '\n', sizeof(line_ends));
-    expect_problem(scratch_write(&scratch, "long", (struct text){line_ends, sizeof(line_ends)}), "1000000 lines");
+    expect_problem(write_public(&scratch, (struct text){line_ends, sizeof(line_ends)}), "1000000 lines");
 }
 
 RUN_TESTS(cmocka_unit_test(line_ends_and_a_byte_order_mark), cmocka_unit_test(mappings_replace_whole_parts),
