@@ -181,14 +181,21 @@ def test_after_sigkill_the_file_holds_all_but_the_last_second(recorder, build, s
 
 
 @pytest.mark.root
-def test_a_full_disk_is_reported_and_spares_the_program_and_the_file(recorder, build, tmp_path):
+def test_a_full_disk_is_reported_and_spares_the_program_and_the_file(recorder, build, spawn, tmp_path):
     (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=64k none disk; "$@"; status=$?; cp disk/x.dwell .; exit $status'
-    busy = f"timeout 2.5 {build('frames.c')} 60000 in_vfork"
-    work = f"{build('shares.c')} 200; sleep 1.5; cat /dev/zero >disk/filler 2>&-; {busy}; touch finished"
+    script = 'mount -t tmpfs -o size=64k none disk; "$@" 2>errors; status=$?; cp disk/x.dwell .; exit $status'
+    tasks = build("tasks.c")
+    overflow = f"cat /dev/zero >disk/filler 2>&-; until grep -q 'No space' errors; do {tasks} 50 alone; done"
+    work = f"{build('shares.c')} 200; {tasks} 30 alone meet; {overflow}; touch finished"
     on_small_disk = recorder.under("unshare", "--mount", "sh", "-c", script, "sh")
-    done = on_small_disk("record", "-e", "cpu", "-F", 2999, "-o", "disk/x.dwell", "sh", "-c", work, status=125)
-    assert re.search(r"disk/x\.dwell.*No space left", done.stderr)
+    command = on_small_disk.command("record", "-e", "cpu", "-F", 2999, "-o", "disk/x.dwell", "sh", "-c", work)
+    process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    growing = f"/proc/{process.pid}/cwd/disk/x.dwell"
+    wait_for(lambda: "alone" in recorder("export", "-f", "folded", growing, status=None).stdout, "the first samples")
+    process.communicate(timeout=60)
+    assert process.returncode == 125
+    assert re.search(r"disk/x\.dwell.*No space left", (tmp_path / "errors").read_text())
     assert (tmp_path / "finished").exists()
     assert not recorder.json("info", "x.dwell")["complete"]
     expect_shares(recorder.folded("x.dwell").of("shares"), 200)
