@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "collect/collector.h"
@@ -28,12 +27,22 @@ static long parse_level(const char *text)
     return KERNEL(parts[0], parts[1], parts[2]);
 }
 
+static long true_level(const char *release, const char *version)
+{
+    const char *debian = strstr(version, "Debian ");
+    long level = parse_level(release), packaged = debian ? parse_level(debian + strlen("Debian ")) : 0;
+    return MAX(level, packaged);
+}
+
+/* The fix is "hw_breakpoint: fix single-stepping when using bpf_overflow_handler", which some earlier kernels have. */
+bool support_breakpoints_can_hang(const struct utsname *kernel)
+{
+    return strcmp(kernel->machine, "aarch64") == 0 && true_level(kernel->release, kernel->version) < KERNEL(6, 6, 0);
+}
+
 enum bpf_obstacle support_judge_kernel(const char *release, const char *version)
 {
-    long level = parse_level(release);
-    const char *debian = strstr(version, "Debian ");
-    if (debian)
-        level = MAX(level, parse_level(debian + strlen("Debian ")));
+    long level = true_level(release, version);
     if (level < KERNEL(6, 1, 0))
         return BPF_KERNEL_TOO_OLD;
 

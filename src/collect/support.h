@@ -1,6 +1,8 @@
 /* What this kernel and these privileges allow. Nothing here changes a setting. */
 #pragma once
 
+#include <sys/utsname.h>
+
 #include "base/error.h"
 
 enum bpf_obstacle {
@@ -13,6 +15,9 @@ enum bpf_obstacle {
 
 /* Judges a kernel by uname's `release` and `version`; Debian and Ubuntu keep the true patch level out of the first. */
 enum bpf_obstacle support_judge_kernel(const char *release, const char *version);
+
+/* Whether a thread may never get past a breakpoint that has a BPF program, because the kernel does not step over it. */
+bool support_breakpoints_can_hang(const struct utsname *kernel);
 
 /* The first thing known to stand in the way of the BPF collector here. Loading it may still fail. */
 enum bpf_obstacle support_bpf_obstacle(void);

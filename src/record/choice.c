@@ -6,11 +6,19 @@
 #include "base/file.h"
 #include "collect/support.h"
 
+static bool is_breakpoint(const struct listed_event *event)
+{
+    return listed_event_attributes(event)->type == PERF_TYPE_BREAKPOINT;
+}
+
 static struct error *create_bpf(struct collector_settings *settings, struct collector **ret)
 {
     enum bpf_obstacle obstacle = support_bpf_obstacle();
     if (obstacle != BPF_USABLE)
         return error_new("%s", support_describe(obstacle));
+    struct utsname kernel;
+    if (event_list_has(&settings->hits, is_breakpoint) && !uname(&kernel) && support_breakpoints_can_hang(&kernel))
+        return error_new("on arm64 before Linux 6.6, it can hold a thread at a breakpoint for ever");
     settings->kind = COLLECTOR_BPF;
     return collector_create(settings, ret);
 }

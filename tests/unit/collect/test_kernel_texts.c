@@ -29,6 +29,13 @@ TEST(kernels_are_judged_by_their_true_level)
     }
 }
 
+TEST(breakpoints_hang_under_bpf_on_old_arm64_alone)
+{
+    assert_true(support_breakpoints_can_hang(&(struct utsname){.release = "6.5.0", .machine = "aarch64"}));
+    assert_false(support_breakpoints_can_hang(&(struct utsname){.release = "6.6.0", .machine = "aarch64"}));
+    assert_false(support_breakpoints_can_hang(&(struct utsname){.release = "6.5.0", .machine = "x86_64"}));
+}
+
 TEST(lists_of_cpus_may_have_holes)
 {
     CLEANUP(vector_deinit) struct cpu_list list = {0};
@@ -60,5 +67,7 @@ TEST(the_kernels_descriptions_of_addresses_are_split)
     assert_false(kernel_names_parse((char[]){"0xffffffffc0001100"}, 0x1100, &symbol));
 }
 
-RUN_TESTS(cmocka_unit_test(kernels_are_judged_by_their_true_level), cmocka_unit_test(lists_of_cpus_may_have_holes),
+RUN_TESTS(cmocka_unit_test(kernels_are_judged_by_their_true_level),
+          cmocka_unit_test(breakpoints_hang_under_bpf_on_old_arm64_alone),
+          cmocka_unit_test(lists_of_cpus_may_have_holes),
           cmocka_unit_test(the_kernels_descriptions_of_addresses_are_split))
