@@ -1,5 +1,6 @@
 #include "cli/record_events.h"
 
+#include "base/suggestion.h"
 #include "cli/options.h"
 #include "collect/branch_filter.h"
 #include "collect/event_trial.h"
@@ -32,12 +33,26 @@ static bool take_own_name(struct text name, struct recorder_settings *settings)
     return true;
 }
 
+/* perf's syntax knows nothing of dwell's own names. */
+static struct error *suggest_own_name(struct error *error, struct text item)
+{
+    static const char *const names[] = {"wall", "cpu", "alloc", "syscalls"};
+    struct suggestion suggestion = {.typed = item};
+    for (size_t i = 0; error && i < ARRAY_SIZE(names); i++)
+        suggestion_consider(&suggestion, names[i]);
+    if (!suggestion.best || memchr(item.bytes, ':', item.length)) /* a tracepoint, or modifiers */
+        return error;
+    error_free(error);
+    return error_new("%.*s: there is no such event; did you mean '%s'?", (int)item.length, item.bytes, suggestion.best);
+}
+
 static struct error *add_list(const struct choosing *choosing, struct text list)
 {
     for (;;) {
         struct text item = {list.bytes, pmu_item_length(list)};
         if (!take_own_name(item, choosing->settings))
-            TRY(event_list_add(&choosing->settings->hits, choosing->machine, item, &choosing->options));
+            TRY(suggest_own_name(event_list_add(&choosing->settings->hits, choosing->machine, item, &choosing->options),
+                                 item));
         if (item.length == list.length)
             return NULL;
         list = text_after(list, item.length + 1);

@@ -9,7 +9,8 @@
 
 enum {
     MOST_EVENTS = 16384,
-    BEST_PRECISION = 3
+    BEST_PRECISION = 3,
+    SHORTEST_CLOCK_PERIOD_NS = 10000, /* the kernel's timer takes no less, whatever its samples say that they weigh */
 };
 
 /* To perf, each hit of these counts as many times as it reports nanoseconds, so a period would not be one of hits. */
@@ -79,11 +80,14 @@ static struct error *choose_rate(struct perf_event_attr *attributes, const char 
         return error_new("%s: a tracepoint takes a period below 2^32, and no frequency", name);
     if (is_tracepoint && counts_time(name))
         attributes->sample_period = 1;
-    if (attributes->sample_period)
-        return NULL;
-    bool is_dense = is_hardware(attributes) || is_clock(attributes);
-    attributes->freq = !options->period && !is_tracepoint && (is_dense || options->thins_all);
-    attributes->sample_period = attributes->freq ? options->frequency_hz : MAX(options->period, 1);
+    if (!attributes->sample_period) {
+        bool is_dense = is_hardware(attributes) || is_clock(attributes);
+        attributes->freq = !options->period && !is_tracepoint && (is_dense || options->thins_all);
+        attributes->sample_period = attributes->freq ? options->frequency_hz : MAX(options->period, 1);
+    }
+    if (is_clock(attributes) && !attributes->freq && attributes->sample_period < SHORTEST_CLOCK_PERIOD_NS)
+        return error_new("%s: a clock's period is in nanoseconds, and at least %d; /freq=HZ/ gives it a rate instead",
+                         name, SHORTEST_CLOCK_PERIOD_NS);
     return NULL;
 }
 
@@ -96,7 +100,8 @@ static void choose_fields(struct pmu_counter *counter, const char *name, const s
 {
     struct perf_event_attr *attributes = &counter->attributes;
     bool is_of_memory = is_hardware(attributes) && (samples_loads(name) || strstr(name, "mem-stores"));
-    if (is_of_memory && !attributes->precise_ip) /* Intel counts these in no other way */
+    /* Intel counts those in no other way. AMD's IBS gives an instruction apart from the interrupt's, asked or not. */
+    if ((is_of_memory || string_starts_with(counter->pmu.name, "ibs_")) && !attributes->precise_ip)
         attributes->precise_ip = BEST_PRECISION;
     if (!is_hardware(attributes)) /* the kernel takes any precision for its own events, and it changes nothing */
         attributes->precise_ip = 0;
@@ -168,6 +173,23 @@ static bool is_same_event(const struct perf_event_attr *a, const struct perf_eve
     return a->type == b->type && a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2;
 }
 
+/* A BPF program gets every hit whatever the modifiers, and some tracepoints are known by their names. */
+static struct error *check_tracepoints(const struct pmu_group *group, struct text item)
+{
+    VECTOR_EACH(parsed, &group->events) {
+        const struct perf_event_attr *attributes = &parsed->counters.items[0].attributes;
+        if (attributes->type != PERF_TYPE_TRACEPOINT)
+            continue;
+        if (group->events.count > 1)
+            return error_new("%s takes no counter, so it needs no group; name it outside the braces", parsed->name);
+        if (attributes->exclude_user || attributes->exclude_kernel)
+            return error_new("%s: a tracepoint is recorded wherever it fires, so it takes no u, k or h", parsed->name);
+        if (memmem(item.bytes, item.length, "name=", strlen("name=")))
+            return error_new("%.*s: a tracepoint is recorded under its own name", (int)item.length, item.bytes);
+    }
+    return NULL;
+}
+
 static struct error *add_group(struct event_list *list, struct pmu_machine *machine, struct pmu_group *group,
                                const struct event_options *options)
 {
@@ -179,8 +201,6 @@ static struct error *add_group(struct event_list *list, struct pmu_machine *mach
             continue;
         if (earlier)
             return error_new("two events are called '%s'; give one another name with /name=NAME/", parsed->name);
-        if (attributes->type == PERF_TYPE_TRACEPOINT && group->events.count > 1)
-            return error_new("%s takes no counter, so it needs no group; name it outside the braces", parsed->name);
         TRY(add_event(list, machine, parsed, place, options));
     }
     return NULL;
@@ -191,8 +211,10 @@ struct error *event_list_add(struct event_list *list, struct pmu_machine *machin
 {
     CLEANUP(pmu_events_deinit) struct pmu_events parsed = {0};
     TRY(pmu_events_parse(&parsed, machine, item));
-    VECTOR_EACH(group, &parsed.groups)
+    VECTOR_EACH(group, &parsed.groups) {
+        TRY(check_tracepoints(group, item));
         TRY(add_group(list, machine, group, options));
+    }
     return NULL;
 }
 

@@ -66,6 +66,7 @@ bool listed_event_has_subject(const struct listed_event *event);
 /* How long an event has had a counter while its targets ran, and how long it has waited for one. */
 struct hit_times {
     uint64_t running_ns, missed_ns;
+    bool is_evicted; /* it is pinned and found no counter, so the kernel has stopped it and tells no times */
 };
 
 bool event_list_has(const struct event_list *list, bool (*is_wanted)(const struct listed_event *event));

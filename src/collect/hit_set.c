@@ -305,12 +305,14 @@ void hit_set_enable(struct hit_set *set, bool enabled)
 /* As hit_attributes() asks. What an old kernel leaves out is 0. */
 struct reading {
     uint64_t count, enabled_ns, running_ns, lost;
+    bool is_evicted;
 };
 
 static struct reading read_counter(int fd)
 {
     struct reading reading = {0};
-    return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){0};
+    ssize_t length = read(fd, &reading, offsetof(struct reading, is_evicted));
+    return length > 0 ? reading : (struct reading){.is_evicted = length == 0};
 }
 
 uint64_t hit_set_lost(const struct hit_set *set)
@@ -333,8 +335,10 @@ void hit_set_read_times(const struct hit_set *set, struct hit_times *times)
         uint64_t thread_ns = opened->clock_fd < 0 ? 0 : read_counter(opened->clock_fd).running_ns;
         struct reading reading = read_counter(opened->fd);
         uint64_t wanted_ns = opened->clock_fd < 0 ? reading.enabled_ns : thread_ns;
-        times[index_of(set, event)].running_ns += reading.running_ns;
-        times[index_of(set, event)].missed_ns += wanted_ns - MIN(wanted_ns, reading.running_ns);
+        struct hit_times *sum = &times[index_of(set, event)];
+        sum->running_ns += reading.running_ns;
+        sum->missed_ns += wanted_ns - MIN(wanted_ns, reading.running_ns);
+        sum->is_evicted |= reading.is_evicted || times[event->leader].is_evicted;
     }
 }
 
@@ -355,7 +359,7 @@ bool hit_set_decode(const struct hit_set *set, struct cursor record, struct even
     const struct listed_event *event = counter->event;
     ret->hit.event = index_of(set, event);
     /* The registers are the new program's already, which would seem to have called execve() from its entry point. */
-    if (strcmp(event->parsed.name, "sched:sched_process_exec") == 0) {
+    if (string_starts_with(event->parsed.name, "sched:sched_process_exec")) {
         ret->sample.outcome = WALK_IN_EXEC;
         ret->sample.copy_count = 0;
     }

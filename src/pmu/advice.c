@@ -176,6 +176,7 @@ struct error *advice_on_unknown(struct pmu_machine *machine, const char *name, c
     else if (!terms && strpbrk(name, "._") && !strchr(name, ':') && vendor_obstacle(machine))
         buffer_printf(&message, "; %s", vendor_obstacle(machine));
     else
-        buffer_printf(&message, "; `dwell list` shows what can be counted here");
+        buffer_printf(&message, "; `dwell list` shows what can be counted here%s",
+                      strchr(name, ':') ? ", and a module's tracepoints once it is loaded" : "");
     return message.failed ? error_no_memory() : error_new("%s", buffer_string(&message));
 }

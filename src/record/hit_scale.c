@@ -10,6 +10,10 @@ static bool has_taken_turns(struct hit_times times)
 
 void hit_scale_update(struct hit_scale *scale, struct hit_times times)
 {
+    if (times.is_evicted) {
+        scale->extra = 0;
+        return;
+    }
     if (times.running_ns <= scale->last.running_ns)
         return; /* what it missed meanwhile goes to its next samples */
     times.missed_ns = MAX(times.missed_ns, scale->last.missed_ns);
@@ -30,7 +34,10 @@ void hit_times_warn(const struct event_list *list, const struct hit_times *times
     CLEANUP(buffer_deinit) struct buffer scaled = {0};
     CLEANUP(buffer_deinit) struct buffer uncounted = {0};
     for (size_t i = 0; i < count; i++) {
-        if (!has_taken_turns(times[i]))
+        if (times[i].is_evicted)
+            warnings_add(warnings, "%s was stopped for want of a free counter, so its total is too low; try without :D",
+                         list->events.items[i].parsed.name);
+        if (times[i].is_evicted || !has_taken_turns(times[i]))
             continue;
         double running = (double)times[i].running_ns, share = running / (running + (double)times[i].missed_ns);
         struct buffer *names = times[i].running_ns ? &scaled : &uncounted;

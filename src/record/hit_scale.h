@@ -15,6 +15,6 @@ void hit_scale_update(struct hit_scale *scale, struct hit_times times);
 
 double hit_scale_weigh(const struct hit_scale *scale, uint64_t period);
 
-/* At the end: adds a line on the events that took turns, and one on those that never had one. */
+/* At the end: adds a line on the events that took turns, and others on those that went without. */
 void hit_times_warn(const struct event_list *list, const struct hit_times *times, size_t count,
                     struct warnings *warnings);

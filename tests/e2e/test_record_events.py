@@ -26,7 +26,7 @@ def test_each_fault_has_its_stack_in_each_event_of_a_group(recorder, faults):
     for metric, in_kernel in (("page-faults", 30), ("minor-faults", 0)):
         stacks = recorder.folded("--metric", metric)
         assert family_counts(stacks) == [30, 60, 90]
-        assert stacks.calling(r"main;receive;...;read_zero_\[k\]").total == in_kernel
+        assert stacks.calling(r"main;receive;...;vfs_read_\[k\]").total == in_kernel
 
 
 @root
@@ -93,6 +93,8 @@ def test_without_privileges_the_kernel_is_left_out_and_the_profile_says_so(ordin
     ("options", "complaint"),
     [
         (("-e", "cpu,page-fault"), "did you mean 'page-faults'"),
+        (("-e", "wal"), "did you mean 'wall'"),
+        (("-e", "page-faults,task-clock", "-c", 1), "task-clock: a clock's period is in nanoseconds, and at least"),
         (("-e", "page-faults", "-b"), "only the CPU's own events come with branch records"),
         (("-j", "calls"), "-j: 'calls' is not one of any, "),
         (("-e", "cpu", "--data"), "--data needs an event that has an address"),
@@ -114,11 +116,11 @@ def record_or_skip(recorder, *arguments):
 
 @root
 def test_the_cpus_counters(recorder, faults):
-    record_or_skip(recorder, "-e", "{cycles:u,instructions:u}", "-c", 200_003, "--", faults, 10**8, "scribble")
+    record_or_skip(recorder, "-e", "{cycles:u,instructions:u}", "-c", 3_000_017, "--", faults, 10**9, "scribble")
     row = recorder.json("report", "--table", "ratios")["rows"][0]
     assert row["name"] == "scribble"
     assert 0.1 < row["values"][0] < 10
-    assert recorder.folded("--metric", "instructions").complete().calling("main;scribble").total > 10**8
+    assert recorder.folded("--metric", "instructions").complete().calling("main;scribble").total > 10**9
 
 
 @root

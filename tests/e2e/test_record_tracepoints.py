@@ -130,6 +130,8 @@ def test_a_period_weighs_each_sample(recorder, hits):
     ("options", "complaint"),
     [
         (("-e", "cpu,sched:absent"), "sched:absent: there is no such event"),
+        (("-e", f"{GETPPID}:u"), "takes no u, k or h"),
+        (("-e", f"{GETPPID}/name=x/"), "recorded under its own name"),
         (("-e", GETPPID, "-F", 99), "-F is for CPU time"),
         (("-e", GETPPID, "-c", 0), "-c takes a number from 1"),
         (("-c", 10), "-c is for tracepoints"),

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "../pmu/machines.h"
 #include "collect/branch_filter.h"
 #include "collect/event_trial.h"
 
@@ -77,6 +78,14 @@ TEST(only_a_weak_group_falls_apart)
     assert_int_equal(weak.notes.count, 1);
 }
 
+TEST(ibs_is_precise_unasked)
+{
+    BENCH(amd, "ibs_op/type=11", "ibs_op/format/cnt_ctl=config:19");
+    CLEANUP(event_list_deinit) struct event_list list = {0};
+    assert_ok(event_list_add(&list, &amd.machine, text_of("ibs_op//"), &(struct event_options){.period = 4096}));
+    assert_true(listed_event_precision(&list.events.items[0]) >= 2);
+}
+
 static uint64_t filter_of(const char *words)
 {
     uint64_t bits;
@@ -96,4 +105,4 @@ TEST(branch_filters)
 
 RUN_TESTS(cmocka_unit_test(the_cpus_events_have_a_frequency_and_the_options_fields),
           cmocka_unit_test(precision_steps_down_and_says_so), cmocka_unit_test(only_a_weak_group_falls_apart),
-          cmocka_unit_test(branch_filters))
+          cmocka_unit_test(ibs_is_precise_unasked), cmocka_unit_test(branch_filters))
