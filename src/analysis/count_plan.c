@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "pmu/open.h"
+#include "pmu/slots.h"
 
 /* The two of a pair count at the same times, so their ratio is exact however the PMU is shared. */
 static const char *const usual_pairs[][2] = {
@@ -87,6 +88,7 @@ struct error *count_plan_init(struct count_plan *plan, struct pmu_machine *machi
     TRY(pmu_machine_read(machine));
     for (size_t i = 0; i < request->event_list_count; i++)
         TRY(pmu_events_parse(&plan->events, machine, text_of(request->event_lists[i])));
+    TRY(slots_gather(&plan->events, machine));
     if (is_usual) {
         TRY(pmu_events_parse(&plan->events, machine, text_of(request->is_whole_machine ? "cpu-clock" : "task-clock")));
         try_adding(plan, machine, "context-switches,cpu-migrations"); /* they take privileges */

@@ -51,10 +51,15 @@ static void divide(double *shares, enum topdown_category category, double first)
     shares[category + 2] = shares[category] - shares[category + 1];
 }
 
+static double sum_metrics(const double *terms)
+{
+    return terms[TERM_FRONTEND] + terms[TERM_BAD_SPECULATION] + terms[TERM_BACKEND] + terms[TERM_RETIRED];
+}
+
 /* The hardware keeps each category to 8 bits, so their sum is a better whole than the slots are. */
 static void from_metrics(double *shares, const double *terms)
 {
-    double slots = terms[TERM_FRONTEND] + terms[TERM_BAD_SPECULATION] + terms[TERM_BACKEND] + terms[TERM_RETIRED];
+    double slots = sum_metrics(terms);
     shares[TOPDOWN_FRONTEND] = terms[TERM_FRONTEND] / slots;
     shares[TOPDOWN_BAD_SPECULATION] = terms[TERM_BAD_SPECULATION] / slots;
     shares[TOPDOWN_BACKEND] = terms[TERM_BACKEND] / slots;
@@ -110,9 +115,11 @@ struct topdown topdown_compute(const struct topdown_recipe *recipe, const double
 
     double sum = shares[TOPDOWN_FRONTEND] + shares[TOPDOWN_BAD_SPECULATION] + shares[TOPDOWN_BACKEND] +
                  shares[TOPDOWN_RETIRING] + (recipe->method == TOPDOWN_OF_DISPATCH ? shares[TOPDOWN_SIBLING] : 0);
+    /* Intel's metrics are shares of their own sum, so that is checked against the slots. E-cores have none: NAN. */
+    double missing = recipe->method == TOPDOWN_OF_METRICS ? 1 - sum_metrics(terms) / terms[TERM_SLOTS] : 1 - sum;
     if (!isfinite(sum))
         topdown.gap = "no slots were counted";
-    else if (fabs(sum - 1) > TOLERANCE || terms[TERM_RETIRED] == 0)
+    else if (fabs(missing) > TOLERANCE || terms[TERM_RETIRED] == 0)
         topdown.gap = "the counts do not add up: the run was too short, or a hypervisor withholds some events";
     if (topdown.gap)
         forget_shares(&topdown);

@@ -64,7 +64,7 @@ static unsigned zen_generation(struct cpu_identity cpu)
 {
     unsigned series = cpu.model >> 4;
     if (cpu.vendor == CPU_AMD && cpu.family == 0x19)
-        return series == 0 || series == 2 || series == 4 || series == 5 ? 0 : 4;
+        return series == 1 || series >= 6 ? 4 : 0;
     return cpu.vendor == CPU_AMD && cpu.family == 0x1a ? 5 : 0;
 }
 

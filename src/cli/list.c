@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "collect/tracepoints.h"
+#include "pmu/slots.h"
 #include "render/events.h"
 
 struct list_settings {
@@ -26,6 +27,7 @@ static struct error *show_encodings(const struct list_settings *settings, struct
     CLEANUP(pmu_events_deinit) struct pmu_events events = {0};
     VECTOR_EACH(list, &settings->events.strings)
         TRY(pmu_events_parse(&events, machine, text_of(*list)));
+    TRY(slots_gather(&events, machine));
     CLEANUP(verdicts_deinit) struct verdicts verdicts = {0};
     TRY_ALLOC(VECTOR_RESERVE(&verdicts.groups, events.groups.count));
     VECTOR_EACH(group, &events.groups) {

@@ -148,8 +148,21 @@ static bool is_core_alias(const char *name)
            strcmp(name, "mem-stores") == 0;
 }
 
+/* perf works these out itself. */
+static const char *describe_derived(const char *name)
+{
+    if (strcmp(name, "duration_time") == 0 || strcmp(name, "user_time") == 0 || strcmp(name, "system_time") == 0)
+        return "leave it out: `dwell stat` always shows the elapsed time, and a command's user and system time";
+    if (string_starts_with(name, "tma_"))
+        return "it is a metric of perf's, not an event; `dwell stat --topdown` gives the first two levels";
+    return NULL;
+}
+
 struct error *advice_on_unknown(struct pmu_machine *machine, const char *name, const struct text *terms)
 {
+    const char *derived = describe_derived(name);
+    if (derived)
+        return error_new("%s", derived);
     CLEANUP(buffer_deinit) struct buffer message = {0}, best = {0}, whole = {0};
     buffer_printf(&whole, "%s", name);
     if (terms)

@@ -10,6 +10,7 @@ sources += files(
   'modifiers.c',
   'open.c',
   'resolve.c',
+  'slots.c',
   'survey.c',
   'terms.c',
   'vendor.c',

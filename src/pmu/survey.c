@@ -5,6 +5,7 @@
 
 #include "pmu/group.h"
 #include "pmu/open.h"
+#include "pmu/slots.h"
 #include "pmu/vendor.h"
 
 struct descriptors {
@@ -70,16 +71,9 @@ static struct error *try_vendor_name(struct pmu_machine *machine, struct survey_
 
 static struct error *try_name(struct pmu_machine *machine, const char *name, struct survey_row *row)
 {
-    /* Intel's top-down events open only behind their PMU's slots. */
-    const char *topdown = strstr(name, "/topdown-");
-    const struct pmu *pmu = topdown ? pmu_machine_find(machine, (struct text){name, (size_t)(topdown - name)}) : NULL;
-    CLEANUP(buffer_deinit) struct buffer text = {0}, slots = {0};
-    if (pmu && pmu_read_file(machine, pmu->name, &slots, "events/slots"))
-        buffer_printf(&text, "{%s/slots/,%s}", pmu->name, name);
-    else
-        buffer_printf(&text, "%s", name);
     CLEANUP(pmu_events_deinit) struct pmu_events events = {0};
-    TRY(pmu_events_parse(&events, machine, buffer_text(&text)));
+    TRY(pmu_events_parse(&events, machine, text_of(name)));
+    TRY(slots_gather(&events, machine));
     return try_row(machine, events.groups.items, row);
 }
 

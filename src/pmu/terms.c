@@ -148,6 +148,11 @@ static struct error *apply_term(struct subject subject, struct term term)
         return set_name(subject.event, term.value);
     if (word_is(term.name, "period") || word_is(term.name, "freq"))
         return set_rate(attributes, term);
+    if (word_is(term.name, "call-graph") || word_is(term.name, "stack-size") || word_is(term.name, "max-stack"))
+        return error_new("leave %.*s out: `dwell record` takes the whole stack for every event",
+                         TEXT_ARGUMENTS(term.name));
+    if (word_is(term.name, "branch_type"))
+        return error_new("in place of branch_type, give `dwell record` -b or -j KINDS");
     CLEANUP(buffer_deinit) struct buffer format = {0};
     if (!read_format(subject, term.name, &format))
         return refuse_term(subject, term.name);

@@ -149,11 +149,52 @@ TEST(events_that_a_hypervisor_leaves_at_zero_give_no_shares)
     assert_true(topdown.gap && strstr(topdown.gap, "do not add up"));
 }
 
+TEST(metrics_that_fall_short_of_the_slots_give_no_shares)
+{
+    MACHINE(machine, CPU_INTEL, 6, 0x6a);
+    simulation_add_metrics(&machine, "cpu", 4);
+    SIMULATE(BASICS, RAW(0x400, 1000), RAW(0x8000, 200), RAW(0x8100, 100), RAW(0x8200, 150), RAW(0x8300, 0));
+    struct topdown topdown = analyse(&machine);
+    assert_true(topdown.gap && strstr(topdown.gap, "do not add up"));
+}
+
+static void assert_groups(struct simulation *machine, const char *events, const char *expected)
+{
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    count_plan_deinit(&machine->plan);
+    assert_ok(simulation_plan(machine, events, false));
+    VECTOR_EACH(group, &machine->plan.events.groups) {
+        VECTOR_EACH(event, &group->events)
+            buffer_printf(&names, "%s%s%s", event == group->events.items ? " " : ",", event->name,
+                          event->is_partial ? "?" : "");
+    }
+    assert_string_equal(buffer_string(&names) + 1, expected);
+}
+
+TEST(metrics_that_are_named_go_behind_slots)
+{
+    MACHINE(machine, CPU_INTEL, 6, 0x6a);
+    simulation_add_metrics(&machine, "cpu", 4);
+    assert_groups(&machine, "topdown-retiring,cs,cpu/topdown-be-bound/",
+                  "cs slots,topdown-retiring,cpu/topdown-be-bound/");
+    assert_groups(&machine, "topdown-retiring,cpu/slots/,cycles", "cycles cpu/slots/,topdown-retiring");
+    assert_groups(&machine, "slots,topdown-retiring:u,topdown-be-bound",
+                  "slots topdown-be-bound slots:u,topdown-retiring:u");
+    assert_groups(&machine, "{slots,topdown-retiring},cs", "slots,topdown-retiring cs");
+
+    CLEANUP(simulation_deinit) struct simulation hybrid;
+    simulation_init_hybrid(&hybrid);
+    assert_groups(&hybrid, "topdown-retiring,cpu_atom/topdown-retiring/",
+                  "cpu_atom/topdown-retiring/? slots?,topdown-retiring?");
+}
+
 TEST(other_processors_say_why_they_have_none)
 {
     SIMULATE(BASICS);
     MACHINE(zen3, CPU_AMD, 0x19, 0x21);
     assert_error(simulation_plan(&zen3, NULL, true), "no top-down analysis: dwell knows its events only for");
+    MACHINE(trento, CPU_AMD, 0x19, 0x30);
+    assert_error(simulation_plan(&trento, NULL, true), "dwell knows its events only for");
     MACHINE(guest, CPU_INTEL, 6, 0x8f);
     guest.cpu.is_virtual = true;
     assert_ok(simulation_plan(&guest, NULL, false));
@@ -166,4 +207,6 @@ RUN_TESTS(cmocka_unit_test(ice_lake_has_level_one), cmocka_unit_test(sapphire_ra
           cmocka_unit_test(skylake_has_level_one_without_hyper_threading), cmocka_unit_test(zen_4_has_six_slots),
           cmocka_unit_test(zen_5_has_eight_and_a_part_without_counts_is_unknown),
           cmocka_unit_test(events_that_a_hypervisor_leaves_at_zero_give_no_shares),
+          cmocka_unit_test(metrics_that_fall_short_of_the_slots_give_no_shares),
+          cmocka_unit_test(metrics_that_are_named_go_behind_slots),
           cmocka_unit_test(other_processors_say_why_they_have_none))
