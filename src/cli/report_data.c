@@ -68,7 +68,7 @@ struct error *report_data(const struct profile *profile, const char *table, cons
         write_json(&page->text, view, &types, &accesses, options->limit);
         return NULL;
     }
-    TRY(report_draw_heading(page, view, options->source));
+    TRY(report_draw_leaf_heading(page, view, options->source));
     if (is_of_types)
         data_types_draw(page, &types, options->limit);
     else

@@ -164,12 +164,18 @@ static struct error *copy_branches(struct copier *copier, struct profile_sample 
     return profile_add_branch_run(copier->into, (struct branch_list){copies, count}, &sample->branch_run);
 }
 
-/* A hidden instruction's access would pass for that of its caller. */
+/* A hidden instruction would pass for its caller, so its access says that it was the kernel's, though not where. */
 static struct error *copy_access(struct copier *copier, struct profile_sample *sample)
 {
     const struct profile *from = copier->from;
-    bool is_kept = !sample->stack || !is_hidden(copier, from->stacks.items[sample->stack].location);
-    return profile_add_access(copier->into, from->accesses.items[is_kept ? sample->access : 0], &sample->access);
+    struct profile_access access = from->accesses.items[sample->access];
+    if (sample->stack && is_hidden(copier, from->stacks.items[sample->stack].location)) {
+        if (!access.flags && from->metrics.items[sample->metric].flags & METRIC_IS_PRECISE)
+            access.flags = ACCESS_IS_EXACT;
+        access.instruction = (uint64_t)1 << 63;
+        access.address = 0;
+    }
+    return profile_add_access(copier->into, access, &sample->access);
 }
 
 /* A metric of memory is kept even without samples: that nothing is live is worth knowing. */
@@ -216,7 +222,7 @@ static struct error *copy_metrics(struct copier *copier)
 
 struct error *copier_add_wait(struct copier *copier, struct profile_sample sample, struct profile_wait wait)
 {
-    TRY(sample.access ? copy_access(copier, &sample) : NULL);
+    TRY(sample.access || copier->part->without_kernel ? copy_access(copier, &sample) : NULL);
     TRY(sample.branch_run ? copy_branches(copier, &sample) : NULL);
     TRY(copy_stack(copier, &sample.stack));
     TRY(copy_thread(copier, &sample.thread));

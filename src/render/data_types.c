@@ -4,6 +4,8 @@
 #include "render/cells.h"
 #include "render/data_tables.h"
 
+#define USUAL_MIN_SHARE 0.005
+
 enum {
     USUAL_TYPES = 15,
     USUAL_PROBLEMS = 5,
@@ -165,6 +167,15 @@ static void draw_misses(struct page *page, const struct data_table *table)
     }
 }
 
+/* Of what was attributed, which may be a small part of all. */
+static size_t count_usual_types(const struct data_table *table)
+{
+    size_t count = MIN(table->types.count, USUAL_TYPES);
+    while (count > 1 && table->types.items[count - 1].cost.weight < USUAL_MIN_SHARE * table->misses[MISS_NONE].weight)
+        count--;
+    return count;
+}
+
 void data_types_draw(struct page *page, const struct data_table *table, size_t limit)
 {
     if (!table->view->samples)
@@ -175,7 +186,7 @@ void data_types_draw(struct page *page, const struct data_table *table, size_t l
                "their fields may be those of a later access. Record an event with :pp, or page-faults.",
                quantity_share((double)table->imprecise_samples, (double)table->view->samples).text);
     page_end_line(page);
-    size_t count = MIN(table->types.count, limit ? limit : USUAL_TYPES);
+    size_t count = limit ? MIN(table->types.count, limit) : count_usual_types(table);
     int columns = place_columns(table, count);
     draw_titles(page, table, columns);
     for (size_t i = 0; i < count; i++)

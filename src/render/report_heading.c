@@ -109,7 +109,7 @@ static void draw_heap_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "%.*s", (int)text.length - 1, buffer_string(&text));
 }
 
-void report_draw_caveats(struct page *page, const struct view *view)
+static void draw_sample_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
     uint64_t lost = info->counters[COUNTER_LOST_SAMPLES], lost_threads = info->counters[COUNTER_LOST_THREADS];
@@ -136,6 +136,12 @@ void report_draw_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "News of some mappings or threads was lost: some names may be missing or out of date.");
     if (info->user_only && !view->selected_blocks)
         CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
+}
+
+void report_draw_caveats(struct page *page, const struct view *view)
+{
+    const struct profile_info *info = &view->profile->info;
+    draw_sample_caveats(page, view);
     if (view->truncated_samples * 100 > view->samples)
         CAVEAT(page, "Truncated stacks make the totals of outer functions too low; 'dwell info' gives the reasons.");
     if (view->unseen_waiting * 100 > view->total)
@@ -181,7 +187,7 @@ void report_draw_title(struct page *page, const struct profile *profile, const c
     page_end_line(page);
 }
 
-struct error *report_draw_heading(struct page *page, const struct view *view, const char *source)
+static struct error *draw_cost(struct page *page, const struct view *view, const char *source)
 {
     CLEANUP(buffer_deinit) struct buffer cost = {0};
     describe_cost(&cost, view);
@@ -189,7 +195,22 @@ struct error *report_draw_heading(struct page *page, const struct view *view, co
     report_draw_title(page, view->profile, source);
     page_wrap(page, STYLE_PLAIN, 0, "%s", buffer_string(&cost));
     page_end_line(page);
+    return NULL;
+}
+
+struct error *report_draw_heading(struct page *page, const struct view *view, const char *source)
+{
+    TRY(draw_cost(page, view, source));
     report_draw_caveats(page, view);
+    return NULL;
+}
+
+struct error *report_draw_leaf_heading(struct page *page, const struct view *view, const char *source)
+{
+    TRY(draw_cost(page, view, source));
+    draw_sample_caveats(page, view);
+    if (view->selection.focus && view->truncated_samples * 100 > view->samples)
+        CAVEAT(page, "--focus misses the samples whose stacks are truncated before the function.");
     return NULL;
 }
 

@@ -7,6 +7,8 @@
 /* `source` stands in for the target, where a profile does not say what was recorded. */
 void report_draw_title(struct page *page, const struct profile *profile, const char *source);
 MUST_CHECK struct error *report_draw_heading(struct page *page, const struct view *view, const char *source);
+/* For a table of sampled instructions, to which their callers do not matter. */
+MUST_CHECK struct error *report_draw_leaf_heading(struct page *page, const struct view *view, const char *source);
 void report_draw_caveats(struct page *page, const struct view *view); /* the end of the heading */
 MUST_CHECK struct error *report_draw_name_gaps(struct page *page, const struct view *view);
 MUST_CHECK struct error *report_draw_wait_name_gaps(struct page *page, const struct view *view);

@@ -10,9 +10,10 @@ import pytest
 from support.binaries import build_id_of
 from support.compiler import WORKLOADS
 from support.layouts import judge, true_faults
-from support.perf_data import ADDR, PLAIN, USER, Event, PerfData, words
+from support.perf_data import ADDR, CALLCHAIN, PLAIN, USER, Event, PerfData, words
 
 WEIGHT, DATA_SOURCE, EXACT, KERNEL = 1 << 14, 1 << 15, 1 << 14, 1
+PRECISE = 2 << 15
 BASE = 0x7F0000000000
 HEAP = 0x550000000000
 LIBRARY = ("-g", "-shared", "-nostdlib", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", "-Wl,--build-id=sha1")
@@ -153,6 +154,16 @@ def test_an_address_decides_in_a_global_and_refutes_elsewhere(dwell, library):
     assert reasons_of(report) == {"indexed": 1, "address": 2, "code_fetch": 1, "kernel": 1}
 
 
+@pytest.mark.parametrize("fields", [0, ADDR])
+def test_the_kernels_access_is_not_its_callers_once_the_kernel_is_left_out(dwell, library, fields):
+    library.start(CALLCHAIN | fields)
+    library.data.events[0].flags = PRECISE
+    chain = (2**64 - 128, 0xFFFFFFFF81000000, 2**64 - 512, BASE + library.access("by_index"))
+    library.data.sample(1, chain[1], chain, mode=KERNEL | EXACT, address=HEAP + 44)
+    dwell("export", library.write(dwell.folder), "--user", "-o", "user.dwell")
+    assert reasons_of(dwell.json("report", "user.dwell", "--table", "types")) == {"kernel": 1}
+
+
 def test_skid_is_said(dwell, library):
     library.start(ADDR)
     library.sample(library.access("by_index"), HEAP + 44)
@@ -162,6 +173,18 @@ def test_skid_is_said(dwell, library):
         "50.0% of the samples are not precise"
         in dwell("report", library.write(dwell.folder), "--table", "types").stdout
     )
+
+
+def test_the_usual_table_leaves_out_rare_types_and_says_nothing_of_callers(dwell, library):
+    for function in ["by_index"] * 300 + ["own_byte"]:
+        library.sample(library.access(function))
+    command = ("report", library.write(dwell.folder), "--table", "types")
+    text = dwell(*command).stdout
+    assert "in 1 more type" in text
+    assert "struct bits" not in text
+    assert "runcated" not in text
+    assert "struct bits" in dwell(*command, "--limit", 2).stdout
+    assert "--focus misses" in dwell(*command, "--focus", "by_index").stdout
 
 
 def test_latency_and_levels(dwell, library):
