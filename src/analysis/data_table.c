@@ -194,6 +194,7 @@ static struct error *gather_hits(struct tabulator *tabulator)
     const struct profile *profile = view->profile;
     bool is_fault = metric_answers_to(view->metric, "page-faults") || metric_answers_to(view->metric, "faults") ||
                     metric_answers_to(view->metric, "minor-faults") || metric_answers_to(view->metric, "major-faults");
+    table->is_of_faults = is_fault;
     VECTOR_EACH(sample, &profile->samples) {
         if (!view->selected[sample - profile->samples.items])
             continue;

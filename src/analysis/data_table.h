@@ -48,6 +48,7 @@ struct data_table {
     VECTOR(struct data_problem) problems; /* largest first */
     uint64_t imprecise_samples;           /* whose instruction may be a later one than that which caused them */
     uint64_t addressed_samples;
+    bool is_of_faults;
     struct access_sums accesses; /* of all samples */
     struct profile *names;
 };

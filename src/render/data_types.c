@@ -185,6 +185,9 @@ void data_types_draw(struct page *page, const struct data_table *table, size_t l
                "%s of the samples are not precise: they land some instructions after the one that caused them, so "
                "their fields may be those of a later access. Record an event with :pp, or page-faults.",
                quantity_share((double)table->imprecise_samples, (double)table->view->samples).text);
+    if (table->is_of_faults && !table->addressed_samples)
+        CAVEAT(page, "These faults have no addresses, so one that fetched code counts for its instruction's field. "
+                     "Record with dwell, or with `perf record -d`.");
     page_end_line(page);
     size_t count = limit ? MIN(table->types.count, limit) : count_usual_types(table);
     int columns = place_columns(table, count);

@@ -5,6 +5,7 @@
 #include "render/heap_words.h"
 #include "render/info.h"
 #include "render/info_cells.h"
+#include "render/report_heading.h"
 #include "render/trace/facts.h"
 
 enum {
@@ -50,7 +51,7 @@ static void draw_samples(struct page *page, const struct summary *summary)
     else
         FACT(page, "collector", STYLE_PLAIN, "%s", collector_kind_name(info->collector));
     if (info->user_only)
-        FACT(page, "", STYLE_WARNING, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
+        FACT(page, "", STYLE_WARNING, "%s", report_user_only_words(info));
 
     if (summary->threads)
         FACT(page, "samples", STYLE_PLAIN, "%s, from %s thread%s in %s process%s", COUNT(summary->samples),

@@ -109,6 +109,13 @@ static void draw_heap_caveats(struct page *page, const struct view *view)
         CAVEAT(page, "%.*s", (int)text.length - 1, buffer_string(&text));
 }
 
+const char *report_user_only_words(const struct profile_info *info)
+{
+    return info->collector == COLLECTOR_IMPORT
+               ? "Time in the kernel is left out: the recording did not sample it."
+               : "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').";
+}
+
 static void draw_sample_caveats(struct page *page, const struct view *view)
 {
     const struct profile_info *info = &view->profile->info;
@@ -135,7 +142,7 @@ static void draw_sample_caveats(struct page *page, const struct view *view)
     if (info->counters[COUNTER_LOST_EVENTS])
         CAVEAT(page, "News of some mappings or threads was lost: some names may be missing or out of date.");
     if (info->user_only && !view->selected_blocks)
-        CAVEAT(page, "Time in the kernel is left out: sampling it takes privileges ('dwell doctor').");
+        CAVEAT(page, "%s", report_user_only_words(info));
 }
 
 void report_draw_caveats(struct page *page, const struct view *view)

@@ -13,6 +13,9 @@ void report_draw_caveats(struct page *page, const struct view *view); /* the end
 MUST_CHECK struct error *report_draw_name_gaps(struct page *page, const struct view *view);
 MUST_CHECK struct error *report_draw_wait_name_gaps(struct page *page, const struct view *view);
 
+/* The sentence for a profile that has `user_only`. */
+const char *report_user_only_words(const struct profile_info *info);
+
 /* Whether a view that has waits has so little else that tables of it would be noise. */
 bool report_cpu_is_negligible(const struct view *view);
 

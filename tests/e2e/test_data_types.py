@@ -164,6 +164,14 @@ def test_the_kernels_access_is_not_its_callers_once_the_kernel_is_left_out(dwell
     assert reasons_of(dwell.json("report", "user.dwell", "--table", "types")) == {"kernel": 1}
 
 
+@pytest.mark.parametrize("fields", [0, ADDR])
+def test_faults_without_addresses_are_doubted(dwell, library, fields):
+    library.start(fields, "page-faults")
+    library.sample(library.access("by_index"), HEAP + 44)
+    text = dwell("report", library.write(dwell.folder), "--table", "types").stdout
+    assert ("have no addresses" in text) == (not fields)
+
+
 def test_skid_is_said(dwell, library):
     library.start(ADDR)
     library.sample(library.access("by_index"), HEAP + 44)
