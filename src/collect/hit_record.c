@@ -32,24 +32,17 @@ struct perf_event_attr hit_record_attributes(const struct perf_event_attr *liste
     return attributes;
 }
 
-static struct perf_event_header read_header(struct cursor *record)
-{
-    struct perf_event_header header;
-    cursor_copy(record, &header, sizeof(header));
-    return header;
-}
-
 uint64_t hit_record_time_ns(struct cursor record)
 {
     /* In a sample it follows the event's id, the address and the thread. Other records end with it and the id. */
-    bool is_sample = read_header(&record).type == PERF_RECORD_SAMPLE;
+    bool is_sample = perf_record_header(&record).type == PERF_RECORD_SAMPLE;
     cursor_bytes(&record, is_sample ? 3 * sizeof(uint64_t) : cursor_left(&record) - 2 * sizeof(uint64_t));
     return cursor_u64(&record);
 }
 
 uint64_t hit_record_id(struct cursor record)
 {
-    return read_header(&record).type == PERF_RECORD_SAMPLE ? cursor_u64(&record) : 0;
+    return perf_record_header(&record).type == PERF_RECORD_SAMPLE ? cursor_u64(&record) : 0;
 }
 
 /* Returns the first user frame, or NULL. */
@@ -126,7 +119,7 @@ bool hit_record_decode(const struct perf_event_attr *attributes, struct cursor r
                        bool *has_user_chain_ret)
 {
     uint64_t fields = attributes->sample_type;
-    bool is_exact = read_header(&record).misc & PERF_RECORD_MISC_EXACT_IP;
+    bool is_exact = perf_record_header(&record).misc & PERF_RECORD_MISC_EXACT_IP;
     cursor_u64(&record); /* the id */
     struct overflow overflow = {.pc = cursor_u64(&record)};
     *ret = (struct event){.kind = EVENT_HIT, .pid = cursor_u32(&record)};

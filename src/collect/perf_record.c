@@ -5,17 +5,10 @@
 
 #include "collect/perf_registers.h"
 
-static struct perf_event_header read_header(struct cursor *record)
-{
-    struct perf_event_header header;
-    cursor_copy(record, &header, sizeof(header));
-    return header;
-}
-
 uint64_t perf_record_time_ns(struct cursor record)
 {
     /* A sample begins with its ids and time, and every other record ends with them. */
-    bool is_sample = read_header(&record).type == PERF_RECORD_SAMPLE;
+    bool is_sample = perf_record_header(&record).type == PERF_RECORD_SAMPLE;
     cursor_bytes(&record, is_sample ? 2 * sizeof(uint32_t) : cursor_left(&record) - sizeof(uint64_t));
     return cursor_u64(&record);
 }
@@ -111,7 +104,7 @@ static bool decode_change(struct cursor *record, struct perf_event_header header
 
 bool perf_record_decode_change(struct cursor record, struct event *ret)
 {
-    struct perf_event_header header = read_header(&record);
+    struct perf_event_header header = perf_record_header(&record);
     ret->pid = cursor_u32(&record);
     ret->tid = cursor_u32(&record);
     return decode_change(&record, header, ret) && !record.failed;
@@ -120,7 +113,7 @@ bool perf_record_decode_change(struct cursor record, struct event *ret)
 bool perf_record_decode(struct cursor record, struct event *ret)
 {
     ret->time_ns = perf_record_time_ns(record);
-    struct perf_event_header header = read_header(&record);
+    struct perf_event_header header = perf_record_header(&record);
     if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
         cursor_u64(&record); /* the other thread of the switch */
     ret->pid = cursor_u32(&record);
@@ -141,7 +134,7 @@ bool perf_record_decode(struct cursor record, struct event *ret)
 
 uint64_t perf_record_lost_count(struct cursor record)
 {
-    if (read_header(&record).type != PERF_RECORD_LOST)
+    if (perf_record_header(&record).type != PERF_RECORD_LOST)
         return 0;
     cursor_u64(&record); /* the event's id */
     return cursor_u64(&record);
@@ -149,5 +142,5 @@ uint64_t perf_record_lost_count(struct cursor record)
 
 bool perf_record_is_throttle(struct cursor record)
 {
-    return read_header(&record).type == PERF_RECORD_THROTTLE;
+    return perf_record_header(&record).type == PERF_RECORD_THROTTLE;
 }

@@ -1,8 +1,17 @@
 /* Decoding the records that the events of "collect/perf_event.h" write. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "base/cursor.h"
 #include "collect/event.h"
+
+static inline struct perf_event_header perf_record_header(struct cursor *record)
+{
+    struct perf_event_header header;
+    cursor_copy(record, &header, sizeof(header));
+    return header;
+}
 
 uint64_t perf_record_time_ns(struct cursor record);
 
