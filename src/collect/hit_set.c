@@ -31,6 +31,7 @@ struct open_counter {
     int fd;
     int clock_fd; /* see open_thread_clock(); or -1 */
     const struct sampled_counter *counter;
+    bool was_evicted; /* which the kernel no longer tells once the thread has exited */
 };
 
 struct hit_set {
@@ -325,7 +326,7 @@ uint64_t hit_set_lost(const struct hit_set *set)
     return total;
 }
 
-void hit_set_read_times(const struct hit_set *set, struct hit_times *times)
+void hit_set_read_times(struct hit_set *set, struct hit_times *times)
 {
     memset(times, 0, set->settings->hits.events.count * sizeof(*times));
     VECTOR_EACH(opened, &set->opened) {
@@ -338,7 +339,8 @@ void hit_set_read_times(const struct hit_set *set, struct hit_times *times)
         struct hit_times *sum = &times[index_of(set, event)];
         sum->running_ns += reading.running_ns;
         sum->missed_ns += wanted_ns - MIN(wanted_ns, reading.running_ns);
-        sum->is_evicted |= reading.is_evicted || times[event->leader].is_evicted;
+        opened->was_evicted |= reading.is_evicted;
+        sum->is_evicted |= opened->was_evicted || times[event->leader].is_evicted;
     }
 }
 

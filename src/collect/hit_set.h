@@ -26,7 +26,7 @@ void hit_set_enable(struct hit_set *set, bool enabled);
 uint64_t hit_set_lost(const struct hit_set *set);
 
 /* Fills in one for each listed event. They are 0 unless it needs a counter. */
-void hit_set_read_times(const struct hit_set *set, struct hit_times *times);
+void hit_set_read_times(struct hit_set *set, struct hit_times *times);
 
 /* For the records of a RING_OF_HITS, as in "collect/perf_record.h". */
 bool hit_set_decode(const struct hit_set *set, struct cursor record, struct event *ret);
