@@ -71,7 +71,7 @@ def test_the_agent_pushes_to_the_server(guest):
     assert is_whole(guest.stacks("stock"))
     guest.log("reload")
     assert "reloaded" in guest.log("journal")
-    assert "-10" in guest.log("threads").split()
+    assert "-10" in [line.rpartition(")")[2].split()[16] for line in guest.log("threads").splitlines()]  # niceness
     assert sorted(guest.log("started").split()) == sorted(2 * ["0", "active", "disabled"])
 
 
@@ -86,7 +86,7 @@ def test_an_upgrade_restarts_both(guest):
 
 
 def test_debians_paranoid_level_demands_sys_admin(guest):
-    guest.log("level-3", status=1)
+    assert "perf_event_paranoid is 3" in guest.log("level-3", status=2)
     assert is_whole(guest.stacks("level-3-admin"))
 
 
@@ -94,5 +94,7 @@ def test_the_capabilities_of_each_mode_on_linux_6_1(guest):
     for step in ("command", "attach"):
         assert guest.info(step)["collector"] == "bpf"
         assert is_whole(guest.stacks(step))
+    assert not is_whole(guest.stacks("attach-no-ptrace"))
+    assert "refused a uprobe" in guest.log("uprobes", status=2)
     guest.log("uprobes-admin")
     guest.log("trace")
