@@ -119,9 +119,9 @@ def test_speedscope(server):
     assert "is in nanoseconds" in server.ingest("a.alloc_space", body, format="speedscope", status=400).text
 
 
-@pytest.mark.parametrize("at", [NOW, NOW * 10**3, NOW * 10**6, NOW * 10**9])
-def test_a_time_in_any_unit(server, at):
-    server.ingest("a", "main 1", at)
+@pytest.mark.parametrize("ticks_a_second", [1, 10**3, 10**6, 10**9])
+def test_a_time_in_any_unit(server, ticks_a_second):
+    server.ingest("a", "main 1", NOW * ticks_a_second)
     assert server.metric("dwell_store_newest_timestamp_seconds") == pytest.approx(NOW, abs=15, rel=0)
 
 
