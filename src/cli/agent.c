@@ -122,7 +122,8 @@ static struct error *check_privileges(struct agent_options *options)
     if (obstacle != BPF_NO_PRIVILEGES)
         return error_new("the agent cannot use BPF here: %s; `dwell doctor` says more", support_describe(obstacle));
     return error_new("the agent needs root: run it with sudo, or give it CAP_BPF, CAP_PERFMON, CAP_SYS_PTRACE, "
-                     "CAP_DAC_READ_SEARCH and CAP_SYSLOG; --check needs none of them");
+                     "CAP_DAC_READ_SEARCH and CAP_SYSLOG, and CAP_SYS_ADMIN where kernel.perf_event_paranoid is 3; "
+                     "--check needs none of them");
 }
 
 /* SIGHUP reloads also under nohup, which has it ignored. */

@@ -25,9 +25,14 @@ def test_a_group_of_perfs_events(guest, collector):
     def stacks(metric):
         return guest.dwell.folded(f"faults-{collector}.dwell", "--metric", metric).of("faults")
 
-    assert guest.info(f"faults-{collector}")["lost_samples"] == 0
+    # Without BPF each fault copies a stack, and a stall of the host can fill the ring. Every miss must then be counted.
+    lost = guest.info(f"faults-{collector}")["lost_samples"]
+    assert lost == 0 or collector == "perf"
+    missing = []
     for metric, in_kernel in (("page-faults", 20), ("minor-faults:u", 0)):
         faults = stacks(metric)
-        assert [faults.calling(f"{name};touch;poke").total for name in ("once", "twice", "thrice")] == [20, 40, 60]
-        assert faults.calling(r"receive;...;read_zero_\[k\]").total == in_kernel
-    assert stacks("context-switches").calling("main;family").total >= 1
+        for name, count in (("once", 20), ("twice", 40), ("thrice", 60)):
+            missing.append(count - faults.calling(f"{name};touch;poke").total)
+        missing.append(in_kernel - faults.calling(r"receive;...;read_zero_\[k\]").total)
+    assert min(missing) >= 0 and sum(missing) <= lost, missing
+    assert lost or stacks("context-switches").calling("main;family").total >= 1
