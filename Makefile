@@ -6,6 +6,10 @@ PYTHON ?= /usr/bin/python3
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 CLANG := $(if $(shell command -v ccache),ccache )clang-16
 NEED := scripts/install-packages
+SETUP_FUZZERS := CC='$(CLANG)' meson setup -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false
+FUZZER_FLAGS := -fsanitize=fuzzer-no-link -fno-sanitize-recover=all
+# The rest of libFuzzer's instrumentation helps in long runs, but slows the unit tests.
+EDGES_ONLY := -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls
 
 export PATH := $(PATH):/usr/sbin
 
@@ -17,12 +21,11 @@ all:
 	@test -e build/build.ninja || meson setup build
 	@ninja -C build dwell libdwell.so
 
-# One instrumented build serves the unit tests, the fuzzers and clang-tidy. A folder set up otherwise is made again.
+# One instrumented build serves the unit tests, brief fuzzing and clang-tidy. A folder set up otherwise is made again.
 sanitized:
 	@$(NEED) build unit
-	@grep -qs fuzzer-no-link build-sanitized/build.ninja || { rm -rf build-sanitized; CC='$(CLANG)' meson setup \
-		build-sanitized -Dtests=true -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false \
-		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'; }
+	@grep -qs -e '$(EDGES_ONLY)' build-sanitized/build.ninja || { rm -rf build-sanitized; $(SETUP_FUZZERS) build-sanitized \
+		-Dtests=true -Doptimization=1 -Dc_args='$(FUZZER_FLAGS) $(EDGES_ONLY)'; }
 	@ninja -C build-sanitized
 
 # Unoptimised, so that it is quick to build. ARM64_OPTIONS is read when the folder is first set up.
@@ -56,8 +59,10 @@ check: all sanitized node_modules
 	@$(PYTHON) tests/run.py --lint $(SUITES)
 
 # make fuzz FUZZ="--seconds 600 dwarf elf"
-fuzz: sanitized
-	@$(NEED) fuzz
+fuzz:
+	@$(NEED) build unit fuzz
+	@test -e build-fuzz/build.ninja || $(SETUP_FUZZERS) build-fuzz -Dc_args='$(FUZZER_FLAGS)'
+	@ninja -C build-fuzz
 	@PYTHONPATH=tests $(PYTHON) -B -m fuzz $(FUZZ)
 
 # make bench BENCH="size memory"
@@ -100,7 +105,7 @@ format:
 	@scripts/lint --fix
 
 clean:
-	rm -rf build build-sanitized build-dist build-deb node_modules
+	rm -rf build build-sanitized build-fuzz build-arm64 build-dist build-deb node_modules
 
 node_modules: $(wildcard package-lock.json)
 	@$(NEED) node

@@ -3,12 +3,15 @@
 import argparse
 import sys
 
-from fuzz.runner import BUILD, fuzz
+from fuzz.runner import fuzz
 from fuzz.seeds import TARGETS
+from support import ROOT
+
+BUILD = ROOT / "build-fuzz"
 
 
 def fuzz_and_tell(target: str, seconds: int) -> bool:
-    passed, log = fuzz(target, BUILD / "corpus" / target, seconds)
+    passed, log = fuzz(BUILD, target, BUILD / "corpus" / target, seconds)
     last_line = log.read_text(errors="replace").splitlines()[-1]
     print(f"{target}: {last_line}" if passed else f"{target}: FAILED, see {log}", flush=True)
     return passed

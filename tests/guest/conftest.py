@@ -10,7 +10,7 @@ import pytest
 
 from support.compiler import compile_workload
 from support.dwell import Dwell
-from support.guest import Guest, boot, pack
+from support.guest import PANIC_ON_STALL, Guest, boot, pack
 
 HERE = Path(__file__).parent
 WORKLOADS = (
@@ -73,7 +73,7 @@ def guest(binary, tmp_path_factory):
         *("qemu-system-x86_64", "-smp", "2", "-m", "1024"),
         *("-serial", "file:console.txt", "-serial", "file:results.tar"),
         *("-kernel", files / "vmlinuz", "-initrd", make_initramfs(folder, binary, files)),
-        *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests"),
+        *("-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests {PANIC_ON_STALL}"),
     ]
     boot(folder, command, BOOT_TIMEOUT_SECONDS)
     return Guest(Dwell(binary, folder))

@@ -1,6 +1,8 @@
 """Booting a guest under QEMU, and reading what its steps sent back."""
 
+import re
 import subprocess
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +10,12 @@ import pytest
 
 from support.dwell import Dwell
 from support.folded import Folded
+
+# When the kernel patches its own code, as for a tracepoint, QEMU 7.2 can leave another CPU trapping for ever on an int3
+# that is gone. With these parameters the kernel then gives up, and the guest is booted again.
+PANIC_ON_STALL = "softlockup_panic=1 sysctl.kernel.panic_on_rcu_stall=1"
+STALLED = re.compile(r"not syncing: (RCU Stall|softlockup)")
+MOST_BOOTS = 3
 
 
 @dataclass(frozen=True)
@@ -42,9 +50,13 @@ def pack(root: Path) -> Path:
 def boot(folder: Path, command: list, timeout_seconds: int) -> None:
     """The machine writes its console to console.txt, and its results to results.tar."""
     command = [*command, "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+    console = folder / "console.txt"
     try:
-        subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=timeout_seconds)
+        for _ in range(MOST_BOOTS):
+            subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=timeout_seconds)
+            if not STALLED.search(text := console.read_text(errors="replace")):
+                break
+            warnings.warn(f"the guest stalled:\n{text[-4000:]}", stacklevel=1)
         subprocess.run(["tar", "-xmf", "results.tar"], cwd=folder, check=True)
     except subprocess.SubprocessError as error:
-        console = folder / "console.txt"
         pytest.fail(f"{error}\n{console.read_text(errors='replace')[-4000:] if console.exists() else ''}")
