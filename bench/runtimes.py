@@ -55,14 +55,16 @@ def stage_percents(stacks: Folded) -> dict[str, float]:
     return {stage: 100 * total / sum(totals.values()) for stage, total in totals.items()}
 
 
+def largest_difference(bench: Bench, *profiles: str) -> float:
+    one, other = (stage_percents(Folded.parse(bench.dwell("export", "-f", "folded", file).stdout)) for file in profiles)
+    return max(abs(one[stage] - other[stage]) for stage in one)
+
+
 def compare(bench: Bench, what: str, command: list, own_profile: str, target: float) -> Iterator[Row]:
     bench.run(*bench.record("--", *command, bench.seconds(25)))
-    stacks = bench.dwell.folded()
-    walked = stacks.with_user_stack()
+    walked = bench.dwell.folded().with_user_stack()
     yield Row(f"complete stacks, {what}", "%", 100 - 100 * walked.truncated().total / walked.total, at_least=target)
-    ours = stage_percents(stacks)
-    theirs = stage_percents(Folded.parse(bench.dwell("export", "-f", "folded", own_profile).stdout))
-    difference = max(abs(ours[stage] - theirs[stage]) for stage in ours)
+    difference = largest_difference(bench, "profile.dwell", own_profile)
     yield Row(f"shares against its own profiler, {what}", "pt", difference, at_most=3)
 
 
@@ -73,5 +75,7 @@ def runtimes(bench: Bench) -> Iterator[Row]:
     yield from compare(bench, "Go", ["./stages"], "own.pprof", 99)
     bench.run("javac", "-d", ".", STAGES / "Stages.java")
     yield from compare(bench, "Java", ["java", JFR, "-cp", ".", "Stages"], "own.jfr", 95)
+    differences = (largest_difference(bench, file, "clock.folded") for file in ("profile.dwell", "own.jfr"))
+    yield Row("shares against the thread's clock, Java (JFR)", "pt", *differences, at_most=3)
     node = ["node", "--cpu-prof", "--cpu-prof-name=own.cpuprofile", STAGES / "stages.js"]
     yield from compare(bench, "Node", node, "own.cpuprofile", 95)
