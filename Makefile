@@ -37,7 +37,10 @@ arm64:
 		--cross-file build-arm64/sysroot.ini --cross-file scripts/arm64.ini
 	@ninja -C build-arm64 dwell libdwell.so
 
-test-arm64: all arm64
+# Optimised, or the emulated recorder falls behind its program.
+test-arm64: all
+	@test ! -e build-arm64/build.ninja || meson configure build-arm64 --buildtype debugoptimized
+	@$(MAKE) --no-print-directory arm64 ARM64_OPTIONS='--buildtype debugoptimized'
 	@$(NEED) arm64-guest
 	@scripts/arm64-sysroot build-arm64 arm64-guest-sysroot
 	@$(PYTHON) -B -m pytest tests/arm64
