@@ -1,20 +1,12 @@
 #include "analysis/data_value.h"
 
+#include "base/divisor.h"
+
 static const struct data_value lost = {VALUE_LOST};
 
 static uint64_t magnitude(int64_t number)
 {
     return number < 0 ? -(uint64_t)number : (uint64_t)number;
-}
-
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
 }
 
 /* Every result passes through here, so that no sum of two can overflow. */
@@ -40,7 +32,7 @@ struct data_value data_value_fold(struct data_value value)
         return value;
     return (struct data_value){.descends = value.descends || value.scale < 0,
                                .offset = value.offset,
-                               .stride = common_divisor(value.stride, magnitude(value.scale))};
+                               .stride = divisor_in_common(value.stride, magnitude(value.scale))};
 }
 
 struct data_value data_value_add(struct data_value a, struct data_value b)
@@ -61,7 +53,7 @@ struct data_value data_value_add(struct data_value a, struct data_value b)
         b = data_value_fold(b);
     a.offset += b.offset;
     a.descends |= b.descends;
-    a.stride = common_divisor(a.stride, b.stride);
+    a.stride = divisor_in_common(a.stride, b.stride);
     return bounded(a);
 }
 
@@ -84,8 +76,9 @@ struct data_value data_value_scale(struct data_value value, int64_t factor)
 /* The greatest number that is known to divide it. */
 static int64_t factor_of(struct data_value value)
 {
-    return value.kind == VALUE_NUMBER ? (int64_t)common_divisor(data_value_fold(value).stride, magnitude(value.offset))
-                                      : 1;
+    return value.kind == VALUE_NUMBER
+               ? (int64_t)divisor_in_common(data_value_fold(value).stride, magnitude(value.offset))
+               : 1;
 }
 
 struct data_value data_value_multiply(struct data_value a, struct data_value b)
@@ -125,6 +118,6 @@ struct data_value data_value_join(struct data_value a, struct data_value b)
     if (a.kind == VALUE_OBJECT && !data_type_equal(a.type, b.type))
         return join_types(a, b);
     a.descends |= b.descends;
-    a.stride = common_divisor(common_divisor(a.stride, b.stride), magnitude(a.offset - b.offset));
+    a.stride = divisor_in_common(divisor_in_common(a.stride, b.stride), magnitude(a.offset - b.offset));
     return bounded(a);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/divisor.h"
 
 #define DEFAULT_PERIOD_NS ((double)MILLISECOND_NS)
 #define MAX_EXACT 0x1p53
@@ -87,11 +88,7 @@ static double common_divisor(const struct sums *sums, double scale)
         double scaled = *value * scale;
         if (scaled > MAX_EXACT || fabs(scaled - round(scaled)) > scaled * 1e-15)
             return 0;
-        for (uint64_t other = (uint64_t)round(scaled); other;) {
-            uint64_t rest = divisor % other;
-            divisor = other;
-            other = rest;
-        }
+        divisor = divisor_in_common(divisor, (uint64_t)round(scaled));
     }
     return (double)divisor;
 }

@@ -44,6 +44,12 @@ long long file_read_integer(const char *path, long long fallback)
     return end == buffer_string(&contents) ? fallback : value;
 }
 
+bool file_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 int file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -10,6 +10,9 @@ MUST_CHECK struct error *file_read(const char *path, size_t limit_bytes, struct 
 /* The integer at the start of a file, such as a sysctl, or `fallback`. */
 long long file_read_integer(const char *path, long long fallback);
 
+/* Links are followed. */
+bool file_is_folder(const char *path);
+
 /* Writes all the bytes. Returns 0 or an errno value. */
 MUST_CHECK int file_write_all(int fd, const void *bytes, size_t size);
 

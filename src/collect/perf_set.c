@@ -14,13 +14,6 @@ static struct error *keep(struct descriptors *descriptors, int fd)
     return error_no_memory();
 }
 
-static void descriptors_deinit(struct descriptors *descriptors)
-{
-    VECTOR_EACH(fd, &descriptors->fds)
-        close(*fd);
-    vector_deinit(&descriptors->fds);
-}
-
 void perf_set_deinit(struct perf_set *set)
 {
     for (size_t role = 0; role < RING_ROLE_COUNT; role++) {

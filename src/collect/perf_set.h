@@ -1,14 +1,11 @@
 /* A collector's perf events: one of each role on every CPU for each target, and the rings that they write to. */
 #pragma once
 
+#include "base/descriptors.h"
 #include "collect/perf_event.h"
 #include "collect/ring_set.h"
 
 #define LEAST_SWITCH_RING_BYTES (16 * KIB)
-
-struct descriptors {
-    VECTOR(int) fds;
-};
 
 /* A zeroed one is empty. Its owner fills in the first six members. */
 struct perf_set {

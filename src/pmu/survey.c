@@ -3,21 +3,11 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "base/descriptors.h"
 #include "pmu/group.h"
 #include "pmu/open.h"
 #include "pmu/slots.h"
 #include "pmu/vendor.h"
-
-struct descriptors {
-    VECTOR(int) fds;
-};
-
-static void descriptors_deinit(struct descriptors *descriptors)
-{
-    VECTOR_EACH(fd, &descriptors->fds)
-        close(*fd);
-    vector_deinit(&descriptors->fds);
-}
 
 static struct error *try_counters(struct pmu_machine *machine, const struct pmu_group *group, size_t index,
                                   bool *is_user_only)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 enum {
     SCRIPT_BYTES = 32 << 10, /* how much of a script is looked through */
     MAX_SCRIPT_DEPTH = 3,
@@ -29,12 +31,6 @@ static bool is_runtime(const struct runtime_kind *kind, const char *path)
     CLEANUP(elf_file_close_pointer) struct elf_file *file = NULL;
     error_free(elf_file_open(path, &file));
     return file && kind->recognises(file);
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static void visit(const struct command_scan *scan, const char *previous, const char *word)
@@ -69,7 +65,7 @@ static void look_up(struct command_scan *scan, const char *word, unsigned depth)
     if (scan->leads_to_runtime || *word == '-')
         return;
     bool is_path = strchr(word, '/');
-    if (word_is_among(path_base_name(word), scan->programs) && !(is_path && is_folder(word))) {
+    if (word_is_among(path_base_name(word), scan->programs) && !(is_path && file_is_folder(word))) {
         scan->leads_to_runtime = true;
         CLEANUP(error_free_pointer) struct error *error = program_find_executed(word, scan->binary);
         if (error)
@@ -88,7 +84,7 @@ static void look_up(struct command_scan *scan, const char *word, unsigned depth)
     const char *name = path_base_name(binary);
     if (strcmp(script, binary) != 0 ? word_is_among(name, shells) : text_ends_with(text_of(script), ".sh")) {
         scan_script(scan, script, depth);
-    } else if (word_is_among(name, scan->programs) ? !is_folder(binary) : is_runtime(scan->kind, binary)) {
+    } else if (word_is_among(name, scan->programs) ? !file_is_folder(binary) : is_runtime(scan->kind, binary)) {
         scan->leads_to_runtime = true;
         snprintf(scan->binary, sizeof(scan->binary), "%s", binary);
     }

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -41,12 +40,6 @@ static struct error *add_file(struct pool *pool, const char *path, struct node *
     return parse_file(pool, path, buffer_text(&contents), root);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static int is_alloy_name(const struct dirent *entry)
 {
     return text_ends_with(text_of(entry->d_name), ".alloy");
@@ -57,7 +50,7 @@ static struct error *add_entry(struct pool *pool, const char *folder, const char
     CLEANUP(buffer_deinit) struct buffer path = {0};
     buffer_printf(&path, "%s%s%s", folder, text_ends_with(text_of(folder), "/") ? "" : "/", name);
     TRY_ALLOC(!path.failed);
-    return is_folder(path.bytes) ? NULL : add_file(pool, path.bytes, root);
+    return file_is_folder(path.bytes) ? NULL : add_file(pool, path.bytes, root);
 }
 
 static struct error *add_folder(struct pool *pool, const char *folder, struct node *root)
@@ -78,7 +71,7 @@ struct error *config_load(const char *path, struct warnings *warnings, struct co
 {
     CLEANUP(pool_deinit) struct pool pool = {0};
     struct node root = {0};
-    TRY(is_folder(path) ? add_folder(&pool, path, &root) : add_file(&pool, path, &root));
+    TRY(file_is_folder(path) ? add_folder(&pool, path, &root) : add_file(&pool, path, &root));
 
     CLEANUP(config_destroy_pointer) struct config *config = NULL;
     TRY(create_empty(&config));
